@@ -1,0 +1,1 @@
+"""Model decks: build one with FloPy, read one, and patch a copy."""

@@ -1,0 +1,169 @@
+"""Read text as a Fortran program does, remembering where each value stands."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from gwcv.errors import InputError
+
+_WORD = re.compile(r"'([^']*)'|([^\s,]+)")
+_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[EDQ]([+-]?\d+)|([+-]\d+))?")
+_GROUP = re.compile(r"(\d*)\(([^()]*)\)")
+_EDIT = re.compile(r"([+-]?\d+P)|(\d*)X|(\d*)(ES|EN|[FEGDIL])(\d+)(?:\.(\d+))?(?:E\d)?")
+
+
+@dataclass(frozen=True)
+class Span:
+    """A run of characters in one of a deck's files."""
+
+    file: str
+    start: int
+    stop: int
+
+
+Edit = tuple[Span, str]
+
+
+def words(line: str) -> list[str]:
+    """Split at spaces and commas; single quotes keep a file name whole."""
+    return [quoted or bare for quoted, bare in _WORD.findall(line)]
+
+
+def number(field: str, decimals: int = 0, scale: int = 0) -> float:
+    """A numeric field: blank is zero, and one with no point has `decimals` implied."""
+    text = "".join(field.split()).upper()
+    if not text:
+        return 0.0
+    match = _NUMBER.fullmatch(text)
+    if not match:
+        raise ValueError(field.strip())
+    digits, exponent = match[1], match[2] or match[3]
+    power = (int(exponent) if exponent else -scale) - (0 if "." in digits else decimals)
+    return float(f"{digits}e{power}")
+
+
+def fit_field(value: float, width: int = 10) -> str:
+    """The most precise spelling of a real number that fits a fixed field."""
+    spellings = (re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{n}g}") for n in range(width, 0, -1))
+    return next(text for text in spellings if len(text) <= width).rjust(width)
+
+
+@cache
+def _layout(format_text: str) -> tuple[tuple[int, int, int, int], ...]:
+    """(columns skipped, width, implied decimals, scale) of each field on one line."""
+    text = format_text.upper().replace(" ", "")
+    if not (text.startswith("(") and ")" in text):
+        raise ValueError(format_text)
+    text = text[: text.rindex(")") + 1]
+    while _GROUP.search(text):
+        text = _GROUP.sub(lambda group: ",".join([group[2]] * int(group[1] or 1)), text)
+    if _EDIT.sub("", text).strip(","):
+        raise ValueError(format_text)
+    fields, skip, scale = [], 0, 0
+    for edit in _EDIT.finditer(text):
+        if edit[1]:
+            scale = int(edit[1][:-1])
+        elif edit[4] is None:
+            skip += int(edit[2] or 1)
+        else:
+            real = edit[4] != "I"
+            for _ in range(int(edit[3] or 1)):
+                fields.append((skip, int(edit[5]), int(edit[6] or 0) * real, scale * real))
+                skip = 0
+    if not fields:
+        raise ValueError(format_text)
+    return tuple(fields)
+
+
+class Cursor:
+    """The reading position in one file. Its text holds one character for each byte."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.text = text
+        self.position = 0
+
+    def error(self, problem: str) -> InputError:
+        line = self.text.count("\n", 0, max(self.position - 1, 0)) + 1
+        return InputError(
+            f"{self.file}, line {line}: {problem}. Check that the deck runs as it stands."
+        )
+
+    def since(self, start: int) -> Span:
+        return Span(self.file, start, self.position)
+
+    def peek(self) -> str:
+        stop = self.text.find("\n", self.position)
+        return self.text[self.position : None if stop < 0 else stop]
+
+    def line(self) -> str:
+        if self.position >= len(self.text):
+            raise self.error("the file ends too soon")
+        line = self.peek()
+        self.position = min(self.position + len(line) + 1, len(self.text))
+        return line.rstrip("\r")
+
+    def skip_comments(self) -> None:
+        while self.peek().startswith("#"):
+            self.line()
+
+    def numbers(self, fields: list[str], count: int) -> list[float]:
+        """The first `count` words as numbers; missing ones are zero, as in MODFLOW."""
+        try:
+            return [number(field) for field in fields[:count]] + [0.0] * (count - len(fields))
+        except ValueError as wrong:
+            raise self.error(f"expected a number but found '{wrong}'") from None
+
+    def free(self, count: int) -> np.ndarray:
+        """A list-directed read: it starts on a new line and may run over several."""
+        fields: list[str] = []
+        while len(fields) < count:
+            line = self.line()
+            found = line.replace(",", " ").split()
+            if "*" not in line:
+                fields += found
+                continue
+            for field in found:
+                repeat, star, value = field.partition("*")
+                fields += (
+                    [value] * min(int(repeat), count) if star and repeat.isdigit() else [field]
+                )
+        try:
+            return np.array(fields[:count], dtype=float)
+        except ValueError:
+            return np.array(self.numbers(fields, count))
+
+    def fixed(self, format_text: str, count: int, required: int | None = None) -> np.ndarray:
+        """A formatted read. Unreadable fields after the first `required` count as zero."""
+        try:
+            layout = _layout(format_text)
+        except ValueError:
+            raise self.error(f"cannot read the format {format_text.strip()}") from None
+        values: list[float] = []
+        known: dict[tuple[str, int, int], float] = {}
+        while len(values) < count:
+            line, column = self.line(), 0
+            for skip, width, decimals, scale in layout[: count - len(values)]:
+                # A comma ends a field early.
+                field, comma, _ = line[column + skip : column + skip + width].partition(",")
+                column += skip + (len(field) + 1 if comma else width)
+                key = (field, decimals, scale)
+                if key not in known:
+                    try:
+                        known[key] = number(*key)
+                    except ValueError:
+                        if required is None or len(values) < required:
+                            raise self.error(
+                                f"expected a number but found '{field.strip()}'"
+                            ) from None
+                        return np.array(values[:required] + [0.0] * (count - required))
+                values.append(known[key])
+        return np.array(values)
+
+    def record(self, format_text: str, count: int, free: bool) -> list[float]:
+        """One line of numbers, in whichever form the deck's FREE option asks for."""
+        if free:
+            return self.numbers(words(self.line()), count)
+        return self.fixed(format_text, count).tolist()

@@ -1,0 +1,52 @@
+"""Read the programs' result files with NumPy alone."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.errors import RunError
+
+
+def read_grids(
+    path: Path, shape: tuple[int, ...], cells: np.ndarray, transport: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Times, and values at some cells, from a binary file of heads or concentrations."""
+    layers, rows, columns = shape
+    size = path.stat().st_size if path.exists() else 0
+    # The build decides the precision, and whether records carry length markers.
+    for real in ("<f4", "<f8"):
+        for marker in (0, 1):
+            counters = [("counters", "<i4", 3)] if transport else [("n", "<i4", 2), ("t", real)]
+            record = np.dtype(
+                [
+                    ("before", "<i4", (marker,)),
+                    *counters,
+                    ("time", real),
+                    ("label", "S16"),
+                    ("extent", "<i4", 3),
+                    ("between", "<i4", (2 * marker,)),
+                    ("values", real, (rows * columns,)),
+                    ("after", "<i4", (marker,)),
+                ]
+            )
+            if size == 0 or size % (layers * record.itemsize):
+                continue
+            records = np.memmap(path, record, "r").reshape(-1, layers)
+            if (records["extent"][..., :2] == (columns, rows)).all():
+                layer, place = np.divmod(cells, rows * columns)
+                values = records["values"][:, layer, place]
+                return np.array(records["time"][:, 0], float), np.array(values, float)
+    raise RunError(f"{path.name} is missing or cut short")
+
+
+def read_observation_file(path: Path, cell_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Times and values from MT3D's table of observation cells, which wraps after 16."""
+    try:
+        text = path.read_text("latin-1")
+        fields = text[text.index("\n") :].split()[3 * cell_count :]
+        table = np.array(fields).reshape(-1, cell_count + 2)[:, 1:].astype(float)
+    except (OSError, ValueError):
+        raise RunError(f"{path.name} is missing or cut short") from None
+    if not (len(table) and text.endswith("\n")):
+        raise RunError(f"{path.name} is cut short")
+    return table[:, 0], table[:, 1:]

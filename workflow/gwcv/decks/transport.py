@@ -1,0 +1,136 @@
+"""MT3D's basic transport package: the medium, the clock and what is saved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.decks.arrays import Array, Units, stacked
+from gwcv.decks.fortran import Cursor, Edit, Span, fit_field, words
+from gwcv.decks.timing import (
+    Period,
+    Stepping,
+    continued,
+    first_reaching,
+    geometric_steps,
+    period_ends,
+)
+
+
+@dataclass(frozen=True)
+class TransportPeriod(Period):
+    stepping: Stepping
+    span: Span
+
+    def with_steps(self, steps: np.ndarray) -> Edit:
+        head = f"{fit_field(steps.sum())}{len(steps):10}{0:10}" + " SSTATE" * self.steady
+        return self.span, "\n".join([head, *_eight_a_line(steps), ""])
+
+
+@dataclass(frozen=True)
+class BasicTransport:
+    species: int
+    column_widths: np.ndarray
+    row_heights: np.ndarray
+    thickness: np.ndarray
+    porosity: tuple[Array, ...]
+    status: np.ndarray
+    initial: np.ndarray
+    inactive_value: float
+    save_times: np.ndarray
+    periods: tuple[TransportPeriod, ...]
+    period_count_span: Span
+    output_span: Span
+
+    @property
+    def saved_times(self) -> np.ndarray:
+        """Every time at which the deck saves concentrations."""
+        ends = period_ends(self.periods)
+        return np.union1d(self.save_times[self.save_times < ends[-1]], ends)
+
+    def output(self, save_times: np.ndarray, cells: np.ndarray, grids: bool) -> Edit:
+        """Ask for whole grids at the save times, or for cells at every step."""
+        lines = [f"{0:10}" * 4 + f"{'T' if grids else 'F':>10}"]
+        lines += [f"{len(save_times):10}", *_eight_a_line(save_times)]
+        lines.append(f"{len(cells):10}{1:10}")
+        for index in np.transpose(np.unravel_index(cells, self.status.shape)):
+            lines.append("".join(f"{n + 1:10}" for n in index))
+        return self.output_span, "\n".join([*lines, f"{'F':>10}{1:10}", ""])
+
+    def ending_at(self, end: float) -> list[Edit]:
+        """Edits that stop the run at `end` and leave every earlier step as it was."""
+        ends = period_ends(self.periods)
+        last = int(first_reaching(ends, end))
+        period = self.periods[last]
+        edits = [(self.period_count_span, f"{last + 1:10}")]
+        if first_reaching(np.array([end, ends[last]]), ends[last]) == 0:
+            return edits
+        length = end - (ends[last] - period.length)
+        steps = period.steps[: first_reaching(np.cumsum(period.steps), length) + 1].copy()
+        steps[-1] = length - steps[:-1].sum()
+        return [*edits, period.with_steps(steps)]
+
+    def extended(self, until: float) -> Edit:
+        return self.periods[-1].with_steps(continued(self.periods, until))
+
+
+def _eight_a_line(values: np.ndarray) -> list[str]:
+    return ["".join(map(fit_field, values[n : n + 8])) for n in range(0, len(values), 8)]
+
+
+def read_basic_transport(units: Units) -> BasicTransport:
+    btn = units.package("BTN")
+    btn.line()
+    btn.line()
+    start = btn.position
+    layers, rows, columns, period_count, species = map(int, btn.fixed("(6I10)", 5, required=4))
+    if min(layers, rows, columns, period_count) < 1:
+        raise btn.error("the counts of layers, rows, columns and periods must be positive")
+    period_count_span = Span(btn.file, start + 30, start + 40)
+    btn.line()
+    btn.line()
+    btn.fixed("(40I2)", layers)
+
+    def by_layer(integer: bool = False) -> tuple[Array, ...]:
+        return tuple(units.mt3d_array(btn, (rows, columns), integer) for _ in range(layers))
+
+    widths = units.mt3d_array(btn, (columns,)).values
+    heights = units.mt3d_array(btn, (rows,)).values
+    units.mt3d_array(btn, (rows, columns))
+    thickness, porosity, status = stacked(by_layer()), by_layer(), stacked(by_layer(True))
+    initial = np.array([stacked(by_layer()) for _ in range(max(species, 1))])
+    inactive_value = btn.fixed("(F10.0)", 1)[0]
+    start = btn.position
+    btn.line()
+    save_times = np.sort(btn.fixed("(8F10.0)", max(int(btn.fixed("(I10)", 1)[0]), 0)))
+    for _ in range(int(btn.fixed("(I10)", 1)[0]) + 1):
+        btn.line()
+    output_span = btn.since(start)
+    return BasicTransport(
+        max(species, 1),
+        widths,
+        heights,
+        thickness,
+        porosity,
+        np.where(stacked(porosity) == 0, 0, status),
+        initial,
+        inactive_value,
+        save_times,
+        tuple(_read_period(btn) for _ in range(period_count)),
+        period_count_span,
+        output_span,
+    )
+
+
+def _read_period(btn: Cursor) -> TransportPeriod:
+    start, steady = btn.position, words(btn.peek()[30:].upper())[:1] == ["SSTATE"]
+    length, count, multiplier = btn.fixed("(F10.0,I10,F10.0)", 3)
+    if count < 1:
+        raise btn.error("a period needs at least one flow step")
+    if multiplier > 0:
+        steps = geometric_steps(length, int(count), multiplier)
+    else:
+        steps = btn.fixed("(8F10.0)", int(count))
+    span = btn.since(start)
+    first, most_steps, growth, longest = btn.fixed("(F10.0,I10,2F10.0)", 4, required=2)
+    stepping = Stepping(first, int(most_steps), max(growth, 1.0), longest)
+    return TransportPeriod(steps, steady, stepping, span)

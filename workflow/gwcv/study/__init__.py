@@ -1,0 +1,1 @@
+"""The study file and the aquifer description: their schemas and messages."""

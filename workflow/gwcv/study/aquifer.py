@@ -1,0 +1,184 @@
+"""An aquifer description, from which FloPy builds decks. x and y run from the south-west corner."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gwcv.study.tables import AnyCase, Count, NotNegative, Positive, Range, Table
+
+
+class Grid(Table):
+    size: tuple[Positive, Positive]
+    """Extent from west to east, and from south to north."""
+    cell: Positive | None = None
+    """The side of a square cell."""
+    column_widths: list[Positive] | None = None
+    """Uneven spacing, from the west."""
+    row_heights: list[Positive] | None = None
+    """Uneven spacing, from the north."""
+    top: float
+    """Elevation of the top of layer 1."""
+    bottoms: Annotated[list[float], Field(min_length=1)]
+    """Elevation of the bottom of each layer."""
+
+    def spacing(self, axis: int) -> list[float]:
+        given, length = (self.column_widths, self.row_heights)[axis], self.size[axis]
+        if given is None and self.cell is None:
+            raise ValueError("give cell, or both column_widths and row_heights")
+        count = round(length / self.cell) if self.cell else 0
+        if count > 10_000:
+            raise ValueError(f"cell gives {count:,} cells along one side; the limit is 10,000")
+        widths = given or [self.cell or 0] * count
+        if abs(sum(widths) - length) > 1e-6 * length:
+            raise ValueError(f"the cells add up to {sum(widths):g}, but size gives {length:g}")
+        return widths
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.spacing(0), self.spacing(1)
+        if any(
+            low >= high for low, high in zip(self.bottoms, [self.top, *self.bottoms], strict=False)
+        ):
+            raise ValueError("each bottom must lie below the surface above it")
+        return self
+
+
+class Area(Table):
+    """The cells whose centres lie in a rectangle."""
+
+    x: Range
+    """West and east edges."""
+    y: Range
+    """South and north edges."""
+
+
+class Patch(Area):
+    value: Positive
+    """K inside the rectangle."""
+    layers: list[Count] | None = None
+    """By default, all."""
+
+
+class Conductivity(Table):
+    zones: Annotated[list[Annotated[list[Positive], Field(min_length=1)]], Field(min_length=1)]
+    """Horizontal K of equal blocks, in rows from the north."""
+    layer_factors: list[Positive] | None = None
+    """Multiplies the zones in each layer."""
+    patches: list[Patch] = []
+    """Rectangles laid over the zones."""
+    anisotropy: Positive = 10.0
+    """Horizontal over vertical K."""
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        if len({len(row) for row in self.zones}) > 1:
+            raise ValueError("every row of zones needs the same number of values")
+        return self
+
+
+class Boundary(Table):
+    side: Annotated[Literal["west", "east", "north", "south"], AnyCase]
+    """The edge of the grid, through all layers."""
+    kind: Annotated[Literal["fixed-head", "general-head", "drain"], AnyCase] = "fixed-head"
+    """How the head acts."""
+    head: float
+    """The head, or a drain's elevation."""
+    conductance: Positive | None = None
+    """For each unit of area of the side, unless the head is fixed."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.kind == "fixed-head") != (self.conductance is None):
+            raise ValueError(
+                "general-head and drain boundaries, and only those, need a conductance"
+            )
+        return self
+
+
+class Well(Table):
+    x: float
+    """Distance east."""
+    y: float
+    """Distance north."""
+    layer: Count = 1
+    """Counted from the top."""
+    rate: float
+    """Volume per time; negative pumps water out."""
+    concentration: NotNegative = 0.0
+    """Of injected water."""
+    periods: list[Count] | None = None
+    """When it runs; by default, always."""
+
+
+class Source(Area):
+    infiltration: Positive
+    """Replaces the recharge over the area."""
+    concentration: NotNegative
+    """Of the infiltrating water."""
+    periods: list[Count] | None = None
+    """When it leaks; by default, always."""
+
+
+class Period(Table):
+    length: Positive
+    """In the time unit."""
+    recharge: float = 0.0
+    """Length per time, everywhere."""
+    steady: bool = True
+    """Whether storage is left out."""
+    steps: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Equal flow steps."""
+
+
+class Transport(Table):
+    porosity: Annotated[float, Field(gt=0, le=1)]
+    """Effective porosity."""
+    dispersivity: tuple[Positive, NotNegative, NotNegative]
+    """Along the flow, across it, and vertically."""
+    step: Positive
+    """Length of a transport step."""
+    save_every: Positive | None = None
+    """Interval between saved plumes; by default, only at the ends of periods."""
+    advection: Annotated[Literal["upstream", "central", "tvd"], AnyCase] = "upstream"
+    """MT3DMS's scheme."""
+
+
+class Aquifer(Table):
+    length_unit: Literal["m", "ft"] = "m"
+    """Of every length."""
+    time_unit: Literal["seconds", "minutes", "hours", "days", "years"] = "days"
+    """Of every time."""
+    specific_storage: Positive = 1e-5
+    """Used in periods that are not steady."""
+    grid: Grid
+    """Cells and confined layers."""
+    conductivity: Conductivity
+    """The true K of a synthetic experiment."""
+    boundaries: Annotated[list[Boundary], Field(min_length=1)]
+    """Sides not listed are closed."""
+    periods: Annotated[list[Period], Field(min_length=1)]
+    """Stress periods, in order."""
+    wells: list[Well] = []
+    """Pumping and injection."""
+    sources: list[Source] = []
+    """Leaking areas."""
+    transport: Transport | None = None
+    """Leave out for a flow model alone."""
+
+    @model_validator(mode="after")
+    def _references_exist(self) -> Self:
+        layers, factors = len(self.grid.bottoms), self.conductivity.layer_factors
+        if factors and len(factors) != layers:
+            raise ValueError(
+                f"conductivity.layer_factors needs one value for each of the {layers} layers"
+            )
+        named = [well.layer for well in self.wells] + [
+            n for p in self.conductivity.patches for n in p.layers or ()
+        ]
+        if max(named, default=1) > layers:
+            raise ValueError(f"layer {max(named)} is named, but grid.bottoms gives {layers}")
+        stresses: list[Well | Source] = [*self.wells, *self.sources]
+        last = max((n for stress in stresses for n in stress.periods or ()), default=1)
+        if last > len(self.periods):
+            raise ValueError(f"period {last} is named, but there are {len(self.periods)} periods")
+        return self

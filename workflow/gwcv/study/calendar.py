@@ -1,0 +1,48 @@
+"""Dates and model times."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+from gwcv.errors import InputError
+
+_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "years": 365.25 * 86400}
+
+
+def _as_datetime(moment: date) -> datetime:
+    return (
+        moment.replace(tzinfo=None)
+        if isinstance(moment, datetime)
+        else datetime.combine(moment, time())
+    )
+
+
+@dataclass(frozen=True)
+class Calendar:
+    start: date | None
+    time_unit: str
+
+    def __post_init__(self) -> None:
+        if self.start and not self.time_unit:
+            raise InputError(
+                "[model] start needs the deck's time unit, which is undefined. Set ITMUNI in the "
+                "DIS package."
+            )
+
+    @property
+    def origin(self) -> datetime | None:
+        return _as_datetime(self.start) if self.start else None
+
+    @property
+    def seconds(self) -> float:
+        """In one unit of model time."""
+        return _SECONDS.get(self.time_unit, 0)
+
+    def model_time(self, moment: float | date, where: str) -> float:
+        if not isinstance(moment, date):
+            return moment
+        if self.origin is None:
+            raise InputError(
+                f"{where} is a date, but the model has none. Set [model] start to the date of "
+                "model time zero."
+            )
+        return (_as_datetime(moment) - self.origin).total_seconds() / self.seconds

@@ -1,0 +1,191 @@
+"""The study file. Each key's description here is also its entry in the manual."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gwcv.study.parameters import Candidate, Parameters
+from gwcv.study.shipped import AQUIFERS, shipped
+from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
+
+Moment = float | datetime | date
+Variable = Literal["head", "concentration"]
+SimulatorName = Literal["auto", "builtin", "modflow"]
+CalibratorName = Literal["builtin", "pestpp"]
+Scheme = Literal[
+    "train-test", "rolling-origin", "leave-wells-out", "blocked-k-fold", "shuffle-split"
+]
+
+
+def _shipped_aquifer(name: Any) -> Any:
+    return shipped("models") / f"{name}.toml" if name in AQUIFERS else name
+
+
+class Model(Table):
+    flow: File | None = None
+    """MODFLOW's name file."""
+    transport: File | None = None
+    """MT3D's name file, if concentrations are simulated."""
+    aquifer: Annotated[File, BeforeValidator(_shipped_aquifer)] | None = None
+    """In place of a deck: an aquifer description, or "small", "standard" or "large"."""
+    start: datetime | date | None = None
+    """The date of model time zero. With it, times may be given as dates."""
+    concentration_unit: str = ""
+    """The unit of the deck's concentrations, such as "mg/L"."""
+    time_limit: Positive | None = None
+    """Seconds allowed for a program run. By default, 30 times the first run and at least 60."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.flow) == bool(self.aquifer) or (self.transport and not self.flow):
+            raise ValueError("give either flow (with transport, if any) or aquifer")
+        return self
+
+
+class Observations(Table):
+    wells: File
+    """A table with the columns well, x, y and layer."""
+    samples: File | None = None
+    """A table with the columns well, time, variable and value. Leave out with `[synthetic]`."""
+    truth: File | None = None
+    """Noise-free values in the same form, if known. They only score the forecasts."""
+    interpolate: bool = False
+    """Interpolate between cell centres in place of taking the cell that holds the well."""
+
+
+class ErrorModel(Table):
+    absolute: Positive
+    """One standard deviation at a value of zero."""
+    relative: NotNegative = 0.0
+    """The part of the standard deviation that is proportional to the value: 0.15 is 15%."""
+
+
+class ByVariable(Table):
+    head: ErrorModel | None = None
+    """The noise in heads."""
+    concentration: ErrorModel | None = None
+    """The noise in concentrations."""
+
+
+class Errors(ByVariable):
+    robust: bool = False
+    """Let residuals beyond two standard deviations count linearly, to resist outliers."""
+
+
+class Synthetic(Table):
+    every: Positive
+    """Model time between sampling rounds."""
+    until: Moment
+    """The last round."""
+    noise: ByVariable
+    """The variables to sample, and the noise to add to each."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Seeds the noise."""
+
+
+class Validation(Table):
+    scheme: Annotated[Scheme, AnyCase] | None = None
+    """By default "rolling-origin", or "leave-wells-out" if most wells have only one or two
+    readings.
+    """
+    train_until: Moment | None = None
+    """For "train-test": the last training time. By default, about 80% of the samples train."""
+    origins: Annotated[list[Moment], Field(min_length=1)] | None = None
+    """For "rolling-origin": the last training time of each fold."""
+    folds: Annotated[int, Field(ge=1, le=1000)] | Literal["each-well"] | None = None
+    """How many folds: 3 origins or 5 groups by default. "each-well" leaves wells out singly."""
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """For "shuffle-split": the part of the samples that each fold tests."""
+    hold_out_after: Moment | None = None
+    """Later samples form a final hold-out that no fit or choice sees."""
+    hold_out_wells: list[str] = []
+    """These wells' samples join the final hold-out."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Seeds the shuffles and the bootstrap."""
+
+    @property
+    def implied_scheme(self) -> Scheme | None:
+        if self.train_until is not None:
+            return "train-test"
+        if self.folds == "each-well":
+            return "leave-wells-out"
+        return "rolling-origin" if self.origins else None
+
+    @model_validator(mode="after")
+    def _keys_suit_the_scheme(self) -> Self:
+        scheme = self.scheme or self.implied_scheme
+        suited = {
+            "train_until": scheme == "train-test",
+            "origins": scheme == "rolling-origin",
+            "test_share": scheme == "shuffle-split",
+            "folds": scheme == "leave-wells-out"
+            or (self.folds != "each-well" and scheme != "train-test" and not self.origins),
+        }
+        for key, suits in suited.items():
+            if key in self.model_fields_set and not suits:
+                raise ValueError(f"{key} would have no effect here. Remove it or change the scheme")
+        return self
+
+
+class Forecast(Table):
+    until: Moment | None = None
+    """The end of the forecast. By default, the end of the deck."""
+    every: Positive | None = None
+    """Model time between forecast values. By default, about a fiftieth of the forecast."""
+    method: Annotated[Literal["average", "refit", "training-fit"], AnyCase] = "average"
+    """All candidates refitted and weighted by held-out skill; the winner refitted; or the winner as
+    trained.
+    """
+    variables: list[Annotated[Variable, AnyCase]] | None = None
+    """By default, those that were sampled."""
+    hold_last_period: bool = False
+    """Hold the last period's stresses, to forecast past the deck's end."""
+
+
+class Calibration(Table):
+    simulator: Annotated[SimulatorName, AnyCase] = "auto"
+    """The default takes the built-in simulator where it covers the deck.
+
+    `--simulator` overrides this.
+    """
+    calibrator: Annotated[CalibratorName, AnyCase] = "builtin"
+    """`--calibrator` overrides this."""
+    iterations: Count = 50
+    """The most iterations of one fit."""
+
+
+class Study(Table):
+    model: Model
+    """The deck, or the description to build it from."""
+    observations: Observations
+    """The monitoring data."""
+    synthetic: Synthetic | None = None
+    """Make the samples by running the model as it stands and adding noise."""
+    errors: Errors = Errors.model_construct()
+    """The noise of each variable. One left out is estimated from each fold's training data."""
+    parameters: Parameters = Parameters.model_construct()
+    """What is calibrated."""
+    candidates: list[Candidate] = []
+    """The ladder. By default, a few nested zonations and then pilot points, all regularised."""
+    validation: Validation = Validation.model_construct()
+    """How samples are held out."""
+    forecast: Forecast = Forecast.model_construct()
+    """What is forecast, and by which model."""
+    calibration: Calibration = Calibration.model_construct()
+    """Which programs do the work."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.synthetic) == bool(self.observations.samples):
+            raise ValueError("give either observations.samples or a [synthetic] table")
+        if self.synthetic and not (self.synthetic.noise.head or self.synthetic.noise.concentration):
+            raise ValueError("synthetic.noise needs a table for head or concentration")
+        if self.synthetic and self.parameters.k.initial is None:
+            raise ValueError(
+                "a synthetic study needs parameters.k.initial, or its fits start at the truth"
+            )
+        names = [candidate.label for candidate in self.candidates]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'two candidates are called "{repeated[0]}". Give each its own name')
+        return self

@@ -1,0 +1,130 @@
+"""What TOML files have in common here: strict tables, and messages that name the key."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from charset_normalizer import from_path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic_core import ErrorDetails
+
+from gwcv.errors import InputError
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path())
+    found = folder / Path(str(path).strip().replace("\\", "/")).expanduser()
+    if not found.is_file():
+        raise ValueError(f"there is no file {found}. Paths start from the folder of this file")
+    return found
+
+
+def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError("give the lower value first, then a greater one")
+    return pair
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+File = Annotated[Path, AfterValidator(_beside_the_file)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1)]
+Range = Annotated[tuple[float, float], AfterValidator(_increasing)]
+PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_increasing)]
+AnyCase = BeforeValidator(_lower_case)
+Kind = TypeVar("Kind", bound=Table)
+
+
+def read_text(path: Path) -> str:
+    try:
+        decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if decoded is None:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")
+    return str(decoded)
+
+
+def read_toml(path: Path, kind: type[Kind], changes: dict[str, Any] | None = None) -> Kind:
+    """`changes` replace settings of the file, table by table; None removes one."""
+    try:
+        settings = tomllib.loads(read_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, paths need forward "
+            "slashes, and numbers need a decimal point, not a comma."
+        ) from None
+    return validated(kind, merged(settings, changes or {}), path.absolute().parent, str(path))
+
+
+def validated(kind: type[Kind], settings: dict[str, Any], folder: Path, source: str) -> Kind:
+    try:
+        return kind.model_validate(settings, context={"folder": folder})
+    except ValidationError as error:
+        # A misspelt key also leaves a required one missing; the spelling is the cause.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise InputError(f"{source}: {_message(first, kind)}.") from None
+
+
+def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    result = dict(settings)
+    for key, new in changes.items():
+        old = result.get(key)
+        result[key] = merged(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
+    return {key: value for key, value in result.items() if value is not None}
+
+
+def inner_table(annotation: Any) -> type[Table] | None:
+    """The kind of table that a field holds, alone, in a list or by name."""
+    if isinstance(annotation, type) and issubclass(annotation, Table):
+        return annotation
+    return next(filter(None, map(inner_table, get_args(annotation))), None)
+
+
+def _message(problem: ErrorDetails, kind: type[Table]) -> str:
+    keys: list[str] = []
+    table = kind
+    for part in problem["loc"]:
+        if isinstance(part, int):
+            keys[-1] += f"[{part + 1}]"
+        elif part in table.model_fields or problem["type"] == "extra_forbidden":
+            keys.append(part)
+            field = table.model_fields.get(part)
+            table = (field and inner_table(field.annotation)) or table
+    key = ".".join(keys)
+    if problem["type"] == "extra_forbidden":
+        known = list(table.model_fields)
+        near = difflib.get_close_matches(keys[-1].lower(), known, 1, 0.6)
+        hint = f"Did you mean {near[0]}? " if near else ""
+        return f"unknown key {key}. {hint}The keys there are {', '.join(known)}"
+    if problem["type"] == "missing":
+        return f"{key} is missing. Add it"
+    if problem["type"] == "value_error":
+        return f"{key}: " * bool(key) + str(problem["ctx"]["error"])
+    return (
+        f"{key}: {problem['msg'].replace('Input should', 'this should')}, not {problem['input']!r}"
+    )
