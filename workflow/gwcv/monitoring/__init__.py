@@ -1,0 +1,1 @@
+"""Users' tables of wells and samples."""

@@ -1,0 +1,1 @@
+"""Simulators: properties in, values at the observations out."""

@@ -1,0 +1,1 @@
+"""The built-in simulator: the discrete equations of MODFLOW-2005 and MT3DMS."""

@@ -1,0 +1,130 @@
+"""Compiled loops: factorise on a fixed pattern, and step with all sensitivities side by side.
+
+Patterns are compressed rows. A factor's rows hold L's entries, then the reciprocal of the
+pivot, then U's.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from gwcv.simulators.builtin.lanes import load, store
+
+compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+Rows = tuple[np.ndarray, np.ndarray]
+FactorRows = tuple[np.ndarray, np.ndarray, np.ndarray]
+# Unsigned indices spare numba's check for negative ones.
+ONE = np.uint64(1)
+
+
+@compiled
+def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorRows) -> np.ndarray:
+    """LU of the matrix with `extra` added to its diagonal. Diagonal dominance spares pivoting."""
+    starts, columns = rows
+    factor_starts, factor_columns, pivots = shape
+    factor = np.empty(len(factor_columns))
+    work = np.zeros(len(pivots))
+    for i in range(len(pivots)):
+        for k in range(starts[i], starts[i + 1]):
+            work[columns[k]] = entries[k]
+        work[i] += extra[i]
+        for k in range(factor_starts[i], pivots[i]):
+            j = factor_columns[k]
+            multiple = work[j] * factor[pivots[j]]
+            work[j] = multiple
+            for m in range(pivots[j] + ONE, factor_starts[j + ONE]):
+                work[factor_columns[m]] -= multiple * factor[m]
+        work[i] = 1 / work[i]
+        for k in range(factor_starts[i], factor_starts[i + 1]):
+            factor[k] = work[factor_columns[k]]
+            work[factor_columns[k]] = 0.0
+    return factor
+
+
+@njit(inline="always")
+def _less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
+    for k in range(start, stop):
+        total = total - load(x, columns[k]) * entries[k]
+    return total
+
+
+@compiled
+def solve(factor: np.ndarray, shape: FactorRows, x: np.ndarray) -> None:
+    starts, columns, pivots = shape
+    for i in range(len(x)):
+        store(x, i, _less_row(load(x, i), factor, columns, starts[i], pivots[i], x))
+    for i in range(len(x) - 1, -1, -1):
+        total = _less_row(load(x, i), factor, columns, pivots[i] + ONE, starts[i + 1], x)
+        store(x, i, total * factor[pivots[i]])
+
+
+@compiled
+def carry(rows: Rows, rate: np.ndarray, explicit: np.ndarray, old: Any, new: Any) -> None:
+    """The part of a step's right-hand side that comes from the step before."""
+    starts, columns = rows
+    for i in range(len(old)):
+        total = load(old, i) * rate[i]
+        if len(explicit):
+            total = _less_row(total, explicit, columns, starts[i], starts[i + 1], old)
+        store(new, i, total)
+
+
+@compiled
+def advance(
+    rows: Rows,
+    factor: np.ndarray,
+    shape: FactorRows,
+    storage: np.ndarray,
+    per_time: float,
+    explicit: np.ndarray,
+    source: np.ndarray,
+    states: np.ndarray,
+) -> None:
+    """Fill each row of `states` after the first with one more time step."""
+    storage_rate = storage * per_time
+    for step in range(1, len(states)):
+        new = states[step]
+        carry(rows, storage_rate, explicit, states[step - 1], new)
+        for i in range(len(new)):
+            new[i] += source[i]
+        solve(factor, shape, new)
+
+
+@compiled
+def advance_slopes(
+    rows: Rows,
+    factor: np.ndarray,
+    shape: FactorRows,
+    storage: np.ndarray,
+    per_time: float,
+    explicit: np.ndarray,
+    slopes: tuple[np.ndarray, ...],
+    states: np.ndarray,
+    current: np.ndarray,
+    watched: np.ndarray,
+    seen: np.ndarray,
+) -> None:
+    """The product rule applied to `advance`, on the same factor. Empty slopes are zero."""
+    starts, columns = rows
+    storage_rate, work = storage * per_time, np.empty_like(current)
+    d_storage, d_implicit, d_explicit, d_source = slopes
+    for step in range(1, len(states)):
+        old, new = states[step - 1], states[step]
+        carry(rows, storage_rate, explicit, current, work)
+        for i in range(len(new)):
+            total = load(work, i)
+            if len(d_source):
+                total = total + load(d_source, i)
+            if len(d_storage):
+                total = total + load(d_storage, i) * ((old[i] - new[i]) * per_time)
+            if len(d_implicit):
+                for k in range(starts[i], starts[i + 1]):
+                    total = total - load(d_implicit, k) * new[columns[k]]
+            if len(d_explicit):
+                for k in range(starts[i], starts[i + 1]):
+                    total = total - load(d_explicit, k) * old[columns[k]]
+            store(current, i, total)
+        solve(factor, shape, current)
+        for w in range(len(watched)):
+            store(seen[step - 1], w, load(current, watched[w]))

@@ -1,0 +1,51 @@
+"""What a simulator does. It never hears of zones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from gwcv.decks.deck import Properties
+from gwcv.errors import RunError
+
+Outcome = np.ndarray | RunError
+
+
+class Simulator(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def identity(self) -> object:
+        """Plain values that change whenever the simulator's answers could."""
+
+    @property
+    def increment(self) -> float:
+        """The relative change of a parameter that stands clear of the output's rounding."""
+
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
+        """For each set of properties, the values at these rows or the reason for failure."""
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        """[row, direction], given each property's change as [value, direction]."""
+
+
+def persist(attempt: Callable[[], Outcome], tries: int = 3) -> np.ndarray:
+    """The values of a run that has to succeed. Some failures are chance, so it is repeated."""
+    outcome = attempt()
+    if not isinstance(outcome, RunError):
+        return outcome
+    if tries == 1:
+        raise outcome
+    return persist(attempt, tries - 1)
+
+
+def needed_run(
+    simulator: Simulator, properties: Properties, rows: np.ndarray, tries: int = 3
+) -> np.ndarray:
+    return persist(lambda: simulator.run([properties], rows)[0], tries)
