@@ -1,0 +1,3 @@
+from gwcv.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""Studies from Python, with results as DataFrames."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from gwcv.execution.graph import available_cores
+from gwcv.pipeline import run_study, simulate_study
+from gwcv.results.reading import Results, read_results, read_table
+from gwcv.site.engine import Options
+from gwcv.study.schema import CalibratorName, SimulatorName, Study
+
+
+@contextmanager
+def _folder(out: str | Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
+        yield Path(out or scratch)
+
+
+def run(
+    study: Study,
+    out: str | Path | None = None,
+    *,
+    simulator: SimulatorName | None = None,
+    calibrator: CalibratorName | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+) -> Results:
+    """Run the whole study. Without `out`, no files are kept and no report is drawn."""
+    options = Options(simulator, calibrator, jobs or available_cores(), report and out is not None)
+    with _folder(out) as folder:
+        run_study(study, folder, options)
+        return read_results(folder)
+
+
+def simulate(
+    study: Study, out: str | Path | None = None, *, simulator: SimulatorName | None = None
+) -> pd.DataFrame:
+    """Run the deck as it stands, and return its value at every sample."""
+    with _folder(out) as folder:
+        simulate_study(study, folder, Options(simulator, "builtin"))
+        return read_table(folder / "simulated.csv")

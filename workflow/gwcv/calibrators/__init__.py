@@ -1,0 +1,1 @@
+"""Calibrators: each fits one candidate to one training set."""

@@ -1,0 +1,184 @@
+"""A PEST++ folder that also works by hand, written with pyemu."""
+
+import io
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyemu
+
+from gwcv.calibrators import pest_forward as forward
+from gwcv.calibrators.protocol import Problem
+from gwcv.decks.deck import Deck
+from gwcv.execution import records
+from gwcv.spreadsheet import write_table
+
+CASE = "case"
+_ONE_AT_A_TIME = threading.Lock()
+_SCRIPT = '''"""One model run for PEST++. It needs a Python in which gwcv is installed."""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from gwcv.calibrators.pest_forward import main
+
+main()
+'''
+_README = """Run `pestpp-glm case.pst` here to repeat this calibration.
+
+case.pst         The control file. Each observation is a weighted residual with a target of zero;
+                 held-out samples have zero weight.
+forward_run.py   Reads parameters.txt, runs a patched copy of deck/, and writes residuals.txt.
+parameters.csv   The property and zone behind each parameter's name.
+observations.csv The well, time and value behind each observation's name.
+case.bpa         The best parameters, after a run. case.par may be neither the best nor the last.
+"""
+
+
+def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup) -> None:
+    candidate = problem.rung.candidate
+    names = [f"p{n + 1:04}" for n in range(candidate.size)]
+    observations = [f"o{n + 1:07}" for n in range(len(problem.rows))]
+    deck.write(folder / forward.DECK, {})
+    records.save(folder / forward.SETUP, setup)
+    (folder / "forward_run.py").write_text(_SCRIPT)
+    (folder / "README.txt").write_text(_README)
+    np.savetxt(folder / forward.PARAMETERS, candidate.natural(problem.start))
+    _write_keys(folder, problem, setup, names, observations)
+    template, instructions = f"{forward.PARAMETERS}.tpl", f"{forward.RESIDUALS}.ins"
+    with _quietly():
+        # A field is as wide as its name, and its width is its precision.
+        pyemu.helpers.simple_tpl_from_pars([f"{name:^24}" for name in names], template, folder)
+        pyemu.helpers.simple_ins_from_obs(observations, instructions, folder)
+        control = pyemu.Pst.from_par_obs_names(names, observations)
+        control.model_input_data = pd.DataFrame(
+            {"pest_file": [template], "model_file": forward.PARAMETERS}
+        )
+        control.model_output_data = pd.DataFrame(
+            {"pest_file": [instructions], "model_file": forward.RESIDUALS}
+        )
+        # PEST++ cannot quote a path. Without one, it takes the Python that is first on PATH.
+        python = Path(sys.executable).name if " " in sys.executable else sys.executable
+        control.model_command = [f"{python} forward_run.py"]
+        control.parameter_data = control.parameter_data.assign(
+            partrans=np.where(candidate.logarithmic, "log", "none"),
+            parchglim=np.where(candidate.logarithmic, "factor", "relative"),
+            parval1=candidate.natural(problem.start),
+            parlbnd=candidate.natural(candidate.bounds[0]),
+            parubnd=candidate.natural(candidate.bounds[1]),
+        )
+        training = np.arange(len(observations)) < len(problem.training.rows)
+        control.observation_data = control.observation_data.assign(
+            obsval=0.0,
+            weight=training.astype(float),
+            obgnme=np.where(training, "training", "held_out"),
+        )
+        _regularise(control, problem, names)
+        control.control_data.noptmax = problem.most_iterations
+        control.pestpp_options["uncertainty"] = False
+        control.write(str(folder / f"{CASE}.pst"))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """pyemu prints and warns as it works. Silencing it affects the whole process."""
+    with _ONE_AT_A_TIME, warnings.catch_warnings(), redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _write_keys(
+    folder: Path, problem: Problem, setup: forward.Setup, names: list[str], observations: list[str]
+) -> None:
+    kinds, zones = zip(*problem.rung.candidate.labels, strict=True)
+    write_table(folder / "parameters.csv", {"name": names, "property": kinds, "parameter": zones})
+    probes, rows = setup.probes, problem.rows
+    write_table(
+        folder / "observations.csv",
+        {
+            "name": observations,
+            "well": probes.well_names[probes.well[rows]],
+            "time": probes.time[rows],
+            "variable": probes.variable[rows],
+            "value": np.append(problem.training.observed, problem.held_out.observed),
+        },
+    )
+
+
+def _regularise(control: Any, problem: Problem, names: list[str]) -> None:
+    """Tikhonov rows become prior equations, with a fixed weight unless a misfit is targeted."""
+    rung = problem.rung
+    penalty = rung.penalty(rung.weight or 1.0)
+    if not len(penalty):
+        return
+    terms = np.where(rung.candidate.logarithmic, [f"log({name})" for name in names], names)
+    equations = []
+    for row, target in zip(penalty.matrix, penalty.target, strict=True):
+        left = " ".join(
+            f"{'-' if row[n] < 0 else '+'} {abs(row[n]):.10g} * {terms[n]}"
+            for n in np.flatnonzero(row)
+        )
+        equations.append(
+            f"{left.removeprefix('+ ').replace('- ', '-', left.startswith('-'))} = {target:.10g}"
+        )
+    labels = [f"e{n + 1:06}" for n in range(len(equations))]
+    group = "tikhonov" if rung.target_misfit is None else "regul_tikhonov"
+    control.prior_information = pd.DataFrame(
+        {"pilbl": labels, "equation": equations, "weight": 1.0, "obgnme": group}, index=labels
+    )
+    if rung.target_misfit is not None:
+        control.control_data.pestmode = "regularization"
+        settings = control.reg_data
+        settings.phimlim = rung.target_misfit * problem.training.shares.sum()
+        settings.phimaccept = 1.05 * settings.phimlim
+        settings.fracphim, settings.iregadj = 0.1, 0
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What PESTPP-GLM left: the best parameters and the residuals after each iteration."""
+
+    parameters: np.ndarray
+    residuals: list[np.ndarray]
+    jacobian: np.ndarray
+    weight: float | None
+    model_runs: int
+
+
+def read_ending(folder: Path, problem: Problem) -> Ending:
+    def residuals(suffix: str) -> Any:
+        return pyemu.pst_utils.read_resfile(str(folder / f"{CASE}.{suffix}")).sort_index()
+
+    count, weight = len(problem.rows), problem.rung.weight
+    with _quietly():
+        best = (
+            pyemu.pst_utils.read_parfile(str(folder / f"{CASE}.bpa"))
+            .sort_index()
+            .parval1.to_numpy()
+        )
+        iterations = pd.read_csv(folder / f"{CASE}.iobj")
+        # Prior equations sort before the observations.
+        history = [
+            residuals(f"rei{n}").modelled.to_numpy()[-count:] for n in iterations.iteration[1:]
+        ]
+        if problem.rung.target_misfit is not None:
+            weight = float(residuals("rei").weight.iloc[0])
+        jacobian = pyemu.Jco.from_binary(str(folder / f"{CASE}.jcb")).to_dataframe()
+    jacobian = jacobian.sort_index().reindex(
+        columns=[f"p{n + 1:04}" for n in range(len(best))], fill_value=0.0
+    )
+    return Ending(
+        problem.rung.candidate.transformed(best),
+        history,
+        jacobian.to_numpy()[-count:][: len(problem.training.rows)],
+        weight,
+        int(iterations.model_runs_completed.iloc[-1]),
+    )

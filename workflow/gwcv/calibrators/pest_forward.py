@@ -1,0 +1,63 @@
+"""The model run that PEST++ starts: parameters in, weighted residuals out.
+
+It starts thousands of times, so it imports NumPy and nothing else that is heavy.
+"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.candidates.blocks import Block, Candidate
+from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.reading import read_deck
+from gwcv.errors import InputError, RunError
+from gwcv.execution import records
+from gwcv.monitoring.probes import Probes
+from gwcv.residuals import Misfit
+from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.protocol import Simulator, needed_run
+
+SETUP, PARAMETERS, RESIDUALS, DECK = "setup.npz", "parameters.txt", "residuals.txt", "deck"
+
+
+@dataclass(frozen=True)
+class Setup:
+    simulator: str
+    name_files: tuple[str, ...]
+    time_limit: float | None
+    probes: Probes
+    candidate: Candidate
+    misfits: tuple[Misfit, ...]
+
+
+def forward_run(folder: Path) -> None:
+    setup: Setup = records.load(folder / SETUP, [Setup, Probes, Candidate, Block, Misfit])
+    deck = read_deck(*(folder / DECK / name for name in setup.name_files))
+    simulator: Simulator = ProgramSimulator(deck, setup.probes, setup.time_limit)
+    if setup.simulator == "builtin":
+        from gwcv.simulators.builtin.simulator import BuiltinSimulator
+
+        assert isinstance(deck, Mf2005Deck)
+        simulator = BuiltinSimulator(deck, setup.probes)
+    natural = np.array((folder / PARAMETERS).read_text().split(), float)
+    properties = setup.candidate.properties(setup.candidate.transformed(natural))
+    # PEST++ repeats a failed run itself.
+    values = needed_run(
+        simulator, properties, np.concatenate([m.rows for m in setup.misfits]), tries=1
+    )
+    parts = np.split(values, np.cumsum([len(m.rows) for m in setup.misfits])[:-1])
+    residuals = np.concatenate(
+        [m.residuals(part) for m, part in zip(setup.misfits, parts, strict=True)]
+    )
+    # PEST++ rejects subnormal numbers.
+    residuals[np.abs(residuals) < 1e-90] = 0
+    (folder / RESIDUALS).write_text("".join(f"{residual:.12e}\n" for residual in residuals))
+
+
+def main() -> None:
+    try:
+        forward_run(Path.cwd())
+    except (InputError, RunError) as failure:
+        sys.exit(f"The model run failed: {failure}")

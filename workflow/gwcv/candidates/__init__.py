@@ -1,0 +1,1 @@
+"""Candidates: how parameters set the properties of cells."""

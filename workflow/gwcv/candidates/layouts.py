@@ -1,0 +1,113 @@
+"""How a parameter set is laid over the cells: zones, or pilot points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gwcv.decks.grid import Grid
+
+_KRIGING_NEIGHBOURS = 12
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each cell's parameters and their weights, [cell, few]; inactive cells have no weight.
+
+    `pairs` are neighbouring parameters. `contact` is their shared edge over their distance, so
+    that the sum of contact x difference^2 measures roughness whatever the resolution.
+    """
+
+    names: tuple[str, ...]
+    columns: np.ndarray
+    weights: np.ndarray
+    pairs: np.ndarray
+    contact: np.ndarray
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The part of the aquifer's cells that each parameter stands for."""
+        total = np.bincount(self.columns.ravel(), np.abs(self.weights).ravel(), len(self.names))
+        return total / total.sum()
+
+
+def extent(grid: Grid, active_only: bool) -> tuple[float, float, float, float]:
+    """West, east, south and north edges of the grid, or of its active cells."""
+    used = np.asarray(grid.active.any(axis=0) | (not active_only))
+    rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
+    x, y = grid.x_edges, grid.y_edges
+    return x[columns[0]], x[columns[-1] + 1], y[rows[-1] + 1], y[rows[0]]
+
+
+def block_zones(grid: Grid, rows: int, columns: int, active_only: bool = False) -> Layout:
+    """Equal blocks by distance, the first row in the north, through all layers."""
+    west, east, south, north = extent(grid, active_only)
+    x, y = grid.centres
+    row = np.clip(((north - y) / (north - south) * rows).astype(int), 0, rows - 1)
+    column = np.clip(((x - west) / (east - west) * columns).astype(int), 0, columns - 1)
+    zone = row * columns + column
+    names = {n: f"r{n // columns + 1}c{n % columns + 1}" for n in np.unique(zone).tolist()}
+    return zones(grid, zone, names)
+
+
+def zones(grid: Grid, zone: np.ndarray, names: dict[int, str]) -> Layout:
+    """One parameter for each named zone that has an active cell."""
+    covered = (grid.active & np.isin(zone, list(names))).ravel()
+    used, index = np.unique(zone.ravel()[covered], return_inverse=True)
+    owner = np.full(grid.size, -1)
+    owner[covered] = index
+    return Layout(
+        tuple(names[n] for n in used.tolist()),
+        np.maximum(owner, 0)[:, None],
+        covered.astype(float)[:, None],
+        *_neighbours(grid, owner),
+    )
+
+
+def regular_points(grid: Grid, rows: int, columns: int) -> tuple[list[str], np.ndarray]:
+    """Names and places of points at the centres of those blocks that hold active cells."""
+    west, east, south, north = extent(grid, active_only=True)
+    names = block_zones(grid, rows, columns, active_only=True).names
+    row, column = np.array([name[1:].split("c") for name in names], float).T - 0.5
+    places = west + column * (east - west) / columns, north - row * (north - south) / rows
+    return list(names), np.column_stack(places)
+
+
+def pilot_points(
+    grid: Grid, names: list[str], places: np.ndarray, reach: float | None = None
+) -> Layout:
+    """Ordinary kriging with an exponential variogram, through all layers."""
+    tree = KDTree(places)
+    cells = np.column_stack([centre[0].ravel() for centre in grid.centres])
+    count = min(len(places), _KRIGING_NEIGHBOURS)
+    distance, nearest = tree.query(cells, k=range(1, count + 1))
+    if reach is None:
+        reach = 2 * float(np.median(tree.query(places, k=2)[0][:, 1])) if count > 1 else 1.0
+    near = places[nearest]
+    system = np.ones((len(cells), count + 1, count + 1))
+    system[:, :-1, :-1] = np.exp(-np.linalg.norm(near[:, :, None] - near[:, None], axis=-1) / reach)
+    system[:, -1, -1] = 0
+    known = np.column_stack([np.exp(-distance / reach), np.ones(len(cells))])
+    weights = np.linalg.solve(system, known[..., None])[:, :-1, 0]
+    columns, active = np.tile(nearest, (grid.shape[0], 1)), grid.active.ravel()
+    return Layout(
+        tuple(names),
+        columns,
+        np.tile(weights, (grid.shape[0], 1)) * active[:, None],
+        *_neighbours(grid, np.where(active, columns[:, 0], -1)),
+    )
+
+
+def _neighbours(grid: Grid, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of parameters whose cells touch, and how closely."""
+    first, second, edge = grid.contacts()
+    touching = (owner[first] != owner[second]) & (owner[first] >= 0) & (owner[second] >= 0)
+    ends = np.sort(np.column_stack([owner[first], owner[second]])[touching], axis=1)
+    pairs, index = np.unique(ends, axis=0, return_inverse=True)
+    inside = owner >= 0
+    counts = np.maximum(np.bincount(owner[inside]), 1)
+    x, y = (np.bincount(owner[inside], c.ravel()[inside]) / counts for c in grid.centres)
+    apart = np.hypot(x[pairs[:, 0]] - x[pairs[:, 1]], y[pairs[:, 0]] - y[pairs[:, 1]])
+    shared = np.bincount(index.ravel(), edge[touching], len(pairs)) / grid.shape[0]
+    # Zones that interlock or lie one above the other have much edge and little distance.
+    return pairs, shared / np.maximum(apart, shared / 4)

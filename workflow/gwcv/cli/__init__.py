@@ -1,0 +1,22 @@
+"""The command line: commands, progress and all printing."""
+
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # The fits share out the cores, so BLAS's own threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects that never die; searching them for garbage is wasted time.
+    gc.set_threshold(100_000)
+    from gwcv.cli.commands import app
+    from gwcv.errors import InputError, RunError
+
+    try:
+        app(prog_name="gwcv")
+    except (InputError, RunError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()

@@ -1,0 +1,212 @@
+"""The commands. Each imports what it needs when it runs, so that the others start quickly."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gwcv import __version__
+from gwcv.cli import display
+from gwcv.execution.graph import available_cores
+from gwcv.study.shipped import copy_template, shipped
+
+if TYPE_CHECKING:
+    from gwcv.site.engine import Options
+    from gwcv.study.schema import Study
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class SimulatorChoice(StrEnum):
+    auto = "auto"
+    builtin = "builtin"
+    modflow = "modflow"
+
+
+class CalibratorChoice(StrEnum):
+    builtin = "builtin"
+    pestpp = "pestpp"
+
+
+class GridChoice(StrEnum):
+    small = "small"
+    standard = "standard"
+    large = "large"
+
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(help="The results folder. By default, NAME-results in the current folder."),
+]
+Simulator = Annotated[
+    SimulatorChoice | None,
+    typer.Option(help="By default, the built-in one where it covers the deck."),
+]
+Calibrator = Annotated[CalibratorChoice | None, typer.Option(help="By default, the built-in one.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all.")]
+NoReport = Annotated[
+    bool,
+    typer.Option(
+        "--no-report",
+        help="Skip the report, the check against the real programs and the hand-over.",
+    ),
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        display.say(f"gwcv {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find how much parameter detail your monitoring data support."""
+
+
+def _options(
+    simulator: SimulatorChoice | None,
+    calibrator: CalibratorChoice | None,
+    jobs: int | None,
+    report: bool = True,
+) -> "Options":
+    from gwcv.site.engine import Options
+
+    names = (choice.value if choice else None for choice in (simulator, calibrator))
+    return Options(
+        next(names), next(names), jobs or available_cores(), report, display.ProgressDisplay()
+    )
+
+
+def _run(study: "Study", out: Path, options: "Options") -> None:
+    from gwcv.pipeline import run_study
+    from gwcv.results.summary import read_summary
+
+    with options.progress:
+        run_study(study, out, options)
+    display.show_summary(read_summary(out), out, options.report)
+
+
+def _load(study: Path, out: Path | None) -> tuple["Study", Path]:
+    from gwcv.study.loading import load_study
+
+    return load_study(study), out or Path(f"{study.stem}-results")
+
+
+@app.command()
+def demo(
+    grid: Annotated[
+        GridChoice, typer.Option(help="Cells of 50 m, 25 m, or 6.25 m in three layers.")
+    ] = GridChoice.standard,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the noise in the samples.")] = 0,
+    out: Out = None,
+    simulator: Simulator = None,
+    calibrator: Calibrator = None,
+    jobs: Jobs = None,
+    no_report: NoReport = False,
+) -> None:
+    """Build a known truth, sample it with noise, and run the zone-count study."""
+    from gwcv.study.loading import load_study
+
+    path = shipped("templates") / "synthetic-zones" / "study.toml"
+    study = load_study(path, model={"aquifer": grid.value}, synthetic={"seed": seed})
+    _run(
+        study,
+        out or Path("demo-results"),
+        replace(_options(simulator, calibrator, jobs, not no_report), resume=False),
+    )
+
+
+@app.command()
+def init(
+    template: Annotated[str, typer.Argument(help="A template's name; a wrong one lists them.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put it.")],
+) -> None:
+    """Copy a template that runs as it stands."""
+    copy_template(template, folder)
+    display.say(f"Edit {folder / 'study.toml'}, then give it to `gwcv check` and `gwcv run`.")
+
+
+@app.command()
+def check(
+    study: StudyFile,
+    out: Out = None,
+    simulator: Simulator = None,
+    calibrator: Calibrator = None,
+    jobs: Jobs = None,
+) -> None:
+    """Read everything, say what was understood, run the model once and estimate the cost."""
+    from gwcv.checking import check_study
+
+    options = _options(simulator, calibrator, jobs)
+    with options.progress:
+        findings = check_study(*_load(study, out), options)
+    display.show_findings(findings)
+
+
+@app.command()
+def simulate(
+    study: StudyFile,
+    out: Out = None,
+    simulator: Simulator = None,
+    calibrator: Calibrator = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run the deck as it stands, and write its value at every sample."""
+    from gwcv.pipeline import simulate_study
+
+    settings, folder = _load(study, out)
+    simulate_study(settings, folder, _options(simulator, CalibratorChoice.builtin, jobs))
+    display.say(f"Wrote {folder / 'simulated.csv'}")
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Out = None,
+    simulator: Simulator = None,
+    calibrator: Calibrator = None,
+    jobs: Jobs = None,
+    no_report: NoReport = False,
+) -> None:
+    """Run the whole study. The same command resumes it."""
+    _run(*_load(study, out), _options(simulator, calibrator, jobs, not no_report))
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+) -> None:
+    """Redraw the report from a results folder."""
+    from gwcv.pipeline import redraw_report
+
+    redraw_report(folder)
+    display.say(f"Wrote {folder / 'report.html'}")
+
+
+@app.command()
+def programs(
+    install: Annotated[bool, typer.Option("--install", help="Download them first.")] = False,
+) -> None:
+    """Show which external programs were found, or download them."""
+    from gwcv.simulators.executables import PROGRAMS, find_program, install_folder
+
+    if install:
+        from gwcv.simulators.install import install_programs
+
+        install_programs(install_folder())
+    display.show_programs(
+        {name: (program.title, find_program(name)) for name, program in PROGRAMS.items()}
+    )

@@ -1,0 +1,126 @@
+"""Everything that is printed. Users' names are shown as they are, never read as markup."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rich import progress
+from rich.console import Console
+from rich.table import Table
+
+from gwcv.execution.graph import Progress
+
+_console = Console(markup=False, highlight=False, emoji=False)
+
+
+def say(text: str) -> None:
+    _console.print(text, soft_wrap=True)
+
+
+class ProgressDisplay(Progress):
+    """A live bar on a terminal, and a line for each stage in a log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._errors = Console(stderr=True, markup=False, highlight=False)
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TextColumn("{task.fields[runs]:,} model runs"),
+            progress.TimeElapsedColumn(),
+            console=self._errors,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._errors.is_terminal,
+        )
+        self._task = self._bar.add_task("Starting", total=None, runs=0)
+        self._runs = 0
+
+    def __enter__(self) -> None:
+        self._bar.start()
+
+    def __exit__(self, *error: object) -> None:
+        if self._errors.is_terminal:
+            self._bar.stop()
+
+    def stage(self, title: str, jobs: int = 0) -> None:
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(title, total=jobs or None, runs=self._runs)
+        if jobs and not self._errors.is_terminal:
+            self._errors.print(f"{title} ...")
+
+    def job_done(self) -> None:
+        self._bar.advance(self._task)
+
+    def model_runs(self, count: int) -> None:
+        super().model_runs(count)
+        self._runs += count
+        self._bar.update(self._task, runs=self._runs)
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for n, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if n else "left", overflow="fold")
+    return table
+
+
+def _by_variable(values: Mapping[str, float | None] | None) -> str:
+    return " / ".join("-" if v is None else f"{v:.4g}" for v in (values or {}).values())
+
+
+def show_summary(summary: Mapping[str, Any], folder: Path, has_report: bool) -> None:
+    say(f"Results are in {folder / 'report.html' if has_report else folder}")
+    variables = " / ".join(summary["candidates"][0]["test_rms"])
+    say(
+        f"Simulator {summary['simulator']}, calibrator {summary['calibrator']}, "
+        f"{summary['scheme']}; RMS of {variables}\n"
+    )
+    truth = ["Forecast\nvs truth"] * bool(summary["forecast_rms"])
+    table = _table(
+        "Candidate",
+        "Para-\nmeters",
+        "Train\nRMS",
+        "Test\nRMS",
+        "Test\nloss",
+        *truth,
+        "Wins",
+        "Runs",
+        "Secs",
+    )
+    for row in [*summary["candidates"], *summary["yardsticks"]]:
+        fitted = "n_parameters" in row
+        table.add_row(
+            row["name"] if fitted else f"({row['name']})",
+            str(row.get("n_parameters", "")),
+            _by_variable(row["train_rms"]),
+            _by_variable(row["test_rms"]),
+            f"{row['test_loss']:.3g}",
+            *[_by_variable(row.get("forecast_rms"))] * len(truth),
+            *(
+                [f"{row['win_share']:.0%}", str(row["model_runs"]), f"{row['seconds']:.1f}"]
+                if fitted
+                else []
+            ),
+            style="bold" if fitted and row["name"] == summary["selected"] else None,
+        )
+    _console.print(table)
+    say("")
+    if summary["hold_out"]:
+        say(f"RMS on the final hold-out: {_by_variable(summary['hold_out']['rms'])}")
+    say(" ".join([summary["headline"], *summary["cautions"].values()]))
+
+
+def show_findings(findings: Mapping[str, list[str]]) -> None:
+    for heading, lines in findings.items():
+        _console.print(heading, style="bold")
+        for line in lines:
+            say(f"  {line}")
+
+
+def show_programs(found: Mapping[str, tuple[str, Path | None]]) -> None:
+    for name, (title, path) in found.items():
+        say(f"{title:<14}{name:<12}{path or 'not found'}")
+    if not all(path for _, path in found.values()):
+        say("Run `gwcv programs --install` to download those that are missing.")

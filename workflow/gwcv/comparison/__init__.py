@@ -1,0 +1,1 @@
+"""Fit every rung to every fold, score them, and choose."""

@@ -1,0 +1,58 @@
+"""Everything that a comparison needs, whether the model is a deck or a Python function."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.calibrators.protocol import Calibrator
+from gwcv.candidates.rungs import Rung
+from gwcv.execution.graph import Progress
+from gwcv.residuals import Noise, Observed
+from gwcv.selection.splits import Fold
+from gwcv.simulators.protocol import Simulator
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A candidate's rungs stand together, from the strongest regularisation to the weakest.
+
+    `noise` is None for a variable whose noise must be estimated, and `proportional` names the
+    variables whose noise may grow with their value. `refit` holds the rows of the final fits.
+    """
+
+    rungs: tuple[Rung, ...]
+    simulators: Mapping[str, Simulator]
+    observed: Observed
+    folds: tuple[Fold, ...]
+    noise: Mapping[str, Noise | None]
+    inner_split: Callable[[np.ndarray], Fold]
+    refit: np.ndarray | None = None
+    proportional: frozenset[str] = frozenset()
+    robust: bool = False
+    most_iterations: int = 50
+    seed: int = 0
+
+    @property
+    def training_sets(self) -> tuple[Fold, ...]:
+        """The folds, then the refit if there is one."""
+        if self.refit is None:
+            return self.folds
+        return (*self.folds, Fold("refit", self.refit, self.refit[:0]))
+
+    @property
+    def final(self) -> int:
+        """The training set whose fits make the forecast: the largest, and the latest of those."""
+        sizes = [len(fold.train) for fold in self.training_sets]
+        return len(sizes) - 1 - int(np.argmax(sizes[::-1]))
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """How the fits are carried out. Only the calibrator can affect their results."""
+
+    calibrator: Calibrator
+    jobs: int = 1
+    cache: Path | None = None
+    progress: Progress = field(default_factory=Progress)

@@ -1,0 +1,213 @@
+"""The graph of fits. Nothing that a fold's fit uses may come from its held-out samples."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gwcv import __version__
+from gwcv.calibrators.protocol import Fit, Problem
+from gwcv.candidates.rungs import Rung
+from gwcv.comparison.contest import Contest, Workshop
+from gwcv.errors import RunError
+from gwcv.execution.cache import cached
+from gwcv.execution.graph import Job, run_graph
+from gwcv.execution.records import fingerprint
+from gwcv.residuals import Misfit, Noise, estimate_noise, first_guess
+from gwcv.selection.criteria import effective_parameters
+from gwcv.selection.splits import Fold
+
+NoiseLevels = Mapping[str, Noise]
+Attempt = Fit | RunError
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Each training set's noise, and each rung's fit to it: `attempts[rung][training set]`."""
+
+    noise: tuple[NoiseLevels, ...]
+    attempts: tuple[tuple[Attempt, ...], ...]
+
+
+def effective_size(rung: Rung, fit: Fit) -> float:
+    slopes = rung.penalty(fit.weight).with_slopes(fit.parameters)[1]
+    return effective_parameters(fit.information, slopes.T @ slopes)
+
+
+def fit_all(contest: Contest, workshop: Workshop) -> Fits:
+    fitter, sets = _Fitter(contest, workshop), contest.training_sets
+    jobs: dict[tuple[object, ...], Job] = {}
+    for f, fold in enumerate(sets):
+        jobs["noise", f] = Job(partial(fitter.noise, fold), cost=np.inf)
+        for r, rung in enumerate(contest.rungs):
+            warm = _warm_start(contest, r, f)
+            needs = (("noise", f), *([("best", *warm)] if warm else []))
+            cost = rung.candidate.size * (1 + (fold.name != "refit"))
+            jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost)
+            parents = _parents(contest.rungs, r)
+            needs = (("noise", f), ("first", r, f), *(("best", p, f) for p in parents))
+            jobs["best", r, f] = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
+    workshop.progress.stage("Fitting", len(jobs))
+    # One thread each keeps the cores for the fits, and the results the same whatever their number.
+    with threadpool_limits(1):
+        done = run_graph(jobs, workshop.jobs, workshop.progress)
+    return Fits(
+        tuple(done["noise", f] for f in range(len(sets))),
+        tuple(
+            tuple(done["best", r, f] for f in range(len(sets))) for r in range(len(contest.rungs))
+        ),
+    )
+
+
+def _warm_start(contest: Contest, r: int, f: int) -> tuple[int, int] | None:
+    """The rung and training set whose fit this one starts from."""
+    rung = contest.rungs[r]
+    if rung.weight is not None and r and contest.rungs[r - 1].candidate is rung.candidate:
+        return r - 1, f
+    return None
+
+
+def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
+    """The unregularised zonations that this one refines."""
+    plain = [n for n, rung in enumerate(rungs) if not (len(rung.regularisation) or rung.stop_early)]
+    if r not in plain:
+        return []
+    return [n for n in plain if rungs[r].candidate.inherits(rungs[n].candidate) is not None]
+
+
+class _Fitter:
+    def __init__(self, contest: Contest, workshop: Workshop) -> None:
+        self.contest = contest
+        self.workshop = workshop
+        distinct = {id(s): s for s in contest.simulators.values() if workshop.cache}
+        self._identities = {key: fingerprint(s.identity) for key, s in distinct.items()}
+
+    def _problem(
+        self, r: int, fold: Fold, noise: NoiseLevels, start: np.ndarray | None = None
+    ) -> Problem:
+        contest, rung = self.contest, self.contest.rungs[r]
+        training, held_out = (
+            Misfit.of(contest.observed, rows, noise, contest.robust)
+            for rows in (fold.train, fold.test)
+        )
+        start = rung.candidate.start if start is None else np.clip(start, *rung.candidate.bounds)
+        return Problem(rung, training, held_out, start, contest.most_iterations)
+
+    def _solve(self, problem: Problem, r: int, step: str) -> Attempt:
+        workshop, name = self.workshop, problem.rung.candidate.name
+        simulator = self.contest.simulators[name]
+        label = re.sub(r"[^A-Za-z0-9]+", "-", f"{r + 1} {name[:40]} {step}").lower()
+        inputs = (
+            __version__,
+            workshop.calibrator.identity,
+            self._identities.get(id(simulator)),
+            problem,
+        )
+        work = partial(workshop.calibrator.fit, problem, simulator, label, workshop.progress)
+        try:
+            return cached(workshop.cache, inputs, Fit, work)
+        except RunError as failure:
+            return failure
+
+    def noise(self, fold: Fold) -> NoiseLevels:
+        """As given, or else from the residuals of one preliminary fit to the training set."""
+        contest, observed = self.contest, self.contest.observed
+        mine = {variable: observed.variable[fold.train] == variable for variable in contest.noise}
+        levels = {
+            variable: given
+            or first_guess(
+                observed.value[fold.train[mine[variable]]], variable in contest.proportional
+            )
+            for variable, given in contest.noise.items()
+        }
+        if all(contest.noise.values()):
+            return levels
+        r = _preliminary(contest.rungs, len(fold.train))
+        problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
+        fit = self._solve(problem, r, f"{fold.name} noise")
+        if isinstance(fit, RunError):
+            raise fit
+        freedom = max(1 - effective_size(contest.rungs[r], fit) / len(fold.train), 0.25)
+        return {
+            variable: given
+            or estimate_noise(
+                observed,
+                fold.train[mine[variable]],
+                fit.training_values[mine[variable]],
+                variable in contest.proportional,
+                freedom,
+            )
+            for variable, given in contest.noise.items()
+        }
+
+    def first(
+        self, r: int, fold: Fold, noise: NoiseLevels, earlier: Attempt | None = None
+    ) -> Attempt:
+        problem = self._problem(
+            r, fold, noise, earlier.parameters if isinstance(earlier, Fit) else None
+        )
+        if not problem.rung.stop_early:
+            return self._solve(problem, r, fold.name)
+        inner = self._problem(r, self.contest.inner_split(fold.train), noise)
+        trial = self._solve(inner, r, f"{fold.name} inner")
+        if isinstance(trial, RunError):
+            return trial
+        iterations = int(trial.history[:, 1].argmin())
+        fit = self._solve(replace(problem, most_iterations=iterations), r, fold.name)
+        return (
+            fit
+            if isinstance(fit, RunError)
+            else _charged(replace(fit, stop_reason="stopped early"), trial)
+        )
+
+    def best(
+        self,
+        r: int,
+        fold: Fold,
+        parents: list[int],
+        noise: NoiseLevels,
+        own: Attempt,
+        *coarser: Attempt,
+    ) -> Attempt:
+        """Start again from a coarser zonation only if that one fits better."""
+        fitted = [
+            (f.history[-1, 0], p, f)
+            for p, f in zip(parents, coarser, strict=True)
+            if isinstance(f, Fit)
+        ]
+        if isinstance(own, RunError) or not fitted:
+            return own
+        loss, p, parent = min(fitted, key=lambda entry: entry[0])
+        if loss >= own.history[-1, 0]:
+            return own
+        source = self.contest.rungs[r].candidate.inherits(self.contest.rungs[p].candidate)
+        problem = self._problem(r, fold, noise, parent.parameters[source])
+        again = self._solve(problem, r, f"{fold.name} restart")
+        if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
+            return own
+        return _charged(again, own)
+
+
+def _preliminary(rungs: tuple[Rung, ...], samples: int) -> int:
+    """A rung flexible enough to leave mostly noise, yet too stiff to fit it."""
+    paths: dict[str, list[int]] = {}
+    for r, rung in enumerate(rungs):
+        paths.setdefault(rung.candidate.name, []).append(r)
+    middles = sorted(
+        (path[len(path) // 2] for path in paths.values()), key=lambda r: rungs[r].candidate.size
+    )
+    safe = [r for r in middles if rungs[r].weight or rungs[r].candidate.size <= samples / 4]
+    return safe[-1] if safe else middles[0]
+
+
+def _charged(fit: Fit, spent: Fit) -> Fit:
+    """The fit, bearing the cost of one that it took to get there."""
+    return replace(
+        fit,
+        model_runs=fit.model_runs + spent.model_runs,
+        failed_runs=fit.failed_runs + spent.failed_runs,
+        seconds=fit.seconds + spent.seconds,
+    )

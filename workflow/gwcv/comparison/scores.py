@@ -1,0 +1,176 @@
+"""Score the fits on their held-out samples, and choose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.calibrators.protocol import Fit
+from gwcv.candidates.rungs import Rung
+from gwcv.comparison.contest import Contest
+from gwcv.comparison.fits import Fits, effective_size
+from gwcv.errors import RunError
+from gwcv.residuals import Misfit, errors
+from gwcv.selection import choice
+from gwcv.selection.criteria import criteria, r_squared
+
+# Weights below this are not worth a model run.
+_LEAST_WEIGHT = 0.005
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How simulated values compare with samples, pooled over the folds. Keys are variables."""
+
+    loss: float
+    loss_shares: dict[str, float]
+    rms: dict[str, float]
+    r2: dict[str, float]
+    losses: np.ndarray
+
+
+@dataclass(frozen=True)
+class Score:
+    training: Agreement
+    held_out: Agreement
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A rung that was fitted to every training set. `final` makes its forecast."""
+
+    rung: Rung
+    fits: tuple[Fit, ...]
+    final: Fit
+    score: Score
+    effective: float
+    criteria: dict[str, float]
+
+    @property
+    def name(self) -> str:
+        return self.rung.candidate.name
+
+    @property
+    def properties(self) -> dict[str, np.ndarray]:
+        return self.rung.candidate.properties(self.final.parameters)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`leaders` are the entries that stand for the candidates: each one's best rung."""
+
+    contest: Contest
+    fits: Fits
+    entries: tuple[Entry, ...]
+    failures: dict[str, str]
+    yardsticks: dict[str, Score]
+    held_out: choice.HeldOut
+    leaders: list[int]
+    chosen: int
+
+    @property
+    def winner(self) -> Entry:
+        return self.entries[self.chosen]
+
+    @property
+    def close(self) -> list[int]:
+        """The leaders within one paired standard error of the winner, simplest first."""
+        near = choice.within_one_error(self.held_out, self.chosen)
+        return sorted((n for n in self.leaders if near[n]), key=lambda n: self.entries[n].effective)
+
+    def weights(self, average: bool) -> np.ndarray:
+        """Each entry's part in the forecast."""
+        if not average:
+            return np.eye(len(self.entries))[self.chosen]
+        weights = choice.skill_weights(self.held_out, self.contest.seed)
+        weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+        return weights / weights.sum()
+
+
+def agreement(
+    contest: Contest, misfits: Sequence[Misfit], values: Sequence[np.ndarray]
+) -> Agreement:
+    observed, rows = contest.observed, np.concatenate([misfit.rows for misfit in misfits])
+    losses = np.concatenate([m.residuals(v) ** 2 for m, v in zip(misfits, values, strict=True)])
+    error = errors(observed, rows, np.concatenate(values))
+    groups = {v: observed.variable[rows] == v for v in np.unique(observed.variable[rows]).tolist()}
+    return Agreement(
+        float(losses.sum() / sum(misfit.shares.sum() for misfit in misfits)),
+        {v: float(losses[mine].sum() / (losses.sum() or 1)) for v, mine in groups.items()},
+        {v: float(np.sqrt(np.mean(error[mine] ** 2))) for v, mine in groups.items()},
+        {v: r_squared(error[mine], observed.value[rows[mine]]) for v, mine in groups.items()},
+        losses,
+    )
+
+
+def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) -> Comparison:
+    """`starting` holds the uncalibrated model's value for every sample."""
+    folds, observed = contest.folds, contest.observed
+    pairs = list(zip(contest.training_sets, fits.noise, strict=True))
+    training = [Misfit.of(observed, fold.train, noise, contest.robust) for fold, noise in pairs]
+    testing = [
+        Misfit.of(observed, fold.test, noise, contest.robust) for fold, noise in pairs[: len(folds)]
+    ]
+
+    def score(values: Sequence[tuple[np.ndarray, np.ndarray]]) -> Score:
+        fitted, predicted = zip(*values[: len(folds)], strict=True)
+        return Score(
+            agreement(contest, training[: len(folds)], fitted),
+            agreement(contest, testing, predicted),
+        )
+
+    entries, failures = [], {}
+    for rung, attempts in zip(contest.rungs, fits.attempts, strict=True):
+        done = tuple(attempt for attempt in attempts if isinstance(attempt, Fit))
+        if len(done) < len(attempts):
+            # Scoring it on the remaining folds would compare it on different samples.
+            failures[rung.candidate.name] = next(
+                str(a) for a in attempts if isinstance(a, RunError)
+            )
+            continue
+        final, misfit = done[contest.final], training[contest.final]
+        effective, count = effective_size(rung, final), float(misfit.shares.sum())
+        ranks = criteria(
+            count * misfit.loss(final.training_values), count, effective, final.information
+        )
+        scored = score([(fit.training_values, fit.held_out_values) for fit in done])
+        entries.append(Entry(rung, done, final, scored, effective, ranks))
+    if not entries:
+        name, reason = next(iter(failures.items()))
+        raise RunError(f'No candidate could be fitted to every fold. For "{name}": {reason}')
+
+    held_out = choice.HeldOut.of(
+        np.array([entry.score.held_out.losses for entry in entries]),
+        np.concatenate([misfit.shares for misfit in testing]),
+        observed.site[np.concatenate([fold.test for fold in folds])],
+    )
+    complexity = np.array([entry.effective for entry in entries])
+    names = np.array([entry.name for entry in entries])
+
+    def best(eligible: np.ndarray) -> int:
+        return choice.lowest(np.where(eligible, held_out.scores, np.inf), complexity)
+
+    leaders = [best(names == name) for name in dict.fromkeys(names)]
+    yardsticks = {}
+    if starting is not None:
+        yardsticks = {
+            "starting model": score([(starting[f.train], starting[f.test]) for f in folds]),
+            "starting model less its bias": score(
+                [_debiased(contest, starting, f.train, f.test) for f in folds]
+            ),
+        }
+    chosen = best(np.isin(np.arange(len(entries)), leaders))
+    return Comparison(
+        contest, fits, tuple(entries), failures, yardsticks, held_out, leaders, chosen
+    )
+
+
+def _debiased(
+    contest: Contest, starting: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    observed, shifted = contest.observed, starting.copy()
+    for variable in np.unique(observed.variable[train]):
+        rows = train[observed.variable[train] == variable]
+        bias = np.average(errors(observed, rows, starting[rows]), weights=observed.shares(rows))
+        shifted[observed.variable == variable] -= bias
+    return shifted[train], shifted[test]

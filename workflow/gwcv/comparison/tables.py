@@ -1,0 +1,138 @@
+"""A comparison as plain records, for the results folder and the Python API."""
+
+from typing import Any
+
+import numpy as np
+
+from gwcv.comparison.scores import Comparison, Score
+from gwcv.selection.choice import win_shares
+
+Record = dict[str, Any]
+
+
+def score_record(score: Score) -> Record:
+    return {
+        "train_rms": score.training.rms,
+        "test_rms": score.held_out.rms,
+        "train_r2": score.training.r2,
+        "test_r2": score.held_out.r2,
+        "train_loss": score.training.loss,
+        "test_loss": score.held_out.loss,
+        "train_share": score.training.loss_shares,
+        "test_share": score.held_out.loss_shares,
+    }
+
+
+def rung_records(comparison: Comparison, weights: np.ndarray) -> list[Record]:
+    held_out = comparison.held_out
+    spread, paired = held_out.standard_errors(), held_out.standard_errors(comparison.chosen)
+    return [
+        {
+            "name": entry.name,
+            "weight": entry.final.weight,
+            "n_parameters": entry.rung.candidate.size,
+            "effective_parameters": entry.effective,
+            **score_record(entry.score),
+            "test_loss_se": spread[n],
+            "paired_se": paired[n],
+            **entry.criteria,
+            "forecast_weight": weights[n],
+            "at_bounds": int(entry.rung.candidate.at_bounds(entry.final.parameters).sum()),
+            "model_runs": sum(fit.model_runs for fit in entry.fits),
+            "failed_runs": sum(fit.failed_runs for fit in entry.fits),
+            "seconds": sum(fit.seconds for fit in entry.fits),
+        }
+        for n, entry in enumerate(comparison.entries)
+    ]
+
+
+def candidate_records(comparison: Comparison, rungs: list[Record]) -> list[Record]:
+    """Each candidate's best rung, with the cost and forecast weight of all its rungs."""
+    wins = win_shares(comparison.held_out.among(comparison.leaders), comparison.contest.seed)
+    records = []
+    for n, share in zip(comparison.leaders, wins, strict=True):
+        path = [rung for rung in rungs if rung["name"] == rungs[n]["name"]]
+        summed = ("forecast_weight", "model_runs", "failed_runs", "seconds")
+        records.append(
+            rungs[n] | {k: sum(rung[k] for rung in path) for k in summed} | {"win_share": share}
+        )
+    return records
+
+
+def other_choices(comparison: Comparison) -> dict[str, str]:
+    """What each other rule would have chosen."""
+    entries = comparison.entries
+    by_criterion = {k: min(entries, key=lambda e: e.criteria[k]).name for k in entries[0].criteria}
+    return {"one_standard_error": entries[comparison.close[0]].name, **by_criterion}
+
+
+def fit_records(comparison: Comparison) -> list[Record]:
+    return [
+        {
+            "candidate": entry.name,
+            "weight": fit.weight,
+            "fold": fold.name,
+            "train_loss": fit.history[-1, 0],
+            "test_loss": fit.history[-1, 1],
+            "iterations": len(fit.history) - 1,
+            "stop_reason": fit.stop_reason,
+            "model_runs": fit.model_runs,
+            "failed_runs": fit.failed_runs,
+            "seconds": fit.seconds,
+        }
+        for entry in comparison.entries
+        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True)
+    ]
+
+
+def history_records(comparison: Comparison) -> list[Record]:
+    return [
+        {
+            "candidate": entry.name,
+            "weight": fit.weight,
+            "fold": fold.name,
+            "iteration": iteration,
+            "train_loss": train,
+            "test_loss": test,
+        }
+        for entry in comparison.entries
+        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True)
+        for iteration, (train, test) in enumerate(fit.history.tolist())
+    ]
+
+
+def parameter_records(comparison: Comparison) -> list[Record]:
+    """Every fit of each candidate's best rung."""
+    records = []
+    for entry in (comparison.entries[n] for n in comparison.leaders):
+        candidate = entry.rung.candidate
+        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True):
+            values, bound = candidate.natural(fit.parameters), candidate.at_bounds(fit.parameters)
+            records += [
+                {
+                    "candidate": entry.name,
+                    "fold": fold.name,
+                    "property": kind,
+                    "parameter": name,
+                    "value": values[n],
+                    "at_bound": bound[n],
+                }
+                for n, (kind, name) in enumerate(candidate.labels)
+            ]
+    return records
+
+
+def noise_records(comparison: Comparison) -> list[Record]:
+    return [
+        {
+            "fold": fold.name,
+            "variable": variable,
+            "absolute": level.absolute,
+            "relative": level.relative,
+            "estimated": comparison.contest.noise[variable] is None,
+        }
+        for fold, levels in zip(
+            comparison.contest.training_sets, comparison.fits.noise, strict=True
+        )
+        for variable, level in levels.items()
+    ]

@@ -1,0 +1,70 @@
+"""Run jobs in parallel, each after those that it needs.
+
+Threads suffice: the work happens in compiled loops or in other programs, outside Python's lock.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Job:
+    """`work` receives the results of `needs`, in order. Costlier jobs start first."""
+
+    work: Callable[..., Any]
+    needs: tuple[Hashable, ...] = ()
+    cost: float = 0.0
+
+
+class Progress:
+    """Hears how a study is going. This one ignores it; the command line draws it."""
+
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *error: object) -> None: ...
+
+    def stage(self, title: str, jobs: int = 0) -> None: ...
+
+    def job_done(self) -> None: ...
+
+    def model_runs(self, count: int) -> None:
+        """Called by running jobs, which is also their chance to be stopped."""
+        if self.stopping.is_set():
+            raise CancelledError
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_graph(jobs: Mapping[Any, Job], workers: int, progress: Progress) -> dict[Any, Any]:
+    order = TopologicalSorter({key: job.needs for key, job in jobs.items()})
+    order.prepare()
+    results: dict[Any, Any] = {}
+    running: dict[Future[Any], Hashable] = {}
+    ready: list[Hashable] = []
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            while order.is_active():
+                ready = sorted([*ready, *order.get_ready()], key=lambda key: -jobs[key].cost)
+                while ready and len(running) < workers:
+                    key = ready.pop(0)
+                    inputs = [results[need] for need in jobs[key].needs]
+                    running[pool.submit(jobs[key].work, *inputs)] = key
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    key = running.pop(future)
+                    results[key] = future.result()
+                    order.done(key)
+                    progress.job_done()
+        except BaseException:
+            progress.stopping.set()
+            raise
+    return results

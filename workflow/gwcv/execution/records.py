@@ -1,0 +1,65 @@
+"""Plain values as JSON and arrays, to hash them and to store them without pickles."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if is_dataclass(value):
+        parts = [_flatten(getattr(value, field.name), arrays) for field in fields(value)]
+        return {"record": type(value).__name__, "fields": parts}
+    if isinstance(value, Mapping):
+        return {"mapping": {key: _flatten(item, arrays) for key, item in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_flatten(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _rebuild(tree: Any, arrays: Mapping[str, np.ndarray], kinds: Mapping[str, type]) -> Any:
+    if isinstance(tree, list):
+        return tuple(_rebuild(item, arrays, kinds) for item in tree)
+    if not isinstance(tree, dict):
+        return tree
+    if "array" in tree:
+        return arrays[f"arr_{tree['array']}"]
+    if "record" in tree:
+        return kinds[tree["record"]](*_rebuild(tree["fields"], arrays, kinds))
+    return {key: _rebuild(item, arrays, kinds) for key, item in tree["mapping"].items()}
+
+
+def fingerprint(value: Any) -> str:
+    arrays: list[np.ndarray] = []
+    digest = hashlib.sha256(json.dumps(_flatten(value, arrays)).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def save(path: Path, value: Any) -> None:
+    """The file appears whole or not at all."""
+    arrays: list[np.ndarray] = []
+    tree = np.frombuffer(json.dumps(_flatten(value, arrays)).encode(), np.uint8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    with os.fdopen(handle, "wb") as file:
+        np.savez(file, *arrays, tree=tree)
+    Path(partial).replace(path)
+
+
+def load(path: Path, kinds: Iterable[type]) -> Any:
+    """Only the listed dataclasses are ever constructed."""
+    with np.load(path) as arrays:
+        tree = json.loads(arrays["tree"].tobytes())
+        return _rebuild(tree, arrays, {kind.__name__: kind for kind in kinds})

@@ -1,0 +1,77 @@
+"""The whole study, from its settings to the results folder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.comparison.contest import Workshop
+from gwcv.comparison.fits import fit_all
+from gwcv.comparison.scores import compare
+from gwcv.execution.records import fingerprint
+from gwcv.forecast import make_forecast
+from gwcv.results.folder import ResultsFolder
+from gwcv.results.summary import Outcome
+from gwcv.results.writing import at_probes, write_results
+from gwcv.site.engine import Engine, Options
+from gwcv.site.plan import make_contest, make_plan, sampled
+from gwcv.site.reading import read_site
+from gwcv.spreadsheet import write_table
+from gwcv.study.schema import Study
+
+
+def run_study(study: Study, out: Path, options: Options) -> None:
+    options.progress.stage("Reading")
+    folder = ResultsFolder(out)
+    site = read_site(study)
+    plan = make_plan(site)
+    engine = Engine(site, options, folder.path)
+    engine.calibrator.check(plan.rungs)
+    folder.claim()
+
+    options.progress.stage("Running the starting model")
+    site = sampled(site, engine)
+    starting = engine.first_run(plan.starting_properties, site.sample_rows)
+    check = {"first_run": engine.check_start(plan.starting_properties, starting)}
+
+    cache = folder.path / "cache" if options.resume else None
+    workshop = Workshop(engine.calibrator, options.jobs, cache, options.progress)
+    contest = make_contest(site, plan, engine.simulator)
+    comparison = compare(contest, fit_all(contest, workshop), starting)
+    average = study.forecast.method == "average"
+    forecast = make_forecast(comparison, np.arange(len(site.probes)), average, workshop)
+
+    options.progress.stage("Writing")
+    checks = check | {"chosen_model": engine.check_chosen(comparison.winner.properties)}
+    uses = 0
+    if len(rows := plan.hold_out):
+        held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
+        uses = folder.count_use(fingerprint(held), fingerprint(forecast.reported[rows]))
+    with folder.replacing("results", "report") as stage:
+        write_results(
+            stage["results"], Outcome(site, plan, engine, comparison, forecast, checks, uses)
+        )
+        if options.report:
+            from gwcv.report.page import write_report
+
+            write_report(stage["results"], stage["report"])
+
+
+def simulate_study(study: Study, out: Path, options: Options) -> None:
+    """Run the deck as it stands, to every sample."""
+    folder = ResultsFolder(out)
+    site = read_site(study)
+    engine = Engine(site, options, folder.path)
+    folder.claim()
+    values = engine.first_run({}, site.sample_rows)
+    with folder.replacing("simulated") as stage:
+        write_table(stage["simulated"] / "simulated.csv", at_probes(site, site.sample_rows, values))
+
+
+def redraw_report(out: Path) -> None:
+    from gwcv.report.page import write_report
+    from gwcv.results.summary import read_summary
+
+    read_summary(out)
+    folder = ResultsFolder(out)
+    with folder.replacing("report") as stage:
+        write_report(folder.path, stage["report"])

@@ -1,0 +1,1 @@
+"""The figures and the HTML page, drawn from a results folder alone."""

@@ -1,0 +1,158 @@
+"""Error models, non-detects and the one residual function that every fit and score uses."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+# Residuals beyond this many standard deviations grow only linearly under the robust loss.
+_ROBUST_LIMIT = 2.0
+# Readings close in time share their error, so one series counts as no more than this many.
+_MOST_READINGS = 30
+_erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+@dataclass(frozen=True)
+class Noise:
+    """One standard deviation is hypot(absolute, relative x value)."""
+
+    absolute: float
+    relative: float = 0.0
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Measured values. A censored one is only known to lie below `value`.
+
+    `site` groups the samples whose errors may be related, such as those of one well.
+    """
+
+    variable: np.ndarray
+    value: np.ndarray
+    censored: np.ndarray
+    site: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def shares(self, rows: np.ndarray) -> np.ndarray:
+        """How much each row counts: 1, but less in a series far denser than the usual one."""
+        shares = np.ones(len(rows))
+        for variable in np.unique(self.variable[rows]):
+            mine = self.variable[rows] == variable
+            _, series, counts = np.unique(
+                self.site[rows[mine]], return_inverse=True, return_counts=True
+            )
+            most = min(2 * int(np.quantile(counts, 0.5, method="lower")), _MOST_READINGS)
+            shares[mine] = np.minimum(1, most / counts)[series]
+        return shares
+
+
+def stabilised(values: np.ndarray, absolute: np.ndarray, relative: np.ndarray) -> np.ndarray:
+    """The asinh transform, under which the noise has unit spread at every level."""
+    safe = np.where(relative > 0, relative, 1.0)
+    return np.where(relative > 0, np.arcsinh(values * safe / absolute) / safe, values / absolute)
+
+
+def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Minus twice the log chance of a non-detect `margin` deviations over its limit; its slope."""
+    near = np.clip(margin, -8, 30)
+    chance = _erfc(near / math.sqrt(2)) / 2
+    loss = -2 * np.log(chance) + np.where(margin > 30, margin**2 - near**2, 0)
+    slope = 2 * np.exp(-(near**2) / 2) / (math.sqrt(2 * math.pi) * chance)
+    return loss, np.where(margin > 30, 2 * margin, slope)
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """Compares simulated values with the observations in `rows`."""
+
+    rows: np.ndarray
+    observed: np.ndarray
+    censored: np.ndarray
+    absolute: np.ndarray
+    relative: np.ndarray
+    shares: np.ndarray
+    robust: bool = False
+
+    @classmethod
+    def of(
+        cls, observed: Observed, rows: np.ndarray, noise: Mapping[str, Noise], robust: bool = False
+    ) -> "Misfit":
+        absolute, relative = np.ones(len(rows)), np.zeros(len(rows))
+        for variable, level in noise.items():
+            mine = observed.variable[rows] == variable
+            absolute[mine], relative[mine] = level.absolute, level.relative
+        shares = observed.shares(rows)
+        return cls(
+            rows, observed.value[rows], observed.censored[rows], absolute, relative, shares, robust
+        )
+
+    def residuals(self, simulated: np.ndarray) -> np.ndarray:
+        """Their sum of squares is the loss."""
+        return self.with_slopes(simulated)[0]
+
+    def with_slopes(self, simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals, and the derivative of each by its simulated value."""
+        noise = self.absolute, self.relative
+        residual = stabilised(simulated, *noise) - stabilised(self.observed, *noise)
+        slope = 1 / np.hypot(self.absolute, self.relative * simulated)
+        if self.censored.any():
+            loss, loss_slope = below_limit(residual[self.censored])
+            residual[self.censored] = root = np.sqrt(loss)
+            slope[self.censored] *= loss_slope / (2 * root)
+        if self.robust:
+            softening = np.hypot(1, residual / _ROBUST_LIMIT)
+            factor = np.sqrt(2 / (1 + softening))
+            residual, slope = residual * factor, slope / (softening * factor)
+        scale = np.sqrt(self.shares)
+        return residual * scale, slope * scale
+
+    def loss(self, simulated: np.ndarray) -> float:
+        """The mean squared residual: about 1 where only noise is left."""
+        return self.mean_square(self.residuals(simulated))
+
+    def mean_square(self, residuals: np.ndarray) -> float:
+        return float(residuals @ residuals / self.shares.sum()) if len(self.rows) else np.nan
+
+
+def errors(observed: Observed, rows: np.ndarray, simulated: np.ndarray) -> np.ndarray:
+    """Simulated minus observed in the user's units. Below a non-detect's limit there is none."""
+    difference = simulated - observed.value[rows]
+    return np.where(observed.censored[rows], np.maximum(difference, 0), difference)
+
+
+def first_guess(values: np.ndarray, proportional: bool) -> Noise:
+    """Weights for the preliminary fit whose residuals then give the noise."""
+    scale = float(np.quantile(np.abs(values), 0.9) if proportional else np.std(values))
+    scale = scale or float(np.abs(values).max()) or 1.0
+    return Noise(0.02 * scale, 0.2) if proportional else Noise(0.2 * scale)
+
+
+def estimate_noise(
+    observed: Observed, rows: np.ndarray, simulated: np.ndarray, proportional: bool, freedom: float
+) -> Noise:
+    """The likeliest noise about a fit that left the share `freedom` of the samples unspent."""
+    values, censored = observed.value[rows], observed.censored[rows]
+    guess = first_guess(values, proportional)
+    if censored.all():
+        return guess
+    shares, measured = observed.shares(rows), values[~censored]
+    candidates = [0.0]
+    if proportional:
+        # Relative over absolute noise. At the top, noise is relative above 0.1% of the scale.
+        candidates += list(guess.relative / guess.absolute * np.logspace(-2, 2, 25))
+    best = (np.inf, guess)
+    for ratio in candidates:
+        shape = np.ones(1), np.full(1, ratio)
+        gap = stabilised(simulated, *shape) - stabilised(values, *shape)
+        gap = np.where(censored, np.maximum(gap, 0), gap)
+        counted = ~censored | (gap > 0)
+        variance = np.average(gap[counted] ** 2, weights=shares[counted])
+        variance = max(variance, (1e-3 * guess.absolute) ** 2)
+        stretch = np.average(np.log1p((ratio * measured) ** 2), weights=shares[~censored])
+        spread = math.sqrt(variance / freedom)
+        if math.log(variance) + stretch < best[0]:
+            best = math.log(variance) + stretch, Noise(spread, spread * ratio)
+    return best[1]

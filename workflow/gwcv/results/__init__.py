@@ -1,0 +1,1 @@
+"""The results folder: write and read."""

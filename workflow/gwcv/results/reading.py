@@ -1,0 +1,67 @@
+"""A results folder as DataFrames."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwcv.errors import InputError
+from gwcv.results.summary import read_summary
+
+_TEXT = ("well", "candidate", "name", "parameter", "fold")
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """Each table is the CSV file of the same name; docs/results.md gives their columns."""
+
+    summary: dict[str, Any]
+    maps: dict[str, np.ndarray]
+    forecast: pd.DataFrame
+    curve: pd.DataFrame
+    candidate_curves: pd.DataFrame
+    truth: pd.DataFrame
+    wells: pd.DataFrame
+    samples: pd.DataFrame
+    held_out: pd.DataFrame
+    candidates: pd.DataFrame
+    rungs: pd.DataFrame
+    folds: pd.DataFrame
+    noise: pd.DataFrame
+    fits: pd.DataFrame
+    history: pd.DataFrame
+    parameters: pd.DataFrame
+
+    @property
+    def selected(self) -> str:
+        return self.summary["selected"]
+
+    def __repr__(self) -> str:
+        return f"<Results: {self.summary['headline']}>"
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=[""]
+    )
+    for column in table.columns.intersection(_TEXT):
+        table[column] = table[column].str.removeprefix("'")
+    if "date" in table:
+        table["date"] = pd.to_datetime(table["date"].to_numpy("datetime64[s]"))
+    return table
+
+
+def read_results(folder: str | Path) -> Results:
+    folder = Path(folder)
+    summary = read_summary(folder)
+    try:
+        with np.load(folder / "maps.npz") as maps:
+            return Results(
+                summary,
+                dict(maps),
+                *(read_table(folder / f"{f.name}.csv") for f in fields(Results)[2:]),
+            )
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder} is incomplete ({error}). Run the study again.") from None

@@ -1,0 +1,153 @@
+"""summary.json: the choice, the scores, and how they were reached."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gwcv import __version__
+from gwcv.comparison import tables, verdict
+from gwcv.comparison.scores import Comparison, agreement
+from gwcv.errors import InputError
+from gwcv.forecast import Forecast
+from gwcv.residuals import Misfit
+from gwcv.results.folder import FORMAT_VERSION
+from gwcv.site.engine import Engine
+from gwcv.site.plan import Plan
+from gwcv.site.reading import Site
+
+# A larger gap between the built-in simulator and the real programs goes in the headline.
+_NOTABLE_DIFFERENCE = 0.01
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Everything that a study found."""
+
+    site: Site
+    plan: Plan
+    engine: Engine
+    comparison: Comparison
+    forecast: Forecast
+    program_check: dict[str, Any]
+    hold_out_uses: int
+
+
+def summarise(outcome: Outcome) -> dict[str, Any]:
+    site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
+    rungs = tables.rung_records(comparison, forecast.weights)
+    candidates = tables.candidate_records(comparison, rungs)
+    for record, n in zip(candidates, comparison.leaders, strict=True):
+        record["forecast_rms"] = _against_truth(site, forecast.by_entry[n])
+    return {
+        "format_version": FORMAT_VERSION,
+        "gwcv_version": __version__,
+        "selected": comparison.winner.name,
+        "headline": verdict.headline(comparison, site.units),
+        "cautions": verdict.cautions(comparison) | _cautions(outcome),
+        "simulator": outcome.engine.simulator.name,
+        "simulator_reason": outcome.engine.reason,
+        "calibrator": outcome.engine.calibrator.name,
+        "scheme": outcome.plan.scheme,
+        "synthetic": site.study.synthetic is not None,
+        "robust": site.study.errors.robust,
+        "forecast_method": site.study.forecast.method,
+        "final_fold": comparison.contest.training_sets[comparison.contest.final].name,
+        "forecast_rms": _against_truth(site, forecast.reported),
+        "start": site.calendar.origin and site.calendar.origin.isoformat(),
+        "units": {"time": site.deck.time_unit, "length": site.deck.length_unit, **site.units},
+        "candidates": candidates,
+        "rungs": rungs,
+        "yardsticks": [
+            {"name": name, **tables.score_record(s)} for name, s in comparison.yardsticks.items()
+        ],
+        "other_choices": tables.other_choices(comparison),
+        "failed_candidates": comparison.failures,
+        "hold_out": _hold_out(outcome),
+        "program_check": outcome.program_check,
+    }
+
+
+def _against_truth(site: Site, values: np.ndarray) -> dict[str, float]:
+    known = site.is_forecast & np.isfinite(site.truth)
+    return {
+        variable: float(
+            np.sqrt(np.mean((values - site.truth)[known & (site.probes.variable == variable)] ** 2))
+        )
+        for variable in np.unique(site.probes.variable[known]).tolist()
+    }
+
+
+def _hold_out(outcome: Outcome) -> dict[str, Any] | None:
+    rows, contest = outcome.plan.hold_out, outcome.comparison.contest
+    if not len(rows):
+        return None
+    misfit = Misfit.of(
+        contest.observed, rows, outcome.comparison.fits.noise[contest.final], contest.robust
+    )
+    found = agreement(contest, [misfit], [outcome.forecast.reported[rows]])
+    return {
+        "samples": len(rows),
+        "rms": found.rms,
+        "r2": found.r2,
+        "loss": found.loss,
+        "uses": outcome.hold_out_uses,
+    }
+
+
+def _cautions(outcome: Outcome) -> dict[str, str]:
+    found = {}
+    if outcome.plan.scheme == "shuffle-split":
+        found["shuffled"] = (
+            "Shuffled splits flatter correlated data: each test sample has close neighbours in "
+            "training."
+        )
+    if outcome.hold_out_uses > 1:
+        found["hold_out"] = (
+            f"The final hold-out has been used {outcome.hold_out_uses} times by different studies, "
+            "so it is no longer a clean test."
+        )
+    for check in outcome.program_check.values():
+        if isinstance(check, str):
+            found["programs"] = f"The real programs could not run the chosen model: {check}."
+        elif check and max(check.values()) > _NOTABLE_DIFFERENCE:
+            found["programs"] = (
+                "The real programs differ from the built-in simulator by "
+                f"{max(check.values()):.1%}. Tighten the deck's solver settings, or use "
+                "--simulator modflow."
+            )
+    return found
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, and knows nothing of NumPy."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    (folder / "summary.json").write_text(json.dumps(_plain(summary), indent=1) + "\n", "utf-8")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    try:
+        summary = json.loads((folder / "summary.json").read_text("utf-8"))
+        version = summary["format_version"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{folder} holds no readable summary.json. Name a folder that `gwcv run` finished."
+        ) from None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has results format {version}; this gwcv reads {FORMAT_VERSION}. Upgrade "
+            "gwcv."
+        )
+    return summary

@@ -1,0 +1,123 @@
+"""Write a study's tables, maps and calibrated deck."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.comparison import tables
+from gwcv.results.summary import Outcome, summarise, write_summary
+from gwcv.site.reading import Site
+from gwcv.spreadsheet import Columns, from_records, stacked, write_table
+
+
+def at_probes(site: Site, rows: np.ndarray, values: np.ndarray, **labels: str) -> Columns:
+    """`well,time,variable,value` after any labels; `values` has one for every probe."""
+    probes, calendar = site.probes, site.calendar
+    columns = {key: np.full(len(rows), label) for key, label in labels.items()} | {
+        "well": probes.well_names[probes.well[rows]],
+        "time": probes.time[rows],
+        "variable": probes.variable[rows],
+        "value": values[rows],
+    }
+    if calendar.origin:
+        seconds = np.round(probes.time[rows] * calendar.seconds).astype("timedelta64[s]")
+        dates = np.datetime64(calendar.origin, "s") + seconds
+        whole_days = (dates == dates.astype("datetime64[D]")).all()
+        columns["date"] = np.datetime_as_string(dates, "D" if whole_days else "s")
+    return columns
+
+
+def write_results(folder: Path, outcome: Outcome) -> None:
+    site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
+    summary = summarise(outcome)
+    leaders = {comparison.entries[n].name: n for n in comparison.leaders}
+    curves = [
+        at_probes(site, site.curve_rows, forecast.by_entry[n], candidate=name)
+        for name, n in leaders.items()
+    ]
+    known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
+    contents = {
+        "forecast": at_probes(site, np.flatnonzero(site.is_forecast), forecast.reported),
+        "curve": at_probes(site, site.curve_rows, forecast.reported),
+        "candidate_curves": stacked(curves),
+        "truth": at_probes(site, known, site.truth),
+        "wells": {"well": site.wells.names, "x": site.wells.x, "y": site.wells.y},
+        "samples": _samples(outcome),
+        "held_out": _held_out(outcome),
+        "candidates": from_records(summary["candidates"]),
+        "rungs": from_records(summary["rungs"]),
+        "folds": _folds(outcome),
+        "noise": from_records(tables.noise_records(comparison)),
+        "fits": from_records(tables.fit_records(comparison)),
+        "history": from_records(tables.history_records(comparison)),
+        "parameters": from_records(tables.parameter_records(comparison)),
+    }
+    for name, columns in contents.items():
+        write_table(folder / f"{name}.csv", columns)
+    _write_maps(folder / "maps.npz", outcome)
+    site.deck.write(folder / "deck", comparison.winner.properties)
+    write_summary(folder, summary)
+
+
+def _samples(outcome: Outcome) -> Columns:
+    site, rows = outcome.site, outcome.site.sample_rows
+    role = np.full(len(rows), "training", dtype=object)
+    for fold in outcome.plan.folds:
+        role[fold.test] = "test"
+    role[outcome.plan.hold_out] = "hold-out"
+    simulated = outcome.forecast.reported[rows]
+    return {
+        **at_probes(site, rows, site.samples.value),
+        "non_detect": site.samples.censored,
+        "role": role,
+        "simulated": simulated,
+    }
+
+
+def _held_out(outcome: Outcome) -> Columns:
+    """Each candidate's prediction of each sample that a fold held out; `sample` is its row in
+    samples.csv.
+    """
+    site, comparison, parts = outcome.site, outcome.comparison, []
+    for entry in (comparison.entries[n] for n in comparison.leaders):
+        for fold, fit in zip(outcome.plan.folds, entry.fits, strict=False):
+            labelled = at_probes(
+                site, fold.test, site.samples.value, candidate=entry.name, fold=fold.name
+            )
+            parts.append({**labelled, "sample": fold.test + 1, "simulated": fit.held_out_values})
+    return stacked(parts)
+
+
+def _folds(outcome: Outcome) -> Columns:
+    samples = outcome.site.samples
+    return from_records(
+        [
+            {"fold": fold.name}
+            | {
+                kind: {
+                    "samples": len(rows),
+                    "wells": len(np.unique(samples.well[rows])),
+                    "from": samples.time[rows].min(),
+                    "until": samples.time[rows].max(),
+                }
+                for kind, rows in (("train", fold.train), ("test", fold.test))
+            }
+            for fold in outcome.plan.folds
+        ]
+    )
+
+
+def _write_maps(path: Path, outcome: Outcome) -> None:
+    site, comparison = outcome.site, outcome.comparison
+    grid = site.deck.grid
+    fitted = [comparison.entries[n].properties["conductivity"] for n in comparison.leaders]
+    np.savez_compressed(
+        path,
+        x_edges=grid.x_edges,
+        y_edges=grid.y_edges,
+        active=grid.active,
+        fixed_head=site.deck.fixed_head,
+        source=site.deck.source_cells,
+        deck_conductivity=site.deck.properties["conductivity"].values.reshape(grid.shape),
+        conductivity=np.reshape(fitted, (-1, *grid.shape)),
+    )

@@ -1,0 +1,1 @@
+"""Splits, scores and the choice. Nothing here knows of groundwater."""

@@ -1,0 +1,74 @@
+"""The choice, as a pure function of held-out losses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each model's held-out loss summed by site, [model, site], and each site's sample count."""
+
+    losses: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, losses: np.ndarray, shares: np.ndarray, site: np.ndarray) -> "HeldOut":
+        _, index = np.unique(site, return_inverse=True)
+        return cls(
+            np.array([np.bincount(index, row) for row in losses]), np.bincount(index, shares)
+        )
+
+    def among(self, models: list[int]) -> "HeldOut":
+        return HeldOut(self.losses[models], self.counts)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The mean loss; infinite for a model that failed in any fold."""
+        scores = self.losses.sum(axis=1) / self.counts.sum()
+        return np.where(np.isnan(scores), np.inf, scores)
+
+    def standard_errors(self, against: int | None = None) -> np.ndarray:
+        """Of each score, or of its difference from one model's, with sites as the units."""
+        losses = self.losses if against is None else self.losses - self.losses[against]
+        sites, total = len(self.counts), self.counts.sum()
+        if sites < 2:
+            return np.full(len(losses), np.nan)
+        scatter = losses - losses.sum(axis=1, keepdims=True) * self.counts / total
+        return np.sqrt(sites / (sites - 1) * (scatter**2).sum(axis=1)) / total
+
+    def resampled(self, seed: int) -> np.ndarray:
+        """Scores under a bootstrap over sites: [resample, model]."""
+        sites = len(self.counts)
+        draws = np.random.default_rng(seed).multinomial(
+            sites, np.full(sites, 1 / sites), _RESAMPLES
+        )
+        scores = draws @ self.losses.T / (draws @ self.counts)[:, None]
+        return np.where(np.isnan(scores), np.inf, scores)
+
+
+def lowest(scores: np.ndarray, complexity: np.ndarray, negligible: float = 0.0) -> int:
+    """The best model; the simplest of any that differ only by rounding."""
+    tied = scores <= scores.min() * (1 + 1e-9) + negligible
+    return int(np.argmin(np.where(tied, complexity, np.inf)))
+
+
+def within_one_error(held_out: HeldOut, best: int) -> np.ndarray:
+    """Which models the data cannot tell from the best."""
+    margin = np.nan_to_num(held_out.standard_errors(against=best))
+    return held_out.scores - held_out.scores[best] <= margin
+
+
+def win_shares(held_out: HeldOut, seed: int) -> np.ndarray:
+    """How often each model wins under the bootstrap."""
+    winners = held_out.resampled(seed).argmin(axis=1)
+    return np.bincount(winners, minlength=len(held_out.losses)) / len(winners)
+
+
+def skill_weights(held_out: HeldOut, seed: int) -> np.ndarray:
+    """Averaging weights: each model's held-out likelihood, averaged over the bootstrap."""
+    scores = np.maximum(held_out.resampled(seed), 1e-300)
+    likelihood = (scores / scores.min(axis=1, keepdims=True)) ** (-held_out.counts.sum() / 2)
+    return (likelihood / likelihood.sum(axis=1, keepdims=True)).mean(axis=0)

@@ -1,0 +1,36 @@
+"""Information criteria for least squares with an unknown noise scale. Lower is better."""
+
+import numpy as np
+
+CRITERIA = ("aic", "aicc", "bic", "kic")
+
+
+def effective_parameters(information: np.ndarray, penalty: np.ndarray) -> float:
+    """The trace of the resolution matrix, given J'J and the penalty's own curvature."""
+    return float(
+        np.trace(np.linalg.pinv(information + penalty, rcond=1e-12, hermitian=True) @ information)
+    )
+
+
+def criteria(
+    misfit: float, samples: float, effective: float, information: np.ndarray
+) -> dict[str, float]:
+    """`misfit` is the sum of squared residuals, without any penalty."""
+    log_variance = np.log(max(misfit, 1e-300) / samples)
+    # The noise scale is one more parameter.
+    fit, count = samples * log_variance, effective + 1
+    spare = samples - count - 1
+    strongest = np.sort(np.linalg.eigvalsh(information))[::-1]
+    counted = np.clip(effective - np.arange(len(strongest)), 0, 1)
+    log_information = counted @ np.log(np.maximum(strongest, 1e-300))
+    return {
+        "aic": fit + 2 * count,
+        "aicc": fit + 2 * count + 2 * count * (count + 1) / spare if spare > 0 else np.inf,
+        "bic": fit + count * np.log(samples),
+        "kic": fit - effective * (log_variance + np.log(2 * np.pi)) + log_information,
+    }
+
+
+def r_squared(errors: np.ndarray, observed: np.ndarray) -> float:
+    spread = np.var(observed) if len(observed) else 0.0
+    return float(1 - np.mean(errors**2) / spread) if spread > 0 else np.nan

@@ -1,0 +1,1 @@
+"""A study made concrete: its deck, samples, folds and simulator."""

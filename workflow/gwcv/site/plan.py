@@ -1,0 +1,100 @@
+"""What a study will fit: its rungs, folds and final hold-out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwcv.candidates.ladder import build_ladder
+from gwcv.candidates.rungs import Rung
+from gwcv.comparison.contest import Contest
+from gwcv.errors import InputError
+from gwcv.residuals import Noise
+from gwcv.selection.splits import Fold
+from gwcv.simulators.protocol import Simulator
+from gwcv.site.engine import Engine
+from gwcv.site.folds import Splitter, final_hold_out
+from gwcv.site.reading import Site
+from gwcv.synthetic.sampling import with_noise
+
+MOST_FITS = 100_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`usable` are the rows of the samples outside the final hold-out."""
+
+    rungs: tuple[Rung, ...]
+    splitter: Splitter
+    folds: tuple[Fold, ...]
+    usable: np.ndarray
+    hold_out: np.ndarray
+
+    @property
+    def scheme(self) -> str:
+        return self.splitter.scheme(self.usable)
+
+    @property
+    def starting_properties(self) -> dict[str, np.ndarray]:
+        candidate = self.rungs[0].candidate
+        return candidate.properties(candidate.start)
+
+
+def make_plan(site: Site) -> Plan:
+    study, samples, wells = site.study, site.samples, site.wells
+    held = final_hold_out(study.validation, site.calendar, samples.time, wells.names[samples.well])
+    splitter = Splitter(
+        study.validation,
+        site.calendar,
+        site.observed,
+        samples.time,
+        wells.x[samples.well],
+        wells.y[samples.well],
+    )
+    usable = np.flatnonzero(~held)
+    if len(unseen := np.setdiff1d(samples.variable, samples.variable[usable])):
+        raise InputError(
+            f"The final hold-out in [validation] takes every {unseen[0]} sample. Make it smaller."
+        )
+    folds = splitter.folds(usable)
+    rungs = build_ladder(site.deck, study.parameters, study.candidates)
+    if len(rungs) * len(folds) > MOST_FITS:
+        raise InputError(
+            f"The study needs {len(rungs) * len(folds):,} fits; the limit is {MOST_FITS:,}. Use "
+            "fewer candidates, weights or folds."
+        )
+    return Plan(rungs, splitter, folds, usable, np.flatnonzero(held))
+
+
+def sampled(site: Site, engine: Engine) -> Site:
+    """A synthetic study's site once its truth has been run; any other as it is."""
+    settings = site.study.synthetic
+    if settings is None:
+        return site
+    truth = engine.first_run({}, np.arange(len(site.probes)))
+    noise = {name: Noise(level.absolute, level.relative) for name, level in settings.noise if level}
+    return replace(
+        site,
+        samples=with_noise(site.samples, truth[site.sample_rows], noise, settings.seed),
+        truth=truth,
+    )
+
+
+def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
+    study = site.study
+    given = {v: getattr(study.errors, v) for v in np.unique(site.samples.variable).tolist()}
+    return Contest(
+        plan.rungs,
+        {rung.candidate.name: simulator for rung in plan.rungs},
+        site.observed,
+        plan.folds,
+        {
+            variable: level and Noise(level.absolute, level.relative)
+            for variable, level in given.items()
+        },
+        plan.splitter.inner,
+        None if study.forecast.method == "training-fit" else plan.usable,
+        frozenset({"concentration"}),
+        study.errors.robust,
+        study.calibration.iterations,
+        study.validation.seed,
+    )
