@@ -1,0 +1,55 @@
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from gwcv.cli import main
+from gwcv.simulators.executables import find_program
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("programs"):
+        if missing := [name for name in marker.args if not find_program(name)]:
+            pytest.skip(f"needs the real {', '.join(missing)}, not installed")
+    if item.get_closest_marker("shared") and not (SHARED / "reference").is_dir():
+        pytest.skip("needs the public files in ../shared")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return SHARED
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def gwcv_cli(capsys, monkeypatch, tmp_path):
+    """Run a command in this process, from an empty folder. An uncaught exception fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gwcv", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Finished(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def no_programs(monkeypatch, tmp_path):
+    """A machine with none of the public programs. Returns the folder where gwcv looks for them."""
+    folder = tmp_path / "programs"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", os.fspath(folder))
+    monkeypatch.setenv("GWCV_PROGRAMS", os.fspath(folder))
+    return folder
