@@ -22,14 +22,22 @@ from gwcv.spreadsheet import write_table
 
 CASE = "case"
 _ONE_AT_A_TIME = threading.Lock()
-_SCRIPT = '''"""One model run for PEST++. It needs a Python in which gwcv is installed."""
+_SCRIPT = '''"""One model run for PEST++."""
 
 import os
+import subprocess
+import sys
+
+# Used when the Python that is first on PATH has no gwcv.
+PYTHON = {python!a}
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-from gwcv.calibrators.pest_forward import main
-
+try:
+    from gwcv.calibrators.pest_forward import main
+except ImportError:
+    if sys.executable == PYTHON or not os.path.exists(PYTHON):
+        raise
+    sys.exit(subprocess.call([PYTHON, __file__]))
 main()
 '''
 _README = """Run `pestpp-glm case.pst` here to repeat this calibration.
@@ -49,7 +57,7 @@ def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup)
     observations = [f"o{n + 1:07}" for n in range(len(problem.rows))]
     deck.write(folder / forward.DECK, {})
     records.save(folder / forward.SETUP, setup)
-    (folder / "forward_run.py").write_text(_SCRIPT)
+    (folder / "forward_run.py").write_text(_SCRIPT.format(python=sys.executable))
     (folder / "README.txt").write_text(_README)
     np.savetxt(folder / forward.PARAMETERS, candidate.natural(problem.start))
     _write_keys(folder, problem, setup, names, observations)
@@ -65,9 +73,8 @@ def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup)
         control.model_output_data = pd.DataFrame(
             {"pest_file": [instructions], "model_file": forward.RESIDUALS}
         )
-        # PEST++ cannot quote a path. Without one, it takes the Python that is first on PATH.
-        python = Path(sys.executable).name if " " in sys.executable else sys.executable
-        control.model_command = [f"{python} forward_run.py"]
+        # PEST++ mangles absolute paths and cannot quote, so the command relies on PATH.
+        control.model_command = [f"{Path(sys.executable).name} forward_run.py"]
         control.parameter_data = control.parameter_data.assign(
             partrans=np.where(candidate.logarithmic, "log", "none"),
             parchglim=np.where(candidate.logarithmic, "factor", "relative"),
@@ -153,6 +160,16 @@ class Ending:
     model_runs: int
 
 
+def _weight_found(best: Any, iterations: Any) -> float:
+    """PEST++ lists the equations unscaled; only the best iteration's phi shows their weight."""
+    squares = (best.residual * best.weight) ** 2
+    equations = best.group.str.startswith("regul")
+    row = (iterations.measurement_phi - squares[~equations].sum()).abs().idxmin()
+    return float(
+        np.sqrt(iterations.regularization_phi[row] / max(squares[equations].sum(), 1e-300))
+    )
+
+
 def read_ending(folder: Path, problem: Problem) -> Ending:
     def residuals(suffix: str) -> Any:
         return pyemu.pst_utils.read_resfile(str(folder / f"{CASE}.{suffix}")).sort_index()
@@ -170,7 +187,7 @@ def read_ending(folder: Path, problem: Problem) -> Ending:
             residuals(f"rei{n}").modelled.to_numpy()[-count:] for n in iterations.iteration[1:]
         ]
         if problem.rung.target_misfit is not None:
-            weight = float(residuals("rei").weight.iloc[0])
+            weight = _weight_found(residuals("rei"), iterations)
         jacobian = pyemu.Jco.from_binary(str(folder / f"{CASE}.jcb")).to_dataframe()
     jacobian = jacobian.sort_index().reindex(
         columns=[f"p{n + 1:04}" for n in range(len(best))], fill_value=0.0

@@ -1,0 +1,168 @@
+"""What every figure shares: colours, a grid of panels with fixed margins, and plain text."""
+
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from gwcv.results.reading import Results
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
+SKY, RED, INK, GREY = "#56B4E9", "#D55E00", "#1B1B1B", "#767676"
+_CANDIDATE_COLOURS = (ORANGE, SKY, GREEN, PINK, BLUE, RED)
+_CANDIDATE_DASHES = ("-", "--", "-.")
+TRAINING: dict[str, Any] = {"color": BLUE, "linestyle": "--"}
+HELD_OUT: dict[str, Any] = {"color": RED, "linestyle": "-"}
+
+# In inches. Fixed margins draw several times faster than matplotlib's layout engines.
+WIDTH = 9.0
+_LEFT, _RIGHT, _TITLE, _TICKS, _LABEL, _KEY_ROW = 0.8, 0.2, 0.3, 0.28, 0.25, 0.2
+
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.titlepad": 4,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 8),
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "savefig.dpi": 130,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gwcv",
+}
+
+T = TypeVar("T")
+Key = Sequence[tuple[str, Artist]]
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure. `name` becomes its file name, so it never holds a user's text."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    """The same figures whatever the user's matplotlib settings, which are left as they were."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)
+        # The page shows the SVG files, whose text the browser sets in its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def panels(
+    count: int,
+    columns: int,
+    height: float,
+    key: Key = (),
+    *,
+    x_label: str = "",
+    y_label: str = "",
+    gap: float = 0.6,
+    foot: float = 0.0,
+    right: float = _RIGHT,
+) -> tuple[Figure, list[Axes]]:
+    """Panels `height` inches tall under one key, with `foot` inches spare below each row."""
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    names = [shortened(name, 48) for name, _ in key]
+    key_columns = max(1, min(5, int(WIDTH / (0.65 + 0.07 * max(map(len, names), default=0)))))
+    head = math.ceil(len(key) / key_columns) * _KEY_ROW + 0.1
+    pitch = _TITLE + height + _TICKS + foot
+    total = head + rows * pitch + (_LABEL if x_label else 0)
+    width = (WIDTH - _LEFT - right - gap * (columns - 1)) / columns
+    figure = Figure(figsize=(WIDTH, total))
+    axes = []
+    for n in range(count):
+        row, column = divmod(n, columns)
+        left, top = _LEFT + column * (width + gap), head + row * pitch + _TITLE
+        box = (left / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
+        axes.append(panel := figure.add_axes(box))
+        panel.locator_params(nbins=4)
+        if column == 0:
+            panel.set_ylabel(y_label)
+        if n >= count - columns:
+            panel.set_xlabel(x_label)
+    if key:
+        handles = [handle for _, handle in key]
+        legend = figure.legend(
+            handles, ["-"] * len(key), loc="upper center", ncols=key_columns, borderaxespad=0.1
+        )
+        # Set afterwards, because older matplotlib drops a label that starts with an underscore.
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set_text(name)
+    return figure, axes
+
+
+def line(**style: Any) -> Line2D:
+    """A line or marker for a key."""
+    return Line2D([], [], **style)
+
+
+def candidate_style(n: int) -> dict[str, Any]:
+    dash, colour = divmod(n, len(_CANDIDATE_COLOURS))
+    return {
+        "color": _CANDIDATE_COLOURS[colour],
+        "linestyle": _CANDIDATE_DASHES[dash % len(_CANDIDATE_DASHES)],
+        "linewidth": 1.1,
+    }
+
+
+def log_ticks(axis: Axis, low: float, high: float) -> None:
+    """Plain numbers on a log axis, neither crowded nor absent."""
+    decades = math.log10(high / low)
+    if decades < 0.8:
+        axis.set_major_locator(MaxNLocator(4))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,), numticks=9))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut from the middle, since long names tend to differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(shortened(text, 3 * width - 4), width, max_lines=3, placeholder="…")
+
+
+def with_unit(results: Results, label: str, quantity: str) -> str:
+    unit = results.summary["units"].get(quantity)
+    return f"{label} ({unit})" if unit else label
+
+
+def variables(results: Results) -> list[str]:
+    return sorted(results.samples["variable"].unique())
+
+
+def pages(items: Sequence[T], size: int) -> Iterator[tuple[str, Sequence[T]]]:
+    """Each page's items, with an ending for its file name."""
+    for n, first in enumerate(range(0, len(items), size), 1):
+        yield (f"-{n:02d}" if len(items) > size else ""), items[first : first + size]

@@ -1,0 +1,110 @@
+"""The report's sentences."""
+
+from collections.abc import Iterator
+
+from gwcv.report.drawing import variables
+from gwcv.report.tables import number
+from gwcv.results.reading import Results
+
+_SCHEMES = {
+    "train-test": "One split by date: the earlier samples train and the later ones test.",
+    "rolling-origin": "Rolling origins: each fold trains on all samples up to a date, and is "
+    "tested on those that come next.",
+    "leave-wells-out": "Wells left out: each fold is tested on wells that it did not train on.",
+    "blocked-k-fold": "Blocked folds: each is tested on one block of the record, and trains on "
+    "the rest.",
+    "shuffle-split": "Shuffled splits: each fold is tested on samples drawn at random.",
+}
+_SIMULATORS = {"builtin": "the built-in simulator", "modflow": "the real programs"}
+_CALIBRATORS = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def scope(results: Results) -> str:
+    samples = results.samples
+    parts = [_counted(samples["well"].nunique(), "well"), _counted(len(samples), "sample")]
+    if censored := samples["non_detect"].sum():
+        parts.append(_counted(censored, "non-detect"))
+    parts.append(_counted(len(results.folds), "fold"))
+    if results.summary["synthetic"]:
+        parts.append("synthetic data")
+    return " · ".join(parts)
+
+
+def optimism(results: Results) -> Iterator[str]:
+    if len(results.rungs) > 1:
+        yield (
+            "The chosen candidate's own held-out score is slightly optimistic, because it was "
+            "chosen on those same samples. "
+            + (
+                "The final hold-out, under Checks, played no part in the choice."
+                if results.summary["hold_out"]
+                else "A final hold-out would give a clean test; this study has none."
+            )
+        )
+
+
+def forecast(results: Results) -> Iterator[str]:
+    summary = results.summary
+    fitted = "all the samples" + (" outside the final hold-out" if summary["hold_out"] else "")
+    text = {
+        "average": f"an average of the candidates, each refitted to {fitted} and weighted by its "
+        "held-out skill",
+        "refit": f'that of "{results.selected}", refitted to {fitted}',
+        "training-fit": f'that of "{results.selected}" as trained in {summary["final_fold"]}, '
+        "with no refit",
+    }[summary["forecast_method"]]
+    errors = " and ".join(
+        f"{number(rms)} {summary['units'].get(variable, '')}".strip() + f" in {variable}"
+        for variable, rms in summary["forecast_rms"].items()
+    )
+    against_truth = f" Against the true forecast its RMS is {errors}." if errors else ""
+    yield f"The reported forecast is {text}.{against_truth}"
+
+
+def curves(results: Results) -> Iterator[str]:
+    text = "Each candidate's curve comes from its final fit."
+    if results.summary["forecast_method"] == "training-fit":
+        yield f"{text} The chosen candidate's lies under the reported forecast."
+    else:
+        yield (
+            f"{text} That fit has seen the test samples, so the curves lie closer to them than the "
+            "held-out scores imply."
+        )
+
+
+def checks(results: Results) -> Iterator[str]:
+    summary, fits = results.summary, results.fits
+    failed, runs = fits["failed_runs"].sum(), _counted(fits["model_runs"].sum(), "model run")
+    yield f"The scored fits made {runs}, of which {failed or 'none'} failed."
+    if summary["simulator"] == "builtin" and not any(summary["program_check"].values()):
+        yield (
+            "The built-in simulator was not checked against the real programs: they were not "
+            "installed, or the study ran with --no-report."
+        )
+
+
+def scheme(results: Results) -> Iterator[str]:
+    yield _SCHEMES[results.summary["scheme"]]
+
+
+def method(results: Results) -> Iterator[str]:
+    summary = results.summary
+    simulator = _SIMULATORS.get(summary["simulator"], summary["simulator"])
+    calibrator = _CALIBRATORS.get(summary["calibrator"], summary["calibrator"])
+    yield (
+        f"The model ran on {simulator} ({summary['simulator_reason']}), and was fitted by "
+        f"{calibrator}. These results are from gwcv {summary['gwcv_version']}."
+    )
+    text = (
+        "Every candidate was fitted to each fold's training samples and scored on its test "
+        "samples, by one loss that includes no regularisation penalty."
+    )
+    if summary["robust"]:
+        text += " The loss is robust: large errors count linearly."
+    if len(sampled := variables(results)) == 1:
+        text += f" All of the loss comes from {sampled[0]}s."
+    yield text
