@@ -27,7 +27,14 @@ def main() -> None:
         study = gwcv.load_study(given.study)
     else:
         template = shipped("templates") / "synthetic-zones" / "study.toml"
-        study = gwcv.load_study(template, model={"aquifer": given.grid})
+        # One split with equal weights, so that PEST++ calibrates each candidate once.
+        study = gwcv.load_study(
+            template,
+            model={"aquifer": given.grid},
+            errors={"concentration": {"absolute": 25.0}},
+            validation={"train_until": 5110},
+            forecast={"method": "training-fit"},
+        )
     results = gwcv.run(study, given.out, simulator="modflow", calibrator="pestpp", jobs=given.jobs)
 
     print(results.candidates.filter(regex="^name$|n_parameters|_rms|model_runs").to_string())

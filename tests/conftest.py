@@ -1,9 +1,11 @@
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from sites import make_site
 
 from gwcv.cli import main
 from gwcv.simulators.executables import find_program
@@ -53,3 +55,14 @@ def no_programs(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", os.fspath(folder))
     monkeypatch.setenv("GWCV_PROGRAMS", os.fspath(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def pristine_site(tmp_path_factory):
+    return make_site(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture
+def site(pristine_site, tmp_path):
+    """A folder with a coarse deck, ten wells, noisy samples and a study file. Free to edit."""
+    return shutil.copytree(pristine_site, tmp_path / "site")

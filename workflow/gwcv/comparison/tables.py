@@ -1,5 +1,6 @@
 """A comparison as plain records, for the results folder and the Python API."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -101,16 +102,17 @@ def history_records(comparison: Comparison) -> list[Record]:
     ]
 
 
-def parameter_records(comparison: Comparison) -> list[Record]:
-    """Every fit of each candidate's best rung."""
+def parameter_records(comparison: Comparison, entries: Iterable[int]) -> list[Record]:
+    """Every fit of these entries."""
     records = []
-    for entry in (comparison.entries[n] for n in comparison.leaders):
+    for entry in (comparison.entries[n] for n in entries):
         candidate = entry.rung.candidate
         for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True):
             values, bound = candidate.natural(fit.parameters), candidate.at_bounds(fit.parameters)
             records += [
                 {
                     "candidate": entry.name,
+                    "weight": fit.weight,
                     "fold": fold.name,
                     "property": kind,
                     "parameter": name,

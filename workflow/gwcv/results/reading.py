@@ -33,6 +33,7 @@ class Results:
     fits: pd.DataFrame
     history: pd.DataFrame
     parameters: pd.DataFrame
+    rung_parameters: pd.DataFrame
 
     @property
     def selected(self) -> str:

@@ -50,7 +50,10 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         "noise": from_records(tables.noise_records(comparison)),
         "fits": from_records(tables.fit_records(comparison)),
         "history": from_records(tables.history_records(comparison)),
-        "parameters": from_records(tables.parameter_records(comparison)),
+        "parameters": from_records(tables.parameter_records(comparison, comparison.leaders)),
+        "rung_parameters": from_records(
+            tables.parameter_records(comparison, range(len(comparison.entries)))
+        ),
     }
     for name, columns in contents.items():
         write_table(folder / f"{name}.csv", columns)
