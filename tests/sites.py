@@ -68,7 +68,7 @@ def resample(folder, variables, times=range(365, 6206, 365), relative=0.1, absol
 
 
 def samples(folder):
-    return pd.read_csv(folder / "samples.csv")
+    return pd.read_csv(folder / "samples.csv", float_precision="round_trip")
 
 
 def save(folder, table):
