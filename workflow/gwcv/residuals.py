@@ -58,8 +58,10 @@ def stabilised(values: np.ndarray, absolute: np.ndarray, relative: np.ndarray) -
 def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Minus twice the log chance of a non-detect `margin` deviations over its limit; its slope."""
     near = np.clip(margin, -8, 30)
-    chance = _erfc(near / math.sqrt(2)) / 2
-    loss = -2 * np.log(chance) + np.where(margin > 30, margin**2 - near**2, 0)
+    tail = _erfc(np.abs(near) / math.sqrt(2)) / 2
+    chance = np.where(near < 0, 1 - tail, tail)
+    loss = -2 * np.where(near < 0, np.log1p(-tail), np.log(tail))
+    loss += np.where(margin > 30, margin**2 - near**2, 0)
     slope = 2 * np.exp(-(near**2) / 2) / (math.sqrt(2 * math.pi) * chance)
     return loss, np.where(margin > 30, 2 * margin, slope)
 
