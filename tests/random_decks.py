@@ -84,7 +84,10 @@ def _flow(folder, rng, options, lengths):
     )
     wells = _pick(rng, status > 0, 2) + _pick(rng, status <= 0, 1)
     rates = {
-        n: [[*cell, round(sign * rng.uniform(1, 4), 2)] for cell, sign in zip(wells, (1, -1, 1))]
+        n: [
+            [*cell, round(sign * rng.uniform(1, 4), 2)]
+            for cell, sign in zip(wells, (1, -1, 1), strict=True)
+        ]
         for n in range(len(lengths))
     }
     packages.ModflowWel(model, stress_period_data=rates)
@@ -124,12 +127,15 @@ def _transport(flow, rng, options, lengths, wells):
     points = {}
     for n in range(len(lengths)):
         held, loaded = _pick(rng, status > 0, 2)
-        cells = {-1: held, 15: loaded, 1: _pick(rng, status < 0, 1)[0], 2: wells[0]}
-        points[n] = [
-            [*cell, round(rng.uniform(20, 100), 1), kind]
-            for kind, cell in cells.items()
-            if kind == 2 or rng.random() < 0.6
-        ]
+        if n == 0 or not options["one_flow_period"]:
+            inlet = _pick(rng, status < 0, 1)[0]
+            kinds = [kind for kind in (-1, 15, 1, 2) if kind == 2 or rng.random() < 0.6]
+        # Under one flow period MT3DMS needs each source to keep its place; the last may stop.
+        listed = kinds[: rng.integers(1, 6)] if n and options["one_flow_period"] else kinds
+        cells = {-1: held, 15: loaded, 1: inlet, 2: wells[0]}
+        points[n] = [[*cells[kind], round(rng.uniform(20, 100), 1), kind] for kind in listed]
+    if options.get("reorder_sources"):
+        points[1] = [[*loaded, 0.0, 15], *points[0]]
     packages.Mt3dSsm(
         model,
         crch={n: rng.uniform(0, 50, shape[1:]) for n in range(len(lengths))},

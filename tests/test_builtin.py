@@ -53,15 +53,17 @@ def test_directions_split_into_passes_give_the_same_slopes(tmp_path, monkeypatch
     assert np.allclose(simulator.sensitivities({}, directions, rows), together, 1e-9, 1e-11)
 
 
-def gaps_from_the_programs(folder, seed):
+def gaps_from_the_programs(folder, seed, **chosen):
     """For each variable, the largest difference as a share of the largest value."""
-    deck = random_deck(folder, seed)
+    deck = random_deck(folder, seed, **chosen)
     probes = probes_throughout(deck)
     factor = np.random.default_rng(seed).lognormal(0, 0.3, deck.grid.size)
     changed = {"conductivity": deck.properties["conductivity"].values * factor}
     real = values_from(ProgramSimulator(deck, probes), changed)
     gap = np.abs(values_from(BuiltinSimulator(deck, probes), changed) - real)
-    return {v: gap[probes.variable == v].max() / abs(real[probes.variable == v]).max() for v in BOTH}
+    return {
+        v: gap[probes.variable == v].max() / abs(real[probes.variable == v]).max() for v in BOTH
+    }
 
 
 @pytest.mark.programs("mf2005", "mt3dms")
@@ -70,9 +72,23 @@ def gaps_from_the_programs(folder, seed):
 )
 def test_agrees_with_the_real_programs(tmp_path, seed):
     gaps = gaps_from_the_programs(tmp_path, seed)
-    print(gaps)
     assert gaps["head"] < 1e-5
     assert gaps["concentration"] < 1e-4
+
+
+REORDERED = {"one_flow_period": True, "periods": 2, "reorder_sources": True}
+
+
+def test_sources_reordered_under_one_flow_period_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"change places in the SSM list.*--simulator modflow"):
+        choose_simulator("builtin", random_deck(tmp_path, 0, **REORDERED), BOTH, False)
+
+
+@pytest.mark.programs("mf2005", "mt3dms")
+def test_reordering_sources_matters_only_under_one_flow_period(tmp_path):
+    several = REORDERED | {"one_flow_period": False}
+    assert gaps_from_the_programs(tmp_path / "several", 0, **several)["concentration"] < 1e-4
+    assert gaps_from_the_programs(tmp_path / "one", 0, **REORDERED)["concentration"] > 1e-2
 
 
 def strip(widths, recharge, **more):
@@ -105,7 +121,9 @@ def test_a_front_follows_ogata_and_banks(tmp_path):
     found = values_from(BuiltinSimulator(deck, probes_at(range(401), concentration=[40])))
     travel = 40 * 10 * (2 / 100) / 0.2
     behind, ahead = ((x + sign * travel) / np.sqrt(4 * 2 * travel) for sign in (-1, 1))
-    assert found == pytest.approx((erfc(behind) + np.exp(-(behind**2)) * erfcx(ahead)) / 2, abs=2e-3)
+    assert found == pytest.approx(
+        (erfc(behind) + np.exp(-(behind**2)) * erfcx(ahead)) / 2, abs=2e-3
+    )
 
 
 @pytest.mark.shared
@@ -116,7 +134,6 @@ def test_simulate_gives_the_reference_truth(gwcv_cli, shared, tmp_path):
     simulated = pd.read_csv(tmp_path / "out" / "simulated.csv")
     both = simulated.merge(truth, on=["well", "time", "variable"])
     gap = (both["value_x"] - both["value_y"]).abs().max() / truth["value"].max()
-    print(gap)
     assert len(both) == 170
     assert gap < 1e-4
 

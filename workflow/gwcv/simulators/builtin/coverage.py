@@ -5,7 +5,7 @@ import numpy as np
 from gwcv.decks.arrays import stacked
 from gwcv.decks.deck import Deck
 from gwcv.decks.mf2005 import REPORTING_PACKAGES, Mf2005Deck, Transport
-from gwcv.decks.processes import WELL
+from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, WELL, Sources
 from gwcv.simulators.builtin.flow import is_anchored
 
 _FLOW_SOLVERS = {"PCG", "PCGN", "SIP", "DE4", "GMG"}
@@ -66,5 +66,23 @@ def _transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
             for sources in transport.sources
         ),
         "more transport periods than flow periods": 1 < len(deck.periods) < len(basic.periods),
+        "point sources that change places in the SSM list under one flow period": (
+            len(deck.periods) == 1 and not _keep_their_places(transport.sources)
+        ),
     }
     return _other_packages(transport.packages, _TRANSPORT) + [g for g, met in gaps.items() if met]
+
+
+def _keep_their_places(periods: tuple[Sources, ...]) -> bool:
+    """MT3DMS reads a lone flow period once, and ties each flow to a place in the first list.
+
+    A later source in that place takes the flow with it, whatever its own cell and kind.
+    """
+    lists = [
+        [
+            None if kind in (FIXED_CONCENTRATION, MASS_LOADING) else (cell, kind)
+            for cell, kind in zip(sources.cells.tolist(), sources.kinds.tolist(), strict=True)
+        ]
+        for sources in periods
+    ]
+    return all(later == lists[0][: len(later)] for later in lists)
