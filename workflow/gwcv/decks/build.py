@@ -8,8 +8,11 @@ import flopy
 import numpy as np
 
 from gwcv.decks.deck import Deck
+from gwcv.decks.files import patched
 from gwcv.decks.flow import LENGTH_UNITS, TIME_UNITS
+from gwcv.decks.fortran import Span, fit_field
 from gwcv.decks.grid import Grid
+from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.processes import WELL
 from gwcv.decks.reading import read_deck
 from gwcv.decks.saving import MOST_SAVE_TIMES
@@ -32,7 +35,8 @@ def build_deck(aquifer: Aquifer) -> Deck:
         if aquifer.transport is None:
             return read_deck(folder / "flow.nam")
         _transport_model(aquifer, aquifer.transport, cells, flow, folder).write_input()
-        return read_deck(folder / "flow.nam", folder / "transport.nam")
+        deck = Mf2005Deck.read(folder / "flow.nam", folder / "transport.nam")
+        return _with_clock(deck, aquifer, aquifer.transport)
 
 
 class _Cells:
@@ -88,14 +92,14 @@ class _Cells:
                     f"The well at x = {well.x:g}, y = {well.y:g} of the aquifer description is off "
                     "the grid. Move it."
                 )
-            running = well.periods is None or period in well.periods
-            found.append(
-                (
-                    (well.layer - 1, *divmod(cell, self.grid.shape[2])),
-                    well.rate * running,
-                    well.concentration,
+            index = (well.layer - 1, *divmod(cell, self.grid.shape[2]))
+            if any(tuple(row[:3]) == index for row in self.boundary("fixed-head")):
+                raise InputError(
+                    f"The well at x = {well.x:g}, y = {well.y:g} of the aquifer description is in "
+                    "a fixed-head cell, where MODFLOW ignores it. Move it."
                 )
-            )
+            running = well.periods is None or period in well.periods
+            found.append((index, well.rate * running, well.concentration))
         return found
 
     def boundary(self, kind: str) -> list[list[Any]]:
@@ -170,22 +174,7 @@ def _transport_model(
     model = packages.Mt3dms(
         "transport", modflowmodel=flow, model_ws=folder, ftlfilename="flow.ftl", exe_name=None
     )
-    end = sum(period.length for period in aquifer.periods)
-    saves = int(end / given.save_every) if given.save_every else 0
-    if saves > MOST_SAVE_TIMES:
-        raise InputError(
-            f"transport.save_every gives {saves:,} save times, and MT3DMS allows "
-            f"{MOST_SAVE_TIMES:,}. Lengthen it."
-        )
-    times = (given.save_every or 0) * np.arange(1, saves + 1)
-    packages.Mt3dBtn(
-        model,
-        prsity=given.porosity,
-        dt0=given.step,
-        mxstrn=1_000_000,
-        nprs=saves,
-        timprs=times if saves else None,
-    )
+    packages.Mt3dBtn(model, prsity=given.porosity, perlen=1.0, mxstrn=1_000_000)
     packages.Mt3dAdv(
         model,
         mixelm=-1 if given.advection == "tvd" else 0,
@@ -203,3 +192,23 @@ def _transport_model(
     )
     packages.Mt3dGcg(model, mxiter=1, iter1=200, isolve=3, ncrs=1, cclose=1e-6)
     return model
+
+
+def _with_clock(deck: Mf2005Deck, aquifer: Aquifer, given: Transport) -> Mf2005Deck:
+    """Fill in MT3DMS's times. FloPy rounds them to as few as four digits, and garbles long ones."""
+    assert deck.transport
+    basic = deck.transport.basic
+    end = sum(period.length for period in aquifer.periods)
+    saves = int(end / given.save_every) if given.save_every else 0
+    if saves > MOST_SAVE_TIMES:
+        raise InputError(
+            f"transport.save_every gives {saves:,} save times, and MT3DMS allows "
+            f"{MOST_SAVE_TIMES:,}. Lengthen it."
+        )
+    times = (given.save_every or 0) * np.arange(1, saves + 1)
+    edits = [basic.output(times, np.zeros(0, int), grids=True)]
+    for written, period in zip(basic.periods, aquifer.periods, strict=True):
+        # A period's length opens its first line, and the transport step opens the next.
+        for start, time in ((written.span.start, period.length), (written.span.stop, given.step)):
+            edits.append((Span(written.span.file, start, start + 10), fit_field(time)))
+    return Mf2005Deck(patched(deck.texts, edits), deck.entries)
