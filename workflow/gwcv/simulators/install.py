@@ -1,9 +1,12 @@
 """Download the public programs with FloPy's and pyemu's own downloaders."""
 
+import io
 import platform
 import sys
 import tarfile
 import tempfile
+from contextlib import redirect_stdout
+from http.client import HTTPException
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -15,6 +18,8 @@ from gwcv.simulators.executables import PROGRAMS
 
 EXECUTABLES_RELEASE = "20.0"
 PESTPP_RELEASE = "5.2.23"
+# The downloaders turn most HTTP errors into RuntimeError.
+_FAILURES = (OSError, ValueError, RuntimeError, HTTPException, BadZipFile, tarfile.TarError)
 
 
 def install_programs(folder: Path) -> None:
@@ -30,12 +35,13 @@ def install_programs(folder: Path) -> None:
         ("PEST++", get_pestpp, PESTPP_RELEASE, ["pestpp-glm"]),
     )
     for title, download, release, names in downloads:
-        with tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
+        # pyemu prints even when asked to be quiet.
+        with tempfile.TemporaryDirectory(prefix="gwcv-") as scratch, redirect_stdout(io.StringIO()):
             try:
                 download(
                     str(folder), release_id=release, subset=names, downloads_dir=scratch, quiet=True
                 )
-            except (OSError, ValueError, BadZipFile, tarfile.TarError) as error:
+            except _FAILURES as error:
                 raise RunError(
                     f"Could not download {title}, release {release}: {error}. Check the connection "
                     f"to GitHub, or copy the programs into {folder}."
