@@ -56,8 +56,7 @@ class SyntheticSite:
         flow, transport = (str(folder / name) for name in deck.name_files)
         noise = {"concentration": {"relative": self.relative_noise, "absolute": 5.0}}
         return {
-            "model": {"flow": flow, "transport": transport},
-            "observations": {"samples": None},
+            "model": {"aquifer": None, "flow": flow, "transport": transport},
             # The noise has a stream of its own, apart from the one that drew the aquifer.
             "synthetic": {
                 "every": 365,

@@ -17,28 +17,28 @@ from gwcv.study import parameters as settings
 
 MOST_PARAMETERS = 5000
 _WEIGHTS = {"tikhonov": (8.0, 4.0, 2.0, 1.0, 0.5), "l1": (32.0, 16.0, 8.0, 4.0, 2.0)}
+_DEFAULT_WEIGHTS = [9.0, 3.0, 1.0]
+# Blocks across and along the aquifer's longer side.
+_DEFAULT_ZONATIONS = ((3, 2), (3, 4), (9, 4))
 _DEFAULT_POINTS = 64
 
 
 def default_candidates(grid: Grid) -> list[settings.Candidate]:
-    """Nested zonations of near-square blocks over the active cells, then pilot points."""
+    """1, 6, 12 and 36 nested zones over the active cells, then pilot points."""
     west, east, south, north = layouts.extent(grid, active_only=True)
-    most_rows, most_columns = grid.shape[1:]
-    shapes, rows, columns = [(1, 1)], 1, 1
-    for halving in range(4):
-        wide = (east - west) / columns >= (north - south) / rows
-        if 2 * columns <= most_columns and (wide or 2 * rows > most_rows):
-            columns *= 2
-        elif 2 * rows <= most_rows:
-            rows *= 2
-        if halving % 2 and (rows, columns) not in shapes:
-            shapes.append((rows, columns))
-    rows = int(
-        np.clip(round(np.sqrt(_DEFAULT_POINTS * (north - south) / (east - west))), 1, most_rows)
-    )
-    points = rows, int(np.clip(round(_DEFAULT_POINTS / rows), 1, most_columns))
-    zoned = [settings.Candidate(zones=shape, regularisation="tikhonov") for shape in shapes[1:]]
-    return [settings.Candidate(zones=(1, 1)), *zoned, settings.Candidate(pilot_points=points)]
+    aspect = (north - south) / (east - west)
+
+    def fitting(rows: int, columns: int) -> tuple[int, int]:
+        return int(np.clip(rows, 1, grid.shape[1])), int(np.clip(columns, 1, grid.shape[2]))
+
+    shapes = [fitting(*shape[:: 1 if aspect <= 1 else -1]) for shape in _DEFAULT_ZONATIONS]
+    rows = fitting(round(np.sqrt(_DEFAULT_POINTS * aspect)), 1)[0]
+    points = fitting(rows, round(_DEFAULT_POINTS / rows))
+    return [
+        settings.Candidate(zones=(1, 1)),
+        *(settings.Candidate(zones=shape, weights=_DEFAULT_WEIGHTS) for shape in shapes),
+        settings.Candidate(pilot_points=points, weights=_DEFAULT_WEIGHTS),
+    ]
 
 
 def build_ladder(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 _RESAMPLES = 2000
+# Held-out samples share their errors, so this many count as one. Tuned on synthetic sites.
+_SAMPLES_AS_ONE = 4
 
 
 @dataclass(frozen=True)
@@ -70,5 +72,6 @@ def win_shares(held_out: HeldOut, seed: int) -> np.ndarray:
 def skill_weights(held_out: HeldOut, seed: int) -> np.ndarray:
     """Averaging weights: each model's held-out likelihood, averaged over the bootstrap."""
     scores = np.maximum(held_out.resampled(seed), 1e-300)
-    likelihood = (scores / scores.min(axis=1, keepdims=True)) ** (-held_out.counts.sum() / 2)
+    independent = held_out.counts.sum() / _SAMPLES_AS_ONE
+    likelihood = (scores / scores.min(axis=1, keepdims=True)) ** (-independent / 2)
     return (likelihood / likelihood.sum(axis=1, keepdims=True)).mean(axis=0)

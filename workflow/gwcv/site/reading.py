@@ -65,10 +65,14 @@ class Site:
 
     @property
     def observed(self) -> Observed:
+        """Where the noise is estimated, a concentration of zero stands for zero or less.
+
+        Noise about a clean well is otherwise all positive, and passes for an early arrival.
+        """
         samples = self.samples
-        return Observed(
-            samples.variable, samples.value, samples.censored, self.wells.sites[samples.well]
-        )
+        floored = (samples.variable == "concentration") & (samples.value == 0)
+        censored = samples.censored | (floored & (self.study.errors.concentration is None))
+        return Observed(samples.variable, samples.value, censored, self.wells.sites[samples.well])
 
 
 def read_site(study: Study) -> Site:
