@@ -33,10 +33,8 @@ class Layout:
 
 def extent(grid: Grid, active_only: bool) -> tuple[float, float, float, float]:
     """West, east, south and north edges of the grid, or of its active cells."""
-    used = np.asarray(grid.active.any(axis=0) | (not active_only))
-    rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
-    x, y = grid.x_edges, grid.y_edges
-    return x[columns[0]], x[columns[-1] + 1], y[rows[-1] + 1], y[rows[0]]
+    x, y = grid.corners[np.ravel(grid.active.any(axis=0) | (not active_only))].T
+    return x.min(), x.max(), y.min(), y.max()
 
 
 def block_zones(grid: Grid, rows: int, columns: int, active_only: bool = False) -> Layout:

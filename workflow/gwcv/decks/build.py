@@ -11,7 +11,7 @@ from gwcv.decks.deck import Deck
 from gwcv.decks.files import patched
 from gwcv.decks.flow import LENGTH_UNITS, TIME_UNITS
 from gwcv.decks.fortran import Span, fit_field
-from gwcv.decks.grid import Grid
+from gwcv.decks.grid import StructuredGrid
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.processes import WELL
 from gwcv.decks.reading import read_deck
@@ -48,7 +48,7 @@ class _Cells:
         shape = (len(aquifer.grid.bottoms), len(heights), len(widths))
         surfaces = np.array([aquifer.grid.top, *aquifer.grid.bottoms])[:, None, None]
         top, bottom = (np.broadcast_to(s, shape) for s in (surfaces[:-1], surfaces[1:]))
-        self.grid = Grid(widths, heights, top, bottom, np.ones(shape, bool))
+        self.grid = StructuredGrid(top, bottom, np.ones(shape, bool), widths, heights)
 
     def inside(self, area: Area) -> np.ndarray:
         x, y = (centre[0] for centre in self.grid.centres)

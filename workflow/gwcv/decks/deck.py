@@ -3,22 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from gwcv.decks.grid import Grid
 from gwcv.decks.timing import Period
 
+if TYPE_CHECKING:
+    from gwcv.study.solver import Solver
+
 Properties = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Property:
-    """The deck's own values of one property, and the cell that each belongs to."""
+    """The deck's own values of one property, and the cell that each belongs to.
+
+    A stress has a value for each period in which it acts, and `periods` counts those from zero.
+    """
 
     values: np.ndarray
     cells: np.ndarray
+    periods: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,11 @@ class Deck(Protocol):
         """Every input file, by its name in a copy."""
 
     @property
-    def properties(self) -> Mapping[str, Property]: ...
+    def properties(self) -> Mapping[str, Property]:
+        """Those of these that the deck has: conductivity, anisotropy (horizontal over vertical
+        K), specific_storage, specific_yield, recharge, porosity, dispersivity, decay, sorption
+        and source. The first two have one value for each cell, in order.
+        """
 
     @property
     def fixed_head(self) -> np.ndarray:
@@ -86,6 +97,9 @@ class Deck(Protocol):
 
     def extended(self, until: float) -> "Deck":
         """The deck with its last period's stresses held to at least `until`."""
+
+    def with_solver(self, settings: "Solver") -> "Deck":
+        """Raises InputError for a setting that the deck's solver does not have."""
 
     def write(
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from gwcv.decks.arrays import Array, Units, stacked
 from gwcv.decks.fortran import Cursor, Edit, Span, words
-from gwcv.decks.grid import Grid
+from gwcv.decks.grid import StructuredGrid
 from gwcv.decks.timing import Period, continued, geometric_steps
 from gwcv.errors import InputError
 
@@ -18,7 +18,7 @@ LENGTH_UNITS = ("", "ft", "m", "cm")
 class Discretisation:
     """The DIS and BAS packages."""
 
-    grid: Grid
+    grid: StructuredGrid
     periods: tuple[Period, ...]
     confining_beds: np.ndarray
     fixed_head: np.ndarray
@@ -104,7 +104,9 @@ def read_discretisation(units: Units) -> Discretisation:
     bas.line()
     starting_head = _by_layer(units, bas, (layers, *plan), "XSECTION" in options, integer=False)
     return Discretisation(
-        Grid(widths, heights, surfaces[top_surface], surfaces[top_surface + 1], status != 0),
+        StructuredGrid(
+            surfaces[top_surface], surfaces[top_surface + 1], status != 0, widths, heights
+        ),
         periods,
         confining_beds,
         status < 0,

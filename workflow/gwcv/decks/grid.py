@@ -1,20 +1,47 @@
-"""Where the cells are. Cells are numbered by layer, then row from the north, then column."""
+"""Where the cells are. Cells are numbered by layer, then row from the north, then column.
 
-from dataclasses import dataclass
+Grids measure x and y along their own axes; their `placement` relates those to the map.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A structured grid. x and y run from its south-west corner."""
+class Placement:
+    """The map position of the grid's origin, its anticlockwise turn in degrees, and the map
+    length of one grid length."""
 
-    column_widths: np.ndarray
-    row_heights: np.ndarray
+    x: float = 0.0
+    y: float = 0.0
+    rotation: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def _turn(self) -> complex:
+        return self.scale * np.exp(1j * np.radians(self.rotation))
+
+    def to_map(self, places: np.ndarray) -> np.ndarray:
+        """The last axis holds x and y."""
+        moved = (places @ [1, 1j]) * self._turn
+        return np.stack([moved.real + self.x, moved.imag + self.y], axis=-1)
+
+    def to_grid(self, places: np.ndarray) -> np.ndarray:
+        moved = ((places - [self.x, self.y]) @ [1, 1j]) / self._turn
+        return np.stack([moved.real, moved.imag], axis=-1)
+
+
+@dataclass(frozen=True)
+class Grid(ABC):
+    """Layers of cells that share one plan. Arrays are [layer, row, column]."""
+
     top: np.ndarray
     bottom: np.ndarray
     active: np.ndarray
+    placement: Placement = field(default=Placement(), kw_only=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -23,6 +50,40 @@ class Grid:
     @property
     def size(self) -> int:
         return self.active.size
+
+    @property
+    def plan_size(self) -> int:
+        return self.active[0].size
+
+    @property
+    @abstractmethod
+    def corners(self) -> np.ndarray:
+        """[plan cell, corner, x or y]. A cell with fewer corners repeats its last."""
+
+    @property
+    @abstractmethod
+    def centres(self) -> tuple[np.ndarray, np.ndarray]:
+        """x and y of every cell."""
+
+    @abstractmethod
+    def locate(self, x: float, y: float) -> int | None:
+        """The top-layer cell that holds a point."""
+
+    @abstractmethod
+    def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pair of cells that lie side by side, and the length of the edge between them."""
+
+    @abstractmethod
+    def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        """Four top-layer cells about a point, and weights that interpolate between them."""
+
+
+@dataclass(frozen=True)
+class StructuredGrid(Grid):
+    """Rows and columns. x and y run from the south-west corner."""
+
+    column_widths: np.ndarray
+    row_heights: np.ndarray
 
     @cached_property
     def x_edges(self) -> np.ndarray:
@@ -34,14 +95,19 @@ class Grid:
         return np.append(np.cumsum(self.row_heights[::-1])[::-1], 0.0)
 
     @cached_property
+    def corners(self) -> np.ndarray:
+        nodes = np.stack(np.meshgrid(self.x_edges, self.y_edges), axis=-1)
+        around = nodes[:-1, :-1], nodes[:-1, 1:], nodes[1:, 1:], nodes[1:, :-1]
+        return np.stack(around, axis=2).reshape(-1, 4, 2)
+
+    @cached_property
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
-        """x and y of every cell."""
         x = (self.x_edges[1:] + self.x_edges[:-1]) / 2
         y = (self.y_edges[1:] + self.y_edges[:-1]) / 2
         return np.broadcast_to(x, self.shape), np.broadcast_to(y[:, None], self.shape)
 
     def locate(self, x: float, y: float) -> int | None:
-        """The top-layer cell that holds a point; one on an edge goes east and south."""
+        """A point on an edge goes east and south."""
         if not (0 <= x <= self.x_edges[-1] and 0 <= y <= self.y_edges[0]):
             return None
         column = np.searchsorted(self.x_edges[1:-1], x, side="right")
@@ -49,7 +115,6 @@ class Grid:
         return int(row * len(self.column_widths) + column)
 
     def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each pair of cells that lie side by side, and the length of the edge between them."""
         number = np.arange(self.size).reshape(self.shape)
         first = np.append(number[..., :-1], number[:, :-1])
         second = np.append(number[..., 1:], number[:, 1:])
@@ -58,7 +123,6 @@ class Grid:
         return first, second, np.append(heights[..., :-1], widths[:, :-1])
 
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
-        """The four top-layer cells whose centres surround a point, and their bilinear weights."""
         sides = []
         for centres, place in ((-self.centres[1][0, :, 0], -y), (self.centres[0][0, 0], x)):
             before, share = divmod(np.interp(place, centres, np.arange(len(centres))), 1)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gwcv.study.observations import Observations
 from gwcv.study.parameters import Candidate, Parameters
 from gwcv.study.shipped import AQUIFERS, shipped
 from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
@@ -41,17 +42,6 @@ class Model(Table):
         if bool(self.flow) == bool(self.aquifer) or (self.transport and not self.flow):
             raise ValueError("give either flow (with transport, if any) or aquifer")
         return self
-
-
-class Observations(Table):
-    wells: File
-    """A table with the columns well, x, y and layer."""
-    samples: File | None = None
-    """A table with the columns well, time, variable and value. Leave out with `[synthetic]`."""
-    truth: File | None = None
-    """Noise-free values in the same form, if known. They only score the forecasts."""
-    interpolate: bool = False
-    """Interpolate between cell centres in place of taking the cell that holds the well."""
 
 
 class ErrorModel(Table):
