@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gwcv.candidates.layouts import block_zones
+from gwcv.candidates.layouts import block_zonation
 from gwcv.decks.build import build_deck
 from gwcv.decks.deck import Deck
 from gwcv.study.aquifer import Aquifer
@@ -37,8 +37,8 @@ class SyntheticSite:
         x, y = (centre.ravel() for centre in grid.centres)
         mean = np.log10(5) + generator.normal(0, 0.15)
         if self.kind == "zoned":
-            layout = block_zones(grid, *ZONATIONS[self.seed // 2 % 3])
-            return mean + generator.normal(0, 0.3, len(layout.names))[layout.columns[:, 0]]
+            blocks = block_zonation(grid, *ZONATIONS[self.seed // 2 % 3])
+            return mean + generator.normal(0, 0.3, len(blocks.names))[blocks.zone.ravel()]
         if self.kind == "smooth":
             waves = generator.normal(0, 1 / generator.uniform(120, 250), (2, 200))
             phases = np.column_stack([x, y]) @ waves + generator.uniform(0, 2 * np.pi, 200)

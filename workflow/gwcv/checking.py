@@ -1,55 +1,177 @@
 """`gwcv check`: what was understood, one run of the model, and the likely cost."""
 
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from gwcv.candidates.blocks import Block, Candidate
+from gwcv.errors import RunError
+from gwcv.residuals import errors
 from gwcv.results.folder import ResultsFolder
+from gwcv.results.maps import site_maps
 from gwcv.simulators.protocol import Differentiable
 from gwcv.site.engine import Engine, Options
-from gwcv.site.plan import make_contest, make_plan, sampled
-from gwcv.site.reading import read_site
+from gwcv.site.plan import Plan, make_contest, make_plan, sampled
+from gwcv.site.reading import Site, read_site
 from gwcv.study.schema import Study
 
-_USUAL_ITERATIONS = 10
+# Of a first fit, and of one that starts from its neighbour on a regularisation path.
+_USUAL_ITERATIONS, _WARM_ITERATIONS = 9, 5
+# A smaller change in the outputs, as a share of their size, may be only rounding.
+_LEAST_RESPONSE = 1e-6
 
 
-def check_study(study: Study, out: Path, options: Options) -> dict[str, list[str]]:
+@dataclass(frozen=True)
+class Findings:
+    """Lines under headings, and the parameter groups that move no output."""
+
+    sections: dict[str, list[str]]
+    idle: list[str]
+
+
+def check_study(study: Study, out: Path, options: Options) -> Findings:
     folder = ResultsFolder(out)
     site = read_site(study)
     plan = make_plan(site)
     engine = Engine(site, options, folder.path)
     engine.calibrator.check(plan.rungs)
     folder.claim()
+    candidates = list({rung.candidate.name: rung.candidate for rung in plan.rungs}.values())
+    with folder.replacing("check") as stage:
+        _draw(stage["check"] / "check.png", site, candidates)
     site = sampled(site, engine)
-    engine.first_run(plan.starting_properties, site.sample_rows)
     began = time.perf_counter()
-    engine.first_run(plan.starting_properties, site.sample_rows)
+    starting = engine.first_run(plan.starting_properties, site.sample_rows)
+    if isinstance(engine.simulator, Differentiable):
+        # That run also loaded the compiled code.
+        began = time.perf_counter()
+        engine.first_run(plan.starting_properties, site.sample_rows)
     seconds = time.perf_counter() - began
+    responses, idle = _responses(site, engine, candidates, starting)
+    sections = {
+        "Model": list(_model(site)),
+        "Samples": [*_samples(site, starting), *site.monitoring_notes],
+        "Left out": [str(rows) for rows in site.left_out] or ["nothing"],
+        "Candidates": [_described(candidate) for candidate in candidates]
+        + [f"{folder.path / 'check.png'} shows their zones and the wells"],
+        "Folds": list(_folds(plan)),
+        "Simulator": [f"{engine.simulator.name}, because {engine.reason}"],
+        "Parameters": responses,
+        "Cost": [f"one run took {seconds:.2g} s", _cost(site, plan, engine, seconds, options.jobs)],
+    }
+    return Findings(sections, idle)
+
+
+def _model(site: Site) -> Iterator[str]:
+    deck, grid, placement = site.deck, site.grid, site.grid.placement
+    yield f"{' x '.join(map(str, grid.shape))} cells, of which {grid.active.sum():,} are active"
+    steady = sum(period.steady for period in deck.periods)
+    yield f"{len(deck.periods)} periods, of which {steady} are steady"
+    yield f"lengths in {deck.length_unit or 'no stated unit'}, time in {deck.time_unit or 'none'}"
+    yield f"origin ({placement.x:.10g}, {placement.y:.10g}), turned {placement.rotation:g} degrees"
+    yield f"the forecast runs to {site.calendar.spoken(site.probes.time.max())}"
+
+
+def _samples(site: Site, starting: np.ndarray) -> Iterator[str]:
+    samples, say = site.samples, site.calendar.spoken
+    for variable in np.unique(samples.variable).tolist():
+        rows, unit = np.flatnonzero(samples.variable == variable), site.units[variable]
+        values, error = samples.value[rows], errors(site.observed, rows, starting[rows])
+        yield (
+            f"{variable}: {len(rows):,} samples at {len(np.unique(samples.well[rows])):,} wells, "
+            f"{samples.censored[rows].sum():,} of them non-detects, from "
+            f"{say(samples.time[rows].min())} to {say(samples.time[rows].max())}"
+        )
+        yield (
+            f"  {values.min():.6g} to {values.max():.6g} {unit}".rstrip()
+            + f"; the starting model's mean error is {error.mean():+.3g} and its RMS "
+            f"{np.sqrt(np.mean(error**2)):.3g}"
+        )
+
+
+def _described(candidate: Candidate) -> str:
+    counts = ", ".join(f"{len(block.names)} of {block.property}" for block in candidate.blocks)
+    return f"{candidate.name}: {counts}"
+
+
+def _folds(plan: Plan) -> Iterator[str]:
+    yield plan.scheme
+    for fold in plan.folds[:20]:
+        yield f"{fold.name}: {len(fold.train):,} samples train and {len(fold.test):,} test"
+    if len(plan.folds) > 20:
+        yield f"and {len(plan.folds) - 20} more"
+    if len(plan.hold_out):
+        yield f"final hold-out: {len(plan.hold_out):,} samples"
+
+
+def _responses(
+    site: Site, engine: Engine, candidates: list[Candidate], starting: np.ndarray
+) -> tuple[list[str], list[str]]:
+    """Nudge all the parameters of each property together, and see what the samples feel."""
+    groups: dict[str, tuple[Candidate, Block, slice]] = {}
+    for candidate in candidates:
+        for block, part in candidate.parts:
+            groups.setdefault(block.property, (candidate, block, part))
+    lines, idle, rows = [], [], site.sample_rows
+    for name, (candidate, block, part) in groups.items():
+        before = starting
+        if candidate is not candidates[0]:
+            before = engine.first_run(candidate.properties(candidate.start), rows)
+        nudged, (lower, upper) = candidate.start.copy(), candidate.bounds
+        step = np.log10(1.2) if block.logarithmic else 0.1
+        # Unequal steps, since scaling all of K together may change no head.
+        steps = step * np.linspace(1, 0.5, len(block.names))
+        nudged[part] += np.where(nudged[part] + steps > upper[part], -steps, steps)
+        (after,) = engine.simulator.run([candidate.properties(np.clip(nudged, lower, upper))], rows)
+        change = f"{name} changed by up to {'20%' if block.logarithmic else step}"
+        if isinstance(after, RunError):
+            lines.append(f"{change} makes the model fail: {after}. See [model.solver]")
+            continue
+        moved = {
+            variable: np.abs(after - before)[mine].max()
+            for variable in np.unique(site.samples.variable).tolist()
+            if np.abs(after - before)[mine := site.samples.variable == variable].max()
+            > _LEAST_RESPONSE * np.abs(before[mine]).max()
+        }
+        effects = [f"{v} by up to {size:.3g} {site.units[v]}".rstrip() for v, size in moved.items()]
+        lines.append(f"{change} moves {' and '.join(effects) or 'no output'}")
+        idle += [name] * (not moved)
+    return lines, idle
+
+
+def _cost(site: Site, plan: Plan, engine: Engine, seconds: float, jobs: int) -> str:
     exact = isinstance(engine.simulator, Differentiable) and engine.calibrator.name == "builtin"
     sets = len(make_contest(site, plan, engine.simulator).training_sets)
-    runs = (
-        sum(2 + rung.candidate.size / (8 if exact else 1) for rung in plan.rungs)
-        * sets
-        * _USUAL_ITERATIONS
+    runs, last = 0.0, None
+    for rung in plan.rungs:
+        iterations = _WARM_ITERATIONS if rung.candidate is last else _USUAL_ITERATIONS
+        runs += sets * iterations * (2 + rung.candidate.size / (5 if exact else 1))
+        last = rung.candidate
+    total = runs * seconds / jobs
+    length, unit = next(
+        (length, unit)
+        for length, unit in ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
+        if total >= 2 * length or length == 1
     )
-    samples = site.samples
-    return {
-        "Model": [
-            " x ".join(map(str, site.deck.grid.shape)) + f" cells, {len(site.deck.periods)} periods"
-        ],
-        "Samples": [
-            f"{np.sum(samples.variable == v)} of {v} at "
-            f"{len(np.unique(samples.well[samples.variable == v]))} wells"
-            for v in np.unique(samples.variable)
-        ],
-        "Folds": [
-            f"{plan.scheme} {f.name}: {len(f.train)} train, {len(f.test)} test" for f in plan.folds
-        ],
-        "Simulator": [
-            f"{engine.simulator.name}, because {engine.reason}",
-            f"one run took {seconds:.2g} s",
-        ],
-        "Cost": [f"{len(plan.rungs) * sets} fits in roughly {runs * seconds / options.jobs:.0f} s"],
-    }
+    spent = f"{max(total / length, 1):.0f} {unit}"
+    return f"{len(plan.rungs) * sets} fits in roughly {spent} on {jobs} cores"
+
+
+def _draw(path: Path, site: Site, candidates: list[Candidate]) -> None:
+    from gwcv.report.overview import draw_overview
+
+    grid, zones = site.grid, {}
+    for candidate in candidates[:12]:
+        block = candidate.blocks[0]
+        owner = np.full(grid.size, -1)
+        moved = block.weights.any(axis=1)
+        owner[site.deck.properties[block.property].cells[moved]] = block.columns[moved, 0]
+        by_layer = owner.reshape(grid.shape)
+        # Seen from above: the highest layer that has a zone.
+        highest = (by_layer >= 0).argmax(axis=0)[None]
+        zones[candidate.name] = np.take_along_axis(by_layer, highest, axis=0)[0]
+    wells = {"well": site.wells.names, "x": site.wells.x, "y": site.wells.y}
+    draw_overview(path, site_maps(site), wells, zones)

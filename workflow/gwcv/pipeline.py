@@ -46,13 +46,14 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
         uses = folder.count_use(fingerprint(held), fingerprint(forecast.reported[rows]))
+    outcome = Outcome(site, plan, engine, comparison, forecast, checks, uses)
     with folder.replacing("results", "report") as stage:
-        write_results(
-            stage["results"], Outcome(site, plan, engine, comparison, forecast, checks, uses)
-        )
+        write_results(stage["results"], outcome)
         if options.report:
             from gwcv.report.page import write_report
+            from gwcv.results.handover import write_handover
 
+            write_handover(stage["results"] / "handover", outcome)
             write_report(stage["results"], stage["report"])
 
 

@@ -25,13 +25,18 @@ class Noise:
 class Observed:
     """Measured values. A censored one is only known to lie below `value`.
 
-    `site` groups the samples whose errors may be related, such as those of one well.
+    `site` groups the samples whose errors may be related, such as those of one well. `error` is
+    each sample's own standard deviation, or NaN, and adds to its variable's noise.
     """
 
     variable: np.ndarray
     value: np.ndarray
     censored: np.ndarray
     site: np.ndarray
+    error: np.ndarray | None = None
+
+    def own_error(self, rows: np.ndarray) -> np.ndarray:
+        return np.zeros(len(rows)) if self.error is None else np.nan_to_num(self.error[rows])
 
     def __len__(self) -> int:
         return len(self.value)
@@ -86,7 +91,7 @@ class Misfit:
         for variable, level in noise.items():
             mine = observed.variable[rows] == variable
             absolute[mine], relative[mine] = level.absolute, level.relative
-        shares = observed.shares(rows)
+        absolute, shares = np.hypot(absolute, observed.own_error(rows)), observed.shares(rows)
         return cls(
             rows, observed.value[rows], observed.censored[rows], absolute, relative, shares, robust
         )
@@ -157,4 +162,6 @@ def estimate_noise(
         spread = math.sqrt(variance / freedom)
         if math.log(variance) + stretch < best[0]:
             best = math.log(variance) + stretch, Noise(spread, spread * ratio)
-    return best[1]
+    # The samples' own errors explain a part of the scatter, but never all of it.
+    total, known = best[1].absolute ** 2, float(np.median(observed.own_error(rows))) ** 2
+    return Noise(math.sqrt(max(total - known, total / 100)), float(best[1].relative))

@@ -32,6 +32,8 @@ class Block:
     def directions(self, parameters: np.ndarray, out: np.ndarray) -> None:
         """Add each value's derivative by each parameter into `out`."""
         slope = np.log(10) * self.values(parameters) if self.logarithmic else 1.0
+        # Anisotropy is infinite where no water moves vertically, whatever the parameters.
+        slope = np.nan_to_num(slope, posinf=0)
         rows = np.arange(len(self.base))
         for columns, weights in zip(self.columns.T, self.weights.T, strict=True):
             out[rows, columns] += weights * slope
@@ -62,12 +64,26 @@ class Penalty:
     def __mul__(self, weight: float) -> "Penalty":
         return Penalty(self.matrix * weight, self.target * weight, self.absolute)
 
-    def with_slopes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals and their Jacobian."""
+    def among(self, part: slice, size: int) -> "Penalty":
+        """The same penalty, on one part of a longer list of parameters."""
+        matrix = np.zeros((len(self), size))
+        matrix[:, part] = self.matrix
+        return Penalty(matrix, self.target, self.absolute)
+
+    def quadratic_at(self, parameters: np.ndarray) -> "Penalty":
+        """Squared rows with the same gradient at this point, for a tool that has no others."""
+        scale = np.where(self.absolute, self._sizes(parameters)[1] ** -0.5, 1)
+        return Penalty(self.matrix * scale[:, None], self.target * scale, np.zeros(len(self), bool))
+
+    def _sizes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         gap = self.matrix @ parameters - self.target
         # |gap| is rounded off within a thousandth of a parameter's unit, to keep it smooth.
         rounding = 1e-3 * np.abs(self.matrix).max(axis=1, initial=0) + 1e-300
-        size = np.hypot(gap, rounding)
+        return gap, np.hypot(gap, rounding), rounding
+
+    def with_slopes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals and their Jacobian."""
+        gap, size, rounding = self._sizes(parameters)
         factor = np.where(self.absolute, np.sqrt(2 / (size + rounding)), 1)
         slope = np.where(self.absolute, 1 / (size * factor), 1)
         return gap * factor, self.matrix * slope[:, None]

@@ -11,6 +11,14 @@ _KRIGING_NEIGHBOURS = 12
 
 
 @dataclass(frozen=True)
+class Zonation:
+    """Each cell's zone number, for one layer or for all. A number with no name is no zone."""
+
+    zone: np.ndarray
+    names: dict[int, str]
+
+
+@dataclass(frozen=True)
 class Layout:
     """Each cell's parameters and their weights, [cell, few]; inactive cells have no weight.
 
@@ -37,7 +45,7 @@ def extent(grid: Grid, active_only: bool) -> tuple[float, float, float, float]:
     return x.min(), x.max(), y.min(), y.max()
 
 
-def block_zones(grid: Grid, rows: int, columns: int, active_only: bool = False) -> Layout:
+def block_zonation(grid: Grid, rows: int, columns: int, active_only: bool = False) -> Zonation:
     """Equal blocks by distance, the first row in the north, through all layers."""
     west, east, south, north = extent(grid, active_only)
     x, y = grid.centres
@@ -45,27 +53,39 @@ def block_zones(grid: Grid, rows: int, columns: int, active_only: bool = False) 
     column = np.clip(((x - west) / (east - west) * columns).astype(int), 0, columns - 1)
     zone = row * columns + column
     names = {n: f"r{n // columns + 1}c{n % columns + 1}" for n in np.unique(zone).tolist()}
-    return zones(grid, zone, names)
+    return Zonation(zone, names)
 
 
-def zones(grid: Grid, zone: np.ndarray, names: dict[int, str]) -> Layout:
+def zones(grid: Grid, zonation: Zonation) -> Layout:
     """One parameter for each named zone that has an active cell."""
-    covered = (grid.active & np.isin(zone, list(names))).ravel()
+    zone = np.broadcast_to(zonation.zone, grid.shape)
+    covered = (grid.active & np.isin(zone, list(zonation.names))).ravel()
     used, index = np.unique(zone.ravel()[covered], return_inverse=True)
     owner = np.full(grid.size, -1)
     owner[covered] = index
     return Layout(
-        tuple(names[n] for n in used.tolist()),
+        tuple(zonation.names[n] for n in used.tolist()),
         np.maximum(owner, 0)[:, None],
         covered.astype(float)[:, None],
         *_neighbours(grid, owner),
     )
 
 
+def per_layer(grid: Grid, layout: Layout) -> Layout:
+    """The same layout, with parameters of its own in each layer."""
+    count, layer = len(layout.names), np.arange(grid.size)[:, None] // grid.plan_size
+    numbers, touched = layout.columns + layer * count, layout.weights != 0
+    used = np.unique(numbers[touched])
+    columns = np.where(touched, np.searchsorted(used, numbers), 0)
+    names = (f"{layout.names[n % count]}-" * (count > 1) + f"layer-{n // count + 1}" for n in used)
+    owner = np.where(touched[:, 0], columns[:, 0], -1)
+    return Layout(tuple(names), columns, layout.weights, *_neighbours(grid, owner))
+
+
 def regular_points(grid: Grid, rows: int, columns: int) -> tuple[list[str], np.ndarray]:
     """Names and places of points at the centres of those blocks that hold active cells."""
     west, east, south, north = extent(grid, active_only=True)
-    names = block_zones(grid, rows, columns, active_only=True).names
+    names = zones(grid, block_zonation(grid, rows, columns, active_only=True)).names
     row, column = np.array([name[1:].split("c") for name in names], float).T - 0.5
     places = west + column * (east - west) / columns, north - row * (north - south) / rows
     return list(names), np.column_stack(places)

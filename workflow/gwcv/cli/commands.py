@@ -9,6 +9,7 @@ import typer
 
 from gwcv import __version__
 from gwcv.cli import display
+from gwcv.errors import InputError
 from gwcv.execution.graph import available_cores
 from gwcv.study.shipped import copy_template, shipped
 
@@ -153,7 +154,12 @@ def check(
     options = _options(simulator, calibrator, jobs)
     with options.progress:
         findings = check_study(*_load(study, out), options)
-    display.show_findings(findings)
+    display.show_findings(findings.sections)
+    if findings.idle:
+        raise InputError(
+            f"No sample responds to {' or '.join(findings.idle)}, so it cannot be calibrated. "
+            "Remove it from [parameters], fix it, or add samples that depend on it."
+        )
 
 
 @app.command()

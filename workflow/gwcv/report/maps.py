@@ -1,4 +1,4 @@
-"""Maps of the site and of conductivity. Only `PlanView` knows the shape of the grid."""
+"""Maps of the site and of conductivity."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.patches import Patch
 
 from gwcv.report import drawing
-from gwcv.report.drawing import GREY, INK, ORANGE, SKY, Plate
+from gwcv.report.drawing import INK, ORANGE, SKY, Plate
+from gwcv.report.plan_view import PlanView
 from gwcv.results.reading import Results
 
 _WELL: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "markerfacecolor": "white"}
@@ -20,35 +20,22 @@ _WELL: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "markerfa
 _MOST_NAMES = 40
 
 
-class PlanView:
-    """Draws the values of one layer's cells, in the wells' coordinates."""
-
-    def __init__(self, maps: dict[str, np.ndarray]) -> None:
-        self._x, self._y = maps["x_edges"], maps["y_edges"]
-
-    def height(self, width: float, most: float) -> float:
-        """The height of a true-to-scale panel, within what suits a page."""
-        return float(np.clip(width * np.ptp(self._y) / np.ptp(self._x), 1.0, most))
-
-    def frame(self, panel: Axes) -> None:
-        panel.set(xlim=sorted(self._x[[0, -1]]), ylim=sorted(self._y[[0, -1]]), aspect="equal")
-        panel.spines[:].set_visible(True)
-
-    def fill(self, panel: Axes, values: np.ndarray, shown: np.ndarray, **colours: Any) -> None:
-        cells = np.ma.masked_array(values, ~shown)
-        panel.pcolormesh(self._x, self._y, cells, rasterized=True, **colours)
-
-    def outline(self, panel: Axes, inside: np.ndarray) -> None:
-        x, y, padded = self._x, self._y, np.pad(inside, 1)
-        upright = np.argwhere(np.diff(padded[1:-1], axis=1))
-        level = np.argwhere(np.diff(padded[:, 1:-1], axis=0))
-        edges = [[(x[c], y[r]), (x[c], y[r + 1])] for r, c in upright]
-        edges += [[(x[c], y[r]), (x[c + 1], y[r])] for r, c in level]
-        panel.add_collection(LineCollection(edges, colors=GREY, linewidths=1, clip_on=False))
+def mark_wells(panel: Axes, wells: Any, named: bool) -> None:
+    """`wells` has the columns well, x and y."""
+    few = len(wells["x"]) <= _MOST_NAMES
+    panel.plot(
+        wells["x"], wells["y"], ms=(4.5 if named else 3) / (1 if few else 1.8), mew=0.5, **_WELL
+    )
+    screens: dict[tuple[float, float], list[str]] = {}
+    for name, *place in zip(wells["well"], wells["x"], wells["y"], strict=True):
+        screens.setdefault((place[0], place[1]), []).append(name)
+    for spot, names in screens.items() if named and few else ():
+        label = drawing.shortened(", ".join(names), 24)
+        panel.annotate(label, spot, (4, 4), textcoords="offset points", fontsize=7.5)
 
 
 def _axis_labels(results: Results) -> dict[str, Any]:
-    return {f"{axis}_label": drawing.with_unit(results, axis, "length") for axis in "xy"}
+    return {f"{axis}_label": drawing.with_unit(results, axis, "map") for axis in "xy"}
 
 
 def site_map(results: Results) -> Iterator[Plate]:
@@ -68,14 +55,9 @@ def site_map(results: Results) -> Iterator[Plate]:
     for _, cells, colour in kinds:
         view.fill(panel, cells, cells, cmap=ListedColormap([colour]))
     view.outline(panel, maps["active"].max(axis=0))
-    panel.plot(wells["x"], wells["y"], **_WELL)
-    places = wells.groupby(["x", "y"])["well"].agg(", ".join)
+    mark_wells(panel, wells, named=True)
     caption = "The site, with all layers seen from above."
-    if len(places) <= _MOST_NAMES:
-        for place, names in places.items():
-            label = drawing.shortened(names, 24)
-            panel.annotate(label, place, (4, 4), textcoords="offset points", fontsize=7.5)
-    else:
+    if len(wells) > _MOST_NAMES:
         caption += " The wells are too many to name here; wells.csv gives their places."
     view.frame(panel)
     yield Plate("site", figure, caption)
@@ -103,8 +85,7 @@ def conductivity_maps(results: Results) -> Iterator[Plate]:
             )
             for panel, (title, field) in zip(axes, page, strict=True):
                 view.fill(panel, field[layer], active & (field[layer] > 0), **colours)
-                size = 3 if len(results.wells) <= _MOST_NAMES else 1.6
-                panel.plot(results.wells["x"], results.wells["y"], ms=size, mew=0.4, **_WELL)
+                mark_wells(panel, results.wells, named=False)
                 panel.set_title(title)
                 view.frame(panel)
             bar = figure.colorbar(

@@ -1,6 +1,6 @@
 """Model time as the reader sees it: dates where the study has a start, and its named periods."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,14 @@ class Timeline:
         start = results.summary["start"]
         self.results = results
         self.start = datetime.fromisoformat(start) if start else None
-        self.seconds = Calendar(self.start, results.summary["units"]["time"]).seconds
+        calendar = Calendar(self.start, results.summary["units"]["time"])
+        self.seconds, self.words = calendar.seconds, calendar.spoken
         self.label = "Date" if start else with_unit(results, "Model time", "time")
 
     def place(self, time: Any) -> np.ndarray:
         """Where model times lie along the axis."""
         time = np.asarray(time, float)
         return dates.date2num(self.start) + time * self.seconds / _DAY if self.start else time
-
-    def words(self, time: float) -> str:
-        if self.start:
-            moment = self.start + timedelta(seconds=round(time * self.seconds))
-            return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
-        return f"{time:.7g}"
 
     def mark(self, panel: Axes, first: float, last: float, ticks: int = 5) -> None:
         margin = 0.02 * (last - first) or 1.0

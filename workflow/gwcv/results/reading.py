@@ -25,6 +25,7 @@ class Results:
     truth: pd.DataFrame
     wells: pd.DataFrame
     samples: pd.DataFrame
+    residuals: pd.DataFrame
     held_out: pd.DataFrame
     candidates: pd.DataFrame
     rungs: pd.DataFrame

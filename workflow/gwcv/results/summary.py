@@ -59,7 +59,13 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
         "final_fold": comparison.contest.training_sets[comparison.contest.final].name,
         "forecast_rms": _against_truth(site, forecast.reported),
         "start": site.calendar.origin and site.calendar.origin.isoformat(),
-        "units": {"time": site.deck.time_unit, "length": site.deck.length_unit, **site.units},
+        "units": {
+            "time": site.deck.time_unit,
+            "length": site.deck.length_unit,
+            "map": site.study.model.map_unit or site.deck.length_unit,
+            **site.units,
+        },
+        "left_out": [str(rows) for rows in site.left_out],
         "candidates": candidates,
         "rungs": rungs,
         "yardsticks": [

@@ -1,10 +1,13 @@
 """Write a study's tables, maps and calibrated deck."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gwcv.comparison import tables
+from gwcv.residuals import errors
+from gwcv.results.maps import conductivity_maps, site_maps
 from gwcv.results.summary import Outcome, summarise, write_summary
 from gwcv.site.reading import Site
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
@@ -43,6 +46,7 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         "truth": at_probes(site, known, site.truth),
         "wells": {"well": site.wells.names, "x": site.wells.x, "y": site.wells.y},
         "samples": _samples(outcome),
+        "residuals": _residuals(outcome),
         "held_out": _held_out(outcome),
         "candidates": from_records(summary["candidates"]),
         "rungs": from_records(summary["rungs"]),
@@ -57,7 +61,9 @@ def write_results(folder: Path, outcome: Outcome) -> None:
     }
     for name, columns in contents.items():
         write_table(folder / f"{name}.csv", columns)
-    _write_maps(folder / "maps.npz", outcome)
+    fitted = [comparison.entries[n].properties for n in comparison.leaders]
+    maps: dict[str, Any] = site_maps(site) | conductivity_maps(site, fitted)
+    np.savez_compressed(folder / "maps.npz", **maps)
     site.deck.write(folder / "deck", comparison.winner.properties)
     write_summary(folder, summary)
 
@@ -110,17 +116,23 @@ def _folds(outcome: Outcome) -> Columns:
     )
 
 
-def _write_maps(path: Path, outcome: Outcome) -> None:
+def _residuals(outcome: Outcome) -> Columns:
+    """The chosen candidate's final fit, and its prediction in the last fold to test a sample."""
     site, comparison = outcome.site, outcome.comparison
-    grid = site.deck.grid
-    fitted = [comparison.entries[n].properties["conductivity"] for n in comparison.leaders]
-    np.savez_compressed(
-        path,
-        x_edges=grid.x_edges,
-        y_edges=grid.y_edges,
-        active=grid.active,
-        fixed_head=site.deck.fixed_head,
-        source=site.deck.source_cells,
-        deck_conductivity=site.deck.properties["conductivity"].values.reshape(grid.shape),
-        conductivity=np.reshape(fitted, (-1, *grid.shape)),
+    rows, wells = site.sample_rows, site.samples.well
+    fitted, held_out = (
+        outcome.forecast.by_entry[comparison.chosen][rows],
+        np.full(len(rows), np.nan),
     )
+    for fold, fit in zip(outcome.plan.folds, comparison.winner.fits, strict=False):
+        held_out[fold.test] = fit.held_out_values
+    return {
+        **at_probes(site, rows, site.samples.value),
+        "x": site.wells.x[wells],
+        "y": site.wells.y[wells],
+        "non_detect": site.samples.censored,
+        "simulated": fitted,
+        "residual": errors(site.observed, rows, fitted),
+        "held_out": held_out,
+        "held_out_residual": errors(site.observed, rows, held_out),
+    }

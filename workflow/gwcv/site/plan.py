@@ -56,7 +56,7 @@ def make_plan(site: Site) -> Plan:
             f"The final hold-out in [validation] takes every {unseen[0]} sample. Make it smaller."
         )
     folds = splitter.folds(usable)
-    rungs = build_ladder(site.deck, study.parameters, study.candidates)
+    rungs = build_ladder(site.deck, site.grid, study.parameters, study.candidates)
     if len(rungs) * len(folds) > MOST_FITS:
         raise InputError(
             f"The study needs {len(rungs) * len(folds):,} fits; the limit is {MOST_FITS:,}. Use "

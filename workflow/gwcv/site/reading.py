@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.deck import Deck
-from gwcv.decks.reading import read_deck
+from gwcv.decks.deck import Deck, Properties
+from gwcv.decks.grid import Grid
 from gwcv.decks.timing import TIME_TOLERANCE
 from gwcv.errors import InputError
 from gwcv.monitoring.probes import Probes
 from gwcv.monitoring.samples import Samples, read_samples
 from gwcv.monitoring.wells import Wells, read_wells
 from gwcv.residuals import Observed
-from gwcv.study.aquifer import Aquifer
+from gwcv.site.model import model_end, open_deck, placed_grid
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import Study
-from gwcv.study.tables import read_toml
 from gwcv.synthetic.sampling import schedule
 
 MOST_CURVE_VALUES = 5_000_000
@@ -30,11 +29,19 @@ class Site:
 
     study: Study
     deck: Deck
+    grid: Grid
     calendar: Calendar
     wells: Wells
     samples: Samples
     probes: Probes
     truth: np.ndarray
+    monitoring_notes: list[str]
+    left_out: list[object]
+
+    def conductivity(self, properties: Properties) -> np.ndarray:
+        """[layer, row, column]; the deck's own unless the properties replace it."""
+        own = self.deck.properties["conductivity"].values
+        return properties.get("conductivity", own).reshape(self.grid.shape)
 
     @property
     def sample_rows(self) -> np.ndarray:
@@ -76,10 +83,11 @@ class Site:
 
 
 def read_site(study: Study) -> Site:
-    deck = _deck(study)
+    deck = open_deck(study.model)
+    grid = placed_grid(study.model, deck)
     calendar = Calendar(study.model.start, deck.time_unit)
     given = study.observations
-    wells = read_wells(given.wells, deck.grid, given.interpolate)
+    wells = read_wells(given.wells, grid, given.interpolate)
     if study.synthetic:
         sampled = [name for name, noise in study.synthetic.noise if noise]
         until = calendar.model_time(study.synthetic.until, "synthetic.until")
@@ -105,17 +113,7 @@ def read_site(study: Study) -> Site:
     truth = np.full(len(probes), np.nan)
     if given.truth:
         truth = _matched(probes, read_samples(given.truth, wells, calendar))
-    return Site(study, deck, calendar, wells, samples, probes, truth)
-
-
-def _deck(study: Study) -> Deck:
-    if study.model.flow:
-        return read_deck(study.model.flow, study.model.transport)
-    # FloPy takes a second to import, which a study with its own deck need not pay.
-    from gwcv.decks.build import build_deck
-
-    assert study.model.aquifer
-    return build_deck(read_toml(study.model.aquifer, Aquifer))
+    return Site(study, deck, grid, calendar, wells, samples, probes, truth, [], [])
 
 
 def _forecast_times(
@@ -127,11 +125,13 @@ def _forecast_times(
     well_count: int,
 ) -> tuple[Deck, np.ndarray]:
     """The deck, lengthened if the study allows, and the times of the curves."""
-    settings, end = study.forecast, min(deck.end(variable) for variable in variables)
+    settings, end = study.forecast, min(model_end(study.model, deck, v) for v in variables)
     until = end if settings.until is None else calendar.model_time(settings.until, "forecast.until")
     if until <= 0:
         raise InputError("forecast.until must come after the start of the model. Make it later.")
     if until > end * (1 + TIME_TOLERANCE):
+        if study.model.periods:
+            raise InputError("forecast.until lies beyond model.periods. Change one of them.")
         if not settings.hold_last_period:
             raise InputError(
                 f"forecast.until is time {until:g}, but the deck ends at {end:g}. Make it earlier, "

@@ -1,7 +1,7 @@
 """Dates and model times."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 from gwcv.errors import InputError
 
@@ -36,6 +36,13 @@ class Calendar:
     def seconds(self) -> float:
         """In one unit of model time."""
         return _SECONDS.get(self.time_unit, 0)
+
+    def spoken(self, time: float) -> str:
+        """A model time in words: a date where the study has them."""
+        if self.origin is None:
+            return f"{time:.7g}"
+        moment = self.origin + timedelta(seconds=round(time * self.seconds))
+        return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
 
     def model_time(self, moment: float | date, where: str) -> float:
         if not isinstance(moment, date):

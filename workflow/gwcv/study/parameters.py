@@ -1,8 +1,9 @@
 """The study file's tables for parameters and candidates."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gwcv.study.tables import (
     AnyCase,
@@ -16,6 +17,7 @@ from gwcv.study.tables import (
 )
 
 Regularisation = Literal["none", "tikhonov", "target-misfit", "l1", "early-stopping"]
+ZoneName = Annotated[str, BeforeValidator(str)]
 
 
 class Zone(Table):
@@ -33,8 +35,20 @@ class Parameter(Table):
     bounds: PositiveRange | None = None
     """Limits the value if `initial` is given, otherwise the multiplier.
 
-    By default, a factor of 100 either way.
+    By default a factor of 100 either way, or 10 for recharge, porosity and specific yield.
     """
+    layout: (
+        Annotated[Literal["candidate", "uniform", "layers", "periods"], AnyCase] | File | None
+    ) = None
+    """One parameter for each of the candidate's zones or pilot points, one in all, one a layer,
+    one a stress period, or one for each zone of a zone file.
+
+    By default "candidate" for K and "uniform" for the rest.
+    """
+    zone_field: str | None = None
+    """The attribute that names the zones, where `layout` is a polygon layer."""
+    fixed: bool = False
+    """Do not calibrate it: keep the deck's values, or `initial` if that is given."""
     prior: bool | None = None
     """Draw each parameter towards its preferred value.
 
@@ -65,6 +79,29 @@ class Parameters(Table):
     k: Parameter = Parameter.model_construct()
     """Horizontal hydraulic conductivity. Vertical K follows it at the deck's ratio."""
 
+    anisotropy: Parameter | None = None
+    """Horizontal over vertical K."""
+    specific_storage: Parameter | None = None
+    """Confined storage."""
+    specific_yield: Parameter | None = None
+    """Water-table storage."""
+    recharge: Parameter | None = None
+    """The recharge rate. `initial` leaves the deck's zeros as they are."""
+    porosity: Parameter | None = None
+    """Effective porosity."""
+    dispersivity: Parameter | None = None
+    """Longitudinal dispersivity. The transverse ones follow it at the deck's ratios."""
+    decay: Parameter | None = None
+    """The first-order decay rate."""
+    sorption: Parameter | None = None
+    """The distribution coefficient, or the isotherm's first constant."""
+    source: Parameter | None = None
+    """Source concentrations and mass loadings. `initial` leaves the deck's zeros as they are."""
+
+    @property
+    def given(self) -> dict[str, Parameter]:
+        return {key: setting for key, setting in self if setting is not None}
+
     def overridden(self, own: "Parameters | None") -> "Parameters":
         changes = own.model_dump(exclude_unset=True) if own else {}
         return Parameters.model_validate(merged(self.model_dump(exclude_unset=True), changes))
@@ -73,8 +110,20 @@ class Parameters(Table):
 class Candidate(Table):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """By default, a description such as "12 zones"."""
-    zones: tuple[Count, Count] | None = None
-    """Rows and columns of equal blocks, the first row in the north, through all layers."""
+    zones: tuple[Count, Count] | Annotated[Literal["deck"], AnyCase] | File | None = None
+    """Rows and columns of equal blocks, the first row in the north; "deck" for the deck's
+    distinct K values; or a zone array, shapefile, GeoPackage or GeoJSON file.
+    """
+    zone_field: str | None = None
+    """The attribute that names the zones in a polygon layer."""
+    zone_layer: str | None = None
+    """The layer, in a GeoPackage that has several."""
+    bins: Count | None = None
+    """For "deck": the most zones. By default, 5 where K has over 20 distinct values."""
+    groups: dict[str, Annotated[list[ZoneName], Field(min_length=1)]] = {}
+    """Merge zones: each new name, with the zones that it takes in."""
+    per_layer: bool = False
+    """Give each layer its own zones or pilot points, in place of one set through all layers."""
     pilot_points: tuple[Count, Count] | File | None = None
     """Rows and columns of a regular grid, or a table with the columns name, x and y."""
     reach: Positive | None = None
@@ -100,13 +149,14 @@ class Candidate(Table):
     def label(self) -> str:
         if self.name:
             return self.name
-        if self.zones:
-            count = self.zones[0] * self.zones[1]
-            return f"{count} zone" + "s" * (count > 1)
-        points = self.pilot_points
-        return (
-            f"{points[0] * points[1]} pilot points" if isinstance(points, tuple) else "pilot points"
-        )
+        kind = "pilot points" if self.pilot_points else "zones"
+        shape = self.zones or self.pilot_points
+        if isinstance(shape, tuple):
+            count = shape[0] * shape[1]
+            kind = f"{count} {kind}".removesuffix("s" * (count == 1))
+        else:
+            kind = f"{getattr(shape, 'stem', shape)} {kind}"
+        return kind + ", grouped" * bool(self.groups) + " per layer" * self.per_layer
 
     @property
     def method(self) -> Regularisation:
@@ -115,9 +165,13 @@ class Candidate(Table):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.zones) == bool(self.pilot_points):
-            raise ValueError("give either zones or pilot_points")
+            raise ValueError("give either zones or pilot_points; zones = [1, 1] is uniform")
         penalised = self.method in ("tikhonov", "l1", "target-misfit")
         suited = {
+            "zone_field": isinstance(self.zones, Path),
+            "zone_layer": isinstance(self.zones, Path),
+            "bins": self.zones == "deck",
+            "groups": bool(self.zones),
             "reach": bool(self.pilot_points),
             "weights": self.method in ("tikhonov", "l1"),
             "smoothness": penalised,
@@ -126,9 +180,7 @@ class Candidate(Table):
         }
         for key, suits in suited.items():
             if key in self.model_fields_set and not suits:
-                raise ValueError(
-                    f"{key} would have no effect here. Remove it or change the regularisation"
-                )
+                raise ValueError(f"{key} would have no effect on this candidate. Remove it")
         if penalised and not (self.smoothness or self.preference):
             raise ValueError("smoothness and preference cannot both be zero")
         return self

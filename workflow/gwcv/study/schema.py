@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import Candidate, Parameters
 from gwcv.study.shipped import AQUIFERS, shipped
+from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
 
 Moment = float | datetime | date
@@ -30,10 +31,24 @@ class Model(Table):
     """MT3D's name file, if concentrations are simulated."""
     aquifer: Annotated[File, BeforeValidator(_shipped_aquifer)] | None = None
     """In place of a deck: an aquifer description, or "small", "standard" or "large"."""
+    program: Annotated[Literal["modflow-2005", "modflow6"], AnyCase] = "modflow-2005"
+    """Which program's deck to build from `aquifer`."""
     start: datetime | date | None = None
     """The date of model time zero. With it, times may be given as dates."""
     concentration_unit: str = ""
     """The unit of the deck's concentrations, such as "mg/L"."""
+    origin: tuple[float, float] | None = None
+    """Map coordinates of the grid's south-west corner. By default, the deck's own, or zero."""
+    rotation: float | None = None
+    """Degrees anticlockwise about `origin`. By default, the deck's own, or zero."""
+    map_unit: Annotated[Literal["m", "ft", "us-ft"], AnyCase] | None = None
+    """The unit of map coordinates, if it is not the deck's length unit."""
+    crs: str | None = None
+    """The map's coordinate system, such as "EPSG:3070". It labels the GIS layers written."""
+    periods: Count | None = None
+    """Run only this many stress periods, where the later ones are not needed."""
+    solver: Solver | None = None
+    """Sturdier solver settings for gwcv's copy of the deck."""
     time_limit: Positive | None = None
     """Seconds allowed for a program run. By default, 30 times the first run and at least 60."""
 
@@ -41,6 +56,8 @@ class Model(Table):
     def _one_source(self) -> Self:
         if bool(self.flow) == bool(self.aquifer) or (self.transport and not self.flow):
             raise ValueError("give either flow (with transport, if any) or aquifer")
+        if self.flow and "program" in self.model_fields_set:
+            raise ValueError("program would have no effect on an existing deck. Remove it")
         return self
 
 
@@ -171,7 +188,7 @@ class Study(Table):
             raise ValueError("give either observations.samples or a [synthetic] table")
         if self.synthetic and not (self.synthetic.noise.head or self.synthetic.noise.concentration):
             raise ValueError("synthetic.noise needs a table for head or concentration")
-        if self.synthetic and self.parameters.k.initial is None:
+        if self.synthetic and not (self.parameters.k.initial or self.parameters.k.fixed):
             raise ValueError(
                 "a synthetic study needs parameters.k.initial, or its fits start at the truth"
             )

@@ -15,6 +15,8 @@ def shipped(folder: str) -> Path:
 
 def copy_template(name: str, folder: Path) -> None:
     """Copy a template, and any shipped aquifer that it names, without overwriting anything."""
+    from gwcv.study.reference import json_schema
+
     templates = {
         path.name: path for path in sorted(shipped("templates").iterdir()) if path.is_dir()
     }
@@ -32,6 +34,8 @@ def copy_template(name: str, folder: Path) -> None:
                 line, b'aquifer = "aquifer.toml"'
             )
             files[Path("aquifer.toml")] = (shipped("models") / f"{aquifer}.toml").read_bytes()
+    files[Path("study.schema.json")] = json_schema().encode()
+    files[Path("study.toml")] = b"#:schema ./study.schema.json\n" + files[Path("study.toml")]
     for path in (folder / file for file in files):
         if path.exists():
             raise InputError(f"{path} already exists. Choose another folder.")

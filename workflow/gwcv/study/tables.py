@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from charset_normalizer import from_path
 from pydantic import (
@@ -85,9 +85,17 @@ def validated(kind: type[Kind], settings: dict[str, Any], folder: Path, source: 
     try:
         return kind.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
-        # A misspelt key also leaves a required one missing; the spelling is the cause.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        first = min(error.errors(), key=_rank)
         raise InputError(f"{source}: {_message(first, kind)}.") from None
+
+
+def _rank(problem: ErrorDetails) -> int:
+    """A misspelt key also leaves a required one missing; the spelling is the cause. Where a key
+    takes several forms, the one that was meant is the one whose type fits."""
+    kind = problem["type"]
+    return (
+        0 if kind == "extra_forbidden" else 1 + (kind.endswith("_type") or kind == "literal_error")
+    )
 
 
 def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -107,13 +115,17 @@ def inner_table(annotation: Any) -> type[Table] | None:
 
 def _message(problem: ErrorDetails, kind: type[Table]) -> str:
     keys: list[str] = []
-    table = kind
+    table, named = kind, False
     for part in problem["loc"]:
         if isinstance(part, int):
             keys[-1] += f"[{part + 1}]"
+        elif named:
+            keys.append(part)
+            named = False
         elif part in table.model_fields or problem["type"] == "extra_forbidden":
             keys.append(part)
             field = table.model_fields.get(part)
+            named = bool(field and get_origin(field.annotation) is dict)
             table = (field and inner_table(field.annotation)) or table
     key = ".".join(keys)
     if problem["type"] == "extra_forbidden":

@@ -1,0 +1,105 @@
+"""The layout that a study asks for, for a candidate or for one of its properties."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.candidates import layouts, zonations
+from gwcv.candidates.layouts import Layout
+from gwcv.decks.deck import Deck, Property
+from gwcv.decks.grid import Grid
+from gwcv.errors import InputError
+from gwcv.monitoring.wells import read_points
+from gwcv.study import parameters as settings
+
+MOST_PARAMETERS = 5000
+
+
+def check_size(label: str, size: int) -> None:
+    if size > MOST_PARAMETERS:
+        raise InputError(
+            f'Candidate "{label}" has {size:,} parameters; the limit is {MOST_PARAMETERS:,}. '
+            "Use fewer."
+        )
+
+
+def most_blocks(grid: Grid) -> tuple[int, int]:
+    """How many rows and columns of blocks the cells can fill."""
+    rows, columns = (len(np.unique(centre[0])) for centre in grid.centres[::-1])
+    return rows, columns
+
+
+def candidate_layout(
+    deck: Deck, grid: Grid, given: settings.Candidate, active_only: bool = False
+) -> Layout:
+    shape = given.zones or given.pilot_points
+    if isinstance(shape, tuple):
+        check_size(given.label, shape[0] * shape[1])
+        rows, columns = most_blocks(grid)
+        if shape[0] > rows or shape[1] > columns:
+            raise InputError(
+                f'Candidate "{given.label}" has {shape[0]} x {shape[1]} blocks, but the grid has '
+                f"only {rows} rows and {columns} columns. Use fewer."
+            )
+    if given.pilot_points:
+        points = given.pilot_points
+        names, places = (
+            read_points(points, grid)
+            if isinstance(points, Path)
+            else layouts.regular_points(grid, *points)
+        )
+        check_size(given.label, len(names))
+        layout = layouts.pilot_points(grid, names, places, given.reach)
+    else:
+        if isinstance(shape, tuple):
+            zonation = layouts.block_zonation(grid, *shape, active_only)
+        elif isinstance(shape, Path):
+            zonation = zonations.read_zonation(shape, grid, given.zone_field, given.zone_layer)
+        else:
+            own = deck.properties["conductivity"].values
+            zonation = zonations.deck_zonation(own, grid, given.bins)
+        if given.groups:
+            zonation = zonations.grouped(zonation, given.groups, f'candidate "{given.label}"')
+        layout = layouts.zones(grid, zonation)
+    if not layout.names:
+        raise InputError(
+            f'No zone of candidate "{given.label}" holds an active cell. Check its file.'
+        )
+    layout = layouts.per_layer(grid, layout) if given.per_layer else layout
+    check_size(given.label, len(layout.names))
+    return layout
+
+
+def follows_candidate(key: str, setting: settings.Parameter) -> bool:
+    return setting.layout == "candidate" or (setting.layout is None and key == "k")
+
+
+def property_layout(
+    grid: Grid, key: str, setting: settings.Parameter, own: Property, candidate: Layout
+) -> Layout:
+    """With a row for each of the property's values, in place of each cell."""
+    if setting.layout == "periods":
+        if own.periods is None:
+            raise InputError(
+                f"The deck's {key} does not change by period. Change parameters.{key}.layout."
+            )
+        periods, columns = np.unique(own.periods, return_inverse=True)
+        names = tuple(f"period-{n + 1}" for n in periods)
+        unrelated = np.zeros((0, 2), int), np.zeros(0)
+        return Layout(names, columns[:, None], np.ones((len(columns), 1)), *unrelated)
+    if follows_candidate(key, setting):
+        layout = candidate
+    elif isinstance(setting.layout, Path):
+        zonation = zonations.read_zonation(setting.layout, grid, setting.zone_field, None)
+        layout = layouts.zones(grid, zonation)
+    else:
+        layout = layouts.zones(grid, layouts.Zonation(np.zeros(1, int), {0: "all"}))
+        layout = layouts.per_layer(grid, layout) if setting.layout == "layers" else layout
+    cells = own.cells
+    if key == "recharge":
+        # Recharge falls through inactive cells to the first one that is active.
+        plan = cells % grid.plan_size
+        first = grid.active.argmax(axis=0).ravel()[plan] * grid.plan_size + plan
+        cells = np.where(grid.active.flat[cells], cells, first)
+    return replace(layout, columns=layout.columns[cells], weights=layout.weights[cells])

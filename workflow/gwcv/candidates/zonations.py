@@ -1,0 +1,84 @@
+"""Zones from the user's own geology: an array, a polygon layer, or the deck's K values."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.candidates.layouts import Zonation
+from gwcv.decks.grid import Grid
+from gwcv.errors import InputError
+from gwcv.study.tables import read_text
+
+_POLYGON_FILES = (".shp", ".gpkg", ".geojson", ".json", ".zip")
+_MOST_DISTINCT, _USUAL_BINS = 20, 5
+
+
+def read_zonation(path: Path, grid: Grid, field: str | None, layer: str | None) -> Zonation:
+    if path.suffix.lower() in _POLYGON_FILES:
+        # GDAL is slow to load, and most studies have no use for it.
+        from gwcv.candidates.polygons import polygon_zonation
+
+        return polygon_zonation(path, grid, field, layer)
+    return _array_zonation(path, grid)
+
+
+def _array_zonation(path: Path, grid: Grid) -> Zonation:
+    """Whole numbers, north row first, for one layer or for each. Zero is no zone."""
+    rows = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        fields = re.findall(r'[^\s,;"]+', line.partition("#")[0])
+        if wrong := [
+            text for text in fields if not re.fullmatch(r"\d+(\.0*)?|\d\.\d*[eE]\+\d+", text)
+        ]:
+            raise InputError(
+                f"{path.name}, line {number}: '{wrong[0]}' is not a zone number. The file must "
+                "hold only whole numbers, with no headings."
+            )
+        rows += [fields] * bool(fields)
+    zone = np.array([text for row in rows for text in row], float).round().astype(int)
+    layers, *plan = grid.shape
+    turned = plan[0] != plan[1] and len(rows) == plan[1] and len(rows[0]) == plan[0] > 1
+    if zone.size not in (grid.plan_size, grid.size) or turned:
+        raise InputError(
+            f"{path.name} holds {zone.size:,} numbers on {len(rows):,} lines, but the grid has "
+            f"{plan[0]} rows of {plan[1]} cells in each of {layers} layers. Give a number for "
+            "each cell of one layer, or of all."
+        )
+    return Zonation(zone.reshape(-1, *plan), {n: str(n) for n in np.unique(zone).tolist() if n})
+
+
+def deck_zonation(conductivity: np.ndarray, grid: Grid, bins: int | None) -> Zonation:
+    """From the lowest K up. Bins hold equal numbers of cells, and never part equal values."""
+    values = conductivity.reshape(grid.shape)
+    # Values that a deck's writer rounded differently are still one zone.
+    logs = np.round(np.log10(np.where(values > 0, values, 1e-300)), 5)
+    used = logs[grid.active & (values > 0)]
+    tops = np.unique(used)
+    if len(tops) > (bins or _MOST_DISTINCT):
+        shares = np.linspace(0, 1, (bins or _USUAL_BINS) + 1)[1:]
+        tops = np.unique(np.quantile(used, shares, method="lower"))
+    zone = np.where(values > 0, np.searchsorted(tops, logs), -1)
+    return Zonation(zone, {n: f"k{n + 1}" for n in range(len(tops))})
+
+
+def grouped(zonation: Zonation, groups: Mapping[str, Sequence[str]], owner: str) -> Zonation:
+    """Zones in no group stay as they are."""
+    members = [member for group in groups.values() for member in group]
+    known = list(zonation.names.values())
+    for member in members:
+        if member not in known or members.count(member) > 1:
+            raise InputError(
+                f"The groups of {owner} name the zone {member} twice, or it does not exist. "
+                f"The zones are {listed(known)}."
+            )
+    group_of = {member: group for group, inside in groups.items() for member in inside}
+    zone, numbers = np.full(zonation.zone.shape, -1), dict[str, int]()
+    for number, name in zonation.names.items():
+        zone[zonation.zone == number] = numbers.setdefault(group_of.get(name, name), len(numbers))
+    return Zonation(zone, {number: name for name, number in numbers.items()})
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:20]) + " and more" * (len(names) > 20)

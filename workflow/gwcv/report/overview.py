@@ -1,0 +1,32 @@
+"""The picture that `gwcv check` draws: the wells over each candidate's zones."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+
+from gwcv.report import drawing
+from gwcv.report.maps import mark_wells
+from gwcv.report.plan_view import PlanView
+
+
+def draw_overview(
+    path: Path,
+    maps: Mapping[str, np.ndarray],
+    wells: Mapping[str, np.ndarray],
+    zones: Mapping[str, np.ndarray],
+) -> None:
+    """`zones` holds a number for each cell of a layer, or -1, under each panel's title."""
+    view, columns = PlanView(maps), 2 if len(zones) in (2, 4) else min(len(zones), 3)
+    with drawing.report_style():
+        height = view.height(7.6 / columns - 0.2, 5)
+        figure, axes = drawing.panels(len(zones), columns, height, x_label="x", y_label="y")
+        for panel, (title, zone) in zip(axes, zones.items(), strict=True):
+            # A stride keeps neighbours from sharing a hue.
+            view.fill(panel, zone * 7 % 20, zone >= 0, cmap=colormaps["tab20"], vmin=0, vmax=19)
+            view.outline(panel, maps["active"].any(axis=0))
+            mark_wells(panel, wells, named=columns < 3)
+            panel.set_title(drawing.shortened(title, 100 // columns))
+            view.frame(panel)
+        figure.savefig(path)

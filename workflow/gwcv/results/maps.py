@@ -1,0 +1,27 @@
+"""maps.npz: the grid in map coordinates, and the fields that the report draws on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gwcv.decks.deck import Properties
+from gwcv.decks.grid import StructuredGrid
+from gwcv.site.reading import Site
+
+
+def site_maps(site: Site) -> dict[str, np.ndarray]:
+    grid = site.grid
+    return {
+        "corners": grid.placement.to_map(grid.corners),
+        "structured": np.array(isinstance(grid, StructuredGrid)),
+        "active": grid.active,
+        "fixed_head": site.deck.fixed_head,
+        "source": site.deck.source_cells,
+    }
+
+
+def conductivity_maps(site: Site, fitted: Sequence[Properties]) -> dict[str, np.ndarray]:
+    return {
+        "deck_conductivity": site.conductivity({}),
+        "conductivity": np.array([site.conductivity(properties) for properties in fitted]),
+    }

@@ -1,0 +1,84 @@
+"""The study file's JSON Schema and its reference page, both from the schema itself."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from gwcv.study.schema import Study
+
+_KINDS = {
+    "number": "number",
+    "integer": "whole number",
+    "boolean": "true or false",
+    "string": "text",
+}
+_FORMATS = {"path": "file", "date": "date", "date-time": "date"}
+
+
+def json_schema() -> str:
+    return json.dumps(Study.model_json_schema() | {"title": "gwcv study"}, indent=1) + "\n"
+
+
+def reference_page() -> str:
+    schema = Study.model_json_schema()
+    lines = [
+        "# The study file",
+        "",
+        "A study is a TOML file. Paths start from its folder. Only `[model]` and `[observations]`",
+        "are required. Times are model times, or dates such as `2015-06-30` once `[model] start`",
+        "is given. [study.schema.json](study.schema.json) gives editors the same keys;",
+        "`python scripts/write_reference.py` writes both files.",
+    ]
+    lines += _sections(schema, "", schema["$defs"], {})
+    return "\n".join(lines) + "\n"
+
+
+def _forms(field: dict[str, Any]) -> list[dict[str, Any]]:
+    return [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
+
+
+def _inner(field: dict[str, Any], path: str) -> tuple[str, str] | None:
+    """The name of the table that a key holds, and its heading."""
+    for form in _forms(field):
+        for holder, heading in (
+            (form, f"[{path}]"),
+            (form.get("items"), f"[[{path}]]"),
+            (form.get("additionalProperties"), f"[{path}.NAME]"),
+        ):
+            if isinstance(holder, dict) and "$ref" in holder:
+                return holder["$ref"].rpartition("/")[2], heading
+    return None
+
+
+def _kind(form: dict[str, Any]) -> str:
+    if "anyOf" in form:
+        return ", ".join(dict.fromkeys(map(_kind, _forms(form))))
+    if choices := form.get("enum") or [form.get("const")] * ("const" in form):
+        return ", ".join(f'`"{choice}"`' for choice in choices)
+    if "prefixItems" in form:
+        return f"{len(form['prefixItems'])} numbers"
+    if form.get("type") == "array":
+        return f"list ({_kind(form['items'])})"
+    return _FORMATS.get(form.get("format", "")) or _KINDS.get(form.get("type", ""), "table")
+
+
+def _sections(
+    table: dict[str, Any], path: str, tables: dict[str, Any], seen: dict[str, str]
+) -> Iterator[str]:
+    rows, below = [], []
+    for key, field in table["properties"].items():
+        meaning = " ".join(field.get("description", "").split())
+        kind, default = _kind(field), field.get("default")
+        if inner := _inner(field, f"{path}.{key}".lstrip(".")):
+            name, heading = inner
+            kind, default = f"as `{seen[name]}`" if name in seen else f"`{heading}`", None
+            if name not in seen:
+                seen[name] = heading
+                below.append((name, heading))
+        shown = "" if default in (None, [], {}, "") else f"`{json.dumps(default)}`"
+        shown = "required" if key in table.get("required", ()) else shown
+        rows.append(f"| `{key}` | {kind} | {shown} | {meaning} |")
+    yield from ("", "| Key | Takes | Default | Meaning |", "|---|---|---|---|", *rows)
+    for name, heading in below:
+        yield from ("", f"## `{heading}`")
+        yield from _sections(tables[name], heading.strip("[]"), tables, seen)
