@@ -14,7 +14,7 @@ class Probes:
     """One row for each value: a variable, a well and a time.
 
     `cells` and `weights` have a row for each well, padded with zero weights. The first
-    `required` rows are samples, for which a dry cell is a failure; in the others it is a gap.
+    `required` rows are samples, for which a dry well is a failure; in the others it is a gap.
     """
 
     variable: np.ndarray
@@ -41,7 +41,10 @@ class Probes:
     def sample(
         self, rows: np.ndarray, requests: Mapping[str, Request], output: Mapping[str, Series]
     ) -> np.ndarray:
-        """Values at these rows. Any further axes of the series, such as directions, carry over."""
+        """Values at these rows. Any further axes of the series, such as directions, carry over.
+
+        A dry cell is NaN, in a series of slopes too. It drops out of its well's sum.
+        """
         extra = next(iter(output.values())).values.shape[2:]
         values = np.empty((len(rows), *extra))
         for variable, series in output.items():
@@ -56,12 +59,10 @@ class Probes:
             before = np.where(at_end, after, after - 1)
             share = np.divide(time - start, end - start, out=np.ones(len(time)), where=~at_end)
             columns = np.searchsorted(requests[variable].cells, self.cells[well])
+            weights = self.weights[well]
             values[mine] = sum(
                 np.einsum(
-                    "r,rc,rc...->r...",
-                    part,
-                    self.weights[well],
-                    series.values[step[:, None], columns],
+                    "r,r...->r...", part, _wet_mean(series.values[step[:, None], columns], weights)
                 )
                 for part, step in ((1 - share, before), (share, after))
             )
@@ -69,3 +70,13 @@ class Probes:
 
     def describe(self, row: int) -> str:
         return f"well {self.well_names[self.well[row]]} at time {self.time[row]:g}"
+
+
+def _wet_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Over the cells of [row, cell, ...], with the weights of dry cells shared among the rest."""
+    dry = np.isnan(values)
+    if not dry.any():
+        return np.einsum("rc,rc...->r...", weights, values)
+    total = np.einsum("rc,rc...->r...", weights, np.where(dry, 0, values))
+    wet = np.einsum("rc,rc...->r...", weights, ~dry)
+    return np.divide(total, wet, out=np.full(total.shape, np.nan), where=wet > 0)

@@ -1,65 +1,87 @@
-"""The table of samples."""
+"""The samples, with duplicates merged and errors made safe to weight by."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
-from typing import get_args
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from gwcv.errors import InputError
-from gwcv.monitoring.sheets import Sheet, read_sheet
-from gwcv.monitoring.wells import Wells
-from gwcv.study.calendar import Calendar
-from gwcv.study.schema import Variable
+from gwcv.monitoring.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Samples:
-    """A censored sample is a non-detect, and its value is the detection limit."""
+    """A censored sample is a non-detect, and its value is the detection limit.
+
+    `error` is one standard deviation, and NaN throughout a variable that has none.
+    """
 
     well: np.ndarray
     time: np.ndarray
     variable: np.ndarray
     value: np.ndarray
     censored: np.ndarray
+    error: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.error):
+            object.__setattr__(self, "error", np.full(len(self), np.nan))
 
     def __len__(self) -> int:
         return len(self.value)
 
+    def take(self, rows: np.ndarray) -> "Samples":
+        return Samples(*(getattr(self, part.name)[rows] for part in fields(self)))
 
-def read_samples(path: Path, wells: Wells, calendar: Calendar) -> Samples:
-    sheet = read_sheet(path, ("well", "time", "variable", "value"))
-    number = {name: n for n, name in enumerate(wells.names.tolist())}
-    variables = [text.lower() for text in sheet.columns["variable"]]
-    for row, (well, variable) in enumerate(zip(sheet.columns["well"], variables, strict=True)):
-        if well not in number:
-            raise InputError(
-                f"{sheet.where(row)}: well '{well}' is not in the wells table. Add it there."
-            )
-        if variable not in get_args(Variable):
-            raise InputError(
-                f"{sheet.where(row)}: the variable must be head or concentration, not '{variable}'."
-            )
-    values = sheet.columns["value"]
-    return Samples(
-        np.array([number[well] for well in sheet.columns["well"]]),
-        _times(sheet, calendar),
-        np.array(variables),
-        sheet.numbers("value", [text.removeprefix("<") for text in values]),
-        np.array([text.startswith("<") for text in values]),
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    return Samples(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Samples)))
+
+
+def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarray]:
+    """One sample for each well, time and variable, and the rows that were merged into earlier ones.
+
+    Detections outrank non-detects, of which the lowest limit says most.
+    """
+    keys = np.stack(
+        [samples.time, samples.well, np.unique(samples.variable, return_inverse=True)[1]]
     )
+    order = np.lexsort(keys)
+    starts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
+    if len(starts) == len(samples):
+        return samples, np.empty(0, int)
+    value, detected, first = samples.value[order], ~samples.censored[order], order[starts]
+    count = np.add.reduceat(detected.astype(int), starts)
+    merged = np.add.reduceat(value * detected, starts) / np.maximum(count, 1)
+    if highest:
+        greatest = np.maximum.reduceat(np.where(detected, value, -np.inf), starts)
+        merged = np.where(samples.variable[first] == "concentration", greatest, merged)
+    result = replace(
+        samples.take(first),
+        value=np.where(count > 0, merged, np.minimum.reduceat(value, starts)),
+        censored=count == 0,
+        error=np.fmax.reduceat(samples.error[order], starts),
+    )
+    return result.take(np.argsort(first)), np.setdiff1d(order, first)
 
 
-def _times(sheet: Sheet, calendar: Calendar) -> np.ndarray:
-    texts = list(sheet.columns["time"])
-    for row, text in enumerate(texts):
-        if text.count("-") >= 2:
-            try:
-                moment = datetime.fromisoformat(text)
-            except ValueError:
-                raise InputError(
-                    f"{sheet.where(row)}: write the date '{text}' as YYYY-MM-DD."
-                ) from None
-            texts[row] = str(calendar.model_time(moment, sheet.where(row)))
-    return sheet.numbers("time", texts)
+def with_safe_errors(samples: Samples, floors: dict[str, float], ledger: Ledger) -> Samples:
+    """Raise small errors to a floor, and give blanks the largest. The values play no part.
+
+    With the floor at the median well, half of the wells share the greatest weight.
+    """
+    errors = np.full(len(samples), np.nan)
+    for variable in np.unique(samples.variable[samples.error > 0]).tolist():
+        mine = samples.variable == variable
+        error, well = samples.error[mine], samples.well[mine]
+        # Zero is what a database holds where nobody entered an error.
+        known = error > 0
+        counts = np.bincount(well[known])
+        by_well = np.bincount(well[known], error[known])[counts > 0] / counts[counts > 0]
+        floor = floors.get(variable, float(np.median(by_well)))
+        largest = max(error[known].max(), floor)
+        errors[mine] = np.where(known, np.maximum(error, floor), largest)
+        ledger.note(
+            f"Errors of {variable}: {(error[known] < floor).sum():,} raised to the floor of "
+            f"{floor:.3g}, and {(~known).sum():,} blank or zero set to the largest, {largest:.3g}."
+        )
+    return replace(samples, error=errors)

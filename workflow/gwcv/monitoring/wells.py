@@ -1,18 +1,28 @@
 """Wells and other named points, placed on the grid."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from math import isnan
 from pathlib import Path
 
 import numpy as np
 
 from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
-from gwcv.monitoring.sheets import Sheet, read_sheet
+from gwcv.monitoring.construction import Construction, well_key
+from gwcv.monitoring.headers import Wanted, needing
+from gwcv.monitoring.ledger import Ledger
+from gwcv.monitoring.numbers import numbers
+from gwcv.monitoring.sheets import read_sheet
+from gwcv.study.observations import Observations
 
 
 @dataclass(frozen=True)
 class Wells:
-    """A well's value is a weighted sum over its `cells`, padded with zero weights."""
+    """A well's value is a weighted sum over its `cells`, padded with zero weights.
+
+    x and y are map coordinates.
+    """
 
     names: np.ndarray
     x: np.ndarray
@@ -26,55 +36,124 @@ class Wells:
         return np.unique(np.column_stack([self.x, self.y]), axis=0, return_inverse=True)[1].ravel()
 
 
-def _places(sheet: Sheet, column: str, grid: Grid) -> tuple[list[str], np.ndarray, list[int]]:
-    names, places = sheet.columns[column], np.column_stack([sheet.numbers("x"), sheet.numbers("y")])
-    cells, seen = [], set()
-    for row, (name, (x, y)) in enumerate(zip(names, places, strict=True)):
-        if name in seen or not name:
+def _off_the_grid(grid: Grid, x: float, y: float) -> str:
+    corners = grid.placement.to_map(grid.corners).reshape(-1, 2)
+    (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
+    return (
+        f"at x = {x:.10g}, y = {y:.10g} is off the grid, which lies between ({west:.8g}, "
+        f"{south:.8g}) and ({east:.8g}, {north:.8g})"
+    )
+
+
+def read_points(path: Path, grid: Grid) -> tuple[list[str], np.ndarray]:
+    """Names, and places in grid coordinates."""
+    roles = ("well", "x", "y")
+    sheet = read_sheet(path, Wanted(dict.fromkeys(roles), needing(roles)), Ledger())
+    names = sheet["well"].each(str, object).tolist()
+    on_map = np.column_stack([numbers(sheet, "x"), numbers(sheet, "y")])
+    places, seen = grid.placement.to_grid(on_map), {""}
+    for row, name in enumerate(names):
+        if well_key(name) in seen:
             raise InputError(
                 f"{sheet.where(row)}: the name '{name}' is empty or used twice. Give each row its "
                 "own."
             )
-        seen.add(name)
-        cell = grid.locate(x, y)
-        if cell is None:
+        seen.add(well_key(name))
+        if np.isnan(places[row]).any() or grid.locate(*places[row]) is None:
             raise InputError(
-                f"{sheet.where(row)}: {name} at x = {x:.10g}, y = {y:.10g} is off the grid, which "
-                f"runs from (0, 0) to ({grid.x_edges[-1]:g}, {grid.y_edges[0]:g}). Correct its "
+                f"{sheet.where(row)}: {name} {_off_the_grid(grid, *on_map[row])}. Correct its "
                 "position or remove it."
             )
-        cells.append(cell)
-    return names, places, cells
-
-
-def read_points(path: Path, grid: Grid) -> tuple[list[str], np.ndarray]:
-    names, places, _ = _places(read_sheet(path, ("name", "x", "y")), "name", grid)
     if len(np.unique(places, axis=0)) < len(places):
         raise InputError(f"{path.name} has two points at the same place. Remove one.")
     return names, places
 
 
-def read_wells(path: Path, grid: Grid, interpolate: bool = False) -> Wells:
-    sheet = read_sheet(path, ("well", "x", "y") + ("layer",) * (grid.shape[0] > 1))
-    names, places, tops = _places(sheet, "well", grid)
-    layers = sheet.numbers("layer") if "layer" in sheet.columns else np.ones(len(names))
-    cells, weights = [], []
-    for row, (name, layer, top) in enumerate(zip(names, layers, tops, strict=True)):
-        if layer not in range(1, grid.shape[0] + 1):
+def place_wells(
+    built: Iterable[Construction], grid: Grid, conductivity: np.ndarray, given: Observations
+) -> tuple[Wells, dict[str, str]]:
+    """The wells in the model, and the reason why each of the others is not, by its key."""
+    placed, omitted, first_fault = [], {}, ""
+    for well in built:
+        place = grid.placement.to_grid(np.array([well.x, well.y]))
+        top = grid.locate(*place)
+        if top is None:
+            reason = "off the grid"
+            fault = "" if first_fault else _off_the_grid(grid, well.x, well.y)
+        else:
+            column = top + grid.plan_size * np.arange(grid.shape[0])
+            lengths = _screened(well, grid, column)
+            screened = (lengths > 0) & grid.active.flat[column]
+            if screened.any():
+                shares = (lengths * conductivity[column])[screened]
+                around = grid.surrounding(*place) if given.interpolate else None
+                placed.append((well, *_weighted(grid, column[screened], shares, around)))
+                continue
+            reason, fault = "in an inactive cell", "lies in an inactive cell"
+            if not lengths.any():
+                reason = "screened above or below the model"
+                fault = (
+                    f"is screened from {well.top:g} to {well.bottom:g}, but the model there runs "
+                    f"from {grid.top.flat[top]:g} to {grid.bottom.flat[column[-1]]:g}"
+                )
+        first_fault = first_fault or f"{well.where}: {well.name} {fault}"
+        if not given.skip_off_grid:
             raise InputError(
-                f"{sheet.where(row)}: {name} is in layer {layer:g}, but layers run from 1 to "
-                f"{grid.shape[0]}. Correct it."
+                f"{first_fault}. Correct it, or set observations.skip_off_grid = true to leave "
+                "out all such wells."
             )
-        offset = int(layer - 1) * grid.active[0].size
-        if not grid.active.flat[offset + top]:
-            raise InputError(
-                f"{sheet.where(row)}: {name} lies in an inactive cell. Correct its position or "
-                "remove it."
-            )
-        around, shares = (
-            grid.surrounding(*places[row]) if interpolate else (np.array([top]), np.ones(1))
+        omitted[well_key(well.name)] = reason
+    if not placed:
+        raise InputError(
+            f"No well lies in the model. {first_fault or 'All are left out'}. Check the "
+            "coordinates, the units and the grid's origin."
         )
-        shares = shares * grid.active.flat[offset + around]
-        cells.append(offset + np.where(shares > 0, around, top))
-        weights.append(shares / shares.sum())
-    return Wells(np.array(names), places[:, 0], places[:, 1], np.array(cells), np.array(weights))
+    width = max(len(cells) for _, cells, _ in placed)
+    return Wells(
+        np.array([well.name for well, _, _ in placed]),
+        np.array([well.x for well, _, _ in placed]),
+        np.array([well.y for well, _, _ in placed]),
+        np.array([np.pad(cells, (0, width - len(cells)), "edge") for _, cells, _ in placed]),
+        np.array([np.pad(weights, (0, width - len(weights))) for _, _, weights in placed]),
+    ), omitted
+
+
+def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
+    """The length of screen in each layer. A screen within one layer may have any length but 0."""
+    tops, bottoms, count = grid.top.flat[column], grid.bottom.flat[column], len(column)
+    layers = np.arange(1, count + 1)
+    if not isnan(well.layer):
+        last = well.layer if isnan(well.last_layer) else well.last_layer
+        if not (well.layer in layers and last in layers and well.layer <= last):
+            raise InputError(
+                f"{well.where}: {well.name} is in layer {well.layer:g}"
+                f"{f' to {last:g}' * (last != well.layer)}, but layers run from 1 to {count}. "
+                "Correct it."
+            )
+        return np.maximum(tops - bottoms, 1e-9) * ((layers >= well.layer) & (layers <= last))
+    if isnan(well.top) or isnan(well.bottom):
+        if count > 1:
+            raise InputError(
+                f"{well.where}: {well.name} needs a layer, or the top and bottom of its screen. "
+                f"Fill them in, name their columns in {well.columns_key}, or list the well in "
+                "observations.exclude."
+            )
+        return np.ones(1)
+    if well.top == well.bottom:
+        holding = (tops >= well.top) & (bottoms <= well.top) & (tops > bottoms)
+        return 1.0 * (holding & (np.cumsum(holding) == 1))
+    return np.maximum(np.minimum(tops, well.top) - np.maximum(bottoms, well.bottom), 0)
+
+
+def _weighted(
+    grid: Grid, cells: np.ndarray, shares: np.ndarray, around: tuple[np.ndarray, np.ndarray] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each layer's share of the transmissivity, spread over the active cells around the well."""
+    shares = shares / shares.sum() if shares.any() else np.full(len(cells), 1 / len(cells))
+    if around is None:
+        return cells, shares
+    near = (cells - cells % grid.plan_size)[:, None] + around[0]
+    spread = around[1] * grid.active.flat[near]
+    spread[~spread.any(axis=1), 0] = 1
+    near = np.where((spread > 0) & grid.active.flat[near], near, cells[:, None])
+    return near.ravel(), (shares[:, None] * spread / spread.sum(axis=1, keepdims=True)).ravel()

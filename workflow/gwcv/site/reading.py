@@ -8,9 +8,11 @@ from gwcv.decks.deck import Deck, Properties
 from gwcv.decks.grid import Grid
 from gwcv.decks.timing import TIME_TOLERANCE
 from gwcv.errors import InputError
+from gwcv.monitoring.ledger import LeftOut
 from gwcv.monitoring.probes import Probes
-from gwcv.monitoring.samples import Samples, read_samples
-from gwcv.monitoring.wells import Wells, read_wells
+from gwcv.monitoring.reading import Monitoring, simulated_wells
+from gwcv.monitoring.samples import Samples
+from gwcv.monitoring.wells import Wells
 from gwcv.residuals import Observed
 from gwcv.site.model import model_end, open_deck, placed_grid
 from gwcv.study.calendar import Calendar
@@ -36,7 +38,7 @@ class Site:
     probes: Probes
     truth: np.ndarray
     monitoring_notes: list[str]
-    left_out: list[object]
+    left_out: list[LeftOut]
 
     def conductivity(self, properties: Properties) -> np.ndarray:
         """[layer, row, column]; the deck's own unless the properties replace it."""
@@ -86,8 +88,8 @@ def read_site(study: Study) -> Site:
     deck = open_deck(study.model)
     grid = placed_grid(study.model, deck)
     calendar = Calendar(study.model.start, deck.time_unit)
-    given = study.observations
-    wells = read_wells(given.wells, grid, given.interpolate)
+    tables = Monitoring(study.observations, deck, grid, calendar, study.model.concentration_unit)
+    wells, sampled = tables.wells, tables.variables
     if study.synthetic:
         sampled = [name for name, noise in study.synthetic.noise if noise]
         until = calendar.model_time(study.synthetic.until, "synthetic.until")
@@ -97,23 +99,24 @@ def read_site(study: Study) -> Site:
                 "synthetic.until."
             )
         samples = schedule(len(wells.names), sampled, study.synthetic.every, until)
-    else:
-        assert given.samples
-        samples = read_samples(given.samples, wells, calendar)
-    variables = sorted({*np.unique(samples.variable).tolist(), *(study.forecast.variables or ())})
+    variables = sorted({*sampled, *(study.forecast.variables or ())})
     for variable in variables:
         if deck.active(variable) is None:
             raise InputError(
                 f"The study needs {variable}, but the deck has no transport model. Set [model] "
                 "transport."
             )
-    deck, times = _forecast_times(study, deck, calendar, variables, samples, len(wells.names))
-    _check_samples(deck, wells, samples)
+    deck, times = _forecast_times(study, deck, calendar, variables, len(wells.names))
+    if study.synthetic:
+        _check_samples(deck, wells, samples)
+    else:
+        samples = tables.samples(deck, {v: model_end(study.model, deck, v) for v in sampled})
     probes = _probes(deck, wells, samples, variables, times)
     truth = np.full(len(probes), np.nan)
-    if given.truth:
-        truth = _matched(probes, read_samples(given.truth, wells, calendar))
-    return Site(study, deck, grid, calendar, wells, samples, probes, truth, [], [])
+    if study.observations.truth:
+        truth = _matched(probes, tables.truth(deck))
+    notes, left_out = tables.ledger.notes, tables.ledger.left_out
+    return Site(study, deck, grid, calendar, wells, samples, probes, truth, notes, left_out)
 
 
 def _forecast_times(
@@ -121,7 +124,6 @@ def _forecast_times(
     deck: Deck,
     calendar: Calendar,
     variables: list[str],
-    samples: Samples,
     well_count: int,
 ) -> tuple[Deck, np.ndarray]:
     """The deck, lengthened if the study allows, and the times of the curves."""
@@ -155,15 +157,11 @@ def _check_samples(deck: Deck, wells: Wells, samples: Samples) -> None:
                 f"{samples.time[outside[0]]:g}, but the deck runs from 0 to {end:g}. Check the "
                 "times and [model] start, or remove the sample."
             )
-        for well in np.setdiff1d(samples.well[mine], _simulated_wells(deck, wells, variable)):
+        for well in np.setdiff1d(samples.well[mine], simulated_wells(deck, wells, variable)):
             raise InputError(
                 f"Well {wells.names[well]} lies in a cell with no {variable} in the deck. Correct "
                 "its position or remove it."
             )
-
-
-def _simulated_wells(deck: Deck, wells: Wells, variable: str) -> np.ndarray:
-    return np.flatnonzero(np.asarray(deck.active(variable)).ravel()[wells.cells].all(axis=1))
 
 
 def _probes(
@@ -171,7 +169,7 @@ def _probes(
 ) -> Probes:
     parts = [(samples.variable, samples.well, samples.time)]
     for variable in variables:
-        well, time = np.meshgrid(_simulated_wells(deck, wells, variable), times, indexing="ij")
+        well, time = np.meshgrid(simulated_wells(deck, wells, variable), times, indexing="ij")
         parts.append((np.full(well.size, variable), well.ravel(), time.ravel()))
     variable_of, well_of, time_of = map(np.concatenate, zip(*parts, strict=True))
     return Probes(

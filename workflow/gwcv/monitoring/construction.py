@@ -1,0 +1,121 @@
+"""Where each well is and how it is built, from a table with one row or many for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.errors import InputError
+from gwcv.monitoring.numbers import converted, numbers
+from gwcv.monitoring.sheets import Sheet, tidy
+from gwcv.monitoring.units import factor, measured_below
+
+
+@dataclass(frozen=True)
+class Construction:
+    """Levels are elevations in the model's unit. What the table does not give is NaN."""
+
+    name: str
+    where: str
+    columns_key: str
+    x: float
+    y: float
+    layer: float
+    last_layer: float
+    top: float
+    bottom: float
+    ground: float
+    datum: float
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """The model's length unit, the map's lengths in one of it, and the unit of a table's levels."""
+
+    model: str
+    map_scale: float
+    table: str | None
+
+    def levels(self, sheet: Sheet, role: str) -> np.ndarray:
+        # A column called "datum" often names one, such as NAVD88, and gives no level.
+        if not any(text.lstrip("+-.,\u2212")[:1].isdigit() for text in sheet[role].texts):
+            return np.full(len(sheet), np.nan)
+        return converted(sheet, role, self.table, self.model, "length")
+
+    def coordinates(self, sheet: Sheet, role: str) -> np.ndarray:
+        values = numbers(sheet, role)
+        size = factor(sheet[role].unit, self.model) if sheet[role].unit else None
+        # Survey feet and international feet differ by less than this.
+        if size is None or abs(size * self.map_scale - 1) < 1e-4:
+            return values
+        sheet.note(f"{sheet[role].header} converted to the map's unit.")
+        return values * size * self.map_scale
+
+
+def well_key(name: str) -> str:
+    """The same for all the ways in which one well's name is typed."""
+    return tidy(name).casefold()
+
+
+def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[str, Construction]:
+    """By key, in the table's order. A well's rows may differ a little, as after a new survey."""
+    sheet.refuse("well", sheet["well"].each(lambda name: not name), "but needs a name. Give one.")
+    values = {role: lengths.coordinates(sheet, role) for role in "xy"}
+    values |= {role: numbers(sheet, role) for role in ("layer", "last_layer")}
+    values |= {role: lengths.levels(sheet, role) for role in ("ground", "datum")}
+    values |= {
+        end: _screen_end(sheet, end, lengths, values, columns_key) for end in ("top", "bottom")
+    }
+    sheet.refuse(
+        "top" if "top" in sheet else "top_depth",
+        (values["top"] < values["bottom"]) & np.isnan(values["layer"]),
+        "which is below the bottom of the screen. Correct it. Depths belong in "
+        f"{columns_key}.top_depth and bottom_depth, and elevations in top and bottom.",
+    )
+    number: dict[str, int] = {}
+    well = sheet["well"].each(lambda name: number.setdefault(well_key(name), len(number)), int)
+    low, high = ({role: np.full(len(number), np.nan) for role in values} for _ in range(2))
+    for role, column in values.items():
+        np.fmin.at(low[role], well, column)
+        np.fmax.at(high[role], well, column)
+    spread = {role: high[role] - low[role] for role in values}
+    conflicting = (np.fmax(spread["x"], spread["y"]) > 1) | (spread["layer"] > 0)
+    conflicting |= (high["bottom"] >= low["top"]) & (spread["top"] > 0)
+    sheet.refuse(
+        "well",
+        conflicting[well],
+        "a name used twice for different positions or screens. Give each its own, or name the "
+        f"column that tells them apart in {columns_key}.screen.",
+    )
+    if resurveyed := int((np.nansum(list(spread.values()), axis=0) > 0).sum()):
+        sheet.note(
+            f"the rows of {resurveyed} wells differ in position or level; the middle is used."
+        )
+    built = {}
+    for row in np.sort(np.unique(well, return_index=True)[1]).tolist():
+        name, n = sheet["well"].at(row), well[row]
+        middle = {role: float(low[role][n] + high[role][n]) / 2 for role in values}
+        if np.isnan(middle["x"] + middle["y"]):
+            raise InputError(
+                f"{sheet.where(row)}: {name} has no x or no y. Fill them in, or list it in "
+                "observations.exclude."
+            )
+        built[well_key(name)] = Construction(name, sheet.where(row), columns_key, **middle)
+    return built
+
+
+def _screen_end(
+    sheet: Sheet, end: str, lengths: Lengths, values: dict[str, np.ndarray], columns_key: str
+) -> np.ndarray:
+    role = f"{end}_depth"
+    elevation, depth = lengths.levels(sheet, end), lengths.levels(sheet, role)
+    reference = measured_below(sheet[role].unit) or "ground"
+    needed = np.isnan(elevation) & ~np.isnan(depth) & np.isnan(values["layer"])
+    sheet.refuse(
+        role,
+        needed & np.isnan(values[reference]),
+        f"a depth, but the row has no {reference} level. Fill it in, or name its column in "
+        f"{columns_key}.{reference}.",
+    )
+    if needed.any():
+        sheet.note(f"screen depths are measured from '{sheet[reference].header}'.")
+    return np.where(needed, values[reference] - depth, elevation)

@@ -1,0 +1,105 @@
+"""Text files and workbooks, as numbered rows of text."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gwcv.errors import InputError
+from gwcv.study.tables import read_text
+
+MOST_TEXT_BYTES = 250_000_000
+MOST_WORKBOOK_BYTES = 60_000_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+Rows = Iterator[tuple[int, list[str]]]
+
+
+class Stored(str):
+    """A number that a workbook holds as a number, so that its point is surely decimal."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """One way to read a file: a sheet of a workbook, or text split at one separator."""
+
+    name: str
+    rows: Callable[[], Rows]
+    sheet: str = ""
+    separator: str = ""
+
+
+def pages(path: Path) -> list[Page]:
+    suffix = path.suffix.lower()
+    most = MOST_WORKBOOK_BYTES if suffix in _WORKBOOKS else MOST_TEXT_BYTES
+    if (size := path.stat().st_size) > most:
+        raise InputError(
+            f"{path.name} is {size / 1e6:,.0f} MB, over the limit of {most / 1e6:.0f} MB. Keep "
+            "only the columns, wells and dates that the study needs."
+        )
+    if suffix in _WORKBOOKS:
+        return _sheets(path)
+    # Held as bytes, since StringIO would take four for each character.
+    data = read_text(path).lstrip("\ufeff").encode()
+    if suffix == ".smp":
+        return [Page(path.name, partial(_bore_samples, path.name, data))]
+    return [Page(path.name, partial(_split, path.name, data, s), separator=s) for s in ",;\t|"]
+
+
+def _lines(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+def _split(name: str, data: bytes, separator: str) -> Rows:
+    # Strict, or a quote left open would swallow the rows below it.
+    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f'{name}, line {line} has a quote (") that does not close at the end of its cell. '
+            "Correct it."
+        ) from None
+
+
+def _bore_samples(name: str, data: bytes) -> Rows:
+    yield 0, ["well", "date", "time", "value", "qualifier"]
+    for line, text in enumerate(_lines(data), 1):
+        row = text.split()
+        # PEST marks a reading that is not to be used with an x.
+        if row and (len(row) < 4 or row[4:] not in ([], ["x"], ["X"])):
+            raise InputError(
+                f"{name}, line {line} must hold a well, a date, a time and a value. Correct it."
+            )
+        yield line, row[:4] + ["rejected"] * (len(row) > 4)
+
+
+def _sheets(path: Path) -> list[Page]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def rows(cells: list[list[Any]]) -> Rows:
+        return ((line, list(map(_text, row))) for line, row in enumerate(cells, 1))
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+    except (CalamineError, OSError) as error:
+        raise InputError(
+            f"Cannot read {path.name} as a workbook ({error}). Save it again, with no password."
+        ) from None
+    return [Page(f"{path.name} [{n}]", partial(rows, cells), n) for n, cells in sheets.items()]
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return Stored(repr(cell).removesuffix(".0"))
+    if isinstance(cell, datetime):
+        # Times of day are stored as fractions, which fall just short of the second.
+        return str((cell + timedelta(seconds=0.5)).replace(microsecond=0))
+    return str(cell)

@@ -1,0 +1,31 @@
+"""An account of how the tables were read, and of what was not used."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """`count` is in rows or, where a row holds several readings, in readings."""
+
+    file: str
+    reason: str
+    count: int
+    examples: tuple[str, ...]
+
+
+@dataclass
+class Ledger:
+    notes: list[str] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def leave_out(self, file: str, reason: str, count: int, examples: Iterable[str]) -> None:
+        if count:
+            self.left_out.append(LeftOut(file, reason, count, tuple(islice(examples, EXAMPLES))))

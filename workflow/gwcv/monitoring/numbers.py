@@ -1,0 +1,119 @@
+"""Columns of numbers, with either decimal mark, in the model's units."""
+
+import math
+import re
+
+import numpy as np
+
+from gwcv.errors import InputError
+from gwcv.monitoring.files import Stored
+from gwcv.monitoring.sheets import Column, Sheet
+from gwcv.monitoring.units import factor, measure
+
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?"
+        rf"|[+-]?[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+([{mark}]\d*)?",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+_CLEAN = {
+    ".": str.maketrans("", "", ", '\u2019"),
+    ",": str.maketrans(",", ".", ". '\u2019"),
+}
+_MARKS = {"point": ".", "comma": ","}
+BLANK = frozenset({"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none"})
+
+
+def is_blank(text: str) -> bool:
+    return text.casefold() in BLANK or not text.strip("-\u2013\u2014")
+
+
+def _number(text: str, mark: str) -> float:
+    if type(text) is Stored:
+        return float(text)
+    text = text.replace("\u2212", "-")
+    return float(text.translate(_CLEAN[mark])) if _FORMS[mark].fullmatch(text) else math.nan
+
+
+def numbers(sheet: Sheet, role: str, texts: list[str] | None = None) -> np.ndarray:
+    """NaN where blank. `texts` stand in for the column's own, with all but the number removed."""
+    column = sheet[role]
+    texts = column.texts if texts is None else texts
+    if sheet.decimal:
+        values = np.array([_number(text, _MARKS[sheet.decimal]) for text in texts])
+    else:
+        values = _by_either_mark(sheet, role, texts)
+    faulty = np.isinf(values)
+    for n in np.flatnonzero(np.isnan(values)).tolist():
+        faulty[n] = not is_blank(texts[n])
+    fault = "which is not a number" + f" with a decimal {sheet.decimal}" * bool(sheet.decimal)
+    remedy = f", or list it in {sheet.key}.missing" * (role == "value")
+    sheet.refuse(role, faulty[column.codes], f"{fault}. Correct it{remedy}.")
+    return values[column.codes]
+
+
+def _by_either_mark(sheet: Sheet, role: str, texts: list[str]) -> np.ndarray:
+    """1,234 and 1.234 are read as the column's other numbers show, or not at all."""
+    point, comma = (np.array([_number(text, mark) for text in texts]) for mark in ".,")
+    only = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}
+    shown = [mark for mark in only if only[mark].any()]
+    if "," in shown:
+        sheet.note(f"{sheet[role].header} has decimal commas.")
+    doubtful = np.abs(point - comma) > 0
+    if not doubtful.any():
+        return np.where(np.isnan(point), comma, point)
+    # Semicolons are the sign of a country where a point may group thousands.
+    marks = shown or ["."] * (sheet.separator != ";")
+    if len(marks) == 1:
+        grouping = "," if marks == ["."] else "."
+        # One number typed with the other mark must not turn all the rest into thousands.
+        groups = any(grouping in texts[n] for n in np.flatnonzero(only[marks[0]]).tolist())
+        for n in np.flatnonzero(doubtful).tolist():
+            doubtful[n] = grouping in texts[n] and not groups
+    sheet.refuse(
+        role,
+        doubtful[sheet[role].codes],
+        f'which may hold a decimal mark or group thousands. Set {sheet.key}.decimal to "point" '
+        'or "comma".',
+    )
+    return point if marks == ["."] else comma
+
+
+def factors(sheet: Sheet, units: Column, target: str, kind: str, what: str) -> np.ndarray:
+    """For each row, what turns its unit into the model's. A blank unit is the model's."""
+    found = np.ones(len(units.texts))
+    for n, unit in enumerate(units.texts):
+        if not unit:
+            continue
+        if (size := factor(unit, target)) is None:
+            start = f"{sheet.where(int((units.codes == n).argmax()))}: {what} is in '{unit}'"
+            if target or (kind == "length" and not measure(unit)):
+                raise InputError(
+                    f"{start}, which cannot be converted to the model's {target or kind}. Correct "
+                    "the unit, or leave these rows out."
+                )
+            setting = {
+                "length": "observations.deck_length_unit",
+                "time": "it in the deck",
+            }.get(kind, "[model] concentration_unit")
+            raise InputError(f"{start}, but the model's unit is not known. Set {setting}.")
+        if size != 1:
+            sheet.note(f"{what} converted from {unit} to {target}.")
+        found[n] = size
+    return found[units.codes]
+
+
+def converted(sheet: Sheet, role: str, unit: str | None, target: str, kind: str) -> np.ndarray:
+    """A column's numbers, from the unit in its header or else `unit`."""
+    values = numbers(sheet, role)
+    if np.isnan(values).all():
+        return values
+    units = Column("", [header_unit(sheet[role], unit)], np.zeros(len(sheet), int))
+    return values * factors(sheet, units, target, kind, sheet[role].header)
+
+
+def header_unit(column: Column, otherwise: str | None) -> str:
+    """Brackets may hold something other than a unit, and then the setting decides."""
+    return column.unit if measure(column.unit) else otherwise or column.unit

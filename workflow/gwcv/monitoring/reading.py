@@ -1,0 +1,261 @@
+"""From the study's tables to wells and samples."""
+
+import difflib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwcv.decks.deck import Deck
+from gwcv.decks.grid import Grid
+from gwcv.decks.timing import TIME_TOLERANCE, period_ends
+from gwcv.errors import InputError
+from gwcv.monitoring.construction import Construction, Lengths, read_construction, well_key
+from gwcv.monitoring.headers import Wanted, needing
+from gwcv.monitoring.ledger import Ledger
+from gwcv.monitoring.numbers import is_blank
+from gwcv.monitoring.rows import by_quantity, read_rows
+from gwcv.monitoring.samples import Samples, joined, merge_duplicates, with_safe_errors
+from gwcv.monitoring.sheets import Sheet, read_sheet
+from gwcv.monitoring.times import model_times
+from gwcv.monitoring.values import datums, read_values
+from gwcv.monitoring.wells import Wells, place_wells
+from gwcv.study.calendar import Calendar
+from gwcv.study.observations import Observations, SampleTable
+
+_EXCLUDED = "listed in observations.exclude"
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One table's rows of one quantity."""
+
+    table: SampleTable
+    quantity: str
+    sheet: Sheet
+
+    @property
+    def variable(self) -> str:
+        return "concentration" if self.quantity == "concentration" else "head"
+
+
+class Monitoring:
+    """The wells are placed at once. The samples wait for the deck to have its final length."""
+
+    def __init__(
+        self,
+        given: Observations,
+        deck: Deck,
+        grid: Grid,
+        calendar: Calendar,
+        concentration_unit: str,
+    ) -> None:
+        self.ledger = Ledger()
+        self._given, self._calendar = given, calendar
+        length = deck.length_unit or given.deck_length_unit or ""
+        self._units = {"head": length, "concentration": concentration_unit}
+        self._lengths = Lengths(length, grid.placement.scale, given.elevation_unit)
+        self._excluded = {well_key(name): name for name in given.exclude}
+        self._seen: set[str] = set()
+        self._built: dict[str, Construction] = {}
+        listed = self._read_wells()
+        tables = {"observations": given} if given.samples else {}
+        more = {f"observations.more[{n}]": table for n, table in enumerate(given.more, 1)}
+        self._parts = [
+            part for key, t in (tables | more).items() for part in self._read(t, key, self.ledger)
+        ]
+        if unknown := [name for key, name in self._excluded.items() if key not in self._seen]:
+            raise InputError(
+                f"observations.exclude lists '{unknown[0]}', which no table has. Correct it."
+            )
+        if given.samples and not self._parts:
+            raise self._nothing_left()
+        self.wells, self._omitted = place_wells(
+            self._built.values(), grid, deck.properties["conductivity"].values, given
+        )
+        if listed:
+            self._without_omitted(listed)
+        layers = np.where(self.wells.weights > 0, self.wells.cells // grid.plan_size, np.nan)
+        if several := int((np.nanmax(layers, axis=1) > np.nanmin(layers, axis=1)).sum()):
+            self.ledger.note(
+                f"{several} of {len(layers)} screens cross several layers, which are weighted by "
+                "the deck's transmissivity."
+            )
+
+    @property
+    def variables(self) -> list[str]:
+        return sorted({part.variable for part in self._parts})
+
+    def samples(self, deck: Deck, ends: Mapping[str, float]) -> Samples:
+        """`ends` holds the last model time of each variable."""
+        samples = self._samples(self._parts, deck, self.ledger, ends)
+        for variable, count in Counter(samples.variable[samples.censored].tolist()).items():
+            self.ledger.note(f"{count:,} samples of {variable} are non-detects.")
+        floors = {str(name): floor for name, floor in self._given.error_floor.items()}
+        return with_safe_errors(samples, floors, self.ledger)
+
+    def truth(self, deck: Deck) -> Samples:
+        table, ledger = self._given.model_copy(update={"samples": self._given.truth}), Ledger()
+        parts = self._read(table, "observations", ledger, placing=False)
+        return self._samples(parts, deck, ledger, {})
+
+    def _read_wells(self) -> Sheet | None:
+        given, key = self._given, "observations.well_columns"
+        if not given.wells:
+            return None
+        wanted = Wanted(
+            dict(given.well_columns),
+            needing(("well", "x", "y")),
+            key,
+            "observations.wells_sheet",
+            given.wells_sheet,
+        )
+        sheet = replace(read_sheet(given.wells, wanted, self.ledger), decimal=given.decimal)
+        sheet = self._without_excluded(sheet)
+        sheet = sheet.without(sheet["x"].each(is_blank) & sheet["y"].each(is_blank), "no position")
+        self._built = read_construction(sheet, self._lengths, key)
+        return sheet
+
+    def _read(
+        self, table: SampleTable, key: str, ledger: Ledger, placing: bool = True
+    ) -> list[_Part]:
+        known = {*self._built, *self._excluded} if self._given.wells or self._built else None
+        sheet = self._without_excluded(read_rows(table, key, known, ledger))
+        parts = [_Part(table, *found) for found in by_quantity(sheet, table)]
+        for part in parts:
+            if placing and not self._given.wells and "x" in part.sheet:
+                new = part.sheet.take(
+                    part.sheet["well"].each(lambda n: well_key(n) not in self._built)
+                )
+                lengths = replace(self._lengths, table=table.elevation_unit)
+                self._built |= read_construction(new, lengths, f"{key}.columns") if len(new) else {}
+        return parts
+
+    def _without_excluded(self, sheet: Sheet) -> Sheet:
+        self._seen.update(map(well_key, sheet["well"].texts))
+        excluded = sheet["well"].each(lambda name: well_key(name) in self._excluded)
+        return sheet.without(excluded, _EXCLUDED, "well")
+
+    def _without_omitted(self, sheet: Sheet) -> Sheet:
+        for reason in dict.fromkeys(self._omitted.values()):
+            keys = {key for key, why in self._omitted.items() if why == reason}
+            omitted = np.array([well_key(name) in keys for name in sheet["well"].texts], bool)
+            sheet = sheet.without(omitted[sheet["well"].codes], reason, "well")
+        return sheet
+
+    def _numbered(self, sheet: Sheet) -> np.ndarray:
+        names = self.wells.names.tolist()
+        number = {well_key(name): n for n, name in enumerate(names)}
+        well = sheet["well"].each(lambda name: number.get(well_key(name), -1), int)
+        if (well < 0).any():
+            near = difflib.get_close_matches(sheet["well"].at(int(well.argmin())), names, 1)
+            sheet.refuse(
+                "well",
+                well < 0,
+                "which is not in the wells table, or has no position there. "
+                + "".join(f"Did you mean {name}? " for name in near)
+                + "Add it, or list it in observations.exclude.",
+            )
+        return well
+
+    def _samples(
+        self, parts: list[_Part], deck: Deck, ledger: Ledger, ends: Mapping[str, float]
+    ) -> Samples:
+        found, sheets = [], []
+        for part in parts:
+            sheet, variable = self._without_omitted(part.sheet), part.variable
+            if ends:
+                sheet = self._in_active_cells(sheet, deck, variable)
+            if not len(sheet):
+                continue
+            time = self._times(sheet, part.table, deck, variable)
+            if ends:
+                outside = self._outside(sheet, time, ends[variable])
+                sheet, time = sheet.without(outside, "outside the model's times"), time[~outside]
+            if len(sheet):
+                found.append(self._converted(replace(part, sheet=sheet), variable, time))
+                sheets.append(sheet)
+        if not found:
+            raise self._nothing_left()
+        # In the order of each table's lines, whichever way its variables were told apart.
+        files = list(dict.fromkeys(sheet.name for sheet in sheets))
+        file = np.concatenate([np.full(len(sheet), files.index(sheet.name)) for sheet in sheets])
+        line = np.concatenate([sheet.lines for sheet in sheets])
+        order = np.lexsort([line, file])
+        samples, merged = merge_duplicates(
+            joined(found).take(order), self._given.duplicates == "highest"
+        )
+        for n, name in enumerate(files):
+            lines = line[order[merged]][file[order[merged]] == n]
+            reason = "merged with a sample of the same well and time"
+            ledger.leave_out(name, reason, len(lines), (f"line {k}" for k in lines))
+        if len(merged):
+            ledger.note(
+                f"{len(merged):,} duplicates merged: heads by their mean, and concentrations by "
+                f"the {self._given.duplicates} of the detections."
+            )
+        return samples
+
+    def _converted(self, part: _Part, variable: str, time: np.ndarray) -> Samples:
+        sheet, table, well = part.sheet, part.table, self._numbered(part.sheet)
+        value, censored, error = read_values(sheet, part.quantity, table, self._units[variable])
+        if part.quantity == "depth-to-water":
+            built = [self._built[well_key(name)] for name in self.wells.names.tolist()]
+            lengths = replace(self._lengths, table=table.elevation_unit)
+            value = datums(sheet, built, well, lengths, table.unit) - value
+        return Samples(well, time, np.full(len(sheet), variable), value, censored, error)
+
+    def _in_active_cells(self, sheet: Sheet, deck: Deck, variable: str) -> Sheet:
+        inactive = ~np.isin(self._numbered(sheet), simulated_wells(deck, self.wells, variable))
+        if not self._given.skip_off_grid:
+            sheet.refuse(
+                "well",
+                inactive,
+                f"which lies in a cell with no {variable} in the deck. Correct its position, or "
+                "set observations.skip_off_grid = true.",
+            )
+        return sheet.without(inactive, f"in a cell with no {variable}", "well")
+
+    def _times(self, sheet: Sheet, table: SampleTable, deck: Deck, variable: str) -> np.ndarray:
+        timed, period = "date" in sheet or "time" in sheet, table.steady_period
+        if not timed and len(deck.periods) == 1 and deck.periods[0].steady:
+            period = period or 1
+        if variable == "head" and period:
+            steady = [n for n, each in enumerate(deck.periods, 1) if each.steady]
+            if period not in steady:
+                raise InputError(
+                    f"{sheet.key}.steady_period is {period}, but the deck's steady periods are: "
+                    f"{', '.join(map(str, steady[:10])) or 'none'}. Correct or remove it."
+                )
+            sheet.note(f"heads of any date are compared with steady period {period}.")
+            return np.full(len(sheet), period_ends(deck.periods)[period - 1])
+        if not timed:
+            raise InputError(
+                f"{sheet.name} has no date or time column. Name it in {sheet.key}.columns.date"
+                + f", or set {sheet.key}.steady_period" * (variable == "head")
+                + "."
+            )
+        return model_times(sheet, self._calendar, table.date_order)
+
+    def _outside(self, sheet: Sheet, time: np.ndarray, end: float) -> np.ndarray:
+        outside = (time < 0) | (time > end * (1 + TIME_TOLERANCE))
+        if not self._given.skip_outside_times:
+            sheet.refuse(
+                "date" if "date" in sheet else "time",
+                outside,
+                f"model time {time[outside.argmax()]:g}, but the model runs from 0 to {end:g}. "
+                "Check [model] start, or set observations.skip_outside_times = true or "
+                f"{sheet.key}.steady_period. Excel's date numbers belong in "
+                f"{sheet.key}.columns.date.",
+            )
+        return outside
+
+    def _nothing_left(self) -> InputError:
+        reasons = "; ".join(f"{e.count:,} in {e.file}: {e.reason}" for e in self.ledger.left_out)
+        return InputError(f"No sample is left to use ({reasons}). Check [observations].")
+
+
+def simulated_wells(deck: Deck, wells: Wells, variable: str) -> np.ndarray:
+    """Those in which the deck has a value of the variable."""
+    return np.flatnonzero(np.asarray(deck.active(variable)).ravel()[wells.cells].all(axis=1))

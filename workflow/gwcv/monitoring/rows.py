@@ -1,0 +1,199 @@
+"""Which rows of a samples table are readings that the study wants, and of what."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gwcv.errors import InputError
+from gwcv.monitoring.construction import well_key
+from gwcv.monitoring.headers import USUAL, Found, Wanted
+from gwcv.monitoring.ledger import Ledger
+from gwcv.monitoring.numbers import is_blank
+from gwcv.monitoring.sheets import Column, Sheet, read_sheet
+from gwcv.monitoring.units import plain, split_unit
+from gwcv.study.observations import SampleTable
+
+_QUANTITIES = {"head": "head", "depth_to_water": "depth-to-water", "concentration": "concentration"}
+_LABELS = {name: _QUANTITIES[r] for r in _QUANTITIES for name in USUAL[r].split() if name != "|"}
+_NO_READING = re.compile(
+    r"dry|frozen|n[ms]|not (measured|sampled|analy[sz]ed)|no (data|sample)"
+    r"|-9{3,}([.,](9+|0+))?|-?1(\.0*)?e\+?30",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
+_CODES = {
+    "non-detect": "< <= u uj nd bdl lt nondetect notdetected belowdetectionlimit "
+    "belowreportinglimit",
+    "leave-out": "r ur rejected dry",
+    "use": "= j b d e jb bj dj jd estimated detected",
+}
+_CODED = ("qualifier", "prefix", "detected", "censored")
+_CODE_AFTER = re.compile(r"(.*\d) ?([A-Za-z]{1,3}[+-]?)")
+_MEANINGS = {code: meaning for meaning, codes in _CODES.items() for code in codes.split()}
+_ANSWERS = dict.fromkeys(("y", "yes", "true", "t", "1"), True)
+_ANSWERS |= dict.fromkeys(("n", "no", "false", "f", "0"), False)
+
+
+def read_rows(table: SampleTable, key: str, wells: Collection[str] | None, ledger: Ledger) -> Sheet:
+    """The whole table, with a well for each row. `wells` are the keys of those already known."""
+    assert table.samples
+    lacking = partial(_lacking, wells)
+    also = {"concentration": table.analyte} if table.analyte else {}
+    wanted = Wanted(
+        dict(table.columns), lacking, f"{key}.columns", f"{key}.sheet", table.sheet, also
+    )
+    sheet = read_sheet(table.samples, wanted, ledger, wide=True)
+    sheet = replace(sheet, decimal=table.decimal, key=key)
+    if "spread" not in sheet:
+        return sheet
+    headers, known = sheet["spread"], wells or ()
+    parts = [(t, "") if well_key(t) in known else split_unit(t) for t in headers.texts]
+    names, units = (replace(headers, texts=list(texts)) for texts in zip(*parts, strict=True))
+    return sheet.having(
+        well=names,
+        value=replace(sheet["value"], header="value"),
+        unit=sheet["unit"].joined(units, lambda row, column: column or row),
+    )
+
+
+def _lacking(wells: Collection[str] | None, found: Found, header: list[str]) -> list[str]:
+    timed = "date" in found or "time" in found
+    valued = any(role in found for role in ("value", *_QUANTITIES))
+    if "well" in found:
+        placed = [] if wells is not None else [role for role in "xy" if role not in found]
+        return ["value"] * (not valued) + placed
+    names = {well_key(name) for text in header for name in (text, split_unit(text)[0])}
+    return [] if timed and not valued and names.intersection(wells or ()) else ["well"]
+
+
+def by_quantity(sheet: Sheet, table: SampleTable) -> Iterator[tuple[str, Sheet]]:
+    """The usable rows of each quantity, with the reading in `value`, and `censored` as y or ""."""
+    roles = [role for role in ("value", *_QUANTITIES) if role in sheet]
+    if chosen := [role for role in roles if getattr(table.columns, role)]:
+        roles = chosen
+    elif "value" in roles:
+        roles = ["value"]
+    elif table.variable in [_QUANTITIES[role] for role in roles]:
+        roles = [role for role in roles if _QUANTITIES[role] == table.variable]
+    elif "head" in roles and "depth_to_water" in roles:
+        roles.remove("depth_to_water")
+    if passed := [r for r in ("value", *_QUANTITIES) if r in sheet and r not in roles]:
+        sheet.note(f"{', '.join(sheet[role].header for role in passed)} is not used.")
+    for role in roles:
+        part = sheet.having(value=sheet[role])
+        if len(roles) > 1 and role != "concentration":
+            # Beside a column of concentrations, these describe that column.
+            theirs = ("unit", "analyte", "qualifier", "prefix", "detected", "censored", "error")
+            part = replace(part, columns={r: c for r, c in part.columns.items() if r not in theirs})
+        part = _with_quantity(_with_readings(part, table), role, table)
+        for quantity in dict.fromkeys(part["quantity"].texts):
+            mine = part["quantity"].each(quantity.__eq__)
+            if len(usable := _qualified(part if mine.all() else part.take(mine), table)):
+                yield quantity, usable
+
+
+def _with_readings(sheet: Sheet, table: SampleTable) -> Sheet:
+    """A blank value is still a reading if a code says that nothing was detected."""
+    words = {item.casefold() for item in table.missing if isinstance(item, str)}
+    figures = {item for item in table.missing if not isinstance(item, str)}
+
+    def missing(text: str) -> bool:
+        if figures and _FIGURE.fullmatch(text) and float(text.replace(",", ".")) in figures:
+            return True
+        return text.casefold() in words or bool(_NO_READING.fullmatch(text))
+
+    blank = sheet["value"].each(is_blank) & ~_marked(sheet, table, "non-detect")
+    return sheet.without(blank | sheet["value"].each(missing), "no reading")
+
+
+def _with_quantity(sheet: Sheet, role: str, table: SampleTable) -> Sheet:
+    default = _QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
+    labels = sheet["variable"].joined(
+        sheet["analyte"],
+        lambda variable, analyte: (
+            variable
+            if _LABELS.get(plain(variable)) in ("head", "depth-to-water")
+            else analyte or variable
+        ),
+    )
+    sheet = sheet.having(label=labels)
+    analytes = {well_key(t): t for t in labels.texts if t and plain(t) not in _LABELS}
+    wanted = well_key(table.analyte or "")
+    if analytes and default in ("", "concentration"):
+        sole = len(analytes) == 1 and "analyte" in sheet and not wanted
+        wanted = next(iter(analytes)) if sole else wanted
+        if wanted not in analytes:
+            raise InputError(
+                f"{sheet.name} has readings of {', '.join(list(analytes.values())[:30])}"
+                f"{f', but none of {table.analyte}' * bool(wanted)}. Set {sheet.key}.analyte to "
+                "the one that the deck simulates. Other variables are head and depth to water."
+            )
+        sheet.note(f"the analyte is {analytes[wanted]}.")
+
+    def quantity(label: str) -> str:
+        if not label:
+            return default
+        found = _LABELS.get(plain(label), "concentration" if well_key(label) == wanted else "other")
+        # "Water level" may be either, and the header or the setting says which.
+        if default == "depth-to-water" and plain(label).endswith("level") and found == "head":
+            return default
+        return found if table.variable in (None, found) else "other"
+
+    sheet = sheet.having(quantity=replace(labels, texts=[quantity(t) for t in labels.texts]))
+    sheet.refuse(
+        "value",
+        sheet["quantity"].each("".__eq__),
+        f'but nothing says of what. Set {sheet.key}.variable to "head", "depth-to-water" or '
+        '"concentration".',
+    )
+    return sheet.without(
+        sheet["quantity"].each("other".__eq__), "another analyte or variable", "label"
+    )
+
+
+def _meaning(role: str, table: SampleTable, text: str) -> str:
+    if is_blank(text):
+        return "use"
+    if role in ("detected", "censored") and plain(text) in _ANSWERS:
+        return "use" if _ANSWERS[plain(text)] == (role == "detected") else "non-detect"
+    own = {code.casefold(): meaning for code, meaning in table.qualifiers.items()}
+    code = text.casefold()
+    return own.get(code) or _MEANINGS.get(re.sub(r"[ .*+-]", "", code), "unknown")
+
+
+def _marked(
+    sheet: Sheet, table: SampleTable, meaning: str, roles: Collection[str] = _CODED
+) -> np.ndarray:
+    marked = np.zeros(len(sheet), bool)
+    for role in roles:
+        marked |= (
+            sheet[role].each(partial(_meaning, role, table), object) == meaning
+            if role in sheet
+            else False
+        )
+    return marked
+
+
+def _qualified(sheet: Sheet, table: SampleTable) -> Sheet:
+    """Codes count the same in a column of their own and after the number, as in "0.5 U"."""
+    values = sheet["value"]
+    split = [_CODE_AFTER.fullmatch(text) for text in values.texts]
+    split = [m if m and _meaning("suffix", table, m[2]) != "unknown" else None for m in split]
+    if any(split):
+        bare = [m[1] if m else text for m, text in zip(split, values.texts, strict=True)]
+        codes = [m[2] if m else "" for m in split]
+        sheet = sheet.having(value=replace(values, texts=bare), suffix=replace(values, texts=codes))
+    roles = (*_CODED, "suffix")
+    sheet = sheet.without(_marked(sheet, table, "leave-out", roles), "rejected by its qualifier")
+    for role in _CODED:
+        sheet.refuse(
+            role,
+            _marked(sheet, table, "unknown", [role]),
+            f'a code that gwcv does not know. Add it to {sheet.key}.qualifiers as "use", '
+            '"non-detect" or "leave-out".',
+        )
+    censored = _marked(sheet, table, "non-detect", roles)
+    return sheet.having(censored=Column("censored", ["", "y"], censored.astype(int)))

@@ -1,0 +1,149 @@
+"""Dates, times of day and model times, as model times."""
+
+import math
+import re
+from datetime import date, datetime
+from functools import cache
+from typing import get_args
+
+import numpy as np
+
+from gwcv.monitoring.numbers import converted, is_blank, numbers
+from gwcv.monitoring.sheets import Column, Sheet
+from gwcv.monitoring.units import measure
+from gwcv.study.calendar import Calendar
+from gwcv.study.observations import DateOrder
+
+_DAY = 86400
+_MONTHS = "january february march april may june july august september october november december"
+_CLOCK = re.compile(
+    r"(?:^|,? |T)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$",
+    re.IGNORECASE | re.ASCII,
+)
+_PARTS = re.compile(r"(\w+?)(?:st|nd|rd|th)?[-/., ]+(\w+?)(?:st|nd|rd|th)?[-/., ]+(\d+)", re.ASCII)
+_NUMBER = re.compile(r"[+-]?[\d ,']*\.?\d*(e[+-]?\d+)?|[\d.]+,\d+", re.IGNORECASE)
+_EXCEL_ZERO = date(1899, 12, 30).toordinal()
+# 1927 to 2173. A smaller number is more likely a year or a model time.
+_SERIALS = (10_000, 100_000)
+
+
+def model_times(sheet: Sheet, calendar: Calendar, order: DateOrder | None) -> np.ndarray:
+    role = "date" if "date" in sheet else "time"
+    sheet.refuse(role, sheet[role].each(is_blank), "but the reading needs a time. Fill it in.")
+    if role == "time" and all(map(_NUMBER.fullmatch, sheet[role].texts)):
+        return _elapsed(sheet, calendar)
+    seconds = _moments(sheet, role, order)
+    # Stops with the remedy if the model has no start date.
+    calendar.model_time(date.min, f"{sheet.where(0)}: '{sheet[role].at(0)}'")
+    assert calendar.origin
+    seconds -= (calendar.origin - datetime.min).total_seconds() + _DAY
+    if role == "date" and "time" in sheet:
+        clock = sheet["time"].each(_time_of_day, float)
+        if np.isnan(clock).any() and all(map(_NUMBER.fullmatch, sheet["time"].texts)):
+            elapsed = _elapsed(sheet, calendar)
+            if (np.abs(elapsed * calendar.seconds - seconds) < _DAY).all():
+                return elapsed
+        sheet.refuse(
+            "time",
+            np.isnan(clock),
+            "which is neither a time of day, such as 09:30, nor the model time of the row's date. "
+            f'Correct it, or set {sheet.key}.columns.time = "" to use the dates alone.',
+        )
+        midnight = (calendar.origin - datetime.min).total_seconds()
+        seconds += np.where((seconds + midnight) % _DAY == 0, clock, 0)
+    return seconds / calendar.seconds
+
+
+def _elapsed(sheet: Sheet, calendar: Calendar) -> np.ndarray:
+    sheet.note(f"{sheet['time'].header} holds model times.")
+    if not calendar.time_unit and measure(sheet["time"].unit):
+        sheet.note(f"the deck's time unit is undefined, and taken to be {sheet['time'].unit}.")
+        return numbers(sheet, "time")
+    return converted(sheet, "time", None, calendar.time_unit, "time")
+
+
+def _split_clock(text: str) -> tuple[str, float]:
+    """The text before a time of day, and its seconds. Time zones are ignored."""
+    if not (clock := _CLOCK.search(text)):
+        return text, 0.0
+    hour, minute, second = int(clock[1]), int(clock[2]), float(clock[3] or 0)
+    valid = minute < 60 and second < 60 and hour <= (12 if clock[4] else 24)
+    if clock[4]:
+        hour = hour % 12 + 12 * (clock[4].lower() == "p")
+    return text[: clock.start()], 3600 * hour + 60 * minute + second if valid else math.nan
+
+
+def _time_of_day(text: str) -> float:
+    if is_blank(text):
+        return 0.0
+    if re.fullmatch(r"0([.,]\d+)?", text):
+        return round(float(text.replace(",", ".")) * _DAY)
+    rest, seconds = _split_clock(text)
+    return math.nan if rest else seconds
+
+
+def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
+    """Seconds, on the scale of `date.toordinal`."""
+    column = sheet[role]
+    split = [_split_clock(text) for text in column.texts]
+    number = {text: n for n, text in enumerate(dict.fromkeys(day for day, _ in split))}
+    days = Column("", list(number), np.array([number[day] for day, _ in split])[column.codes])
+    clock = np.array([seconds for _, seconds in split])[column.codes]
+    orders = [order] if order else get_args(DateOrder)
+    readings = {o: np.array([_day(text, o) for text in days.texts])[days.codes] for o in orders}
+    order = min(readings, key=lambda o: np.isnan(readings[o]).sum())
+    best = readings[order]
+    hint = f", read {order}" * (len(orders) == 1 or not np.isnan(best).all())
+    sheet.refuse(
+        role,
+        np.isnan(best + clock),
+        f"which is not a date{hint}. Write it as YYYY-MM-DD, or correct {sheet.key}.date_order.",
+    )
+    for other, reading in readings.items():
+        if not np.isnan(reading).any():
+            sheet.refuse(
+                role,
+                reading != best,
+                f'which can be read two ways. Set {sheet.key}.date_order to "{order}" or '
+                f'"{other}".',
+            )
+    first, last = (date.fromordinal(int(day)) for day in (best.min(), best.max()))
+    ordered = any(_day(t, "day-first") != _day(t, "month-first") for t in days.texts)
+    sheet.note(f"dates from {first} to {last}{f', read {order}' * ordered}.")
+    return np.round(best * _DAY) + clock
+
+
+def _day(text: str, order: str) -> float:
+    """NaN unless the text is a date in this order, or in a form that has only one order."""
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text, re.ASCII):
+        serial = float(text.replace(",", "."))
+        return _EXCEL_ZERO + serial if _SERIALS[0] <= serial < _SERIALS[1] else math.nan
+    if not (match := _PARTS.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text)):
+        return math.nan
+    first, second, third = match.groups()
+    if (len(first) == 4 and first.isdigit()) or (order == "year-first" and second.isdigit()):
+        year, month, day = first, second, third
+    elif not first.isdigit() or (order == "month-first" and second.isdigit()):
+        month, day, year = first, second, third
+    else:
+        day, month, year = first, second, third
+    try:
+        return date(_year(year), _month(month), int(day)).toordinal()
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def _year(text: str) -> int:
+    """Two digits mean the latest such year that has begun, since samples lie in the past."""
+    if len(text) == 2:
+        return date.today().year - (date.today().year - int(text)) % 100
+    return int(text) if len(text) == 4 else 0
+
+
+@cache
+def _month(text: str) -> int:
+    for number, name in enumerate(_MONTHS.split(), 1):
+        if len(text) >= 3 and name.startswith(text.lower()):
+            return number
+    return int(text)

@@ -1,0 +1,76 @@
+"""Units as people write them, in cells and in headers."""
+
+import re
+from functools import cache
+
+_METRES = {
+    "m|meters?|metres?": 1.0,
+    "cm": 0.01,
+    "mm": 0.001,
+    "ft|feet|foot": 0.3048,
+    "inch|inches": 0.0254,
+}
+_MILLIGRAMS_PER_LITRE = {
+    "gl|kgm3": 1e3,
+    "mgl|gm3|ugml|ppm": 1.0,
+    "ugl|mgm3|ngml|ppb": 1e-3,
+    "ngl|ugm3": 1e-6,
+}
+_SECONDS = {
+    "s|sec|seconds?": 1.0,
+    "min|minutes?": 60.0,
+    "h|hrs?|hours?": 3600.0,
+    "d|days?": 86400.0,
+    "weeks?": 7 * 86400.0,
+    "y|yrs?|years?": 365.25 * 86400,
+}
+# What may follow a length, and the level that it says the length is measured down from.
+_BELOW = {
+    "ground": "bgs|bgl|bls|tovmv|below(ground|land|surface).*",
+    "datum": "btoc|bmp|btc|tovmp|below(toc|top|casing|meas|datum).*",
+}
+_ABOVE = r"a?msl|asl|a?od|ahd|(tov)?nap|nhn|navd\d*|ngvd\d*|above(mean)?sea.*"
+_LEVELS = "|".join([_ABOVE, *_BELOW.values()])
+
+
+def plain(text: str) -> str:
+    """Letters and digits only, for comparing headers, units and codes."""
+    return re.sub(r"[\W_]", "", text.casefold().replace("μ", "u").replace("³", "3"))
+
+
+@cache
+def measure(unit: str) -> tuple[str, float] | None:
+    """What a unit measures, and its size."""
+    for kind, sizes, ending in (
+        ("length", _METRES, _LEVELS),
+        ("concentration", _MILLIGRAMS_PER_LITRE, "1"),
+        ("time", _SECONDS, ""),
+    ):
+        for spellings, size in sizes.items():
+            if re.fullmatch(f"({spellings})({ending})?", plain(unit)):
+                return kind, size
+    return None
+
+
+def factor(unit: str, target: str) -> float | None:
+    """What turns a value in one unit into the other; None if nothing does."""
+    if plain(unit) == plain(target) and (plain(unit) or unit == target):
+        return 1.0
+    given, wanted = measure(unit), measure(target)
+    return given[1] / wanted[1] if given and wanted and given[0] == wanted[0] else None
+
+
+def measured_below(unit: str) -> str | None:
+    """ "ground" for a unit such as "ft bgs", and "datum" for one such as "m btoc"."""
+    return next((k for k, words in _BELOW.items() if re.search(f"({words})$", plain(unit))), None)
+
+
+@cache
+def split_unit(header: str) -> tuple[str, str]:
+    """The name and the unit of a header such as "Head (m)" or "conc_ug_L"."""
+    if bracketed := re.fullmatch(r"(.+?)\s*[(\[]([^(\[]*)[)\]]", header):
+        return bracketed[1], bracketed[2].strip()
+    for gap in re.finditer(r"[\s_,/]+", header):
+        if gap.start() and measure(header[gap.end() :]):
+            return header[: gap.start()].removesuffix(" in"), header[gap.end() :]
+    return header, ""
