@@ -1,38 +1,104 @@
 """Arrays behind a control record, as MODFLOW and MT3D each read them."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 
-from gwcv.decks.files import Entry
-from gwcv.decks.fortran import Cursor, Edit, Span, words
+from gwcv.decks.deck import Properties, Property
+from gwcv.decks.files import Entry, units_named
+from gwcv.decks.fortran import Cursor, Edit, Span, fit_field, number, words
 from gwcv.errors import InputError
 
-_BINARY_HEADER = 44
+# The units that MT3D gives a package whose name file says 0.
+_DEFAULT_UNITS = {"BTN": 1, "ADV": 2, "DSP": 3, "SSM": 4, "RCT": 8, "GCG": 9}
+_READ_BEFORE_STRESSES = frozenset({"DIS", "BAS6", "MULT", "ZONE", "LPF", "UPW", "BCF6"})
+
+
+def unchanged(new: np.ndarray, own: np.ndarray) -> np.ndarray:
+    return np.isclose(new, own, rtol=1e-12, atol=0)
 
 
 @dataclass(frozen=True)
 class Array:
-    """An array's values, and the text that must go when it is replaced."""
+    """An array's values, and the text that must go when it is replaced.
+
+    `definitions` are those of the named parameters, if any, that set it and others like it.
+    """
 
     values: np.ndarray
     spans: tuple[Span, ...]
-    control: str
+    mt3d_form: bool
+    definitions: tuple[Span, ...] = ()
+
+    def spelled(self, values: np.ndarray) -> str:
+        """A control record and its values, to all the digits that the programs hold."""
+        first = float(values.flat[0])
+        if (values == first).all():
+            if not self.mt3d_form:
+                return f"CONSTANT {first:.9g}\n"
+            if np.float32(number(field := fit_field(first))) == np.float32(first):
+                return f"{0:10}{field}{-1:30}\n"
+        control = (
+            f"{103:10}{1:10}{'(FREE)':>20}{-1:10}\n" if self.mt3d_form else "INTERNAL 1 (FREE) -1\n"
+        )
+        line = " ".join(["%.9g"] * values.shape[-1]) + "\n"
+        return control + "".join(line % tuple(row) for row in np.atleast_2d(values).tolist())
+
+    def giving_way_to(self, text: str) -> list[Edit]:
+        return [(self.spans[0], text), *((span, "") for span in self.spans[1:])]
 
     def replaced(self, values: np.ndarray) -> list[Edit]:
-        """Edits that give the array new values; none if they are the deck's own."""
-        values = values.reshape(self.values.shape)
-        if np.allclose(values, self.values, rtol=1e-12, atol=0):
-            return []
-        rows = np.atleast_2d(values)
-        line = " ".join(["%.9g"] * rows.shape[1]) + "\n"
-        text = self.control + "".join(line % tuple(row) for row in rows.tolist())
-        return [(self.spans[0], text), *((span, "") for span in self.spans[1:])]
+        return replaced([self], values)
+
+
+def replaced(arrays: Sequence[Array], values: np.ndarray) -> list[Edit]:
+    """Edits that give arrays of one shape new values. One that keeps its own is left alone."""
+    pairs = list(zip(arrays, values.reshape(len(arrays), *arrays[0].values.shape), strict=True))
+    changed = [(array, new) for array, new in pairs if not unchanged(new, array.values).all()]
+    # Named parameters set all of the arrays or none.
+    definitions = arrays[0].definitions if changed else ()
+    edits: list[Edit] = [(span, "") for span in definitions]
+    for array, new in pairs if definitions else changed:
+        edits += array.giving_way_to(array.spelled(new))
+    return edits
 
 
 def stacked(arrays: Sequence[Array]) -> np.ndarray:
     return np.array([array.values for array in arrays])
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One property's arrays, by layer. The deck holds the property times each cell's `scale`."""
+
+    arrays: Mapping[int, Array]
+    scale: np.ndarray | None = None
+
+    @property
+    def _scale(self) -> np.ndarray | float:
+        return 1.0 if self.scale is None else self.scale[list(self.arrays)]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return stacked(list(self.arrays.values())) / self._scale
+
+    @property
+    def flat(self) -> Property:
+        size = self.values[0].size
+        cells = np.add.outer(size * np.array(list(self.arrays)), np.arange(size))
+        return Property(self.values.ravel(), cells.ravel())
+
+    def replaced(self, values: np.ndarray) -> list[Edit]:
+        return replaced(list(self.arrays.values()), values.reshape(self.values.shape) * self._scale)
+
+
+def stack_edits(stacks: Mapping[str, Stack], properties: Properties) -> list[Edit]:
+    given = [name for name in stacks if name in properties]
+    return [edit for name in given for edit in stacks[name].replaced(properties[name])]
 
 
 class Units:
@@ -42,8 +108,27 @@ class Units:
         self.name = name
         self.entries = entries
         self.texts = texts
+        self.comments = texts.get(name, "")
         self.packages = frozenset(e.kind for e in entries if not e.is_data)
+        self.modflow_forms = False
         self._cursors = {e.file: Cursor(e.file, texts[e.file]) for e in entries if e.file in texts}
+
+    def fork(self) -> "Units":
+        """The same files at the same places, to read on without moving these."""
+        other = copy(self)
+        other._cursors = {file: copy(cursor) for file, cursor in self._cursors.items()}
+        return other
+
+    def takes_turns(self, kind: str) -> bool:
+        """Whether a stress package reads a data file by turns with another, period by period."""
+        data = {e.unit for e in self.entries if e.is_data and e.file in self.texts}
+        named = {
+            e.kind: units_named(self.texts[e.file]) & data
+            for e in self.entries
+            if data and e.file in self.texts and e.kind in self.packages - _READ_BEFORE_STRESSES
+        }
+        mine = named.pop(kind, set())
+        return any(mine & theirs for theirs in named.values())
 
     def optional(self, kind: str) -> Cursor | None:
         return next((self._cursors[e.file] for e in self.entries if e.kind == kind), None)
@@ -59,7 +144,9 @@ class Units:
 
     def unit(self, unit: int, asked_by: Cursor) -> Cursor:
         for entry in self.entries:
-            if entry.unit == unit and entry.file in self._cursors:
+            if (
+                entry.unit or _DEFAULT_UNITS.get(entry.kind)
+            ) == unit and entry.file in self._cursors:
                 return self._cursors[entry.file]
         raise asked_by.error(f"unit {unit} is not an existing file in {self.name}")
 
@@ -90,9 +177,11 @@ class Units:
             values, span = _read_rows(source, form, shape, integer)
             values = values * (factor or 1)
             elsewhere = () if source is cursor or keyword == "OPEN/CLOSE" else (span,)
-        return Array(values, (cursor.since(start), *elsewhere), "INTERNAL 1 (FREE) -1\n")
+        return Array(values, (cursor.since(start), *elsewhere), False)
 
     def mt3d_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
+        if self.modflow_forms:
+            return self.modflow_array(cursor, shape, integer)
         start, form = cursor.position, cursor.peek()[20:40]
         unit, factor = cursor.fixed("(I10,F10.0)", 2)
         elsewhere: tuple[Span, ...] = ()
@@ -106,7 +195,10 @@ class Units:
                 np.atleast_2d(values)[north - 1 : south, west - 1 : east] = value
         elif unit == 102:
             by_zone = np.append(0.0, cursor.free(int(cursor.free(1)[0])))
-            values = by_zone[_read_rows(cursor, form, shape, True)[0].astype(int)]
+            zones = _read_rows(cursor, form, shape, True)[0].astype(int)
+            if zones.min() < 0 or zones.max() >= len(by_zone):
+                raise cursor.error("the array that ends here has a zone with no value")
+            values = by_zone[zones]
         elif unit == 103:
             values = cursor.free(int(np.prod(shape))).reshape(shape)
         else:
@@ -114,24 +206,32 @@ class Units:
             values, span = _read_rows(source, "(BINARY)" if unit < 0 else form, shape, integer)
             elsewhere = () if source is cursor else (span,)
         values = values * (factor if unit and factor else 1)
-        control = f"{103:10}{1:10}{-1:30}\n"
-        return Array(values, (cursor.since(start), *elsewhere), control)
+        return Array(values, (cursor.since(start), *elsewhere), True)
 
 
 def _read_rows(
     source: Cursor, form: str, shape: tuple[int, ...], integer: bool
 ) -> tuple[np.ndarray, Span]:
     start, form, size = source.position, form.strip().upper(), int(np.prod(shape))
+    width = shape[-1]
     if form == "(BINARY)":
-        source.position += _BINARY_HEADER + 4 * size
-        record = source.text[start : source.position].encode("latin-1")
-        if len(record) < _BINARY_HEADER + 4 * size:
-            raise source.error("the binary array is shorter than the grid")
-        values = np.frombuffer(record, "<i4" if integer else "<f4", offset=_BINARY_HEADER)
+        values = _read_binary(source, size, integer)
+    elif form == "(FREE)":
+        values = np.array([source.free(width) for _ in range(size // width)])
     else:
-        width = shape[-1]
-        rows = range(size // width)
-        values = np.array(
-            [source.free(width) if form == "(FREE)" else source.fixed(form, width) for _ in rows]
-        )
+        values = source.fixed_rows(form, size // width, width)
     return values.astype(float).reshape(shape), source.since(start)
+
+
+def _read_binary(source: Cursor, size: int, integer: bool) -> np.ndarray:
+    """The header's counts of columns and rows show the precision, and any record markers."""
+    data = source.text[source.position : source.position + 8 * size + 68].encode("latin-1")
+    for real, marker in product((4, 8), (0, 4)):
+        header = marker + 24 + 2 * real
+        kind = np.dtype("<i4" if integer else f"<f{real}")
+        first = header + 12 + 2 * marker
+        length = first + kind.itemsize * size + marker
+        if len(data) >= length and np.frombuffer(data, "<i4", 2, header).prod() == size:
+            source.position += length
+            return np.frombuffer(data, kind, size, first)
+    raise source.error("the binary array does not match the grid")

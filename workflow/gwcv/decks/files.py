@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from gwcv.decks.fortran import Cursor, Edit, words
@@ -11,6 +12,18 @@ from gwcv.errors import InputError
 _OPEN_CLOSE = re.compile(
     r"^([ \t]*OPEN/CLOSE[ \t,]+)('[^']*'|[^\s,]+)", re.IGNORECASE | re.MULTILINE
 )
+# A control record names its unit after a keyword, before a format, or as a negative number.
+_UNIT = re.compile(
+    r"\n(?:[ \t]*EXTERNAL[ \t,]+(\d+)|(?=[ \d]{10}.{10,29}\() *(\d{1,10}?)(?<=\n.{10})"
+    r"|(?=[ -]*-) *-(\d+?)(?<=\n.{10}))",
+    re.IGNORECASE,
+)
+# These packages name further input files at the start of a line.
+_NAMING_KINDS = ("HSS", "RCT")
+_LEADING_NAME = re.compile(r"^([ \t]*)('[^'\n]*'|(?:[A-Za-z_/\\]|\.+[/\\])[^\s,]*)", re.MULTILINE)
+_MNW1_FOLDER = re.compile(r"\b((?:FILE|PREFIX):[ \t]*)\S*[/\\]", re.IGNORECASE)
+# What the programs write under names of their own.
+_WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.hds", re.IGNORECASE)
 _OUTPUTS = {"LIST", "GLOBAL", "FTL"}
 # MT3DMS holds 49 characters of a file's name.
 _LONGEST_NAME = 40
@@ -43,63 +56,135 @@ def find_file(folder: Path, name: str) -> Path | None:
     return found if found.is_file() else None
 
 
+def units_named(text: str) -> set[int]:
+    """The units from which a package's control records read."""
+    return {int("".join(found)) for found in _UNIT.findall("\n" + text)}
+
+
+def free_units(entries: Iterable[Entry], count: int) -> list[int]:
+    # MODFLOW keeps 96 to 99 for itself, and the link file may have any low number.
+    taken = {entry.unit for entry in entries}
+    return [unit for unit in range(871, 872 + len(taken) + count) if unit not in taken][:count]
+
+
+def _listed(path: Path) -> tuple[list[Entry], str]:
+    """A name file's lines, with the user's own file names, and its comments."""
+    cursor = Cursor(path.name, path.read_bytes().decode("latin-1"))
+    entries, comments = [], ""
+    while cursor.position < len(cursor.text):
+        line = cursor.line()
+        fields = words(line)
+        if not fields or fields[0].startswith("#"):
+            comments += line.strip() + "\n" if fields else ""
+            continue
+        if len(fields) < 3 or not fields[1].lstrip("+-").isdigit():
+            raise cursor.error("a name file's line holds a file type, a unit and a file name")
+        options = tuple(field.upper() for field in fields[3:])
+        entries.append(Entry(fields[0].upper(), int(fields[1]), spelled(fields[2]), options))
+    return entries, comments
+
+
+def opening(path: Path, kind: str) -> Cursor | None:
+    """The start of a package that a name file lists, without loading the deck."""
+    for entry in _listed(path)[0]:
+        if entry.kind == kind and (found := find_file(path.parent, entry.file)):
+            with found.open("rb") as file:
+                return Cursor(found.name, file.read(1 << 20).decode("latin-1"))
+    return None
+
+
 class DeckFiles:
-    """Every input file, under a plain name that keeps a copy inside its own folder."""
+    """Every input file, under a plain name that keeps a copy inside its own folder.
+
+    A name file's text is its comments alone, since its other lines are written afresh.
+    """
 
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}
         self._names: dict[str, str] = {}
+        self._taken: set[str] = set()
 
-    def name_for(self, key: str) -> str:
+    def name_for(self, key: str, is_input: bool = False) -> str:
         """The copy's name for a file: its own, unless that is taken or unsafe."""
         if key not in self._names:
             name = re.sub(r"[^A-Za-z0-9_.+-]", "_", PureWindowsPath(key).name)[-_LONGEST_NAME:]
-            while name.lower() in {taken.lower() for taken in self._names.values()}:
+            while name.lower() in self._taken or (is_input and _WRITTEN.fullmatch(name)):
                 name = f"{len(self._names)}_{name}"
             self._names[key] = name
+            self._taken.add(name.lower())
         return self._names[key]
 
-    def load(self, folder: Path, name: str, named_in: str, scan: bool = True) -> str:
-        """Take in a file and those that it opens. Returns its name in the copy."""
+    def load(
+        self, folder: Path, name: str, named_in: str, scan: bool = True, reader: str = ""
+    ) -> str:
+        """Take in a file and those that it opens. Returns its name in the copy.
+
+        Each `reader` gets a copy of its own, so that an edit for one cannot disturb another.
+        """
         path = find_file(folder, name)
         if path is None:
             raise InputError(
                 f"{named_in} names the file {name}, which is not in {folder}. "
                 "Put it there or correct the name."
             )
-        local = self.name_for(str(path.resolve()))
+        local = self.name_for(reader + str(path.resolve()), is_input=True)
         if local not in self.texts:
             self.texts[local] = text = path.read_bytes().decode("latin-1")
-            if scan:
+            if scan and "OPEN/CLOSE" in text.upper():
                 self.texts[local] = _OPEN_CLOSE.sub(
-                    lambda line: line[1] + self.load(folder, _spelled(line[2]), path.name, False),
+                    lambda line: line[1] + self.load(folder, spelled(line[2]), path.name, False),
                     text,
                 )
         return local
 
     def read_names(self, path: Path) -> tuple[Entry, ...]:
         """Read a name file and take in the files that it lists."""
-        cursor = Cursor(path.name, path.read_bytes().decode("latin-1"))
-        entries = []
-        while cursor.position < len(cursor.text):
-            fields = words(cursor.line())
-            if not fields or fields[0].startswith("#"):
-                continue
-            if len(fields) < 3 or not fields[1].lstrip("+-").isdigit():
-                raise cursor.error("a name file's line holds a file type, a unit and a file name")
-            kind, name = fields[0].upper(), _spelled(fields[2])
-            options = tuple(field.upper() for field in fields[3:])
-            data = kind.startswith("DATA")
-            written = data and ("REPLACE" in options or not find_file(path.parent, name))
-            if kind in _OUTPUTS or written:
-                local = self.name_for(str((path.parent / name.replace("\\", "/")).resolve()))
-            else:
-                local = self.load(path.parent, name, path.name, scan=not data)
-            entries.append(Entry(kind, int(fields[1]), local, options))
-        return tuple(entries)
+        listed, comments = _listed(path)
+        own_name = self.name_for(str(path.resolve()))
+        self.texts[own_name] = comments
+        packages = {
+            entry: self._load_package(path, entry)
+            for entry in listed
+            if not entry.is_data and entry.kind not in _OUTPUTS
+        }
+
+        @cache
+        def named() -> set[int]:
+            return {unit for local in packages.values() for unit in units_named(self.texts[local])}
+
+        def is_input(entry: Entry) -> bool:
+            if "REPLACE" in entry.options or not find_file(path.parent, entry.file):
+                return False
+            # MODFLOW's packages name text units in too many ways to be sure of an old output.
+            unsure = entry.kind == "DATA" and not any(e.kind == "BTN" for e in listed)
+            return unsure or "OLD" in entry.options or entry.unit in named()
+
+        def local(entry: Entry) -> str:
+            if entry.is_data and is_input(entry):
+                return self.load(
+                    path.parent, entry.file, path.name, False, f"{own_name}:{entry.unit}/"
+                )
+            written = path.parent / entry.file.replace("\\", "/")
+            return packages.get(entry) or self.name_for(str(written.resolve()))
+
+        return tuple(replace(entry, file=local(entry)) for entry in listed)
+
+    def _load_package(self, path: Path, entry: Entry) -> str:
+        folder, local = path.parent, self.load(path.parent, entry.file, path.name)
+
+        def taken_in(line: re.Match[str]) -> str:
+            name = spelled(line[2])
+            found = find_file(folder, name)
+            return line[1] + self.load(folder, name, local, False) if found else line[0]
+
+        if entry.kind in _NAMING_KINDS:
+            self.texts[local] = _LEADING_NAME.sub(taken_in, self.texts[local])
+        elif entry.kind == "MNW1":
+            self.texts[local] = _MNW1_FOLDER.sub(r"\1", self.texts[local])
+        return local
 
 
-def _spelled(name: str) -> str:
+def spelled(name: str) -> str:
     """A file name from a deck's bytes, as the file system spells it."""
     return name.strip("'").encode("latin-1").decode("utf-8", "surrogateescape")
 
@@ -112,11 +197,14 @@ def name_file(entries: Iterable[Entry]) -> str:
 
 def patched(texts: Mapping[str, str], edits: Iterable[Edit]) -> dict[str, str]:
     """The files with each edited span replaced."""
-    result = dict(texts)
-    for span, new in sorted(edits, key=lambda edit: edit[0].start, reverse=True):
-        text = result[span.file]
-        result[span.file] = text[: span.start] + new + text[span.stop :]
-    return result
+    pieces: dict[str, list[str]] = {}
+    reached: dict[str, int] = {}
+    for span, new in sorted(edits, key=lambda edit: edit[0].start):
+        kept = texts[span.file][reached.get(span.file, 0) : span.start]
+        pieces.setdefault(span.file, []).extend((kept, new))
+        reached[span.file] = span.stop
+    edited = {file: "".join(parts) + texts[file][reached[file] :] for file, parts in pieces.items()}
+    return {**texts, **edited}
 
 
 def write_files(folder: Path, texts: Mapping[str, str]) -> None:

@@ -1,14 +1,14 @@
-"""What a MODFLOW-2005 deck says about the grid, the aquifer and its stresses."""
+"""What a MODFLOW-2005 deck says about its grid, its periods and its starting heads."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.arrays import Array, Units, stacked
+from gwcv.decks.arrays import Units, stacked
 from gwcv.decks.fortran import Cursor, Edit, Span, words
-from gwcv.decks.grid import StructuredGrid
+from gwcv.decks.grid import StructuredGrid, check_size
+from gwcv.decks.placement import read_placement
 from gwcv.decks.timing import Period, continued, geometric_steps
-from gwcv.errors import InputError
 
 TIME_UNITS = ("", "seconds", "minutes", "hours", "days", "years")
 LENGTH_UNITS = ("", "ft", "m", "cm")
@@ -23,6 +23,7 @@ class Discretisation:
     confining_beds: np.ndarray
     fixed_head: np.ndarray
     starting_head: np.ndarray
+    inactive_head: float
     time_unit: str
     length_unit: str
     free_format: bool
@@ -30,7 +31,20 @@ class Discretisation:
     sizes_span: Span
     last_period_span: Span
 
+    @property
+    def transient(self) -> bool:
+        return not all(period.steady for period in self.periods)
+
+    @property
+    def thickness(self) -> np.ndarray:
+        """1 where the deck gives none, as BCF allows of a confined layer."""
+        thickness = self.grid.top - self.grid.bottom
+        return np.where(thickness > 0, thickness, 1.0)
+
     def shortened(self, period_count: int) -> Edit:
+        # With no transient period left, MODFLOW would read the storage arrays as something else.
+        first = next((n for n, period in enumerate(self.periods) if not period.steady), 0)
+        period_count = min(max(period_count, first + 1), len(self.periods))
         sizes = (*self.sizes[:3], period_count, *self.sizes[4:])
         return self.sizes_span, "".join(f"{size:10}" for size in sizes) + "\n"
 
@@ -41,48 +55,22 @@ class Discretisation:
         return self.last_period_span, f"{steps.sum():.12g} {len(steps)} {growth:.12g} {kind}\n"
 
 
-@dataclass(frozen=True)
-class LayerProperties:
-    """The LPF package, one array for each layer."""
-
-    convertible: np.ndarray
-    harmonic: bool
-    dry_head: float
-    conductivity: tuple[Array, ...]
-    column_anisotropy: np.ndarray
-    vertical: tuple[Array, ...]
-    vertical_is_ratio: np.ndarray
-
-    @property
-    def anisotropy(self) -> np.ndarray:
-        """Horizontal over vertical K; infinite where no water moves vertically."""
-        given = stacked(self.vertical)
-        ratio = np.divide(
-            stacked(self.conductivity), given, out=np.full(given.shape, np.inf), where=given > 0
-        )
-        return np.where(self.vertical_is_ratio[:, None, None], given, ratio)
-
-    def replaced(self, conductivity: np.ndarray, anisotropy: np.ndarray) -> list[Edit]:
-        edits = []
-        for layer, (horizontal, ratio) in enumerate(zip(conductivity, anisotropy, strict=True)):
-            edits += self.conductivity[layer].replaced(horizontal)
-            own = self.vertical[layer].values
-            vertical = ratio
-            if not self.vertical_is_ratio[layer]:
-                vertical = np.divide(horizontal, ratio, out=own.copy(), where=ratio > 0)
-            edits += self.vertical[layer].replaced(vertical)
-        return edits
+def read_sizes(dis: Cursor) -> tuple[int, ...]:
+    """The counts of layers, rows, columns and periods, and the codes of the units."""
+    dis.skip_comments()
+    sizes = tuple(int(size) for size in dis.numbers(words(dis.line()), 6))
+    if min(sizes[:4]) < 1:
+        raise dis.error("the counts of layers, rows, columns and periods must be positive")
+    check_size(dis.file, sizes[0] * sizes[1] * sizes[2])
+    return sizes
 
 
 def read_discretisation(units: Units) -> Discretisation:
     dis = units.package("DIS")
     dis.skip_comments()
-    start = dis.position
-    sizes = tuple(int(size) for size in dis.numbers(words(dis.line()), 6))
+    start, sizes = dis.position, read_sizes(dis)
     sizes_span = dis.since(start)
     layers, rows, columns, period_count, time_unit, length_unit = sizes
-    if min(sizes[:4]) < 1:
-        raise dis.error("the counts of layers, rows, columns and periods must be positive")
     plan = (rows, columns)
     confining_beds = dis.free(layers) != 0
     confining_beds[-1] = False
@@ -101,16 +89,22 @@ def read_discretisation(units: Units) -> Discretisation:
     options = words(bas.line().upper())
     free = "FREE" in options
     status = _by_layer(units, bas, (layers, *plan), "XSECTION" in options, integer=True)
-    bas.line()
+    inactive_head = bas.record("(F10.0)", 1, free)[0]
     starting_head = _by_layer(units, bas, (layers, *plan), "XSECTION" in options, integer=False)
     return Discretisation(
         StructuredGrid(
-            surfaces[top_surface], surfaces[top_surface + 1], status != 0, widths, heights
+            surfaces[top_surface],
+            surfaces[top_surface + 1],
+            status != 0,
+            widths,
+            heights,
+            placement=read_placement(units.texts, units.name, dis.file, heights.sum()),
         ),
         periods,
         confining_beds,
         status < 0,
         starting_head,
+        inactive_head,
         TIME_UNITS[time_unit] if 0 <= time_unit < len(TIME_UNITS) else "",
         LENGTH_UNITS[length_unit] if 0 <= length_unit < len(LENGTH_UNITS) else "",
         free,
@@ -134,44 +128,3 @@ def _by_layer(
     if section:
         return units.modflow_array(bas, (shape[0], shape[2]), integer).values.reshape(shape)
     return stacked([units.modflow_array(bas, shape[1:], integer) for _ in range(shape[0])])
-
-
-def read_layer_properties(units: Units, layout: Discretisation) -> LayerProperties:
-    lpf = units.package("LPF")
-    layers, *plan = layout.grid.shape
-    lpf.skip_comments()
-    fields = words(lpf.line().upper())
-    _, dry_head, named = lpf.numbers(fields, 3)
-    if named:
-        raise InputError(
-            f"{lpf.file} sets its arrays through named parameters, which gwcv cannot calibrate. "
-            "Export the deck with plain arrays."
-        )
-    kind, averaging, column_ratio, vertical_is_ratio, wetting = (lpf.free(layers) for _ in range(5))
-    has_yield = (kind > 0) | ((kind < 0) & ("THICKSTRT" not in fields))
-    if wetting.any():
-        lpf.free(3)
-    transient = not all(period.steady for period in layout.periods)
-
-    def array() -> Array:
-        return units.modflow_array(lpf, tuple(plan))
-
-    conductivity, column_anisotropy, vertical = [], [], []
-    for layer in range(layers):
-        conductivity.append(array())
-        ratio = column_ratio[layer]
-        column_anisotropy.append(np.full(plan, ratio) if ratio > 0 else array().values)
-        vertical.append(array())
-        others = (transient, transient and has_yield[layer], layout.confining_beds[layer])
-        for present in (*others, wetting[layer]):
-            if present:
-                array()
-    return LayerProperties(
-        kind != 0,
-        not averaging.any(),
-        dry_head,
-        tuple(conductivity),
-        np.array(column_anisotropy),
-        tuple(vertical),
-        vertical_is_ratio != 0,
-    )

@@ -1,8 +1,10 @@
 """Read text as a Fortran program does, remembering where each value stands."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -44,24 +46,44 @@ def number(field: str, decimals: int = 0, scale: int = 0) -> float:
     return float(f"{digits}e{power}")
 
 
+@lru_cache(maxsize=4096)
 def fit_field(value: float, width: int = 10) -> str:
-    """The most precise spelling of a real number that fits a fixed field."""
-    spellings = (re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{n}g}") for n in range(width, 0, -1))
+    """The most precise spelling of a real number that fits a fixed field with no implied point."""
+    spellings = (text for digits in range(width, 0, -1) for text in _spellings(value, digits))
     return next(text for text in spellings if len(text) <= width).rjust(width)
 
 
+def _spellings(value: float, digits: int) -> Iterator[str]:
+    plain = re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+    yield plain
+    yield re.sub(r"^(-?)0\.", r"\1.", plain)
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    yield f"{mantissa.replace('.', '')}e{int(exponent) - digits + 1}"
+
+
+Layout = tuple[tuple[int, int, int, int], ...]
+
+
 @cache
-def _layout(format_text: str) -> tuple[tuple[int, int, int, int], ...]:
-    """(columns skipped, width, implied decimals, scale) of each field on one line."""
+def _layouts(format_text: str) -> tuple[Layout, Layout]:
+    """The first line's fields, and those of later lines, which start again at the last group."""
     text = format_text.upper().replace(" ", "")
     if not (text.startswith("(") and ")" in text):
         raise ValueError(format_text)
-    text = text[: text.rindex(")") + 1]
+    text = masked = text[1 : text.rindex(")")]
+    while _GROUP.search(masked):
+        masked = _GROUP.sub(lambda group: "[".ljust(len(group[0]), "_"), masked)
+    first = _layout(text)
+    return first, _layout(text[max(masked.rfind("["), 0) :], first[-1][3])
+
+
+def _layout(text: str, scale: int = 0) -> Layout:
+    """(columns skipped, width, implied decimals, scale) of each field on one line."""
     while _GROUP.search(text):
         text = _GROUP.sub(lambda group: ",".join([group[2]] * int(group[1] or 1)), text)
     if _EDIT.sub("", text).strip(","):
-        raise ValueError(format_text)
-    fields, skip, scale = [], 0, 0
+        raise ValueError(text)
+    fields, skip = [], 0
     for edit in _EDIT.finditer(text):
         if edit[1]:
             scale = int(edit[1][:-1])
@@ -73,7 +95,7 @@ def _layout(format_text: str) -> tuple[tuple[int, int, int, int], ...]:
                 fields.append((skip, int(edit[5]), int(edit[6] or 0) * real, scale * real))
                 skip = 0
     if not fields:
-        raise ValueError(format_text)
+        raise ValueError(text)
     return tuple(fields)
 
 
@@ -104,6 +126,18 @@ class Cursor:
         line = self.peek()
         self.position = min(self.position + len(line) + 1, len(self.text))
         return line.rstrip("\r")
+
+    def filled_line(self) -> list[str]:
+        """The words of the next line that has any, where a list-directed read would start."""
+        while not (found := words(self.line())):
+            pass
+        return found
+
+    def word_span(self, index: int) -> Span:
+        """Where a word of the coming line stands; nowhere, if the line is shorter."""
+        spans = [word.span() for word in _WORD.finditer(self.peek())]
+        start, stop = spans[index] if index < len(spans) else (0, 0)
+        return Span(self.file, self.position + start, self.position + stop)
 
     def skip_comments(self) -> None:
         while self.peek().startswith("#"):
@@ -137,10 +171,7 @@ class Cursor:
 
     def fixed(self, format_text: str, count: int, required: int | None = None) -> np.ndarray:
         """A formatted read. Unreadable fields after the first `required` count as zero."""
-        try:
-            layout = _layout(format_text)
-        except ValueError:
-            raise self.error(f"cannot read the format {format_text.strip()}") from None
+        layout, later = self._layouts(format_text)
         values: list[float] = []
         known: dict[tuple[str, int, int], float] = {}
         while len(values) < count:
@@ -160,7 +191,32 @@ class Cursor:
                             ) from None
                         return np.array(values[:required] + [0.0] * (count - required))
                 values.append(known[key])
+            layout = later
         return np.array(values)
+
+    def fixed_rows(self, format_text: str, rows: int, count: int) -> np.ndarray:
+        """Many formatted reads. Evenly spaced plain numbers are converted all at once."""
+        start, (layout, later) = self.position, self._layouts(format_text)
+        _, width, decimals, scale = layout[0]
+        if layout == later and set(layout) == {(0, width, decimals, scale)}:
+            ends = [width * min(len(layout), count - n) for n in range(0, count, len(layout))]
+            text = "".join(self.line()[:end].ljust(end) for _ in range(rows) for end in ends)
+            size = rows * count
+            plain = not (decimals and text.count(".") != size) and not (
+                scale and text.upper().count("E") != size
+            )
+            with suppress(ValueError):
+                values = np.frombuffer(text.encode("latin-1"), f"S{width}").astype(float)
+                if plain and np.isfinite(values).all():
+                    return values
+            self.position = start
+        return np.concatenate([self.fixed(format_text, count) for _ in range(rows)])
+
+    def _layouts(self, format_text: str) -> tuple[Layout, Layout]:
+        try:
+            return _layouts(format_text)
+        except ValueError:
+            raise self.error(f"cannot read the format {format_text.strip()}") from None
 
     def record(self, format_text: str, count: int, free: bool) -> list[float]:
         """One line of numbers, in whichever form the deck's FREE option asks for."""

@@ -9,6 +9,18 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.errors import InputError
+
+MOST_CELLS = 20_000_000
+
+
+def check_size(file: str, cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise InputError(
+            f"{file} declares {cells:,} cells, and gwcv takes at most {MOST_CELLS:,}. Check the "
+            "counts, or coarsen the grid."
+        )
+
 
 @dataclass(frozen=True)
 class Placement:

@@ -1,44 +1,61 @@
-"""A MODFLOW-2005 deck, with or without MT3DMS: read it, and write patched copies."""
+"""A MODFLOW-2005 or NWT deck, with or without MT3D: read it, and write patched copies."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks import processes, saving, stresses
-from gwcv.decks.arrays import Units, stacked
+from gwcv.decks import saving, stresses
+from gwcv.decks.arrays import Units
+from gwcv.decks.block_flow import read_block_flow
 from gwcv.decks.deck import Properties, Property, Request, Series
-from gwcv.decks.files import DeckFiles, Entry, name_file, patched, write_files
-from gwcv.decks.flow import read_discretisation, read_layer_properties
-from gwcv.decks.fortran import Edit
+from gwcv.decks.files import (
+    DeckFiles,
+    Entry,
+    find_file,
+    free_units,
+    name_file,
+    opening,
+    patched,
+    write_files,
+)
+from gwcv.decks.flow import read_discretisation, read_sizes
+from gwcv.decks.fortran import Edit, fit_field
+from gwcv.decks.layers import LayerProperties, read_layer_flow
+from gwcv.decks.link import LINK_KINDS, link
+from gwcv.decks.mt3d import Transport
+from gwcv.decks.named import Definition, NamedArrays, recounted
 from gwcv.decks.output import read_grids, read_observation_file
+from gwcv.decks.placement import REFERENCE_FILE
+from gwcv.decks.solvers import FLOW_SOLVERS, solver_edits
 from gwcv.decks.timing import first_reaching, period_ends, step_ends
-from gwcv.decks.transport import read_basic_transport
 from gwcv.errors import InputError, RunError
 
-_LINK_KINDS = ("LMT6", "LMT7", "LMT8")
+if TYPE_CHECKING:
+    from gwcv.study.solver import Solver
+
 # These only report, and stop the program if they ask about a period that was cut off.
 REPORTING_PACKAGES = frozenset(
-    {"OC", "HOB", "RVOB", "GBOB", "DROB", "CHOB", "STOB", "HYD", "TOB", *_LINK_KINDS}
+    {"OC", "HOB", "RVOB", "GBOB", "DROB", "CHOB", "STOB", "HYD", "TOB", *LINK_KINDS}
 )
+# MODFLOW-2005 and MODFLOW-NWT solve these in the same way.
+_COMMON_PACKAGES = REPORTING_PACKAGES | {
+    *("LIST", "DIS", "BAS6", "LPF", "BCF6", "MULT", "ZONE", "PVAL", "PCG", "SIP", "DE4"),
+    *("WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "HFB6"),
+}
+# These do not look at how many periods are to come. With any other, every period is run.
+_SHORTENABLE_PACKAGES = _COMMON_PACKAGES | {
+    *("UPW", *FLOW_SOLVERS, "DRT", "ETS", "FHB", "STR", "RES", "IBS"),
+    *("SFR", "LAK", "UZF", "GAGE", "MNW1", "MNW2", "MNWI"),
+}
 _HEADS, _GRIDS, _CELLS = "gwcv.hds", "MT3D001.UCN", "MT3D001.OBS"
 # MT3D writes the first species to these units, under whatever names the name file gives them.
 _TRANSPORT_OUTPUT_UNITS = (201, 401)
-
-
-class Transport:
-    """The MT3D half of a deck."""
-
-    def __init__(self, units: Units, flow_packages: frozenset[str]) -> None:
-        self.packages = units.packages
-        self.basic = read_basic_transport(units)
-        self.advection = processes.read_advection(units)
-        self.dispersion = processes.read_dispersion(units, self.basic)
-        self.sources = processes.read_sources(units, self.basic, flow_packages)
-        self.solver = processes.read_solver(units)
+# LPF and BCF give this head to a cell that they drop for having no conductance.
+_DROPPED_HEAD = 888.88
+_NO_CONCENTRATION = 1e30
 
 
 class Mf2005Deck:
@@ -47,50 +64,86 @@ class Mf2005Deck:
         self.texts = texts
         self.entries = entries
         self.name_files = tuple(entries)
-        flow, *transport = (Units(name, lines, texts) for name, lines in entries.items())
+        flow, transport = self._units()
         self.packages = flow.packages
         self.layout = read_discretisation(flow)
-        self.layers = read_layer_properties(flow, self.layout)
-        self.recharge = stresses.read_recharge(flow, self.layout)
-        self.wells = stresses.read_wells(flow, self.layout)
-        self.transport = Transport(transport[0], self.packages) if transport else None
         self.grid, self.periods = self.layout.grid, self.layout.periods
         self.time_unit, self.length_unit = self.layout.time_unit, self.layout.length_unit
-        self.fixed_head = self.layout.fixed_head
-        if self.transport and self.transport.basic.status.shape != self.grid.shape:
-            raise InputError(
-                f"The transport grid is {self.transport.basic.status.shape} but the flow grid is "
-                f"{self.grid.shape}. Check that [model] flow and transport belong together."
-            )
+        self._named = NamedArrays(flow, self.grid.shape[1:])
+        self.layers = self._read_layers(flow)
+        # The stresses can be most of a deck, and many runs need none of them read.
+        self._stresses = flow
+        self.transport = transport and Transport(transport, self.packages, self.grid.shape)
+
+    def _units(self) -> tuple[Units, Units | None]:
+        flow, *transport = (Units(name, lines, self.texts) for name, lines in self.entries.items())
+        return flow, transport[0] if transport else None
+
+    def _read_layers(self, flow: Units) -> LayerProperties:
+        if "BCF6" in flow.packages:
+            return read_block_flow(flow, self.layout)
+        if flow.packages & {"LPF", "UPW"}:
+            return read_layer_flow(flow, self.layout, self._named)
+        raise InputError(
+            f"{flow.name} lists no LPF, UPW or BCF6 package, and gwcv calibrates no other "
+            "(such as HUF2). Export the model with one of them."
+        )
 
     @classmethod
     def read(cls, flow: Path, transport: Path | None) -> "Mf2005Deck":
+        if dis := opening(flow, "DIS"):
+            read_sizes(dis)
         files = DeckFiles()
         entries = {
             files.name_for(str(path.resolve())): files.read_names(path)
             for path in (flow, transport)
             if path
         }
+        if reference := find_file(flow.parent, REFERENCE_FILE):
+            files.texts[REFERENCE_FILE] = reference.read_text("latin-1")
         if transport:
-            _link(files, entries)
+            if len(entries) == 1:
+                raise InputError(
+                    f"[model] flow and transport both name {flow.name}. Give MT3D's name file "
+                    "as transport."
+                )
+            link(files, entries)
         return cls(files.texts, entries)
 
     @cached_property
+    def recharge(self) -> tuple[stresses.Recharge, ...] | None:
+        return stresses.read_recharge(self._stresses.fork(), self.layout, self._named)
+
+    @cached_property
+    def wells(self) -> tuple[stresses.CellList, ...] | None:
+        return stresses.read_lists(self._stresses.fork(), self.layout, "WEL", 1)
+
+    @cached_property
+    def fixed_head(self) -> np.ndarray:
+        fixed = self.layout.fixed_head.copy()
+        for listed in stresses.read_lists(self._stresses.fork(), self.layout, "CHD", 2) or ():
+            fixed.flat[listed.cells] = True
+        return fixed & self.grid.active
+
+    @cached_property
     def properties(self) -> dict[str, Property]:
-        cells = np.arange(self.grid.size)
-        by_cell = {
-            "conductivity": stacked(self.layers.conductivity),
-            "anisotropy": self.layers.anisotropy,
-        }
-        return {name: Property(values.ravel(), cells) for name, values in by_cell.items()}
+        found = {name: stack.flat for name, stack in self.layers.stacks.items()}
+        found["anisotropy"] = Property(self.layers.anisotropy.ravel(), np.arange(self.grid.size))
+        if recharge := stresses.recharge_property(self.recharge or ()):
+            found["recharge"] = recharge
+        if self.transport:
+            recharged = [period.cells for period in self.recharge or ()]
+            recharged = recharged or [np.arange(self.grid.plan_size)]
+            found |= self.transport.properties(
+                recharged + recharged[-1:] * len(self.transport.basic.periods)
+            )
+        return found
 
     @cached_property
     def source_cells(self) -> np.ndarray:
         found = np.zeros(self.grid.shape, bool)
-        for sources in self.transport.sources if self.transport else ():
-            found.flat[sources.cells[sources.strengths > 0]] = True
-            if sources.recharge:
-                found[0] |= sources.recharge.values > 0
+        if source := self.properties.get("source"):
+            found.flat[source.cells[source.values > 0]] = True
         return found
 
     def active(self, variable: str) -> np.ndarray | None:
@@ -114,21 +167,36 @@ class Mf2005Deck:
             edits.append(self.transport.basic.extended(until))
         return Mf2005Deck(patched(self.texts, edits), self.entries)
 
+    def with_solver(self, settings: "Solver") -> "Mf2005Deck":
+        edits = solver_edits(settings, *self._units(), self.layout.free_format)
+        return Mf2005Deck(patched(self.texts, edits), self.entries)
+
     def write(
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
     ) -> None:
         texts, entries = dict(self.texts), dict(self.entries)
-        edits = self._property_edits(properties)
+        edits = self.layers.edits(properties)
+        if "recharge" in properties:
+            edits += stresses.recharge_edits(self.recharge or (), properties["recharge"])
+        if self.transport:
+            edits += self.transport.edits(properties)
+        if gone := [span for span, _ in edits if isinstance(span, Definition)]:
+            edits += recounted(gone)
+            self._drop_values(gone, texts, entries)
         if requests is not None:
             edits += self._request_edits(requests, texts, entries)
-        texts |= {name: name_file(lines) for name, lines in entries.items()}
+        texts |= {name: texts.get(name, "") + name_file(lines) for name, lines in entries.items()}
         write_files(folder, patched(texts, edits))
 
-    def _property_edits(self, properties: Properties) -> list[Edit]:
-        def values(name: str) -> np.ndarray:
-            return properties.get(name, self.properties[name].values).reshape(self.grid.shape)
-
-        return self.layers.replaced(values("conductivity"), values("anisotropy"))
+    def _drop_values(
+        self, gone: list[Definition], texts: dict[str, str], entries: dict[str, tuple[Entry, ...]]
+    ) -> None:
+        flow = entries[self.name_files[0]]
+        for pval in (entry for entry in flow if entry.kind == "PVAL"):
+            texts[pval.file] = self._named.values_without(gone)
+            if not texts[pval.file]:
+                del texts[pval.file]
+                entries[self.name_files[0]] = tuple(entry for entry in flow if entry != pval)
 
     def _request_edits(
         self,
@@ -138,14 +206,17 @@ class Mf2005Deck:
     ) -> list[Edit]:
         """Turn on the output that is needed, turn off the rest, and end the run early."""
         edits, last_period = [], 0
-        kept = set(_LINK_KINDS) if "concentration" in requests else set()
+        kept = LINK_KINDS if "concentration" in requests else frozenset()
         for name, lines in entries.items():
             entries[name] = tuple(e for e in lines if e.kind not in REPORTING_PACKAGES - kept)
         if self.transport and "concentration" in requests:
             basic, request = self.transport.basic, requests["concentration"]
-            plan = saving.plan_transport(basic, self.transport.advection, request)
+            plan = saving.plan_transport(self.transport, request)
             cells = request.cells[:0] if plan.grids else request.cells
             edits += [basic.output(plan.save_times, cells, plan.grids), *basic.ending_at(plan.end)]
+            if basic.inactive_value == 0 and self.layers.convertible.any():
+                # Otherwise a dry cell would look clean.
+                edits.append((basic.inactive_span, fit_field(_NO_CONCENTRATION)))
             last_period = int(first_reaching(period_ends(basic.periods), plan.end))
             entries[self.name_files[1]] = tuple(
                 e
@@ -160,15 +231,27 @@ class Mf2005Deck:
                 last_period, int(first_reaching(period_ends(self.periods), times.max()))
             )
         flow = entries[self.name_files[0]]
-        control, heads = _free_units(flow, 2)
+        control, heads = free_units(flow, 2)
         texts["gwcv.oc"] = saving.output_control(self.periods, steps, heads)
         added = Entry("OC", control, "gwcv.oc"), Entry("DATA(BINARY)", heads, _HEADS, ("REPLACE",))
         entries[self.name_files[0]] = (*flow, *added)
-        return [*edits, self.layout.shortened(min(last_period + 1, len(self.periods)))]
+        if self.packages <= _SHORTENABLE_PACKAGES:
+            edits.append(self.layout.shortened(last_period + 1))
+        return edits
 
     def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
-        programs = ("mf2005", "mt3dms") if "concentration" in variables else ("mf2005",)
+        labelled = "MODFLOW-NWT" in self._stresses.comments.upper()
+        newton = self.packages & {"UPW", "NWT", "AG"} or labelled
+        programs = ["mfnwt" if newton else "mf2005"]
+        if self.transport and "concentration" in variables:
+            programs.append("mt3dusgs" if self.transport.needs_usgs else "mt3dms")
         return list(zip(programs, self.name_files, strict=False))
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """For a program that is not installed, another that can run this deck."""
+        common = self.packages <= _COMMON_PACKAGES
+        return {"mt3dms": "mt3dusgs"} | ({"mf2005": "mfnwt", "mfnwt": "mf2005"} if common else {})
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
         found = {}
@@ -191,14 +274,20 @@ class Mf2005Deck:
         _, heads = read_grids(folder / _HEADS, self.grid.shape, request.cells, transport=False)
         if len(heads) != len(steps):
             raise RunError(f"{_HEADS} holds {len(heads)} of the {len(steps)} times expected")
-        can_dry = self.layers.convertible[request.cells // self.grid.active[0].size]
-        dry = can_dry & np.isclose(heads, self.layers.dry_head, rtol=1e-6, atol=0)
+        cells = request.cells
+        dry = self.layers.is_dry(
+            heads, cells // self.grid.plan_size, self.grid.bottom.ravel()[cells]
+        )
+        dry &= ~self.layout.fixed_head.ravel()[cells]
+        for flag in (_DROPPED_HEAD, self.layout.inactive_head):
+            closed = self.layers.conductivity.ravel()[cells] == 0
+            dry |= closed & np.isclose(heads, flag, rtol=1e-6, atol=0)
         heads[dry | (np.abs(heads) > 1e29)] = np.nan
         start = self.layout.starting_head.ravel()[request.cells]
         return self.head_series(steps, np.vstack([start, heads]))
 
     def _read_solute(self, folder: Path, transport: Transport, request: Request) -> Series:
-        plan = saving.plan_transport(transport.basic, transport.advection, request)
+        plan = saving.plan_transport(transport, request)
         if plan.grids:
             times, values = read_grids(folder / _GRIDS, self.grid.shape, request.cells, True)
         else:
@@ -207,40 +296,7 @@ class Mf2005Deck:
         # The table of observation cells gives times to five digits.
         if not saving.among(expected, times, 1e-4):
             raise RunError(f"the concentrations end at time {times[-1]:g}, not {plan.end:g}")
-        inactive = transport.basic.inactive_value
-        if inactive != 0:
-            values[np.isclose(values, inactive, rtol=1e-5, atol=0)] = np.nan
+        inactive = transport.basic.inactive_value or _NO_CONCENTRATION
+        values[np.isclose(values, inactive, rtol=1e-5, atol=0)] = np.nan
         start = transport.basic.initial[0].ravel()[request.cells]
         return Series(np.append(0.0, times), np.vstack([start, values]))
-
-
-def _free_units(entries: tuple[Entry, ...], count: int) -> list[int]:
-    # MODFLOW keeps 96 to 99 for itself, and the link file may have any low number.
-    taken = {entry.unit for entry in entries}
-    return [unit for unit in range(871, 872 + len(taken) + count) if unit not in taken][:count]
-
-
-def _link(files: DeckFiles, entries: dict[str, tuple[Entry, ...]]) -> None:
-    """Make the flow model write the link file where, and how, the transport model reads it."""
-    (flow_name, flow), (transport_name, transport) = entries.items()
-    link = next((entry for entry in transport if entry.kind == "FTL"), None)
-    if link is None:
-        raise InputError(
-            f"{transport_name} lists no FTL file. Check that [model] transport names MT3D's "
-            "name file."
-        )
-    package = next((entry for entry in flow if entry.kind in _LINK_KINDS), None)
-    package_unit, file_unit = _free_units(flow, 4)[2:]
-    package = package or Entry("LMT6", package_unit, "gwcv.lmt")
-    extras = re.findall(r"^\s*PACKAGE_FLOWS.*", files.texts.get(package.file, ""), re.I | re.M)
-    form = "formatted" if "FREE" in link.options else "unformatted"
-    settings = [
-        f"OUTPUT_FILE_NAME {link.file}",
-        f"OUTPUT_FILE_UNIT {file_unit}",
-        "OUTPUT_FILE_HEADER extended",
-        f"OUTPUT_FILE_FORMAT {form}",
-    ]
-    files.texts[package.file] = "\n".join([*settings, *(line.strip() for line in extras), ""])
-    files.texts.pop(link.file, None)
-    others = (e for e in flow if e.kind not in _LINK_KINDS and e.file != link.file)
-    entries[flow_name] = (*others, replace(package, options=()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.decks.deck import Request
+from gwcv.decks.mt3d import Transport
 from gwcv.decks.processes import Advection
 from gwcv.decks.timing import (
     TIME_TOLERANCE,
@@ -49,16 +50,14 @@ def among(times: np.ndarray, known: np.ndarray, tolerance: float = TIME_TOLERANC
     return bool(np.all((times == 0) | (np.abs(nearest - times) <= tolerance * times)))
 
 
-def plan_transport(
-    basic: BasicTransport, advection: Advection | None, request: Request
-) -> TransportSaving:
+def plan_transport(transport: Transport, request: Request) -> TransportSaving:
+    basic, advection = transport.basic, transport.advection
     steps = _known_step_ends(basic, advection)
     stops = np.union1d(basic.saved_times, step_ends(basic.periods)) if steps is None else steps
     save_times = basic.save_times
     grids = among(request.times, basic.saved_times)
-    if len(request.cells) > MOST_OBSERVATION_CELLS and not among(
-        request.all_times, basic.saved_times
-    ):
+    too_many = len(request.cells) > MOST_OBSERVATION_CELLS and not transport.needs_usgs
+    if too_many and not among(request.all_times, basic.saved_times):
         added = request.all_times if steps is None else steps[bracketing(steps, request.times)]
         save_times = np.union1d(save_times, added[added > 0])
         grids, stops = True, np.union1d(stops, save_times)

@@ -14,6 +14,7 @@ from gwcv.decks.timing import (
     geometric_steps,
     period_ends,
 )
+from gwcv.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class BasicTransport:
     periods: tuple[TransportPeriod, ...]
     period_count_span: Span
     output_span: Span
+    inactive_span: Span
+    needs_usgs: bool
 
     @property
     def saved_times(self) -> np.ndarray:
@@ -77,14 +80,25 @@ def _eight_a_line(values: np.ndarray) -> list[str]:
     return ["".join(map(fit_field, values[n : n + 8])) for n in range(0, len(values), 8)]
 
 
-def read_basic_transport(units: Units) -> BasicTransport:
+def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTransport:
     btn = units.package("BTN")
-    btn.line()
-    btn.line()
+    title = btn.line() + btn.line()
+    after_title, keywords = btn.position, []
+    # Only MT3D-USGS allows comments and a line of keywords here.
+    btn.skip_comments()
+    if btn.peek().lstrip()[:1].isalpha():
+        keywords = words(btn.line().upper())
+    units.modflow_forms = "MODFLOWSTYLEARRAYS" in keywords
     start = btn.position
+    needs_usgs = start > after_title or "MT3D-USGS" in title.upper()
     layers, rows, columns, period_count, species = map(int, btn.fixed("(6I10)", 5, required=4))
     if min(layers, rows, columns, period_count) < 1:
         raise btn.error("the counts of layers, rows, columns and periods must be positive")
+    if (layers, rows, columns) != flow_shape:
+        raise InputError(
+            f"The transport grid is {(layers, rows, columns)} but the flow grid is "
+            f"{flow_shape}. Check that [model] flow and transport belong together."
+        )
     period_count_span = Span(btn.file, start + 30, start + 40)
     btn.line()
     btn.line()
@@ -98,6 +112,8 @@ def read_basic_transport(units: Units) -> BasicTransport:
     units.mt3d_array(btn, (rows, columns))
     thickness, porosity, status = stacked(by_layer()), by_layer(), stacked(by_layer(True))
     initial = np.array([stacked(by_layer()) for _ in range(max(species, 1))])
+    width = len(btn.peek()[:10].partition(",")[0].rstrip("\r"))
+    inactive_span = Span(btn.file, btn.position, btn.position + width + ("," in btn.peek()[:10]))
     inactive_value = btn.fixed("(F10.0)", 1)[0]
     start = btn.position
     btn.line()
@@ -118,6 +134,8 @@ def read_basic_transport(units: Units) -> BasicTransport:
         tuple(_read_period(btn) for _ in range(period_count)),
         period_count_span,
         output_span,
+        inactive_span,
+        needs_usgs,
     )
 
 

@@ -4,10 +4,11 @@ from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.executables import find_program, require_program
+from gwcv.simulators.programs import installed_commands
 
 
 def programs_installed(deck: Deck, variables: frozenset[str]) -> bool:
-    return all(find_program(command[0]) for command in deck.commands(variables))
+    return all(find_program(command[0]) for command in installed_commands(deck, variables))
 
 
 def choose_simulator(
@@ -26,7 +27,7 @@ def choose_simulator(
                 return "builtin", "it covers everything in the deck"
             reason = "the real programs start faster under PEST++"
     try:
-        for command in deck.commands(variables):
+        for command in installed_commands(deck, variables):
             require_program(command[0])
     except InputError as missing:
         raise InputError(
@@ -34,4 +35,9 @@ def choose_simulator(
             if asked == "modflow"
             else f"{reason.capitalize()[0]}{reason[1:]}. {missing}"
         ) from None
+    for own, used in zip(
+        deck.commands(variables), installed_commands(deck, variables), strict=True
+    ):
+        if own != used:
+            reason += f"; {used[0]} stands in for {own[0]}, which is not installed"
     return "modflow", reason

@@ -19,7 +19,9 @@ class Program:
 
 PROGRAMS = {
     "mf2005": Program("MODFLOW-2005", "normal termination"),
+    "mfnwt": Program("MODFLOW-NWT", "normal termination"),
     "mt3dms": Program("MT3DMS", "program completed"),
+    "mt3dusgs": Program("MT3D-USGS", "program completed"),
     "pestpp-glm": Program("PESTPP-GLM", "analysis complete"),
 }
 _NOT_CONVERGED = re.compile(r"failed to (converge|meet solver convergence)", re.IGNORECASE)

@@ -14,10 +14,27 @@ from gwcv.decks.deck import Deck, Properties
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.errors import RunError
 from gwcv.monitoring.probes import Probes
-from gwcv.simulators.executables import PROGRAMS, not_converged, program_identity, run_program
+from gwcv.simulators.executables import (
+    PROGRAMS,
+    find_program,
+    not_converged,
+    program_identity,
+    run_program,
+)
 from gwcv.simulators.protocol import Outcome
 
 _ITERATION = re.compile(r"Outer Iter\.\s*\S+\s+Inner Iter\.\s*\S+:\s+Max\. DC =\s*(\S+)")
+
+
+def installed_commands(deck: Deck, variables: frozenset[str]) -> list[tuple[str, ...]]:
+    """The deck's commands, with a stand-in for each absent program that has one installed."""
+    stand_ins = deck.stand_ins if isinstance(deck, Mf2005Deck) else {}
+    commands = []
+    for name, *arguments in deck.commands(variables):
+        if name in stand_ins and not find_program(name) and find_program(stand_ins[name]):
+            name = stand_ins[name]
+        commands.append((name, *arguments))
+    return commands
 
 
 class ProgramSimulator:
@@ -42,7 +59,9 @@ class ProgramSimulator:
 
     @property
     def identity(self) -> object:
-        commands = self.deck.commands(frozenset(np.unique(self.probes.variable).tolist()))
+        commands = installed_commands(
+            self.deck, frozenset(np.unique(self.probes.variable).tolist())
+        )
         programs = [program_identity(command[0]) for command in commands]
         return programs, self.deck.texts, self.probes
 
@@ -65,7 +84,7 @@ class ProgramSimulator:
     def _run_in(self, folder: Path, properties: Properties, rows: np.ndarray) -> np.ndarray:
         requests = self.probes.requests(rows)
         self.deck.write(folder, properties, requests)
-        for command in self.deck.commands(frozenset(requests)):
+        for command in installed_commands(self.deck, frozenset(requests)):
             printed = run_program(command, folder, self.time_limit)
             if isinstance(self.deck, Mf2005Deck) and self.deck.transport:
                 _check_last_steps(printed, self.deck.transport.solver.closure, command[0])

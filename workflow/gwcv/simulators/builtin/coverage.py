@@ -2,14 +2,27 @@
 
 import numpy as np
 
-from gwcv.decks.arrays import stacked
 from gwcv.decks.deck import Deck
-from gwcv.decks.mf2005 import REPORTING_PACKAGES, Mf2005Deck, Transport
-from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, WELL, Sources
+from gwcv.decks.mf2005 import REPORTING_PACKAGES, Mf2005Deck
+from gwcv.decks.mt3d import Transport
+from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, WELL
+from gwcv.decks.sources import Sources
 from gwcv.simulators.builtin.flow import is_anchored
 
 _FLOW_SOLVERS = {"PCG", "PCGN", "SIP", "DE4", "GMG"}
-_FLOW = {"LIST", "GLOBAL", "DIS", "BAS6", "LPF", "RCH", "WEL", *_FLOW_SOLVERS}
+_FLOW = {
+    "LIST",
+    "GLOBAL",
+    "DIS",
+    "BAS6",
+    "LPF",
+    "MULT",
+    "ZONE",
+    "PVAL",
+    "RCH",
+    "WEL",
+    *_FLOW_SOLVERS,
+}
 _TRANSPORT = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "GCG"}
 
 
@@ -29,19 +42,19 @@ def _other_packages(present: frozenset[str], known: set[str]) -> list[str]:
 
 def _flow_gaps(deck: Mf2005Deck) -> list[str]:
     grid, layers = deck.grid, deck.layers
-    needed = [stacked(layers.conductivity), layers.column_anisotropy, grid.top - grid.bottom]
+    needed = [layers.conductivity, layers.column_anisotropy, grid.top - grid.bottom]
     if grid.shape[0] > 1:
         needed.append(np.where(np.isfinite(layers.anisotropy), layers.anisotropy, 0))
     gaps = {
-        "transient flow": not all(period.steady for period in deck.periods),
+        "transient flow": deck.layout.transient,
         "convertible layers (LAYTYP)": layers.convertible.any(),
         "confining beds (LAYCBD)": deck.layout.confining_beds.any(),
         "averaging other than harmonic (LAYAVG)": not layers.harmonic,
         "active cells with no conductivity or thickness": (
             np.array(needed)[:, grid.active] <= 0
         ).any(),
-        "recharge set by named parameters": deck.recharge is None,
-        "wells set by named parameters or options": deck.wells is None,
+        "recharge that shares a data file with another stress": deck.recharge is None,
+        "wells set by named parameters, options or a shared data file": deck.wells is None,
     }
     found = _other_packages(deck.packages, _FLOW) + [gap for gap, met in gaps.items() if met]
     return found or ([] if is_anchored(deck) else ["a part of the aquifer with no fixed head"])
@@ -52,6 +65,7 @@ def _transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
     scheme = transport.advection.scheme if transport.advection else "upstream"
     gaps = {
         f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central"),
+        "input for MT3D-USGS": transport.needs_usgs,
         "several species (NCOMP)": basic.species > 1,
         "steady-state transport (SSTATE)": any(period.steady for period in basic.periods),
         "transport without the SSM package": not transport.sources,

@@ -66,7 +66,7 @@ class Flow:
         balance = Balance(self.pattern, self.held, nothing, matrix)
         start = Dual(np.where(faces.active, self.deck.layout.starting_head.ravel(), 0.0))
         for period in range(len(self.deck.periods)):
-            recharge, recharge_cells = self._recharge(period)
+            recharge, recharge_cells = self._recharge(properties, period)
             well_rates, well_cells = self._wells(period)
             inflow = into_cells(recharge, recharge_cells, size) + np.bincount(
                 well_cells, well_rates, size
@@ -80,11 +80,13 @@ class Flow:
                 head, across, fixed_head, recharge, recharge_cells, well_rates, well_cells
             )
 
-    def _recharge(self, period: int) -> tuple[Dual, np.ndarray]:
+    def _recharge(self, properties: Mapping[str, Dual], period: int) -> tuple[Dual, np.ndarray]:
         if not self.deck.recharge:
             return Dual(np.zeros(0)), np.zeros(0, int)
         recharge = self.deck.recharge[period]
-        rate = Dual(recharge.rate.values.ravel())
+        rate = Dual(np.zeros(len(recharge.cells)))
+        if recharge.rate:
+            rate = properties["recharge"][recharge.slots]
         return rate * (self.plan_area * ~self.held[recharge.cells]), recharge.cells
 
     def _wells(self, period: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from gwcv.decks.arrays import stacked
-from gwcv.decks.mf2005 import Transport as TransportInput
-from gwcv.decks.processes import FIXED_CONCENTRATION, FIXED_HEAD, MASS_LOADING, WELL, Sources
+from gwcv.decks.mt3d import Transport as TransportInput
+from gwcv.decks.processes import FIXED_CONCENTRATION, FIXED_HEAD, MASS_LOADING, WELL
+from gwcv.decks.sources import Sources
 from gwcv.decks.timing import first_reaching, step_ends, transport_step_ends
 from gwcv.errors import RunError
 from gwcv.simulators.builtin.balance import Balance, Pattern
@@ -39,18 +39,19 @@ class Transport:
         basic = self.given.basic
         held = (basic.status.ravel() < 0) | ~self.faces.active
         state = Dual(np.where(self.faces.active, basic.initial[0].ravel(), 0.0))
-        pore_volume = Dual(stacked(basic.porosity).ravel()) * self.volume
+        pore_volume = properties["porosity"] * self.volume
+        # The last place, -1, stands for no source.
+        strength = joined([properties.get("source", Dual(np.zeros(0))), Dual(np.zeros(1))])
         times, seen = [np.zeros(1)], [Dual(state.value[None, cells])]
         for period, flow in zip(range(len(basic.periods)), flows, strict=False):
             sources = self.given.sources[period]
             fixed = (sources.kinds == FIXED_CONCENTRATION) & (sources.strengths >= 0)
             if fixed.any():
                 # Once fixed, a cell stays so even if later periods leave it out.
-                chosen, level = np.zeros(len(held), bool), np.zeros(len(held))
-                chosen[sources.cells[fixed]] = True
-                level[sources.cells[fixed]] = sources.strengths[fixed]
-                held, state = held | chosen, state * ~chosen + level
-            loss, gain = self._exchange(flow, sources)
+                slots = np.full(len(held), -1)
+                slots[sources.cells[fixed]] = sources.slots[fixed]
+                held, state = held | (slots >= 0), state * (slots < 0) + strength[slots]
+            loss, gain = self._exchange(flow, sources, strength)
             balance = self._balance(properties, flow, pore_volume, loss, held)
             start = float(times[-1][-1])
             ends = self._step_ends(period, start, flow, pore_volume.value)
@@ -72,7 +73,7 @@ class Transport:
     ) -> Balance:
         faces, advection = self.faces, self.given.advection
         nothing = Dual(np.zeros(faces.count))
-        carried, (spreading, *cross) = nothing, self._dispersion(flow)
+        carried, (spreading, *cross) = nothing, self._dispersion(properties, flow)
         if advection:
             carried = flow.across_faces
             if advection.scheme == "upstream":
@@ -87,13 +88,12 @@ class Transport:
         )
         return Balance(self.pattern, held, storage, implicit, explicit)
 
-    def _dispersion(self, flow: FlowField) -> list[Dual]:
+    def _dispersion(self, properties: Mapping[str, Dual], flow: FlowField) -> list[Dual]:
         """Each face's dispersive conductance, then its coefficient for each cross term."""
         faces, given = self.faces, self.given.dispersion
         if given is None:
             return [Dual(np.zeros(faces.count))]
-        dispersivity = Dual(stacked(given.longitudinal).ravel())
-        porosity = Dual(stacked(self.given.basic.porosity).ravel())
+        dispersivity, porosity = properties["dispersivity"], properties["porosity"]
         along = dispersivity.mapped(faces.mean)
         level = (dispersivity * given.horizontal_ratio.ravel()).mapped(faces.mean)
         vertical = (dispersivity * given.vertical_ratio.ravel()).mapped(faces.mean)
@@ -114,27 +114,23 @@ class Transport:
         )
         return [(principal * scale + diffusion) * (1 / faces.distance), *(c * scale for c in cross)]
 
-    def _exchange(self, flow: FlowField, sources: Sources) -> tuple[Dual, Dual]:
+    def _exchange(self, flow: FlowField, sources: Sources, strength: Dual) -> tuple[Dual, Dual]:
         """Water leaving each cell through boundaries, and solute mass entering."""
         size = self.faces.cell_count
         cells = np.flatnonzero(flow.fixed_head.value)
-        recharge = np.zeros(len(flow.recharge_cells))
-        if sources.recharge:
-            recharge = sources.recharge.values.ravel()
+        recharge = sources.recharge_slots if sources.recharge else np.zeros(0, int)
         boundaries = (
-            (flow.fixed_head[cells], cells, _strengths(sources, FIXED_HEAD, cells)),
-            (Dual(flow.well_rates), flow.well_cells, _strengths(sources, WELL, flow.well_cells)),
+            (flow.fixed_head[cells], cells, _slots(sources, FIXED_HEAD, cells)),
+            (Dual(flow.well_rates), flow.well_cells, _slots(sources, WELL, flow.well_cells)),
             (flow.recharge, flow.recharge_cells, recharge),
         )
         loading = sources.kinds == MASS_LOADING
         loss = Dual(np.zeros(size))
-        gain = Dual(
-            np.bincount(sources.cells[loading], sources.strengths[loading], size).astype(float)
-        )
-        for inflow, where, concentration in boundaries:
+        gain = into_cells(strength[sources.slots[loading]], sources.cells[loading], size)
+        for inflow, where, slots in boundaries:
             loss += into_cells(inflow * np.where(inflow.value < 0, -1.0, 0.0), where, size)
-            if concentration.any():
-                gain += into_cells(inflow * ((inflow.value > 0) * concentration), where, size)
+            if (slots >= 0).any():
+                gain += into_cells(inflow * (strength[slots] * (inflow.value > 0)), where, size)
         return loss, gain
 
     def _step_ends(
@@ -168,10 +164,11 @@ class Transport:
         return self.given.advection.courant / fastest if fastest else np.inf
 
 
-def _strengths(sources: Sources, kind: int, cells: np.ndarray) -> np.ndarray:
-    """The concentration of each boundary entry. Entries in one cell pair up in order."""
-    waiting: dict[int, list[float]] = {}
+def _slots(sources: Sources, kind: int, cells: np.ndarray) -> np.ndarray:
+    """Where each boundary entry finds its concentration. Entries in one cell pair up in order."""
+    waiting: dict[int, list[int]] = {}
     mine = sources.kinds == kind
-    for cell, strength in zip(sources.cells[mine].tolist(), sources.strengths[mine], strict=True):
-        waiting.setdefault(cell, []).append(strength)
-    return np.array([waiting[cell].pop(0) if waiting.get(cell) else 0.0 for cell in cells.tolist()])
+    for cell, slot in zip(sources.cells[mine].tolist(), sources.slots[mine].tolist(), strict=True):
+        waiting.setdefault(cell, []).append(slot)
+    found = [waiting[cell].pop(0) if waiting.get(cell) else -1 for cell in cells.tolist()]
+    return np.array(found, int)

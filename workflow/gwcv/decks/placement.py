@@ -1,0 +1,51 @@
+"""Where a MODFLOW-2005 grid lies on the map, from the notes that FloPy and ModelMuse leave."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from gwcv.decks.fortran import number
+from gwcv.decks.grid import Placement
+from gwcv.errors import InputError
+
+REFERENCE_FILE = "usgs.model.reference"
+_KEYS = "xll|yll|xul|yul|rotation|length_multiplier"
+_IN_REFERENCE = re.compile(rf"^[ \t]*({_KEYS})[ \t]+['\"]?([^\s#'\"]+)", re.I | re.M)
+_IN_HEADER = re.compile(rf"\b({_KEYS}):[ \t]*([^\s;,]+)", re.I)
+_CORNER = re.compile(r"^# *Lower left corner: *\((.*?), (.*?)\)", re.I | re.M)
+_ANGLE = re.compile(r"^# *Grid angle \(in degrees counterclockwise\): *(\S+)", re.I | re.M)
+
+
+def read_placement(texts: Mapping[str, str], name_file: str, dis: str, height: float) -> Placement:
+    """The first note that gives a place. `height` is the grid's, from south to north."""
+    comments = re.match(r"(?:#.*\n)*", texts[dis])
+    assert comments
+    corner, angle = _CORNER.search(comments[0]), _ANGLE.search(comments[0])
+    notes = {
+        REFERENCE_FILE: _IN_REFERENCE.findall(texts.get(REFERENCE_FILE, "")),
+        name_file: _IN_HEADER.findall(texts.get(name_file, "")),
+        dis: [("xll", corner[1]), ("yll", corner[2]), ("rotation", angle[1] if angle else "0")]
+        if corner
+        else [],
+    }
+    placements = (_placement(file, pairs, height) for file, pairs in notes.items())
+    return next((found for found in placements if found != Placement()), Placement())
+
+
+def _placement(file: str, pairs: list[tuple[str, str]], height: float) -> Placement:
+    try:
+        given = {key.lower(): number(value) for key, value in pairs if value != "None"}
+    except ValueError as wrong:
+        raise InputError(
+            f"{file} places the grid with '{wrong}', which is not a number. Correct or remove it."
+        ) from None
+    rotation, scale = given.get("rotation", 0.0), given.get("length_multiplier", 1.0)
+    if not {"xul", "yul"} <= set(given):
+        return Placement(given.get("xll", 0.0), given.get("yll", 0.0), rotation, scale)
+    x, y = given["xul"], given["yul"]
+    # Older FloPy wrote one of these corners, to six digits, when it was given none.
+    if x == rotation == 0 and (y == 0 or np.isclose(y, height * scale, rtol=1e-5, atol=0)):
+        return Placement(scale=scale)
+    x, y = Placement(x, y, rotation, scale).to_map(np.array([0, -height])).tolist()
+    return Placement(x, y, rotation, scale)
