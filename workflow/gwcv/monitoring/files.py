@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -83,17 +83,28 @@ def _bore_samples(name: str, data: bytes) -> Rows:
 def _sheets(path: Path) -> list[Page]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    def rows(cells: list[list[Any]]) -> Rows:
-        return ((line, list(map(_text, row))) for line, row in enumerate(cells, 1))
+    def from_book(read: Callable[[CalamineWorkbook], list[Any]]) -> list[Any]:
+        try:
+            with CalamineWorkbook.from_path(path) as book:
+                return read(book)
+        except (CalamineError, OSError) as error:
+            raise InputError(
+                f"Cannot read {path.name} as a workbook ({error}). Save it again, with no password."
+            ) from None
 
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
-    except (CalamineError, OSError) as error:
-        raise InputError(
-            f"Cannot read {path.name} as a workbook ({error}). Save it again, with no password."
-        ) from None
-    return [Page(f"{path.name} [{n}]", partial(rows, cells), n) for n, cells in sheets.items()]
+    @cache
+    def cells(name: str) -> list[list[Any]]:
+        return from_book(
+            lambda book: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+        )
+
+    def rows(name: str) -> Rows:
+        return ((line, list(map(_text, row))) for line, row in enumerate(cells(name), 1))
+
+    names = from_book(lambda book: book.sheet_names)
+    return [Page(f"{path.name} [{name}]", partial(rows, name), name) for name in names]
 
 
 def _text(cell: Any) -> str:

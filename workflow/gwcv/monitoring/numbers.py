@@ -61,7 +61,7 @@ def _by_either_mark(sheet: Sheet, role: str, texts: list[str]) -> np.ndarray:
     shown = [mark for mark in only if only[mark].any()]
     if "," in shown:
         sheet.note(f"{sheet[role].header} has decimal commas.")
-    doubtful = np.abs(point - comma) > 0
+    doubtful = np.isfinite(point) & np.isfinite(comma) & (point != comma)
     if not doubtful.any():
         return np.where(np.isnan(point), comma, point)
     # Semicolons are the sign of a country where a point may group thousands.
@@ -75,8 +75,12 @@ def _by_either_mark(sheet: Sheet, role: str, texts: list[str]) -> np.ndarray:
     sheet.refuse(
         role,
         doubtful[sheet[role].codes],
-        f'which may hold a decimal mark or group thousands. Set {sheet.key}.decimal to "point" '
-        'or "comma".',
+        "which may hold a decimal mark or group thousands. "
+        + (
+            f'Set {sheet.decimal_key} to "point" or "comma".'
+            if sheet.decimal_key
+            else "Save the table with commas between cells, and numbers such as 1234.5."
+        ),
     )
     return point if marks == ["."] else comma
 
@@ -86,6 +90,8 @@ def factors(sheet: Sheet, units: Column, target: str, kind: str, what: str) -> n
     found = np.ones(len(units.texts))
     for n, unit in enumerate(units.texts):
         if not unit:
+            if target and what not in ("error", "detection_limit"):
+                sheet.note(f"{what} has no unit, and is taken to be in {target}.")
             continue
         if (size := factor(unit, target)) is None:
             start = f"{sheet.where(int((units.codes == n).argmax()))}: {what} is in '{unit}'"

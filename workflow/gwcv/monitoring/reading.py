@@ -111,7 +111,11 @@ class Monitoring:
             "observations.wells_sheet",
             given.wells_sheet,
         )
-        sheet = replace(read_sheet(given.wells, wanted, self.ledger), decimal=given.decimal)
+        sheet = replace(
+            read_sheet(given.wells, wanted, self.ledger),
+            decimal=given.wells_decimal,
+            decimal_key="observations.wells_decimal",
+        )
         sheet = self._without_excluded(sheet)
         sheet = sheet.without(sheet["x"].each(is_blank) & sheet["y"].each(is_blank), "no position")
         self._built = read_construction(sheet, self._lengths, key)
@@ -252,7 +256,10 @@ class Monitoring:
         return outside
 
     def _nothing_left(self) -> InputError:
-        reasons = "; ".join(f"{e.count:,} in {e.file}: {e.reason}" for e in self.ledger.left_out)
+        reasons = "; ".join(
+            f"{e.count:,} in {e.file}: {e.reason}, such as {e.examples[0]}"
+            for e in self.ledger.left_out
+        )
         return InputError(f"No sample is left to use ({reasons}). Check [observations].")
 
 

@@ -41,20 +41,27 @@ def read_rows(table: SampleTable, key: str, wells: Collection[str] | None, ledge
     """The whole table, with a well for each row. `wells` are the keys of those already known."""
     assert table.samples
     lacking = partial(_lacking, wells)
-    also = {"concentration": table.analyte} if table.analyte else {}
+    named = (table.variable or "concentration").replace("-", "_")
+    also = {named: table.analyte} if table.analyte else {}
     wanted = Wanted(
         dict(table.columns), lacking, f"{key}.columns", f"{key}.sheet", table.sheet, also
     )
     sheet = read_sheet(table.samples, wanted, ledger, wide=True)
-    sheet = replace(sheet, decimal=table.decimal, key=key)
+    sheet = replace(sheet, decimal=table.decimal, decimal_key=f"{key}.decimal", key=key)
     if "spread" not in sheet:
         return sheet
     headers, known = sheet["spread"], wells or ()
+    for role, column in sheet.columns.items():
+        if role not in ("value", "spread") and well_key(column.header) in known:
+            raise InputError(
+                f"{sheet.name}: '{column.header}' could be a well or the {role} column. For the "
+                f'well, set {key}.columns.{role} = "".'
+            )
     parts = [(t, "") if well_key(t) in known else split_unit(t) for t in headers.texts]
     names, units = (replace(headers, texts=list(texts)) for texts in zip(*parts, strict=True))
     return sheet.having(
         well=names,
-        value=replace(sheet["value"], header="value"),
+        value=replace(sheet["value"], header="the value"),
         unit=sheet["unit"].joined(units, lambda row, column: column or row),
     )
 
@@ -136,7 +143,9 @@ def _with_quantity(sheet: Sheet, role: str, table: SampleTable) -> Sheet:
     def quantity(label: str) -> str:
         if not label:
             return default
-        found = _LABELS.get(plain(label), "concentration" if well_key(label) == wanted else "other")
+        found = _LABELS.get(
+            plain(label), (default or "concentration") if well_key(label) == wanted else "other"
+        )
         # "Water level" may be either, and the header or the setting says which.
         if default == "depth-to-water" and plain(label).endswith("level") and found == "head":
             return default

@@ -1,6 +1,7 @@
 """A table of text with named columns. Each distinct text is held, and so parsed, once."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -60,6 +61,7 @@ class Sheet:
     ledger: Ledger
     separator: str = ""
     decimal: str | None = None
+    decimal_key: str = ""
     key: str = "observations"
 
     def __len__(self) -> int:
@@ -104,14 +106,17 @@ class Sheet:
 
 
 def tidy(text: str) -> str:
-    """Without stray spaces, including those that do not show."""
-    return text if type(text) is Stored else " ".join(text.replace("\u200b", "").split())
+    """Without stray spaces, including those that do not show, and with accents in one form."""
+    if type(text) is Stored:
+        return text
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
 
 
 def read_sheet(path: Path, wanted: Wanted, ledger: Ledger, wide: bool = False) -> Sheet:
     """With `wide`, a table with no well column is taken to have a column for each well."""
     page, start, header = _find_table(path, wanted)
-    header, start = _with_units(page, start, header, ledger)
+    written = header
+    header, start = _with_units(page, start, written, ledger)
     found = wanted.find(header)
     for role, places in found.items():
         if len(places) > 1:
@@ -131,7 +136,7 @@ def read_sheet(path: Path, wanted: Wanted, ledger: Ledger, wide: bool = False) -
             and not (_REMARKS.fullmatch(plain(text)) or plain(text) in ignored)
         ]
     groups = {role: [n] for role, n in roles.items()} | ({"value": spread} if spread else {})
-    sheet = _read_rows(page, start, header, groups, max(len(spread), 1), ledger)
+    sheet = _read_rows(page, start, written, header, groups, ledger)
     taken = [
         role if plain(header[n]) == role else f"{role} from '{header[n]}'"
         for role, n in roles.items()
@@ -219,9 +224,10 @@ def _with_units(page: Page, start: int, header: list[str], ledger: Ledger) -> tu
 
 
 def _read_rows(
-    page: Page, start: int, header: list[str], groups: Found, repeats: int, ledger: Ledger
+    page: Page, start: int, written: list[str], header: list[str], groups: Found, ledger: Ledger
 ) -> Sheet:
-    """Each row becomes `repeats` rows: one for each column of the group that has several."""
+    """Where a role has several columns, each row becomes one for each of them."""
+    repeats = max(map(len, groups.values()))
     numbering: dict[str, dict[str, int]] = {role: defaultdict(count().__next__) for role in groups}
     codes: dict[str, list[int]] = {role: [] for role in groups}
     readers = [(codes[role].append, numbering[role], n) for role in groups for n in groups[role]]
@@ -236,7 +242,7 @@ def _read_rows(
                     f"Put quotes around any cell that holds a '{page.separator}'."
                 )
             row += [""] * (width - len(row))
-        if row[0].strip() == header[0] and list(map(tidy, row[:width])) == header:
+        if row[0].strip() == written[0] and list(map(tidy, row[:width])) == written:
             repeated.append(line)
             continue
         lines.append(line)

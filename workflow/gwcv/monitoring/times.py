@@ -17,7 +17,7 @@ from gwcv.study.observations import DateOrder
 _DAY = 86400
 _MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(
-    r"(?:^|,? |T)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
+    r"(?:^|,? |T)(\d\d?):(\d\d?)(?::(\d\d?(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
     r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE | re.ASCII,
 )
@@ -94,7 +94,8 @@ def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
     readings = {o: np.array([_day(text, o) for text in days.texts])[days.codes] for o in orders}
     order = min(readings, key=lambda o: np.isnan(readings[o]).sum())
     best = readings[order]
-    hint = f", read {order}" * (len(orders) == 1 or not np.isnan(best).all())
+    ordered = any(re.fullmatch(r"\d\d?\W+\d\d?\W+\d+", text) for text in days.texts)
+    hint = f", read {order}" * (len(orders) == 1 or ordered)
     sheet.refuse(
         role,
         np.isnan(best + clock),
@@ -109,7 +110,6 @@ def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
                 f'"{other}".',
             )
     first, last = (date.fromordinal(int(day)) for day in (best.min(), best.max()))
-    ordered = any(_day(t, "day-first") != _day(t, "month-first") for t in days.texts)
     sheet.note(f"dates from {first} to {last}{f', read {order}' * ordered}.")
     return np.round(best * _DAY) + clock
 

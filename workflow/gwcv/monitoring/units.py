@@ -68,6 +68,9 @@ def measured_below(unit: str) -> str | None:
 @cache
 def split_unit(header: str) -> tuple[str, str]:
     """The name and the unit of a header such as "Head (m)" or "conc_ug_L"."""
+    if header == "lev_va":
+        # The USGS explains this one only in the file's preamble.
+        return header, "ft bls"
     if bracketed := re.fullmatch(r"(.+?)\s*[(\[]([^(\[]*)[)\]]", header):
         return bracketed[1], bracketed[2].strip()
     for gap in re.finditer(r"[\s_,/]+", header):

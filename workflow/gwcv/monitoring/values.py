@@ -98,8 +98,7 @@ def datums(
             np.isnan(own), np.array([getattr(b, role) for b in built])[well], own
         )
     column = sheet["value"]
-    # The USGS's lev_va is always below the land surface.
-    said = "ground" if column.header == "lev_va" else measured_below(header_unit(column, unit))
+    said = measured_below(header_unit(column, unit))
     usual = said or ("ground" if np.isnan(levels["datum"]).all() else "datum")
     roles = Column(
         "", [measured_below(t) or usual for t in sheet["unit"].texts], sheet["unit"].codes

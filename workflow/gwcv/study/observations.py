@@ -8,6 +8,7 @@ from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
 
 Quantity = Literal["head", "depth-to-water", "concentration"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
+DecimalMark = Annotated[Literal["point", "comma"], AnyCase]
 Meaning = Literal["use", "non-detect", "leave-out"]
 
 
@@ -92,7 +93,7 @@ class SampleTable(Table):
     """
     analyte: str | None = None
     """The substance that the deck simulates, as the table names it in a cell or a header. Other
-    substances are left out.
+    substances are left out. With `variable`, it picks water levels that have an unusual name.
     """
     unit: str | None = None
     """The unit of values for which the table gives none, such as "ft" or "ug/L". By default, the
@@ -104,7 +105,7 @@ class SampleTable(Table):
     """
     date_order: Annotated[DateOrder, AnyCase] | None = None
     """How to read 03/04/2020. Needed only if no date in the column settles it."""
-    decimal: Annotated[Literal["point", "comma"], AnyCase] | None = None
+    decimal: DecimalMark | None = None
     """The decimal mark. Needed only if no number in a column settles what 1,234 means."""
     detection_limit: Positive | None = None
     """The limit, in the model's unit, of non-detects for which the table gives none."""
@@ -125,6 +126,8 @@ class Observations(SampleTable):
     """A table of each well's name, x, y and screen. Not needed if the samples have these."""
     wells_sheet: str | None = None
     """The workbook's sheet of wells. Needed only if several sheets could be meant."""
+    wells_decimal: DecimalMark | None = None
+    """As `decimal`, for the wells table."""
     well_columns: WellColumns = WellColumns.model_construct()
     """Headers of the wells table that are not recognised."""
     more: list[SampleTable] = []
