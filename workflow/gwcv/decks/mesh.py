@@ -50,7 +50,9 @@ class Mesh(Grid):
         ends = np.sort([self.rings.ravel(), np.roll(self.rings, -1, axis=1).ravel()], axis=0)
         order = np.lexsort(ends)
         ends, cells = ends[:, order], order // self.rings.shape[1]
-        shared = np.flatnonzero((ends[:, 1:] == ends[:, :-1]).all(axis=0) & np.diff(ends, axis=0)[0, 1:].astype(bool))
+        shared = np.flatnonzero(
+            (ends[:, 1:] == ends[:, :-1]).all(axis=0) & np.diff(ends, axis=0)[0, 1:].astype(bool)
+        )
         lengths = np.hypot(*(self.vertices[ends[0, shared]] - self.vertices[ends[1, shared]]).T)
         pairs, which = np.unique(
             cells[shared] * self.plan_size + cells[shared + 1], return_inverse=True

@@ -20,6 +20,7 @@ class Program:
 PROGRAMS = {
     "mf2005": Program("MODFLOW-2005", "normal termination"),
     "mfnwt": Program("MODFLOW-NWT", "normal termination"),
+    "mf6": Program("MODFLOW 6", "normal termination"),
     "mt3dms": Program("MT3DMS", "program completed"),
     "mt3dusgs": Program("MT3D-USGS", "program completed"),
     "pestpp-glm": Program("PESTPP-GLM", "analysis complete"),

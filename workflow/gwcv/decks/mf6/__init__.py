@@ -1,0 +1,1 @@
+"""MODFLOW 6 decks: read one, and write patched copies."""

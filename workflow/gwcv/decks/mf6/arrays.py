@@ -1,0 +1,121 @@
+"""The named arrays of a block: constant, in the text, or in text or binary files."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.decks.fortran import Cursor, Span
+from gwcv.decks.mf6.blocks import Block, bare, split
+
+# Only names and control records begin with a letter.
+_WORDED = re.compile(r"\n[ \t]*([A-Za-z_'\"][^\n]*)")
+_CONTROLS = ("CONSTANT", "INTERNAL", "OPEN/CLOSE")
+_BINARY_HEADER = 52
+
+
+@dataclass(frozen=True)
+class Array:
+    """`records` holds each control record, and where the text after it starts and stops."""
+
+    block: Block
+    heading: list[str]
+    span: Span
+    records: list[tuple[list[str], int, int]]
+    shape: tuple[int, ...]
+
+    @property
+    def is_series(self) -> bool:
+        return "TIMEARRAYSERIES" in map(bare, self.heading)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        layered = "LAYERED" in map(bare, self.heading[1:]) and len(self.shape) == 3
+        count, shape = (self.shape[0], self.shape[1:]) if layered else (1, self.shape)
+        if len(self.records) != count:
+            raise self.block.error(
+                f"{self.heading[0]} has {len(self.records)} control records and needs {count}"
+            )
+        return np.concatenate([self._read(*record, shape) for record in self.records])
+
+    def _read(self, record: list[str], start: int, stop: int, shape: tuple[int, ...]) -> np.ndarray:
+        words, size = [bare(word) for word in record], math.prod(shape)
+        if words[0] == "CONSTANT":
+            return np.full(size, self.block.real(record, 1))
+        factor = self.block.real(record, words.index("FACTOR") + 1) if "FACTOR" in words else 1.0
+        if words[0] == "INTERNAL":
+            cursor = Cursor(self.span.file, self.block.texts[self.span.file][:stop])
+            cursor.position = start
+        else:
+            cursor = Cursor(record[1], self.block.texts[record[1]])
+        if "(BINARY)" in words:
+            values = _binary(cursor, size, bare(self.heading[0]).startswith("I"))
+        else:
+            values = _text(cursor, shape)
+        # MODFLOW ignores a factor of zero.
+        return values * (factor or 1.0)
+
+
+def _text(cursor: Cursor, shape: tuple[int, ...]) -> np.ndarray:
+    size = math.prod(shape)
+    try:
+        return np.array(cursor.text[cursor.position :].split(), float).reshape(size)
+    except ValueError:
+        # Repeat counts, commas or further words. A plan array is read a row at a time.
+        rows = shape[0] if len(shape) == 2 else 1
+        return np.concatenate([cursor.free(size // rows) for _ in range(rows)])
+
+
+def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
+    """One header for the whole array, or one for each layer."""
+    data, kind = cursor.text.encode("latin-1"), np.dtype("<i4" if integer else "<f8")
+    parts, position = [], _BINARY_HEADER
+    while size:
+        extent = np.frombuffer(data[position - 12 : position].ljust(12, b"\0"), "<i4")
+        count = int(extent[0]) * int(extent[1])
+        if not 0 < count <= size or position + count * kind.itemsize > len(data):
+            raise cursor.error("the binary array does not fit the grid")
+        parts.append(np.frombuffer(data, kind, count, position))
+        position += count * kind.itemsize + _BINARY_HEADER
+        size -= count
+    return np.concatenate(parts).astype(float)
+
+
+class Arrays(dict[str, Array]):
+    """By upper-case name. Values are read on first use."""
+
+    def __init__(self, block: Block, shape: tuple[int, ...], **shapes: tuple[int, ...]) -> None:
+        self.block = block
+        body = block.body
+        marks = list(_WORDED.finditer(block.texts[body.file], body.start - 1, body.stop))
+        stops = [*(mark.start(0) + 1 for mark in marks[1:]), body.stop]
+        groups: list[list[tuple[list[str], int, int, int]]] = []
+        for mark, stop in zip(marks, stops, strict=False):
+            words = split(mark[1])
+            if bare(words[0]) not in _CONTROLS or not groups:
+                groups.append([])
+            groups[-1].append((words, mark.start() + 1, min(mark.end() + 1, stop), stop))
+        for group in groups:
+            heading, name = group[0][0], bare(group[0][0][0])
+            span = Span(body.file, group[0][1], group[-1][3])
+            records = [(words, start, stop) for words, _, start, stop in group[1:]]
+            self[name] = Array(block, heading, span, records, shapes.get(name, shape))
+
+    def __missing__(self, name: str) -> Array:
+        raise self.block.error(f"the array {name} is missing")
+
+
+def array_text(name: str, values: np.ndarray, shape: tuple[int, ...]) -> str:
+    """Each row starts a line, as MODFLOW needs, and long rows wrap."""
+    full, rest = divmod(shape[-1], 20)
+    row = ("%.12g " * 19 + "%.12g\n") * full + ("%.12g " * rest + "\n") * bool(rest)
+    layers = values.reshape(shape[0] if len(shape) == 3 else 1, -1)
+    form = "    INTERNAL\n" + row * (layers.shape[1] // shape[-1])
+    heading = f"  {name} LAYERED\n" if len(shape) == 3 else f"  {name}\n"
+    return heading + "".join(form % tuple(layer) for layer in layers.tolist())
+
+
+def differs(new: np.ndarray, own: np.ndarray) -> bool:
+    return not np.allclose(new, own, rtol=1e-12, atol=0)

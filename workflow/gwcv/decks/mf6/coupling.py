@@ -1,0 +1,79 @@
+"""Join a transport simulation that reads saved flows (FMI) to its flow simulation.
+
+MODFLOW 6 runs one simulation in a folder. Joined, the flows pass in memory, so a run writes no
+budget file and cannot read a stale one.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gwcv.decks.files import patched
+from gwcv.decks.mf6.blocks import bare, block_text, body_text
+from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
+from gwcv.decks.mf6.files import SIMULATION
+from gwcv.decks.mf6.simulation import Simulation
+from gwcv.errors import InputError
+
+_EXCHANGE = "gwcv-{}.gwfgwt"
+
+
+def joined(texts: Mapping[str, str], first: str, second: str) -> dict[str, str]:
+    """`first` and `second` are the texts of the two simulations' name files."""
+    flows, solutes = (Simulation({**texts, SIMULATION: text}) for text in (first, second))
+    flow, transports = flows.flow, solutes.having("GWT6")
+    if flows.having("GWT6") or solutes.having("GWF6") or not transports:
+        raise InputError(
+            "[model] transport must name a simulation with transport (GWT) and no flow model, and "
+            "[model] flow one with no transport. If one simulation holds both, remove [model] "
+            "transport."
+        )
+    _check_steps(flows, solutes)
+    # Two simulations may well have given their models the same name.
+    names = {m.name: f"{m.name[:13]}_T" if m.name == flow.name else m.name for m in transports}
+    blocks = {
+        "OPTIONS": [line for line in flows.lines("OPTIONS") if bare(line[0]) != "HPC6"],
+        "TIMING": solutes.lines("TIMING"),
+        "MODELS": [["GWF6", flow.file, flow.name]]
+        + [["GWT6", model.file, names[model.name]] for model in transports],
+        "EXCHANGES": [
+            ["GWF6-GWT6", _EXCHANGE.format(n), flow.name, name]
+            for n, name in enumerate(names.values())
+        ],
+        "SOLUTIONGROUP 1": [["IMS6", flows.solver(flow).file, flow.name]]
+        + [["IMS6", solutes.solver(model).file, names[model.name]] for model in transports],
+    }
+    edits = without_later_periods([flow], len(Clock(flows).rows))
+    edits += [
+        (block.whole, "")
+        for model in transports
+        for package in model.having("FMI6")
+        for block in package.named("PACKAGEDATA")
+    ]
+    result = patched(texts, edits) | {_EXCHANGE.format(n): "\n" for n in range(len(transports))}
+    result[SIMULATION] = "".join(block_text(name, body_text(v)) for name, v in blocks.items())
+    return result
+
+
+def _check_steps(flows: Simulation, solutes: Simulation) -> None:
+    """The flow model takes on the transport's steps, which must not change its answer."""
+    own, other = Clock(flows), Clock(solutes)
+    periods = own.periods(flows.flow)
+    constant = [period.steady and not following_series([flows.flow]) for period in periods]
+    if constant == [True]:
+        return
+    if len(own.rows) != len(other.rows) or not np.allclose(
+        [row[0] for row in own.rows], [row[0] for row in other.rows], rtol=1e-9, atol=0
+    ):
+        raise InputError(
+            f"{own.package.file} and {other.package.file} give the flow and transport simulations "
+            "different stress periods. Give both the same periods."
+        )
+    for n, (mine, theirs) in enumerate(zip(own.rows, other.rows, strict=True)):
+        same = mine[1] == theirs[1] and (mine[1] == 1 or mine[2] == theirs[2])
+        if not constant[n] and (not same or n in own.adaptive | other.adaptive):
+            raise InputError(
+                f"Flow changes within period {n + 1}, where {own.package.file} and "
+                f"{other.package.file} give different time steps. gwcv runs flow and transport "
+                "together, so give both the same steps, without ATS."
+            )

@@ -1,0 +1,67 @@
+"""The grid of a DIS or DISV package."""
+
+import numpy as np
+
+from gwcv.decks.grid import Grid, Placement, StructuredGrid
+from gwcv.decks.mesh import Mesh
+from gwcv.decks.mf6.arrays import Arrays
+from gwcv.decks.mf6.blocks import Package, bare
+
+_LENGTH_UNITS = {"FEET": "ft", "METERS": "m", "CENTIMETERS": "cm"}
+
+
+def grid_shape(package: Package) -> tuple[int, int, int]:
+    def count(key: str) -> int:
+        found = int(package.real("DIMENSIONS", key))
+        if found < 1:
+            raise package.block("DIMENSIONS").error(f"{key} must be at least 1")
+        return found
+
+    if package.kind == "DISV6":
+        return count("NLAY"), 1, count("NCPL")
+    return count("NLAY"), count("NROW"), count("NCOL")
+
+
+def length_unit(package: Package) -> str:
+    return _LENGTH_UNITS.get(bare("".join(package.options.get("LENGTH_UNITS", [])[:1])), "")
+
+
+def read_active(package: Package) -> np.ndarray:
+    """Cells that only pass water down (IDOMAIN below zero) have no head, so are not active."""
+    shape = grid_shape(package)
+    domain = Arrays(package.block("GRIDDATA"), shape).get("IDOMAIN")
+    return domain.values.reshape(shape) > 0 if domain else np.ones(shape, bool)
+
+
+def read_grid(package: Package) -> Grid:
+    shape = grid_shape(package)
+    arrays = Arrays(
+        package.block("GRIDDATA"), shape, TOP=shape[1:], DELR=shape[2:], DELC=shape[1:2]
+    )
+    bottom = arrays["BOTM"].values.reshape(shape)
+    top = np.concatenate([arrays["TOP"].values.reshape(1, *shape[1:]), bottom[:-1]])
+    layers = top, bottom, read_active(package)
+    placement = Placement(
+        *(package.real("OPTIONS", key, 0.0) for key in ("XORIGIN", "YORIGIN", "ANGROT"))
+    )
+    if package.kind == "DISV6":
+        return Mesh(*layers, *_read_plan(package, shape[2]), placement=placement)
+    return StructuredGrid(
+        *layers, arrays["DELR"].values, arrays["DELC"].values, placement=placement
+    )
+
+
+def _read_plan(package: Package, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    points, cells = package.block("VERTICES"), package.block("CELL2D")
+    vertices = np.array([[points.real(line, 1), points.real(line, 2)] for line in points.lines])
+    if len(cells.lines) != count:
+        raise cells.error(f"there are {len(cells.lines)} cells, but NCPL is {count}")
+    rings = []
+    for line in cells.lines:
+        ring = [int(cells.real(line, 4 + n)) - 1 for n in range(int(cells.real(line, 3)))]
+        if len(set(ring)) < 3 or min(ring) < 0 or max(ring) >= len(vertices):
+            raise cells.error(f"cell {line[0]} needs three or more of the listed vertices")
+        rings.append(ring[:-1] if ring[0] == ring[-1] else ring)
+    most = max(map(len, rings))
+    middles = np.array([[cells.real(line, 1), cells.real(line, 2)] for line in cells.lines])
+    return vertices, np.array([ring + ring[-1:] * (most - len(ring)) for ring in rings]), middles

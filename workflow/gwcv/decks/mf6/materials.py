@@ -1,0 +1,99 @@
+"""Properties with a value for each cell, and the arrays that follow them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.decks.fortran import Edit, Span
+from gwcv.decks.grid import Grid
+from gwcv.decks.mf6.arrays import Arrays, array_text, differs
+from gwcv.decks.mf6.blocks import Package
+from gwcv.decks.mf6.simulation import Model
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.ones(len(above)), where=below != 0)
+
+
+def _replaced(arrays: Arrays, name: str, values: np.ndarray, shape: tuple[int, ...]) -> list[Edit]:
+    if name not in arrays:
+        body = arrays.block.body
+        return [(Span(body.file, body.stop, body.stop), array_text(name, values, shape))]
+    if not differs(values, arrays[name].values):
+        return []
+    return [(arrays[name].span, array_text(name, values, shape))]
+
+
+class Conductivity:
+    def __init__(self, package: Package, shape: tuple[int, ...]) -> None:
+        self.shape, self.options = shape, package.options
+        self.arrays = arrays = Arrays(package.block("GRIDDATA"), shape)
+        self.horizontal = arrays["K"].values
+        self.anisotropy = np.ones(len(self.horizontal))
+        if "K33" in arrays:
+            scale = self.anisotropy if "K33OVERK" in self.options else self.horizontal
+            self.anisotropy = _ratio(scale, arrays["K33"].values)
+
+    def replaced(self, properties: Mapping[str, np.ndarray]) -> list[Edit]:
+        horizontal = np.ravel(properties.get("conductivity", self.horizontal))
+        anisotropy = np.ravel(properties.get("anisotropy", self.anisotropy))
+        growth, new = _ratio(horizontal, self.horizontal), {"K": horizontal}
+        if "K22" in self.arrays and "K22OVERK" not in self.options:
+            new["K22"] = self.arrays["K22"].values * growth
+        if "K33OVERK" in self.options:
+            new["K33"] = _ratio(np.ones(len(anisotropy)), anisotropy)
+        elif "K33" in self.arrays or differs(anisotropy, self.anisotropy):
+            new["K33"] = _ratio(horizontal, anisotropy)
+        return [edit for item in new.items() for edit in _replaced(self.arrays, *item, self.shape)]
+
+
+@dataclass(frozen=True)
+class Material:
+    """The array `name` holds the property times `scale`; the followers keep their ratio to it."""
+
+    arrays: Arrays
+    name: str
+    followers: tuple[str, ...] = ()
+    scale: np.ndarray | float = 1.0
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.arrays[self.name].values / self.scale
+
+    def replaced(self, values: np.ndarray) -> list[Edit]:
+        leader, values = self.arrays[self.name], np.ravel(values) * self.scale
+        growth = _ratio(values, leader.values)
+        new = {self.name: values} | {
+            name: self.arrays[name].values * growth
+            for name in self.followers
+            if name in self.arrays
+        }
+        return [
+            edit for item in new.items() for edit in _replaced(self.arrays, *item, leader.shape)
+        ]
+
+
+def storage(flow: Model, grid: Grid) -> dict[str, Material]:
+    package = flow.package("STO6")
+    arrays, thickness = Arrays(package.block("GRIDDATA"), grid.shape), grid.top - grid.bottom
+    whole = "STORAGECOEFFICIENT" in package.options
+    scale = np.where(thickness > 0, thickness, 1.0).ravel() if whole else 1.0
+    found = {"specific_storage": Material(arrays, "SS", scale=scale)}
+    if "ICONVERT" in arrays and arrays["ICONVERT"].values.any():
+        found["specific_yield"] = Material(arrays, "SY")
+    return {name: material for name, material in found.items() if material.name in arrays}
+
+
+def solute(transport: Model, grid: Grid) -> dict[str, Material]:
+    package = transport.package("MST6")
+    arrays = Arrays(package.block("GRIDDATA"), grid.shape)
+    found = {"porosity": Material(arrays, "POROSITY")}
+    if {"FIRST_ORDER_DECAY", "ZERO_ORDER_DECAY"} & package.options.keys():
+        found["decay"] = Material(arrays, "DECAY", ("DECAY_SORBED",))
+    if {"SORPTION", "SORBTION"} & package.options.keys():
+        found["sorption"] = Material(arrays, "DISTCOEF")
+    for block in (b for package in transport.having("DSP6") for b in package.named("GRIDDATA")):
+        followers = "ALV", "ATH1", "ATH2", "ATV"
+        found["dispersivity"] = Material(Arrays(block, grid.shape), "ALH", followers)
+    return {name: material for name, material in found.items() if material.name in material.arrays}
