@@ -16,6 +16,9 @@ class LeftOut:
     count: int
     examples: tuple[str, ...]
 
+    def __str__(self) -> str:
+        return f"{self.file}: {self.count:,} left out, {self.reason} ({', '.join(self.examples)})"
+
 
 @dataclass
 class Ledger:

@@ -80,6 +80,7 @@ def checks(results: Results) -> Iterator[str]:
     summary, fits = results.summary, results.fits
     failed, runs = fits["failed_runs"].sum(), _counted(fits["model_runs"].sum(), "model run")
     yield f"The scored fits made {runs}, of which {failed or 'none'} failed."
+    yield from summary["left_out"]
     if summary["simulator"] == "builtin" and not any(summary["program_check"].values()):
         yield (
             "The built-in simulator was not checked against the real programs: they were not "

@@ -81,7 +81,8 @@ class Site:
         samples = self.samples
         floored = (samples.variable == "concentration") & (samples.value == 0)
         censored = samples.censored | (floored & (self.study.errors.concentration is None))
-        return Observed(samples.variable, samples.value, censored, self.wells.sites[samples.well])
+        sites = self.wells.sites[samples.well]
+        return Observed(samples.variable, samples.value, censored, sites, samples.error)
 
 
 def read_site(study: Study) -> Site:
