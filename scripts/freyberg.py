@@ -18,7 +18,7 @@ STUDY = """
 model = {}
 observations.wells = "wells.csv"
 synthetic = { every = 1, until = 1, noise.head.absolute = 0.1 }
-parameters.k = { initial = 5.787e-5, prior = true }
+parameters.k = { initial = 5.0, prior = true }
 candidates = [
     { zones = [1, 1] },
     { zones = [3, 2] },

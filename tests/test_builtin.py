@@ -43,6 +43,17 @@ def test_taylor_remainder_is_second_order(tmp_path, layers, weighting, cross_ter
             assert ratio == pytest.approx(4, rel=0.02), (variable, n)
 
 
+@pytest.mark.parametrize("name", ["anisotropy", "recharge", "porosity", "dispersivity", "source"])
+def test_each_property_alone_has_its_own_slope(tmp_path, name):
+    deck = random_deck(tmp_path, 2, shape=(2, 5, 6), periods=3, first_step=7.0, diffusion=0.05)
+    simulator, own = BuiltinSimulator(deck, probes_throughout(deck)), deck.properties[name].values
+    along = own * np.random.default_rng(0).uniform(0, 1, len(own))
+    slope = simulator.sensitivities({}, {name: along[:, None]}, np.arange(len(simulator.probes)))
+    up, down = (values_from(simulator, {name: own + h * along}) for h in (1e-5, -1e-5))
+    assert np.abs(slope).max() > 0.1
+    assert slope[:, 0] == pytest.approx((up - down) / 2e-5, abs=1e-6 * np.abs(slope).max())
+
+
 def test_directions_split_into_passes_give_the_same_slopes(tmp_path, monkeypatch):
     deck = random_deck(tmp_path, 1)
     simulator = BuiltinSimulator(deck, probes_throughout(deck))
@@ -57,8 +68,11 @@ def gaps_from_the_programs(folder, seed, **chosen):
     """For each variable, the largest difference as a share of the largest value."""
     deck = random_deck(folder, seed, **chosen)
     probes = probes_throughout(deck)
-    factor = np.random.default_rng(seed).lognormal(0, 0.3, deck.grid.size)
-    changed = {"conductivity": deck.properties["conductivity"].values * factor}
+    rng = np.random.default_rng(seed)
+    changed = {
+        name: own.values * rng.lognormal(0, 0.3, len(own.values))
+        for name, own in deck.properties.items()
+    }
     real = values_from(ProgramSimulator(deck, probes), changed)
     gap = np.abs(values_from(BuiltinSimulator(deck, probes), changed) - real)
     return {
@@ -152,6 +166,11 @@ UNCOVERED = {
         flow, stress_period_data=[[0, 1, 1, 1.0, 1.0]]
     ),
     "the RCT package": lambda _, transport: flopy.mt3d.Mt3dRct(transport),
+    "the BCF6 package": lambda flow, _: (
+        flow.remove_package("LPF"),
+        flopy.modflow.ModflowBcf(flow),
+    ),
+    "input for MT3D-USGS": lambda _, transport: transport.set_version("mt3d-usgs"),
     "transient flow": setting("DIS", steady=False),
     "convertible layers": setting("LPF", laytyp=1),
     "other than harmonic": setting("LPF", layavg=1),

@@ -63,8 +63,8 @@ def test_an_unreadable_field_names_its_file_and_line(form, text, message):
 def test_a_fitted_field_fills_ten_columns_and_reads_back(size, sign):
     field = fit_field(sign * size)
     assert len(field) == 10
-    # A sign and an exponent such as e-12 leave room for four digits.
-    digits = 4 + (sign > 0) + 2 * (1e-2 <= size < 1e9)
+    # A sign and an exponent such as e-12 leave room for five digits.
+    digits = 5 + (sign > 0) + (1e-2 <= size < 1e9)
     assert number(field) == pytest.approx(sign * size, rel=5 * 10.0**-digits, abs=0)
 
 
@@ -95,11 +95,13 @@ def contents(thing, path="deck"):
         return {}
     if isinstance(thing, tuple):
         parts = dict(enumerate(thing))
+    elif isinstance(thing, dict):
+        parts = thing
     elif dataclasses.is_dataclass(thing):
         parts = {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
     elif hasattr(thing, "__dict__"):
         read = "layout layers recharge wells transport basic advection dispersion sources solver"
-        parts = {name: part for name, part in vars(thing).items() if name in read.split()}
+        parts = {name: getattr(thing, name) for name in read.split() if hasattr(thing, name)}
     else:
         return {path: thing}
     return {
@@ -129,7 +131,7 @@ def test_the_reader_agrees_with_flopy(tmp_path, seed):
         (deck.grid.active - 2 * deck.fixed_head, flow.bas6.ibound),
         (deck.layout.starting_head, flow.bas6.strt),
         ([period.length for period in deck.periods], flow.dis.perlen),
-        (stacked(deck.layers.conductivity), flow.lpf.hk),
+        (deck.layers.conductivity, flow.lpf.hk),
         (stacked(deck.layers.vertical), flow.lpf.vka),
         (stacked(basic.porosity), solute.btn.prsity),
         (basic.thickness, solute.btn.dz),
@@ -168,9 +170,9 @@ def test_a_patched_copy_changes_only_conductivity(tmp_path, seed):
     np.testing.assert_allclose(copy.properties["conductivity"].values, wanted, rtol=1e-8)
     np.testing.assert_allclose(copy.layers.anisotropy, deck.layers.anisotropy, rtol=2e-8)
     following = np.flatnonzero(~deck.layers.vertical_is_ratio)
-    assert differences(deck, copy) == {f"deck.layers.conductivity.{n}" for n in range(3)} | {
-        f"deck.layers.vertical.{n}" for n in following
-    }
+    assert differences(deck, copy) == {
+        f"deck.layers.stacks.conductivity.arrays.{n}" for n in range(3)
+    } | {f"deck.layers.vertical.{n}" for n in following}
     plain, changed = files_in(tmp_path / "plain"), files_in(tmp_path / "patched")
     assert {name for name in plain if plain[name] != changed[name]} == {"flow.lpf"}
     assert all(plain[name] == before[name] for name in before if not name.endswith(".nam"))
@@ -240,7 +242,7 @@ def test_wells_layers_and_patches_land_in_their_cells():
             wells=[well],
         )
     )
-    assert stacked(deck.layers.conductivity)[:, 0, :2].tolist() == [[3, 3], [77, 6]]
+    assert deck.layers.conductivity[:, 0, :2].tolist() == [[3, 3], [77, 6]]
     cell = np.ravel_multi_index((1, 1, 2), deck.grid.shape)
     assert [(w.cells.item(), w.values.item()) for w in deck.wells] == [(cell, 0), (cell, 9)]
     sources = deck.transport.sources[1]

@@ -22,7 +22,7 @@ def open_deck(settings: Model) -> Deck:
         from gwcv.decks.build import build_deck
 
         assert settings.aquifer
-        deck = build_deck(read_toml(settings.aquifer, Aquifer))
+        deck = build_deck(read_toml(settings.aquifer, Aquifer), settings.program)
     return deck.with_solver(settings.solver) if settings.solver else deck
 
 

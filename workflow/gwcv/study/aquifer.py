@@ -140,7 +140,7 @@ class Transport(Table):
     save_every: Positive | None = None
     """Interval between saved plumes; by default, only at the ends of periods."""
     advection: Annotated[Literal["upstream", "central", "tvd"], AnyCase] = "upstream"
-    """MT3DMS's scheme."""
+    """The scheme that moves solute with the flow."""
 
 
 class Aquifer(Table):

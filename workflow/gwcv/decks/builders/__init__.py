@@ -1,0 +1,1 @@
+"""FloPy builds a deck from an aquifer description, for each program."""

@@ -1,0 +1,101 @@
+"""An aquifer description laid onto its grid."""
+
+from typing import Any
+
+import numpy as np
+
+from gwcv.decks.grid import StructuredGrid
+from gwcv.errors import InputError
+from gwcv.study.aquifer import Aquifer, Area
+
+_SIDES = {
+    "west": np.s_[:, :, 0],
+    "east": np.s_[:, :, -1],
+    "north": np.s_[:, 0],
+    "south": np.s_[:, -1],
+}
+
+
+class Cells:
+    def __init__(self, aquifer: Aquifer) -> None:
+        self.aquifer = aquifer
+        widths, heights = (np.array(aquifer.grid.spacing(axis)) for axis in (0, 1))
+        shape = (len(aquifer.grid.bottoms), len(heights), len(widths))
+        surfaces = np.array([aquifer.grid.top, *aquifer.grid.bottoms])[:, None, None]
+        top, bottom = (np.broadcast_to(s, shape) for s in (surfaces[:-1], surfaces[1:]))
+        self.grid = StructuredGrid(top, bottom, np.ones(shape, bool), widths, heights)
+
+    def inside(self, area: Area) -> np.ndarray:
+        x, y = (centre[0] for centre in self.grid.centres)
+        found = (area.x[0] <= x) & (x < area.x[1]) & (area.y[0] <= y) & (y < area.y[1])
+        if not found.any():
+            raise InputError(
+                f"The area x = {list(area.x)}, y = {list(area.y)} of the aquifer description holds "
+                "no cell centre. Enlarge it or use smaller cells."
+            )
+        return found
+
+    def conductivity(self) -> np.ndarray:
+        given, (x, y) = self.aquifer.conductivity, self.grid.centres
+        zones, (width, height) = np.array(given.zones), self.aquifer.grid.size
+        values = zones[
+            ((1 - y / height) * len(zones)).astype(int), (x / width * zones.shape[1]).astype(int)
+        ]
+        values *= np.array(given.layer_factors or [1.0])[:, None, None]
+        for patch in given.patches:
+            for layer in patch.layers or range(1, len(values) + 1):
+                values[layer - 1, self.inside(patch)] = patch.value
+        return values
+
+    def surface(self, period: int) -> tuple[np.ndarray, np.ndarray]:
+        """The recharge of a period counted from 1, and its concentration."""
+        rate = np.full(self.grid.shape[1:], self.aquifer.periods[period - 1].recharge)
+        concentration = np.zeros(rate.shape)
+        for source in self.aquifer.sources:
+            if source.periods is None or period in source.periods:
+                rate[self.inside(source)] = source.infiltration
+                concentration[self.inside(source)] = source.concentration
+        return rate, concentration
+
+    def wells(self, period: int) -> list[tuple[tuple[int, int, int], float, float]]:
+        """Each well's cell, rate and concentration. An idle well keeps its place in the list."""
+        found = []
+        for well in self.aquifer.wells:
+            cell = self.grid.locate(well.x, well.y)
+            if cell is None:
+                raise InputError(
+                    f"The well at x = {well.x:g}, y = {well.y:g} of the aquifer description is off "
+                    "the grid. Move it."
+                )
+            index = (well.layer - 1, *divmod(cell, self.grid.shape[2]))
+            if any(tuple(row[:3]) == index for row in self.boundary("fixed-head")):
+                raise InputError(
+                    f"The well at x = {well.x:g}, y = {well.y:g} of the aquifer description is in "
+                    "a fixed-head cell, where MODFLOW ignores it. Move it."
+                )
+            running = well.periods is None or period in well.periods
+            found.append((index, well.rate * running, well.concentration))
+        return found
+
+    def boundary(self, kind: str) -> list[list[Any]]:
+        """Layer, row, column, head and conductance of each cell of one kind of boundary."""
+        grid, rows = self.grid, []
+        for boundary in (b for b in self.aquifer.boundaries if b.kind == kind):
+            length = (
+                grid.row_heights[:, None]
+                if boundary.side in ("west", "east")
+                else grid.column_widths
+            )
+            conductance = (grid.top - grid.bottom) * length * (boundary.conductance or 0)
+            on_side = np.zeros(grid.shape, bool)
+            on_side[_SIDES[boundary.side]] = True
+            rows += [
+                [*cell, boundary.head, conductance[tuple(cell)]] for cell in np.argwhere(on_side)
+            ]
+        return rows
+
+    def starting_head(self) -> np.ndarray:
+        start = np.full(self.grid.shape, np.mean([side.head for side in self.aquifer.boundaries]))
+        for *cell, head, _ in self.boundary("fixed-head"):
+            start[tuple(cell)] = head
+        return start

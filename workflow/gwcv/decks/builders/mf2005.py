@@ -1,0 +1,123 @@
+"""Build MODFLOW-2005 and MT3DMS decks from an aquifer description, with FloPy."""
+
+from pathlib import Path
+from typing import Any
+
+import flopy
+import numpy as np
+
+from gwcv.decks.builders.cells import Cells
+from gwcv.decks.deck import Deck
+from gwcv.decks.files import patched
+from gwcv.decks.flow import LENGTH_UNITS, TIME_UNITS
+from gwcv.decks.fortran import Span, fit_field
+from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.processes import WELL
+from gwcv.decks.reading import read_deck
+from gwcv.decks.saving import MOST_SAVE_TIMES
+from gwcv.errors import InputError
+from gwcv.study.aquifer import Aquifer, Transport
+
+
+def build(aquifer: Aquifer, folder: Path) -> Deck:
+    cells = Cells(aquifer)
+    flow = _flow_model(aquifer, cells, folder)
+    flow.write_input()
+    if aquifer.transport is None:
+        return read_deck(folder / "flow.nam")
+    _transport_model(aquifer, aquifer.transport, cells, flow, folder).write_input()
+    deck = Mf2005Deck.read(folder / "flow.nam", folder / "transport.nam")
+    return _with_clock(deck, aquifer, aquifer.transport)
+
+
+def _flow_model(aquifer: Aquifer, cells: Cells, folder: Path) -> Any:
+    packages, grid, periods = flopy.modflow, cells.grid, aquifer.periods
+    model = packages.Modflow("flow", model_ws=folder, exe_name=None)
+    packages.ModflowDis(
+        model,
+        *grid.shape,
+        nper=len(periods),
+        delr=grid.column_widths,
+        delc=grid.row_heights,
+        top=aquifer.grid.top,
+        botm=aquifer.grid.bottoms,
+        perlen=[period.length for period in periods],
+        nstp=[period.steps for period in periods],
+        steady=[period.steady for period in periods],
+        itmuni=TIME_UNITS.index(aquifer.time_unit),
+        lenuni=LENGTH_UNITS.index(aquifer.length_unit),
+    )
+    status = np.ones(grid.shape, int)
+    for *cell, _, _ in cells.boundary("fixed-head"):
+        status[tuple(cell)] = -1
+    packages.ModflowBas(model, ibound=status, strt=cells.starting_head())
+    packages.ModflowLpf(
+        model,
+        hk=cells.conductivity(),
+        layvka=1,
+        vka=aquifer.conductivity.anisotropy,
+        ss=aquifer.specific_storage,
+        ipakcb=0,
+    )
+    packages.ModflowRch(
+        model, nrchop=1, rech={n: cells.surface(n + 1)[0] for n in range(len(periods))}
+    )
+    if aquifer.wells:
+        rates = {
+            n: [[*cell, rate] for cell, rate, _ in cells.wells(n + 1)] for n in range(len(periods))
+        }
+        packages.ModflowWel(model, stress_period_data=rates)
+    for kind, package in (("general-head", packages.ModflowGhb), ("drain", packages.ModflowDrn)):
+        if rows := cells.boundary(kind):
+            package(model, stress_period_data={0: rows})
+    packages.ModflowPcg(model, mxiter=50, iter1=500, hclose=1e-7, rclose=1e-3)
+    saved = {(n, period.steps - 1): ["save head"] for n, period in enumerate(periods)}
+    packages.ModflowOc(model, stress_period_data=saved)
+    return model
+
+
+def _transport_model(
+    aquifer: Aquifer, given: Transport, cells: Cells, flow: Any, folder: Path
+) -> Any:
+    packages, periods = flopy.mt3d, range(len(aquifer.periods))
+    model = packages.Mt3dms(
+        "transport", modflowmodel=flow, model_ws=folder, ftlfilename="flow.ftl", exe_name=None
+    )
+    packages.Mt3dBtn(model, prsity=given.porosity, perlen=1.0, mxstrn=1_000_000)
+    packages.Mt3dAdv(
+        model,
+        mixelm=-1 if given.advection == "tvd" else 0,
+        nadvfd=2 if given.advection == "central" else 1,
+    )
+    along, across, vertical = given.dispersivity
+    packages.Mt3dDsp(model, al=along, trpt=across / along, trpv=vertical / along, dmcoef=0.0)
+    # Six digits can overflow the field that FloPy writes them in, and lose the source.
+    injected = [[*cell, float(f"{strength:.5g}"), WELL] for cell, _, strength in cells.wells(1)]
+    packages.Mt3dSsm(
+        model,
+        crch={n: cells.surface(n + 1)[1] for n in periods},
+        stress_period_data={0: injected} if injected else None,
+        mxss=4 * cells.grid.shape[0] * sum(cells.grid.shape[1:]) + 2 * len(injected),
+    )
+    packages.Mt3dGcg(model, mxiter=1, iter1=200, isolve=3, ncrs=1, cclose=1e-6)
+    return model
+
+
+def _with_clock(deck: Mf2005Deck, aquifer: Aquifer, given: Transport) -> Mf2005Deck:
+    """Fill in MT3DMS's times. FloPy rounds them to as few as four digits, and garbles long ones."""
+    assert deck.transport
+    basic = deck.transport.basic
+    end = sum(period.length for period in aquifer.periods)
+    saves = int(end / given.save_every) if given.save_every else 0
+    if saves > MOST_SAVE_TIMES:
+        raise InputError(
+            f"transport.save_every gives {saves:,} save times, and MT3DMS allows "
+            f"{MOST_SAVE_TIMES:,}. Lengthen it."
+        )
+    times = (given.save_every or 0) * np.arange(1, saves + 1)
+    edits = [basic.output(times, np.zeros(0, int), grids=True)]
+    for written, period in zip(basic.periods, aquifer.periods, strict=True):
+        # A period's length opens its first line, and the transport step opens the next.
+        for start, time in ((written.span.start, period.length), (written.span.stop, given.step)):
+            edits.append((Span(written.span.file, start, start + 10), fit_field(time)))
+    return Mf2005Deck(patched(deck.texts, edits), deck.entries)
