@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +36,7 @@ def check_study(study: Study, out: Path, options: Options) -> Findings:
     folder = ResultsFolder(out)
     site = read_site(study)
     plan = make_plan(site)
-    engine = Engine(site, options, folder.path)
+    engine = Engine(site, replace(options, resume=False), folder.path)
     engine.calibrator.check(plan.rungs)
     folder.claim()
     candidates = list({rung.candidate.name: rung.candidate for rung in plan.rungs}.values())

@@ -1,5 +1,6 @@
 """The whole study, from its settings to the results folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +34,7 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     starting = engine.first_run(plan.starting_properties, site.sample_rows)
     check = {"first_run": engine.check_start(plan.starting_properties, starting)}
 
-    cache = folder.path / "cache" if options.resume else None
-    workshop = Workshop(engine.calibrator, options.jobs, cache, options.progress)
+    workshop = Workshop(engine.calibrator, options.jobs, engine.cache, options.progress)
     contest = make_contest(site, plan, engine.simulator)
     comparison = compare(contest, fit_all(contest, workshop), starting)
     average = study.forecast.method == "average"
@@ -61,7 +61,7 @@ def simulate_study(study: Study, out: Path, options: Options) -> None:
     """Run the deck as it stands, to every sample."""
     folder = ResultsFolder(out)
     site = read_site(study)
-    engine = Engine(site, options, folder.path)
+    engine = Engine(site, replace(options, resume=False), folder.path)
     folder.claim()
     values = engine.first_run({}, site.sample_rows)
     with folder.replacing("simulated") as stage:

@@ -1,25 +1,33 @@
 """Results of pure jobs, kept on disk under a hash of their inputs."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakValueDictionary
 from zipfile import BadZipFile
 
 from gwcv.execution import records
 
 Result = TypeVar("Result")
+_IN_FLIGHT: WeakValueDictionary[Path, threading.Semaphore] = WeakValueDictionary()
+_REGISTERING = threading.Lock()
 
 
 def cached(
     folder: Path | None, inputs: object, kind: type[Result], compute: Callable[[], Result]
 ) -> Result:
+    """A job that another thread is computing is waited for. Failures are never kept."""
     if folder is None:
         return compute()
     path = folder / f"{records.fingerprint(inputs)}.npz"
-    # A missing or damaged entry is simply computed again.
-    with suppress(OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
-        return records.load(path, [kind])
-    result = compute()
-    records.save(path, result)
-    return result
+    with _REGISTERING:
+        turn = _IN_FLIGHT.setdefault(path, threading.Semaphore())
+    with turn:
+        # A missing or damaged entry is simply computed again.
+        with suppress(OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
+            return records.load(path, [kind])
+        result = compute()
+        records.save(path, result)
+        return result

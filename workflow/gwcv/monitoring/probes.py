@@ -28,6 +28,16 @@ class Probes:
     def __len__(self) -> int:
         return len(self.time)
 
+    def passed_on_the_way(self, rows: np.ndarray) -> np.ndarray:
+        """These rows and, in order, every other sample that a run for them reaches."""
+        reached = np.zeros(len(self), bool)
+        for variable in np.unique(self.variable[rows]):
+            same = self.variable == variable
+            reached |= same & (self.time <= self.time[rows[same[rows]]].max())
+        reached[self.required :] = False
+        reached[rows] = True
+        return np.flatnonzero(reached)
+
     def requests(self, rows: np.ndarray) -> dict[str, Request]:
         """What a run must save to give these rows."""
         found = {}

@@ -4,8 +4,11 @@ import re
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,8 @@ import numpy as np
 from gwcv.decks.deck import Deck, Properties
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.errors import RunError
+from gwcv.execution.cache import cached
+from gwcv.execution.records import fingerprint
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.executables import (
     PROGRAMS,
@@ -37,6 +42,12 @@ def installed_commands(deck: Deck, variables: frozenset[str]) -> list[tuple[str,
     return commands
 
 
+@dataclass(frozen=True)
+class Run:
+    values: np.ndarray
+    seconds: float
+
+
 class ProgramSimulator:
     name = "modflow"
     increment = 0.01
@@ -48,22 +59,26 @@ class ProgramSimulator:
         time_limit: float | None = None,
         jobs: int = 1,
         failure_folder: Path | None = None,
+        cache: Path | None = None,
     ) -> None:
         self.deck = deck
         self.probes = probes
         self.time_limit = time_limit
         self.jobs = jobs
         self.failure_folder = failure_folder
+        self.cache = cache
+        # Of the latest run, even if that came from the cache.
+        self.seconds = 0.0
         self._slots = threading.Semaphore(jobs)
         self._first_failure = threading.Lock()
 
-    @property
+    @cached_property
     def identity(self) -> object:
         commands = installed_commands(
             self.deck, frozenset(np.unique(self.probes.variable).tolist())
         )
         programs = [program_identity(command[0]) for command in commands]
-        return programs, self.deck.texts, self.probes
+        return fingerprint((programs, self.deck.texts, self.probes))
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         if len(runs) == 1:
@@ -72,14 +87,34 @@ class ProgramSimulator:
             return list(pool.map(lambda properties: self._attempt(properties, rows), runs))
 
     def _attempt(self, properties: Properties, rows: np.ndarray) -> Outcome:
+        # Folds that hold out different wells can then share a run.
+        covered = self.probes.passed_on_the_way(rows)
+        inputs = self.cache and (self.identity, properties, covered)
+        try:
+            run = cached(self.cache, inputs, Run, partial(self._run_afresh, properties, covered))
+        except RunError as failure:
+            return failure
+        self.seconds, values = run.seconds, run.values[np.searchsorted(covered, rows)]
+        for row in rows[~np.isfinite(values) & (rows < self.probes.required)]:
+            return RunError(
+                f"the model has no value for {self.probes.describe(row)}, whose cell is dry. Move "
+                "the screen to a wet layer or leave the well out"
+            )
+        return values
+
+    def _run_afresh(self, properties: Properties, rows: np.ndarray) -> Run:
         with self._slots, tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
+            began = time.perf_counter()
             try:
-                return self._run_in(Path(scratch), properties, rows)
+                values = self._run_in(Path(scratch), properties, rows)
             except RunError as failure:
-                if self.failure_folder and self._first_failure.acquire(blocking=False):
+                if not self.failure_folder:
+                    raise
+                if self._first_failure.acquire(blocking=False):
                     shutil.copytree(scratch, self.failure_folder, dirs_exist_ok=True)
-                kept = f". The first failed run is kept in {self.failure_folder}"
-                return RunError(f"{failure}{kept}") if self.failure_folder else failure
+                kept = f"The first failed run is kept in {self.failure_folder}"
+                raise RunError(f"{failure}. {kept}") from None
+            return Run(values, time.perf_counter() - began)
 
     def _run_in(self, folder: Path, properties: Properties, rows: np.ndarray) -> np.ndarray:
         requests = self.probes.requests(rows)
@@ -88,14 +123,7 @@ class ProgramSimulator:
             printed = run_program(command, folder, self.time_limit)
             if isinstance(self.deck, Mf2005Deck) and self.deck.transport:
                 _check_last_steps(printed, self.deck.transport.solver.closure, command[0])
-        values = self.probes.sample(rows, requests, self.deck.read_output(folder, requests))
-        unusable = np.flatnonzero(~np.isfinite(values) & (rows < self.probes.required))
-        if len(unusable):
-            raise RunError(
-                f"the model has no value for {self.probes.describe(rows[unusable[0]])}, whose cell "
-                "is dry. Move the screen to a wet layer or leave the well out"
-            )
-        return values
+        return self.probes.sample(rows, requests, self.deck.read_output(folder, requests))
 
 
 def _check_last_steps(printed: str, closure: float, program: str) -> None:

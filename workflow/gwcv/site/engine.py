@@ -1,6 +1,5 @@
 """The simulator and calibrator that a study runs on, and their check against the real programs."""
 
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,8 +32,9 @@ class Options:
 
 class Engine:
     def __init__(self, site: Site, options: Options, folder: Path | None = None) -> None:
-        """Nothing is written to `folder` until a model run fails or PEST++ starts."""
+        """Nothing is written to `folder` until a model is run."""
         self.site = site
+        self.cache = folder / "cache" if folder and options.resume else None
         for key in ("simulator", "calibrator"):
             if asked := getattr(options, key):
                 validated(Calibration, {key: asked}, Path(), "options")
@@ -49,6 +49,7 @@ class Engine:
             site.study.model.time_limit,
             options.jobs,
             folder and folder / "failed-run",
+            self.cache,
         )
         self.simulator: Simulator = self.programs
         if name == "builtin":
@@ -66,7 +67,6 @@ class Engine:
     ) -> np.ndarray:
         """A run that has to succeed. With the real programs it also sets their time limit."""
         simulator = simulator or self.simulator
-        began = time.perf_counter()
         try:
             outcome = needed_run(simulator, properties, rows)
         except RunError as failure:
@@ -74,9 +74,7 @@ class Engine:
         if simulator is self.programs and self.programs.time_limit is None:
             # Later runs may go on to the end of the forecast.
             longer = self.site.probes.time.max() / max(self.site.probes.time[rows].max(), 1e-300)
-            self.programs.time_limit = max(
-                60, 30 * (time.perf_counter() - began) * min(longer, 100)
-            )
+            self.programs.time_limit = max(60, 30 * self.programs.seconds * min(longer, 100))
         return outcome
 
     def difference(
