@@ -11,8 +11,13 @@ THICKNESS = np.array([10.0, 5, 8])[:, None, None]
 FACTORS = np.random.default_rng(1).choice([1, 1.5, 2], SHAPE)
 
 
-def build_site(folder, package="upw", usgs=None, changed=(), extra=None, **reactions):
-    """The deck and its commands. `usgs` holds BTN's keywords; `changed` properties get FACTORS."""
+def build_site(folder, *arguments, **options):
+    commands = write_site(folder, *arguments, **options)
+    return read_deck(folder / "flow.nam", folder / "solute.nam"), commands
+
+
+def write_site(folder, package="upw", usgs=None, changed=(), extra=None, **reactions):
+    """Returns the commands. `usgs` holds BTN's keywords; `changed` properties get FACTORS."""
     rng = np.random.default_rng(0)
 
     def drawn(name, low, high, layers=slice(None)):
@@ -26,8 +31,7 @@ def build_site(folder, package="upw", usgs=None, changed=(), extra=None, **react
     flow.write_input()
     transport.write_input()
     programs = "mfnwt" if package == "upw" else "mf2005", "mt3dms" if usgs is None else "mt3dusgs"
-    commands = list(zip(programs, ("flow.nam", "solute.nam"), strict=True))
-    return read_deck(folder / "flow.nam", folder / "solute.nam"), commands
+    return list(zip(programs, ("flow.nam", "solute.nam"), strict=True))
 
 
 def _flow(folder, package, drawn):

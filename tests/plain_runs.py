@@ -23,6 +23,14 @@ def writable_copy(folder, target):
     return target
 
 
+def read_only_copy(folder, parent):
+    """Under a name with spaces and accents."""
+    target = writable_copy(folder, parent / "mod\u00e8le de l'\u00e9t\u00e9")
+    for path in [*target.rglob("*"), target]:
+        path.chmod(0o555)
+    return target
+
+
 def plain_run(folder, commands, deck):
     """Times and [time, cell] values of each variable. Only the output control is changed."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -46,8 +54,8 @@ def plain_run(folder, commands, deck):
                 timeout=120,
             ).stdout
             assert re.search("Normal termination|Program completed", printed), printed[-500:]
-        with flopy.utils.HeadFile(folder / "all.hds") as heads:
-            found = {"head": (step_ends(deck.periods), heads.get_alldata(nodata=np.nan))}
+        ends = step_ends(deck.periods)
+        found = {"head": (ends, _heads(folder / "all.hds", len(ends)))}
         if len(commands) > 1:
             listed = re.search(r"(?im)^DATA\S* +201 +(\S+)", (folder / commands[1][1]).read_text())
             with flopy.utils.UcnFile(folder / (listed[1] if listed else "MT3D001.UCN")) as grids:
@@ -58,8 +66,19 @@ def plain_run(folder, commands, deck):
     return {v: (t, values.reshape(len(t), -1).astype(float)) for v, (t, values) in found.items()}
 
 
+def _heads(path, count):
+    # FloPy cannot open a cross-section: one record for each time, whose layer number is -1.
+    if np.fromfile(path, "<i4", 11)[10] == -1:
+        return np.fromfile(path, "<f4").reshape(count, -1)[:, 11:]
+    with flopy.utils.HeadFile(path) as heads:
+        return heads.get_alldata(nodata=np.nan)
+
+
 def gap(deck, properties, expected, first_time_only=False):
-    """The worst difference from a plain run over all cells and times, as a share of the range."""
+    """The worst difference from a plain run over all cells and times, as a share of the range.
+
+    It is infinite unless the same cells are dry.
+    """
     cells = np.flatnonzero(deck.active(list(expected)[-1]))
     kept = slice(1 if first_time_only else None)
     probes = probes_at(cells, **{v: times[kept] for v, (times, _) in expected.items()})
@@ -73,7 +92,8 @@ def gap(deck, properties, expected, first_time_only=False):
         if variable == "concentration":
             flag = np.float32(deck.transport.basic.inactive_value or 1e30)
             wet = theirs != flag
-        assert np.array_equal(np.isfinite(ours), wet)
+        if not np.array_equal(np.isfinite(ours), wet):
+            return np.inf
         worst = max(worst, np.abs(ours - theirs)[wet].max() / np.ptp(theirs[wet]))
     print(f"gap {worst:.1e}")
     return worst

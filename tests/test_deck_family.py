@@ -5,8 +5,8 @@ import os
 import flopy
 import numpy as np
 import pytest
-from family_decks import FACTORS, SHAPE, build_site
-from plain_runs import contents, gap, own_values, plain_run
+from family_decks import FACTORS, SHAPE, build_site, write_site
+from plain_runs import contents, gap, own_values, plain_run, read_only_copy
 from random_decks import probes_at, random_models, values_from
 from sites import edit
 
@@ -42,13 +42,15 @@ def varied(deck, names):
 
 @pytest.mark.parametrize("site", SITES)
 def test_a_rewritten_copy_reproduces_the_deck(tmp_path, monkeypatch, site):
-    deck, commands = build_site(tmp_path, **SITES[site])
-    before, expected = contents(tmp_path), plain_run(tmp_path, commands, deck)
+    commands = write_site(tmp_path / "built", **SITES[site])
+    folder = read_only_copy(tmp_path / "built", tmp_path)
+    before, deck = contents(folder), reopened(folder)
+    expected = plain_run(folder, commands, deck)
     assert deck.commands(BOTH) == commands
     assert set(deck.properties) == PROPERTIES
     assert gap(deck, own_values(deck, monkeypatch), expected) < 1e-5
     assert gap(deck, {}, expected, first_time_only=True) < 1e-5
-    assert contents(tmp_path) == before
+    assert contents(folder) == before
 
 
 @pytest.mark.parametrize("site", SITES)
@@ -93,7 +95,7 @@ def test_the_unsaturated_zone_just_runs_and_needs_mt3d_usgs(tmp_path, monkeypatc
     def unsaturated(flow):
         flopy.modflow.ModflowUzf1(flow, iuzfopt=1, finf=1e-3, vks=1.0, ietflg=0, nuztop=1)
 
-    _, commands = build_site(tmp_path, extra=unsaturated)
+    commands = write_site(tmp_path, extra=unsaturated)
 
     def point(strength):
         return "".join(f"{field:10}" for field in (1, 2, 3, 0, 2)) + f" {strength} 1\n"
@@ -162,8 +164,10 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("free", [True, False], ids=["free", "fixed"])
-@pytest.mark.parametrize("kind", SOLVERS)
+# MODFLOW reads DE4 freely in any deck, and stops at the touching fields that FloPy can write.
+@pytest.mark.parametrize(
+    ("kind", "free"), [(k, free) for k in SOLVERS for free in (True, False) if free or k != "de4"]
+)
 def test_solver_settings_match_a_deck_built_with_them(tmp_path, kind, free):
     pairs = [(key, name) for key, name in zip(SETTINGS, FLOPY_NAMES[kind], strict=True) if name]
     for folder, changes in (("own", []), ("edited", pairs)):
@@ -225,6 +229,8 @@ def test_a_setting_that_the_solver_lacks_is_named(tmp_path, package, setting, me
 @pytest.mark.skipif(os.name == "nt", reason="links need privileges on Windows")
 def test_the_newer_programs_stand_in_only_where_they_can(tmp_path, request):
     flow, _ = random_models(tmp_path / "deck", 0, periods=1)
+    flopy.modflow.ModflowLmt(flow, output_file_name="f.ftl")
+    flow.write_input()
     names = tmp_path / "deck" / "flow.nam", tmp_path / "deck" / "transport.nam"
     deck = read_deck(*names)
     expected = plain_run(names[0].parent, deck.commands(BOTH), deck)

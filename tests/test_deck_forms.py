@@ -2,6 +2,7 @@
 
 import struct
 
+import flopy
 import numpy as np
 import pytest
 from plain_runs import contents, gap, own_values, plain_run, writable_copy
@@ -128,6 +129,15 @@ def test_a_cell_dropped_for_having_no_conductivity_has_no_head(tmp_path):
     assert "has no value for well W0" in str(failure)
 
 
+@real
+def test_a_cross_section_has_the_heads_of_the_same_deck_in_layers(tmp_path):
+    dis = PLAIN["dis"].replace("2 2 3", "2 1 3")
+    row = "INTERNAL 1 (FREE) 0\n-1 1 1\n"
+    layered = small_deck(tmp_path / "a", dis=dis, bas6=f"FREE\n{row * 2}-9\n" + "CONSTANT 0\n" * 2)
+    section = small_deck(tmp_path / "b", dis=dis, bas6=f"XSECTION FREE\n{STATUS}-9\nCONSTANT 0\n")
+    assert gap(section, {}, plain_run(tmp_path / "a", FLOW, layered)) < 1e-5
+
+
 def test_units_are_found_in_each_form_of_control_record():
     records = ["external 50 1 (FREE)", f"{51:10}{1:10}(3F4.0)", f"{-52:10}{1:10}", f"{53:10}" * 4]
     assert units_named("\n".join([*records, f"{54:10}1234567890(3F4.0)"])) == {50, 51, 52, 54}
@@ -161,7 +171,9 @@ def test_the_quick_path_reads_as_fortran_does(form, text, values):
 
 @real
 def test_old_results_stay_behind_but_a_restart_file_comes_along(tmp_path):
-    random_models(tmp_path / "own", 0, shape=(1, 5, 6))
+    flow, _ = random_models(tmp_path / "own", 0, shape=(1, 5, 6))
+    flopy.modflow.ModflowLmt(flow, output_file_name="f.ftl")
+    flow.write_input()
     folder = tmp_path / "own"
     header = struct.pack("<3if16s3i", 1, 1, 1, 1, b"CONCENTRATION", 6, 5, 1)
     (folder / "earlier").mkdir()
@@ -198,7 +210,8 @@ def test_files_named_inside_other_packages_stay_inside_the_copy(tmp_path):
 @pytest.mark.parametrize("size", [1.23456789e-12, 1.23456789e-4, 1.23456789e11])
 def test_source_strengths_keep_their_digits_in_ten_columns(tmp_path, size):
     deck = random_deck(tmp_path / "own", 0, periods=1, shape=(1, 5, 6))
-    points = "".join(f"{field:10}" for field in (1, 3, 3, 1, 15))
+    cell = int(np.flatnonzero(deck.grid.active & ~deck.fixed_head)[8])
+    points = "".join(f"{field:10}" for field in (1, cell // 6 + 1, cell % 6 + 1, 1, 15))
     (tmp_path / "own" / "transport.ssm").write_text(
         f"# ModelMuse\n{99:10}\n{-1:10}\n{1:10}\n{points}\n"
     )
@@ -207,7 +220,7 @@ def test_source_strengths_keep_their_digits_in_ten_columns(tmp_path, size):
     copy = read_deck(*(tmp_path / "copy" / name for name in deck.name_files))
     assert copy.properties["source"].values == pytest.approx([size], rel=5e-6, abs=0)
     assert copy.transport.sources[0].kinds.tolist() == [15]
-    probes = probes_at([14], concentration=[deck.end("concentration")])
+    probes = probes_at([cell], concentration=[deck.end("concentration")])
     real, builtin = (
         values_from(s(deck, probes), {"source": np.array([size])})
         for s in (ProgramSimulator, BuiltinSimulator)

@@ -2,12 +2,20 @@
 
 import numpy as np
 import pytest
-from plain_runs import contents, gap, own_values, plain_run, scale_records, writable_copy
+from plain_runs import (
+    contents,
+    gap,
+    own_values,
+    plain_run,
+    read_only_copy,
+    scale_records,
+    writable_copy,
+)
 from sites import edit
 
 from gwcv.decks.reading import read_deck
 
-pytestmark = [pytest.mark.shared, pytest.mark.programs("mf2005", "mt3dms")]
+pytestmark = [pytest.mark.shared, pytest.mark.programs("mf2005", "mfnwt", "mt3dms")]
 
 
 def imported(name, suffix=""):
@@ -47,7 +55,9 @@ def opened(folder, name):
     names = [file for file in DECKS[name][:2] if file]
     deck = read_deck(*(folder / file for file in names))
     commands = list(zip(("mf2005", "mt3dms"), names, strict=False))
-    assert deck.commands(frozenset({"head", "concentration"})) == commands
+    # This deck's name file says that it was written for MODFLOW-NWT.
+    flow = "mfnwt" if name == "transient_transport_6layer" else "mf2005"
+    assert deck.commands(frozenset({"head", "concentration"})) == [(flow, names[0]), *commands[1:]]
     return deck, commands
 
 
@@ -66,9 +76,7 @@ def test_no_public_deck_is_left_out(shared):
 def test_a_rewritten_copy_reproduces_the_deck_and_leaves_its_folder_alone(
     shared, tmp_path, monkeypatch, name
 ):
-    folder = writable_copy(folder_of(shared, name), tmp_path / "mod\u00e8le de l'\u00e9t\u00e9")
-    for path in [*folder.rglob("*"), folder]:
-        path.chmod(0o555)
+    folder = read_only_copy(folder_of(shared, name), tmp_path)
     before = contents(folder)
     deck, commands = opened(folder, name)
     expected, own = plain_run(folder, commands, deck), own_values(deck, monkeypatch)
@@ -96,7 +104,7 @@ def test_doubled_conductivity_matches_an_edited_copy(shared, tmp_path, name):
 @pytest.mark.parametrize(
     ("key", "name", "files", "change"),
     [
-        ("anisotropy", "mt3dms_p07", "*.bc6", ("VCONT", 0.5)),
+        ("anisotropy", "mt3dms_p08", "*.bc6", (r"\*/VCONT", 0.5)),
         ("anisotropy", "transient_5layer", "*.LPF", ("VKA", 0.5)),
         ("specific_storage", "tc1_transient_hob", "*.mlt", ("CONSTANT   0.02", 2)),
         ("specific_yield", "transient_5layer", "*.LPF", ("SY", 2)),
@@ -129,7 +137,6 @@ def test_a_run_cut_short_gives_the_same_first_results(shared, name):
     assert gap(deck, {}, expected, first_time_only=True) < 1e-5
 
 
-@pytest.mark.programs("mfnwt")
 @every_deck
 def test_nwt_is_a_true_stand_in(shared, monkeypatch, name):
     deck, commands = opened(folder_of(shared, name), name)

@@ -1,5 +1,6 @@
 """Read the programs' result files with NumPy alone."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,31 +12,31 @@ def read_grids(
     path: Path, shape: tuple[int, ...], cells: np.ndarray, transport: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Times, and values at some cells, from a binary file of heads or concentrations."""
-    layers, rows, columns = shape
     size = path.stat().st_size if path.exists() else 0
+    # Under XSECTION, MODFLOW saves a grid of one row as a single record whose rows are the layers.
+    shapes = [shape] + [(1, shape[0], shape[2])] * (shape[1] == 1)
     # The build decides the precision, and whether records carry length markers.
-    for real in ("<f4", "<f8"):
-        for marker in (0, 1):
-            counters = [("counters", "<i4", 3)] if transport else [("n", "<i4", 2), ("t", real)]
-            record = np.dtype(
-                [
-                    ("before", "<i4", (marker,)),
-                    *counters,
-                    ("time", real),
-                    ("label", "S16"),
-                    ("extent", "<i4", 3),
-                    ("between", "<i4", (2 * marker,)),
-                    ("values", real, (rows * columns,)),
-                    ("after", "<i4", (marker,)),
-                ]
-            )
-            if size == 0 or size % (layers * record.itemsize):
-                continue
-            records = np.memmap(path, record, "r").reshape(-1, layers)
-            if (records["extent"][..., :2] == (columns, rows)).all():
-                layer, place = np.divmod(cells, rows * columns)
-                values = records["values"][:, layer, place]
-                return np.array(records["time"][:, 0], float), np.array(values, float)
+    for (layers, rows, columns), real, marker in product(shapes, ("<f4", "<f8"), (0, 1)):
+        counters = [("counters", "<i4", 3)] if transport else [("n", "<i4", 2), ("t", real)]
+        record = np.dtype(
+            [
+                ("before", "<i4", (marker,)),
+                *counters,
+                ("time", real),
+                ("label", "S16"),
+                ("extent", "<i4", 3),
+                ("between", "<i4", (2 * marker,)),
+                ("values", real, (rows * columns,)),
+                ("after", "<i4", (marker,)),
+            ]
+        )
+        if size == 0 or size % (layers * record.itemsize):
+            continue
+        records = np.memmap(path, record, "r").reshape(-1, layers)
+        if (records["extent"][..., :2] == (columns, rows)).all():
+            layer, place = np.divmod(cells, rows * columns)
+            values = records["values"][:, layer, place]
+            return np.array(records["time"][:, 0], float), np.array(values, float)
     raise RunError(f"{path.name} is missing or cut short")
 
 
