@@ -12,6 +12,7 @@ from flopy.utils import HeadFile
 from plain_runs import writable_copy
 from random_decks import probes_at, values_from
 
+from gwcv.decks.reading import read_deck
 from gwcv.simulators.executables import find_program
 from gwcv.simulators.programs import ProgramSimulator
 
@@ -179,6 +180,17 @@ def build(folder, form="", clock=CLOCK, **factors):
     return folder
 
 
+def opened(folder):
+    return read_deck(folder / "mfsim.nam", *folder.glob("solute/mfsim.nam"))
+
+
+def own_values(deck, monkeypatch):
+    """Every property as the deck has it, with gwcv made to write each out all the same."""
+    for module in ("materials", "boundaries"):
+        monkeypatch.setattr(f"gwcv.decks.mf6.{module}.differs", lambda *_: True)
+    return {name: found.values for name, found in deck.properties.items()}
+
+
 def run_mf6(folder):
     return subprocess.run(
         [find_program("mf6")], cwd=folder, capture_output=True, text=True, timeout=300
@@ -192,8 +204,8 @@ def plain_run(folder):
         for names in [folder / "mfsim.nam", *folder.glob("*/mfsim.nam")]:
             printed = run_mf6(names.parent).stdout
             assert "Normal termination" in printed, printed[-1500:]
-        for variable, pattern in (("head", "*.hds"), ("concentration", "*.ucn")):
-            for path in folder.rglob(pattern):
+        for variable, suffix in (("head", ".hds"), ("concentration", ".ucn")):
+            for path in (p for p in folder.rglob("*") if p.suffix.lower() == suffix):
                 with HeadFile(path, text=variable, precision="double") as saved:
                     times = np.array(saved.get_times())
                     found[variable] = times, saved.get_alldata().reshape(len(times), -1)
@@ -214,12 +226,20 @@ def gap(deck, properties, expected, kept=slice(None)):
     probes = probes_at(cells, **{v: times[kept] for v, (times, _) in expected.items()})
     found = values_from(ProgramSimulator(deck, replace(probes, required=0)), properties)
     assert np.nanmax(np.abs(found)) < 1e29
+    expected = expected | {"head": (expected["head"][0], wet_heads(deck, expected["head"][1]))}
     worst = max(
         _share(found[probes.variable == variable], values[kept, cells].T.ravel())
         for variable, (_, values) in expected.items()
     )
     print(f"gap {worst:.1e}")
     return worst
+
+
+def wet_heads(deck, heads):
+    """Under Newton, MODFLOW saves a head below a dry cell's bottom in place of its flag."""
+    if "NEWTON" not in deck.flow.options:
+        return heads
+    return np.where(heads < deck.grid.bottom.ravel(), -1e30, heads)
 
 
 def _share(ours, theirs):

@@ -5,11 +5,9 @@ from functools import cache
 
 import numpy as np
 import pytest
-from mf6_decks import CLOCK, build, difference, gap, plain_run
+from mf6_decks import CLOCK, build, difference, gap, opened, own_values, plain_run
 from plain_runs import contents, writable_copy
 from sites import edit
-
-from gwcv.decks.reading import read_deck
 
 pytestmark = pytest.mark.programs("mf6")
 
@@ -54,10 +52,6 @@ def folder_of(shared, tmp_path_factory):
     return find
 
 
-def opened(folder):
-    return read_deck(folder / "mfsim.nam", *folder.glob("solute/mfsim.nam"))
-
-
 def scaled(deck, **factors):
     return {name: factor * deck.properties[name].values for name, factor in factors.items()}
 
@@ -75,10 +69,7 @@ def test_a_rewritten_copy_reproduces_the_deck_and_leaves_its_folder_alone(
     for path in [*folder.rglob("*"), folder]:
         path.chmod(0o555)
     before, expected, deck = contents(folder), plain_run(folder), opened(folder)
-    # gwcv would otherwise leave the text of unchanged values alone.
-    for module in ("materials", "boundaries"):
-        monkeypatch.setattr(f"gwcv.decks.mf6.{module}.differs", lambda *_: True)
-    own = {name: found.values for name, found in deck.properties.items()}
+    own = own_values(deck, monkeypatch)
     assert gap(deck, own, expected) < 1e-5
     deck.write(tmp_path / "copy", own)
     holder = deck.flow.package("NPF6").file

@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from gwcv.decks.fortran import Cursor, Span
-from gwcv.decks.mf6.blocks import Block, bare, split
+from gwcv.decks.mf6.blocks import WORD, Block, bare, split
 
 # Only names and control records begin with a letter.
 _WORDED = re.compile(r"\n[ \t]*([A-Za-z_'\"][^\n]*)")
 _CONTROLS = ("CONSTANT", "INTERNAL", "OPEN/CLOSE")
 _BINARY_HEADER = 52
+# Each row of these starts a line, and whatever follows it there is skipped.
+_READ_BY_ROW = ("TOP", "BOTM", "IDOMAIN")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Array:
         words, size = [bare(word) for word in record], math.prod(shape)
         if words[0] == "CONSTANT":
             return np.full(size, self.block.real(record, 1))
-        factor = self.block.real(record, words.index("FACTOR") + 1) if "FACTOR" in words else 1.0
+        stated = [at + 1 for at, word in enumerate(words) if word == "FACTOR"]
+        factor = self.block.real(record, stated[-1]) if stated else 1.0
         if words[0] == "INTERNAL":
             cursor = Cursor(self.span.file, self.block.texts[self.span.file][:stop])
             cursor.position = start
@@ -53,24 +56,26 @@ class Array:
         if "(BINARY)" in words:
             values = _binary(cursor, size, bare(self.heading[0]).startswith("I"))
         else:
-            values = _text(cursor, shape)
+            by_row = len(shape) == 2 and bare(self.heading[0]) in _READ_BY_ROW
+            values = _text(cursor, size, shape[0] if by_row else 1)
         # MODFLOW ignores a factor of zero.
         return values * (factor or 1.0)
 
 
-def _text(cursor: Cursor, shape: tuple[int, ...]) -> np.ndarray:
-    size = math.prod(shape)
+def _text(cursor: Cursor, size: int, rows: int) -> np.ndarray:
     try:
         return np.array(cursor.text[cursor.position :].split(), float).reshape(size)
     except ValueError:
-        # Repeat counts, commas or further words. A plan array is read a row at a time.
-        rows = shape[0] if len(shape) == 2 else 1
+        # Repeat counts, commas or further words.
         return np.concatenate([cursor.free(size // rows) for _ in range(rows)])
 
 
 def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
     """One header for the whole array, or one for each layer."""
     data, kind = cursor.text.encode("latin-1"), np.dtype("<i4" if integer else "<f8")
+    # FloPy puts the grid's extent in every header, even that of the column widths.
+    if len(data) == _BINARY_HEADER + size * kind.itemsize:
+        return np.frombuffer(data, kind, size, _BINARY_HEADER).astype(float)
     parts, position = [], _BINARY_HEADER
     while size:
         extent = np.frombuffer(data[position - 12 : position].ljust(12, b"\0"), "<i4")
@@ -96,6 +101,9 @@ class Arrays(dict[str, Array]):
             words = split(mark[1])
             if bare(words[0]) not in _CONTROLS or not groups:
                 groups.append([])
+            else:
+                # MODFLOW obeys a FACTOR even after the # of a comment.
+                words = WORD.findall(mark[1])
             groups[-1].append((words, mark.start() + 1, min(mark.end() + 1, stop), stop))
         for group in groups:
             heading, name = group[0][0], bare(group[0][0][0])

@@ -10,7 +10,8 @@ from gwcv.errors import InputError
 
 Line = Sequence[str]
 
-WORD = re.compile(r"""'[^']*'|"[^"]*"|[^\s,]+""")
+# Not \s, which would split a name at the second byte of some accented letters.
+WORD = re.compile(r"""'[^']*'|"[^"]*"|[^ \t\r\n,]+""")
 COMMENT = ("#", "!", "//")
 _MARK = re.compile(r"\n[ \t]*(BEGIN|END)\b([^\n]*)", re.IGNORECASE)
 

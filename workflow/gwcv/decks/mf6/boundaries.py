@@ -42,6 +42,10 @@ class Entries(ABC):
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
         """The block's body with these values."""
 
+    def inherits(self, name: str) -> bool:
+        """Whether a column is left to an earlier block."""
+        return False
+
 
 class _Listed(Entries):
     def __init__(self, block: Block, names: list[str], grid: Grid) -> None:
@@ -84,7 +88,7 @@ class _Listed(Entries):
 
 
 class _Gridded(Entries):
-    """A block keeps the arrays that it leaves out, except auxiliary ones, which become zero."""
+    """A block keeps the arrays that it leaves out."""
 
     def __init__(
         self, block: Block, kept: Mapping[str, Array], package: Package, grid: Grid
@@ -118,6 +122,9 @@ class _Gridded(Entries):
             return np.zeros(len(self.places))
         return None if self.arrays[name].is_series else self.arrays[name].values[self.places]
 
+    def inherits(self, name: str) -> bool:
+        return len(self.shape) == 2 and name not in self.own
+
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
         text = self.block.texts[self.block.body.file]
         parts = [text[a.span.start : a.span.stop] for n, a in self.own.items() if n not in columns]
@@ -149,11 +156,7 @@ class Boundary:
         for period in range(self.count):
             if period in blocks and {"READASARRAYS", "READARRAYGRID"} & package.options.keys():
                 entries = gridded = _Gridded(blocks[period], kept, package, self.grid)
-                kept = {
-                    n: a
-                    for n, a in gridded.arrays.items()
-                    if n not in self.auxiliary or a.is_series
-                }
+                kept = gridded.arrays
             elif period in blocks:
                 entries = _Listed(blocks[period], self._names(), self.grid)
             if entries:
@@ -199,7 +202,13 @@ class Boundary:
                 break
             now = {n: values[start : start + len(entries.cells)] for n, values in columns.items()}
             if entries.block.period == period or any(differs(now[n], before[n]) for n in now):
-                parts.append(block_text(f"PERIOD {period + 1}", entries.text(now)))
+                # Versions disagree on an auxiliary array that is left out, so it stays left out.
+                stated = {
+                    n: values
+                    for n, values in now.items()
+                    if not (before and entries.inherits(n)) or differs(values, before[n])
+                }
+                parts.append(block_text(f"PERIOD {period + 1}", entries.text(stated)))
             before, start = now, start + len(entries.cells)
         blocks = self.package.named("PERIOD")
         span = Span(self.package.file, blocks[0].whole.start, blocks[-1].whole.stop)

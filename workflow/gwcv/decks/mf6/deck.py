@@ -131,6 +131,7 @@ class Mf6Deck:
     def write(
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
     ) -> None:
+        materials.check_constant(self.flow, self.properties, properties)
         edits, controls, periods = self.conductivity.replaced(properties), {}, len(self.periods)
         if requests is not None:
             steps = {variable: self._steps(requests.get(variable)) for variable in self.observed}
@@ -175,6 +176,10 @@ class Mf6Deck:
             for variable, model in self.observed.items()
         }
 
+    @cached_property
+    def _floors(self) -> np.ndarray:
+        return materials.floors(self.flow, self.grid)
+
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
         found, steady = {}, np.array([period.steady for period in self.periods])
         for variable, request in requests.items():
@@ -182,8 +187,9 @@ class Mf6Deck:
                 folder, variable, self.grid.shape, self.periods, request
             )
             start = self._starts[variable]["STRT"].values[request.cells]
+            values = np.vstack([start, values])
+            if variable == "head":
+                values[values < self._floors[request.cells]] = np.nan
             holds = steady[first_reaching(period_ends(self.periods), times)] & (variable == "head")
-            found[variable] = Series(
-                np.append(0.0, times), np.vstack([start, values]), np.append(False, holds)
-            )
+            found[variable] = Series(np.append(0.0, times), values, np.append(False, holds))
         return found

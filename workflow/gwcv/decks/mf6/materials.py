@@ -5,11 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.decks.deck import Properties, Property
 from gwcv.decks.fortran import Edit, Span
 from gwcv.decks.grid import Grid
 from gwcv.decks.mf6.arrays import Arrays, array_text, differs
 from gwcv.decks.mf6.blocks import Package
 from gwcv.decks.mf6.simulation import Model
+from gwcv.errors import InputError
+
+_VARYING = (
+    ("NPF6", "TVK6", {"conductivity", "anisotropy"}),
+    ("STO6", "TVS6", {"specific_storage", "specific_yield"}),
+)
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -23,6 +30,29 @@ def _replaced(arrays: Arrays, name: str, values: np.ndarray, shape: tuple[int, .
     if not differs(values, arrays[name].values):
         return []
     return [(arrays[name].span, array_text(name, values, shape))]
+
+
+def check_constant(flow: Model, own: Mapping[str, Property], new: Properties) -> None:
+    """The later values of TVK and TVS would overwrite calibrated ones."""
+    for kind, option, names in _VARYING:
+        for package in (p for p in flow.having(kind) if option in p.options):
+            for name in sorted(names & new.keys()):
+                if differs(np.ravel(new[name]), own[name].values):
+                    raise InputError(
+                        f"{package.file} changes its values over time ({option[:-1]}), so gwcv "
+                        f"cannot calibrate {name.replace('_', ' ')}. Set fixed = true in its "
+                        f"[parameters] table, or remove {option} from the deck."
+                    )
+
+
+def floors(flow: Model, grid: Grid) -> np.ndarray:
+    """The head below which each cell is dry. Only Newton goes on to save such heads."""
+    package = flow.package("NPF6")
+    kind = Arrays(package.block("GRIDDATA"), grid.shape).get("ICELLTYPE")
+    if kind is None or "NEWTON" not in flow.options:
+        return np.full(grid.size, -np.inf)
+    convertible = kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
+    return np.where(convertible, grid.bottom.ravel(), -np.inf)
 
 
 class Conductivity:
