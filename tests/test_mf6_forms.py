@@ -74,7 +74,7 @@ def repeat_counts_across_rows(folder):
 
 
 def repeat_counts_in_layers(folder):
-    set_k(folder, "k LAYERED" + "\nINTERNAL\n10*1 20*9\n5*3" * 3)
+    set_k(folder, "k LAYERED" + ("\nINTERNAL" + "\n3*1 4*9 99 spare" * 5) * 3)
 
 
 def commas_across_rows(folder):

@@ -14,8 +14,6 @@ from gwcv.decks.mf6.blocks import WORD, Block, bare, split
 _WORDED = re.compile(r"\n[ \t]*([A-Za-z_'\"][^\n]*)")
 _CONTROLS = ("CONSTANT", "INTERNAL", "OPEN/CLOSE")
 _BINARY_HEADER = 52
-# Each row of these starts a line, and whatever follows it there is skipped.
-_READ_BY_ROW = ("TOP", "BOTM", "IDOMAIN")
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,8 @@ class Array:
         if "(BINARY)" in words:
             values = _binary(cursor, size, bare(self.heading[0]).startswith("I"))
         else:
-            by_row = len(shape) == 2 and bare(self.heading[0]) in _READ_BY_ROW
+            # A layer's rows each start a line, but a period's array is read in one piece.
+            by_row = len(shape) == 2 and self.block.name != "PERIOD"
             values = _text(cursor, size, shape[0] if by_row else 1)
         # MODFLOW ignores a factor of zero.
         return values * (factor or 1.0)
