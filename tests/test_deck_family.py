@@ -93,7 +93,7 @@ def test_reactions_given_by_layer_take_values_by_cell(tmp_path):
 
 def test_the_unsaturated_zone_just_runs_and_needs_mt3d_usgs(tmp_path, monkeypatch):
     def unsaturated(flow):
-        flopy.modflow.ModflowUzf1(flow, iuzfopt=1, finf=1e-3, vks=1.0, ietflg=0, nuztop=1)
+        flopy.modflow.ModflowUzf1(flow, iuzfopt=1, finf=1e-3, vks=1.0, nuztop=1, unitnumber=55)
 
     commands = write_site(tmp_path, extra=unsaturated)
 
@@ -234,12 +234,15 @@ def test_the_newer_programs_stand_in_only_where_they_can(tmp_path, request):
     names = tmp_path / "deck" / "flow.nam", tmp_path / "deck" / "transport.nam"
     deck = read_deck(*names)
     expected = plain_run(names[0].parent, deck.commands(BOTH), deck)
-    newer = [find_program(name) for name in ("mfnwt", "mt3dusgs")]
+    *newer, older = (find_program(name) for name in ("mfnwt", "mt3dusgs", "mt3dms"))
+    installed = request.getfixturevalue("no_programs")
     for program in newer:
-        (request.getfixturevalue("no_programs") / program.name).symlink_to(program)
-    reason = choose_simulator("modflow", deck, BOTH, False)[1]
-    assert "mfnwt stands in for mf2005" in reason
-    assert "mt3dusgs stands in for mt3dms" in reason
+        (installed / program.name).symlink_to(program)
+    # MT3D-USGS would move this deck's concentrations by 3% of their range.
+    with pytest.raises(InputError, match="MT3DMS is needed"):
+        choose_simulator("modflow", deck, BOTH, False)
+    (installed / older.name).symlink_to(older)
+    assert "mfnwt stands in for mf2005" in choose_simulator("modflow", deck, BOTH, False)[1]
     assert gap(deck, {}, expected) < 1e-5
     flow.remove_package("PCG")
     flopy.modflow.ModflowGmg(flow)

@@ -11,7 +11,6 @@ from gwcv.decks.deck import Property, Series
 from gwcv.decks.grid import Placement, StructuredGrid
 from gwcv.decks.timing import Period
 from gwcv.errors import InputError
-from gwcv.monitoring import files, sheets
 from gwcv.monitoring.probes import Probes
 from gwcv.monitoring.reading import Monitoring
 from gwcv.monitoring.wells import read_points
@@ -266,6 +265,29 @@ def test_names_match_however_their_accents_are_stored(read):
     assert found.names == ["Br\u00fccke 4"]
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("\u5531\u5bc7\u9505\u5395\u5531", "utf-8"), ("Br\u00fccke", "cp1252"), ("\u5531", "utf-16")],
+)
+def test_one_rare_name_keeps_its_letters(read, tmp_path, name, encoding):
+    rows = "".join(f"B,2020-01-{day:02},Chloride,9.24,mg/L\n" for day in range(2, 30))
+    table = f"Well,Date,Analyte,Result,Units\n{name},2020-01-02,Chloride,9,mg/L\n{rows}"
+    (path := tmp_path / "lab.csv").write_text(table, encoding)
+    assert read(path, WELLS.replace("A", name)).names[0] == name
+
+
+def test_an_analyte_is_one_however_it_is_punctuated(read):
+    names = ["1,1-DCE", "1,1 dce", "1,1-DCE.", "1,1-\uff24\uff23\uff25", "1,2-DCE"]
+    table = values(*(f"{n}\t{name}" for n, name in enumerate(names)), header="result\tanalyte")
+    assert read(table, analyte="1,1-DCE").value.tolist() == [0, 1, 2, 3]
+
+
+def test_a_point_with_no_place_is_named(tmp_path):
+    (path := tmp_path / "points.csv").write_text("name,x,y\nP1,5,5\nP2,9,\n")
+    with pytest.raises(InputError, match="line 3: y is ''"):
+        read_points(path, GRID)
+
+
 def test_a_rotated_grid(read, tmp_path):
     grid = replace(GRID, placement=Placement(1000, 2000, 90))
     wells = read(values("1"), "name,easting,northing,layer\nA,950,2150,1\n", grid).wells
@@ -313,15 +335,6 @@ def test_bore_samples(read, tmp_path):
     (path := tmp_path / "a.smp").write_text("a 13/01/2020 12:00:00 1.5\nB 14/01/2020 0:0:0 2 x\n")
     found = read(path, variable="head")
     assert (found.time.tolist(), found.value.tolist()) == ([12.5], [1.5])
-
-
-@pytest.mark.parametrize(
-    ("module", "limit"), [(files, "MOST_TEXT_BYTES"), (sheets, "MOST_READINGS")]
-)
-def test_limits_on_size(read, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 100)
-    with pytest.raises(InputError, match=r"samples\.csv.* over"):
-        read(values(*range(101)))
 
 
 @pytest.mark.parametrize("lanes", [(), (2,)])

@@ -10,8 +10,9 @@ import shapely
 from sites import coarse_aquifer, fitted, resample, run
 
 import gwcv
+from gwcv.candidates.zonations import read_zonation
 from gwcv.decks.build import build_deck
-from gwcv.decks.grid import Placement
+from gwcv.decks.grid import Placement, StructuredGrid
 from gwcv.decks.reading import read_deck
 from gwcv.gis import write_layer
 
@@ -42,6 +43,39 @@ def six_blocks(pristine_site):
 def test_an_array_gives_the_same_fit_as_blocks(site, six_blocks, separator):
     np.savetxt(site / "zones.txt", BLOCKS, "%d", separator)
     assert fitted(run(site, candidates=[{"zones": "zones.txt"}])) == pytest.approx(six_blocks)
+
+
+@pytest.fixture
+def read_array(tmp_path):
+    """On two layers, where numbers split at their decimal commas would fill the grid."""
+    tops = np.array([20.0, 10.0])[:, None, None] * np.ones((2, 1, 2))
+    grid = StructuredGrid(tops, tops - 10, tops > 0, np.ones(2), np.ones(1))
+
+    def read(text):
+        (tmp_path / "zones.csv").write_text(text)
+        return read_zonation(tmp_path / "zones.csv", grid, None, None).zone.tolist()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text", ["1, 20", "1,20", "1E+00,2e1", "1.0 2.0e+01", "1,0;20,0", "1,0\t20,0", '"1,0","20,0"']
+)
+def test_zone_numbers_as_spreadsheets_write_them(read_array, text):
+    assert read_array(text) == [[[1, 20]]]
+
+
+@pytest.mark.parametrize("text", ["1.5e+00 2", "1,5;2,5", "1 1e30", "1 -9999"])
+def test_only_whole_numbers_are_zones(read_array, text):
+    with pytest.raises(gwcv.InputError, match="not a zone number"):
+        read_array(text)
+
+
+def test_a_study_pasted_with_no_break_spaces(site):
+    path = site / "study.toml"
+    expected = gwcv.load_study(path)
+    path.write_text(path.read_text().replace(" ", "\u00a0"), "utf-8")
+    assert gwcv.load_study(path) == expected
 
 
 @pytest.mark.parametrize("name", ["geology.shp", "geology.gpkg", "geology.geojson"])

@@ -24,27 +24,37 @@ def read_zonation(path: Path, grid: Grid, field: str | None, layer: str | None) 
     return _array_zonation(path, grid)
 
 
+def _fields(line: str) -> list[str]:
+    # Where something else parts the cells, a comma between digits is a decimal mark.
+    if re.search(r'\d"?[\s;]+"?\d|"\d+,\d', line):
+        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+    return re.findall(r'[^\s,;"]+', line)
+
+
+def _is_zone_number(text: str) -> bool:
+    is_number = re.fullmatch(r"\d+(\.\d*)?([eE][+-]?\d+)?", text)
+    return bool(is_number) and float(text).is_integer() and float(text) < 1e15
+
+
 def _array_zonation(path: Path, grid: Grid) -> Zonation:
     """Whole numbers, north row first, for one layer or for each. Zero is no zone."""
     rows = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = re.findall(r'[^\s,;"]+', line.partition("#")[0])
-        if wrong := [
-            text for text in fields if not re.fullmatch(r"\d+(\.0*)?|\d\.\d*[eE]\+\d+", text)
-        ]:
+        fields = _fields(line.partition("#")[0])
+        if wrong := [text for text in dict.fromkeys(fields) if not _is_zone_number(text)]:
             raise InputError(
                 f"{path.name}, line {number}: '{wrong[0]}' is not a zone number. The file must "
                 "hold only whole numbers, with no headings."
             )
         rows += [fields] * bool(fields)
-    zone = np.array([text for row in rows for text in row], float).round().astype(int)
+    zone = np.array([text for row in rows for text in row], float).astype(int)
     layers, *plan = grid.shape
     turned = plan[0] != plan[1] and len(rows) == plan[1] and len(rows[0]) == plan[0] > 1
     if zone.size not in (grid.plan_size, grid.size) or turned:
         raise InputError(
             f"{path.name} holds {zone.size:,} numbers on {len(rows):,} lines, but the grid has "
             f"{plan[0]} rows of {plan[1]} cells in each of {layers} layers. Give a number for "
-            "each cell of one layer, or of all."
+            "each cell of one layer, or of all, with 0 for a cell in no zone."
         )
     return Zonation(zone.reshape(-1, *plan), {n: str(n) for n in np.unique(zone).tolist() if n})
 

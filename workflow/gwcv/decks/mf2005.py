@@ -249,9 +249,11 @@ class Mf2005Deck:
 
     @property
     def stand_ins(self) -> dict[str, str]:
-        """For a program that is not installed, another that can run this deck."""
-        common = self.packages <= _COMMON_PACKAGES
-        return {"mt3dms": "mt3dusgs"} | ({"mf2005": "mfnwt", "mfnwt": "mf2005"} if common else {})
+        """For a program that is not installed, another that gives this deck the same answer.
+
+        MT3D-USGS is not one: under dispersion it can differ from MT3DMS by a tenth of the range.
+        """
+        return {"mf2005": "mfnwt", "mfnwt": "mf2005"} if self.packages <= _COMMON_PACKAGES else {}
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
         found = {}

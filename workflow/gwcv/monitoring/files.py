@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gwcv.errors import InputError
-from gwcv.study.tables import read_text
+from gwcv.study.tables import check_file_size, read_text
 
-MOST_TEXT_BYTES = 250_000_000
 MOST_WORKBOOK_BYTES = 60_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 Rows = Iterator[tuple[int, list[str]]]
@@ -34,13 +33,8 @@ class Page:
 
 def pages(path: Path) -> list[Page]:
     suffix = path.suffix.lower()
-    most = MOST_WORKBOOK_BYTES if suffix in _WORKBOOKS else MOST_TEXT_BYTES
-    if (size := path.stat().st_size) > most:
-        raise InputError(
-            f"{path.name} is {size / 1e6:,.0f} MB, over the limit of {most / 1e6:.0f} MB. Keep "
-            "only the columns, wells and dates that the study needs."
-        )
     if suffix in _WORKBOOKS:
+        check_file_size(path, MOST_WORKBOOK_BYTES)
         return _sheets(path)
     # Held as bytes, since StringIO would take four for each character.
     data = read_text(path).lstrip("\ufeff").encode()

@@ -116,6 +116,11 @@ def _with_readings(sheet: Sheet, table: SampleTable) -> Sheet:
     return sheet.without(blank | sheet["value"].each(missing), "no reading")
 
 
+def _analyte_key(name: str) -> str:
+    """Laboratories punctuate one name in several ways, as in 1,1-DCE and 1,1 DCE."""
+    return plain(name) or name
+
+
 def _with_quantity(sheet: Sheet, role: str, table: SampleTable) -> Sheet:
     default = _QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
     labels = sheet["variable"].joined(
@@ -127,8 +132,8 @@ def _with_quantity(sheet: Sheet, role: str, table: SampleTable) -> Sheet:
         ),
     )
     sheet = sheet.having(label=labels)
-    analytes = {well_key(t): t for t in labels.texts if t and plain(t) not in _LABELS}
-    wanted = well_key(table.analyte or "")
+    analytes = {_analyte_key(t): t for t in labels.texts if t and plain(t) not in _LABELS}
+    wanted = _analyte_key(table.analyte or "")
     if analytes and default in ("", "concentration"):
         sole = len(analytes) == 1 and "analyte" in sheet and not wanted
         wanted = next(iter(analytes)) if sole else wanted
@@ -144,7 +149,7 @@ def _with_quantity(sheet: Sheet, role: str, table: SampleTable) -> Sheet:
         if not label:
             return default
         found = _LABELS.get(
-            plain(label), (default or "concentration") if well_key(label) == wanted else "other"
+            plain(label), (default or "concentration") if _analyte_key(label) == wanted else "other"
         )
         # "Water level" may be either, and the header or the setting says which.
         if default == "depth-to-water" and plain(label).endswith("level") and found == "head":

@@ -1,6 +1,7 @@
 """Units as people write them, in cells and in headers."""
 
 import re
+import unicodedata
 from functools import cache
 
 _METRES = {
@@ -35,7 +36,7 @@ _LEVELS = "|".join([_ABOVE, *_BELOW.values()])
 
 def plain(text: str) -> str:
     """Letters and digits only, for comparing headers, units and codes."""
-    return re.sub(r"[\W_]", "", text.casefold().replace("μ", "u").replace("³", "3"))
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold().replace("μ", "u"))
 
 
 @cache

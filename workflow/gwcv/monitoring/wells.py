@@ -51,6 +51,8 @@ def read_points(path: Path, grid: Grid) -> tuple[list[str], np.ndarray]:
     sheet = read_sheet(path, Wanted(dict.fromkeys(roles), needing(roles)), Ledger())
     names = sheet["well"].each(str, object).tolist()
     on_map = np.column_stack([numbers(sheet, "x"), numbers(sheet, "y")])
+    for role, values in zip("xy", on_map.T, strict=True):
+        sheet.refuse(role, np.isnan(values), "but a point needs one. Fill it in or remove the row.")
     places, seen = grid.placement.to_grid(on_map), {""}
     for row, name in enumerate(names):
         if well_key(name) in seen:
@@ -59,7 +61,7 @@ def read_points(path: Path, grid: Grid) -> tuple[list[str], np.ndarray]:
                 "own."
             )
         seen.add(well_key(name))
-        if np.isnan(places[row]).any() or grid.locate(*places[row]) is None:
+        if grid.locate(*places[row]) is None:
             raise InputError(
                 f"{sheet.where(row)}: {name} {_off_the_grid(grid, *on_map[row])}. Correct its "
                 "position or remove it."

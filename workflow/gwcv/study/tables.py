@@ -19,6 +19,8 @@ from pydantic_core import ErrorDetails
 
 from gwcv.errors import InputError
 
+MOST_TEXT_BYTES = 250_000_000
+
 
 class Table(BaseModel):
     model_config = ConfigDict(
@@ -59,11 +61,22 @@ AnyCase = BeforeValidator(_lower_case)
 Kind = TypeVar("Kind", bound=Table)
 
 
+def check_file_size(path: Path, most: int) -> None:
+    if (size := path.stat().st_size) > most:
+        raise InputError(
+            f"{path.name} is {size / 1e6:,.0f} MB, over the limit of {most / 1e6:.0f} MB. Keep "
+            "only what the study needs."
+        )
+
+
 def read_text(path: Path) -> str:
     try:
-        decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        check_file_size(path, MOST_TEXT_BYTES)
+        readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    # Text that is valid UTF-8 is UTF-8, however odd its letters look to the library.
+    decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
     if decoded is None:
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")
     return str(decoded)
@@ -71,8 +84,10 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path, kind: type[Kind], changes: dict[str, Any] | None = None) -> Kind:
     """`changes` replace settings of the file, table by table; None removes one."""
+    # A no-break space, as pasted from a web page, cannot be seen and so cannot be corrected.
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
     try:
-        settings = tomllib.loads(read_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+        settings = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, paths need forward "
