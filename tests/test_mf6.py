@@ -130,6 +130,7 @@ def test_recharge_can_change_in_a_period_that_had_kept_an_earlier_one(folder_of,
     assert gap(deck, {"recharge": own.values * (own.periods != 2)}, plain_run(edited)) < 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["structured", "ats"])
 @pytest.mark.parametrize("saves", [1, 4])
 def test_a_run_cut_short_gives_the_same_first_results(folder_of, form, saves):
@@ -143,6 +144,7 @@ def test_heads_alone_do_not_run_transport(folder_of, tmp_path):
     assert gap(opened(broken), {}, {"head": plain_run(folder_of("disv"))["head"]}) < 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last", "longer"),
     [

@@ -194,7 +194,7 @@ def test_a_property_that_changes_in_time_runs_but_is_not_replaced(
 
 
 @real
-@pytest.mark.parametrize("carries_on", [True, False])
+@pytest.mark.parametrize("carries_on", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("model", ["flow", "solute"])
 def test_a_run_that_does_not_converge_fails_even_with_continue(pristine, folder, model, carries_on):
     edit(folder / f"{model}.ims", "OUTER_MAXIMUM  100", "OUTER_MAXIMUM  2")
@@ -211,6 +211,7 @@ def test_a_run_that_does_not_converge_fails_even_with_continue(pristine, folder,
 
 
 @real
+@pytest.mark.slow
 @pytest.mark.parametrize("complexity", [None, "simple", "moderate", "complex"])
 def test_solver_settings_mend_a_loose_solution(pristine, folder, complexity):
     (folder / "flow.ims").write_text(

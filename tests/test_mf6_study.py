@@ -57,12 +57,17 @@ def test_a_built_deck_runs_as_it_stands_and_is_the_same_each_time(tmp_path):
 
 
 @pytest.mark.slow
+def test_check_draws_a_disv_grid(gwcv_cli, tmp_path):
+    assert gwcv_cli("check", shipped("templates") / "modflow6/study.toml", "--out", ".").status == 0
+    assert (tmp_path / "check.png").stat().st_size > 10_000
+
+
+@pytest.mark.slow
 def test_a_study_on_disv_recovers_k_and_hands_over_a_deck_that_runs(gwcv_cli, tmp_path):
     """The template's samples come from K = 4 west of the grid's middle and 9 east of it."""
     mine = writable_copy(shipped("templates") / "modflow6", tmp_path / "\u00e9tude 1")
     edit(mine / "study.toml", "zones = [1, 3]", "pilot_points = [2, 2]\nweights = [1]")
     before = contents(mine)
-    assert gwcv_cli("check", mine / "study.toml", "--out", "checked").status == 0
     finished = gwcv_cli("run", mine / "study.toml", "--out", "out")
     assert finished.status == 0, finished.err
     assert contents(mine) == before
