@@ -53,6 +53,7 @@ def measure(unit: str) -> tuple[str, float] | None:
     return None
 
 
+@cache
 def factor(unit: str, target: str) -> float | None:
     """What turns a value in one unit into the other; None if nothing does."""
     if plain(unit) == plain(target) and (plain(unit) or unit == target):
