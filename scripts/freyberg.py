@@ -39,7 +39,8 @@ def compare(deck: Path, seed: int) -> pd.DataFrame:
             gwcv.load_study(Path(folder, "study.toml"), model=model, synthetic={"seed": seed})
         )
     maps, table = results.maps, results.candidates.set_index("name")
-    error = np.log10(maps["conductivity"] / maps["deck_conductivity"])[:, maps["active"]]
+    active = maps["active"]
+    error = np.log10(maps["conductivity"][:, active] / maps["deck_conductivity"][active])
     return table[["train_rms_head", "test_rms_head", "forecast_rms_head"]].assign(
         log_k_rms=np.sqrt(np.mean(error**2, axis=1)), chosen=table.index == results.selected
     )

@@ -343,8 +343,8 @@ def test_dry_cells_drop_out_of_a_screen(lanes):
     cells, weights = np.array([[0, 1, 2]]), np.array([[0.25, 0.75, 0]])
     probes = Probes(np.full(3, "head"), np.zeros(3, int), time, np.array(["A"]), cells, weights, 3)
     heads = np.array([[0, 0, 0], [4, 8, np.nan], [np.nan, 8, 1], [np.nan, np.nan, 1]])
-    series = Series(np.arange(4.0), np.multiply.outer(heads, np.ones(lanes)))
-    found = probes.sample(rows, probes.requests(rows), {"head": series})
+    series = Series(np.arange(4.0), heads, slopes=np.multiply.outer(heads, np.ones(lanes)))
+    found = probes.sample(rows, probes.requests(rows), {"head": series}, *lanes)
     np.testing.assert_array_equal(found, np.multiply.outer([7, 8, np.nan], np.ones(lanes)))
 
 

@@ -16,6 +16,7 @@ import pyemu
 
 from gwcv.calibrators import pest_forward as forward
 from gwcv.calibrators.protocol import Problem
+from gwcv.candidates.blocks import Candidate
 from gwcv.decks.deck import Deck
 from gwcv.execution import records
 from gwcv.spreadsheet import write_table
@@ -78,9 +79,10 @@ def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup)
         control.parameter_data = control.parameter_data.assign(
             partrans=np.where(candidate.logarithmic, "log", "none"),
             parchglim=np.where(candidate.logarithmic, "factor", "relative"),
-            parval1=candidate.natural(problem.start),
-            parlbnd=candidate.natural(candidate.bounds[0]),
-            parubnd=candidate.natural(candidate.bounds[1]),
+            parval1=candidate.natural(problem.start) - _offsets(candidate),
+            parlbnd=candidate.natural(candidate.bounds[0]) - _offsets(candidate),
+            parubnd=candidate.natural(candidate.bounds[1]) - _offsets(candidate),
+            offset=_offsets(candidate),
         )
         training = np.arange(len(observations)) < len(problem.training.rows)
         control.observation_data = control.observation_data.assign(
@@ -92,6 +94,12 @@ def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup)
         control.control_data.noptmax = problem.most_iterations
         control.pestpp_options["uncertainty"] = False
         control.write(str(folder / f"{CASE}.pst"))
+
+
+def _offsets(candidate: Candidate) -> np.ndarray:
+    """PEST++ steps by a share of the value, so it cannot move a parameter from or across zero."""
+    lower, upper = candidate.bounds
+    return np.where(candidate.logarithmic, 0.0, lower - (upper - lower) / 2)
 
 
 @contextmanager
@@ -128,7 +136,8 @@ def _regularise(control: Any, problem: Problem, names: list[str]) -> None:
         return
     terms = np.where(rung.candidate.logarithmic, [f"log({name})" for name in names], names)
     equations = []
-    for row, target in zip(penalty.matrix, penalty.target, strict=True):
+    targets = penalty.target - penalty.matrix @ _offsets(rung.candidate)
+    for row, target in zip(penalty.matrix, targets, strict=True):
         left = " ".join(
             f"{'-' if row[n] < 0 else '+'} {abs(row[n]):.10g} * {terms[n]}"
             for n in np.flatnonzero(row)
@@ -193,7 +202,7 @@ def read_ending(folder: Path, problem: Problem) -> Ending:
         columns=[f"p{n + 1:04}" for n in range(len(best))], fill_value=0.0
     )
     return Ending(
-        problem.rung.candidate.transformed(best),
+        problem.rung.candidate.transformed(best + _offsets(problem.rung.candidate)),
         history,
         jacobian.to_numpy()[-count:][: len(problem.training.rows)],
         weight,

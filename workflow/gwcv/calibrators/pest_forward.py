@@ -14,7 +14,7 @@ from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution import records
-from gwcv.monitoring.probes import Probes
+from gwcv.monitoring.probes import Probes, Terms
 from gwcv.residuals import Misfit
 from gwcv.simulators.programs import ProgramSimulator
 from gwcv.simulators.protocol import Simulator, needed_run
@@ -33,7 +33,7 @@ class Setup:
 
 
 def forward_run(folder: Path) -> None:
-    setup: Setup = records.load(folder / SETUP, [Setup, Probes, Candidate, Block, Misfit])
+    setup: Setup = records.load(folder / SETUP, [Setup, Probes, Terms, Candidate, Block, Misfit])
     deck = read_deck(*(folder / DECK / name for name in setup.name_files))
     simulator: Simulator = ProgramSimulator(deck, setup.probes, setup.time_limit)
     if setup.simulator == "builtin":

@@ -48,11 +48,9 @@ class Response:
         """
         lower, upper = self.candidate.bounds
         share = self.simulator.increment
-        steps = np.where(
-            self.candidate.logarithmic,
-            np.log10(1 + share),
-            share * np.maximum(np.abs(parameters), 1),
-        )
+        room = np.minimum(np.nan_to_num(upper - lower, posinf=0) / 2, 30)
+        size = np.maximum(np.abs(parameters), np.maximum(room, 1))
+        steps = np.where(self.candidate.logarithmic, np.log10(1 + share), share * size)
         steps = np.where(upper - parameters < np.minimum(steps, parameters - lower), -steps, steps)
         jacobian, wanted = np.zeros((len(rows), len(parameters))), list(range(len(parameters)))
         for side in (1, 1, -1):

@@ -71,12 +71,12 @@ def candidate_layout(
     return layout
 
 
-def follows_candidate(key: str, setting: settings.Parameter) -> bool:
+def follows_candidate(key: str, setting: settings.Calibrated) -> bool:
     return setting.layout == "candidate" or (setting.layout is None and key == "k")
 
 
 def property_layout(
-    grid: Grid, key: str, setting: settings.Parameter, own: Property, candidate: Layout
+    grid: Grid, key: str, setting: settings.Calibrated, own: Property, candidate: Layout
 ) -> Layout:
     """With a row for each of the property's values, in place of each cell."""
     if setting.layout == "periods":

@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Block:
-    """property = base x 10^(basis @ parameters), or base + basis @ parameters.
+    """property = base x 10^(basis @ parameters), or base + basis @ parameters down to `floor`.
 
     The sparse basis gives each value a few `columns` and their `weights`. Parameters, with
     their start, bounds and preferred values, are base-10 logarithms under the first form.
@@ -24,14 +24,19 @@ class Block:
     start: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    floor: np.ndarray | None = None
 
     def values(self, parameters: np.ndarray) -> np.ndarray:
         change = np.einsum("vk,vk->v", self.weights, parameters[self.columns])
-        return self.base * 10**change if self.logarithmic else self.base + change
+        if self.logarithmic:
+            return self.base * 10**change
+        return np.maximum(self.base + change, -np.inf if self.floor is None else self.floor)
 
     def directions(self, parameters: np.ndarray, out: np.ndarray) -> None:
         """Add each value's derivative by each parameter into `out`."""
-        slope = np.log(10) * self.values(parameters) if self.logarithmic else 1.0
+        values = self.values(parameters)
+        moving = values > (-np.inf if self.floor is None else self.floor)
+        slope = np.log(10) * values if self.logarithmic else 1.0 * moving
         # Anisotropy is infinite where no water moves vertically, whatever the parameters.
         slope = np.nan_to_num(slope, posinf=0)
         rows = np.arange(len(self.base))

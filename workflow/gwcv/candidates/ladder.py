@@ -1,6 +1,6 @@
 """From a study's candidates to rungs, each a candidate under one strength of regularisation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from gwcv.candidates import arranging, layouts, unknowns
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.layouts import Layout
 from gwcv.candidates.rungs import Rung
+from gwcv.candidates.targets import Targets
 from gwcv.candidates.unknowns import Unknown
 from gwcv.candidates.zonations import listed
 from gwcv.decks.deck import Deck
@@ -42,7 +43,11 @@ def default_candidates(grid: Grid) -> list[settings.Candidate]:
 
 
 def build_ladder(
-    deck: Deck, grid: Grid, shared: settings.Parameters, candidates: Sequence[settings.Candidate]
+    deck: Deck,
+    grid: Grid,
+    shared: settings.Parameters,
+    candidates: Sequence[settings.Candidate],
+    species: Mapping[str, int] | None = None,
 ) -> tuple[Rung, ...]:
     default = not candidates
     rungs: list[Rung] = []
@@ -56,19 +61,22 @@ def build_ladder(
             if any(rung.candidate.name == given.label for rung in rungs):
                 continue
         parameters = shared.overridden(given.parameters)
-        found, constants = _unknowns(deck, grid, layout, parameters)
+        found, constants = _unknowns(
+            Targets(deck, species or {}), grid, layout, parameters, default
+        )
         names = {key: list(unknown.layout.names) for key, unknown in found.items()}
         if given.parameters:
             _check_zone_names(given.parameters, names, f'candidate "{given.label}"')
         known |= {key: [*known.get(key, ()), *zones] for key, zones in names.items()}
-        rungs += _rungs(given, parameters, found, constants, default)
+        rungs += _rungs(given, parameters, found, constants)
     _check_zone_names(shared, known, "any candidate")
     return tuple(rungs)
 
 
 def _check_zone_names(parameters: settings.Parameters, known: ZoneNames, owner: str) -> None:
     for key, setting in parameters.given.items():
-        for name in setting.zones.keys() - set(known.get(key, ())):
+        zones = setting.zones if isinstance(setting, settings.Parameter) else {}
+        for name in zones.keys() - set(known.get(key, ())):
             raise InputError(
                 f"parameters.{key}.zones.{name} is not a zone of {owner}. The zones are "
                 f"{listed(list(dict.fromkeys(known.get(key, ['none']))))}."
@@ -76,19 +84,28 @@ def _check_zone_names(parameters: settings.Parameters, known: ZoneNames, owner: 
 
 
 def _unknowns(
-    deck: Deck, grid: Grid, layout: Layout, parameters: settings.Parameters
+    targets: Targets, grid: Grid, layout: Layout, parameters: settings.Parameters, default: bool
 ) -> tuple[dict[str, Unknown], dict[str, np.ndarray]]:
     """What is calibrated, by its key; and what only replaces the deck's values, by property."""
-    found, constants = {}, {}
+    deck, found, constants = targets.deck, {}, {}
+    keys: dict[str, str] = {}
     for key, setting in parameters.given.items():
-        own = unknowns.own_property(deck, key, setting)
-        if not setting.fixed:
-            mine = arranging.property_layout(grid, key, setting, own, layout)
-            found[key] = unknown = Unknown.of(key, own, mine, setting)
-            if not unknown.free.any():
-                constants[unknown.block.property] = unknown.block.base
-        elif setting.initial:
-            constants[unknowns.property_name(key)] = unknowns.constant(key, own, setting.initial)
+        name = targets.property_name(key)
+        if keys.setdefault(name, key) != key:
+            raise InputError(f"parameters.{key} and {keys[name]} mean the same. Remove one.")
+        own = unknowns.own_property(deck, key, name, setting)
+        if setting.fixed:
+            if isinstance(setting, settings.Parameter) and setting.initial:
+                constants[name] = unknowns.constant(name, own, setting.initial)
+            continue
+        mine = arranging.property_layout(grid, key, setting, own, layout)
+        found[key] = unknown = (
+            Unknown.offset(name, own, mine, setting, deck.length_unit)
+            if isinstance(setting, settings.Offset)
+            else Unknown.of(name, own, mine, setting, default)
+        )
+        if not unknown.free.any():
+            constants[name] = unknown.block.base
     return found, constants
 
 
@@ -97,7 +114,6 @@ def _rungs(
     parameters: settings.Parameters,
     found: dict[str, Unknown],
     constants: dict[str, np.ndarray],
-    default: bool,
 ) -> list[Rung]:
     found = {key: unknown for key, unknown in found.items() if unknown.free.any()}
     if not found:
@@ -108,7 +124,7 @@ def _rungs(
     penalised = given.method not in ("none", "early-stopping")
     for (key, unknown), (_, part) in zip(found.items(), candidate.parts, strict=True):
         setting = parameters.given[key]
-        own_prior = unknown.prior(setting, default).among(part, candidate.size)
+        own_prior = unknown.prior().among(part, candidate.size)
         prior += own_prior
         if penalised and arranging.follows_candidate(key, setting):
             regularisation += unknown.regularisation(given).among(part, candidate.size)

@@ -7,51 +7,82 @@ import numpy as np
 from gwcv.candidates.blocks import Block, Penalty
 from gwcv.candidates.layouts import Layout
 from gwcv.decks.deck import Deck, Property
+from gwcv.decks.quantities import kind_of
 from gwcv.errors import InputError
 from gwcv.study import parameters as settings
 
 _NARROW = ("recharge", "porosity", "specific_yield")
 _FRACTIONS = ("porosity", "specific_yield")
 # A zero in these means that nothing happens there, which a starting value must not undo.
-_STRESSES = ("recharge", "source")
+_STRESSES = ("recharge", "source", "initial_plume", "conductance")
+# A head offset's usual standard deviation, 2 m, in each length unit.
+_OFFSET_SPREAD = {"ft": 6.5, "cm": 200.0}
+# In log10 units, what a head offset of one standard deviation counts as when it is regularised.
+_LOG_SPREAD = 0.3
 
 
-def property_name(key: str) -> str:
-    return "conductivity" if key == "k" else key
-
-
-def own_property(deck: Deck, key: str, setting: settings.Parameter) -> Property:
-    own = deck.properties.get(property_name(key))
+def own_property(
+    deck: Deck, key: str, name: str, setting: settings.Parameter | settings.Offset
+) -> Property:
+    own, stress = deck.properties.get(name), kind_of(name) in _STRESSES
     if own is None or not len(own.values):
         raise InputError(f"The deck has no {key} to calibrate. Remove [parameters.{key}].")
-    if not own.values.any() and (setting.initial is None or key in _STRESSES):
-        remedy = "Change the deck" if key in _STRESSES else f"Set parameters.{key}.initial"
+    multiplied = isinstance(setting, settings.Parameter) and (setting.initial is None or stress)
+    if multiplied and not own.values.any():
+        remedy = "Change the deck" if stress else f"Set parameters.{key}.initial"
         raise InputError(
             f"The deck's {key} is zero everywhere, so no multiplier can move it. {remedy}."
         )
     return own
 
 
-def _replaceable(key: str, own: Property) -> np.ndarray:
-    return own.values > 0 if key in _STRESSES else np.ones(len(own.values), bool)
+def _replaceable(name: str, own: Property) -> np.ndarray:
+    return own.values > 0 if kind_of(name) in _STRESSES else np.ones(len(own.values), bool)
 
 
-def constant(key: str, own: Property, value: float) -> np.ndarray:
-    return np.where(_replaceable(key, own), value, own.values)
+def constant(name: str, own: Property, value: float) -> np.ndarray:
+    return np.where(_replaceable(name, own), value, own.values)
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """`preferred` and `free` cover all the layout's zones; the block has only the free ones."""
+    """`preferred` and `free` cover all the layout's zones; the block has only the free ones.
+
+    `spread` is the prior's standard deviation, if there is one, in the parameters' own units.
+    """
 
     block: Block
     layout: Layout
     free: np.ndarray
     preferred: np.ndarray
+    spread: float | None
+    unit: float = 1.0
 
     @classmethod
-    def of(cls, key: str, own: Property, layout: Layout, setting: settings.Parameter) -> "Unknown":
-        """`layout` has a row for each of the property's values."""
+    def offset(
+        cls, name: str, own: Property, layout: Layout, setting: settings.Offset, length_unit: str
+    ) -> "Unknown":
+        spread = setting.spread or _OFFSET_SPREAD.get(length_unit, 2.0)
+        lower, upper = setting.bounds or (-5 * spread, 5 * spread)
+        free = np.isin(np.arange(len(layout.names)), layout.columns[layout.weights != 0])
+        block = Block(
+            name,
+            tuple(np.array(layout.names)[free].tolist()),
+            False,
+            own.values,
+            np.maximum(np.cumsum(free) - 1, 0)[layout.columns],
+            layout.weights,
+            *(np.full(free.sum(), float(value)) for value in (0, lower, upper)),
+            floor=own.floor,
+        )
+        prior = spread if setting.prior else None
+        return cls(block, layout, free, np.zeros(len(free)), prior, spread / _LOG_SPREAD)
+
+    @classmethod
+    def of(
+        cls, key: str, own: Property, layout: Layout, setting: settings.Parameter, default: bool
+    ) -> "Unknown":
+        """`layout` has a row for each value of the property `key`."""
         zones = [setting.zones.get(zone, settings.Zone()) for zone in layout.names]
         starts = np.array([zone.preferred or setting.initial or 1.0 for zone in zones])
         factor = 10 if key in _NARROW else 100
@@ -72,7 +103,7 @@ class Unknown:
         moved = np.isin(np.arange(len(zones)), columns[(weights != 0) & (base != 0)[:, None]])
         free = moved & np.array([not zone.fixed for zone in zones])
         block = Block(
-            property_name(key),
+            key,
             tuple(np.array(layout.names)[free].tolist()),
             True,
             base * 10 ** (weights * (preferred * ~free)[columns]).sum(axis=1),
@@ -82,7 +113,10 @@ class Unknown:
             lower[free],
             upper[free],
         )
-        return cls(block, layout, free, preferred)
+        wanted = setting.initial is None or setting.spread is not None or default
+        wanted = wanted if setting.prior is None else setting.prior
+        spread = np.log10(setting.spread or (5 if setting.initial else 2))
+        return cls(block, layout, free, preferred, spread if wanted else None)
 
     def _penalty(self, rows: np.ndarray, absolute: bool = False) -> Penalty:
         """On departures from the preferred values, which the fixed zones never make."""
@@ -90,18 +124,17 @@ class Unknown:
         rows = rows[rows.any(axis=1)]
         return Penalty(rows, rows @ self.preferred[self.free], np.full(len(rows), absolute))
 
-    def prior(self, setting: settings.Parameter, by_default: bool) -> Penalty:
-        wanted = setting.initial is None or setting.spread is not None or by_default
-        if not (wanted if setting.prior is None else setting.prior):
+    def prior(self) -> Penalty:
+        if self.spread is None:
             return Penalty.none(len(self.block.names))
-        spread = np.log10(setting.spread or (5 if setting.initial else 2))
-        return self._penalty(np.eye(len(self.free)) / spread)
+        return self._penalty(np.eye(len(self.free)) / self.spread)
 
     def regularisation(self, given: settings.Candidate) -> Penalty:
         layout, identity, merging = self.layout, np.eye(len(self.free)), given.method == "l1"
+        identity /= self.unit
         contact = layout.contact if merging else np.sqrt(layout.contact)
         differences = identity[layout.pairs[:, 0]] - identity[layout.pairs[:, 1]]
         penalty = self._penalty(differences * contact[:, None] * given.smoothness, merging)
         if merging and "preference" not in given.model_fields_set:
             return penalty
-        return penalty + self._penalty(np.diag(np.sqrt(layout.shares) * given.preference))
+        return penalty + self._penalty(identity * np.sqrt(layout.shares) * given.preference)

@@ -1,12 +1,31 @@
 """Where and when a simulator must report: each value is a weighted sum over cells."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gwcv.decks.deck import Request, Series
+from gwcv.decks.quantities import kind_of
 from gwcv.decks.timing import TIME_TOLERANCE, first_reaching
+
+# "removed:RIV:concentration" is the mass that a package has taken out since time zero.
+REMOVED = "removed"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A probe is the sum of its terms, each a signed quantity at a well and time.
+
+    Arrays are [probe, term]. `quantity` counts through `names`; a sign of zero is no term.
+    """
+
+    names: tuple[str, ...]
+    quantity: np.ndarray
+    well: np.ndarray
+    time: np.ndarray
+    sign: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -15,6 +34,7 @@ class Probes:
 
     `cells` and `weights` have a row for each well, padded with zero weights. The first
     `required` rows are samples, for which a dry well is a failure; in the others it is a gap.
+    Without `terms`, each variable is the simulator's quantity of that name.
     """
 
     variable: np.ndarray
@@ -24,69 +44,157 @@ class Probes:
     cells: np.ndarray
     weights: np.ndarray
     required: int
+    terms: Terms | None = None
 
     def __len__(self) -> int:
         return len(self.time)
 
+    @cached_property
+    def _terms(self) -> Terms:
+        if self.terms:
+            return self.terms
+        names, codes = np.unique(self.variable, return_inverse=True)
+        columns = (codes, self.well, self.time, np.ones(len(self)))
+        return Terms(tuple(names.tolist()), *(column[:, None] for column in columns))
+
+    def _by_quantity(self, rows: np.ndarray) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
+        """Each quantity's name and number, and its terms as places in `rows` and term numbers."""
+        terms = self._terms
+        used = np.where(terms.sign[rows] != 0, terms.quantity[rows], -1)
+        for code, name in enumerate(terms.names):
+            place, term = np.nonzero(used == code)
+            if len(place):
+                yield name, code, place, term
+
+    @cached_property
+    def _whole(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The cells and times of each quantity, over all the rows."""
+        terms, found = self._terms, {}
+        for name, _, place, term in self._by_quantity(np.arange(len(self))):
+            cells = np.unique(self.cells[np.unique(terms.well[place, term])])
+            found[name] = cells, np.unique(terms.time[place, term])
+        return found
+
+    @cached_property
+    def quantities(self) -> frozenset[str]:
+        """All that a run may be asked for."""
+        return frozenset(part for name in self._whole for part in _ingredients(name))
+
     def passed_on_the_way(self, rows: np.ndarray) -> np.ndarray:
         """These rows and, in order, every other sample that a run for them reaches."""
-        reached = np.zeros(len(self), bool)
-        for variable in np.unique(self.variable[rows]):
-            same = self.variable == variable
-            reached |= same & (self.time <= self.time[rows[same[rows]]].max())
+        terms = self._terms
+        last = np.full(len(terms.names), -np.inf)
+        for _, code, place, term in self._by_quantity(rows):
+            last[code] = terms.time[rows[place], term].max()
+        reached = ((terms.time <= last[terms.quantity]) | (terms.sign == 0)).all(axis=1)
         reached[self.required :] = False
         reached[rows] = True
         return np.flatnonzero(reached)
 
     def requests(self, rows: np.ndarray) -> dict[str, Request]:
         """What a run must save to give these rows."""
-        found = {}
-        for variable in np.unique(self.variable[rows]).tolist():
-            same = self.variable == variable
-            cells = np.unique(self.cells[np.unique(self.well[same])])
-            times = np.unique(self.time[rows[same[rows]]])
-            found[variable] = Request(cells, times, np.unique(self.time[same]))
+        found: dict[str, Request] = {}
+        for name, _, place, term in self._by_quantity(rows):
+            (cells, all_times), times = self._whole[name], self._terms.time[rows[place], term]
+            for part in _ingredients(name):
+                other = found.get(part) or Request(cells[:0], times[:0], times[:0])
+                found[part] = Request(
+                    np.union1d(other.cells, cells),
+                    np.union1d(other.times, times),
+                    np.union1d(other.all_times, all_times),
+                    other.every_step or part != name,
+                )
         return found
 
     def sample(
-        self, rows: np.ndarray, requests: Mapping[str, Request], output: Mapping[str, Series]
+        self,
+        rows: np.ndarray,
+        requests: Mapping[str, Request],
+        output: Mapping[str, Series],
+        directions: int = 0,
     ) -> np.ndarray:
-        """Values at these rows. Any further axes of the series, such as directions, carry over.
-
-        A dry cell is NaN, in a series of slopes too. It drops out of its well's sum.
-        """
-        extra = next(iter(output.values())).values.shape[2:]
-        values = np.empty((len(rows), *extra))
-        for variable, series in output.items():
-            mine = self.variable[rows] == variable
-            well, time = self.well[rows[mine]], self.time[rows[mine]]
-            after = np.maximum(first_reaching(series.times, time), 1)
-            start, end = series.times[after - 1], series.times[after]
-            at_end = time >= end * (1 - TIME_TOLERANCE)
-            if series.holds is not None:
-                at_end |= series.holds[after]
-            # A value at a step's end must not depend on the step before, which may be dry.
-            before = np.where(at_end, after, after - 1)
-            share = np.divide(time - start, end - start, out=np.ones(len(time)), where=~at_end)
-            columns = np.searchsorted(requests[variable].cells, self.cells[well])
-            weights = self.weights[well]
-            values[mine] = sum(
-                np.einsum(
-                    "r,r...->r...", part, _wet_mean(series.values[step[:, None], columns], weights)
+        """Values at these rows or, given the number of directions, their slopes."""
+        terms, total = self._terms, np.zeros((len(rows), directions or 1))
+        for name, _, place, term in self._by_quantity(rows):
+            if kind_of(name) == REMOVED:
+                cells = self._whole[name][0]
+                series = _removed(
+                    *(_at(output[part], requests[part].cells, cells) for part in _ingredients(name))
                 )
-                for part, step in ((1 - share, before), (share, after))
+            else:
+                cells, series = requests[name].cells, output[name]
+            values = series.slopes if directions else series.values[..., None]
+            if values is None:
+                continue
+            chosen = rows[place], term
+            found = self._interpolated(
+                series, values, cells, terms.well[chosen], terms.time[chosen]
             )
-        return values
+            found *= terms.sign[chosen][:, None]
+            for n in range(terms.sign.shape[1]):
+                total[place[term == n]] += found[term == n]
+        return total if directions else total[:, 0]
+
+    def _interpolated(
+        self,
+        series: Series,
+        values: np.ndarray,
+        cells: np.ndarray,
+        well: np.ndarray,
+        time: np.ndarray,
+    ) -> np.ndarray:
+        after = np.maximum(first_reaching(series.times, time), 1)
+        start, end = series.times[after - 1], series.times[after]
+        at_end = time >= end * (1 - TIME_TOLERANCE)
+        if series.holds is not None:
+            at_end |= series.holds[after]
+        # A value at a step's end must not depend on the step before, which may be dry.
+        before = np.where(at_end, after, after - 1)
+        share = np.divide(time - start, end - start, out=np.ones(len(time)), where=~at_end)[:, None]
+        steps, step = np.unique(np.append(before, after), return_inverse=True)
+        wells, well = np.unique(well, return_inverse=True)
+        owner, slot = np.nonzero(self.weights[wells])
+        columns = np.searchsorted(cells, self.cells[wells[owner], slot])
+        sums = _wet_sums(values[steps[:, None], columns], self.weights[wells[owner], slot], owner)
+        return (1 - share) * sums[step[: len(time)], well] + share * sums[step[len(time) :], well]
 
     def describe(self, row: int) -> str:
         return f"well {self.well_names[self.well[row]]} at time {self.time[row]:g}"
 
 
-def _wet_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Over the cells of [row, cell, ...], with the weights of dry cells shared among the rest."""
+def _ingredients(name: str) -> tuple[str, ...]:
+    if kind_of(name) != REMOVED:
+        return (name,)
+    _, package, solute = name.split(":", 2)
+    return f"flow:{package}", solute
+
+
+def _at(series: Series, cells: np.ndarray, wanted: np.ndarray) -> Series:
+    columns = np.searchsorted(cells, wanted)
+    slopes = None if series.slopes is None else series.slopes[:, columns]
+    return Series(series.times, series.values[:, columns], series.holds, slopes)
+
+
+def _removed(flow: Series, solute: Series) -> Series:
+    """Each step takes out its outflow at its final concentration, as the implicit schemes do."""
+    lengths = np.diff(solute.times, prepend=0)[:, None]
+    step = np.maximum(first_reaching(flow.times, solute.times - lengths[:, 0] / 2), 1)
+    leaving, strength = -lengths * (flow.values[step] < 0), np.nan_to_num(solute.values)
+    water, parts = leaving * flow.values[step], []
+    if solute.slopes is not None:
+        parts.append(water[..., None] * solute.slopes)
+    if flow.slopes is not None:
+        parts.append((leaving * strength)[..., None] * flow.slopes[step])
+    slopes = np.cumsum(np.sum(parts, axis=0), axis=0) if parts else None
+    return Series(solute.times, np.cumsum(water * strength, axis=0), None, slopes)
+
+
+def _wet_sums(values: np.ndarray, weights: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Over each owner's run of [time, cell, lane]. Dry cells hand their weight to the rest."""
+    starts, weights = np.flatnonzero(np.diff(owner, prepend=-1)), weights[:, None]
     dry = np.isnan(values)
     if not dry.any():
-        return np.einsum("rc,rc...->r...", weights, values)
-    total = np.einsum("rc,rc...->r...", weights, np.where(dry, 0, values))
-    wet = np.einsum("rc,rc...->r...", weights, ~dry)
+        return np.add.reduceat(values * weights, starts, axis=1)
+    total = np.add.reduceat(np.where(dry, 0, values) * weights, starts, axis=1)
+    wet = np.add.reduceat(~dry * weights, starts, axis=1) / np.add.reduceat(weights, starts)
     return np.divide(total, wet, out=np.full(total.shape, np.nan), where=wet > 0)

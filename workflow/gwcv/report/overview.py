@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import Normalize
 
 from gwcv.report import drawing
 from gwcv.report.maps import mark_wells
@@ -24,7 +25,9 @@ def draw_overview(
         figure, axes = drawing.panels(len(zones), columns, height, x_label="x", y_label="y")
         for panel, (title, zone) in zip(axes, zones.items(), strict=True):
             # A stride keeps neighbours from sharing a hue.
-            view.fill(panel, zone * 7 % 20, zone >= 0, cmap=colormaps["tab20"], vmin=0, vmax=19)
+            view.fill(
+                panel, zone * 7 % 20, zone >= 0, cmap=colormaps["tab20"], norm=Normalize(0, 19)
+            )
             view.outline(panel, maps["active"].any(axis=0))
             mark_wells(panel, wells, named=columns < 3)
             panel.set_title(drawing.shortened(title, 100 // columns))

@@ -25,7 +25,9 @@ PROGRAMS = {
     "mt3dusgs": Program("MT3D-USGS", "program completed"),
     "pestpp-glm": Program("PESTPP-GLM", "analysis complete"),
 }
-_NOT_CONVERGED = re.compile(r"failed to (converge|meet solver convergence)", re.IGNORECASE)
+_NOT_CONVERGED = re.compile(
+    r"failed to (converge|meet solver convergence)|convergence failure", re.IGNORECASE
+)
 
 
 def install_folder() -> Path:

@@ -5,16 +5,18 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from gwcv.decks.deck import Deck, Properties
+from gwcv.decks.deck import Balance, Deck, Properties, Request
 from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.quantities import BALANCE, kind_of
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
 from gwcv.execution.records import fingerprint
@@ -74,9 +76,7 @@ class ProgramSimulator:
 
     @cached_property
     def identity(self) -> object:
-        commands = installed_commands(
-            self.deck, frozenset(np.unique(self.probes.variable).tolist())
-        )
+        commands = installed_commands(self.deck, self.probes.quantities)
         programs = [program_identity(command[0]) for command in commands]
         return fingerprint((programs, self.deck.texts, self.probes))
 
@@ -103,10 +103,39 @@ class ProgramSimulator:
         return values
 
     def _run_afresh(self, properties: Properties, rows: np.ndarray) -> Run:
+        requests = self.probes.requests(rows)
+        with self._finished(properties, requests) as (folder, seconds):
+            output = self.deck.read_output(folder, requests)
+            return Run(self.probes.sample(rows, requests, output), seconds)
+
+    def balance(self, properties: Properties, until: float) -> Balance:
+        times = np.array([until])
+        requests = {BALANCE: Request(np.zeros(0, int), times, times)}
+        for name, request in self.probes.requests(np.arange(len(self.probes))).items():
+            if kind_of(name) == "concentration":
+                requests[name] = Request(request.cells[:1], times, times)
+
+        def run() -> Balance:
+            with self._finished(properties, requests) as (folder, _):
+                return self.deck.read_balance(folder, requests)
+
+        inputs = self.cache and (self.identity, properties, requests)
+        return cached(self.cache, inputs, Balance, run)
+
+    @contextmanager
+    def _finished(
+        self, properties: Properties, requests: Mapping[str, Request]
+    ) -> Iterator[tuple[Path, float]]:
+        """The folder of a run, and the seconds that it took."""
         with self._slots, tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
-            began = time.perf_counter()
+            began, folder = time.perf_counter(), Path(scratch)
             try:
-                values = self._run_in(Path(scratch), properties, rows)
+                self.deck.write(folder, properties, requests)
+                for command in installed_commands(self.deck, frozenset(requests)):
+                    printed = run_program(command, folder, self.time_limit)
+                    if isinstance(self.deck, Mf2005Deck) and self.deck.transport:
+                        _check_last_steps(printed, self.deck.transport.solver.closure, command[0])
+                yield folder, time.perf_counter() - began
             except RunError as failure:
                 if not self.failure_folder:
                     raise
@@ -114,16 +143,6 @@ class ProgramSimulator:
                     shutil.copytree(scratch, self.failure_folder, dirs_exist_ok=True)
                 kept = f"The first failed run is kept in {self.failure_folder}"
                 raise RunError(f"{failure}. {kept}") from None
-            return Run(values, time.perf_counter() - began)
-
-    def _run_in(self, folder: Path, properties: Properties, rows: np.ndarray) -> np.ndarray:
-        requests = self.probes.requests(rows)
-        self.deck.write(folder, properties, requests)
-        for command in installed_commands(self.deck, frozenset(requests)):
-            printed = run_program(command, folder, self.time_limit)
-            if isinstance(self.deck, Mf2005Deck) and self.deck.transport:
-                _check_last_steps(printed, self.deck.transport.solver.closure, command[0])
-        return self.probes.sample(rows, requests, self.deck.read_output(folder, requests))
 
 
 def _check_last_steps(printed: str, closure: float, program: str) -> None:

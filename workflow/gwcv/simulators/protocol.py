@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from gwcv.decks.deck import Properties
+from gwcv.decks.deck import Balance, Properties
 from gwcv.errors import RunError
 
 Outcome = np.ndarray | RunError
@@ -25,6 +25,11 @@ class Simulator(Protocol):
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         """For each set of properties, the values at these rows or the reason for failure."""
+
+
+class AquiferSimulator(Simulator, Protocol):
+    def balance(self, properties: Properties, until: float) -> Balance:
+        """Raises RunError if the run fails."""
 
 
 @runtime_checkable

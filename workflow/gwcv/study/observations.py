@@ -1,12 +1,23 @@
 """The study file's table of monitoring data."""
 
+from datetime import date, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
 
-Quantity = Literal["head", "depth-to-water", "concentration"]
+Quantity = Literal[
+    "head",
+    "depth-to-water",
+    "concentration",
+    "drawdown",
+    "head_change",
+    "head_difference",
+    "stage",
+    "flow",
+    "mass_removed",
+]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Annotated[Literal["point", "comma"], AnyCase]
 Meaning = Literal["use", "non-detect", "leave-out"]
@@ -56,8 +67,12 @@ class SampleColumns(WellColumns):
     """In place of `value`: water levels below the well's datum."""
     concentration: str | None = None
     """In place of `value`: concentrations."""
+    drawdown: str | None = None
+    """In place of `value`: falls in head since `reference_time`."""
+    flow: str | None = None
+    """In place of `value`: flows at gauges."""
     variable: str | None = None
-    """What each row measures: head, depth to water, concentration or an analyte's name."""
+    """What each row measures: a variable such as head or flow, or an analyte's name."""
     analyte: str | None = None
     """The substance that each row measures."""
     unit: str | None = None
@@ -134,6 +149,10 @@ class Observations(SampleTable):
     """Further tables of samples, each an `[[observations.more]]` with settings of its own."""
     truth: File | None = None
     """Noise-free values in the same form as the samples, if known. They only score forecasts."""
+    reference_time: float | datetime | date = 0.0
+    """Drawdown and head change are measured from the head at this time. At time zero that is the
+    starting head, or the steady head if the first period is steady.
+    """
     interpolate: bool = False
     """Interpolate between cell centres in place of taking the cell that holds the well."""
     exclude: list[str] = []
@@ -150,7 +169,7 @@ class Observations(SampleTable):
     """How concentrations of one well and time are merged. A detection always outranks a
     non-detect, and heads are always averaged.
     """
-    error_floor: dict[Literal["head", "concentration"], NotNegative] = {}
+    error_floor: dict[str, NotNegative] = {}
     """The least standard deviation taken from an error column, in the model's units, such as
     `{ head = 0.5 }`. By default, the error of the median well.
     """

@@ -1,5 +1,6 @@
 """The study file's tables for parameters and candidates."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,6 +13,7 @@ from gwcv.study.tables import (
     NotNegative,
     Positive,
     PositiveRange,
+    Range,
     Table,
     merged,
 )
@@ -29,14 +31,7 @@ class Zone(Table):
     """Hold the zone at its preferred value."""
 
 
-class Parameter(Table):
-    initial: Positive | None = None
-    """Replaces the deck's values. Left out, the parameters multiply the deck's own."""
-    bounds: PositiveRange | None = None
-    """Limits the value if `initial` is given, otherwise the multiplier.
-
-    By default a factor of 100 either way, or 10 for recharge, porosity and specific yield.
-    """
+class Calibrated(Table):
     layout: (
         Annotated[Literal["candidate", "uniform", "layers", "periods"], AnyCase] | File | None
     ) = None
@@ -49,6 +44,33 @@ class Parameter(Table):
     """The attribute that names the zones, where `layout` is a polygon layer."""
     fixed: bool = False
     """Do not calibrate it: keep the deck's values, or `initial` if that is given."""
+
+
+class Offset(Calibrated):
+    spread: Positive | None = None
+    """The prior's standard deviation, in the deck's length unit. By default, 2 m."""
+    bounds: Range | None = None
+    """Limits the offset; by default, five times `spread` either way. No level is moved below the
+    bottom of its cell or river bed.
+    """
+    prior: bool = True
+    """Draw the offset towards zero."""
+
+    @model_validator(mode="after")
+    def _start_within_bounds(self) -> Self:
+        if self.bounds and not self.bounds[0] <= 0 <= self.bounds[1]:
+            raise ValueError("the offset starts at zero, which is outside the bounds. Widen them")
+        return self
+
+
+class Parameter(Calibrated):
+    initial: Positive | None = None
+    """Replaces the deck's values. Left out, the parameters multiply the deck's own."""
+    bounds: PositiveRange | None = None
+    """Limits the value if `initial` is given, otherwise the multiplier.
+
+    By default a factor of 100 either way, or 10 for recharge, porosity and specific yield.
+    """
     prior: bool | None = None
     """Draw each parameter towards its preferred value.
 
@@ -75,7 +97,18 @@ class Parameter(Table):
         return self
 
 
-class Parameters(Table):
+class Solute(Table):
+    decay: Parameter | None = None
+    """The first-order decay rate."""
+    sorption: Parameter | None = None
+    """The distribution coefficient, or the isotherm's first constant."""
+    source: Parameter | None = None
+    """Source concentrations and mass loadings. `initial` leaves the deck's zeros as they are."""
+    initial_plume: Parameter | None = None
+    """The starting concentrations. `initial` leaves the deck's zeros as they are."""
+
+
+class Parameters(Solute):
     k: Parameter = Parameter.model_construct()
     """Horizontal hydraulic conductivity. Vertical K follows it at the deck's ratio."""
 
@@ -91,16 +124,29 @@ class Parameters(Table):
     """Effective porosity."""
     dispersivity: Parameter | None = None
     """Longitudinal dispersivity. The transverse ones follow it at the deck's ratios."""
-    decay: Parameter | None = None
-    """The first-order decay rate."""
-    sorption: Parameter | None = None
-    """The distribution coefficient, or the isotherm's first constant."""
-    source: Parameter | None = None
-    """Source concentrations and mass loadings. `initial` leaves the deck's zeros as they are."""
+    conductance: dict[str, Parameter] = {}
+    """The conductance of a RIV, DRN or GHB package, by its type or its name in MODFLOW 6."""
+    head_offset: dict[str, Offset] = {}
+    """Added to the heads, stages or elevations of a CHD, RIV, DRN or GHB package."""
+    species: dict[str, Solute] = {}
+    """For a species in `[model] species`. The keys of `[parameters]` itself mean the first."""
 
     @property
-    def given(self) -> dict[str, Parameter]:
-        return {key: setting for key, setting in self if setting is not None}
+    def given(self) -> dict[str, Parameter | Offset]:
+        """By key, such as k, conductance.RIV and species.TCE.decay."""
+        tables: dict[str, Iterable[tuple[str, object]]] = {
+            "": self,
+            "conductance.": self.conductance.items(),
+        }
+        tables |= {"head_offset.": self.head_offset.items()}
+        tables |= {f"species.{name}.": own for name, own in self.species.items()}
+        found = {
+            start + key: setting
+            for start, table in tables.items()
+            for key, setting in table
+            if isinstance(setting, Parameter | Offset)
+        }
+        return {"k": self.k} | found
 
     def overridden(self, own: "Parameters | None") -> "Parameters":
         changes = own.model_dump(exclude_unset=True) if own else {}

@@ -5,14 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gwcv.study.gauges import Difference, Gauge, Name, Point
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import Candidate, Parameters
 from gwcv.study.shipped import AQUIFERS, shipped
 from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
+from gwcv.study.variables import VARIABLES, dimension, removal_of
 
 Moment = float | datetime | date
-Variable = Literal["head", "concentration"]
 SimulatorName = Literal["auto", "builtin", "modflow"]
 CalibratorName = Literal["builtin", "pestpp"]
 Scheme = Literal[
@@ -24,13 +25,29 @@ def _shipped_aquifer(name: Any) -> Any:
     return shipped("models") / f"{name}.toml" if name in AQUIFERS else name
 
 
-class Model(Table):
+class DeckFiles(Table):
     flow: File | None = None
     """MODFLOW's name file."""
     transport: File | None = None
     """MT3D's name file, if concentrations are simulated."""
     aquifer: Annotated[File, BeforeValidator(_shipped_aquifer)] | None = None
     """In place of a deck: an aquifer description, or "small", "standard" or "large"."""
+    periods: Count | None = None
+    """Run only this many stress periods, where the later ones are not needed."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.flow) == bool(self.aquifer) or (self.transport and not self.flow):
+            raise ValueError("give either flow (with transport, if any) or aquifer")
+        return self
+
+
+class Scenario(DeckFiles):
+    name: Name
+    """As it appears in the results."""
+
+
+class Model(DeckFiles):
     program: Annotated[Literal["modflow-2005", "modflow6"], AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
     start: datetime | date | None = None
@@ -45,17 +62,20 @@ class Model(Table):
     """The unit of map coordinates, if it is not the deck's length unit."""
     crs: str | None = None
     """The map's coordinate system, such as "EPSG:3070". It labels the GIS layers written."""
-    periods: Count | None = None
-    """Run only this many stress periods, where the later ones are not needed."""
+    species: dict[Name, Count | str] = {}
+    """For several species: each analyte's name, with its number in MT3D or the name of its
+    transport model in MODFLOW 6, such as `{ TCE = 1, DCE = 2 }`. The names are then variables.
+    """
     solver: Solver | None = None
     """Sturdier solver settings for gwcv's copy of the deck."""
     time_limit: Positive | None = None
     """Seconds allowed for a program run. By default, 30 times the first run and at least 60."""
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if bool(self.flow) == bool(self.aquifer) or (self.transport and not self.flow):
-            raise ValueError("give either flow (with transport, if any) or aquifer")
+    def _consistent(self) -> Self:
+        for name in self.species:
+            if name.lower() in (*VARIABLES, "mass") or dimension(name) != "concentration":
+                raise ValueError(f'a species cannot be called "{name}". Use the analyte\'s name')
         if self.flow and "program" in self.model_fields_set:
             raise ValueError("program would have no effect on an existing deck. Remove it")
         return self
@@ -73,6 +93,26 @@ class ByVariable(Table):
     """The noise in heads."""
     concentration: ErrorModel | None = None
     """The noise in concentrations."""
+    drawdown: ErrorModel | None = None
+    """The noise in drawdowns."""
+    head_change: ErrorModel | None = None
+    """The noise in changes of head."""
+    head_difference: ErrorModel | None = None
+    """The noise in differences between screens."""
+    stage: ErrorModel | None = None
+    """The noise in lake and stream levels."""
+    flow: ErrorModel | None = None
+    """The noise in flows."""
+    mass_removed: ErrorModel | None = None
+    """The noise in masses removed."""
+    species: dict[str, ErrorModel] = {}
+    """The noise in one species, in place of `concentration`."""
+
+    def of(self, variable: str) -> ErrorModel | None:
+        if variable in VARIABLES:
+            return getattr(self, variable)
+        solute = dimension(variable) == "concentration"
+        return self.species.get(variable, self.concentration if solute else self.mass_removed)
 
 
 class Errors(ByVariable):
@@ -144,8 +184,12 @@ class Forecast(Table):
     """All candidates refitted and weighted by held-out skill; the winner refitted; or the winner as
     trained.
     """
-    variables: list[Annotated[Variable, AnyCase]] | None = None
-    """By default, those that were sampled."""
+    variables: list[str] | None = None
+    """By default, those that were sampled and those of the gauges and differences."""
+    points: list[Point] = []
+    """Places to forecast that have no samples. A row in the wells table does the same."""
+    maps: list[Moment] | None = None
+    """The times of the maps and contours. By default, the last sample and the end."""
     hold_last_period: bool = False
     """Hold the last period's stresses, to forecast past the deck's end."""
 
@@ -167,6 +211,12 @@ class Study(Table):
     """The deck, or the description to build it from."""
     observations: Observations
     """The monitoring data."""
+    gauges: list[Gauge] = []
+    """Flows, masses removed and MODFLOW 6 observations, to sample and to forecast."""
+    differences: list[Difference] = []
+    """Pairs of screens whose difference in head is sampled or forecast."""
+    scenarios: list[Scenario] = []
+    """Other decks on the same grid, which take the calibrated parameters."""
     synthetic: Synthetic | None = None
     """Make the samples by running the model as it stands and adding noise."""
     errors: Errors = Errors.model_construct()
@@ -182,17 +232,41 @@ class Study(Table):
     calibration: Calibration = Calibration.model_construct()
     """Which programs do the work."""
 
+    @property
+    def solutes(self) -> list[str]:
+        return list(self.model.species) or ["concentration"]
+
+    @property
+    def variables(self) -> list[str]:
+        """All that this study could sample or forecast."""
+        return [*VARIABLES[:-2], *self.solutes, *map(removal_of, self.solutes)]
+
+    def variable_called(self, name: str, key: str) -> str:
+        known = {variable.casefold(): variable for variable in self.variables}
+        for spelling in (name, name.replace("-", "_").replace(" ", "_")):
+            if spelling.casefold() in known:
+                return known[spelling.casefold()]
+        raise ValueError(f'{key} names "{name}". Choose from {", ".join(self.variables)}')
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        for name in self.forecast.variables or ():
+            self.variable_called(name, "forecast.variables")
+        noises = [self.errors, *([self.synthetic.noise] if self.synthetic else [])]
+        for name in {n for noise in noises for n in noise.species} - set(self.model.species):
+            raise ValueError(f"noise is given for {name}, which is not in model.species. Add it")
         if bool(self.synthetic) == bool(self.observations.samples):
             raise ValueError("give either observations.samples or a [synthetic] table")
-        if self.synthetic and not (self.synthetic.noise.head or self.synthetic.noise.concentration):
-            raise ValueError("synthetic.noise needs a table for head or concentration")
+        if self.synthetic and not any(map(self.synthetic.noise.of, self.variables)):
+            raise ValueError("synthetic.noise needs a table for a variable, such as head")
         if self.synthetic and not (self.parameters.k.initial or self.parameters.k.fixed):
             raise ValueError(
                 "a synthetic study needs parameters.k.initial, or its fits start at the truth"
             )
-        names = [candidate.label for candidate in self.candidates]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f'two candidates are called "{repeated[0]}". Give each its own name')
+        for kind, names in (
+            ("candidates", [candidate.label for candidate in self.candidates]),
+            ("scenarios", [scenario.name for scenario in self.scenarios]),
+        ):
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f'two {kind} are called "{repeated[0]}". Give each its own name')
         return self

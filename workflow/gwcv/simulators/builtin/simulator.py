@@ -1,7 +1,7 @@
 """The built-in flow and transport behind the Simulator protocol."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 
@@ -29,8 +29,14 @@ class BuiltinSimulator:
         self.probes = probes
         self._flow = Flow(deck)
         self._transport = None
-        if deck.transport and "concentration" in probes.variable:
+        if deck.transport and "concentration" in probes.quantities:
             self._transport = Transport(deck.transport, deck.grid.active)
+
+    def watching(self, probes: Probes) -> "BuiltinSimulator":
+        """The same model for some of the same quantities, without setting it up again."""
+        other = copy(self)
+        other.probes = probes
+        return other
 
     @property
     def identity(self) -> object:
@@ -65,21 +71,8 @@ class BuiltinSimulator:
         requests = self.probes.requests(rows)
         with np.errstate(all="ignore"):
             output = self._simulate(duals, requests)
-        if directions:
-            lanes = next(iter(directions.values())).shape[1]
-            output = {
-                name: (
-                    replace(
-                        series,
-                        values=np.zeros((*series.values.shape, lanes)) if slope is None else slope,
-                    ),
-                    None,
-                )
-                for name, (series, slope) in output.items()
-            }
-        values = self.probes.sample(
-            rows, requests, {name: pair[0] for name, pair in output.items()}
-        )
+        lanes = next(iter(directions.values())).shape[1] if directions else 0
+        values = self.probes.sample(rows, requests, output, lanes)
         if not np.isfinite(values).all():
             raise RunError(
                 "the built-in simulator's equations have no solution for these properties"
@@ -88,7 +81,7 @@ class BuiltinSimulator:
 
     def _simulate(
         self, properties: Mapping[str, Dual], requests: Mapping[str, Request]
-    ) -> dict[str, tuple[Series, np.ndarray | None]]:
+    ) -> dict[str, Series]:
         heads: list[Dual] = []
         solving = self._flow.fields(properties)
 
@@ -107,12 +100,12 @@ class BuiltinSimulator:
             times, values = self._transport.concentrations(
                 properties, fields, request.cells, request.times.max()
             )
-            output["concentration"] = Series(times, values.value), values.slope
+            output["concentration"] = Series(times, values.value, None, values.slope)
         if "head" in requests:
             ends = period_ends(self.deck.periods)
             while len(heads) <= first_reaching(ends, requests["head"].times.max()):
                 next(fields)
             values = joined([heads[0], *heads])
             times = np.append(0.0, ends[: len(heads)])
-            output["head"] = Series(times, values.value, np.ones(len(times), bool)), values.slope
+            output["head"] = Series(times, values.value, np.ones(len(times), bool), values.slope)
         return output

@@ -1,0 +1,58 @@
+"""Which of the deck's properties a key of [parameters] means."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gwcv.decks.deck import Deck
+from gwcv.decks.quantities import of_species
+from gwcv.errors import InputError
+
+
+def package_called(deck: Deck, given: str, key: str) -> str | None:
+    """A package's name, given that or its type."""
+    packages, wanted = deck.flow_packages, given.upper()
+    if wanted in packages:
+        return wanted
+    found = [name for name, package in packages.items() if package.kind == wanted]
+    if len(found) > 1:
+        raise InputError(f"{key} could mean any of {', '.join(found)}. Give one of those names.")
+    return found[0] if found else None
+
+
+def species_numbers(deck: Deck, given: Mapping[str, int | str]) -> dict[str, int]:
+    """Each analyte's place among the deck's species."""
+    own, found = [name.upper() for name in deck.species], {}
+    for analyte, species in given.items():
+        if str(species).upper() in own:
+            found[analyte] = own.index(str(species).upper())
+        elif isinstance(species, int) and species <= len(own):
+            found[analyte] = species - 1
+        else:
+            raise InputError(
+                f"model.species.{analyte} is {species}, but the deck's species are: "
+                f"{', '.join(deck.species) or 'none'}. Correct it."
+            )
+    return found
+
+
+@dataclass(frozen=True)
+class Targets:
+    deck: Deck
+    species: Mapping[str, int]
+
+    def property_name(self, key: str) -> str:
+        table, _, rest = key.partition(".")
+        if table == "species":
+            analyte, _, kind = rest.rpartition(".")
+            if analyte not in self.species:
+                raise InputError(f"parameters.species.{analyte} is not in model.species. Add it.")
+            return of_species(kind, self.species[analyte])
+        if not rest:
+            return "conductivity" if key == "k" else key
+        package = package_called(self.deck, rest, f"parameters.{key}")
+        if package is None:
+            raise InputError(
+                f"parameters.{key} names no package of the deck. Choose from "
+                f"{', '.join(self.deck.flow_packages)}."
+            )
+        return f"{'level' if table == 'head_offset' else table}:{package}"
