@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.decks.arrays import Stack, Units, stacked
+from gwcv.decks.arrays import Array, Stack, Units, stacked
 from gwcv.decks.flow import Discretisation
 from gwcv.decks.layers import LayerProperties
 
@@ -58,7 +58,9 @@ def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
     averaging, kind = np.divmod(codes.astype(int), 10)
     across = units.modflow_array(bcf, (layers,)).values
     can_dry = np.isin(kind, (_UNCONFINED, _CONVERTIBLE))
-    conductivity, storage, yields, leakance = {}, {}, {}, []
+    storage: dict[int, Array] = {}
+    yields: dict[int, Array] = {}
+    conductivity, leakance = {}, []
     for layer in range(layers):
         if layout.transient:
             (yields if kind[layer] == _UNCONFINED else storage)[layer] = units.modflow_array(
