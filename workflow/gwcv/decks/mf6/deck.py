@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks.deck import Properties, Property, Request, Series
+from gwcv.decks.deck import Balance, FlowPackage, Properties, Property, Request, Series
 from gwcv.decks.files import patched, write_files
 from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6 import geometry, materials, saving, stresses
@@ -19,7 +19,7 @@ from gwcv.decks.mf6.files import SIMULATION, SimulationFiles
 from gwcv.decks.mf6.simulation import Simulation
 from gwcv.decks.mf6.solver import tuned
 from gwcv.decks.timing import first_reaching, period_ends
-from gwcv.errors import InputError
+from gwcv.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
@@ -85,6 +85,32 @@ class Mf6Deck:
         cells = np.arange(self.grid.size)
         found = {name: Property(values, cells) for name, values in by_cell.items()}
         return found | {name: own for name, s in self.stresses.items() if (own := s.gathered())}
+
+    @cached_property
+    def flow_packages(self) -> dict[str, FlowPackage]:
+        return {
+            name: FlowPackage(boundary.package.kind[:-1], np.unique(boundary.cells))
+            for (model, name), boundary in self.boundaries.items()
+            if model == self.flow.name
+        }
+
+    @property
+    def species(self) -> tuple[str, ...]:
+        return (self.transport.name,) if self.transport else ()
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def longest_transport_step(self) -> float | None:
+        return None if self.clock.adaptive else max(float(p.steps.max()) for p in self.periods)
+
+    def by_period(self, name: str) -> "Mf6Deck":
+        return self
+
+    def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
+        raise RunError("the water budget of a MODFLOW 6 deck cannot be read yet")
 
     @cached_property
     def fixed_head(self) -> np.ndarray:
