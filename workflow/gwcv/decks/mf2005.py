@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks import saving, stresses
+from gwcv.decks import plumes, saving, stresses
 from gwcv.decks.arrays import Units
 from gwcv.decks.block_flow import read_block_flow
 from gwcv.decks.deck import Properties, Property, Request, Series
@@ -22,13 +22,14 @@ from gwcv.decks.files import (
     write_files,
 )
 from gwcv.decks.flow import read_discretisation, read_sizes
-from gwcv.decks.fortran import Edit, fit_field
+from gwcv.decks.fortran import Edit
 from gwcv.decks.layers import LayerProperties, read_layer_flow
 from gwcv.decks.link import LINK_KINDS, link
 from gwcv.decks.mt3d import Transport
 from gwcv.decks.named import Definition, NamedArrays, recounted
-from gwcv.decks.output import read_grids, read_observation_file
+from gwcv.decks.output import read_grids
 from gwcv.decks.placement import REFERENCE_FILE
+from gwcv.decks.quantities import wanted_species
 from gwcv.decks.solvers import FLOW_SOLVERS, solver_edits
 from gwcv.decks.timing import first_reaching, period_ends, step_ends
 from gwcv.errors import InputError, RunError
@@ -50,12 +51,9 @@ _SHORTENABLE_PACKAGES = _COMMON_PACKAGES | {
     *("UPW", *FLOW_SOLVERS, "DRT", "ETS", "FHB", "STR", "RES", "IBS"),
     *("SFR", "LAK", "UZF", "GAGE", "MNW1", "MNW2", "MNWI"),
 }
-_HEADS, _GRIDS, _CELLS = "gwcv.hds", "MT3D001.UCN", "MT3D001.OBS"
-# MT3D writes the first species to these units, under whatever names the name file gives them.
-_TRANSPORT_OUTPUT_UNITS = (201, 401)
+_HEADS = "gwcv.hds"
 # LPF and BCF give this head to a cell that they drop for having no conductance.
 _DROPPED_HEAD = 888.88
-_NO_CONCENTRATION = 1e30
 
 
 class Mf2005Deck:
@@ -146,6 +144,16 @@ class Mf2005Deck:
             found.flat[source.cells[source.values > 0]] = True
         return found
 
+    @property
+    def species(self) -> tuple[str, ...]:
+        return tuple(
+            str(n + 1) for n in range(self.transport.basic.species if self.transport else 0)
+        )
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ()
+
     def active(self, variable: str) -> np.ndarray | None:
         if variable == "head":
             return self.grid.active
@@ -205,23 +213,15 @@ class Mf2005Deck:
         entries: dict[str, tuple[Entry, ...]],
     ) -> list[Edit]:
         """Turn on the output that is needed, turn off the rest, and end the run early."""
-        edits, last_period = [], 0
-        kept = LINK_KINDS if "concentration" in requests else frozenset()
+        edits: list[Edit] = []
+        last_period = 0
+        kept = LINK_KINDS if wanted_species(requests) else frozenset()
         for name, lines in entries.items():
             entries[name] = tuple(e for e in lines if e.kind not in REPORTING_PACKAGES - kept)
-        if self.transport and "concentration" in requests:
-            basic, request = self.transport.basic, requests["concentration"]
-            plan = saving.plan_transport(self.transport, request)
-            cells = request.cells[:0] if plan.grids else request.cells
-            edits += [basic.output(plan.save_times, cells, plan.grids), *basic.ending_at(plan.end)]
-            if basic.inactive_value == 0 and self.layers.convertible.any():
-                # Otherwise a dry cell would look clean.
-                edits.append((basic.inactive_span, fit_field(_NO_CONCENTRATION)))
-            last_period = int(first_reaching(period_ends(basic.periods), plan.end))
-            entries[self.name_files[1]] = tuple(
-                e
-                for e in entries[self.name_files[1]]
-                if not (e.is_data and e.unit in _TRANSPORT_OUTPUT_UNITS)
+        if self.transport and wanted_species(requests):
+            name, may_dry = self.name_files[1], bool(self.layers.convertible.any())
+            edits, last_period, entries[name] = plumes.asking(
+                self.transport, requests, entries[name], may_dry
             )
         steps = np.zeros(0, int)
         if "head" in requests:
@@ -243,7 +243,7 @@ class Mf2005Deck:
         labelled = "MODFLOW-NWT" in self._stresses.comments.upper()
         newton = self.packages & {"UPW", "NWT", "AG"} or labelled
         programs = ["mfnwt" if newton else "mf2005"]
-        if self.transport and "concentration" in variables:
+        if self.transport and wanted_species(variables):
             programs.append("mt3dusgs" if self.transport.needs_usgs else "mt3dms")
         return list(zip(programs, self.name_files, strict=False))
 
@@ -259,10 +259,8 @@ class Mf2005Deck:
         found = {}
         if "head" in requests:
             found["head"] = self._read_heads(folder, requests["head"])
-        if self.transport and "concentration" in requests:
-            found["concentration"] = self._read_solute(
-                folder, self.transport, requests["concentration"]
-            )
+        if self.transport and wanted_species(requests):
+            found |= plumes.read_plumes(folder, self.transport, requests)
         return found
 
     def head_series(self, steps: np.ndarray, values: np.ndarray) -> Series:
@@ -287,18 +285,3 @@ class Mf2005Deck:
         heads[dry | (np.abs(heads) > 1e29)] = np.nan
         start = self.layout.starting_head.ravel()[request.cells]
         return self.head_series(steps, np.vstack([start, heads]))
-
-    def _read_solute(self, folder: Path, transport: Transport, request: Request) -> Series:
-        plan = saving.plan_transport(transport, request)
-        if plan.grids:
-            times, values = read_grids(folder / _GRIDS, self.grid.shape, request.cells, True)
-        else:
-            times, values = read_observation_file(folder / _CELLS, len(request.cells))
-        expected = np.append(plan.save_times[plan.save_times > 0], plan.end)
-        # The table of observation cells gives times to five digits.
-        if not saving.among(expected, times, 1e-4):
-            raise RunError(f"the concentrations end at time {times[-1]:g}, not {plan.end:g}")
-        inactive = transport.basic.inactive_value or _NO_CONCENTRATION
-        values[np.isclose(values, inactive, rtol=1e-5, atol=0)] = np.nan
-        start = transport.basic.initial[0].ravel()[request.cells]
-        return Series(np.append(0.0, times), np.vstack([start, values]))

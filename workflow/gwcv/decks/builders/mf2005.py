@@ -12,9 +12,9 @@ from gwcv.decks.files import patched
 from gwcv.decks.flow import LENGTH_UNITS, TIME_UNITS
 from gwcv.decks.fortran import Span, fit_field
 from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.plumes import MOST_SAVE_TIMES
 from gwcv.decks.processes import WELL
 from gwcv.decks.reading import read_deck
-from gwcv.decks.saving import MOST_SAVE_TIMES
 from gwcv.errors import InputError
 from gwcv.study.aquifer import Aquifer, Transport
 
