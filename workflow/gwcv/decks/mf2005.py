@@ -10,7 +10,7 @@ import numpy as np
 from gwcv.decks import plumes, saving, stresses
 from gwcv.decks.arrays import Units
 from gwcv.decks.block_flow import read_block_flow
-from gwcv.decks.deck import Properties, Property, Request, Series
+from gwcv.decks.deck import FlowPackage, Properties, Property, Request, Series
 from gwcv.decks.files import (
     DeckFiles,
     Entry,
@@ -149,6 +149,14 @@ class Mf2005Deck:
         return tuple(
             str(n + 1) for n in range(self.transport.basic.species if self.transport else 0)
         )
+
+    @cached_property
+    def flow_packages(self) -> dict[str, FlowPackage]:
+        return {"CHD": FlowPackage("CHD", np.flatnonzero(self.fixed_head))}
+
+    @property
+    def longest_transport_step(self) -> float | None:
+        return self.transport.longest_step if self.transport else None
 
     @property
     def outputs(self) -> tuple[str, ...]:

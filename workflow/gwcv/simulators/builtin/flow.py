@@ -1,7 +1,6 @@
 """Steady confined flow, discretised as in MODFLOW-2005."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -12,19 +11,7 @@ from gwcv.errors import RunError
 from gwcv.simulators.builtin.balance import Balance, Pattern
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.faces import LAYER, ROW, Faces
-
-
-@dataclass(frozen=True)
-class FlowField:
-    """One period's heads, and its flows in volume per time. Inflow to the aquifer is positive."""
-
-    head: Dual
-    across_faces: Dual
-    fixed_head: Dual
-    recharge: Dual
-    recharge_cells: np.ndarray
-    well_rates: np.ndarray
-    well_cells: np.ndarray
+from gwcv.simulators.builtin.flow_field import Exchange, FlowField
 
 
 def cell_sizes(thickness: np.ndarray, heights: np.ndarray, widths: np.ndarray) -> np.ndarray:
@@ -75,10 +62,14 @@ class Flow:
             if not np.isfinite(head.value).all():
                 raise RunError("the flow equations have no solution for these properties")
             across = conductance * head.mapped(faces.drop)
-            fixed_head = across.mapped(faces.drop.T) * self.held
-            yield FlowField(
-                head, across, fixed_head, recharge, recharge_cells, well_rates, well_cells
-            )
+            fixed = np.flatnonzero(self.deck.fixed_head)
+            exchanges = {"CHD": Exchange(fixed, across.mapped(faces.drop.T)[fixed])}
+            if self.deck.recharge:
+                exchanges["RCH"] = Exchange(recharge_cells, recharge)
+            if self.deck.wells:
+                exchanges["WEL"] = Exchange(well_cells, Dual(well_rates))
+            for step in range(len(self.deck.periods[period].steps)):
+                yield FlowField(period, step, head, across, exchanges)
 
     def _recharge(self, properties: Mapping[str, Dual], period: int) -> tuple[Dual, np.ndarray]:
         if not self.deck.recharge:

@@ -7,11 +7,13 @@ import numpy as np
 
 from gwcv.decks.deck import Properties, Request, Series
 from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.timing import first_reaching, period_ends
+from gwcv.decks.quantities import kind_of, wanted_species
+from gwcv.decks.timing import first_reaching, step_ends
 from gwcv.errors import RunError
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.builtin.dual import Dual, joined
-from gwcv.simulators.builtin.flow import Flow, FlowField
+from gwcv.simulators.builtin.flow import Flow
+from gwcv.simulators.builtin.flow_field import FlowField
 from gwcv.simulators.builtin.lanes import WIDE
 from gwcv.simulators.builtin.transport import Transport
 from gwcv.simulators.protocol import Outcome
@@ -29,7 +31,7 @@ class BuiltinSimulator:
         self.probes = probes
         self._flow = Flow(deck)
         self._transport = None
-        if deck.transport and "concentration" in probes.quantities:
+        if deck.transport and wanted_species(probes.quantities):
             self._transport = Transport(deck.transport, deck.grid.active)
 
     def watching(self, probes: Probes) -> "BuiltinSimulator":
@@ -90,19 +92,13 @@ class BuiltinSimulator:
                 if "head" in requests:
                     heads.append(field.head[requests["head"].cells[None]])
                 yield field
-            # One steady period drives any number of transport periods.
-            while len(self.deck.periods) == 1:
-                yield field
 
         output, fields = {}, flows()
-        if self._transport and "concentration" in requests:
-            request = requests["concentration"]
-            times, values = self._transport.concentrations(
-                properties, fields, request.cells, request.times.max()
-            )
-            output["concentration"] = Series(times, values.value, None, values.slope)
+        solutes = {n: r for n, r in requests.items() if kind_of(n) == "concentration"}
+        if self._transport and solutes:
+            output |= self._transport.series(properties, fields, solutes)
         if "head" in requests:
-            ends = period_ends(self.deck.periods)
+            ends = step_ends(self.deck.periods)
             while len(heads) <= first_reaching(ends, requests["head"].times.max()):
                 next(fields)
             values = joined([heads[0], *heads])
