@@ -141,7 +141,7 @@ def observations_and_names(folder):
 def test_a_typed_deck_is_read_as_modflow_reads_it(folder, monkeypatch, retype):
     retype(folder)
     expected, deck = plain_run(folder), opened(folder)
-    assert len(deck.properties) == 10
+    assert len(deck.properties) == 15
     assert gap(deck, own_values(deck, monkeypatch), expected) < 1e-5
 
 

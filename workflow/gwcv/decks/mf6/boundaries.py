@@ -28,6 +28,20 @@ COLUMNS = {
 _NO_DATA = 3e30
 
 
+def _index_shape(grid: Grid) -> tuple[int, ...]:
+    return grid.shape[::2] if isinstance(grid, Mesh) else grid.shape
+
+
+def listed_cells(block: Block, lines: list[list[str]], grid: Grid) -> np.ndarray:
+    """The cell with which each line begins."""
+    shape = _index_shape(grid)
+    try:
+        index = np.array([line[: len(shape)] for line in lines], int)
+        return np.ravel_multi_index(tuple(index.reshape(len(lines), len(shape)).T - 1), shape)
+    except ValueError:
+        raise block.error("each line must give a cell of the grid") from None
+
+
 class Entries(ABC):
     """What one period block sets."""
 
@@ -50,14 +64,10 @@ class Entries(ABC):
 class _Listed(Entries):
     def __init__(self, block: Block, names: list[str], grid: Grid) -> None:
         self.block = block
-        shape = grid.shape[::2] if isinstance(grid, Mesh) else grid.shape
-        self.places = {name: len(shape) + n for n, name in enumerate(names)}
-        self.lines = self._binary(len(shape), len(names)) or block.lines
-        try:
-            index = np.array([line[: len(shape)] for line in self.lines], int)
-            self.cells = np.ravel_multi_index(tuple(index.reshape(-1, len(shape)).T - 1), shape)
-        except ValueError:
-            raise block.error("each line must begin with a cell of the grid") from None
+        indices = len(_index_shape(grid))
+        self.places = {name: indices + n for n, name in enumerate(names)}
+        self.lines = self._binary(indices, len(names)) or block.lines
+        self.cells = listed_cells(block, self.lines, grid)
 
     def _binary(self, indices: int, columns: int) -> list[list[str]] | None:
         opened = self.block.external
@@ -177,13 +187,15 @@ class Boundary:
         return _joined([entries.cells for entries in set(self.by_period.values())], int)
 
     def column(self, name: str) -> Property | None:
-        """None if any of the values follows a time series."""
+        """With entries of its own for every period. None if any follows a time series."""
         if name not in self._columns:
             read = {entries: entries.column(name) for entries in set(self.by_period.values())}
             values = [v for entries in self.by_period.values() if (v := read[entries]) is not None]
             cells = [entries.cells for entries in self.by_period.values()]
             periods = np.repeat(np.array(list(self.by_period), int), list(map(len, cells)))
-            found = Property(_joined(values, float), _joined(cells, int), periods)
+            found = Property(
+                _joined(values, float), _joined(cells, int), periods, np.ones_like(periods)
+            )
             self._columns[name] = found if len(values) == len(cells) else None
         return self._columns[name]
 

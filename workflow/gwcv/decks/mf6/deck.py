@@ -1,4 +1,4 @@
-"""A MODFLOW 6 deck: one flow model, with or without transport."""
+"""A MODFLOW 6 deck: one flow model, and a transport model for each species."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,17 +9,17 @@ import numpy as np
 
 from gwcv.decks.deck import Balance, FlowPackage, Properties, Property, Request, Series
 from gwcv.decks.files import patched, write_files
-from gwcv.decks.fortran import Edit
-from gwcv.decks.mf6 import geometry, materials, saving, stresses
-from gwcv.decks.mf6.arrays import Arrays
+from gwcv.decks.mf6 import contacts, geometry, materials, observations, stresses
 from gwcv.decks.mf6.boundaries import COLUMNS, Boundary
 from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
 from gwcv.decks.mf6.coupling import joined
 from gwcv.decks.mf6.files import SIMULATION, SimulationFiles
-from gwcv.decks.mf6.simulation import Simulation
+from gwcv.decks.mf6.saving import Saving
+from gwcv.decks.mf6.simulation import Model, Simulation
 from gwcv.decks.mf6.solver import tuned
+from gwcv.decks.quantities import of_species
 from gwcv.decks.timing import first_reaching, period_ends
-from gwcv.errors import InputError, RunError
+from gwcv.errors import InputError
 
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
@@ -33,8 +33,11 @@ class Mf6Deck:
         self.name_files = (SIMULATION,)
         self.simulation = Simulation(texts)
         self.flow = self.simulation.flow
-        self.transport = next(iter(self.simulation.having("GWT6")), None)
-        self.observed = {"head": self.flow}
+        self.transports = self.simulation.having("GWT6")
+        self.species = tuple(model.name for model in self.transports)
+        self.observed = {"head": self.flow} | {
+            of_species("concentration", n): model for n, model in enumerate(self.transports)
+        }
         self.grid = geometry.read_grid(self.flow.discretisation)
         self.clock = Clock(self.simulation)
         self.periods = self.clock.periods(self.flow)
@@ -46,20 +49,22 @@ class Mf6Deck:
             for model in self.simulation.models
             for package in model.having(*COLUMNS)
         }
-        self.stresses = {"recharge": stresses.recharge(self.flow, self.boundaries)}
-        if self.transport:
-            if self.transport.name not in self.simulation.exchanged("GWF6-GWT6"):
-                raise InputError(
-                    f"No exchange joins {self.transport.file} to the flow model, so its flows "
-                    "would not follow the calibration. Add a GWF6-GWT6 exchange."
-                )
-            if (shape := geometry.grid_shape(self.transport.discretisation)) != self.grid.shape:
-                raise InputError(
-                    f"The transport grid is {shape} but the flow grid is {self.grid.shape}. "
-                    "Check that the two models belong together."
-                )
-            self.observed["concentration"] = self.transport
-            self.stresses["source"] = stresses.source(self.flow, self.transport, self.boundaries)
+        for transport in self.transports:
+            self._check_joined(transport)
+        self.sources = stresses.sources(self.flow, self.transports, self.boundaries)
+        self.stresses = stresses.of_flow(self.flow, self.boundaries) | self.sources
+
+    def _check_joined(self, transport: Model) -> None:
+        if transport.name not in self.simulation.exchanged("GWF6-GWT6"):
+            raise InputError(
+                f"No exchange joins {transport.file} to the flow model, so its flows would not "
+                "follow the calibration. Add a GWF6-GWT6 exchange."
+            )
+        if (shape := geometry.grid_shape(transport.discretisation)) != self.grid.shape:
+            raise InputError(
+                f"The transport grid of {transport.file} is {shape} but the flow grid is "
+                f"{self.grid.shape}. Check that the two models belong together."
+            )
 
     @classmethod
     def read(cls, flow: Path, transport: Path | None) -> "Mf6Deck":
@@ -71,7 +76,7 @@ class Mf6Deck:
 
     @cached_property
     def materials(self) -> dict[str, materials.Material]:
-        found = materials.solute(self.transport, self.grid) if self.transport else {}
+        found = materials.solutes(self.transports, self.grid)
         if all(period.steady for period in self.periods):
             return found
         return materials.storage(self.flow, self.grid) | found
@@ -88,29 +93,20 @@ class Mf6Deck:
 
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:
-        return {
-            name: FlowPackage(boundary.package.kind[:-1], np.unique(boundary.cells))
-            for (model, name), boundary in self.boundaries.items()
-            if model == self.flow.name
-        }
+        return contacts.flow_packages(self.flow, self.grid, self.boundaries)
 
-    @property
-    def species(self) -> tuple[str, ...]:
-        return (self.transport.name,) if self.transport else ()
+    @cached_property
+    def columns(self) -> dict[str, observations.Column]:
+        return observations.read_columns(self.observed.values())
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return ()
+        return tuple(self.columns)
 
     @property
     def longest_transport_step(self) -> float | None:
-        return None if self.clock.adaptive else max(float(p.steps.max()) for p in self.periods)
-
-    def by_period(self, name: str) -> "Mf6Deck":
-        return self
-
-    def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
-        raise RunError("the water budget of a MODFLOW 6 deck cannot be read yet")
+        fixed = [p for n, p in enumerate(self.periods) if n not in self.clock.adaptive]
+        return max(float(period.steps.max()) for period in fixed) if fixed else None
 
     @cached_property
     def fixed_head(self) -> np.ndarray:
@@ -122,7 +118,7 @@ class Mf6Deck:
     @cached_property
     def source_cells(self) -> np.ndarray:
         found = np.zeros(self.grid.shape, bool)
-        for part in self.stresses["source"].parts if self.transport else ():
+        for part in (part for source in self.sources.values() for part in source.parts):
             found.flat[part.cells[part.values > 0]] = True
         return found
 
@@ -151,71 +147,36 @@ class Mf6Deck:
         edits += without_later_periods(self.simulation.models, len(self.periods))
         return Mf6Deck(patched(self.texts, edits))
 
+    def by_period(self, name: str) -> "Mf6Deck":
+        """Stresses already have entries for every period, and `write` adds the blocks needed."""
+        return self
+
     def with_solver(self, settings: "Solver") -> "Mf6Deck":
         return Mf6Deck({**self.texts, **tuned(self.simulation, settings)})
 
     def write(
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
     ) -> None:
-        materials.check_constant(self.flow, self.properties, properties)
-        edits, controls, periods = self.conductivity.replaced(properties), {}, len(self.periods)
+        materials.check_constant(self.flow, lambda name: self.properties[name], properties)
+        edits, files, periods = self.conductivity.replaced(properties), {}, len(self.periods)
         if requests is not None:
-            steps = {variable: self._steps(requests.get(variable)) for variable in self.observed}
-            controls = {
-                saving.control_file(variable): saving.output_control(
-                    variable, saved, self.clock.adaptive
-                )
-                for variable, saved in steps.items()
-            }
-            last, step = max(max(saved, default=(0, 1)) for saved in steps.values())
-            edits += [*self._silenced, *self.clock.ending(self.periods, last, step)]
-            edits += self._needed_models(requests)
-            periods = last + 1
+            saving = Saving(self, requests)
+            edits, files, periods = edits + saving.edits, saving.files, saving.last_period + 1
         for name in properties.keys() & self.materials.keys():
             edits += self.materials[name].replaced(properties[name])
         changes = [(s, properties[name]) for name, s in self.stresses.items() if name in properties]
         edits += stresses.replaced(changes, periods)
-        write_files(folder, patched(self.texts, edits) | controls)
-
-    def _steps(self, request: Request | None) -> list[tuple[int, int]]:
-        if request is None:
-            return []
-        return saving.numbered(self.periods, saving.needed_steps(self.periods, request.times))
-
-    @cached_property
-    def _silenced(self) -> list[Edit]:
-        return saving.silenced(self.simulation, self.observed)
-
-    def _needed_models(self, requests: Mapping[str, Request]) -> list[Edit]:
-        """Other models act on these only through density, viscosity or adaptive steps."""
-        if self.flow.having("BUY6", "VSC6") or self.clock.adaptive:
-            return []
-        return self.simulation.only({self.flow.name, *(self.observed[v].name for v in requests)})
+        write_files(folder, patched(self.texts, edits) | files)
 
     def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
         return [("mf6",)]
 
     @cached_property
-    def _starts(self) -> dict[str, Arrays]:
-        return {
-            variable: Arrays(model.package("IC6").block("GRIDDATA"), self.grid.shape)
-            for variable, model in self.observed.items()
-        }
-
-    @cached_property
-    def _floors(self) -> np.ndarray:
-        return materials.floors(self.flow, self.grid)
+    def dry_below(self) -> np.ndarray:
+        return materials.dry_below(self.flow, self.grid)
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
-        found, steady = {}, np.array([period.steady for period in self.periods])
-        for variable, request in requests.items():
-            times, values = saving.read_saved(
-                folder, variable, self.grid.shape, self.periods, request
-            )
-            start = self._starts[variable]["STRT"].values[request.cells]
-            values = np.vstack([start, values])
-            if variable == "head":
-                values[values < self._floors[request.cells]] = np.nan
-            holds = steady[first_reaching(period_ends(self.periods), times)] & (variable == "head")
-            found[variable] = Series(np.append(0.0, times), values, np.append(False, holds))
-        return found
+        return Saving(self, requests).read(folder)
+
+    def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
+        return Saving(self, requests).read_balance(folder)

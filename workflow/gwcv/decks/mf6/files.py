@@ -51,7 +51,7 @@ class SimulationFiles:
         _check_supported(package)
         package = Package(file, {file: self._with_local_names(package)})
         edits = [
-            block.replaced(self._listed(line, file) for line in block.lines)
+            block.replaced(self._listed(line, file, block.name) for line in block.lines)
             for block in package.blocks
             if block.name in _LISTS
         ]
@@ -65,12 +65,17 @@ class SimulationFiles:
             )
         return patched(package.texts, edits)[file]
 
-    def _listed(self, line: list[str], file: str) -> list[str]:
+    def _listed(self, line: list[str], file: str, block: str) -> list[str]:
         if bare(line[0]) == "MXITER":
             return line
         if len(line) < 2:
             raise InputError(f"{file} gives no file after {line[0]}. Add its name.")
-        return [line[0], self._package(line[1], file, bare(line[0])), *line[2:]]
+        kind, reader = bare(line[0]), ""
+        # Species often share a file, and an edit for one must not reach the others.
+        patchable = block in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
+        if patchable and self._load(line[1], file) in self._scanned:
+            reader = f"{len(self.texts)}/"
+        return [line[0], self._package(line[1], file, kind, reader), *line[2:]]
 
     def _with_local_names(self, package: Package) -> str:
         text = package.texts[package.file]
@@ -92,16 +97,16 @@ class SimulationFiles:
             done = stop
         return "".join([*parts, text[done:]])
 
-    def _load(self, name: str, named_in: str) -> str:
-        return self._files.load(self._folder, spelled(name.strip('"')), named_in, scan=False)
+    def _load(self, name: str, named_in: str, reader: str = "") -> str:
+        return self._files.load(self._folder, spelled(name.strip('"')), named_in, False, reader)
 
-    def _package(self, name: str, named_in: str, kind: str) -> str:
+    def _package(self, name: str, named_in: str, kind: str, reader: str = "") -> str:
         if kind == "NETCDF":
             raise InputError(
                 f"{named_in} reads its input from NetCDF, which gwcv cannot edit. Write the deck "
                 "with text or binary arrays."
             )
-        local = self._load(name, named_in)
+        local = self._load(name, named_in, reader)
         if local not in self._scanned:
             self._scanned.add(local)
             self.texts[local] = self._adopted(local, self.texts[local], kind)

@@ -1,7 +1,7 @@
 """Properties with a value for each cell, and the arrays that follow them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from gwcv.decks.grid import Grid
 from gwcv.decks.mf6.arrays import Arrays, array_text, differs
 from gwcv.decks.mf6.blocks import Package
 from gwcv.decks.mf6.simulation import Model
+from gwcv.decks.quantities import of_species
 from gwcv.errors import InputError
 
 _VARYING = (
     ("NPF6", "TVK6", {"conductivity", "anisotropy"}),
     ("STO6", "TVS6", {"specific_storage", "specific_yield"}),
 )
+_OF_THE_AQUIFER = ("porosity", "dispersivity")
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -32,12 +34,12 @@ def _replaced(arrays: Arrays, name: str, values: np.ndarray, shape: tuple[int, .
     return [(arrays[name].span, array_text(name, values, shape))]
 
 
-def check_constant(flow: Model, own: Mapping[str, Property], new: Properties) -> None:
+def check_constant(flow: Model, own: Callable[[str], Property], new: Properties) -> None:
     """The later values of TVK and TVS would overwrite calibrated ones."""
     for kind, option, names in _VARYING:
         for package in (p for p in flow.having(kind) if option in p.options):
             for name in sorted(names & new.keys()):
-                if differs(np.ravel(new[name]), own[name].values):
+                if differs(np.ravel(new[name]), own(name).values):
                     raise InputError(
                         f"{package.file} changes its values over time ({option[:-1]}), so gwcv "
                         f"cannot calibrate {name.replace('_', ' ')}. Set fixed = true in its "
@@ -45,14 +47,20 @@ def check_constant(flow: Model, own: Mapping[str, Property], new: Properties) ->
                     )
 
 
-def floors(flow: Model, grid: Grid) -> np.ndarray:
-    """The head below which each cell is dry. Only Newton goes on to save such heads."""
+def convertible(flow: Model, grid: Grid) -> np.ndarray:
+    """Which cells can go dry."""
     package = flow.package("NPF6")
     kind = Arrays(package.block("GRIDDATA"), grid.shape).get("ICELLTYPE")
-    if kind is None or "NEWTON" not in flow.options:
+    if kind is None:
+        return np.zeros(grid.size, bool)
+    return kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
+
+
+def dry_below(flow: Model, grid: Grid) -> np.ndarray:
+    """The head below which each cell is dry. Only Newton goes on to save such heads."""
+    if "NEWTON" not in flow.options:
         return np.full(grid.size, -np.inf)
-    convertible = kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
-    return np.where(convertible, grid.bottom.ravel(), -np.inf)
+    return np.where(convertible(flow, grid), grid.bottom.ravel(), -np.inf)
 
 
 class Conductivity:
@@ -80,12 +88,16 @@ class Conductivity:
 
 @dataclass(frozen=True)
 class Material:
-    """The array `name` holds the property times `scale`; the followers keep their ratio to it."""
+    """The array `name` holds the property times `scale`; the followers keep their ratio to it.
+
+    So do the `others`, which are the same property in the models of other species.
+    """
 
     arrays: Arrays
     name: str
     followers: tuple[str, ...] = ()
     scale: np.ndarray | float = 1.0
+    others: tuple["Material", ...] = ()
 
     @property
     def values(self) -> np.ndarray:
@@ -99,9 +111,11 @@ class Material:
             for name in self.followers
             if name in self.arrays
         }
-        return [
-            edit for item in new.items() for edit in _replaced(self.arrays, *item, leader.shape)
-        ]
+        edits = [e for item in new.items() for e in _replaced(self.arrays, *item, leader.shape)]
+        for other in self.others:
+            same = other.values == leader.values
+            edits += other.replaced(np.where(same, values, other.values * growth))
+        return edits
 
 
 def storage(flow: Model, grid: Grid) -> dict[str, Material]:
@@ -115,10 +129,21 @@ def storage(flow: Model, grid: Grid) -> dict[str, Material]:
     return {name: material for name, material in found.items() if material.name in arrays}
 
 
-def solute(transport: Model, grid: Grid) -> dict[str, Material]:
+def solutes(transports: Sequence[Model], grid: Grid) -> dict[str, Material]:
+    found: dict[str, Material] = {}
+    for species, transport in enumerate(transports):
+        for kind, material in _solute(transport, grid).items():
+            name = kind if kind in _OF_THE_AQUIFER else of_species(kind, species)
+            first = found.get(name)
+            found[name] = replace(first, others=(*first.others, material)) if first else material
+    return found
+
+
+def _solute(transport: Model, grid: Grid) -> dict[str, Material]:
     package = transport.package("MST6")
     arrays = Arrays(package.block("GRIDDATA"), grid.shape)
-    found = {"porosity": Material(arrays, "POROSITY")}
+    initial = Arrays(transport.package("IC6").block("GRIDDATA"), grid.shape)
+    found = {"porosity": Material(arrays, "POROSITY"), "initial_plume": Material(initial, "STRT")}
     if {"FIRST_ORDER_DECAY", "ZERO_ORDER_DECAY"} & package.options.keys():
         found["decay"] = Material(arrays, "DECAY", ("DECAY_SORBED",))
     if {"SORPTION", "SORBTION"} & package.options.keys():

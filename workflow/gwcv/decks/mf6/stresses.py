@@ -1,7 +1,8 @@
-"""Recharge and solute sources, each gathered from columns of several boundary packages."""
+"""Recharge, sources, levels, conductances and pumping, each from columns of boundary packages."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +11,20 @@ from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6.blocks import bare
 from gwcv.decks.mf6.boundaries import COLUMNS, Boundary
 from gwcv.decks.mf6.simulation import Model
+from gwcv.decks.quantities import of_species
 
 Boundaries = Mapping[tuple[str, str], Boundary]
 """By the names of the model and of the package."""
+
+_OF_PACKAGES = {
+    "CHD6": {"level": "HEAD"},
+    "RIV6": {"level": "STAGE", "conductance": "COND"},
+    "DRN6": {"level": "ELEV", "conductance": "COND"},
+    "GHB6": {"level": "BHEAD", "conductance": "COND"},
+    "WEL6": {"pumping": "Q"},
+}
+# A level's floor stands this share of the cell's thickness above the bottom.
+_CLEARANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,15 +43,62 @@ class Stress:
         parts = self.parts
         if not (parts and self.whole and len(parts) == len(self.columns)):
             return None
-        fields = zip(*((part.values, part.cells, part.periods) for part in parts), strict=True)
-        return Property(*map(np.concatenate, fields))
+        fields = zip(*((p.values, p.cells, p.periods, p.lasting) for p in parts), strict=True)
+        found = Property(*map(np.concatenate, fields))
+        return found if len(found.values) else None
 
 
-def recharge(flow: Model, boundaries: Boundaries) -> Stress:
-    return Stress([(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")])
+class Level(Stress):
+    """MODFLOW stops at a level below its cell, or a river's stage below its bed."""
+
+    def gathered(self) -> Property | None:
+        own, boundary = super().gathered(), self.columns[0][0]
+        if own is None or (bottom := _lowest(boundary, own.cells)) is None:
+            return None
+        thickness = (boundary.grid.top - boundary.grid.bottom).ravel()[own.cells]
+        floor = np.minimum(bottom + _CLEARANCE * thickness, own.values)
+        return replace(own, floor=np.where(own.values < bottom, -np.inf, floor))
 
 
-def source(flow: Model, transport: Model, boundaries: Boundaries) -> Stress:
+def _lowest(boundary: Boundary, cells: np.ndarray) -> np.ndarray | None:
+    """None if it follows a time series."""
+    if boundary.package.kind == "RIV6":
+        bed = boundary.column("RBOT")
+        return bed.values if bed else None
+    bottom = boundary.grid.bottom.ravel()[cells]
+    for name in boundary.package.options.get("AUXDEPTHNAME", [])[:1]:
+        # A negative drainage depth starts the discharge below the drain.
+        depth = boundary.column(bare(name))
+        return bottom - np.minimum(depth.values, 0) if depth else None
+    return bottom
+
+
+def of_flow(flow: Model, boundaries: Boundaries) -> dict[str, Stress]:
+    recharge = [(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")]
+    found = {"recharge": Stress(recharge)}
+    for package in flow.having(*_OF_PACKAGES):
+        # There the multiplier scales the head itself, so the column is not the level.
+        whole = not (package.kind == "CHD6" and "AUXMULTNAME" in package.options)
+        for kind, column in _OF_PACKAGES[package.kind].items():
+            found[f"{kind}:{package.name}"] = (Level if kind == "level" else Stress)(
+                [(boundaries[flow.name, package.name], column)], whole
+            )
+    return found
+
+
+def sources(flow: Model, transports: Sequence[Model], boundaries: Boundaries) -> dict[str, Stress]:
+    """A column that feeds two species cannot be changed for one of them."""
+    found = [_source(flow, transport, boundaries) for transport in transports]
+    uses = Counter(column for stress in found for column in stress.columns)
+    return {
+        of_species("source", species): Stress(
+            stress.columns, stress.whole and all(uses[column] == 1 for column in stress.columns)
+        )
+        for species, stress in enumerate(found)
+    }
+
+
+def _source(flow: Model, transport: Model, boundaries: Boundaries) -> Stress:
     columns = [
         (boundaries[transport.name, package.name], COLUMNS[package.kind][0])
         for package in transport.having("CNC6", "SRC6")

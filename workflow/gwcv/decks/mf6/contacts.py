@@ -1,0 +1,53 @@
+"""The cells in which each boundary package may exchange water with the aquifer."""
+
+import numpy as np
+
+from gwcv.decks.deck import FlowPackage
+from gwcv.decks.grid import Grid
+from gwcv.decks.mf6.blocks import Package, bare
+from gwcv.decks.mf6.boundaries import listed_cells
+from gwcv.decks.mf6.materials import convertible
+from gwcv.decks.mf6.simulation import Model
+from gwcv.decks.mf6.stresses import Boundaries
+
+# The block that lists each advanced package's cells, and the word at which a cell begins.
+_ADVANCED = {
+    "SFR6": ("PACKAGEDATA", 1),
+    "UZF6": ("PACKAGEDATA", 1),
+    "LAK6": ("CONNECTIONDATA", 2),
+    "MAW6": ("CONNECTIONDATA", 2),
+}
+# These act on the cell below when their own goes dry.
+_SINKING = ("RCH6", "EVT6", "SFR6", "LAK6")
+
+
+def flow_packages(flow: Model, grid: Grid, boundaries: Boundaries) -> dict[str, FlowPackage]:
+    found = {}
+    for package in flow.packages:
+        touched = np.zeros(grid.shape, bool)
+        if package.kind in _ADVANCED:
+            touched.flat[_connected(package, grid)] = True
+        elif boundary := boundaries.get((flow.name, package.name)):
+            touched.flat[boundary.cells] = True
+        else:
+            continue
+        # Under Newton, a dry cell stays in the solution.
+        stays = "NEWTON" in flow.options or "FIXED_CELL" in package.options
+        if package.kind in _SINKING and not stays:
+            passes = convertible(flow, grid).reshape(grid.shape) | ~grid.active
+            for layer in range(1, len(touched)):
+                touched[layer] |= touched[layer - 1] & passes[layer - 1]
+        found[package.name] = FlowPackage(package.kind[:-1], np.flatnonzero(touched & grid.active))
+    return found
+
+
+def _connected(package: Package, grid: Grid) -> np.ndarray:
+    name, first = _ADVANCED[package.kind]
+    if not package.named(name):
+        return np.zeros(0, int)
+    block = package.block(name)
+    lines = [line[first:] for line in block.lines]
+    # A reach may have no cell.
+    return listed_cells(
+        block, [w for w in lines if bare("".join(w[:1])) not in ("NONE", "0")], grid
+    )

@@ -1,0 +1,76 @@
+"""The columns of a deck's own observation (OBS) files, as quantities that a run can report."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.decks.mf6.blocks import Line, Package, bare, block_text, body_text, split
+from gwcv.decks.mf6.simulation import Model
+from gwcv.errors import RunError
+
+_HEADER = 100
+
+
+@dataclass(frozen=True)
+class Column:
+    """`line` defines it in the OBS input `file`, which `owner` names: a package, or the model."""
+
+    model: Model
+    owner: Package
+    file: str
+    line: Line
+
+
+def _inputs(model: Model) -> Iterator[tuple[Package, str]]:
+    for package in model.packages:
+        if package.kind == "OBS6":
+            yield model, package.file
+        for file in package.options.get("OBS6", [])[1:2]:
+            yield package, file
+
+
+def read_columns(models: Iterable[Model]) -> dict[str, Column]:
+    """A name that is repeated within a file gains _1, _2 and so on."""
+    found: dict[str, Column] = {}
+    for model in models:
+        for owner, file in _inputs(model):
+            for block in Package(file, model.texts).named("CONTINUOUS"):
+                heading = split(model.texts[file][block.whole.start : block.body.start])
+                if len(heading) < 4:
+                    raise block.error("FILEOUT and a file name must follow BEGIN CONTINUOUS")
+                names = [f"output:{heading[3]}:{bare(line[0])}" for line in block.lines]
+                own, repeats = set(names), Counter[str]()
+                for name, line in zip(names, block.lines, strict=True):
+                    unique = name
+                    while unique in found or (unique != name and unique in own):
+                        repeats[name] += 1
+                        unique = f"{name}_{repeats[name]}"
+                    found[unique] = Column(model, owner, file, line)
+    return found
+
+
+def _result_file(file: str) -> str:
+    return f"gwcv-{file}.bin"
+
+
+def input_text(file: str, columns: Sequence[Column]) -> str:
+    """Just these columns, in binary: the deck's DIGITS may be too few for a derivative."""
+    lines = ([f"C{n}", *column.line[1:]] for n, column in enumerate(columns))
+    return block_text("OPTIONS", "") + block_text(
+        f"CONTINUOUS FILEOUT {_result_file(file)} BINARY", body_text(lines)
+    )
+
+
+def read_table(folder: Path, file: str, count: int) -> np.ndarray:
+    """[step, the time and then each of the `count` columns]."""
+    path = folder / _result_file(file)
+    try:
+        data = path.read_bytes()
+        real, name_length = "<f4" if b"single" in data[:11] else "<f8", int(data[11:15])
+        start = _HEADER + 4 + count * name_length
+        return np.frombuffer(data, real, offset=start).reshape(-1, count + 1).astype(float)
+    except (OSError, ValueError):
+        raise RunError(f"{path.name} is missing or cut short") from None
