@@ -1,15 +1,19 @@
 """The MT3DMS or MT3D-USGS half of a deck."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from gwcv.decks import processes
-from gwcv.decks.arrays import Stack, Units, stack_edits
+from gwcv.decks.arrays import Stack, Units, replaced, stack_edits
 from gwcv.decks.deck import Properties, Property
 from gwcv.decks.fortran import Edit
+from gwcv.decks.quantities import kind_of, of_species
 from gwcv.decks.reactions import read_reactions
 from gwcv.decks.sources import read_mixing
+from gwcv.decks.timing import transport_step_ends
 from gwcv.decks.transport import read_basic_transport
 
 _USGS_PACKAGES = frozenset({"UZT2", "LKT", "SFT", "CTS", "TSO"})
@@ -18,6 +22,11 @@ _USGS_FLOWS = frozenset({"SFR", "LAK", "UZF", "SWR"})
 
 
 class Transport:
+    """The starting concentration of a fixed cell is a source, and not part of the initial plume.
+
+    Such cells come last in a species' source property, after all that SSM gives.
+    """
+
     def __init__(self, units: Units, flow_packages: frozenset[str], shape: tuple[int, ...]) -> None:
         self.packages = units.packages
         self.basic = read_basic_transport(units, shape)
@@ -25,8 +34,12 @@ class Transport:
         self.dispersion = processes.read_dispersion(units, self.basic)
         self.reactions = read_reactions(units, self.basic)
         self.mixing = read_mixing(units, self.basic, flow_packages)
-        self.sources = self.mixing.periods
+        # The first species', by period.
+        self.sources = self.mixing.periods[0]
         self.solver = processes.read_solver(units)
+        self.fixed_cells = np.flatnonzero(self.basic.status < 0)
+        self.free_cells = np.flatnonzero(self.basic.status > 0)
+        self._units = units
         self._stacks = {"porosity": Stack(dict(enumerate(self.basic.porosity)))}
         if self.dispersion:
             self._stacks["dispersivity"] = Stack(dict(enumerate(self.dispersion.longitudinal)))
@@ -43,14 +56,78 @@ class Transport:
         found = {name: stack.flat for name, stack in self._stacks.items()}
         for name, values in self.reactions.properties.items() if self.reactions else ():
             found[name] = Property(values, np.arange(len(values)))
-        if len((source := self.mixing.strengths(recharged)).values):
-            found["source"] = source
+        for species, initial in enumerate(self.basic.initial):
+            plume = Property(initial.ravel()[self.free_cells], self.free_cells)
+            found[of_species("initial_plume", species)] = plume
+            if len((source := self._source(species, recharged)).values):
+                found[of_species("source", species)] = source
         return found
 
+    def _source(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
+        listed, cells = self.mixing.strengths(species, recharged), self.fixed_cells
+        assert listed.periods is not None and listed.lasting is not None
+        lasting = np.full(len(cells), len(self.basic.periods))
+        if self.mixing.given:
+            lasting = self.mixing.held_for(species, cells, 0, 0)
+        return Property(
+            np.append(listed.values, self.basic.initial[species].ravel()[cells]),
+            np.append(listed.cells, cells),
+            np.append(listed.periods, np.zeros(len(cells), int)),
+            np.append(listed.lasting, lasting),
+        )
+
     def edits(self, properties: Properties) -> list[Edit]:
-        edits = stack_edits(self._stacks, properties)
+        edits, listed = stack_edits(self._stacks, properties), {}
         if self.reactions:
             edits += self.reactions.edits(properties)
-        if "source" in properties:
-            edits += self.mixing.edits(properties["source"])
-        return edits
+        for species, arrays in enumerate(self.basic.starting):
+            source, plume = (
+                properties.get(of_species(kind, species)) for kind in ("source", "initial_plume")
+            )
+            start = self.basic.initial[species].flatten()
+            if source is not None:
+                listed[species], start[self.fixed_cells] = np.split(
+                    source, [len(source) - len(self.fixed_cells)]
+                )
+            if plume is not None:
+                start[self.free_cells] = plume
+            if plume is not None or (source is not None and len(self.fixed_cells)):
+                edits += replaced(arrays, start)
+        return edits + self.mixing.edits(listed)
+
+    def by_period_edits(self, name: str) -> list[Edit]:
+        """Edits that spell out each reused source. The species share their arrays and lists."""
+        return self.mixing.by_period_edits() if kind_of(name) == "source" else []
+
+    def initial_in(self, folder: Path) -> np.ndarray:
+        """The starting concentrations of a written copy."""
+        own, texts = self._units, dict(self._units.texts)
+        for entry in own.entries:
+            if entry.file in texts and (entry.is_data or entry.kind == "BTN"):
+                texts[entry.file] = (folder / entry.file).read_bytes().decode("latin-1")
+        copied = Units(own.name, own.entries, texts)
+        return read_basic_transport(copied, self.basic.status.shape).initial
+
+    @cached_property
+    def step_ends(self) -> np.ndarray | None:
+        """Every transport step's end, if the deck fixes them whatever the velocities."""
+        if self.advection and self.advection.scheme not in ("upstream", "central"):
+            return None
+        ends = [0.0]
+        for period in self.basic.periods:
+            stepping = period.stepping
+            if period.steady or stepping.first == 0:
+                return None
+            for length in period.steps:
+                more = transport_step_ends(
+                    ends[-1], ends[-1] + length, stepping.first, stepping, self.basic.save_times
+                )
+                if more is None:
+                    return None
+                ends += more
+        return np.array(ends[1:])
+
+    @property
+    def longest_step(self) -> float | None:
+        """None where the program shortens its steps to suit the flow."""
+        return None if self.step_ends is None else float(np.diff(self.step_ends, prepend=0).max())

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.arrays import Array, Units
+from gwcv.decks.arrays import Array, Units, stacked
 from gwcv.decks.transport import BasicTransport
 
 # MT3D's codes for kinds of point source.
 FIXED_CONCENTRATION, FIXED_HEAD, WELL, MASS_LOADING = -1, 1, 2, 15
+POINT_KINDS = {"CHD": FIXED_HEAD, "WEL": WELL, "DRN": 3, "RIV": 4, "GHB": 5}
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class Advection:
 
 @dataclass(frozen=True)
 class Dispersion:
+    """`diffusion` has a grid for each mobile species."""
+
     longitudinal: tuple[Array, ...]
     horizontal_ratio: np.ndarray
     vertical_ratio: np.ndarray
-    diffusion: np.ndarray
+    diffusion: tuple[np.ndarray, ...]
     needs_usgs: bool
 
 
@@ -61,9 +64,10 @@ def read_dispersion(units: Units, basic: BasicTransport) -> Dispersion | None:
         return np.broadcast_to(values[:, None, None], basic.status.shape)
 
     longitudinal, horizontal, vertical = by_cell(), by_layer(), by_layer()
-    diffusion = (
-        np.array([a.values for a in by_cell()]) if "MULTIDIFFUSION" in keywords else by_layer()
-    )
+    if "MULTIDIFFUSION" in keywords:
+        diffusion = tuple(stacked(by_cell()) for _ in range(basic.mobile_species))
+    else:
+        diffusion = (by_layer(),) * basic.mobile_species
     return Dispersion(longitudinal, horizontal, vertical, diffusion, "NOCROSS" in keywords)
 
 

@@ -1,4 +1,4 @@
-"""MT3D's reaction package: sorption and decay of the first species."""
+"""MT3D's reaction package: sorption and decay of each species."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from gwcv.decks.arrays import Array, Units, replaced
 from gwcv.decks.deck import Properties
 from gwcv.decks.fortran import Edit, Span
+from gwcv.decks.quantities import of_species
 from gwcv.decks.transport import BasicTransport
 
 _FIRST_ORDER, _MONOD, _CHAIN, _ZERO_ORDER = 1, 2, 3, 100
@@ -30,7 +31,7 @@ class Reactions:
         isotherm, reaction, _, _, coupled = self.flags
         return isotherm < 0 or reaction in (_MONOD, _CHAIN) or coupled != 0
 
-    def _by_cell(self, name: str, species: int = 0) -> np.ndarray:
+    def by_cell(self, name: str, species: int = 0) -> np.ndarray:
         values = np.array([array.values for array in self.terms[name, species]])
         return np.broadcast_to(
             values.reshape(self.shape[0], -1), (self.shape[0], self._plan_size)
@@ -47,18 +48,24 @@ class Reactions:
             "sorption": isotherm not in (0, _DUAL_DOMAIN),
             "decay": reaction in (_FIRST_ORDER, _CHAIN),
         }
-        return {name: self._by_cell(name) for name, present in has.items() if present}
+        return {of_species(*term): self.by_cell(*term) for term in self.terms if has.get(term[0])}
+
+    def sorbed_decay(self, species: int, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sorbed phase's rate, as a multiple of the dissolved one plus a constant.
+
+        It keeps the deck's ratio. Where the deck has no ratio, a new rate serves both phases.
+        """
+        own, sorbed = (self.by_cell(name, species) for name in ("decay", "sorbed decay"))
+        kept = (own == 0) & (rate == 0) & (sorbed != 0)
+        return np.divide(sorbed, own, out=1.0 - kept, where=own != 0), sorbed * kept
 
     def edits(self, properties: Properties) -> list[Edit]:
-        new = {(name, 0): properties[name] for name in ("sorption", "decay") if name in properties}
-        if "decay" in properties:
-            rate, own, sorbed = (
-                properties["decay"],
-                self._by_cell("decay"),
-                self._by_cell("sorbed decay"),
-            )
-            equal = np.where(rate == 0, sorbed, rate)
-            new["sorbed decay", 0] = np.divide(rate * sorbed, own, out=equal, where=own != 0)
+        named = {term: of_species(*term) for term in self.terms if term[0] in ("sorption", "decay")}
+        new = {term: properties[name] for term, name in named.items() if name in properties}
+        for (name, species), rate in list(new.items()):
+            if name == "decay":
+                multiple, constant = self.sorbed_decay(species, rate)
+                new["sorbed decay", species] = rate * multiple + constant
         if self.flags[2] >= 2 or not new:
             return [
                 edit for term, values in new.items() for edit in replaced(self.terms[term], values)
@@ -67,7 +74,7 @@ class Reactions:
         flags = (*self.flags[:2], 2, *self.flags[3:])
         edits = [(self.flags_span, "".join(f"{flag:10}" for flag in flags) + "\n")]
         for term, (array,) in self.terms.items():
-            values = new[term] if term in new else self._by_cell(*term)
+            values = new[term] if term in new else self.by_cell(*term)
             edits += array.giving_way_to("".join(map(array.spelled, values.reshape(self.shape))))
         return edits
 

@@ -1,6 +1,7 @@
 """MT3D's basic transport package: the medium, the clock and what is saved."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,14 +30,19 @@ class TransportPeriod(Period):
 
 @dataclass(frozen=True)
 class BasicTransport:
+    """`starting` is by species, then layer. A cell saturated below `thinnest` of it is dry."""
+
     species: int
+    mobile_species: int
+    convertible: np.ndarray
     column_widths: np.ndarray
     row_heights: np.ndarray
     thickness: np.ndarray
     porosity: tuple[Array, ...]
     status: np.ndarray
-    initial: np.ndarray
+    starting: tuple[tuple[Array, ...], ...]
     inactive_value: float
+    thinnest: float
     save_times: np.ndarray
     periods: tuple[TransportPeriod, ...]
     period_count_span: Span
@@ -44,20 +50,29 @@ class BasicTransport:
     inactive_span: Span
     needs_usgs: bool
 
+    @cached_property
+    def initial(self) -> np.ndarray:
+        return np.array([stacked(arrays) for arrays in self.starting])
+
     @property
     def saved_times(self) -> np.ndarray:
         """Every time at which the deck saves concentrations."""
         ends = period_ends(self.periods)
         return np.union1d(self.save_times[self.save_times < ends[-1]], ends)
 
-    def output(self, save_times: np.ndarray, cells: np.ndarray, grids: bool) -> Edit:
-        """Ask for whole grids at the save times, or for cells at every step."""
+    def output(
+        self, save_times: np.ndarray | None, cells: np.ndarray, grids: bool, budget: bool = False
+    ) -> Edit:
+        """Ask for whole grids at the save times (None is every step), or cells at every step."""
         lines = [f"{0:10}" * 4 + f"{'T' if grids else 'F':>10}"]
-        lines += [f"{len(save_times):10}", *_eight_a_line(save_times)]
+        if save_times is None:
+            lines.append(f"{-1:10}")
+        else:
+            lines += [f"{len(save_times):10}", *_eight_a_line(save_times)]
         lines.append(f"{len(cells):10}{1:10}")
         for index in np.transpose(np.unravel_index(cells, self.status.shape)):
             lines.append("".join(f"{n + 1:10}" for n in index))
-        return self.output_span, "\n".join([*lines, f"{'F':>10}{1:10}", ""])
+        return self.output_span, "\n".join([*lines, f"{'T' if budget else 'F':>10}{1:10}", ""])
 
     def ending_at(self, end: float) -> list[Edit]:
         """Edits that stop the run at `end` and leave every earlier step as it was."""
@@ -91,7 +106,10 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
     units.modflow_forms = "MODFLOWSTYLEARRAYS" in keywords
     start = btn.position
     needs_usgs = start > after_title or "MT3D-USGS" in title.upper()
-    layers, rows, columns, period_count, species = map(int, btn.fixed("(6I10)", 5, required=4))
+    counts = btn.fixed("(6I10)", 5, required=4)
+    layers, rows, columns, period_count, species = map(int, counts)
+    btn.position = start
+    mobile = int(btn.fixed("(6I10)", 6, required=0)[5])
     if min(layers, rows, columns, period_count) < 1:
         raise btn.error("the counts of layers, rows, columns and periods must be positive")
     if (layers, rows, columns) != flow_shape:
@@ -102,7 +120,7 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
     period_count_span = Span(btn.file, start + 30, start + 40)
     btn.line()
     btn.line()
-    btn.fixed("(40I2)", layers)
+    convertible = btn.fixed("(40I2)", layers) != 0
 
     def by_layer(integer: bool = False) -> tuple[Array, ...]:
         return tuple(units.mt3d_array(btn, (rows, columns), integer) for _ in range(layers))
@@ -111,10 +129,10 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
     heights = units.mt3d_array(btn, (rows,)).values
     units.mt3d_array(btn, (rows, columns))
     thickness, porosity, status = stacked(by_layer()), by_layer(), stacked(by_layer(True))
-    initial = np.array([stacked(by_layer()) for _ in range(max(species, 1))])
+    starting = tuple(by_layer() for _ in range(max(species, 1)))
     width = len(btn.peek()[:10].partition(",")[0].rstrip("\r"))
     inactive_span = Span(btn.file, btn.position, btn.position + width + ("," in btn.peek()[:10]))
-    inactive_value = btn.fixed("(F10.0)", 1)[0]
+    inactive_value, thinnest = btn.fixed("(2F10.0)", 2, required=1)
     start = btn.position
     btn.line()
     save_times = np.sort(btn.fixed("(8F10.0)", max(int(btn.fixed("(I10)", 1)[0]), 0)))
@@ -123,13 +141,17 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
     output_span = btn.since(start)
     return BasicTransport(
         max(species, 1),
+        max(mobile, 1),
+        convertible,
         widths,
         heights,
         thickness,
         porosity,
         np.where(stacked(porosity) == 0, 0, status),
-        initial,
+        starting,
         inactive_value,
+        # MT3D puts its own default in place of a share that it thinks too large.
+        0.01 if thinnest > 0.05 else max(thinnest, 0.0),
         save_times,
         tuple(_read_period(btn) for _ in range(period_count)),
         period_count_span,

@@ -12,7 +12,10 @@ from gwcv.errors import RunError
 from gwcv.simulators.builtin.balance import Balance, Pattern
 from gwcv.simulators.builtin.dual import Dual, joined
 from gwcv.simulators.builtin.faces import LAYER, Faces
-from gwcv.simulators.builtin.flow import FlowField, cell_sizes, into_cells
+from gwcv.simulators.builtin.flow import cell_sizes, into_cells
+from gwcv.simulators.builtin.flow_field import FlowField
+from gwcv.decks.deck import Request, Series
+from gwcv.decks.processes import POINT_KINDS
 
 
 class Transport:
@@ -27,6 +30,13 @@ class Transport:
         # Flux = flow x the face's mean + conductance x the drop + cross terms.
         stencils = [faces.mean, faces.drop, *(faces.sideways_drop(axis) for axis in across)]
         self.pattern = Pattern(faces, stencils)
+
+    def series(
+        self, properties: Mapping[str, Dual], flows: Iterable[FlowField], requests: Mapping[str, Request]
+    ) -> dict[str, Series]:
+        request = requests["concentration"]
+        times, found = self.concentrations(properties, (f for f in flows if f.step == 0), request.cells, request.times.max())
+        return {"concentration": Series(times, found.value, None, found.slope)}
 
     def concentrations(
         self,
@@ -43,8 +53,11 @@ class Transport:
         # The last place, -1, stands for no source.
         strength = joined([properties.get("source", Dual(np.zeros(0))), Dual(np.zeros(1))])
         times, seen = [np.zeros(1)], [Dual(state.value[None, cells])]
-        for period, flow in zip(range(len(basic.periods)), flows, strict=False):
-            sources = self.given.sources[period]
+        fields = iter(flows)
+        flow = next(fields)
+        for period in range(len(basic.periods)):
+            flow = next(fields, flow) if period else flow
+            sources = self.given.mixing.periods[0][period]
             fixed = (sources.kinds == FIXED_CONCENTRATION) & (sources.strengths >= 0)
             if fixed.any():
                 # Once fixed, a cell stays so even if later periods leave it out.
@@ -110,20 +123,15 @@ class Transport:
             cross.append((along - transverse) * normal * sideways)
         scale = speed_squared.power(-0.5) * faces.area
         diffusion = porosity.mapped(faces.mean) * (
-            faces.mean @ given.diffusion.ravel() * faces.area
+            faces.mean @ given.diffusion[0].ravel() * faces.area
         )
         return [(principal * scale + diffusion) * (1 / faces.distance), *(c * scale for c in cross)]
 
     def _exchange(self, flow: FlowField, sources: Sources, strength: Dual) -> tuple[Dual, Dual]:
         """Water leaving each cell through boundaries, and solute mass entering."""
         size = self.faces.cell_count
-        cells = np.flatnonzero(flow.fixed_head.value)
         recharge = sources.recharge_slots if sources.recharge else np.zeros(0, int)
-        boundaries = (
-            (flow.fixed_head[cells], cells, _slots(sources, FIXED_HEAD, cells)),
-            (Dual(flow.well_rates), flow.well_cells, _slots(sources, WELL, flow.well_cells)),
-            (flow.recharge, flow.recharge_cells, recharge),
-        )
+        boundaries = [(e.inflow, e.cells, recharge if n == "RCH" else _slots(sources, POINT_KINDS[n], e.cells)) for n, e in flow.exchanges.items()]
         loading = sources.kinds == MASS_LOADING
         loss = Dual(np.zeros(size))
         gain = into_cells(strength[sources.slots[loading]], sources.cells[loading], size)

@@ -16,7 +16,7 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
         "input for MT3D-USGS": transport.needs_usgs,
         "several species (NCOMP)": basic.species > 1,
         "steady-state transport (SSTATE)": any(period.steady for period in basic.periods),
-        "transport without the SSM package": not transport.sources,
+        "transport without the SSM package": not transport.mixing.periods[0],
         "cells active for flow but not transport (ICBUND)": (
             basic.status[deck.grid.active] == 0
         ).any(),
@@ -25,11 +25,11 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
         ),
         "recirculating wells": any(
             ((sources.kinds == WELL) & (sources.strengths < 0)).any()
-            for sources in transport.sources
+            for sources in transport.mixing.periods[0]
         ),
         "more transport periods than flow periods": 1 < len(deck.periods) < len(basic.periods),
         "point sources that change places in the SSM list under one flow period": (
-            len(deck.periods) == 1 and not _keep_their_places(transport.sources)
+            len(deck.periods) == 1 and not _keep_their_places(transport.mixing.periods[0])
         ),
     }
     return [g for g, met in gaps.items() if met]
