@@ -12,6 +12,7 @@ from flopy.utils import HeadFile
 from plain_runs import writable_copy
 from random_decks import probes_at, values_from
 
+from gwcv.decks.quantities import kind_of
 from gwcv.decks.reading import read_deck
 from gwcv.simulators.executables import find_program
 from gwcv.simulators.programs import ProgramSimulator
@@ -19,6 +20,7 @@ from gwcv.simulators.programs import ProgramSimulator
 LAYERS, ROWS, COLUMNS, SIDE = 3, 5, 7, 50.0
 ORIGIN, ROTATION = (552400.0, 387200.0), 30.0
 CLOCK = [(200.0, 2, 1.0), (300.0, 4, 1.3), (100.0, 1, 1.0), (400.0, 3, 1.2)]
+SUFFIXES = {"head": ".hds", "concentration": ".ucn", "concentration:2": ".uc2"}
 
 
 def mixed_cells(rows, columns, side):
@@ -37,10 +39,11 @@ def mixed_cells(rows, columns, side):
     }
 
 
-def build(folder, form="", clock=CLOCK, **factors):
+def build(folder, form="", clock=CLOCK, extra=None, **factors):
     """Flow and transport with every property in play, each scaled by its factor.
 
-    `form` holds words that choose among the ways of writing such a deck.
+    `form` holds words that choose among the ways of writing such a deck. A level is raised
+    by its factor less one. `extra(flow, cell)` may add packages to the flow model.
     """
     form, scale = set(form.split()), defaultdict(lambda: 1.0, factors)
     plan = mixed_cells(ROWS, COLUMNS, SIDE) if "disv" in form else None
@@ -88,6 +91,8 @@ def build(folder, form="", clock=CLOCK, **factors):
             rcloserecord=1e-6,
             linear_acceleration="bicgstab",
         )
+        if kind == "Gwt" and flow.get_package("mvr"):
+            mf6.ModflowGwtmvt(made)
         simulation.register_ims_package(solver, [name])
         return made
 
@@ -121,12 +126,22 @@ def build(folder, form="", clock=CLOCK, **factors):
         transient={1: True},
     )
     last = np.prod(shape[1:]) - 1
-    mf6.ModflowGwfchd(flow, stress_period_data=[(cell(0, 0), 25.0), (cell(0, last), 23.0)])
-    mf6.ModflowGwfriv(flow, stress_period_data=[(cell(0, 13), 23.5, 20.0, 22.0)])
-    strength = 100.0 * scale["source"]
-    wells = {0: [(cell(2, 19), -30.0, 0.0)], 1: [(cell(1, 9), 25.0, strength)], 2: []}
-    wells[3] = [(cell(1, 9), 10.0, strength / 2), (cell(2, 19), -60.0, 0.0)]
+    rise = defaultdict(float, {name: factor - 1 for name, factor in factors.items()})
+    heads = [(cell(0, at), head + rise["level:CHD_0"]) for at, head in ((0, 25.0), (last, 23.0))]
+    mf6.ModflowGwfchd(flow, stress_period_data=heads)
+    river = cell(0, 13), 23.5 + rise["level:RIV_0"], 20.0 * scale["conductance:RIV_0"], 22.0
+    mf6.ModflowGwfriv(flow, stress_period_data=[river])
+    for kind, level in (("drn", 21.0), ("ghb", 26.0)) if "bounded" in form else ():
+        name = kind.upper()
+        values = level + rise[f"level:{name}"], 15.0 * scale[f"conductance:{name}"]
+        listed = {1: [(cell(0, 5), *values)], 3: [(cell(1, 29), *values), (cell(0, 5), *values)]}
+        getattr(mf6, f"ModflowGwf{kind}")(flow, pname=kind, stress_period_data=listed)
+    strength, rate = 100.0 * scale["source"], scale["pumping:WELLS"]
+    wells = {0: [(cell(2, 19), -30 * rate, 0.0)], 1: [(cell(1, 9), 25 * rate, strength)], 2: []}
+    wells[3] = [(cell(1, 9), 10 * rate, strength / 2), (cell(2, 19), -60 * rate, 0.0)]
     mf6.ModflowGwfwel(flow, pname="wells", auxiliary="salt", stress_period_data=wells)
+    if extra:
+        extra(flow, cell)
     # The third period keeps the second's recharge.
     rates = {n: varied(4e-4 * (n + 1), "recharge", shape[1:]) for n in (0, 1, 3)}
     salt = {n: varied(20.0, "source", shape[1:]) for n in rates}
@@ -147,12 +162,13 @@ def build(folder, form="", clock=CLOCK, **factors):
 
     solutes = started(folder / "solute") if "apart" in form else flows
     solute = model(solutes, "Gwt", "flow" if "apart" in form else "solute")
-    mf6.ModflowGwtic(solute, strt=1.0)
+    mf6.ModflowGwtic(solute, strt=scale["initial_plume"])
     mf6.ModflowGwtadv(solute, scheme="upstream")
     decay, spread = varied(1e-3, "decay"), varied(10.0, "dispersivity")
+    porosity = varied(0.2, "porosity")
     mf6.ModflowGwtmst(
         solute,
-        porosity=varied(0.2, "porosity"),
+        porosity=porosity,
         first_order_decay=True,
         decay=decay,
         decay_sorbed=decay / 2,
@@ -173,6 +189,29 @@ def build(folder, form="", clock=CLOCK, **factors):
         )
     else:
         mf6.ModflowGwfgwt(flows, exgtype="GWF6-GWT6", exgmnamea="flow", exgmnameb="solute")
+    if "two" in form:
+        dye = model(flows, "Gwt", "dye")
+        mf6.ModflowGwtic(dye, strt=varied(8.0, "initial_plume:2"))
+        mf6.ModflowGwtadv(dye, scheme="upstream")
+        mf6.ModflowGwtmst(
+            dye,
+            porosity=0.8 * porosity,
+            first_order_decay=True,
+            decay=varied(3e-3, "decay:2"),
+            decay_sorbed=0.0,
+            sorption="linear",
+            bulk_density=1.7,
+            distcoef=varied(0.3, "sorption:2"),
+        )
+        mf6.ModflowGwtdsp(dye, alh=spread, ath1=spread / 10)
+        mf6.ModflowGwtssm(dye)
+        mf6.ModflowGwtcnc(dye, stress_period_data=[(cell(1, 18), 40.0 * scale["source:2"])])
+        mf6.ModflowGwtoc(
+            dye, concentration_filerecord="dye.uc2", saverecord=[("concentration", "all")]
+        )
+        mf6.ModflowGwfgwt(
+            flows, exgtype="GWF6-GWT6", exgmnamea="flow", exgmnameb="dye", filename="dye.gwfgwt"
+        )
     for simulation in {id(s): s for s in (flows, solutes)}.values():
         if form & {"external", "binary"}:
             simulation.set_all_data_external(external_data_folder="in", binary="binary" in form)
@@ -182,6 +221,15 @@ def build(folder, form="", clock=CLOCK, **factors):
 
 def opened(folder):
     return read_deck(folder / "mfsim.nam", *folder.glob("solute/mfsim.nam"))
+
+
+def scaled(deck, **factors):
+    """The properties that `build` would give with these factors."""
+    own = {name: deck.properties[name].values for name in factors}
+    return {
+        name: own[name] + factor - 1 if kind_of(name) == "level" else own[name] * factor
+        for name, factor in factors.items()
+    }
 
 
 def own_values(deck, monkeypatch):
@@ -204,9 +252,9 @@ def plain_run(folder):
         for names in [folder / "mfsim.nam", *folder.glob("*/mfsim.nam")]:
             printed = run_mf6(names.parent).stdout
             assert "Normal termination" in printed, printed[-1500:]
-        for variable, suffix in (("head", ".hds"), ("concentration", ".ucn")):
+        for variable, suffix in SUFFIXES.items():
             for path in (p for p in folder.rglob("*") if p.suffix.lower() == suffix):
-                with HeadFile(path, text=variable, precision="double") as saved:
+                with HeadFile(path, text=kind_of(variable), precision="double") as saved:
                     times = np.array(saved.get_times())
                     found[variable] = times, saved.get_alldata().reshape(len(times), -1)
     return found

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from mf6_decks import CLOCK, build, difference, gap, opened, own_values, plain_run
+from mf6_decks import CLOCK, build, difference, gap, opened, own_values, plain_run, scaled
 from plain_runs import contents, writable_copy
 from sites import edit
 
@@ -50,10 +50,6 @@ def folder_of(shared, tmp_path_factory):
         return build(tmp_path_factory.mktemp("mf6"), name)
 
     return find
-
-
-def scaled(deck, **factors):
-    return {name: factor * deck.properties[name].values for name, factor in factors.items()}
 
 
 @pytest.mark.shared
