@@ -53,7 +53,8 @@ class SimulationFiles:
         edits = [
             block.replaced(self._listed(line, file, block.name) for line in block.lines)
             for block in package.blocks
-            if block.name in _LISTS
+            # A mover's PACKAGES block names packages, not files.
+            if block.name in _LISTS and kind != "MVR6"
         ]
         if "LIST" in package.options:
             block = package.block("OPTIONS")
