@@ -141,13 +141,16 @@ def test_the_reader_agrees_with_flopy(tmp_path, seed):
         (dispersion.vertical_ratio[:, 0, 0], solute.dsp.trpv),
     ]
     for n, sources in enumerate(deck.transport.sources):
-        pairs += [(deck.recharge[n].rate.values, flow.rch.rech[n])]
+        pairs += [(deck.boundaries.recharge[n].rate.values, flow.rch.rech[n])]
         pairs += [(sources.recharge.values, solute.ssm.crch[0][n])]
         wells, points = flow.wel.stress_period_data[n], solute.ssm.stress_period_data[n]
-        for cells, listed in ((deck.wells[n].cells, wells), (sources.cells, points)):
+        for cells, listed in (
+            (deck.boundaries.listed("WEL").periods[n].cells, wells),
+            (sources.cells, points),
+        ):
             indices = [listed[axis] for axis in "kij"]
             assert np.array_equal(np.unravel_index(cells, deck.grid.shape), indices)
-        assert deck.wells[n].values[:, 0] == pytest.approx(wells["flux"])
+        assert deck.boundaries.listed("WEL").periods[n].values[:, 0] == pytest.approx(wells["flux"])
         assert sources.strengths == pytest.approx(points["css"])
         assert np.array_equal(sources.kinds, points["itype"])
     for ours, theirs in pairs:
@@ -200,7 +203,7 @@ def test_a_shipped_aquifer_builds(name, cell):
     assert deck.properties["conductivity"].values[corners].tolist() == [3, 12, 10, 7]
     leak, clean = (
         (recharge.rate.values * sources.recharge.values).sum() * cell**2
-        for recharge, sources in zip(deck.recharge, deck.transport.sources, strict=True)
+        for recharge, sources in zip(deck.boundaries.recharge, deck.transport.sources, strict=True)
     )
     assert (leak, clean) == pytest.approx((100 * 200 * 2e-3 * 3000, 0))
     assert deck.end("concentration") == 50 * 365
@@ -244,7 +247,10 @@ def test_wells_layers_and_patches_land_in_their_cells():
     )
     assert deck.layers.conductivity[:, 0, :2].tolist() == [[3, 3], [77, 6]]
     cell = np.ravel_multi_index((1, 1, 2), deck.grid.shape)
-    assert [(w.cells.item(), w.values.item()) for w in deck.wells] == [(cell, 0), (cell, 9)]
+    assert [(w.cells.item(), w.values.item()) for w in deck.boundaries.listed("WEL").periods] == [
+        (cell, 0),
+        (cell, 9),
+    ]
     sources = deck.transport.sources[1]
     assert (sources.cells.item(), sources.kinds.item()) == (cell, 2)
     assert sources.strengths == pytest.approx([1.234567e-4], rel=5e-5)

@@ -130,6 +130,10 @@ class Units:
         mine = named.pop(kind, set())
         return any(mine & theirs for theirs in named.values())
 
+    def reads_binary_unit(self, kind: str) -> bool:
+        binary = {e.unit for e in self.entries if e.kind == "DATA(BINARY)" and e.file in self.texts}
+        return bool(binary and binary & units_named(self.package(kind).text))
+
     def optional(self, kind: str) -> Cursor | None:
         return next((self._cursors[e.file] for e in self.entries if e.kind == kind), None)
 

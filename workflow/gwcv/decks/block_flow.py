@@ -80,7 +80,9 @@ def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
         "specific_yield": Stack(yields),
     }
     return BlockFlow(
-        kind != 0,
+        can_dry,
+        np.isin(kind, (_CONVERTIBLE_STORAGE, _CONVERTIBLE)),
+        bool(header[2] and can_dry.any()),
         not averaging.any(),
         header[1],
         {name: stack for name, stack in stacks.items() if stack.arrays},

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.arrays import Units, stacked
+from gwcv.decks.arrays import Array, Units, stacked
 from gwcv.decks.fortran import Cursor, Edit, Span, words
 from gwcv.decks.grid import StructuredGrid, check_size
 from gwcv.decks.placement import read_placement
@@ -23,10 +23,12 @@ class Discretisation:
     confining_beds: np.ndarray
     fixed_head: np.ndarray
     starting_head: np.ndarray
+    starting_arrays: tuple[Array, ...]
     inactive_head: float
     time_unit: str
     length_unit: str
     free_format: bool
+    counts_fixed_to_fixed: bool
     sizes: tuple[int, ...]
     sizes_span: Span
     last_period_span: Span
@@ -88,9 +90,10 @@ def read_discretisation(units: Units) -> Discretisation:
     bas.skip_comments()
     options = words(bas.line().upper())
     free = "FREE" in options
-    status = _by_layer(units, bas, (layers, *plan), "XSECTION" in options, integer=True)
+    shape, section = (layers, *plan), "XSECTION" in options
+    status = stacked(_by_layer(units, bas, shape, section, integer=True)).reshape(shape)
     inactive_head = bas.record("(F10.0)", 1, free)[0]
-    starting_head = _by_layer(units, bas, (layers, *plan), "XSECTION" in options, integer=False)
+    starting = _by_layer(units, bas, shape, section, integer=False)
     return Discretisation(
         StructuredGrid(
             surfaces[top_surface],
@@ -103,11 +106,13 @@ def read_discretisation(units: Units) -> Discretisation:
         periods,
         confining_beds,
         status < 0,
-        starting_head,
+        stacked(starting).reshape(shape),
+        starting,
         inactive_head,
         TIME_UNITS[time_unit] if 0 <= time_unit < len(TIME_UNITS) else "",
         LENGTH_UNITS[length_unit] if 0 <= length_unit < len(LENGTH_UNITS) else "",
         free,
+        "CHTOCH" in options,
         sizes,
         sizes_span,
         dis.since(start),
@@ -124,7 +129,7 @@ def _read_period(dis: Cursor) -> Period:
 
 def _by_layer(
     units: Units, bas: Cursor, shape: tuple[int, int, int], section: bool, integer: bool
-) -> np.ndarray:
+) -> tuple[Array, ...]:
     if section:
-        return units.modflow_array(bas, (shape[0], shape[2]), integer).values.reshape(shape)
-    return stacked([units.modflow_array(bas, shape[1:], integer) for _ in range(shape[0])])
+        return (units.modflow_array(bas, (shape[0], shape[2]), integer),)
+    return tuple(units.modflow_array(bas, shape[1:], integer) for _ in range(shape[0]))

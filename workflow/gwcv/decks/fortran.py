@@ -139,6 +139,18 @@ class Cursor:
         start, stop = spans[index] if index < len(spans) else (0, 0)
         return Span(self.file, self.position + start, self.position + stop)
 
+    def field_edit(self, index: int, value: int, free: bool) -> Edit:
+        """Set a whole number on the coming line, which may stop short of it."""
+        line = self.peek().rstrip("\r")
+        if not free and "," not in line[: 10 * index + 10]:
+            start, stop = (min(10 * n, len(line)) for n in (index, index + 1))
+            span = Span(self.file, self.position + start, self.position + stop)
+            return span, f"{value:{10 * index + 10 - start}}"
+        if (missing := index - len(words(line))) < 0:
+            return self.word_span(index), str(value)
+        end = self.position + len(line)
+        return Span(self.file, end, end), f"{' 0' * missing} {value}"
+
     def skip_comments(self) -> None:
         while self.peek().startswith("#"):
             self.line()

@@ -16,14 +16,24 @@ from gwcv.decks.named import NamedArrays
 
 @dataclass(frozen=True)
 class LayerProperties(ABC):
-    """`stacks` has the properties that are plain arrays: conductivity, and any storage."""
+    """`stacks` has the properties that are plain arrays: conductivity, and any storage.
 
-    convertible: np.ndarray
+    A layer that `thins` has a transmissivity that follows its head, and can go dry. One that
+    `converts` is confined when its head is above its top, and drains when it is below.
+    """
+
+    thins: np.ndarray
+    converts: np.ndarray
+    rewets: bool
     harmonic: bool
     dry_head: float
     stacks: Mapping[str, Stack]
     column_anisotropy: np.ndarray
     vertical: tuple[Array, ...]
+
+    @property
+    def convertible(self) -> np.ndarray:
+        return self.thins | self.converts
 
     @property
     def conductivity(self) -> np.ndarray:
@@ -53,10 +63,15 @@ class LayerProperties(ABC):
 
 @dataclass(frozen=True)
 class LayerFlow(LayerProperties):
-    """In a `newton` layer a dry cell stays active, with a head below its bottom."""
+    """In a `newton` layer a dry cell stays active, with a head below its bottom.
+
+    `bed_conductivity` is the vertical K of the confining bed under each layer that has one.
+    """
 
     vertical_is_ratio: np.ndarray
     newton: np.ndarray
+    bed_conductivity: Mapping[int, np.ndarray]
+    options: frozenset[str]
 
     @cached_property
     def anisotropy(self) -> np.ndarray:
@@ -100,6 +115,7 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
         return Array(values, (cursor.since(start),), False, tuple(p.definition for p in defining))
 
     conductivity, storage, yields, across, vertical = {}, {}, {}, [], []
+    beds = {}
     for layer in range(layers):
         conductivity[layer] = array(layer, "HK")
         ratio = column_ratio[layer]
@@ -110,7 +126,7 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
             if has_yield[layer]:
                 yields[layer] = array(layer, "SY")
         if layout.confining_beds[layer]:
-            array(layer, "VKCB")
+            beds[layer] = array(layer, "VKCB").values
         if wetting[layer]:
             array(layer)
     stacks = {
@@ -122,6 +138,8 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
     }
     return LayerFlow(
         kind != 0,
+        kind != 0,
+        bool(wetting.any()),
         not averaging.any(),
         dry_head,
         {name: stack for name, stack in stacks.items() if stack.arrays},
@@ -129,4 +147,6 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
         tuple(vertical),
         is_ratio != 0,
         (kind > 0) & upstream,
+        beds,
+        frozenset(options[3:]),
     )

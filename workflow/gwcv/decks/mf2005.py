@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks import plumes, saving, stresses
+from gwcv.decks import budgets, plumes
 from gwcv.decks.arrays import Units
 from gwcv.decks.block_flow import read_block_flow
-from gwcv.decks.deck import FlowPackage, Properties, Property, Request, Series
+from gwcv.decks.boundaries import Boundaries
+from gwcv.decks.deck import Balance, FlowPackage, Properties, Property, Request, Series
 from gwcv.decks.files import (
     DeckFiles,
     Entry,
@@ -29,9 +30,10 @@ from gwcv.decks.mt3d import Transport
 from gwcv.decks.named import Definition, NamedArrays, recounted
 from gwcv.decks.output import read_grids
 from gwcv.decks.placement import REFERENCE_FILE
-from gwcv.decks.quantities import wanted_species
+from gwcv.decks.quantities import BALANCE, kind_of, subject_of, wanted_species
+from gwcv.decks.saving import FlowSaving
 from gwcv.decks.solvers import FLOW_SOLVERS, solver_edits
-from gwcv.decks.timing import first_reaching, period_ends, step_ends
+from gwcv.decks.timing import period_ends
 from gwcv.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -51,7 +53,7 @@ _SHORTENABLE_PACKAGES = _COMMON_PACKAGES | {
     *("UPW", *FLOW_SOLVERS, "DRT", "ETS", "FHB", "STR", "RES", "IBS"),
     *("SFR", "LAK", "UZF", "GAGE", "MNW1", "MNW2", "MNWI"),
 }
-_HEADS = "gwcv.hds"
+_HEADS, _FLOWS = "gwcv.hds", "gwcv.cbc"
 # LPF and BCF give this head to a cell that they drop for having no conductance.
 _DROPPED_HEAD = 888.88
 
@@ -69,8 +71,8 @@ class Mf2005Deck:
         self.time_unit, self.length_unit = self.layout.time_unit, self.layout.length_unit
         self._named = NamedArrays(flow, self.grid.shape[1:])
         self.layers = self._read_layers(flow)
-        # The stresses can be most of a deck, and many runs need none of them read.
-        self._stresses = flow
+        self._flow = flow
+        self.boundaries = Boundaries(flow, self.layout, self.layers, self._named)
         self.transport = transport and Transport(transport, self.packages, self.grid.shape)
 
     def _units(self) -> tuple[Units, Units | None]:
@@ -109,28 +111,18 @@ class Mf2005Deck:
         return cls(files.texts, entries)
 
     @cached_property
-    def recharge(self) -> tuple[stresses.Recharge, ...] | None:
-        return stresses.read_recharge(self._stresses.fork(), self.layout, self._named)
-
-    @cached_property
-    def wells(self) -> tuple[stresses.CellList, ...] | None:
-        return stresses.read_lists(self._stresses.fork(), self.layout, "WEL", 1)
-
-    @cached_property
     def fixed_head(self) -> np.ndarray:
         fixed = self.layout.fixed_head.copy()
-        for listed in stresses.read_lists(self._stresses.fork(), self.layout, "CHD", 2) or ():
-            fixed.flat[listed.cells] = True
+        fixed.flat[self.boundaries.fixed_heads.level.cells] = True
         return fixed & self.grid.active
 
     @cached_property
     def properties(self) -> dict[str, Property]:
         found = {name: stack.flat for name, stack in self.layers.stacks.items()}
         found["anisotropy"] = Property(self.layers.anisotropy.ravel(), np.arange(self.grid.size))
-        if recharge := stresses.recharge_property(self.recharge or ()):
-            found["recharge"] = recharge
+        found |= self.boundaries.properties
         if self.transport:
-            recharged = [period.cells for period in self.recharge or ()]
+            recharged = [period.cells for period in self.boundaries.recharge or ()]
             recharged = recharged or [np.arange(self.grid.plan_size)]
             found |= self.transport.properties(
                 recharged + recharged[-1:] * len(self.transport.basic.periods)
@@ -150,9 +142,9 @@ class Mf2005Deck:
             str(n + 1) for n in range(self.transport.basic.species if self.transport else 0)
         )
 
-    @cached_property
+    @property
     def flow_packages(self) -> dict[str, FlowPackage]:
-        return {"CHD": FlowPackage("CHD", np.flatnonzero(self.fixed_head))}
+        return self.boundaries.flow_packages
 
     @property
     def longest_transport_step(self) -> float | None:
@@ -183,6 +175,20 @@ class Mf2005Deck:
             edits.append(self.transport.basic.extended(until))
         return Mf2005Deck(patched(self.texts, edits), self.entries)
 
+    def by_period(self, name: str) -> "Mf2005Deck":
+        if self.transport and kind_of(name) == "source":
+            edits, fixed_heads = self.transport.by_period_edits(name), ""
+        else:
+            edits, fixed_heads = self.boundaries.by_period(name)
+        if not (edits or fixed_heads):
+            return self
+        texts, entries = dict(self.texts), dict(self.entries)
+        edits += self._drop_parameters(edits, texts, entries)
+        if fixed_heads:
+            flow, texts["gwcv.chd"] = entries[self.name_files[0]], fixed_heads
+            entries[self.name_files[0]] = (*flow, Entry("CHD", free_units(flow, 5)[4], "gwcv.chd"))
+        return Mf2005Deck(patched(texts, edits), entries)
+
     def with_solver(self, settings: "Solver") -> "Mf2005Deck":
         edits = solver_edits(settings, *self._units(), self.layout.free_format)
         return Mf2005Deck(patched(self.texts, edits), self.entries)
@@ -191,28 +197,27 @@ class Mf2005Deck:
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
     ) -> None:
         texts, entries = dict(self.texts), dict(self.entries)
-        edits = self.layers.edits(properties)
-        if "recharge" in properties:
-            edits += stresses.recharge_edits(self.recharge or (), properties["recharge"])
+        edits = self.layers.edits(properties) + self.boundaries.edits(properties)
         if self.transport:
             edits += self.transport.edits(properties)
-        if gone := [span for span, _ in edits if isinstance(span, Definition)]:
-            edits += recounted(gone)
-            self._drop_values(gone, texts, entries)
+        edits += self._drop_parameters(edits, texts, entries)
         if requests is not None:
             edits += self._request_edits(requests, texts, entries)
         texts |= {name: texts.get(name, "") + name_file(lines) for name, lines in entries.items()}
         write_files(folder, patched(texts, edits))
 
-    def _drop_values(
-        self, gone: list[Definition], texts: dict[str, str], entries: dict[str, tuple[Entry, ...]]
-    ) -> None:
+    def _drop_parameters(
+        self, edits: list[Edit], texts: dict[str, str], entries: dict[str, tuple[Entry, ...]]
+    ) -> list[Edit]:
+        """Named parameters that these edits remove must leave PVAL and their packages' counts."""
+        gone = [span for span, _ in edits if isinstance(span, Definition)]
         flow = entries[self.name_files[0]]
-        for pval in (entry for entry in flow if entry.kind == "PVAL"):
+        for pval in (entry for entry in flow if gone and entry.kind == "PVAL"):
             texts[pval.file] = self._named.values_without(gone)
             if not texts[pval.file]:
                 del texts[pval.file]
                 entries[self.name_files[0]] = tuple(entry for entry in flow if entry != pval)
+        return recounted(gone)
 
     def _request_edits(
         self,
@@ -231,24 +236,23 @@ class Mf2005Deck:
             edits, last_period, entries[name] = plumes.asking(
                 self.transport, requests, entries[name], may_dry
             )
-        steps = np.zeros(0, int)
-        if "head" in requests:
-            times = requests["head"].times
-            steps = saving.bracketing(step_ends(self.periods), times)
-            last_period = max(
-                last_period, int(first_reaching(period_ends(self.periods), times.max()))
-            )
+        saving = FlowSaving(self.periods, requests)
+        saved = saving.numbered(saving.steps_of("head", "flow", BALANCE))
+        last_period = max(last_period, saved[:, 0].max(initial=1) - 1)
         flow = entries[self.name_files[0]]
-        control, heads = free_units(flow, 2)
-        texts["gwcv.oc"] = saving.output_control(self.periods, steps, heads)
-        added = Entry("OC", control, "gwcv.oc"), Entry("DATA(BINARY)", heads, _HEADS, ("REPLACE",))
-        entries[self.name_files[0]] = (*flow, *added)
+        control, heads, flows = free_units(flow, 7)[4:]
+        texts["gwcv.oc"] = saving.output_control(heads)
+        flow += Entry("OC", control, "gwcv.oc"), Entry("DATA(BINARY)", heads, _HEADS, ("REPLACE",))
+        if wanted := [subject_of(name) for name in requests if kind_of(name) == "flow"]:
+            edits += budgets.unit_edits(self._units()[0], wanted, flows, self.layout.free_format)
+            flow += (Entry("DATA(BINARY)", flows, _FLOWS, ("REPLACE",)),)
+        entries[self.name_files[0]] = flow
         if self.packages <= _SHORTENABLE_PACKAGES:
             edits.append(self.layout.shortened(last_period + 1))
         return edits
 
     def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
-        labelled = "MODFLOW-NWT" in self._stresses.comments.upper()
+        labelled = "MODFLOW-NWT" in self._flow.comments.upper()
         newton = self.packages & {"UPW", "NWT", "AG"} or labelled
         programs = ["mfnwt" if newton else "mf2005"]
         if self.transport and wanted_species(variables):
@@ -264,25 +268,45 @@ class Mf2005Deck:
         return {"mf2005": "mfnwt", "mfnwt": "mf2005"} if self.packages <= _COMMON_PACKAGES else {}
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
-        found = {}
-        if "head" in requests:
-            found["head"] = self._read_heads(folder, requests["head"])
+        saving, found = FlowSaving(self.periods, requests), {}
+        if len(saved := saving.steps_of("head", "flow")):
+            cells = requests["head"].cells if "head" in requests else np.zeros(0, int)
+            _, heads = read_grids(folder / _HEADS, self.grid.shape, cells, transport=False)
+            if len(heads) != len(saved):
+                raise RunError(f"{_HEADS} holds {len(heads)} of the {len(saved)} times expected")
+        for name, steps in saving.steps.items():
+            if name == "head":
+                values = self._from_time_zero(heads[np.searchsorted(saved, steps)], cells)
+                found[name] = saving.series(name, values)
+            elif name != BALANCE:
+                where = subject_of(name), saving.numbered(steps), requests[name].cells
+                values = budgets.read_cell_flows(folder / _FLOWS, self.grid.shape, *where)
+                found[name] = saving.series(name, np.vstack([values[:1], values]))
         if self.transport and wanted_species(requests):
             found |= plumes.read_plumes(folder, self.transport, requests)
         return found
 
-    def head_series(self, steps: np.ndarray, values: np.ndarray) -> Series:
-        """Heads at time zero and at the ends of these flow steps."""
-        steady = np.repeat([p.steady for p in self.periods], [len(p.steps) for p in self.periods])
-        times = np.append(0.0, step_ends(self.periods)[steps])
-        return Series(times, values, np.append(False, steady[steps]))
+    def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
+        saving = FlowSaving(self.periods, requests)
+        last = saving.steps[BALANCE]
+        listing = next(e.file for e in self._flow.entries if e.kind == "LIST")
+        period, step = saving.numbered(last)[0]
+        volumes = budgets.read_volumes(folder / listing, period, step, self.packages)
+        error = None
+        if self.transport and wanted_species(requests):
+            error = plumes.read_solute_error(folder, self.transport, requests)
+        inflow, outflow = (self.mean_rates(side, saving.ends[last[0]]) for side in volumes)
+        return Balance(inflow, outflow, error)
 
-    def _read_heads(self, folder: Path, request: Request) -> Series:
-        steps = saving.bracketing(step_ends(self.periods), request.times)
-        _, heads = read_grids(folder / _HEADS, self.grid.shape, request.cells, transport=False)
-        if len(heads) != len(steps):
-            raise RunError(f"{_HEADS} holds {len(heads)} of the {len(steps)} times expected")
-        cells = request.cells
+    def mean_rates(self, volumes: Mapping[str, float], elapsed: float) -> dict[str, float]:
+        """Without the lines that MODFLOW prints for what the deck does not have."""
+        absent = {
+            "CHD": "CHD" not in self.flow_packages,
+            budgets.STORAGE: not self.layout.transient,
+        }
+        return {n: float(v / elapsed) for n, v in volumes.items() if not absent.get(n)}
+
+    def _from_time_zero(self, heads: np.ndarray, cells: np.ndarray) -> np.ndarray:
         dry = self.layers.is_dry(
             heads, cells // self.grid.plan_size, self.grid.bottom.ravel()[cells]
         )
@@ -291,5 +315,6 @@ class Mf2005Deck:
             closed = self.layers.conductivity.ravel()[cells] == 0
             dry |= closed & np.isclose(heads, flag, rtol=1e-6, atol=0)
         heads[dry | (np.abs(heads) > 1e29)] = np.nan
-        start = self.layout.starting_head.ravel()[request.cells]
-        return self.head_series(steps, np.vstack([start, heads]))
+        # A fixed head's starting value may have been patched.
+        fixed = self.layout.fixed_head.ravel()[cells]
+        return np.vstack([np.where(fixed, heads[0], self.layout.starting_head.flat[cells]), heads])

@@ -1,12 +1,13 @@
-"""Decide what a copy of a MODFLOW-2005 deck must save."""
+"""Which flow steps a run must save, and how their values stand for the times between."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from gwcv.decks.timing import (
-    TIME_TOLERANCE,
-    Period,
-    first_reaching,
-)
+from gwcv.decks.budgets import SPECIFIED
+from gwcv.decks.deck import Request, Series
+from gwcv.decks.quantities import BALANCE, kind_of, subject_of
+from gwcv.decks.timing import TIME_TOLERANCE, Period, first_reaching, step_ends
 
 
 def bracketing(ends: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -15,13 +16,53 @@ def bracketing(ends: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.union1d(after, np.maximum(after - 1, 0))
 
 
-def output_control(periods: tuple[Period, ...], steps: np.ndarray, unit: int) -> str:
-    """An OC package that saves heads at these flow steps and nothing else."""
-    numbered = [
-        (p + 1, s + 1) for p, period in enumerate(periods) for s in range(len(period.steps))
-    ]
-    saves = "".join("PERIOD {} STEP {}\n  SAVE HEAD\n".format(*numbered[step]) for step in steps)
-    return f"HEAD SAVE UNIT {unit}\n{saves or 'PERIOD 1 STEP 1'}\n"
+class FlowSaving:
+    """`steps` has the flow steps, counted from zero, that each head, flow or balance needs."""
+
+    def __init__(self, periods: tuple[Period, ...], requests: Mapping[str, Request]) -> None:
+        self.ends = step_ends(periods)
+        self._counts = [len(period.steps) for period in periods]
+        self._steady = np.repeat([period.steady for period in periods], self._counts)
+        self.steps: dict[str, np.ndarray] = {}
+        for name, request in requests.items():
+            if name == BALANCE:
+                self.steps[name] = first_reaching(self.ends, request.times[-1:])
+            elif name == "head" or kind_of(name) == "flow":
+                steps = bracketing(self.ends, request.times)
+                self.steps[name] = np.arange(steps[-1] + 1) if request.every_step else steps
+
+    def steps_of(self, *kinds: str) -> np.ndarray:
+        chosen = (steps for name, steps in self.steps.items() if kind_of(name) in kinds)
+        return np.unique(np.concatenate([np.zeros(0, int), *chosen]))
+
+    def numbered(self, steps: np.ndarray) -> np.ndarray:
+        """The period and the step in it, as MODFLOW counts them."""
+        starts = np.cumsum([0, *self._counts])
+        period = np.searchsorted(starts, steps, "right")
+        return np.column_stack([period, steps - starts[period - 1] + 1])
+
+    def output_control(self, head_unit: int) -> str:
+        """An OC package. Heads are saved with flows too, to show that the run reached them."""
+        orders = {
+            "SAVE HEAD": set(self.steps_of("head", "flow").tolist()),
+            "SAVE BUDGET": set(self.steps_of("flow").tolist()),
+            "PRINT BUDGET": set(self.steps_of(BALANCE).tolist()),
+        }
+        steps = self.steps_of("head", "flow", BALANCE)
+        saves = "".join(
+            f"PERIOD {period} STEP {number}\n"
+            + "".join(f"  {order}\n" for order, when in orders.items() if step in when)
+            for step, (period, number) in zip(steps, self.numbered(steps), strict=True)
+        )
+        return f"HEAD SAVE UNIT {head_unit}\n{saves or 'PERIOD 1 STEP 1'}\n"
+
+    def series(self, name: str, values: np.ndarray, slopes: np.ndarray | None = None) -> Series:
+        """From values at time zero and at the ends of the quantity's steps."""
+        steps = self.steps[name]
+        holds = self._steady[steps]
+        if name != "head":
+            holds = holds | (steps == 0) | (subject_of(name) in SPECIFIED)
+        return Series(np.append(0.0, self.ends[steps]), values, np.append(False, holds), slopes)
 
 
 def among(times: np.ndarray, known: np.ndarray, tolerance: float = TIME_TOLERANCE) -> bool:

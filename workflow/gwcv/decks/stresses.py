@@ -1,5 +1,6 @@
-"""MODFLOW's recharge, and its packages that list cells, period by period."""
+"""MODFLOW's stresses on each row and column, period by period: recharge and evaporation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,10 @@ import numpy as np
 from gwcv.decks.arrays import Array, Units, replaced
 from gwcv.decks.deck import Property
 from gwcv.decks.flow import Discretisation
-from gwcv.decks.fortran import Cursor, Edit, Span, words
+from gwcv.decks.fortran import Cursor, Edit, Span
 from gwcv.decks.named import NamedArrays, Parameter, names
 
-_UNREAD_OPTIONS = ("AUXSFAC", "(BINARY)", "SPECIFY", "TABFILES", "OPTIONS")
+_NAMED_LAYER, _HIGHEST_CELL = 2, 3
 
 
 @dataclass(frozen=True)
@@ -18,22 +19,29 @@ class Recharge:
     """One period's rate, and the cell that receives it in each row and column.
 
     `slots` are the rate's places in the recharge property. Before any is given there is none.
+    With `highest`, a dry cell passes it down. `flags` are the numbers on the period's first `line`.
     """
 
     rate: Array | None
     cells: np.ndarray
     slots: np.ndarray
+    highest: bool
+    flags: tuple[int, ...]
+    line: Span
 
 
 @dataclass(frozen=True)
-class CellList:
-    """One period's entries in a list package: a cell and its values."""
+class Evaporation:
+    """One period's rate at the `surface` and above, which falls to zero at `depth` below it."""
 
+    rate: np.ndarray
+    surface: np.ndarray
+    depth: np.ndarray
     cells: np.ndarray
-    values: np.ndarray
+    highest: bool
 
 
-def _parameter_count(cursor: Cursor) -> Span:
+def parameter_count(cursor: Cursor) -> Span:
     """Pass over the comments and any PARAMETER line, and say where that gives its count."""
     cursor.skip_comments()
     if not cursor.peek().upper().lstrip().startswith("PARAMETER"):
@@ -43,53 +51,94 @@ def _parameter_count(cursor: Cursor) -> Span:
     return count
 
 
+class _ArealPackage:
+    """Reads what RCH and EVT have in common."""
+
+    def __init__(self, units: Units, kind: str, layout: Discretisation, named: NamedArrays) -> None:
+        self.units, self.layout, self.cursor = units, layout, units.package(kind)
+        self.plan, count = layout.grid.shape[1:], parameter_count(self.cursor)
+        self.option = self.cursor.record("(I10)", 1, layout.free_format)[0]
+        defined = named.read_parameters(self.cursor, count, layered=False)
+        self.parameters = {parameter.definition.name: parameter for parameter in defined}
+        self.highest = self.option == _HIGHEST_CELL
+        self.cells = self._in(layout.grid.active.argmax(axis=0) * self.highest)
+
+    def _in(self, layer: np.ndarray) -> np.ndarray:
+        return layer.ravel() * layer.size + np.arange(layer.size)
+
+    def flags(self, arrays: int) -> tuple[int, ...]:
+        count = arrays + (self.option == _NAMED_LAYER)
+        return tuple(map(int, self.cursor.record("(4I10)", count, self.layout.free_format)))
+
+    def array(self) -> Array:
+        return self.units.modflow_array(self.cursor, self.plan)
+
+    def rate(self, flag: int) -> Array:
+        if self.parameters:
+            return _from_parameters(self.cursor, self.parameters, flag, self.plan)
+        return self.array()
+
+    def read_cells(self, flags: tuple[int, ...]) -> np.ndarray:
+        if self.option == _NAMED_LAYER and flags[-1] >= 0:
+            layer = self.units.modflow_array(self.cursor, self.plan, integer=True).values - 1
+            if layer.min() < 0 or layer.max() >= self.layout.grid.shape[0]:
+                raise self.cursor.error("the array that ends here names a layer outside the grid")
+            self.cells = self._in(layer.astype(int))
+        return self.cells
+
+
 def read_recharge(
     units: Units, layout: Discretisation, named: NamedArrays
 ) -> tuple[Recharge, ...] | None:
     """Empty without the package; None if its place in a data file depends on other packages."""
-    rch = units.optional("RCH")
-    if rch is None:
+    if "RCH" not in units.packages:
         return ()
     if units.takes_turns("RCH"):
         return None
-    active, count = layout.grid.active, _parameter_count(rch)
-    plan, size = active.shape[1:], layout.grid.plan_size
-    option = rch.record("(I10)", 1, layout.free_format)[0]
-    parameters = {p.definition.name: p for p in named.read_parameters(rch, count, layered=False)}
-    layer = active.argmax(axis=0) if option == 3 else np.zeros(plan, int)
-    cells = layer.ravel() * size + np.arange(size)
+    rch, size = _ArealPackage(units, "RCH", layout, named), layout.grid.plan_size
     periods, rate, slots = [], None, np.arange(-size, 0)
     for _ in layout.periods:
-        flags = rch.record("(2I10)", 2 if option == 2 else 1, layout.free_format)
+        start, flags = rch.cursor.position, rch.flags(1)
+        line = rch.cursor.since(start)
         if flags[0] >= 0:
-            slots = slots + size
-            if parameters:
-                rate = _from_parameters(rch, parameters, int(flags[0]), plan)
-            else:
-                rate = units.modflow_array(rch, plan)
-        if option == 2 and flags[1] >= 0:
-            layer = units.modflow_array(rch, plan, integer=True).values.astype(int) - 1
-            if layer.min() < 0 or layer.max() >= len(active):
-                raise rch.error("the array that ends here names a layer outside the grid")
-            cells = layer.ravel() * size + np.arange(size)
-        periods.append(Recharge(rate, cells, slots))
+            rate, slots = rch.rate(flags[0]), slots + size
+        periods.append(Recharge(rate, rch.read_cells(flags), slots, rch.highest, flags, line))
+    return tuple(periods)
+
+
+def read_evaporation(
+    units: Units, layout: Discretisation, named: NamedArrays
+) -> tuple[Evaporation, ...] | None:
+    """Empty without the package; None if its place in a data file depends on other packages."""
+    if "EVT" not in units.packages:
+        return ()
+    if units.takes_turns("EVT"):
+        return None
+    evt, periods = _ArealPackage(units, "EVT", layout, named), []
+    surface = rate = depth = np.zeros(layout.grid.plan_size)
+    for _ in layout.periods:
+        flags = evt.flags(3)
+        surface = evt.array().values.ravel() if flags[0] >= 0 else surface
+        rate = evt.rate(flags[1]).values.ravel() if flags[1] >= 0 else rate
+        depth = evt.array().values.ravel() if flags[2] >= 0 else depth
+        periods.append(Evaporation(rate, surface, depth, evt.read_cells(flags), evt.highest))
     return tuple(periods)
 
 
 def _from_parameters(
-    rch: Cursor, parameters: dict[str, Parameter], count: int, plan: tuple[int, ...]
+    cursor: Cursor, parameters: dict[str, Parameter], count: int, plan: tuple[int, ...]
 ) -> Array:
-    start, values = rch.position, np.zeros(plan)
+    start, values = cursor.position, np.zeros(plan)
     for _ in range(count):
-        name, instance, *_ = names(rch.line())
+        name, instance, *_ = names(cursor.line())
         if name not in parameters:
-            raise rch.error(f"the package defines no parameter named '{name}'")
+            raise cursor.error(f"the package defines no parameter named '{name}'")
         instance = "" if "" in parameters[name].instances else instance
         if instance not in parameters[name].instances:
-            raise rch.error(f"the parameter {name} has no instance named '{instance}'")
+            raise cursor.error(f"the parameter {name} has no instance named '{instance}'")
         values += parameters[name].share(plan, instance=instance)
     return Array(
-        values, (rch.since(start),), False, tuple(p.definition for p in parameters.values())
+        values, (cursor.since(start),), False, tuple(p.definition for p in parameters.values())
     )
 
 
@@ -109,6 +158,7 @@ def recharge_property(periods: tuple[Recharge, ...]) -> Property | None:
         np.concatenate([rate.values.ravel() for rate in given.values()]),
         np.concatenate([periods[n].cells for n in given]),
         np.repeat(list(given), len(periods[0].cells)),
+        np.repeat(np.diff([*given, len(periods)]), len(periods[0].cells)),
     )
 
 
@@ -116,45 +166,19 @@ def recharge_edits(periods: tuple[Recharge, ...], values: np.ndarray) -> list[Ed
     return replaced(list(_given_rates(periods).values()), values)
 
 
-def read_lists(
-    units: Units, layout: Discretisation, kind: str, width: int
-) -> tuple[CellList, ...] | None:
-    """`width` values for each cell. Empty without the package; None if only MODFLOW reads it."""
-    cursor = units.optional(kind)
-    if cursor is None:
-        return ()
-    cursor.skip_comments()
-    rest, count = cursor.text[cursor.position :].upper(), _parameter_count(cursor)
-    named = cursor.numbers([cursor.text[count.start : count.stop]], 1)[0] > 0
-    if named or units.takes_turns(kind) or any(word in rest for word in _UNREAD_OPTIONS):
-        return None
-    cursor.line()
-    periods = [CellList(np.zeros(0, int), np.zeros((0, width)))]
-    for _ in layout.periods:
-        listed = int(cursor.record("(I10)", 1, layout.free_format)[0])
-        periods.append(
-            periods[-1] if listed < 0 else _read_list(units, cursor, listed, width, layout)
-        )
-    return tuple(periods[1:])
-
-
-def _read_list(
-    units: Units, cursor: Cursor, count: int, width: int, layout: Discretisation
-) -> CellList:
-    factor = 1.0
-    if count:
-        keyword, where, *_ = [*words(cursor.peek()), "", ""]
-        if keyword.upper() == "EXTERNAL":
-            cursor.line()
-            cursor = units.unit(int(cursor.numbers([where], 1)[0]), cursor)
-        elif keyword.upper() == "OPEN/CLOSE":
-            cursor.line()
-            cursor = Cursor(where, units.texts[where])
-        if cursor.peek().upper().lstrip().startswith("SFAC"):
-            factor = cursor.numbers(words(cursor.line())[1:], 1)[0]
-    rows = [cursor.record("(3I10,9F10.0)", 3 + width, layout.free_format) for _ in range(count)]
-    table = np.array(rows).reshape(count, 3 + width)
-    return CellList(cell_numbers(cursor, table[:, :3], layout.grid.shape), factor * table[:, 3:])
+def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) -> list[Edit]:
+    """Edits that give each period the rate that it reused."""
+    edits, flag = [], 0
+    for period in periods:
+        if period.flags[0] >= 0:
+            flag = period.flags[0]
+        elif rate := period.rate:
+            span = rate.spans[0]
+            names_used = texts[span.file][span.start : span.stop]
+            line = "".join(f"{value:10}" for value in (flag, *period.flags[1:]))
+            given = names_used if rate.definitions else rate.spelled(rate.values)
+            edits.append((period.line, f"{line}\n{given}"))
+    return edits
 
 
 def cell_numbers(cursor: Cursor, indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

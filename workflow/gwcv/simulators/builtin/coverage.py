@@ -52,8 +52,9 @@ def _flow_gaps(deck: Mf2005Deck) -> list[str]:
         "active cells with no conductivity or thickness": (
             np.array(needed)[:, grid.active] <= 0
         ).any(),
-        "recharge that shares a data file with another stress": deck.recharge is None,
-        "wells set by named parameters, options or a shared data file": deck.wells is None,
+        "recharge that shares a data file with another stress": deck.boundaries.recharge is None,
+        "wells set by named parameters, options or a shared data file": "WEL"
+        in deck.boundaries.unread,
     }
     found = _other_packages(deck.packages, _FLOW) + [gap for gap, met in gaps.items() if met]
     return found or ([] if is_anchored(deck) else ["a part of the aquifer with no fixed head"])

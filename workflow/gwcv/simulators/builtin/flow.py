@@ -64,26 +64,26 @@ class Flow:
             across = conductance * head.mapped(faces.drop)
             fixed = np.flatnonzero(self.deck.fixed_head)
             exchanges = {"CHD": Exchange(fixed, across.mapped(faces.drop.T)[fixed])}
-            if self.deck.recharge:
+            if self.deck.boundaries.recharge:
                 exchanges["RCH"] = Exchange(recharge_cells, recharge)
-            if self.deck.wells:
+            if self.deck.boundaries.listed("WEL"):
                 exchanges["WEL"] = Exchange(well_cells, Dual(well_rates))
             for step in range(len(self.deck.periods[period].steps)):
                 yield FlowField(period, step, head, across, exchanges)
 
     def _recharge(self, properties: Mapping[str, Dual], period: int) -> tuple[Dual, np.ndarray]:
-        if not self.deck.recharge:
+        if not self.deck.boundaries.recharge:
             return Dual(np.zeros(0)), np.zeros(0, int)
-        recharge = self.deck.recharge[period]
+        recharge = self.deck.boundaries.recharge[period]
         rate = Dual(np.zeros(len(recharge.cells)))
         if recharge.rate:
             rate = properties["recharge"][recharge.slots]
         return rate * (self.plan_area * ~self.held[recharge.cells]), recharge.cells
 
     def _wells(self, period: int) -> tuple[np.ndarray, np.ndarray]:
-        if not self.deck.wells:
+        if not self.deck.boundaries.listed("WEL"):
             return np.zeros(0), np.zeros(0, int)
-        wells = self.deck.wells[period]
+        wells = self.deck.boundaries.listed("WEL").periods[period]
         return wells.values[:, 0] * ~self.held[wells.cells], wells.cells
 
 

@@ -1,0 +1,112 @@
+"""MODFLOW-2005's budgets: turn them on in a copy, and read them with NumPy alone."""
+
+import re
+from collections.abc import Collection
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.decks.arrays import Units
+from gwcv.decks.fortran import Edit, number
+from gwcv.decks.lists import skip_options
+from gwcv.errors import RunError
+
+# What MODFLOW calls the flow of each package that can be asked for.
+LABELS = {
+    "CHD": "CONSTANT HEAD",
+    "WEL": "WELLS",
+    "RIV": "RIVER LEAKAGE",
+    "DRN": "DRAINS",
+    "GHB": "HEAD DEP BOUNDS",
+    "RCH": "RECHARGE",
+    "EVT": "ET",
+    "ETS": "ET SEGMENTS",
+    "DRT": "DRAINS (DRT)",
+    "STR": "STREAM LEAKAGE",
+    "SFR": "STREAM LEAKAGE",
+    "LAK": "LAKE  SEEPAGE",
+    "MNW1": "MNW",
+    "MNW2": "MNW2",
+}
+# These give a rate for the step; the others' flows follow the head through it.
+SPECIFIED = frozenset({"WEL", "RCH", "MNW1", "MNW2"})
+STORAGE = "storage"
+# Which field of a package's first counts names its budget unit, if not the second.
+_UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "STR": 6, "SFR": 6}
+_ALWAYS_FREE = frozenset({"LPF", "UPW", "SFR", "MNW1", "MNW2"})
+_AQUIFER = ("LPF", "UPW", "BCF6")
+_VOLUME = re.compile(r"^ {4}(.{16}) =(.{17}) {6}.{16} =", re.MULTILINE)
+
+
+def unit_edits(units: Units, wanted: Collection[str], unit: int, free: bool) -> list[Edit]:
+    """Send these packages' flows to the unit, and the others' nowhere."""
+    edits = []
+    for kind in units.packages & {*LABELS, *_AQUIFER} - {"CHD"}:
+        cursor = units.package(kind)
+        skip_options(cursor)
+        field = _UNIT_FIELDS.get(kind, 1)
+        # A negative count of wells is followed by a count of their nodes.
+        field += kind == "MNW2" and cursor.peek().lstrip().startswith("-")
+        saved = ("CHD" if kind in _AQUIFER else kind) in wanted
+        edits.append(cursor.field_edit(field, unit * saved, free or kind in _ALWAYS_FREE))
+    return edits
+
+
+def read_cell_flows(
+    path: Path, shape: tuple[int, ...], kind: str, steps: np.ndarray, cells: np.ndarray
+) -> np.ndarray:
+    """[step, cell], for steps given as a period and a step that count from 1."""
+    flows = np.zeros((len(steps), len(cells)))
+    if not path.exists():
+        raise RunError(f"{path.name} is missing")
+    # A package with nothing in it may save nothing.
+    if size := path.stat().st_size:
+        records = _records(path, size, shape)
+        row = {step: n for n, step in enumerate(map(tuple, steps.tolist()))}
+        for n in np.flatnonzero(np.char.strip(records["label"]) == LABELS[kind].encode()):
+            step, period = records["counters"][n].tolist()
+            if (period, step) in row:
+                flows[row[period, step]] = records["values"][n][cells]
+    return flows
+
+
+def _records(path: Path, size: int, shape: tuple[int, ...]) -> np.ndarray:
+    # The build decides the precision, and whether records carry length markers.
+    for real, marker in product(("<f4", "<f8"), (0, 1)):
+        record = np.dtype(
+            [
+                ("before", "<i4", (marker,)),
+                ("counters", "<i4", 2),
+                ("label", "S16"),
+                ("extent", "<i4", 3),
+                ("between", "<i4", (2 * marker,)),
+                ("values", real, (int(np.prod(shape)),)),
+                ("after", "<i4", (marker,)),
+            ]
+        )
+        if size % record.itemsize == 0:
+            records = np.memmap(path, record, "r")
+            if (records["extent"] == shape[::-1]).all():
+                return records
+    raise RunError(f"{path.name} is cut short")
+
+
+def read_volumes(
+    listing: Path, period: int, step: int, packages: Collection[str]
+) -> list[dict[str, float]]:
+    """The cumulative volumes in and out, by package. One unknown to gwcv keeps MODFLOW's label."""
+    text = listing.read_text("latin-1") if listing.exists() else ""
+    title = rf"VOLUMETRIC BUDGET FOR ENTIRE MODEL AT END OF TIME STEP *{step},? *(?:IN )?"
+    found = re.search(rf"{title}STRESS PERIOD *{period}\b(.*?)OUT:(.*?)TOTAL OUT", text, re.DOTALL)
+    if not found:
+        raise RunError(f"{listing.name} has no budget for step {step} of period {period}")
+    known = {label: kind for kind, label in LABELS.items() if kind in packages}
+    known |= {"STORAGE": STORAGE, LABELS["CHD"]: "CHD"}
+    try:
+        return [
+            {known.get(name.strip(), name.strip()): number(v) for name, v in _VOLUME.findall(side)}
+            for side in found.groups()
+        ]
+    except ValueError as wrong:
+        raise RunError(f"the budget in {listing.name} has a volume of {wrong}") from None
