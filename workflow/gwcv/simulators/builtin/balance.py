@@ -5,6 +5,7 @@ storage * (new - old) / dt + implicit @ new + explicit @ old = source
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -23,17 +24,25 @@ class Pattern:
     """What stays the same from run to run: where the matrix and its factors have entries.
 
     The flux across a face is a sum of terms, each a coefficient times a stencil over cells.
-    Cells are renumbered here so that the factors stay sparse.
+    Cells are renumbered here so that the factors stay sparse or, if they are not to be
+    `complete`, so that neighbours lie close.
     """
 
-    def __init__(self, faces: Faces, stencils: Sequence[sparse.csr_array]) -> None:
+    def __init__(
+        self, faces: Faces, stencils: Sequence[sparse.csr_array], complete: bool = True
+    ) -> None:
+        self.complete = complete
         size = faces.cell_count
         terms = sparse.coo_array(sparse.vstack(stencils))
         face = terms.row % max(faces.count, 1)
         cells = np.arange(size)
         row = np.concatenate([faces.first[face], faces.second[face], cells])
         column = np.concatenate([terms.col, terms.col, cells])
-        self.position, self.factor_rows = _factor_pattern(row, column, size)
+        if complete:
+            self.position, self.factor_rows = _factor_pattern(row, column, size)
+        else:
+            longest_first = np.argsort(faces.shape)[::-1]
+            self.position = np.argsort(cells.reshape(faces.shape).transpose(longest_first).ravel())
         self.order = np.argsort(self.position)
         keys, entry = np.unique(
             self.position[row] * size + self.position[column], return_inverse=True
@@ -77,6 +86,28 @@ def _factor_pattern(
     return lu.perm_c.astype(np.int64), rows
 
 
+class SlopeBlock:
+    """As many of a march's directions as the vector lanes hold."""
+
+    def __init__(
+        self, lanes: slice, terms: Sequence[Dual], state: Dual, watched: np.ndarray, kept: int
+    ) -> None:
+        self.lanes, self.watched = lanes, watched
+        self._width = width = lanes.stop - lanes.start
+        self.slopes = tuple(
+            packed(np.zeros((0, width)) if t.slope is None else t.slope[:, lanes]) for t in terms
+        )
+        self.current, self.work, self.seen = (
+            packed(np.broadcast_to(0.0, (*shape, width)))
+            for shape in (state.value.shape, state.value.shape, (kept, len(watched)))
+        )
+        if state.slope is not None:
+            self.unpacked(self.current)[:] = state.slope[:, lanes]
+
+    def unpacked(self, items: np.ndarray) -> np.ndarray:
+        return items["lanes"][..., : self._width]
+
+
 class Balance:
     """The balance with its coefficients set. Held cells keep the value that they have."""
 
@@ -93,64 +124,86 @@ class Balance:
         self._storage = (storage * self._free + held)[pattern.order]
         self._implicit = implicit
         self._explicit = explicit or Dual(np.zeros(0))
-        self._factors: dict[float, np.ndarray] = {}
+        self._factors: dict[float, Any] = {}
+        self._lanes = 0
 
-    def _factor(self, step: float) -> np.ndarray:
+    def _factorised(self, length: float, steps: int) -> Any:
+        pattern, rate = self.pattern, self._storage.value / length
+        return kernels.factorise(pattern.rows, self._implicit.value, rate, pattern.factor_rows)
+
+    def _factor(self, step: float, steps: int = 1) -> Any:
         if step not in self._factors:
             # Save times interrupt a run of equal steps only briefly; other lengths do not recur.
             if len(self._factors) == 3:
                 del self._factors[next(iter(self._factors))]
-            self._factors[step] = kernels.factorise(
-                self.pattern.rows,
-                self._implicit.value,
-                self._storage.value / step,
-                self.pattern.factor_rows,
-            )
+            self._factors[step] = self._factorised(step, steps)
         self._factors[step] = self._factors.pop(step)
         return self._factors[step]
 
+    def _step(self, factor: Any, length: float) -> tuple[Any, ...]:
+        rows, shape = self.pattern.rows, self.pattern.factor_rows
+        return rows, factor, shape, self._storage.value, 1 / length, self._explicit.value
+
+    def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
+        kernels.advance(*self._step(factor, length), source, states)
+
+    def _advance_slopes(
+        self, factor: Any, length: float, states: np.ndarray, block: SlopeBlock, places: np.ndarray
+    ) -> None:
+        vectors = states, block.current, block.work, block.watched, places, block.seen
+        kernels.advance_slopes(*self._step(factor, length), block.slopes, *vectors)
+        if len(places) % 2:
+            block.current, block.work = block.work, block.current
+
     def march(
-        self, start: Dual, source: Dual, steps: np.ndarray, watched: np.ndarray
+        self,
+        start: Dual,
+        source: Dual,
+        steps: np.ndarray,
+        watched: np.ndarray,
+        kept: np.ndarray | None = None,
     ) -> tuple[Dual, Dual]:
-        """The final state, and the watched cells after each step as [step, cell]."""
+        """The final state, and [step, cell] for the watched cells after the kept steps, or all."""
         pattern = self.pattern
         state, source = start[pattern.order], (source * self._free)[pattern.order]
-        watched = pattern.position[watched]
-        parts = (state, self._storage, self._implicit, self._explicit, source)
-        lanes = max((part.slope.shape[1] for part in parts if part.slope is not None), default=0)
-
-        value = state.value
-        final = np.zeros((len(value), lanes)) if state.slope is None else state.slope
-        seen = np.empty((len(steps), len(watched)))
-        seen_slope = np.empty((*seen.shape, lanes))
-        given = (self._storage, self._implicit, self._explicit, source)
-        slopes = [np.zeros((0, lanes)) if part.slope is None else part.slope for part in given]
+        watched, kept = pattern.position[watched], np.arange(len(steps)) if kept is None else kept
+        places = np.full(len(steps), -1)
+        places[kept] = np.arange(len(kept))
+        terms = (self._storage, self._implicit, self._explicit, source)
+        widths = [part.slope.shape[1] for part in (state, *terms) if part.slope is not None]
         by_block = [
-            (block, [packed(slope[:, block]) for slope in slopes]) for block in blocks(lanes)
+            SlopeBlock(lanes, terms, state, watched, len(kept))
+            for lanes in blocks(max([self._lanes, *widths]))
         ]
+        value, seen = state.value, np.empty((len(kept), len(watched)))
         for first, last in _equal_runs(steps, max(_STATE_BUDGET // len(value), 1)):
             length = float(f"{steps[first]:.9g}")
-            factor = self._factor(length)
-            step = (
-                pattern.rows,
-                factor,
-                pattern.factor_rows,
-                self._storage.value,
-                1 / length,
-                self._explicit.value,
-            )
+            factor = self._factor(length, np.count_nonzero(abs(steps - length) < 1e-8 * length))
             states = np.empty((last - first + 1, len(value)))
             states[0] = value
-            kernels.advance(*step, source.value, states)
-            value, seen[first:last] = states[-1], states[1:, watched]
-            for block, packed_slopes in by_block:
-                current, out = packed(final[:, block]), packed(seen_slope[first:last, :, block])
-                kernels.advance_slopes(*step, tuple(packed_slopes), states, current, watched, out)
-                width = block.stop - block.start
-                final[:, block] = current["lanes"][:, :width]
-                seen_slope[first:last, :, block] = out["lanes"][..., :width]
-        end = Dual(value, final if lanes else None)[pattern.position]
-        return end, Dual(seen, seen_slope if lanes else None)
+            self._advance(factor, length, source.value, states)
+            value, wanted = states[-1], np.flatnonzero(places[first:last] >= 0)
+            seen[places[first + wanted]] = states[1 + wanted[:, None], watched]
+            for block in by_block:
+                self._advance_slopes(factor, length, states, block, places[first:last])
+        if not by_block:
+            return Dual(value[pattern.position]), Dual(seen)
+        final = np.concatenate([block.unpacked(block.current) for block in by_block], axis=-1)
+        slopes = np.concatenate([block.unpacked(block.seen) for block in by_block], axis=-1)
+        return Dual(value, final)[pattern.position], Dual(seen, slopes)
+
+    def advected(self, state: np.ndarray, length: float) -> np.ndarray:
+        """The state after any advection that comes before a step's balance."""
+        return state
+
+    def outflow(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The implicit and explicit terms of each cell."""
+        pattern, total = self.pattern, np.zeros(len(old))
+        for entries, state in ((self._implicit, new), (self._explicit, old)):
+            inflow = np.empty(len(state))
+            kernels.carry(pattern.rows, 0 * state, entries.value, state[pattern.order], inflow)
+            total -= inflow
+        return total[pattern.position]
 
 
 def _equal_runs(steps: np.ndarray, longest: int) -> list[tuple[int, int]]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 
 class Dual:
@@ -71,3 +72,11 @@ def joined(parts: list[Dual]) -> Dual:
         return Dual(value)
     slopes = [np.zeros((*p.value.shape, width)) if p.slope is None else p.slope for p in parts]
     return Dual(value, np.concatenate(slopes))
+
+
+def into_cells(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
+    """Add each amount into its cell."""
+    count = len(cells)
+    return amounts.mapped(
+        sparse.csc_array((np.ones(count), cells, np.arange(count + 1)), (size, count))
+    )

@@ -8,12 +8,18 @@ from scipy import sparse
 LAYER, ROW, COLUMN = range(3)
 
 
+def cell_sizes(thickness: np.ndarray, heights: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    sizes = np.array(np.broadcast_arrays(thickness, heights[:, None], widths))
+    # Inactive cells often have no thickness, and take part in nothing.
+    return np.where(sizes > 0, sizes, 1.0)
+
+
 class Faces:
     """Every face between two active cells. Flow is positive from `first` to `second`."""
 
     def __init__(self, active: np.ndarray, sizes: np.ndarray) -> None:
         """`sizes` is each cell's extent along each axis: [axis, layer, row, column]."""
-        self.cell_count = active.size
+        self.shape, self.cell_count = active.shape, active.size
         self.active = active.ravel()
         self.sizes = sizes.reshape(3, -1)
         number = np.arange(active.size).reshape(active.shape)
@@ -64,27 +70,61 @@ class Faces:
     def mean(self) -> sparse.csr_array:
         return self.stencil((self.first, self.first_share), (self.second, 1 - self.first_share))
 
-    def _sides(self) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
-        return (self.first, self.first_share), (self.second, 1 - self.first_share)
-
-    def sideways_velocity(self, axis: np.ndarray) -> sparse.csr_array:
-        """[face, face]: the discharge along `axis` at each face, from the faces around it."""
+    def _sideways_velocities(self, *weights: np.ndarray | float) -> list[sparse.csr_array]:
         number = np.cumsum(self._open).reshape(self._open.shape) - 1
-        terms = [
-            (number[axis, owner], self._open[axis, owner] * share / 2)
-            for cell, share in self._sides()
-            for owner in (cell, self.previous[axis, cell])
+        return [
+            self.stencil(
+                *(
+                    (number[axis, owner], self._open[axis, owner] * weight / 2)
+                    for cell, weight in zip((self.first, self.second), weights, strict=True)
+                    for owner in (cell, self.previous[axis, cell])
+                ),
+                columns=self.count,
+            )
+            for axis in self.across
         ]
-        return self.stencil(*terms, columns=self.count)
 
-    def sideways_drop(self, axis: np.ndarray) -> sparse.csr_array:
-        """The fall per unit length along `axis` at each face; zero beside an inactive cell."""
-        along = np.arange(3)[:, None]
-        span = self.sizes + (self.sizes[along, self.previous] + self.sizes[along, self.next]) / 2
-        terms = [
-            (neighbour[axis, cell], sign * share)
-            for cell, share in self._sides()
-            for neighbour, sign in ((self.previous, 1.0), (self.next, -1.0))
+    @cached_property
+    def sideways_means(self) -> list[sparse.csr_array]:
+        """[face, face] for each axis `across`: the discharge along it, from the faces around."""
+        return self._sideways_velocities(self.first_share, 1 - self.first_share)
+
+    @cached_property
+    def sideways_changes(self) -> list[sparse.csr_array]:
+        """Likewise, the discharge in the first cell minus that in the second."""
+        return self._sideways_velocities(1.0, -1.0)
+
+    @cached_property
+    def sideways_spans(self) -> list[sparse.csr_array]:
+        """From the cells' sizes, end to end by axis: the distance over which a sideways drop falls."""
+        return [
+            self.stencil(
+                *(
+                    (axis * self.cell_count + near, share * part)
+                    for cell, share in (
+                        (self.first, self.first_share),
+                        (self.second, 1 - self.first_share),
+                    )
+                    for near, part in (
+                        (self.previous[axis, cell], 0.5),
+                        (cell, 1),
+                        (self.next[axis, cell], 0.5),
+                    )
+                ),
+                columns=3 * self.cell_count,
+            )
+            for axis in self.across
         ]
-        scale = np.all([self.active[cell] for cell, _ in terms], axis=0) / self.between(span, axis)
-        return self.stencil(*((cell, weight * scale) for cell, weight in terms))
+
+    def sideways_drops(self, *weights: np.ndarray | float) -> list[sparse.csr_array]:
+        """The weighted falls past the first and second cells; zero beside an inactive cell."""
+        found = []
+        for axis in self.across:
+            terms = [
+                (neighbour[axis, cell], sign * weight)
+                for cell, weight in zip((self.first, self.second), weights, strict=True)
+                for neighbour, sign in ((self.previous, 1.0), (self.next, -1.0))
+            ]
+            whole = np.all([self.active[cell] for cell, _ in terms], axis=0)
+            found.append(self.stencil(*((cell, weight * whole) for cell, weight in terms)))
+        return found

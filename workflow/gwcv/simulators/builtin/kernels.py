@@ -43,9 +43,9 @@ def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorR
 
 
 @njit(inline="always")
-def _less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
+def less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
     for k in range(start, stop):
-        total = total - load(x, columns[k]) * entries[k]
+        total = total - load(x, columns[k]) * np.float64(entries[k])
     return total
 
 
@@ -53,9 +53,9 @@ def _less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: 
 def solve(factor: np.ndarray, shape: FactorRows, x: np.ndarray) -> None:
     starts, columns, pivots = shape
     for i in range(len(x)):
-        store(x, i, _less_row(load(x, i), factor, columns, starts[i], pivots[i], x))
+        store(x, i, less_row(load(x, i), factor, columns, starts[i], pivots[i], x))
     for i in range(len(x) - 1, -1, -1):
-        total = _less_row(load(x, i), factor, columns, pivots[i] + ONE, starts[i + 1], x)
+        total = less_row(load(x, i), factor, columns, pivots[i] + ONE, starts[i + 1], x)
         store(x, i, total * factor[pivots[i]])
 
 
@@ -66,7 +66,7 @@ def carry(rows: Rows, rate: np.ndarray, explicit: np.ndarray, old: Any, new: Any
     for i in range(len(old)):
         total = load(old, i) * rate[i]
         if len(explicit):
-            total = _less_row(total, explicit, columns, starts[i], starts[i + 1], old)
+            total = less_row(total, explicit, columns, starts[i], starts[i + 1], old)
         store(new, i, total)
 
 
@@ -92,6 +92,37 @@ def advance(
 
 
 @compiled
+def carry_slopes(
+    rows: Rows,
+    rate: np.ndarray,
+    per_time: float,
+    explicit: np.ndarray,
+    slopes: tuple[np.ndarray, ...],
+    old: np.ndarray,
+    new: np.ndarray,
+    current: np.ndarray,
+    right: np.ndarray,
+) -> None:
+    """The right-hand side that the product rule gives a step's slopes. Empty slopes are zero."""
+    starts, columns = rows
+    d_storage, d_implicit, d_explicit, d_source = slopes
+    carry(rows, rate, explicit, current, right)
+    for i in range(len(new)):
+        total = load(right, i)
+        if len(d_source):
+            total = total + load(d_source, i)
+        if len(d_storage):
+            total = total + load(d_storage, i) * ((old[i] - new[i]) * per_time)
+        if len(d_implicit):
+            for k in range(starts[i], starts[i + 1]):
+                total = total - load(d_implicit, k) * new[columns[k]]
+        if len(d_explicit):
+            for k in range(starts[i], starts[i + 1]):
+                total = total - load(d_explicit, k) * old[columns[k]]
+        store(right, i, total)
+
+
+@compiled
 def advance_slopes(
     rows: Rows,
     factor: np.ndarray,
@@ -102,29 +133,21 @@ def advance_slopes(
     slopes: tuple[np.ndarray, ...],
     states: np.ndarray,
     current: np.ndarray,
+    work: np.ndarray,
     watched: np.ndarray,
+    places: np.ndarray,
     seen: np.ndarray,
 ) -> None:
-    """The product rule applied to `advance`, on the same factor. Empty slopes are zero."""
-    starts, columns = rows
-    storage_rate, work = storage * per_time, np.empty_like(current)
-    d_storage, d_implicit, d_explicit, d_source = slopes
-    for step in range(1, len(states)):
-        old, new = states[step - 1], states[step]
-        carry(rows, storage_rate, explicit, current, work)
-        for i in range(len(new)):
-            total = load(work, i)
-            if len(d_source):
-                total = total + load(d_source, i)
-            if len(d_storage):
-                total = total + load(d_storage, i) * ((old[i] - new[i]) * per_time)
-            if len(d_implicit):
-                for k in range(starts[i], starts[i + 1]):
-                    total = total - load(d_implicit, k) * new[columns[k]]
-            if len(d_explicit):
-                for k in range(starts[i], starts[i + 1]):
-                    total = total - load(d_explicit, k) * old[columns[k]]
-            store(current, i, total)
+    """The slopes of `advance`, on the same factor. `current` and `work` swap at every step.
+
+    A step's watched cells go to its place in `seen`, unless that is negative.
+    """
+    rate = storage * per_time
+    for step in range(len(places)):
+        old, new = states[step], states[step + 1]
+        carry_slopes(rows, rate, per_time, explicit, slopes, old, new, current, work)
+        current, work = work, current
         solve(factor, shape, current)
-        for w in range(len(watched)):
-            store(seen[step - 1], w, load(current, watched[w]))
+        if places[step] >= 0:
+            for w in range(len(watched)):
+                store(seen[places[step]], w, load(current, watched[w]))
