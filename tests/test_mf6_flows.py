@@ -236,8 +236,12 @@ def test_the_solute_error_is_the_worst_species(busy, tmp_path):
     folder = writable_copy(busy, tmp_path / "loose")
     (folder / "dye.ims").write_text(
         "BEGIN nonlinear\nOUTER_DVCLOSE 99\nEND nonlinear\nBEGIN linear\nINNER_DVCLOSE 99\n"
-        "INNER_RCLOSE 1e6\nINNER_MAXIMUM 1\nLINEAR_ACCELERATION bicgstab\nEND linear\n"
+        "INNER_RCLOSE 1e6\nLINEAR_ACCELERATION bicgstab\nEND linear\n"
     )
+    # So loose a solver cannot settle a sharp front on a curved isotherm.
+    (folder / "dye.ic").write_text("BEGIN griddata\nstrt\nCONSTANT 1e-3\nEND griddata\n")
+    edit(folder / "dye.mst", "linear", "freundlich")
+    edit(folder / "dye.mst", "END griddata", "sp2\nCONSTANT 0.6\nEND griddata")
     key = "MASS BUDGET FOR ENTIRE MODEL"
     own = Mf6ListBudget(ran(folder) / "dye.lst", budgetkey=key).get_cumulative()[-1]
     expected = 2 * own["IN-OUT"] / (own["TOTAL_IN"] + own["TOTAL_OUT"])
