@@ -25,7 +25,7 @@ from gwcv.decks.reading import read_deck
 from gwcv.errors import RunError
 from gwcv.simulators import install, programs
 from gwcv.simulators.executables import PROGRAMS, find_program, run_program
-from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.programs import ProgramSimulator, Workplace
 
 real = pytest.mark.programs("mf2005", "mt3dms")
 
@@ -90,7 +90,9 @@ def test_flow_that_does_not_converge_fails_and_is_kept(tmp_path):
     flow.pcg.mxiter = flow.pcg.iter1 = 1
     flow.write_input()
     deck = read_deck(tmp_path / "flow.nam", tmp_path / "transport.nam")
-    simulator = ProgramSimulator(deck, probes_throughout(deck), failure_folder=tmp_path / "kept")
+    simulator = ProgramSimulator(
+        deck, probes_throughout(deck), Workplace(failure_folder=tmp_path / "kept")
+    )
     with pytest.raises(RunError, match=r"MODFLOW-2005 did not converge.*iterations.*kept in"):
         values_from(simulator)
     assert (tmp_path / "kept" / "flow.list").is_file()
@@ -127,7 +129,7 @@ def fake(no_programs, tmp_path):
         program.with_suffix(".py").write_text(script)
         program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "$0.py"\n')
         program.chmod(0o755)
-        return ProgramSimulator(deck, probes_at([4], head=[50]), time_limit)
+        return ProgramSimulator(deck, probes_at([4], head=[50]), Workplace(1, time_limit))
 
     return simulator
 

@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.candidates.blocks import Block, Candidate
+from gwcv.decks.quantities import subject_of
 from gwcv.errors import RunError
 from gwcv.residuals import errors
 from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import site_maps
 from gwcv.simulators.protocol import Differentiable
 from gwcv.site.engine import Engine, Options
-from gwcv.site.plan import Plan, make_contest, make_plan, sampled
+from gwcv.site.gauges import gauged
+from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import Site, read_site
 from gwcv.study.schema import Study
 
@@ -50,10 +52,15 @@ def check_study(study: Study, out: Path, options: Options) -> Findings:
         began = time.perf_counter()
         engine.first_run(plan.starting_properties, site.sample_rows)
     seconds = time.perf_counter() - began
+    check_signs(site, starting)
     responses, idle = _responses(site, engine, candidates, starting)
     sections = {
         "Model": list(_model(site)),
         "Samples": [*_samples(site, starting), *site.monitoring_notes],
+        "Gauges": list(_gauges(site)),
+        "Scenarios": [
+            f"{s.name}: {'; '.join(s.unseen) or 'no new stress'}" for s in site.scenarios
+        ],
         "Left out": [str(rows) for rows in site.left_out] or ["nothing"],
         "Candidates": [_described(candidate) for candidate in candidates]
         + [f"{folder.path / 'check.png'} shows their zones and the wells"],
@@ -62,7 +69,7 @@ def check_study(study: Study, out: Path, options: Options) -> Findings:
         "Parameters": responses,
         "Cost": [f"one run took {seconds:.2g} s", _cost(site, plan, engine, seconds, options.jobs)],
     }
-    return Findings(sections, idle)
+    return Findings({title: lines for title, lines in sections.items() if lines}, idle)
 
 
 def _model(site: Site) -> Iterator[str]:
@@ -90,6 +97,23 @@ def _samples(site: Site, starting: np.ndarray) -> Iterator[str]:
             + f"; the starting model's mean error is {error.mean():+.3g} and its RMS "
             f"{np.sqrt(np.mean(error**2)):.3g}"
         )
+
+
+def _gauges(site: Site) -> Iterator[str]:
+    for gauge in site.study.gauges:
+        source, cells = gauged(gauge, site.deck, site.grid)
+        if gauge.column:
+            sign = "reversed" if gauge.positive == "out" else "as MODFLOW writes it"
+            yield f"{gauge.name}: {subject_of(source) or 'in scenarios only'}, with its sign {sign}"
+        else:
+            way = "out of" if gauge.positive == "out" else "into"
+            yield (
+                f"{gauge.name}: {len(cells):,} cells of {source or gauge.package}; flow "
+                f"{way} the aquifer is positive"
+            )
+    if {"drawdown", "head_change"} & {*site.reported, *site.samples.variable}:
+        since = site.calendar.spoken(site.network.reference_time)
+        yield f"drawdown is positive downwards, and head change upwards, since {since}"
 
 
 def _described(candidate: Candidate) -> str:

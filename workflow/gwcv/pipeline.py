@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from gwcv.comparison.contest import Workshop
 from gwcv.comparison.fits import fit_all
 from gwcv.comparison.scores import compare
 from gwcv.execution.records import fingerprint
-from gwcv.forecast import make_forecast
+from gwcv.forecast.fields import map_times
+from gwcv.forecast.outlook import make_outlook
+from gwcv.results.columns import at_probes
 from gwcv.results.folder import ResultsFolder
 from gwcv.results.summary import Outcome
-from gwcv.results.writing import at_probes, write_results
+from gwcv.results.writing import write_results
 from gwcv.site.engine import Engine, Options
-from gwcv.site.plan import make_contest, make_plan, sampled
+from gwcv.site.plan import check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import read_site
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Study
@@ -27,26 +27,27 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     plan = make_plan(site)
     engine = Engine(site, options, folder.path)
     engine.calibrator.check(plan.rungs)
+    map_times(site)
     folder.claim()
 
     options.progress.stage("Running the starting model")
-    site = sampled(site, engine)
+    site = engine.site = sampled(site, engine)
     starting = engine.first_run(plan.starting_properties, site.sample_rows)
+    check_signs(site, starting)
     check = {"first_run": engine.check_start(plan.starting_properties, starting)}
 
     workshop = Workshop(engine.calibrator, options.jobs, engine.cache, options.progress)
     contest = make_contest(site, plan, engine.simulator)
     comparison = compare(contest, fit_all(contest, workshop), starting)
-    average = study.forecast.method == "average"
-    forecast = make_forecast(comparison, np.arange(len(site.probes)), average, workshop)
+    outlook = make_outlook(engine, comparison, workshop, options.report)
 
     options.progress.stage("Writing")
     checks = check | {"chosen_model": engine.check_chosen(comparison.winner.properties)}
     uses = 0
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
-        uses = folder.count_use(fingerprint(held), fingerprint(forecast.reported[rows]))
-    outcome = Outcome(site, plan, engine, comparison, forecast, checks, uses)
+        uses = folder.count_use(fingerprint(held), fingerprint(outlook.base.reported[rows]))
+    outcome = Outcome(site, plan, engine, comparison, outlook, checks, uses)
     with folder.replacing("results", "report") as stage:
         write_results(stage["results"], outcome)
         if options.report:
@@ -65,7 +66,10 @@ def simulate_study(study: Study, out: Path, options: Options) -> None:
     folder.claim()
     values = engine.first_run({}, site.sample_rows)
     with folder.replacing("simulated") as stage:
-        write_table(stage["simulated"] / "simulated.csv", at_probes(site, site.sample_rows, values))
+        write_table(
+            stage["simulated"] / "simulated.csv",
+            at_probes(site.calendar, site.probes, site.sample_rows, values),
+        )
 
 
 def redraw_report(out: Path) -> None:

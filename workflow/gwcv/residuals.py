@@ -137,6 +137,11 @@ def first_guess(values: np.ndarray, proportional: bool) -> Noise:
     return Noise(0.02 * scale, 0.2) if proportional else Noise(0.2 * scale)
 
 
+def gauging_noise(values: np.ndarray) -> Noise:
+    """For too few samples to estimate it from: a tenth of the value, as in stream gauging."""
+    return Noise(first_guess(values, True).absolute / 2, 0.1)
+
+
 def estimate_noise(
     observed: Observed, rows: np.ndarray, simulated: np.ndarray, proportional: bool, freedom: float
 ) -> Noise:

@@ -16,7 +16,7 @@ from gwcv.errors import InputError, RunError
 from gwcv.execution import records
 from gwcv.monitoring.probes import Probes, Terms
 from gwcv.residuals import Misfit
-from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.programs import ProgramSimulator, Workplace
 from gwcv.simulators.protocol import Simulator, needed_run
 
 SETUP, PARAMETERS, RESIDUALS, DECK = "setup.npz", "parameters.txt", "residuals.txt", "deck"
@@ -35,7 +35,7 @@ class Setup:
 def forward_run(folder: Path) -> None:
     setup: Setup = records.load(folder / SETUP, [Setup, Probes, Terms, Candidate, Block, Misfit])
     deck = read_deck(*(folder / DECK / name for name in setup.name_files))
-    simulator: Simulator = ProgramSimulator(deck, setup.probes, setup.time_limit)
+    simulator: Simulator = ProgramSimulator(deck, setup.probes, Workplace(1, setup.time_limit))
     if setup.simulator == "builtin":
         from gwcv.simulators.builtin.simulator import BuiltinSimulator
 

@@ -1,13 +1,14 @@
 """Parameters to simulated values, and their Jacobian, with a count of the runs spent."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from gwcv.candidates.blocks import Candidate
 from gwcv.errors import RunError
 from gwcv.execution.graph import Progress
-from gwcv.simulators.protocol import Differentiable, Outcome, Simulator, persist
+from gwcv.simulators.protocol import Differentiable, NotCovered, Outcome, Simulator, persist
 
 
 class Response:
@@ -34,11 +35,14 @@ class Response:
 
     def jacobian(self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """[row, parameter], given the values already simulated at these parameters."""
-        if not isinstance(self.simulator, Differentiable):
-            return self._differences(parameters, values, rows)
-        self._spend(1)
-        properties = self.candidate.properties(parameters)
-        return self.simulator.sensitivities(properties, self.candidate.directions(parameters), rows)
+        if isinstance(self.simulator, Differentiable):
+            with suppress(NotCovered):
+                properties = self.candidate.properties(parameters)
+                directions = self.candidate.directions(parameters)
+                found = self.simulator.sensitivities(properties, directions, rows)
+                self._spend(1)
+                return found
+        return self._differences(parameters, values, rows)
 
     def _differences(
         self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray

@@ -16,12 +16,14 @@ from gwcv.errors import RunError
 from gwcv.execution.cache import cached
 from gwcv.execution.graph import Job, run_graph
 from gwcv.execution.records import fingerprint
-from gwcv.residuals import Misfit, Noise, estimate_noise, first_guess
+from gwcv.residuals import Misfit, Noise, estimate_noise, first_guess, gauging_noise
 from gwcv.selection.criteria import effective_parameters
 from gwcv.selection.splits import Fold
 
 NoiseLevels = Mapping[str, Noise]
 Attempt = Fit | RunError
+# A fit passes through fewer samples than this, and leaves no scatter to measure.
+_FEWEST_FOR_NOISE = 8
 
 
 @dataclass(frozen=True)
@@ -116,14 +118,20 @@ class _Fitter:
         """As given, or else from the residuals of one preliminary fit to the training set."""
         contest, observed = self.contest, self.contest.observed
         mine = {variable: observed.variable[fold.train] == variable for variable in contest.noise}
+        known = {
+            variable: given for variable, given in contest.noise.items() if mine[variable].any()
+        }
+        for variable in contest.proportional & known.keys():
+            if not known[variable] and mine[variable].sum() < _FEWEST_FOR_NOISE:
+                known[variable] = gauging_noise(observed.value[fold.train[mine[variable]]])
         levels = {
             variable: given
             or first_guess(
                 observed.value[fold.train[mine[variable]]], variable in contest.proportional
             )
-            for variable, given in contest.noise.items()
+            for variable, given in known.items()
         }
-        if all(contest.noise.values()):
+        if all(known.values()):
             return levels
         r = _preliminary(contest.rungs, len(fold.train))
         problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
@@ -140,7 +148,7 @@ class _Fitter:
                 variable in contest.proportional,
                 freedom,
             )
-            for variable, given in contest.noise.items()
+            for variable, given in known.items()
         }
 
     def first(

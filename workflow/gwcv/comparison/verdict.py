@@ -1,7 +1,9 @@
 """The choice in words, with everything that should make a reader doubt it."""
 
+from itertools import combinations
+
 from gwcv.calibrators.protocol import ITERATION_LIMIT
-from gwcv.comparison.scores import Comparison
+from gwcv.comparison.scores import Comparison, Entry
 
 
 def _listed(names: list[str]) -> str:
@@ -23,6 +25,26 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
     )
 
 
+def _inseparable(entry: Entry) -> tuple[str, str] | None:
+    """Two properties that the data would each settle alone, but not together."""
+    parts, information = entry.rung.candidate.parts, entry.final.information
+    for (first, rows), (second, columns) in combinations(parts, 2):
+        # The information on moving all of each property's parameters alike.
+        a, b, shared = (
+            information[i, j].sum() for i, j in ((rows, rows), (columns, columns), (rows, columns))
+        )
+        if a > 0 and b > 0 and (left := 1 - shared**2 / (a * b)) < 0.1:
+            usual = [0.15 if block.logarithmic else 1.0 for block in (first, second)]
+            if max(left * a * usual[0] ** 2, left * b * usual[1] ** 2) < 1:
+                return _in_words(first.property), _in_words(second.property)
+    return None
+
+
+def _in_words(name: str) -> str:
+    kind, _, subject = name.replace("_", " ").partition(":")
+    return {"conductivity": "K"}.get(kind, kind) + f" ({subject})" * bool(subject)
+
+
 def cautions(comparison: Comparison) -> dict[str, str]:
     winner, entries, found = comparison.winner, comparison.entries, {}
     unbeaten = [
@@ -40,6 +62,12 @@ def cautions(comparison: Comparison) -> dict[str, str]:
         found["bounds"] = (
             f"It sits at its bounds in {at_bounds} of {winner.rung.candidate.size} parameters, "
             "whose values the data do not settle."
+        )
+    if pair := _inseparable(winner):
+        found["inseparable"] = (
+            f"The samples cannot separate {pair[0]} from {pair[1]}: a change in one undoes a "
+            "change in the other, so their values rest on the prior or the starting values. "
+            "Measure one of them, or add a flow such as baseflow."
         )
     rivals = [entries[n].name for n in comparison.close if n != comparison.chosen]
     if rivals:

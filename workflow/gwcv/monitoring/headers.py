@@ -9,7 +9,8 @@ from gwcv.monitoring.units import measured_below, plain, split_unit
 USUAL = {
     "well": "well wellid wellname wellno wellnumber obswell monitoringwell bore boreid borehole "
     "boreholeid piezometer locationid loccode locid sysloccode siteno stationid "
-    "monitoringlocationidentifier | name location locationname station site siteid point id",
+    "monitoringlocationidentifier | name gauge gage location locationname station site siteid "
+    "point id",
     "x": "x easting eastings xcoord xcoordinate utmx utme | east",
     "y": "y northing northings ycoord ycoordinate utmy utmn | north",
     "layer": "layer modellayer lay toplayer firstlayer",
@@ -34,6 +35,8 @@ USUAL = {
     "gwelevation gwe | waterlevel groundwaterlevel",
     "depth_to_water": "depthtowater dtw waterdepth depthtogroundwater levva",
     "concentration": "concentration conc",
+    "drawdown": "drawdown",
+    "flow": "flow baseflow discharge seepage",
     "variable": "variable | quantity",
     "analyte": "analyte analytename parameter parametername chemical chemicalname chemname "
     "originalchemname constituent compound determinand characteristicname | species",

@@ -103,6 +103,7 @@ def factors(sheet: Sheet, units: Column, target: str, kind: str, what: str) -> n
             setting = {
                 "length": "observations.deck_length_unit",
                 "time": "it in the deck",
+                "flow": "the deck's length and time units",
             }.get(kind, "[model] concentration_unit")
             raise InputError(f"{start}, but the model's unit is not known. Set {setting}.")
         if size != 1:

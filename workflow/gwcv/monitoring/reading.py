@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,16 +13,20 @@ from gwcv.decks.timing import TIME_TOLERANCE, period_ends
 from gwcv.errors import InputError
 from gwcv.monitoring.construction import Construction, Lengths, read_construction, well_key
 from gwcv.monitoring.headers import Wanted, needing
+from gwcv.monitoring.labels import Vocabulary
 from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.rows import by_quantity, read_rows
 from gwcv.monitoring.samples import Samples, joined, merge_duplicates, with_safe_errors
 from gwcv.monitoring.sheets import Sheet, read_sheet
 from gwcv.monitoring.times import model_times
+from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.values import datums, read_values
-from gwcv.monitoring.wells import Wells, place_wells
+from gwcv.monitoring.wells import Feature, place_wells
 from gwcv.study.calendar import Calendar
+from gwcv.study.gauges import Point
 from gwcv.study.observations import Observations, SampleTable
+from gwcv.study.variables import basis, spoken
 
 _EXCLUDED = "listed in observations.exclude"
 
@@ -37,7 +41,7 @@ class _Part:
 
     @property
     def variable(self) -> str:
-        return "concentration" if self.quantity == "concentration" else "head"
+        return "head" if self.quantity == "depth-to-water" else self.quantity
 
 
 class Monitoring:
@@ -50,11 +54,15 @@ class Monitoring:
         grid: Grid,
         calendar: Calendar,
         concentration_unit: str,
+        species: Sequence[str] = (),
+        features: Sequence[Feature] = (),
+        points: Sequence[Point] = (),
     ) -> None:
+        self._words = Vocabulary(species, {well_key(f.name): f.variables for f in features})
         self.ledger = Ledger()
         self._given, self._calendar = given, calendar
         length = deck.length_unit or given.deck_length_unit or ""
-        self._units = {"head": length, "concentration": concentration_unit}
+        self.units = ModelUnits(length, calendar.time_unit, concentration_unit)
         self._lengths = Lengths(length, grid.placement.scale, given.elevation_unit)
         self._excluded = {well_key(name): name for name in given.exclude}
         self._seen: set[str] = set()
@@ -71,6 +79,13 @@ class Monitoring:
             )
         if given.samples and not self._parts:
             raise self._nothing_left()
+        added = [*(point.name for point in points), *(feature.name for feature in features)]
+        for key, count in Counter([*self._built, *map(well_key, added)]).items():
+            if count > 1:
+                raise InputError(
+                    f"Two wells, points, gauges or differences are called {key}. Rename one."
+                )
+        self._built |= {well_key(point.name): _constructed(point) for point in points}
         self.wells, self._omitted = place_wells(
             self._built.values(), grid, deck.properties["conductivity"].values, given
         )
@@ -82,6 +97,8 @@ class Monitoring:
                 f"{several} of {len(layers)} screens cross several layers, which are weighted by "
                 "the deck's transmissivity."
             )
+        for feature in features:
+            self.wells = self.wells.having(feature)
 
     @property
     def variables(self) -> list[str]:
@@ -124,14 +141,15 @@ class Monitoring:
     def _read(
         self, table: SampleTable, key: str, ledger: Ledger, placing: bool = True
     ) -> list[_Part]:
-        known = {*self._built, *self._excluded} if self._given.wells or self._built else None
+        names = {*self._built, *self._excluded, *self._words.features}
+        known = names if self._given.wells or self._built else None
         sheet = self._without_excluded(read_rows(table, key, known, ledger))
-        parts = [_Part(table, *found) for found in by_quantity(sheet, table)]
+        parts = [_Part(table, *found) for found in by_quantity(sheet, table, self._words)]
         for part in parts:
             if placing and not self._given.wells and "x" in part.sheet:
-                new = part.sheet.take(
-                    part.sheet["well"].each(lambda n: well_key(n) not in self._built)
-                )
+                placed = {*self._built, *self._words.features}
+                keys = np.array([well_key(t) not in placed for t in part.sheet["well"].texts])
+                new = part.sheet.take(keys[part.sheet["well"].codes])
                 lengths = replace(self._lengths, table=table.elevation_unit)
                 self._built |= read_construction(new, lengths, f"{key}.columns") if len(new) else {}
         return parts
@@ -203,15 +221,16 @@ class Monitoring:
 
     def _converted(self, part: _Part, variable: str, time: np.ndarray) -> Samples:
         sheet, table, well = part.sheet, part.table, self._numbered(part.sheet)
-        value, censored, error = read_values(sheet, part.quantity, table, self._units[variable])
+        value, censored, error = read_values(sheet, part.quantity, table, self.units.of(variable))
         if part.quantity == "depth-to-water":
-            built = [self._built[well_key(name)] for name in self.wells.names.tolist()]
+            names = self.wells.names.tolist()
+            built = [self._built[key] for key in map(well_key, names) if key in self._built]
             lengths = replace(self._lengths, table=table.elevation_unit)
             value = datums(sheet, built, well, lengths, table.unit) - value
         return Samples(well, time, np.full(len(sheet), variable), value, censored, error)
 
     def _in_active_cells(self, sheet: Sheet, deck: Deck, variable: str) -> Sheet:
-        inactive = ~np.isin(self._numbered(sheet), simulated_wells(deck, self.wells, variable))
+        inactive = ~np.isin(self._numbered(sheet), self.wells.simulated(deck, variable))
         if not self._given.skip_off_grid:
             sheet.refuse(
                 "well",
@@ -225,19 +244,19 @@ class Monitoring:
         timed, period = "date" in sheet or "time" in sheet, table.steady_period
         if not timed and len(deck.periods) == 1 and deck.periods[0].steady:
             period = period or 1
-        if variable == "head" and period:
+        if basis(variable) == "head" and period:
             steady = [n for n, each in enumerate(deck.periods, 1) if each.steady]
             if period not in steady:
                 raise InputError(
                     f"{sheet.key}.steady_period is {period}, but the deck's steady periods are: "
                     f"{', '.join(map(str, steady[:10])) or 'none'}. Correct or remove it."
                 )
-            sheet.note(f"heads of any date are compared with steady period {period}.")
+            sheet.note(f"{spoken(variable)}s of any date are compared with steady period {period}.")
             return np.full(len(sheet), period_ends(deck.periods)[period - 1])
         if not timed:
             raise InputError(
                 f"{sheet.name} has no date or time column. Name it in {sheet.key}.columns.date"
-                + f", or set {sheet.key}.steady_period" * (variable == "head")
+                + f", or set {sheet.key}.steady_period" * (basis(variable) == "head")
                 + "."
             )
         return model_times(sheet, self._calendar, table.date_order)
@@ -263,6 +282,6 @@ class Monitoring:
         return InputError(f"No sample is left to use ({reasons}). Check [observations].")
 
 
-def simulated_wells(deck: Deck, wells: Wells, variable: str) -> np.ndarray:
-    """Those in which the deck has a value of the variable."""
-    return np.flatnonzero(np.asarray(deck.active(variable)).ravel()[wells.cells].all(axis=1))
+def _constructed(point: Point) -> Construction:
+    unknown = [np.nan] * 5
+    return Construction(point.name, "forecast.points", "", point.x, point.y, point.layer, *unknown)

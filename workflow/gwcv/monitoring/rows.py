@@ -9,15 +9,14 @@ import numpy as np
 
 from gwcv.errors import InputError
 from gwcv.monitoring.construction import well_key
-from gwcv.monitoring.headers import USUAL, Found, Wanted
+from gwcv.monitoring.headers import Found, Wanted
+from gwcv.monitoring.labels import QUANTITIES, Vocabulary, with_quantity
 from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.sheets import Column, Sheet, read_sheet
 from gwcv.monitoring.units import plain, split_unit
 from gwcv.study.observations import SampleTable
 
-_QUANTITIES = {"head": "head", "depth_to_water": "depth-to-water", "concentration": "concentration"}
-_LABELS = {name: _QUANTITIES[r] for r in _QUANTITIES for name in USUAL[r].split() if name != "|"}
 _NO_READING = re.compile(
     r"dry|frozen|n[ms]|not (measured|sampled|analy[sz]ed)|no (data|sample)"
     r"|-9{3,}([.,](9+|0+))?|-?1(\.0*)?e\+?30",
@@ -42,7 +41,7 @@ def read_rows(table: SampleTable, key: str, wells: Collection[str] | None, ledge
     assert table.samples
     lacking = partial(_lacking, wells)
     named = (table.variable or "concentration").replace("-", "_")
-    also = {named: table.analyte} if table.analyte else {}
+    also = {named if named in QUANTITIES else "value": table.analyte} if table.analyte else {}
     wanted = Wanted(
         dict(table.columns), lacking, f"{key}.columns", f"{key}.sheet", table.sheet, also
     )
@@ -68,7 +67,7 @@ def read_rows(table: SampleTable, key: str, wells: Collection[str] | None, ledge
 
 def _lacking(wells: Collection[str] | None, found: Found, header: list[str]) -> list[str]:
     timed = "date" in found or "time" in found
-    valued = any(role in found for role in ("value", *_QUANTITIES))
+    valued = any(role in found for role in ("value", *QUANTITIES))
     if "well" in found:
         placed = [] if wells is not None else [role for role in "xy" if role not in found]
         return ["value"] * (not valued) + placed
@@ -76,26 +75,30 @@ def _lacking(wells: Collection[str] | None, found: Found, header: list[str]) -> 
     return [] if timed and not valued and names.intersection(wells or ()) else ["well"]
 
 
-def by_quantity(sheet: Sheet, table: SampleTable) -> Iterator[tuple[str, Sheet]]:
+def by_quantity(sheet: Sheet, table: SampleTable, words: Vocabulary) -> Iterator[tuple[str, Sheet]]:
     """The usable rows of each quantity, with the reading in `value`, and `censored` as y or ""."""
-    roles = [role for role in ("value", *_QUANTITIES) if role in sheet]
+    roles = [role for role in ("value", *QUANTITIES) if role in sheet]
+    if "flow" in roles[1:] and not words.gauges("flow"):
+        roles.remove("flow")
     if chosen := [role for role in roles if getattr(table.columns, role)]:
         roles = chosen
     elif "value" in roles:
         roles = ["value"]
-    elif table.variable in [_QUANTITIES[role] for role in roles]:
-        roles = [role for role in roles if _QUANTITIES[role] == table.variable]
-    elif "head" in roles and "depth_to_water" in roles:
-        roles.remove("depth_to_water")
-    if passed := [r for r in ("value", *_QUANTITIES) if r in sheet and r not in roles]:
+    elif table.variable in [QUANTITIES[role] for role in roles]:
+        roles = [role for role in roles if QUANTITIES[role] == table.variable]
+    else:
+        # These say the same thing, so only the first counts.
+        levels = [role for role in ("head", "depth_to_water", "drawdown") if role in roles]
+        roles = [role for role in roles if role not in levels[1:]]
+    if passed := [r for r in ("value", *QUANTITIES) if r in sheet and r not in roles]:
         sheet.note(f"{', '.join(sheet[role].header for role in passed)} is not used.")
     for role in roles:
         part = sheet.having(value=sheet[role])
-        if len(roles) > 1 and role != "concentration":
+        if "concentration" in roles and role != "concentration":
             # Beside a column of concentrations, these describe that column.
             theirs = ("unit", "analyte", "qualifier", "prefix", "detected", "censored", "error")
             part = replace(part, columns={r: c for r, c in part.columns.items() if r not in theirs})
-        part = _with_quantity(_with_readings(part, table), role, table)
+        part = with_quantity(_with_readings(part, table), role, table, words)
         for quantity in dict.fromkeys(part["quantity"].texts):
             mine = part["quantity"].each(quantity.__eq__)
             if len(usable := _qualified(part if mine.all() else part.take(mine), table)):
@@ -114,58 +117,6 @@ def _with_readings(sheet: Sheet, table: SampleTable) -> Sheet:
 
     blank = sheet["value"].each(is_blank) & ~_marked(sheet, table, "non-detect")
     return sheet.without(blank | sheet["value"].each(missing), "no reading")
-
-
-def _analyte_key(name: str) -> str:
-    """Laboratories punctuate one name in several ways, as in 1,1-DCE and 1,1 DCE."""
-    return plain(name) or name
-
-
-def _with_quantity(sheet: Sheet, role: str, table: SampleTable) -> Sheet:
-    default = _QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
-    labels = sheet["variable"].joined(
-        sheet["analyte"],
-        lambda variable, analyte: (
-            variable
-            if _LABELS.get(plain(variable)) in ("head", "depth-to-water")
-            else analyte or variable
-        ),
-    )
-    sheet = sheet.having(label=labels)
-    analytes = {_analyte_key(t): t for t in labels.texts if t and plain(t) not in _LABELS}
-    wanted = _analyte_key(table.analyte or "")
-    if analytes and default in ("", "concentration"):
-        sole = len(analytes) == 1 and "analyte" in sheet and not wanted
-        wanted = next(iter(analytes)) if sole else wanted
-        if wanted not in analytes:
-            raise InputError(
-                f"{sheet.name} has readings of {', '.join(list(analytes.values())[:30])}"
-                f"{f', but none of {table.analyte}' * bool(wanted)}. Set {sheet.key}.analyte to "
-                "the one that the deck simulates. Other variables are head and depth to water."
-            )
-        sheet.note(f"the analyte is {analytes[wanted]}.")
-
-    def quantity(label: str) -> str:
-        if not label:
-            return default
-        found = _LABELS.get(
-            plain(label), (default or "concentration") if _analyte_key(label) == wanted else "other"
-        )
-        # "Water level" may be either, and the header or the setting says which.
-        if default == "depth-to-water" and plain(label).endswith("level") and found == "head":
-            return default
-        return found if table.variable in (None, found) else "other"
-
-    sheet = sheet.having(quantity=replace(labels, texts=[quantity(t) for t in labels.texts]))
-    sheet.refuse(
-        "value",
-        sheet["quantity"].each("".__eq__),
-        f'but nothing says of what. Set {sheet.key}.variable to "head", "depth-to-water" or '
-        '"concentration".',
-    )
-    return sheet.without(
-        sheet["quantity"].each("other".__eq__), "another analyte or variable", "label"
-    )
 
 
 def _meaning(role: str, table: SampleTable, text: str) -> str:

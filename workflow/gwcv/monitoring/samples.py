@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from gwcv.monitoring.ledger import Ledger
+from gwcv.study.variables import dimension
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarr
     merged = np.add.reduceat(value * detected, starts) / np.maximum(count, 1)
     if highest:
         greatest = np.maximum.reduceat(np.where(detected, value, -np.inf), starts)
-        merged = np.where(samples.variable[first] == "concentration", greatest, merged)
+        solutes = [v for v in np.unique(samples.variable) if dimension(v) == "concentration"]
+        merged = np.where(np.isin(samples.variable[first], solutes), greatest, merged)
     result = replace(
         samples.take(first),
         value=np.where(count > 0, merged, np.minimum.reduceat(value, starts)),

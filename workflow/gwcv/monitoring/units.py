@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from functools import cache
+
+from gwcv.study.variables import dimension
 
 _METRES = {
     "m|meters?|metres?": 1.0,
@@ -25,6 +28,26 @@ _SECONDS = {
     "weeks?": 7 * 86400.0,
     "y|yrs?|years?": 365.25 * 86400,
 }
+_CUBIC_METRES = {
+    "m3": 1.0,
+    "l": 1e-3,
+    "ml": 1e3,
+    "cm3": 1e-6,
+    "ft3": 0.3048**3,
+    "gal": 3.785411784e-3,
+    "acreft": 43560 * 0.3048**3,
+}
+_CUBIC_METRES_PER_SECOND = {
+    f"{volume}({time})": size / seconds
+    for volume, size in _CUBIC_METRES.items()
+    for time, seconds in _SECONDS.items()
+} | {
+    "cfs": _CUBIC_METRES["ft3"],
+    "gpm": _CUBIC_METRES["gal"] / 60,
+    "gpd": _CUBIC_METRES["gal"] / 86400,
+    "mgd": _CUBIC_METRES["gal"] * 1e6 / 86400,
+}
+_KILOGRAMS = {"kg|kilograms?": 1.0, "g|grams?": 1e-3, "lbs?": 0.45359237, "tonnes?": 1e3}
 # What may follow a length, and the level that it says the length is measured down from.
 _BELOW = {
     "ground": "bgs|bgl|bls|tovmv|below(ground|land|surface).*",
@@ -46,6 +69,8 @@ def measure(unit: str) -> tuple[str, float] | None:
         ("length", _METRES, _LEVELS),
         ("concentration", _MILLIGRAMS_PER_LITRE, "1"),
         ("time", _SECONDS, ""),
+        ("flow", _CUBIC_METRES_PER_SECOND, ""),
+        ("mass", _KILOGRAMS, ""),
     ):
         for spellings, size in sizes.items():
             if re.fullmatch(f"({spellings})({ending})?", plain(unit)):
@@ -79,3 +104,26 @@ def split_unit(header: str) -> tuple[str, str]:
         if gap.start() and measure(header[gap.end() :]):
             return header[: gap.start()].removesuffix(" in"), header[gap.end() :]
     return header, ""
+
+
+@dataclass(frozen=True)
+class ModelUnits:
+    """Any of them is blank where the deck or the study does not say."""
+
+    length: str
+    time: str
+    concentration: str
+
+    @property
+    def kilograms(self) -> float | None:
+        """In one concentration unit times one cubic length."""
+        strength, metres = factor(self.concentration, "kg/m3"), factor(self.length, "m")
+        return strength and metres and strength * metres**3
+
+    def of(self, variable: str) -> str:
+        return {
+            "length": self.length,
+            "concentration": self.concentration,
+            "flow": f"{self.length}³/{self.time[:-1]}" if self.length and self.time else "",
+            "mass": "kg" if self.kilograms else "",
+        }[dimension(variable)]

@@ -11,6 +11,7 @@ from gwcv.monitoring.numbers import factors, header_unit, is_blank, numbers
 from gwcv.monitoring.sheets import Column, Sheet
 from gwcv.monitoring.units import measure, measured_below
 from gwcv.study.observations import SampleTable
+from gwcv.study.variables import dimension
 
 _NON_DETECT = re.compile(
     r"(?:(?:n\.?d\.?|bdl|u|non-? ?detect|not detected) ?<?|<=?|\u2264) ?"
@@ -46,7 +47,7 @@ def read_values(
             units.each(measured_below),
             f'in a unit of depth. Set {sheet.key}.variable = "depth-to-water".',
         )
-    kind = "concentration" if quantity == "concentration" else "length"
+    kind = "length" if quantity == "depth-to-water" else dimension(quantity)
     scale = factors(sheet, units, target, kind, quantity)
     if (scale != 1).any():
         sheet.refuse(

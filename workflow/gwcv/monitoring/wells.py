@@ -1,12 +1,13 @@
 """Wells and other named points, placed on the grid."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from math import isnan
 from pathlib import Path
 
 import numpy as np
 
+from gwcv.decks.deck import Deck
 from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
 from gwcv.monitoring.construction import Construction, well_key
@@ -15,13 +16,24 @@ from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.numbers import numbers
 from gwcv.monitoring.sheets import read_sheet
 from gwcv.study.observations import Observations
+from gwcv.study.variables import FROM_HEADS, basis, dimension
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A gauge or a difference. Its place on the map, or a well's, decides its fold."""
+
+    name: str
+    variables: tuple[str, ...]
+    place: tuple[float, float] | str
 
 
 @dataclass(frozen=True)
 class Wells:
     """A well's value is a weighted sum over its `cells`, padded with zero weights.
 
-    x and y are map coordinates.
+    x and y are map coordinates. Gauges and differences count as wells; `features` has their
+    variables by number, and their cells are found for each deck.
     """
 
     names: np.ndarray
@@ -29,6 +41,36 @@ class Wells:
     y: np.ndarray
     cells: np.ndarray
     weights: np.ndarray
+    features: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+
+    def number(self, name: str, key: str) -> int:
+        for n, own in enumerate(self.names.tolist()):
+            if well_key(own) == well_key(name) and n not in self.features:
+                return n
+        raise InputError(f"{key} names {name}, which is not a well in the model. Correct it.")
+
+    def having(self, feature: Feature) -> "Wells":
+        place = feature.place
+        if isinstance(place, str):
+            well = self.number(place, f'Difference "{feature.name}"')
+            place = self.x[well], self.y[well]
+        return Wells(
+            np.append(self.names, feature.name),
+            np.append(self.x, place[0]),
+            np.append(self.y, place[1]),
+            np.vstack([self.cells, self.cells[0]]),
+            np.vstack([self.weights, self.weights[0]]),
+            {**self.features, len(self.names): feature.variables},
+        )
+
+    def simulated(self, deck: Deck, variable: str) -> np.ndarray:
+        """Those that have a value of the variable in this deck."""
+        found = np.zeros(len(self.names), bool)
+        if variable in FROM_HEADS or dimension(variable) == "concentration":
+            found = np.asarray(deck.active(basis(variable))).ravel()[self.cells].all(axis=1)
+        for n, variables in self.features.items():
+            found[n] = variable in variables
+        return np.flatnonzero(found)
 
     @property
     def sites(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from gwcv.calibrators.pestpp import PestCalibrator
 from gwcv.calibrators.protocol import Problem
 from gwcv.gis import write_layer
 from gwcv.residuals import Misfit
+from gwcv.results.contours import write_contours
 from gwcv.results.summary import Outcome
 
 
@@ -29,6 +30,7 @@ def write_handover(folder: Path, outcome: Outcome) -> None:
         | {f"k_layer_{layer}": values for layer, values in enumerate(by_layer, 1)},
         site.study.model.crs,
     )
+    write_contours(folder / "contours.gpkg", grid, outcome.outlook.fields, site.study.model.crs)
     _write_pest_case(folder / "pest", outcome)
 
 
@@ -42,7 +44,7 @@ def _write_pest_case(folder: Path, outcome: Outcome) -> None:
     )
     rung = replace(rung, regularisation=rung.regularisation.quadratic_at(fit.parameters))
     start = np.clip(fit.parameters, *rung.candidate.bounds)
-    PestCalibrator(folder, outcome.site.deck, outcome.site.probes).write(
+    PestCalibrator(folder, outcome.site.deck, outcome.engine.programs.probes).write(
         folder,
         Problem(rung, training, held_out, start, contest.most_iterations),
         outcome.engine.programs,

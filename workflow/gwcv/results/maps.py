@@ -6,6 +6,7 @@ import numpy as np
 
 from gwcv.decks.deck import Properties
 from gwcv.decks.grid import StructuredGrid
+from gwcv.forecast.fields import Field
 from gwcv.site.reading import Site
 
 
@@ -25,3 +26,11 @@ def conductivity_maps(site: Site, fitted: Sequence[Properties]) -> dict[str, np.
         "deck_conductivity": site.conductivity({}),
         "conductivity": np.array([site.conductivity(properties) for properties in fitted]),
     }
+
+
+def field_maps(fields: Sequence[Field]) -> dict[str, np.ndarray]:
+    found = {
+        f"field_{part}": np.array([getattr(field, part) for field in fields])
+        for part in ("scenario", "variable", "time", "kind")
+    }
+    return found | {"fields": np.array([field.values for field in fields], np.float32)}

@@ -10,7 +10,7 @@ import pandas as pd
 from gwcv.errors import InputError
 from gwcv.results.summary import read_summary
 
-_TEXT = ("well", "candidate", "name", "parameter", "fold")
+_TEXT = ("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term")
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,6 +22,10 @@ class Results:
     forecast: pd.DataFrame
     curve: pd.DataFrame
     candidate_curves: pd.DataFrame
+    scenarios: pd.DataFrame
+    scenario_curves: pd.DataFrame
+    candidate_scenarios: pd.DataFrame
+    budgets: pd.DataFrame
     truth: pd.DataFrame
     wells: pd.DataFrame
     samples: pd.DataFrame

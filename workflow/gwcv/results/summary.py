@@ -13,10 +13,12 @@ from gwcv import __version__
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.scores import Comparison, agreement
 from gwcv.errors import InputError
-from gwcv.forecast import Forecast
+from gwcv.forecast.blending import Forecast
+from gwcv.forecast.outlook import Outlook
 from gwcv.residuals import Misfit
 from gwcv.results.folder import FORMAT_VERSION
 from gwcv.site.engine import Engine
+from gwcv.site.novelty import unseen_stresses
 from gwcv.site.plan import Plan
 from gwcv.site.reading import Site
 
@@ -32,9 +34,13 @@ class Outcome:
     plan: Plan
     engine: Engine
     comparison: Comparison
-    forecast: Forecast
+    outlook: Outlook
     program_check: dict[str, Any]
     hold_out_uses: int
+
+    @property
+    def forecast(self) -> Forecast:
+        return self.outlook.base
 
 
 def summarise(outcome: Outcome) -> dict[str, Any]:
@@ -65,6 +71,11 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
             "map": site.study.model.map_unit or site.deck.length_unit,
             **site.units,
         },
+        "reported": site.reported,
+        "unseen_stresses": list(
+            unseen_stresses(site.deck, site.samples.time.max(), site.deck, site.probes.time.max())
+        ),
+        "scenarios": [{"name": s.name, "unseen_stresses": s.unseen} for s in site.scenarios],
         "left_out": [str(rows) for rows in site.left_out],
         "candidates": candidates,
         "rungs": rungs,
@@ -79,7 +90,7 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
 
 
 def _against_truth(site: Site, values: np.ndarray) -> dict[str, float]:
-    known = site.is_forecast & np.isfinite(site.truth)
+    known = site.is_forecast(site.probes) & np.isfinite(site.truth)
     return {
         variable: float(
             np.sqrt(np.mean((values - site.truth)[known & (site.probes.variable == variable)] ** 2))
@@ -111,6 +122,11 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
         found["shuffled"] = (
             "Shuffled splits flatter correlated data: each test sample has close neighbours in "
             "training."
+        )
+    if outlasting := [s.name for s in outcome.site.scenarios if (s.base_rows < 0).any()]:
+        found["scenario_end"] = (
+            f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
+            "blank. Set forecast.hold_last_period = true to fill them."
         )
     if outcome.hold_out_uses > 1:
         found["hold_out"] = (

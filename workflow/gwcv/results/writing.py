@@ -7,27 +7,11 @@ import numpy as np
 
 from gwcv.comparison import tables
 from gwcv.residuals import errors
-from gwcv.results.maps import conductivity_maps, site_maps
+from gwcv.results.columns import at_probes
+from gwcv.results.futures import budget_table, scenario_tables
+from gwcv.results.maps import conductivity_maps, field_maps, site_maps
 from gwcv.results.summary import Outcome, summarise, write_summary
-from gwcv.site.reading import Site
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
-
-
-def at_probes(site: Site, rows: np.ndarray, values: np.ndarray, **labels: str) -> Columns:
-    """`well,time,variable,value` after any labels; `values` has one for every probe."""
-    probes, calendar = site.probes, site.calendar
-    columns = {key: np.full(len(rows), label) for key, label in labels.items()} | {
-        "well": probes.well_names[probes.well[rows]],
-        "time": probes.time[rows],
-        "variable": probes.variable[rows],
-        "value": values[rows],
-    }
-    if calendar.origin:
-        seconds = np.round(probes.time[rows] * calendar.seconds).astype("timedelta64[s]")
-        dates = np.datetime64(calendar.origin, "s") + seconds
-        whole_days = (dates == dates.astype("datetime64[D]")).all()
-        columns["date"] = np.datetime_as_string(dates, "D" if whole_days else "s")
-    return columns
 
 
 def write_results(folder: Path, outcome: Outcome) -> None:
@@ -35,16 +19,28 @@ def write_results(folder: Path, outcome: Outcome) -> None:
     summary = summarise(outcome)
     leaders = {comparison.entries[n].name: n for n in comparison.leaders}
     curves = [
-        at_probes(site, site.curve_rows, forecast.by_entry[n], candidate=name)
+        at_probes(site.calendar, site.probes, site.curve_rows, forecast.by_entry[n], candidate=name)
         for name, n in leaders.items()
     ]
     known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
     contents = {
-        "forecast": at_probes(site, np.flatnonzero(site.is_forecast), forecast.reported),
-        "curve": at_probes(site, site.curve_rows, forecast.reported),
+        "forecast": at_probes(
+            site.calendar,
+            site.probes,
+            np.flatnonzero(site.is_forecast(site.probes)),
+            forecast.reported,
+        ),
+        "curve": at_probes(site.calendar, site.probes, site.curve_rows, forecast.reported),
         "candidate_curves": stacked(curves),
-        "truth": at_probes(site, known, site.truth),
-        "wells": {"well": site.wells.names, "x": site.wells.x, "y": site.wells.y},
+        "truth": at_probes(site.calendar, site.probes, known, site.truth),
+        "wells": {
+            "well": site.wells.names,
+            "x": site.wells.x,
+            "y": site.wells.y,
+            "gauge": np.isin(np.arange(len(site.wells.x)), list(site.wells.features)),
+        },
+        **scenario_tables(outcome),
+        "budgets": budget_table(outcome.outlook.budgets),
         "samples": _samples(outcome),
         "residuals": _residuals(outcome),
         "held_out": _held_out(outcome),
@@ -63,8 +59,12 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         write_table(folder / f"{name}.csv", columns)
     fitted = [comparison.entries[n].properties for n in comparison.leaders]
     maps: dict[str, Any] = site_maps(site) | conductivity_maps(site, fitted)
+    maps |= field_maps(outcome.outlook.fields)
     np.savez_compressed(folder / "maps.npz", **maps)
     site.deck.write(folder / "deck", comparison.winner.properties)
+    for n, scenario in enumerate(site.scenarios, 1):
+        carried = scenario.transfer.properties(comparison.winner.properties)
+        scenario.deck.write(folder / f"deck-scenario-{n}", carried)
     write_summary(folder, summary)
 
 
@@ -76,7 +76,7 @@ def _samples(outcome: Outcome) -> Columns:
     role[outcome.plan.hold_out] = "hold-out"
     simulated = outcome.forecast.reported[rows]
     return {
-        **at_probes(site, rows, site.samples.value),
+        **at_probes(site.calendar, site.probes, rows, site.samples.value),
         "non_detect": site.samples.censored,
         "role": role,
         "simulated": simulated,
@@ -91,7 +91,12 @@ def _held_out(outcome: Outcome) -> Columns:
     for entry in (comparison.entries[n] for n in comparison.leaders):
         for fold, fit in zip(outcome.plan.folds, entry.fits, strict=False):
             labelled = at_probes(
-                site, fold.test, site.samples.value, candidate=entry.name, fold=fold.name
+                site.calendar,
+                site.probes,
+                fold.test,
+                site.samples.value,
+                candidate=entry.name,
+                fold=fold.name,
             )
             parts.append({**labelled, "sample": fold.test + 1, "simulated": fit.held_out_values})
     return stacked(parts)
@@ -127,7 +132,7 @@ def _residuals(outcome: Outcome) -> Columns:
     for fold, fit in zip(outcome.plan.folds, comparison.winner.fits, strict=False):
         held_out[fold.test] = fit.held_out_values
     return {
-        **at_probes(site, rows, site.samples.value),
+        **at_probes(site.calendar, site.probes, rows, site.samples.value),
         "x": site.wells.x[wells],
         "y": site.wells.y[wells],
         "non_detect": site.samples.censored,

@@ -50,29 +50,36 @@ class Run:
     seconds: float
 
 
+class Workplace:
+    """What all of a study's runs share: the cores, the cache, and the first failure's folder."""
+
+    def __init__(
+        self,
+        jobs: int = 1,
+        time_limit: float | None = None,
+        failure_folder: Path | None = None,
+        cache: Path | None = None,
+    ) -> None:
+        self.jobs = jobs
+        self.time_limit = time_limit
+        self.failure_folder = failure_folder
+        self.cache = cache
+        # For a simulator that has yet to see a run of its own succeed.
+        self.patience: float | None = None
+        self.slots = threading.Semaphore(jobs)
+        self.first_failure = threading.Lock()
+
+
 class ProgramSimulator:
     name = "modflow"
     increment = 0.01
 
-    def __init__(
-        self,
-        deck: Deck,
-        probes: Probes,
-        time_limit: float | None = None,
-        jobs: int = 1,
-        failure_folder: Path | None = None,
-        cache: Path | None = None,
-    ) -> None:
+    def __init__(self, deck: Deck, probes: Probes, workplace: Workplace | None = None) -> None:
         self.deck = deck
         self.probes = probes
-        self.time_limit = time_limit
-        self.jobs = jobs
-        self.failure_folder = failure_folder
-        self.cache = cache
-        # Of the latest run, even if that came from the cache.
-        self.seconds = 0.0
-        self._slots = threading.Semaphore(jobs)
-        self._first_failure = threading.Lock()
+        self.workplace = workplace or Workplace()
+        # Unless the study gives one, the first run that succeeds sets it.
+        self.time_limit = self.workplace.time_limit
 
     @cached_property
     def identity(self) -> object:
@@ -83,18 +90,25 @@ class ProgramSimulator:
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         if len(runs) == 1:
             return [self._attempt(runs[0], rows)]
-        with ThreadPoolExecutor(self.jobs) as pool:
+        with ThreadPoolExecutor(self.workplace.jobs) as pool:
             return list(pool.map(lambda properties: self._attempt(properties, rows), runs))
 
     def _attempt(self, properties: Properties, rows: np.ndarray) -> Outcome:
         # Folds that hold out different wells can then share a run.
         covered = self.probes.passed_on_the_way(rows)
-        inputs = self.cache and (self.identity, properties, covered)
+        inputs = self.workplace.cache and (self.identity, properties, covered)
         try:
-            run = cached(self.cache, inputs, Run, partial(self._run_afresh, properties, covered))
+            run = cached(
+                self.workplace.cache, inputs, Run, partial(self._run_afresh, properties, covered)
+            )
         except RunError as failure:
             return failure
-        self.seconds, values = run.seconds, run.values[np.searchsorted(covered, rows)]
+        if self.time_limit is None:
+            # Later runs may go on for longer.
+            longer = self.probes.time.max() / max(self.probes.time[rows].max(), 1e-300)
+            self.time_limit = max(60, 30 * run.seconds * min(longer, 100))
+            self.workplace.patience = self.workplace.patience or max(600, 3000 * run.seconds)
+        values = run.values[np.searchsorted(covered, rows)]
         for row in rows[~np.isfinite(values) & (rows < self.probes.required)]:
             return RunError(
                 f"the model has no value for {self.probes.describe(row)}, whose cell is dry. Move "
@@ -103,7 +117,8 @@ class ProgramSimulator:
         return values
 
     def _run_afresh(self, properties: Properties, rows: np.ndarray) -> Run:
-        requests = self.probes.requests(rows)
+        if not (requests := self.probes.requests(rows)):
+            return Run(np.zeros(len(rows)), 0.0)
         with self._finished(properties, requests) as (folder, seconds):
             output = self.deck.read_output(folder, requests)
             return Run(self.probes.sample(rows, requests, output), seconds)
@@ -119,29 +134,31 @@ class ProgramSimulator:
             with self._finished(properties, requests) as (folder, _):
                 return self.deck.read_balance(folder, requests)
 
-        inputs = self.cache and (self.identity, properties, requests)
-        return cached(self.cache, inputs, Balance, run)
+        inputs = self.workplace.cache and (self.identity, properties, requests)
+        return cached(self.workplace.cache, inputs, Balance, run)
 
     @contextmanager
     def _finished(
         self, properties: Properties, requests: Mapping[str, Request]
     ) -> Iterator[tuple[Path, float]]:
         """The folder of a run, and the seconds that it took."""
-        with self._slots, tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
+        with self.workplace.slots, tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
             began, folder = time.perf_counter(), Path(scratch)
             try:
                 self.deck.write(folder, properties, requests)
                 for command in installed_commands(self.deck, frozenset(requests)):
-                    printed = run_program(command, folder, self.time_limit)
+                    printed = run_program(
+                        command, folder, self.time_limit or self.workplace.patience
+                    )
                     if isinstance(self.deck, Mf2005Deck) and self.deck.transport:
                         _check_last_steps(printed, self.deck.transport.solver.closure, command[0])
                 yield folder, time.perf_counter() - began
             except RunError as failure:
-                if not self.failure_folder:
+                if not self.workplace.failure_folder:
                     raise
-                if self._first_failure.acquire(blocking=False):
-                    shutil.copytree(scratch, self.failure_folder, dirs_exist_ok=True)
-                kept = f"The first failed run is kept in {self.failure_folder}"
+                if self.workplace.first_failure.acquire(blocking=False):
+                    shutil.copytree(scratch, self.workplace.failure_folder, dirs_exist_ok=True)
+                kept = f"The first failed run is kept in {self.workplace.failure_folder}"
                 raise RunError(f"{failure}. {kept}") from None
 
 

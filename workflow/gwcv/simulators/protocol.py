@@ -11,6 +11,10 @@ from gwcv.errors import RunError
 Outcome = np.ndarray | RunError
 
 
+class NotCovered(RunError):
+    """The run needs something, such as a dry cell, that only the real programs simulate."""
+
+
 class Simulator(Protocol):
     @property
     def name(self) -> str: ...

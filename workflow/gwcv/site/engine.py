@@ -2,20 +2,27 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gwcv.calibrators.protocol import Calibrator
-from gwcv.decks.deck import Properties
+from gwcv.decks.deck import Deck, Properties
 from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.errors import RunError
+from gwcv.errors import InputError, RunError
 from gwcv.execution.graph import Progress, available_cores
+from gwcv.monitoring.probes import Probes
 from gwcv.simulators.choosing import choose_simulator, programs_installed
-from gwcv.simulators.programs import ProgramSimulator
-from gwcv.simulators.protocol import Simulator, needed_run
+from gwcv.simulators.programs import ProgramSimulator, Workplace
+from gwcv.simulators.protocol import AquiferSimulator, NotCovered, Simulator, needed_run
 from gwcv.site.reading import Site
+from gwcv.site.scenarios import Scenario
+from gwcv.site.transfer import ScenarioSimulator
 from gwcv.study.schema import Calibration
 from gwcv.study.tables import validated
+
+if TYPE_CHECKING:
+    from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
 
 @dataclass(frozen=True)
@@ -31,51 +38,74 @@ class Options:
 
 
 class Engine:
+    """`simulator` reports the samples, `forecaster` all the site's probes, and `futures` those of
+    each scenario. Nothing is written to `folder` until a model is run.
+    """
+
     def __init__(self, site: Site, options: Options, folder: Path | None = None) -> None:
-        """Nothing is written to `folder` until a model is run."""
         self.site = site
         self.cache = folder / "cache" if folder and options.resume else None
         for key in ("simulator", "calibrator"):
             if asked := getattr(options, key):
                 validated(Calibration, {key: asked}, Path(), "options")
         settings = site.study.calibration
-        under_pest = (options.calibrator or settings.calibrator) == "pestpp"
-        name, self.reason = choose_simulator(
-            options.simulator or settings.simulator, site.deck, site.variables, under_pest
+        self._asked = options.simulator or settings.simulator
+        self._under_pest = (options.calibrator or settings.calibrator) == "pestpp"
+        self._shared = Workplace(
+            options.jobs, site.study.model.time_limit, folder and folder / "failed-run", self.cache
         )
-        self.programs = ProgramSimulator(
-            site.deck,
-            site.probes,
-            site.study.model.time_limit,
-            options.jobs,
-            folder and folder / "failed-run",
-            self.cache,
+        self._builtin: dict[int, BuiltinSimulator] = {}
+        self._refusals: set[str] = set()
+        name, self._reason = choose_simulator(
+            self._asked, site.deck, site.probes.quantities, self._under_pest
         )
-        self.simulator: Simulator = self.programs
-        if name == "builtin":
+        samples = site.sample_probes
+        self.programs = ProgramSimulator(site.deck, samples, self._shared)
+        self.forecaster = self.watching(site.probes)
+        self.simulator = self.watching(samples)
+        self.futures = {s.name: self.watching(s.probes, s) for s in site.scenarios}
+        self.calibrator = _calibrator(site.deck, samples, self._under_pest, folder)
+        installed = programs_installed(site.deck, site.probes.quantities)
+        self.checks_builtin = options.report and name == "builtin" and installed
+
+    @property
+    def reason(self) -> str:
+        refused = f"; some runs went to the real programs, as {min(self._refusals, default='')}"
+        return self._reason + refused * bool(self._refusals)
+
+    def watching(self, probes: Probes, scenario: Scenario | None = None) -> AquiferSimulator:
+        """A simulator of these probes, in the base deck or a scenario's."""
+        deck, own = (
+            (scenario.deck, scenario.probes) if scenario else (self.site.deck, self.site.probes)
+        )
+        quantities = own.quantities | probes.quantities
+        simulator: AquiferSimulator
+        simulator = programs = ProgramSimulator(deck, probes, self._shared)
+        if choose_simulator(self._asked, deck, quantities, self._under_pest)[0] == "builtin":
+            from gwcv.simulators.backed import BackedSimulator
             from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
-            assert isinstance(site.deck, Mf2005Deck)
-            self.simulator = BuiltinSimulator(site.deck, site.probes)
-        self.calibrator = _calibrator(site, under_pest, folder)
-        self.checks_builtin = (
-            options.report and name == "builtin" and programs_installed(site.deck, site.variables)
-        )
+            assert isinstance(deck, Mf2005Deck)
+            if id(deck) not in self._builtin:
+                self._builtin[id(deck)] = BuiltinSimulator(deck, own)
+            simulator = builtin = self._builtin[id(deck)].watching(probes)
+            if self._asked == "auto" and programs_installed(deck, quantities):
+                simulator = BackedSimulator(builtin, programs, self._refusals)
+        return ScenarioSimulator(simulator, scenario.transfer) if scenario else simulator
 
     def first_run(
         self, properties: Properties, rows: np.ndarray, simulator: Simulator | None = None
     ) -> np.ndarray:
-        """A run that has to succeed. With the real programs it also sets their time limit."""
-        simulator = simulator or self.simulator
+        """A run that has to succeed."""
         try:
-            outcome = needed_run(simulator, properties, rows)
+            return needed_run(simulator or self.simulator, properties, rows)
+        except NotCovered as refusal:
+            raise InputError(
+                f"The built-in simulator cannot run this deck: {refusal}. Use the real programs: "
+                "run `gwcv programs --install`, and use --simulator modflow."
+            ) from None
         except RunError as failure:
             raise RunError(f"The model does not run at its starting values: {failure}.") from None
-        if simulator is self.programs and self.programs.time_limit is None:
-            # Later runs may go on to the end of the forecast.
-            longer = self.site.probes.time.max() / max(self.site.probes.time[rows].max(), 1e-300)
-            self.programs.time_limit = max(60, 30 * self.programs.seconds * min(longer, 100))
-        return outcome
 
     def difference(
         self, builtin: np.ndarray, real: np.ndarray, rows: np.ndarray
@@ -84,9 +114,11 @@ class Engine:
         found = {}
         for variable in np.unique(self.site.probes.variable[rows]).tolist():
             mine = self.site.probes.variable[rows] == variable
-            scale = np.ptp(real[mine]) if variable == "head" else np.abs(real[mine]).max()
+            scale = (
+                np.ptp(real[mine]) if variable in ("head", "stage") else np.abs(real[mine]).max()
+            )
             found[variable] = float(
-                np.abs(builtin - real)[mine].max() / (scale or np.abs(real[mine]).max() or 1)
+                np.nanmax(np.abs(builtin - real)[mine]) / (scale or np.abs(real[mine]).max() or 1)
             )
         return found
 
@@ -102,18 +134,19 @@ class Engine:
             return None
         rows = np.arange(len(self.site.probes))
         try:
-            real = needed_run(self.programs, properties, rows)
+            programs = ProgramSimulator(self.site.deck, self.site.probes, self._shared)
+            real = needed_run(programs, properties, rows)
         except RunError as failure:
             return str(failure)
-        return self.difference(needed_run(self.simulator, properties, rows), real, rows)
+        return self.difference(needed_run(self.forecaster, properties, rows), real, rows)
 
 
-def _calibrator(site: Site, under_pest: bool, folder: Path | None) -> Calibrator:
+def _calibrator(deck: Deck, probes: Probes, under_pest: bool, folder: Path | None) -> Calibrator:
     # Each is slow to import, and a study uses only one.
     if under_pest and folder:
         from gwcv.calibrators.pestpp import PestCalibrator
 
-        return PestCalibrator(folder / "pest", site.deck, site.probes)
+        return PestCalibrator(folder / "pest", deck, probes)
     from gwcv.calibrators.builtin import BuiltinCalibrator
 
     return BuiltinCalibrator()

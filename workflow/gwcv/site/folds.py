@@ -14,6 +14,8 @@ from gwcv.study.schema import Scheme, Validation
 _GROUPS, _ORIGINS = 5, 3
 # The part of the record that the first rolling origin trains on.
 _FIRST_ORIGIN = 0.55
+_BY_TIME = ("train-test", "rolling-origin")
+_AT_WELLS = ("head", "concentration")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Splitter:
 
     def folds(self, rows: np.ndarray) -> tuple[Fold, ...]:
         scheme = self.scheme(rows)
-        folds = tuple(fold.within(rows) for fold in self._split(scheme, rows))
+        folds = tuple(self._weighable(f.within(rows), scheme) for f in self._split(scheme, rows))
+        if any(len(fold.test) for fold in folds) and scheme == "leave-wells-out":
+            folds = tuple(fold for fold in folds if len(fold.test))
         key = next(
             (k for k in ("train_until", "origins") if getattr(self.settings, k) is not None),
             "scheme",
@@ -54,9 +58,8 @@ class Splitter:
                         f"validation.{key} leaves the {kind} set of {fold.name} empty. {span}, at "
                         f"{sites} places. Change validation.{key}."
                     )
-            untrained = np.setdiff1d(
-                self.observed.variable[rows], self.observed.variable[fold.train]
-            )
+            variable = self.observed.variable
+            untrained = np.setdiff1d(variable[fold.test], variable[fold.train])
             if len(untrained):
                 raise InputError(
                     f"validation.{key} leaves no {untrained[0]} sample to train on in {fold.name}. "
@@ -64,10 +67,19 @@ class Splitter:
                 )
         return folds
 
+    def _weighable(self, fold: Fold, scheme: Scheme) -> Fold:
+        """A variable's only samples, such as one baseflow, are not tested: nothing could weigh
+        them. They join the training set, unless that would let it see later times.
+        """
+        variable = self.observed.variable
+        alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *_AT_WELLS])
+        train = fold.train if scheme in _BY_TIME else np.union1d(fold.train, fold.test[alone])
+        return Fold(fold.name, train, fold.test[~alone]) if len(fold.train) else fold
+
     def inner(self, rows: np.ndarray) -> Fold:
         """One split of a training set, of the same kind as the outer ones."""
         scheme = self.scheme(np.arange(len(self.time)))
-        by_time = scheme in ("train-test", "rolling-origin")
+        by_time = scheme in _BY_TIME
         settings = Validation(scheme="train-test" if by_time else scheme, seed=self.settings.seed)
         return replace(self, settings=settings).folds(rows)[-1]
 

@@ -1,29 +1,55 @@
 """A study's model: its deck, and where its grid lies on the map."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
+from gwcv.candidates.targets import Targets, species_numbers
 from gwcv.decks.deck import Deck
 from gwcv.decks.grid import Grid
+from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.reading import read_deck
-from gwcv.decks.timing import period_ends
+from gwcv.decks.timing import Period, period_ends
 from gwcv.errors import InputError
 from gwcv.study.aquifer import Aquifer
-from gwcv.study.schema import Model
+from gwcv.study.schema import DeckFiles, Model, Study
 from gwcv.study.tables import read_toml
+from gwcv.study.variables import basis
 
 _METRES = {"m": 1.0, "cm": 0.01, "ft": 0.3048, "us-ft": 1200 / 3937}
 
 
-def open_deck(settings: Model) -> Deck:
-    if settings.flow:
-        deck = read_deck(settings.flow, settings.transport)
+def open_deck(study: Study, files: DeckFiles) -> Deck:
+    settings = study.model
+    if files.flow:
+        deck = read_deck(files.flow, files.transport)
     else:
         # FloPy takes a second to import, which a study with its own deck need not pay.
         from gwcv.decks.build import build_deck
 
-        assert settings.aquifer
-        deck = build_deck(read_toml(settings.aquifer, Aquifer), settings.program)
-    return deck.with_solver(settings.solver) if settings.solver else deck
+        assert files.aquifer
+        deck = build_deck(read_toml(files.aquifer, Aquifer), settings.program)
+    if settings.solver:
+        deck = deck.with_solver(settings.solver)
+    targets = Targets(deck, species_numbers(deck, settings.species))
+    for parameters in (study.parameters, *(c.parameters for c in study.candidates if c.parameters)):
+        for key, setting in parameters.given.items():
+            if setting.layout == "periods":
+                # A scenario need not have every package that is calibrated.
+                with suppress(*[InputError] * (files is not settings)):
+                    name = targets.property_name(key)
+                    deck = deck.by_period(name) if name in deck.properties else deck
+    return deck
+
+
+def period_starts(deck: Deck) -> np.ndarray:
+    """And the end. Under one steady flow period, MT3D may have more periods of its own."""
+    periods: Sequence[Period] = deck.periods
+    if isinstance(deck, Mf2005Deck) and deck.transport and len(periods) == 1:
+        periods = deck.transport.basic.periods
+    return np.append(0.0, period_ends(periods))
 
 
 def placed_grid(settings: Model, deck: Deck) -> Grid:
@@ -49,12 +75,13 @@ def placed_grid(settings: Model, deck: Deck) -> Grid:
     return replace(deck.grid, placement=placement)
 
 
-def model_end(settings: Model, deck: Deck, variable: str) -> float:
-    """When the deck ends for a variable, or the last period that the study runs."""
-    if settings.periods is None:
-        return deck.end(variable)
-    if settings.periods > len(deck.periods):
+def model_end(periods: int | None, deck: Deck, variable: str) -> float:
+    """When the deck ends for a variable, or the last of the periods that the study runs."""
+    end = deck.end(basis(variable))
+    if periods is None:
+        return end
+    if periods > len(deck.periods):
         raise InputError(
-            f"model.periods is {settings.periods}, but the deck has {len(deck.periods)}. Lower it."
+            f"model.periods is {periods}, but the deck has {len(deck.periods)}. Lower it."
         )
-    return min(deck.end(variable), float(period_ends(deck.periods)[settings.periods - 1]))
+    return min(end, float(period_ends(deck.periods)[periods - 1]))

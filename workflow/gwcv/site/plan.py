@@ -14,6 +14,7 @@ from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
 from gwcv.site.folds import Splitter, final_hold_out
 from gwcv.site.reading import Site
+from gwcv.study.variables import dimension
 from gwcv.synthetic.sampling import with_noise
 
 MOST_FITS = 100_000
@@ -56,7 +57,9 @@ def make_plan(site: Site) -> Plan:
             f"The final hold-out in [validation] takes every {unseen[0]} sample. Make it smaller."
         )
     folds = splitter.folds(usable)
-    rungs = build_ladder(site.deck, site.grid, study.parameters, study.candidates)
+    rungs = build_ladder(
+        site.deck, site.grid, study.parameters, study.candidates, site.network.species
+    )
     if len(rungs) * len(folds) > MOST_FITS:
         raise InputError(
             f"The study needs {len(rungs) * len(folds):,} fits; the limit is {MOST_FITS:,}. Use "
@@ -70,8 +73,9 @@ def sampled(site: Site, engine: Engine) -> Site:
     settings = site.study.synthetic
     if settings is None:
         return site
-    truth = engine.first_run({}, np.arange(len(site.probes)))
-    noise = {name: Noise(level.absolute, level.relative) for name, level in settings.noise if level}
+    truth = engine.first_run({}, np.arange(len(site.probes)), engine.forecaster)
+    levels = {name: settings.noise.of(name) for name in site.study.variables}
+    noise = {name: Noise(level.absolute, level.relative) for name, level in levels.items() if level}
     return replace(
         site,
         samples=with_noise(site.samples, truth[site.sample_rows], noise, settings.seed),
@@ -79,9 +83,23 @@ def sampled(site: Site, engine: Engine) -> Site:
     )
 
 
+def check_signs(site: Site, starting: np.ndarray) -> None:
+    """Baseflow is positive in a gauge's record and negative in MODFLOW."""
+    samples = site.samples
+    for n, gauge in zip(site.wells.features, site.study.gauges, strict=False):
+        mine = (samples.well == n) & (samples.variable == "flow")
+        opposed = samples.value[mine].sum() * starting[mine].sum() < 0
+        if opposed and "positive" not in gauge.model_fields_set:
+            raise InputError(
+                f'The flows of gauge "{gauge.name}" average {samples.value[mine].mean():.4g}, but '
+                f"the deck gives {starting[mine].mean():.4g}, with flow into the aquifer positive. "
+                'Set positive = "out" if yours are positive out of it, or "in" to confirm.'
+            )
+
+
 def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
     study = site.study
-    given = {v: getattr(study.errors, v) for v in np.unique(site.samples.variable).tolist()}
+    given = {v: study.errors.of(v) for v in np.unique(site.samples.variable).tolist()}
     return Contest(
         plan.rungs,
         {rung.candidate.name: simulator for rung in plan.rungs},
@@ -93,7 +111,7 @@ def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
         },
         plan.splitter.inner,
         None if study.forecast.method == "training-fit" else plan.usable,
-        frozenset({"concentration"}),
+        frozenset(variable for variable in given if dimension(variable) != "length"),
         study.errors.robust,
         study.calibration.iterations,
         study.validation.seed,

@@ -7,14 +7,14 @@ import numpy as np
 
 from gwcv.monitoring.samples import Samples
 from gwcv.residuals import Noise
+from gwcv.study.variables import dimension
 
 
-def schedule(well_count: int, variables: list[str], every: float, until: float) -> Samples:
-    """Every well at every round, with no values yet."""
+def schedule(wells: Mapping[str, np.ndarray], every: float, until: float) -> Samples:
+    """Each variable's wells at every round, with no values yet."""
     times = every * np.arange(1, int(until / every * (1 + 1e-9)) + 1)
-    variable, well, time = (
-        part.ravel() for part in np.meshgrid(variables, np.arange(well_count), times, indexing="ij")
-    )
+    parts = [np.meshgrid(name, numbers, times, indexing="ij") for name, numbers in wells.items()]
+    variable, well, time = (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
     return Samples(well, time, variable, np.zeros(len(time)), np.zeros(len(time), bool))
 
 
@@ -24,6 +24,6 @@ def with_noise(plan: Samples, truth: np.ndarray, noise: Mapping[str, Noise], see
     values = truth.copy()
     for variable, level in noise.items():
         noisy = truth * (1 + level.relative * first) + level.absolute * second
-        floor = 0 if variable == "concentration" else -np.inf
+        floor = 0 if dimension(variable) == "concentration" else -np.inf
         values = np.where(plan.variable == variable, np.maximum(noisy, floor), values)
     return replace(plan, value=values)

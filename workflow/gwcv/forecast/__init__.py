@@ -1,0 +1,1 @@
+"""Run the final fits to the end, in the base deck and each scenario, and combine them."""

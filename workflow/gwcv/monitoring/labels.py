@@ -1,0 +1,130 @@
+"""What each row of a samples table is a reading of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from gwcv.errors import InputError
+from gwcv.monitoring.construction import well_key
+from gwcv.monitoring.headers import USUAL
+from gwcv.monitoring.sheets import Sheet
+from gwcv.monitoring.units import plain
+from gwcv.study.observations import SampleTable
+from gwcv.study.variables import FROM_HEADS, VARIABLES, dimension, removal_of
+
+# The quantity that a column holds, by its role.
+QUANTITIES = {
+    "head": "head",
+    "depth_to_water": "depth-to-water",
+    "concentration": "concentration",
+    "drawdown": "drawdown",
+    "flow": "flow",
+}
+_LABELS = {name: QUANTITIES[r] for r in QUANTITIES for name in USUAL[r].split() if name != "|"}
+_LABELS |= {plain(variable): variable for variable in VARIABLES}
+_OTHER, _UNGAUGED = "another analyte or variable", "of a variable that no gauge there measures"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The study's species, and the variables of each gauge or difference by its key."""
+
+    species: Sequence[str] = ()
+    features: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def gauges(self, variable: str) -> bool:
+        return any(variable in own for own in self.features.values())
+
+    def at_place(self, quantity: str, well: str) -> str:
+        """A gauge knows what it measures, so a lake's level may stand among the heads."""
+        own = self.features.get(well_key(well))
+        if quantity == _OTHER:
+            return quantity
+        if own is None:
+            in_wells = quantity in FROM_HEADS or dimension(quantity) == "concentration"
+            return quantity if in_wells else _UNGAUGED
+        if quantity == "head" or not quantity:
+            return own[0] if not quantity or dimension(own[0]) == "length" else _UNGAUGED
+        return quantity if quantity in own else _UNGAUGED
+
+
+def _analyte_key(name: str) -> str:
+    """Laboratories punctuate one name in several ways, as in 1,1-DCE and 1,1 DCE."""
+    return plain(name) or name
+
+
+def with_quantity(sheet: Sheet, role: str, table: SampleTable, words: Vocabulary) -> Sheet:
+    """The rows that the study can use, with a `quantity` column."""
+    default = QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
+    labels = sheet["variable"].joined(
+        sheet["analyte"],
+        lambda variable, analyte: (
+            variable
+            if _LABELS.get(plain(variable), "concentration") != "concentration"
+            else analyte or variable
+        ),
+    )
+    sheet = sheet.having(label=labels)
+    known = {_analyte_key(v): v for name in words.species for v in (name, removal_of(name))}
+    wanted = _wanted_analyte(sheet, table, default, known)
+
+    def quantity(label: str) -> str:
+        key, found = _analyte_key(label), _LABELS.get(plain(label))
+        if not label or (key == wanted and not found):
+            found = default or "concentration" * bool(label)
+        elif key in known and not found:
+            kind = "mass_removed" if dimension(known[key]) == "mass" else "concentration"
+            return known[key] if table.variable in (None, kind) and not wanted else _OTHER
+        # "Water level" may be either, and the header or the setting says which.
+        elif default == "depth-to-water" and plain(label).endswith("level") and found == "head":
+            return default
+        elif found is None or table.variable not in (None, found):
+            return _OTHER
+        if not (words.species and found in ("concentration", "mass_removed")):
+            return found
+        species = known.get(wanted) or (len(words.species) == 1 and words.species[0])
+        if not species:
+            raise InputError(
+                f"{sheet.name} does not say which species its {found} is. Set {sheet.key}.analyte "
+                f"to one of {', '.join(words.species)}."
+            )
+        return species if found == "concentration" else removal_of(species)
+
+    quantities = replace(labels, texts=[quantity(text) for text in labels.texts])
+    sheet = sheet.having(quantity=quantities.joined(sheet["well"], words.at_place))
+    sheet.refuse(
+        "value",
+        sheet["quantity"].each("".__eq__),
+        f'but nothing says of what. Set {sheet.key}.variable to "head", "depth-to-water" or '
+        '"concentration".',
+    )
+    if words.features:
+        sheet.refuse(
+            "well",
+            sheet["quantity"].each(_UNGAUGED.__eq__),
+            f"but its reading is {_UNGAUGED}. Correct the name, or add it to [[gauges]] or "
+            "[[differences]].",
+        )
+    sheet = sheet.without(sheet["quantity"].each(_UNGAUGED.__eq__), _UNGAUGED, "well")
+    return sheet.without(sheet["quantity"].each(_OTHER.__eq__), _OTHER, "label")
+
+
+def _wanted_analyte(
+    sheet: Sheet, table: SampleTable, default: str, species: Mapping[str, str]
+) -> str:
+    """The key of the one analyte to take from this table; blank to take all the species."""
+    analytes = {_analyte_key(t): t for t in sheet["label"].texts if t and plain(t) not in _LABELS}
+    wanted = _analyte_key(table.analyte or "")
+    if analytes and default in ("", "concentration"):
+        if not wanted and analytes.keys() & species.keys():
+            return ""
+        sole = len(analytes) == 1 and "analyte" in sheet and not (wanted or species)
+        wanted = next(iter(analytes)) if sole else wanted
+        if wanted not in analytes:
+            setting = "the names in model.species" if species else f"{sheet.key}.analyte"
+            raise InputError(
+                f"{sheet.name} has readings of {', '.join(list(analytes.values())[:30])}"
+                f"{f', but none of {table.analyte}' * bool(wanted)}. Set {setting} to "
+                "the one that the deck simulates. Other variables are head and depth to water."
+            )
+        sheet.note(f"the analyte is {analytes[wanted]}.")
+    return wanted

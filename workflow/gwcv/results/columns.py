@@ -1,0 +1,33 @@
+"""Values at probes, as the columns of a table."""
+
+import numpy as np
+
+from gwcv.monitoring.probes import Probes
+from gwcv.spreadsheet import Columns
+from gwcv.study.calendar import Calendar
+
+
+def dates(calendar: Calendar, times: np.ndarray) -> np.ndarray:
+    """Blank for NaN."""
+    seconds = np.round(np.nan_to_num(times) * calendar.seconds).astype("timedelta64[s]")
+    moments = np.datetime64(calendar.origin, "s") + seconds
+    whole_days = (moments == moments.astype("datetime64[D]")).all()
+    return np.where(np.isnan(times), "", np.datetime_as_string(moments, "D" if whole_days else "s"))
+
+
+def at_probes(
+    calendar: Calendar,
+    probes: Probes,
+    rows: np.ndarray,
+    values: np.ndarray | dict[str, np.ndarray],
+    **labels: str,
+) -> Columns:
+    """`well,time,variable,value` after any labels. Each array has a value for every probe."""
+    columns = {key: np.full(len(rows), label) for key, label in labels.items()} | {
+        "well": probes.well_names[probes.well[rows]],
+        "time": probes.time[rows],
+        "variable": probes.variable[rows],
+    }
+    named = values if isinstance(values, dict) else {"value": values}
+    columns |= {name: column[rows] for name, column in named.items()}
+    return columns | ({"date": dates(calendar, probes.time[rows])} if calendar.origin else {})

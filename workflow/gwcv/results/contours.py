@@ -1,0 +1,49 @@
+"""Maps as contour lines in a GIS layer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.tri import Triangulation
+
+from gwcv.decks.grid import Grid
+from gwcv.forecast.fields import Field
+from gwcv.gis import write_layer
+
+_COLUMNS = ("scenario", "variable", "kind", "time", "layer", "level")
+
+
+def write_contours(path: Path, grid: Grid, fields: Sequence[Field], crs: str | None) -> None:
+    """Between cell centres. A grid of one row or column has no contours."""
+    centres = np.column_stack([centre[0].ravel() for centre in grid.centres])
+    if np.linalg.matrix_rank(centres - centres[0]) < 2:
+        return
+    mesh, panel = Triangulation(*centres.T), Figure().add_subplot()
+    lines, records = [], []
+    for field in fields:
+        for layer, values in enumerate(field.values.reshape(grid.shape[0], -1), 1):
+            mesh.set_mask(np.isnan(values)[mesh.triangles].any(axis=1))
+            if mesh.mask is None or mesh.mask.all():
+                continue
+            low, high = np.nanmin(values), np.nanmax(values)
+            ticks = MaxNLocator(10).tick_values(low, high)
+            # A line at zero would only trace rounding errors.
+            levels = [
+                level for level in ticks if low < level < high and abs(level) > 1e-9 * (high - low)
+            ]
+            traced = panel.tricontour(mesh, np.nan_to_num(values), levels).allsegs if levels else []
+            for level, pieces in zip(levels, traced, strict=True):
+                for piece in (piece for piece in pieces if len(piece) > 1):
+                    lines.append(shapely.LineString(grid.placement.to_map(piece)))
+                    records.append(
+                        (field.scenario, field.variable, field.kind, field.time, layer, level)
+                    )
+    if lines:
+        columns = (
+            np.array(c, object if isinstance(c[0], str) else None)
+            for c in zip(*records, strict=True)
+        )
+        write_layer(path, np.array(lines), dict(zip(_COLUMNS, columns, strict=True)), crs)

@@ -1,0 +1,44 @@
+"""The tables of the scenarios and of the water budgets."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gwcv.decks.deck import Balance
+from gwcv.results.columns import at_probes
+from gwcv.results.summary import Outcome
+from gwcv.spreadsheet import Columns, from_records, stacked
+
+_SCENARIO_COLUMNS = ("well", "time", "variable", "value", "change")
+
+
+def scenario_tables(outcome: Outcome) -> dict[str, Columns]:
+    site, comparison, base = outcome.site, outcome.comparison, outcome.forecast
+    reported, whole, by_candidate = [], [], []
+    for scenario in site.scenarios:
+        forecast, probes = outcome.outlook.scenarios[scenario.name], scenario.probes
+        rows, name = np.arange(len(probes)), scenario.name
+        values = {
+            "value": forecast.reported,
+            "change": scenario.change(forecast.reported, base.reported),
+        }
+        later = rows[site.is_forecast(probes)]
+        reported.append(at_probes(site.calendar, probes, later, values, scenario=name))
+        whole.append(at_probes(site.calendar, probes, rows, values, scenario=name))
+        for n in comparison.leaders:
+            own = forecast.by_entry[n]
+            values = {"value": own, "change": scenario.change(own, base.by_entry[n])}
+            labels = {"scenario": name, "candidate": comparison.entries[n].name}
+            by_candidate.append(at_probes(site.calendar, probes, rows, values, **labels))
+    empty: Columns = {key: [] for key in ("scenario", *_SCENARIO_COLUMNS)}
+    tables = {"scenarios": reported, "scenario_curves": whole, "candidate_scenarios": by_candidate}
+    return {name: stacked(parts) if parts else empty for name, parts in tables.items()}
+
+
+def budget_table(budgets: Mapping[str, Balance]) -> Columns:
+    records = [
+        {"candidate": name, "term": term, "inflow": inflow, "outflow": budget.outflow[term]}
+        for name, budget in budgets.items()
+        for term, inflow in budget.inflow.items()
+    ]
+    return from_records(records) or {key: [] for key in ("candidate", "term", "inflow", "outflow")}

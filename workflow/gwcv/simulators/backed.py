@@ -1,0 +1,45 @@
+"""The built-in simulator, with the real programs behind it for runs that it must refuse."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from gwcv.decks.deck import Balance, Properties
+from gwcv.simulators.builtin.simulator import BuiltinSimulator
+from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.protocol import NotCovered, Outcome
+
+
+class BackedSimulator:
+    name = "builtin"
+
+    def __init__(
+        self, builtin: BuiltinSimulator, programs: ProgramSimulator, refusals: set[str]
+    ) -> None:
+        """`refusals` collects the reasons why runs went to the real programs."""
+        self.builtin, self.programs, self.refusals = builtin, programs, refusals
+        self.increment = programs.increment
+
+    @property
+    def identity(self) -> object:
+        return self.builtin.identity, self.programs.identity
+
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
+        outcomes = self.builtin.run(runs, rows)
+        refused = [n for n, outcome in enumerate(outcomes) if isinstance(outcome, NotCovered)]
+        self.refusals.update(str(outcomes[n]) for n in refused)
+        real = self.programs.run([runs[n] for n in refused], rows) if refused else []
+        for n, outcome in zip(refused, real, strict=True):
+            outcomes[n] = outcome
+        return outcomes
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        return self.builtin.sensitivities(properties, directions, rows)
+
+    def balance(self, properties: Properties, until: float) -> Balance:
+        try:
+            return self.builtin.balance(properties, until)
+        except NotCovered:
+            return self.programs.balance(properties, until)

@@ -1,0 +1,68 @@
+"""How far the base deck and each scenario run, and the times at which they report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.decks.deck import Deck
+from gwcv.decks.timing import TIME_TOLERANCE
+from gwcv.errors import InputError
+from gwcv.site.model import model_end
+from gwcv.study.calendar import Calendar
+from gwcv.study.schema import Study
+from gwcv.study.variables import basis
+
+MOST_CURVE_VALUES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """A deck, lengthened if the study allows, and the times of its curves."""
+
+    deck: Deck
+    times: np.ndarray
+
+
+def horizons(
+    study: Study, decks: Sequence[Deck], calendar: Calendar, variables: list[str], wells: int
+) -> list[Horizon]:
+    """The base deck comes first. All share their times for as long as they run."""
+    settings, ends, kept = study.forecast, [], []
+    titles = ["the deck", *(f'the deck of scenario "{s.name}"' for s in study.scenarios)]
+    limits = [study.model.periods, *(s.periods or study.model.periods for s in study.scenarios)]
+    for title, deck, periods in zip(titles, decks, limits, strict=True):
+        for variable in variables:
+            if deck.active(basis(variable)) is None:
+                raise InputError(
+                    f"The study needs {variable}, but {title} has no transport model. Set "
+                    f"{'[model]' if deck is decks[0] else 'its'} transport."
+                )
+        ends.append(min(model_end(periods, deck, variable) for variable in variables))
+    until = max(ends) if settings.hold_last_period else None
+    if settings.until is not None:
+        until = calendar.model_time(settings.until, "forecast.until")
+        if until <= 0:
+            raise InputError("forecast.until must come after the model's start. Make it later.")
+    for title, deck, periods, end in zip(titles, decks, limits, ends, strict=True):
+        longer = until is not None and until > end * (1 + TIME_TOLERANCE)
+        if longer and periods:
+            raise InputError("forecast.until lies beyond model.periods. Change one of them.")
+        if longer and not settings.hold_last_period:
+            raise InputError(
+                f"forecast.until is time {until:g}, but {title} ends at {end:g}. Make it earlier, "
+                "or set forecast.hold_last_period = true to hold the last period's stresses."
+            )
+        kept.append(deck.extended(until) if until and longer else deck)
+    ends = [until or end for end in ends]
+    times = np.zeros(0)
+    for end in (ends[0], max(ends)):
+        every = settings.every or end / 50
+        if end / every * wells * len(variables) > MOST_CURVE_VALUES:
+            raise InputError(
+                f"forecast.every asks for over {MOST_CURVE_VALUES:,} values. Lengthen it."
+            )
+        steps = every * np.arange(1, np.ceil(end / every * (1 - 1e-9)))
+        times = np.concatenate([times, steps[steps > times.max(initial=0) * (1 + 1e-9)], [end]])
+    times = np.union1d(times, ends)
+    return [Horizon(deck, times[times <= end]) for deck, end in zip(kept, ends, strict=True)]

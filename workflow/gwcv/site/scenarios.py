@@ -1,0 +1,84 @@
+"""Other decks on the study's grid, which take its calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.decks.deck import Deck
+from gwcv.decks.timing import first_reaching, period_ends
+from gwcv.errors import InputError
+from gwcv.monitoring.probes import Probes
+from gwcv.site.horizon import Horizon
+from gwcv.site.network import Network
+from gwcv.site.novelty import unseen_stresses
+from gwcv.site.transfer import Transfer
+from gwcv.study.variables import basis
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`base_rows` has the base forecast's row for each probe, or -1 where that has ended."""
+
+    name: str
+    deck: Deck
+    probes: Probes
+    transfer: Transfer
+    base_rows: np.ndarray
+    unseen: list[str]
+
+    def change(self, values: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """Rows are on the last axis."""
+        return np.where(self.base_rows >= 0, values - base[..., self.base_rows], np.nan)
+
+
+def check_same_grid(name: str, base: Deck, deck: Deck) -> None:
+    ours, theirs, fault = base.grid, deck.grid, ""
+    if ours.shape != theirs.shape or ours.corners.shape != theirs.corners.shape:
+        shapes = (" x ".join(map(str, grid.shape)) for grid in (theirs, ours))
+        fault = "it has {} cells, not {}".format(*shapes)
+    elif not np.allclose(ours.corners, theirs.corners, 0, 1e-5 * np.ptp(ours.corners)):
+        fault = "its cells have other sizes"
+    elif not np.allclose(*(g.bottom[ours.active & theirs.active] for g in (ours, theirs)), 1e-5):
+        fault = "its layers have other bottoms"
+    elif (base.length_unit, base.time_unit) != (deck.length_unit, deck.time_unit):
+        fault = "its units differ"
+    if fault:
+        raise InputError(
+            f'Scenario "{name}" is on another grid: {fault}. Make its deck from a copy of the '
+            "calibration deck."
+        )
+
+
+def holds_after(deck: Deck, end: float, variable: str) -> bool:
+    """Whether a forecast's last value stands for all later times, as a steady head does."""
+    last = deck.periods[int(first_reaching(period_ends(deck.periods), end))]
+    return last.steady and basis(variable) == "head"
+
+
+def make_scenario(
+    name: str,
+    horizon: Horizon,
+    network: Network,
+    variables: Sequence[str],
+    base: Deck,
+    base_probes: Probes,
+) -> Scenario:
+    deck, first = horizon.deck, base_probes.required
+    probes = network.probes(deck, network.curves(deck, variables, horizon.times))
+    end, record_end = base_probes.time[first:].max(), base_probes.time[:first].max()
+
+    def keys(of: Probes, time: np.ndarray) -> list[tuple[str, int, float]]:
+        return list(zip(of.variable.tolist(), of.well.tolist(), time.tolist(), strict=True))
+
+    row_of = {key: row for row, key in enumerate(keys(base_probes, base_probes.time))}
+    held = np.isin(probes.variable, [v for v in variables if holds_after(base, end, v)])
+    wanted = keys(probes, np.where(held, np.minimum(probes.time, end), probes.time))
+    return Scenario(
+        name,
+        deck,
+        probes,
+        Transfer(base, deck),
+        np.array([row_of.get(key, -1) for key in wanted]),
+        list(unseen_stresses(base, record_end, deck, horizon.times[-1])),
+    )
