@@ -178,7 +178,7 @@ class Balance:
         value, seen = state.value, np.empty((len(kept), len(watched)))
         for first, last in _equal_runs(steps, max(_STATE_BUDGET // len(value), 1)):
             length = float(f"{steps[first]:.9g}")
-            factor = self._factor(length, np.count_nonzero(abs(steps - length) < 1e-8 * length))
+            factor = self._factor(length, int(np.sum(abs(steps - length) < 1e-8 * length)))
             states = np.empty((last - first + 1, len(value)))
             states[0] = value
             self._advance(factor, length, source.value, states)

@@ -96,7 +96,7 @@ class Faces:
 
     @cached_property
     def sideways_spans(self) -> list[sparse.csr_array]:
-        """From the cells' sizes, end to end by axis: the distance over which a sideways drop falls."""
+        """From the cells' sizes, end to end by axis: the distance that a sideways drop spans."""
         return [
             self.stencil(
                 *(

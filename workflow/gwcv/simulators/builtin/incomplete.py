@@ -98,7 +98,7 @@ def _factorise(
     work, following = np.zeros(size), np.empty(size + 1, np.int64)
     used_lower = used_upper = 0
     for i in range(size):
-        last = size
+        last: Any = size
         for k in range(starts[i], starts[i + 1]):
             j = np.int64(columns[k])
             if entries[k] != 0 or j == i:

@@ -53,15 +53,15 @@ def plain(item: Any) -> Any:
     raise NotImplementedError("only compiled loops call this")
 
 
-@overload(take)
-def _take(vector, index):  # type: ignore[no-untyped-def]
+@overload(take, strict=False)
+def _take(vector: Any, index: Any) -> Any:
     if isinstance(vector, types.Array):
         return lambda vector, index: load(vector, index)
     return lambda vector, index: _jet(load(vector[0], index), load(vector[1], index))
 
 
-@overload(put)
-def _put(vector, index, item):  # type: ignore[no-untyped-def]
+@overload(put, strict=False)
+def _put(vector: Any, index: Any, item: Any) -> Any:
     if isinstance(vector, types.Array):
         return lambda vector, index, item: store(vector, index, item)
     return lambda vector, index, item: (
@@ -70,27 +70,27 @@ def _put(vector, index, item):  # type: ignore[no-untyped-def]
     )
 
 
-@overload(plain)
-def _plain(item):  # type: ignore[no-untyped-def]
+@overload(plain, strict=False)
+def _plain(item: Any) -> Any:
     return (lambda item: item.value) if isinstance(item, Jet) else (lambda item: item)
 
 
-@overload(operator.add)
-def _add(a, b):  # type: ignore[no-untyped-def]
+@overload(operator.add, strict=False)
+def _add(a: Any, b: Any) -> Any:
     if isinstance(a, Jet) and isinstance(b, Jet):
         return lambda a, b: _jet(a.value + b.value, a.slope + b.slope)
     return None
 
 
-@overload(operator.sub)
-def _subtract(a, b):  # type: ignore[no-untyped-def]
+@overload(operator.sub, strict=False)
+def _subtract(a: Any, b: Any) -> Any:
     if isinstance(a, Jet) and isinstance(b, Jet):
         return lambda a, b: _jet(a.value - b.value, a.slope - b.slope)
     return None
 
 
-@overload(operator.mul)
-def _multiply(a, b):  # type: ignore[no-untyped-def]
+@overload(operator.mul, strict=False)
+def _multiply(a: Any, b: Any) -> Any:
     if isinstance(a, Jet) and isinstance(b, Jet):
         return lambda a, b: _jet(a.value * b.value, a.slope * b.value + b.slope * a.value)
     if isinstance(a, Jet):

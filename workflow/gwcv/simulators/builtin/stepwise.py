@@ -1,5 +1,6 @@
 """A balance taken one step at a time: after explicit advection, or with incomplete factors."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class StepwiseBalance(Balance):
 
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         rate, right = self._storage.value / length, np.empty(states.shape[1])
-        for old, new in zip(states[:-1], states[1:], strict=True):
+        for old, new in pairwise(states):
             new[:] = self._advection.carried(old, length) if self._advection else old
             kernels.carry(self.pattern.rows, rate, self._explicit.value, new, right)
             right += source

@@ -17,7 +17,7 @@ from gwcv.simulators.builtin.flow_field import FlowField
 from gwcv.simulators.builtin.medium import Cells, Medium
 from gwcv.simulators.builtin.species import Budget, Record, Species, Water
 
-# Active cells times the grid's least dimension. Beyond it, complete factors cost more than they save.
+# Active cells times the grid's least dimension. Beyond it, complete factors are too costly.
 _LARGEST_FACTORISED = 20_000
 # The link file's marks for an inactive and for a confined cell. MT3DMS leaves them as the
 # thickness of a cell without transport, and its TVD scheme uses that beside the cell.

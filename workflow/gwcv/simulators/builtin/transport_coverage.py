@@ -1,38 +1,89 @@
 """What the built-in transport does not solve exactly as MT3DMS does."""
 
+import numpy as np
+
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.mt3d import Transport
-from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, WELL
+from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, POINT_KINDS, WELL
 from gwcv.decks.sources import Sources
 
-TRANSPORT_PACKAGES = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "GCG"}
+TRANSPORT_PACKAGES = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "RCT", "GCG"}
+_SOURCE_KINDS = [FIXED_CONCENTRATION, MASS_LOADING, *POINT_KINDS.values()]
 
 
 def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
-    basic, solver = transport.basic, transport.solver
+    basic = transport.basic
     scheme = transport.advection.scheme if transport.advection else "upstream"
+    isotherm, reaction, _, sorbed_start, _ = (
+        transport.reactions.flags if transport.reactions else (0,) * 5
+    )
+    every_list = [sources for periods in transport.mixing.periods for sources in periods]
+    lone = len(deck.periods) == 1 and deck.periods[0].steady
     gaps = {
-        f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central"),
+        f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central", "TVD"),
         "input for MT3D-USGS": transport.needs_usgs,
-        "several species (NCOMP)": basic.species > 1,
+        "immobile species (MCOMP)": basic.mobile_species < basic.species,
+        "sorption that is not linear (ISOTHM)": isotherm not in (0, 1),
+        "a starting sorbed concentration (IGETSC)": sorbed_start != 0,
+        "reactions other than first-order decay (IREACT)": reaction not in (0, 1),
         "steady-state transport (SSTATE)": any(period.steady for period in basic.periods),
-        "transport without the SSM package": not transport.mixing.periods[0],
-        "cells active for flow but not transport (ICBUND)": (
-            basic.status[deck.grid.active] == 0
-        ).any(),
-        "lagged cross terms with outer iterations (NCRS 0 and MXITER above 1)": bool(
-            transport.dispersion and not solver.implicit_cross_terms and solver.outer_iterations > 1
+        "transport without the SSM package": not transport.sources,
+        "point sources for other packages (ITYPE)": any(
+            not np.isin(sources.kinds, _SOURCE_KINDS).all() for sources in transport.sources
         ),
         "recirculating wells": any(
-            ((sources.kinds == WELL) & (sources.strengths < 0)).any()
-            for sources in transport.mixing.periods[0]
+            ((sources.kinds == WELL) & (sources.slots < 0)).any() for sources in every_list
         ),
-        "more transport periods than flow periods": 1 < len(deck.periods) < len(basic.periods),
+        "a limit to the concentration of evapotranspiration (CEVT)": _limits_uptake(
+            deck, transport
+        ),
+        "layer types that differ from the flow model's (LAYCON)": _retyped(deck, transport, scheme),
+        "flow steps that differ from the flow model's (NPER, NSTP)": not (
+            lone or _follows_the_flow(deck, transport)
+        ),
         "point sources that change places in the SSM list under one flow period": (
-            len(deck.periods) == 1 and not _keep_their_places(transport.mixing.periods[0])
+            lone and not _keep_their_places(transport.sources)
         ),
     }
     return [g for g, met in gaps.items() if met]
+
+
+def _follows_the_flow(deck: Mf2005Deck, transport: Transport) -> bool:
+    """Transport may stop early, but must take each flow step until then."""
+    *whole, last = (len(period.steps) for period in transport.basic.periods)
+    flow = [len(period.steps) for period in deck.periods]
+    return len(flow) > len(whole) and flow[: len(whole)] == whole and last <= flow[len(whole)]
+
+
+def _limits_uptake(deck: Mf2005Deck, transport: Transport) -> bool:
+    """Whether a cell's concentration could cross a CEVT that is not negative.
+
+    MT3DMS then switches between two equations, on rounding noise where the water is clean, and
+    does not always renew its matrix when it does. A limit of zero in salty water never switches.
+    """
+    evaporation = deck.boundaries.evaporation
+    if not evaporation:
+        return False
+    for initial, periods in zip(transport.basic.initial, transport.mixing.periods, strict=True):
+        salty = (initial[deck.grid.active & (transport.basic.status > 0)] > 0).all()
+        for period, sources in enumerate(periods):
+            if sources.evaporation:
+                acting = evaporation[min(period, len(evaporation) - 1)].rate.ravel() != 0
+                limit = sources.evaporation.values.ravel()[acting]
+                if (limit > 0 if salty else limit >= 0).any():
+                    return True
+    return False
+
+
+def _retyped(deck: Mf2005Deck, transport: Transport, scheme: str) -> bool:
+    """Whether it matters that BTN and the flow model disagree on which layers are convertible."""
+    basic, grid, convertible = transport.basic, deck.grid, deck.layers.convertible
+    if not convertible.any():
+        return False
+    differs = (basic.convertible != convertible)[:, None, None] & grid.active
+    own_thickness = ~np.isclose(basic.thickness, grid.top - grid.bottom, rtol=1e-5, atol=0)
+    matters = own_thickness & basic.convertible[:, None, None]
+    return bool((differs & (matters | (basic.status == 0) & (scheme == "TVD"))).any())
 
 
 def _keep_their_places(periods: tuple[Sources, ...]) -> bool:
