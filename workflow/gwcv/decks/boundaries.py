@@ -1,4 +1,4 @@
-"""The stresses of a MODFLOW-2005 deck. They can be most of it, so each is read when first needed."""
+"""The stresses of a MODFLOW-2005 deck. They can be most of it, so each is read on demand."""
 
 from dataclasses import replace
 from functools import cached_property

@@ -51,7 +51,8 @@ class ListPackage:
     def entries(self) -> CellList:
         """Each list once, end to end."""
         lists = [self.periods[n] for n in self.given]
-        return CellList(*map(np.concatenate, zip(*((e.cells, e.values) for e in lists))))
+        cells = np.concatenate([listed.cells for listed in lists])
+        return CellList(cells, np.concatenate([listed.values for listed in lists]))
 
     @property
     def slots(self) -> list[np.ndarray]:
@@ -146,33 +147,25 @@ def read_list_package(
 
 
 def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> CellList | None:
-    """The two cells beside each barrier, and its K over its width. None if only MODFLOW reads it."""
-    table = np.zeros((0, 6))
-    if cursor := units.optional("HFB6"):
-        if _only_for_modflow(units, "HFB6"):
-            return None
-        cursor.skip_comments()
-        count, plain = cursor.word_span(0), int(cursor.record("", 3, True)[2])
+    """Each barrier's two cells, and its K over its width. None if there is none that gwcv reads."""
+    cursor = units.optional("HFB6")
+    if cursor is None or _only_for_modflow(units, "HFB6"):
+        return None
+    cursor.skip_comments()
+    count, plain = cursor.word_span(0), int(cursor.record("", 3, True)[2])
 
-        def read(rows: int) -> np.ndarray:
-            source, factor = _list_source(units, cursor)
-            return _free_rows(source, rows, 6) * [1, 1, 1, 1, 1, factor]
+    def read(rows: int) -> np.ndarray:
+        source, factor = _list_source(units, cursor)
+        return _free_rows(source, rows, 6) * [1, 1, 1, 1, 1, factor]
 
-        parameters, _ = _read_parameters(cursor, count, named, read, [5])
-        parts = [read(plain)] if plain > 0 else []
-        parts += [_chosen(cursor, parameters) for _ in range(_active(cursor, bool(parameters)))]
-        table = np.concatenate([table, *parts])
-        sides = [
-            cell_numbers(cursor, table[:, at], layout.grid.shape) for at in ([0, 1, 2], [0, 3, 4])
-        ]
-        if (np.abs(table[:, 1:3] - table[:, 3:5]).sum(axis=1) != 1).any():
-            raise cursor.error("a barrier lies between cells that are not neighbours")
-        return CellList(np.sort(np.transpose(sides), axis=1), table[:, 5])
-    return CellList(np.zeros((0, 2), int), table[:, 5])
-
-
-def _active(cursor: Cursor, has_parameters: bool) -> int:
-    return int(cursor.free(1)[0]) if has_parameters else 0
+    parameters, _ = _read_parameters(cursor, count, named, read, [5])
+    parts = [read(plain) if plain > 0 else np.zeros((0, 6))]
+    active = int(cursor.free(1)[0]) if parameters else 0
+    table = np.concatenate([*parts, *(_chosen(cursor, parameters) for _ in range(active))])
+    sides = [cell_numbers(cursor, table[:, at], layout.grid.shape) for at in ([0, 1, 2], [0, 3, 4])]
+    if (np.abs(table[:, 1:3] - table[:, 3:5]).sum(axis=1) != 1).any():
+        raise cursor.error("a barrier lies between cells that are not neighbours")
+    return CellList(np.sort(np.transpose(sides), axis=1), table[:, 5])
 
 
 def _only_for_modflow(units: Units, kind: str) -> bool:

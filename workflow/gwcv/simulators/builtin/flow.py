@@ -1,102 +1,156 @@
-"""Steady confined flow, discretised as in MODFLOW-2005."""
+"""Groundwater flow through a deck's periods, discretised as in MODFLOW-2005."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from gwcv.decks.boundaries import FIXED_LEVEL
+from gwcv.decks.budgets import STORAGE
 from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.errors import RunError
-from gwcv.simulators.builtin.balance import Balance, Pattern
-from gwcv.simulators.builtin.dual import Dual
-from gwcv.simulators.builtin.faces import LAYER, ROW, Faces
+from gwcv.simulators.builtin.conductance import Aquifer, Geometry
+from gwcv.simulators.builtin.dual import Dual, into_cells
 from gwcv.simulators.builtin.flow_field import Exchange, FlowField
+from gwcv.simulators.builtin.flow_step import Equations, Newton
+from gwcv.simulators.builtin.head_solver import HeadSolver
+from gwcv.simulators.builtin.inflows import LEAKY, Inflows
 
 
-def cell_sizes(thickness: np.ndarray, heights: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    sizes = np.array(np.broadcast_arrays(thickness, heights[:, None], widths))
-    # Inactive cells often have no thickness, and take part in nothing.
-    return np.where(sizes > 0, sizes, 1.0)
+@dataclass(frozen=True)
+class Solution:
+    """The heads at the end of a step. Flows are worked out only if they are asked for."""
+
+    head: Dual
+    equations: Equations
+    counts_fixed_to_fixed: bool
+
+    @cached_property
+    def _across(self) -> Dual:
+        return self.equations.aquifer.across_faces(self.head)
+
+    @cached_property
+    def _fixed(self) -> np.ndarray:
+        return np.flatnonzero(self._geometry.faces.active & ~self.equations.free)
+
+    @property
+    def _geometry(self) -> Geometry:
+        return self.equations.aquifer.geometry
+
+    @property
+    def _outward(self) -> np.ndarray:
+        """For each face, 1 if it leads from a fixed cell to a free one, and -1 if the reverse."""
+        faces, free = self._geometry.faces, self.equations.free
+        return np.asarray(1.0 * free[faces.second] - free[faces.first])
+
+    def _from_fixed(self, across: Dual) -> Exchange:
+        return Exchange(self._fixed, across.mapped(self._geometry.net_outflow)[self._fixed])
+
+    def exchange(self, kind: str) -> Exchange:
+        """As the budget file has it."""
+        if kind == "CHD":
+            return self._from_fixed(
+                self._across * (self.counts_fixed_to_fixed | (self._outward != 0))
+            )
+        boundary = self.equations.boundaries[kind]
+        return Exchange(boundary.cells, boundary.inflow(self.head))
+
+    @cached_property
+    def linked(self) -> tuple[Dual, dict[str, Exchange], Dual | None, Dual | None]:
+        """As the link file has them: it always counts flow between two fixed cells."""
+        exchanges = {kind: self.exchange(kind) for kind in self.equations.boundaries}
+        exchanges["CHD"] = self._from_fixed(self._across)
+        saturated = None if self._geometry.is_linear else self._geometry.saturated(self.head)
+        return self._across, exchanges, self.equations.released(self.head), saturated
+
+    def budget(self) -> dict[str, np.ndarray]:
+        """The flows into the aquifer that MODFLOW sorts, one by one, into in and out."""
+        flows = {kind: self.exchange(kind).inflow.value for kind in self.equations.boundaries}
+        released = self.equations.released(self.head) or Dual(np.zeros(0))
+        return {STORAGE: released.value, "CHD": self._across.value * self._outward, **flows}
+
+
+@dataclass(frozen=True)
+class Step:
+    period: int
+    step: int
+    solution: Solution
+
+    @property
+    def field(self) -> FlowField:
+        return FlowField(self.period, self.step, self.solution.head, *self.solution.linked)
 
 
 class Flow:
     def __init__(self, deck: Mf2005Deck) -> None:
         self.deck = deck
-        grid = deck.grid
-        sizes = cell_sizes(grid.top - grid.bottom, grid.row_heights, grid.column_widths)
-        self.faces = faces = Faces(grid.active, sizes)
-        self.pattern = Pattern(faces, [faces.drop])
-        self.held = (deck.fixed_head | ~grid.active).ravel()
-        self.plan_area = np.outer(grid.row_heights, grid.column_widths).ravel()
-        # A face's resistance is that of two half cells in series.
-        shape = faces.sizes**2 / (2 * faces.sizes.prod(axis=0))
-        column_anisotropy = deck.layers.column_anisotropy.ravel()
-        shape[ROW] /= np.where(column_anisotropy > 0, column_anisotropy, 1.0)
-        self._level, self._vertical = (
-            faces.stencil(
-                *((cell, chosen * shape[faces.axis, cell]) for cell in (faces.first, faces.second))
-            )
-            for chosen in (faces.axis != LAYER, faces.axis == LAYER)
-        )
+        self.geometry = Geometry(deck)
+        self._solver = HeadSolver(self.geometry.faces)
+        self._inflows = Inflows(deck, self.geometry.area)
+        self._cells = {name: own.cells for name, own in deck.properties.items()}
 
-    def fields(self, properties: Mapping[str, Dual]) -> Iterator[FlowField]:
-        """Each period's flow in turn."""
-        faces, size = self.faces, self.faces.cell_count
-        resistivity = properties["conductivity"].power(-1)
-        resistance = resistivity.mapped(self._level)
-        if self._vertical.nnz:
-            resistance += (resistivity * properties["anisotropy"]).mapped(self._vertical)
-        conductance = resistance.power(-1)
-        nothing = Dual(np.zeros(size))
-        matrix = self.pattern.assemble([conductance], nothing, self.held)
-        balance = Balance(self.pattern, self.held, nothing, matrix)
-        start = Dual(np.where(faces.active, self.deck.layout.starting_head.ravel(), 0.0))
-        for period in range(len(self.deck.periods)):
-            recharge, recharge_cells = self._recharge(properties, period)
-            well_rates, well_cells = self._wells(period)
-            inflow = into_cells(recharge, recharge_cells, size) + np.bincount(
-                well_cells, well_rates, size
-            )
-            head, _ = balance.march(start, inflow, np.ones(1), np.zeros(0, int))
-            if not np.isfinite(head.value).all():
-                raise RunError("the flow equations have no solution for these properties")
-            across = conductance * head.mapped(faces.drop)
-            fixed = np.flatnonzero(self.deck.fixed_head)
-            exchanges = {"CHD": Exchange(fixed, across.mapped(faces.drop.T)[fixed])}
-            if self.deck.boundaries.recharge:
-                exchanges["RCH"] = Exchange(recharge_cells, recharge)
-            if self.deck.boundaries.listed("WEL"):
-                exchanges["WEL"] = Exchange(well_cells, Dual(well_rates))
-            for step in range(len(self.deck.periods[period].steps)):
-                yield FlowField(period, step, head, across, exchanges)
+    def steps(self, properties: Mapping[str, Dual]) -> Iterator[Step]:
+        """Each flow step in turn. Values come first; slopes follow at the converged heads."""
+        deck, shape = self.deck, self.geometry
+        plain = {name: Dual(dual.value) for name, dual in properties.items()}
+        sloped = any(dual.slope is not None for dual in properties.values())
+        aquifers = [Aquifer(shape, given, self._cells) for given in (plain, properties)]
+        newton = Newton(shape, self._solver, shape.is_linear and self._inflows.are_linear)
+        head = Dual(np.where(shape.faces.active, deck.layout.starting_head.ravel(), 0.0))
+        free = shape.faces.active
+        for n, period in enumerate(deck.periods):
+            setting = deck.boundaries.fixed_heads.settings[n]
+            free = free.copy()
+            free[setting.cells] = False
+            boundaries = self._inflows.in_period(n, plain, free)
+            with_slopes = self._inflows.in_period(n, properties, free) if sloped else boundaries
+            ramps = (setting.start != setting.end).any()
+            shares = np.cumsum(period.steps) / period.length if period.length else period.steps + 1
+            for step, (length, share) in enumerate(zip(period.steps, shares, strict=True)):
+                if step == 0 or ramps or not period.steady:
+                    before = None if period.steady else head
+                    if len(setting.cells) and (step == 0 or ramps):
+                        head = self._with_fixed(head, properties[FIXED_LEVEL], n, share)
+                    old = before and Dual(before.value)
+                    equations = Equations(aquifers[0], boundaries, free, old, length)
+                    full = Equations(aquifers[sloped], with_slopes, free, before, length)
+                    head = _solved(newton, equations, full if sloped else None, head)
+                    solution = Solution(head, full, deck.layout.counts_fixed_to_fixed)
+                yield Step(n, step, solution)
 
-    def _recharge(self, properties: Mapping[str, Dual], period: int) -> tuple[Dual, np.ndarray]:
-        if not self.deck.boundaries.recharge:
-            return Dual(np.zeros(0)), np.zeros(0, int)
-        recharge = self.deck.boundaries.recharge[period]
-        rate = Dual(np.zeros(len(recharge.cells)))
-        if recharge.rate:
-            rate = properties["recharge"][recharge.slots]
-        return rate * (self.plan_area * ~self.held[recharge.cells]), recharge.cells
-
-    def _wells(self, period: int) -> tuple[np.ndarray, np.ndarray]:
-        if not self.deck.boundaries.listed("WEL"):
-            return np.zeros(0), np.zeros(0, int)
-        wells = self.deck.boundaries.listed("WEL").periods[period]
-        return wells.values[:, 0] * ~self.held[wells.cells], wells.cells
+    def _with_fixed(self, head: Dual, level: Dual, period: int, share: float) -> Dual:
+        setting, size = self.deck.boundaries.fixed_heads.settings[period], len(head.value)
+        start, others = level[setting.start], np.ones(size)
+        others[setting.cells] = 0
+        fixed = start + (level[setting.end] - start) * share
+        return head * others + into_cells(fixed, setting.cells, size)
 
 
-def into_cells(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
-    """Add each amount into its cell."""
-    count = len(cells)
-    return amounts.mapped(
-        sparse.csc_array((np.ones(count), cells, np.arange(count + 1)), (size, count))
-    )
+def _solved(newton: Newton, plain: Equations, sloped: Equations | None, start: Dual) -> Dual:
+    """Newton's step, applied to the slopes, finds them from any start."""
+    head = Dual(newton.heads(plain, start.value), start.slope)
+    surplus = sloped.surplus(head).slope if sloped else None
+    if surplus is None:
+        return head
+    return head + Dual(np.zeros(len(head.value)), newton.slopes(plain, head.value, surplus))
 
 
-def is_anchored(deck: Mf2005Deck) -> bool:
-    """Whether every connected part of the aquifer has a fixed head, as steady flow needs."""
-    faces = Faces(deck.grid.active, np.ones((3, deck.grid.size)))
-    _, part = connected_components(faces.drop.T @ faces.drop, directed=False)
-    return bool(np.isin(part[faces.active], part[deck.fixed_head.ravel()]).all())
+def is_anchored(deck: Mf2005Deck, geometry: Geometry) -> bool:
+    """Whether, in each steady period, a boundary ties down the head in every part of the aquifer."""
+    faces, boundaries = geometry.faces, deck.boundaries
+    links = faces.drop[np.flatnonzero(geometry.open)]
+    count, part = connected_components(links.T @ links, directed=False)
+    fixed = np.zeros(count, bool)
+    fixed[part[~faces.active]] = True
+    for n, period in enumerate(deck.periods):
+        fixed[part[boundaries.fixed_heads.settings[n].cells]] = True
+        tied = fixed.copy()
+        for package in filter(None, map(boundaries.listed, LEAKY)):
+            listed = package.periods[n]
+            tied[part[listed.cells[listed.values[:, 1] > 0]]] = True
+        if boundaries.evaporation:
+            tied[part[boundaries.evaporation[n].cells[boundaries.evaporation[n].rate > 0]]] = True
+        if period.steady and not tied.all():
+            return False
+    return True

@@ -1,19 +1,20 @@
 """The built-in flow and transport behind the Simulator protocol."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 
 import numpy as np
 
-from gwcv.decks.deck import Properties, Request, Series
+from gwcv.decks.deck import Balance, Properties, Request, Series
 from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.quantities import kind_of, wanted_species
+from gwcv.decks.quantities import kind_of, subject_of, wanted_species
+from gwcv.decks.saving import FlowSaving
 from gwcv.decks.timing import first_reaching, step_ends
 from gwcv.errors import RunError
 from gwcv.monitoring.probes import Probes
-from gwcv.simulators.builtin.dual import Dual, joined
-from gwcv.simulators.builtin.flow import Flow
-from gwcv.simulators.builtin.flow_field import FlowField
+from gwcv.simulators.builtin.dual import Dual, into_cells, joined
+from gwcv.simulators.builtin.flow import Flow, Solution, Step
 from gwcv.simulators.builtin.lanes import WIDE
 from gwcv.simulators.builtin.transport import Transport
 from gwcv.simulators.protocol import Outcome
@@ -66,10 +67,7 @@ class BuiltinSimulator:
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
         """The values at the rows or, given directions, their slopes."""
-        duals = {
-            name: Dual(properties.get(name, own.values), directions.get(name))
-            for name, own in self.deck.properties.items()
-        }
+        duals = self._duals(properties, directions)
         requests = self.probes.requests(rows)
         with np.errstate(all="ignore"):
             output = self._simulate(duals, requests)
@@ -81,27 +79,64 @@ class BuiltinSimulator:
             )
         return values
 
+    def _duals(
+        self, properties: Properties, directions: Mapping[str, np.ndarray]
+    ) -> dict[str, Dual]:
+        return {
+            name: Dual(properties.get(name, own.values), directions.get(name))
+            for name, own in self.deck.properties.items()
+        }
+
     def _simulate(
         self, properties: Mapping[str, Dual], requests: Mapping[str, Request]
     ) -> dict[str, Series]:
-        heads: list[Dual] = []
-        solving = self._flow.fields(properties)
+        saving = FlowSaving(self.deck.periods, requests)
+        wanted = {name: set(steps.tolist()) for name, steps in saving.steps.items()}
+        seen: dict[str, list[Dual]] = {name: [] for name in wanted}
 
-        def flows() -> Iterator[FlowField]:
-            for field in solving:
-                if "head" in requests:
-                    heads.append(field.head[requests["head"].cells[None]])
-                yield field
+        def recorded() -> Iterator[Step]:
+            for n, step in enumerate(self._flow.steps(properties)):
+                for name in (name for name in wanted if n in wanted[name]):
+                    seen[name].append(
+                        self._everywhere(step.solution, name)[requests[name].cells[None]]
+                    )
+                yield step
 
-        output, fields = {}, flows()
-        solutes = {n: r for n, r in requests.items() if kind_of(n) == "concentration"}
+        output, steps = {}, recorded()
+        solutes = {name: r for name, r in requests.items() if kind_of(name) == "concentration"}
         if self._transport and solutes:
-            output |= self._transport.series(properties, fields, solutes)
-        if "head" in requests:
-            ends = step_ends(self.deck.periods)
-            while len(heads) <= first_reaching(ends, requests["head"].times.max()):
-                next(fields)
-            values = joined([heads[0], *heads])
-            times = np.append(0.0, ends[: len(heads)])
-            output["head"] = Series(times, values.value, np.ones(len(times), bool), values.slope)
+            output |= self._transport.series(properties, (step.field for step in steps), solutes)
+        for name, rows in seen.items():
+            while len(rows) < len(wanted[name]):
+                next(steps)
+            values = joined([self._at_time_zero(name, rows[0], requests[name].cells), *rows])
+            output[name] = saving.series(name, values.value, values.slope)
         return output
+
+    def _everywhere(self, solution: Solution, name: str) -> Dual:
+        if name == "head":
+            return solution.head
+        exchange = solution.exchange(subject_of(name))
+        return into_cells(exchange.inflow, exchange.cells, self.deck.grid.size)
+
+    def _at_time_zero(self, name: str, first: Dual, cells: np.ndarray) -> Dual:
+        if name != "head":
+            return first
+        fixed = self.deck.layout.fixed_head.ravel()[cells]
+        return first * fixed + np.where(fixed, 0.0, self.deck.layout.starting_head.ravel()[cells])
+
+    def balance(self, properties: Properties, until: float) -> Balance:
+        duals, ends = self._duals(properties, {}), step_ends(self.deck.periods)
+        lengths = np.diff(ends[: first_reaching(ends, until) + 1], prepend=0)
+        volumes: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
+        error = None
+        with np.errstate(all="ignore"):
+            for length, step in zip(lengths, self._flow.steps(duals), strict=False):
+                for name, flows in step.solution.budget().items():
+                    for side, sign in zip(volumes, (1, -1), strict=True):
+                        side[name] += length * np.maximum(sign * flows, 0).sum()
+            if self._transport:
+                fields = (step.field for step in self._flow.steps(duals))
+                error = self._transport.solute_error(duals, fields, until)
+        inflow, outflow = (self.deck.mean_rates(side, lengths.sum()) for side in volumes)
+        return Balance(inflow, outflow, error)
