@@ -92,7 +92,7 @@ class _Builder:
         )
 
     def _cells(self):
-        """The top of the first layer is within the range of heads. A perched second layer drains."""
+        """Heads cross the top of the first layer. Under a perched one, the second drains."""
         along = 2 if self.shape[2] > 1 else 1
         place = np.indices(self.shape)[along]
         self.inlet, self.outlet = place == 0, place == place.max()

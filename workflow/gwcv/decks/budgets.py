@@ -98,7 +98,8 @@ def read_volumes(
     """The cumulative volumes in and out, by package. One unknown to gwcv keeps MODFLOW's label."""
     text = listing.read_text("latin-1") if listing.exists() else ""
     title = rf"VOLUMETRIC BUDGET FOR ENTIRE MODEL AT END OF TIME STEP *{step},? *(?:IN )?"
-    found = re.search(rf"{title}STRESS PERIOD *{period}\b(.*?)OUT:(.*?)TOTAL OUT", text, re.DOTALL)
+    sides = "(.*?)TOTAL IN.*?OUT:(.*?)TOTAL OUT"
+    found = re.search(rf"{title}STRESS PERIOD *{period}\b{sides}", text, re.DOTALL)
     if not found:
         raise RunError(f"{listing.name} has no budget for step {step} of period {period}")
     known = {label: kind for kind, label in LABELS.items() if kind in packages}

@@ -95,6 +95,7 @@ class Flow:
         deck, shape = self.deck, self.geometry
         plain = {name: Dual(dual.value) for name, dual in properties.items()}
         sloped = any(dual.slope is not None for dual in properties.values())
+        fixed_heads_vary = FIXED_LEVEL in properties and properties[FIXED_LEVEL].slope is not None
         aquifers = [Aquifer(shape, given, self._cells) for given in (plain, properties)]
         newton = Newton(shape, self._solver, shape.is_linear and self._inflows.are_linear)
         head = Dual(np.where(shape.faces.active, deck.layout.starting_head.ravel(), 0.0))
@@ -110,6 +111,7 @@ class Flow:
             for step, (length, share) in enumerate(zip(period.steps, shares, strict=True)):
                 if step == 0 or ramps or not period.steady:
                     before = None if period.steady else head
+                    head = head if fixed_heads_vary else Dual(head.value)
                     if len(setting.cells) and (step == 0 or ramps):
                         head = self._with_fixed(head, properties[FIXED_LEVEL], n, share)
                     old = before and Dual(before.value)
@@ -137,7 +139,7 @@ def _solved(newton: Newton, plain: Equations, sloped: Equations | None, start: D
 
 
 def is_anchored(deck: Mf2005Deck, geometry: Geometry) -> bool:
-    """Whether, in each steady period, a boundary ties down the head in every part of the aquifer."""
+    """Whether a boundary ties down every part of the aquifer in each steady period."""
     faces, boundaries = geometry.faces, deck.boundaries
     links = faces.drop[np.flatnonzero(geometry.open)]
     count, part = connected_components(links.T @ links, directed=False)
