@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gwcv.study.checks import Checks
 from gwcv.study.gauges import Difference, Gauge, Name, Point
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import Candidate, Parameters
 from gwcv.study.shipped import AQUIFERS, shipped
 from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
+from gwcv.study.uncertainty import Uncertainty
 from gwcv.study.variables import VARIABLES, dimension, removal_of
 
 Moment = float | datetime | date
@@ -190,6 +192,10 @@ class Forecast(Table):
     """Places to forecast that have no samples. A row in the wells table does the same."""
     maps: list[Moment] | None = None
     """The times of the maps and contours. By default, the last sample and the end."""
+    limits: dict[str, float] = {}
+    """A limit for each variable, such as `{ concentration = 250 }`. The results then say when it
+    is exceeded, and how likely that is.
+    """
     hold_last_period: bool = False
     """Hold the last period's stresses, to forecast past the deck's end."""
 
@@ -229,6 +235,10 @@ class Study(Table):
     """How samples are held out."""
     forecast: Forecast = Forecast.model_construct()
     """What is forecast, and by which model."""
+    uncertainty: Uncertainty = Uncertainty.model_construct()
+    """The bands about the forecast."""
+    checks: Checks = Checks.model_construct()
+    """The thresholds of the report's checks."""
     calibration: Calibration = Calibration.model_construct()
     """Which programs do the work."""
 
@@ -241,6 +251,10 @@ class Study(Table):
         """All that this study could sample or forecast."""
         return [*VARIABLES[:-2], *self.solutes, *map(removal_of, self.solutes)]
 
+    @property
+    def limits(self) -> dict[str, float]:
+        return {self.variable_called(k, ""): v for k, v in self.forecast.limits.items()}
+
     def variable_called(self, name: str, key: str) -> str:
         known = {variable.casefold(): variable for variable in self.variables}
         for spelling in (name, name.replace("-", "_").replace(" ", "_")):
@@ -252,6 +266,8 @@ class Study(Table):
     def _consistent(self) -> Self:
         for name in self.forecast.variables or ():
             self.variable_called(name, "forecast.variables")
+        for name in self.forecast.limits:
+            self.variable_called(name, "forecast.limits")
         noises = [self.errors, *([self.synthetic.noise] if self.synthetic else [])]
         for name in {n for noise in noises for n in noise.species} - set(self.model.species):
             raise ValueError(f"noise is given for {name}, which is not in model.species. Add it")

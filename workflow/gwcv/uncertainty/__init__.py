@@ -1,0 +1,1 @@
+"""Forecast bands, sloppiness and the worth of data."""
