@@ -13,9 +13,8 @@ from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.reading import read_deck
 from gwcv.decks.timing import Period, period_ends
 from gwcv.errors import InputError
-from gwcv.study.aquifer import Aquifer
+from gwcv.study.aquifer import read_aquifer
 from gwcv.study.schema import DeckFiles, Model, Study
-from gwcv.study.tables import read_toml
 from gwcv.study.variables import basis
 
 _METRES = {"m": 1.0, "cm": 0.01, "ft": 0.3048, "us-ft": 1200 / 3937}
@@ -30,7 +29,7 @@ def open_deck(study: Study, files: DeckFiles) -> Deck:
         from gwcv.decks.build import build_deck
 
         assert files.aquifer
-        deck = build_deck(read_toml(files.aquifer, Aquifer), settings.program)
+        deck = build_deck(read_aquifer(files.aquifer), settings.program)
     if settings.solver:
         deck = deck.with_solver(settings.solver)
     targets = Targets(deck, species_numbers(deck, settings.species))

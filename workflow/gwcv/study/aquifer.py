@@ -1,10 +1,30 @@
 """An aquifer description, from which FloPy builds decks. x and y run from the south-west corner."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from gwcv.study.tables import AnyCase, Count, NotNegative, Positive, Range, Table
+from gwcv.errors import InputError
+from gwcv.study.tables import (
+    AnyCase,
+    Count,
+    File,
+    NotNegative,
+    Positive,
+    Range,
+    Table,
+    merged,
+    read_toml,
+    validated,
+)
+
+# One number for all species, or a list with one for each.
+BySpecies = Annotated[
+    list[NotNegative],
+    Field(min_length=1),
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+]
 
 
 class Grid(Table):
@@ -95,6 +115,21 @@ class Boundary(Table):
         return self
 
 
+class River(Area):
+    stage: float
+    """The level of its water."""
+    bed: float
+    """The elevation of the bottom of its bed, in layer 1."""
+    conductance: Positive
+    """For each unit of area of its cells."""
+
+    @model_validator(mode="after")
+    def _holds_water(self) -> Self:
+        if self.stage <= self.bed:
+            raise ValueError("stage must lie above bed")
+        return self
+
+
 class Well(Table):
     x: float
     """Distance east."""
@@ -104,7 +139,7 @@ class Well(Table):
     """Counted from the top."""
     rate: float
     """Volume per time; negative pumps water out."""
-    concentration: NotNegative = 0.0
+    concentration: BySpecies = [0.0]
     """Of injected water."""
     periods: list[Count] | None = None
     """When it runs; by default, always."""
@@ -113,10 +148,24 @@ class Well(Table):
 class Source(Area):
     infiltration: Positive
     """Replaces the recharge over the area."""
-    concentration: NotNegative
+    concentration: BySpecies
     """Of the infiltrating water."""
     periods: list[Count] | None = None
     """When it leaks; by default, always."""
+
+
+class Cover(Area):
+    infiltration: NotNegative
+    """The most water that passes, whether recharge or a source's leakage."""
+    periods: list[Count] | None = None
+    """When it is in place; by default, always."""
+
+
+class Plume(Area):
+    concentration: BySpecies
+    """At time zero."""
+    layers: list[Count] | None = None
+    """By default, all."""
 
 
 class Period(Table):
@@ -141,6 +190,18 @@ class Transport(Table):
     """Interval between saved plumes; by default, only at the ends of periods."""
     advection: Annotated[Literal["upstream", "central", "tvd"], AnyCase] = "upstream"
     """The scheme that moves solute with the flow."""
+    decay: BySpecies = [0.0]
+    """The first-order rate, of dissolved and sorbed solute alike."""
+    sorption: BySpecies = [0.0]
+    """The linear distribution coefficient."""
+    bulk_density: Positive | None = None
+    """In the inverse of the unit of `sorption`."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if any(self.sorption) and not self.bulk_density:
+            raise ValueError("sorption needs bulk_density. Add it")
+        return self
 
 
 class Aquifer(Table):
@@ -154,16 +215,45 @@ class Aquifer(Table):
     """Cells and confined layers."""
     conductivity: Conductivity
     """The true K of a synthetic experiment."""
-    boundaries: Annotated[list[Boundary], Field(min_length=1)]
+    boundaries: list[Boundary] = []
     """Sides not listed are closed."""
+    rivers: list[River] = []
+    """Reaches that exchange water with layer 1."""
     periods: Annotated[list[Period], Field(min_length=1)]
     """Stress periods, in order."""
     wells: list[Well] = []
     """Pumping and injection."""
     sources: list[Source] = []
     """Leaking areas."""
+    covers: list[Cover] = []
+    """Areas where less water enters."""
+    plumes: list[Plume] = []
+    """Solute that is already in the aquifer."""
     transport: Transport | None = None
     """Leave out for a flow model alone."""
+
+    @property
+    def _by_species(self) -> list[list[float]]:
+        carriers: list[Well | Source | Plume] = [*self.wells, *self.sources, *self.plumes]
+        reactions = [self.transport.decay, self.transport.sorption] if self.transport else []
+        return [carrier.concentration for carrier in carriers] + reactions
+
+    @property
+    def species(self) -> int:
+        return max(map(len, self._by_species), default=1)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.boundaries or self.rivers):
+            raise ValueError("nothing holds the heads. Add [[boundaries]] or [[rivers]]")
+        if any(not self.grid.bottoms[0] <= river.bed for river in self.rivers):
+            raise ValueError("a river's bed lies below layer 1. Raise it")
+        if any(len(values) not in (1, self.species) for values in self._by_species):
+            raise ValueError(
+                f"each concentration, decay and sorption needs one number, or {self.species}: one "
+                "for each species"
+            )
+        return self
 
     @model_validator(mode="after")
     def _references_exist(self) -> Self:
@@ -172,13 +262,28 @@ class Aquifer(Table):
             raise ValueError(
                 f"conductivity.layer_factors needs one value for each of the {layers} layers"
             )
-        named = [well.layer for well in self.wells] + [
-            n for p in self.conductivity.patches for n in p.layers or ()
-        ]
+        areas: list[Patch | Plume] = [*self.conductivity.patches, *self.plumes]
+        named = [well.layer for well in self.wells] + [n for a in areas for n in a.layers or ()]
         if max(named, default=1) > layers:
             raise ValueError(f"layer {max(named)} is named, but grid.bottoms gives {layers}")
-        stresses: list[Well | Source] = [*self.wells, *self.sources]
+        stresses: list[Well | Source | Cover] = [*self.wells, *self.sources, *self.covers]
         last = max((n for stress in stresses for n in stress.periods or ()), default=1)
         if last > len(self.periods):
             raise ValueError(f"period {last} is named, but there are {len(self.periods)} periods")
         return self
+
+
+class _Extension(Table):
+    model_config = ConfigDict(extra="allow")
+    like: File | None = None
+
+
+def read_aquifer(path: Path, extended_by: tuple[Path, ...] = ()) -> Aquifer:
+    """A description that is `like` another changes its tables key by key, and replaces lists."""
+    if path.resolve() in extended_by:
+        raise InputError(f"{path} is like itself, directly or through others. Remove a `like`.")
+    own, inherited = read_toml(path, _Extension), {}
+    if own.like:
+        parent = read_aquifer(own.like, (*extended_by, path.resolve()))
+        inherited = parent.model_dump(exclude_unset=True)
+    return validated(Aquifer, merged(inherited, own.model_extra or {}), path.parent, str(path))

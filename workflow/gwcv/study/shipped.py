@@ -1,10 +1,12 @@
 """The templates and aquifer descriptions that come with gwcv."""
 
+import re
 from pathlib import Path
 
 from gwcv.errors import InputError
 
 AQUIFERS = ("small", "standard", "large")
+_DESCRIPTION = re.compile(rb'"\.\./\.\./models/([^"]+)"')
 
 
 def shipped(folder: str) -> Path:
@@ -34,6 +36,10 @@ def copy_template(name: str, folder: Path) -> None:
                 line, b'aquifer = "aquifer.toml"'
             )
             files[Path("aquifer.toml")] = (shipped("models") / f"{aquifer}.toml").read_bytes()
+    for file, content in list(files.items()):
+        for found in map(bytes.decode, _DESCRIPTION.findall(content)):
+            files[Path(found)] = (shipped("models") / found).read_bytes()
+        files[file] = _DESCRIPTION.sub(rb'"\1"', content)
     files[Path("study.schema.json")] = json_schema().encode()
     files[Path("study.toml")] = b"#:schema ./study.schema.json\n" + files[Path("study.toml")]
     for path in (folder / file for file in files):

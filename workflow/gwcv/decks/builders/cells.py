@@ -48,17 +48,40 @@ class Cells:
         return values
 
     def surface(self, period: int) -> tuple[np.ndarray, np.ndarray]:
-        """The recharge of a period counted from 1, and its concentration."""
+        """The recharge of a period counted from 1, and each species' concentration in it."""
         rate = np.full(self.grid.shape[1:], self.aquifer.periods[period - 1].recharge)
-        concentration = np.zeros(rate.shape)
+        concentration = np.zeros((self.aquifer.species, *rate.shape))
         for source in self.aquifer.sources:
             if source.periods is None or period in source.periods:
                 rate[self.inside(source)] = source.infiltration
-                concentration[self.inside(source)] = source.concentration
+                concentration[:, self.inside(source)] = np.c_[source.concentration]
+        for cover in self.aquifer.covers:
+            if cover.periods is None or period in cover.periods:
+                np.minimum(rate, cover.infiltration, out=rate, where=self.inside(cover))
         return rate, concentration
 
-    def wells(self, period: int) -> list[tuple[tuple[int, int, int], float, float]]:
-        """Each well's cell, rate and concentration. An idle well keeps its place in the list."""
+    def by_species(self, given: list[float]) -> list[float]:
+        return np.broadcast_to(given, self.aquifer.species).tolist()
+
+    def starting_plumes(self) -> np.ndarray:
+        """[species, layer, row, column]."""
+        values = np.zeros((self.aquifer.species, *self.grid.shape))
+        for plume in self.aquifer.plumes:
+            for layer in plume.layers or range(1, self.grid.shape[0] + 1):
+                values[:, layer - 1, self.inside(plume)] = np.c_[plume.concentration]
+        return values
+
+    def rivers(self) -> list[list[Any]]:
+        """Layer, row, column, stage, conductance and bed of each river cell."""
+        area = np.outer(self.grid.row_heights, self.grid.column_widths)
+        return [
+            [0, row, column, river.stage, river.conductance * area[row, column], river.bed]
+            for river in self.aquifer.rivers
+            for row, column in np.argwhere(self.inside(river))
+        ]
+
+    def wells(self, period: int) -> list[tuple[tuple[int, int, int], float, list[float]]]:
+        """Each well's cell, rate and concentrations. An idle well keeps its place in the list."""
         found = []
         for well in self.aquifer.wells:
             cell = self.grid.locate(well.x, well.y)
@@ -74,7 +97,7 @@ class Cells:
                     "a fixed-head cell, where MODFLOW ignores it. Move it."
                 )
             running = well.periods is None or period in well.periods
-            found.append((index, well.rate * running, well.concentration))
+            found.append((index, well.rate * running, self.by_species(well.concentration)))
         return found
 
     def boundary(self, kind: str) -> list[list[Any]]:
@@ -95,7 +118,8 @@ class Cells:
         return rows
 
     def starting_head(self) -> np.ndarray:
-        start = np.full(self.grid.shape, np.mean([side.head for side in self.aquifer.boundaries]))
+        levels = [side.head for side in self.aquifer.boundaries]
+        start = np.full(self.grid.shape, np.mean(levels + [r.stage for r in self.aquifer.rivers]))
         for *cell, head, _ in self.boundary("fixed-head"):
             start[tuple(cell)] = head
         return start

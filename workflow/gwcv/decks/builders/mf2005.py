@@ -1,5 +1,6 @@
 """Build MODFLOW-2005 and MT3DMS decks from an aquifer description, with FloPy."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,8 @@ def _flow_model(aquifer: Aquifer, cells: Cells, folder: Path) -> Any:
     for kind, package in (("general-head", packages.ModflowGhb), ("drain", packages.ModflowDrn)):
         if rows := cells.boundary(kind):
             package(model, stress_period_data={0: rows})
+    if aquifer.rivers:
+        packages.ModflowRiv(model, stress_period_data={0: cells.rivers()})
     packages.ModflowPcg(model, mxiter=50, iter1=500, hclose=1e-7, rclose=1e-3)
     saved = {(n, period.steps - 1): ["save head"] for n, period in enumerate(periods)}
     packages.ModflowOc(model, stress_period_data=saved)
@@ -83,7 +86,10 @@ def _transport_model(
     model = packages.Mt3dms(
         "transport", modflowmodel=flow, model_ws=folder, ftlfilename="flow.ftl", exe_name=None
     )
-    packages.Mt3dBtn(model, prsity=given.porosity, perlen=1.0, mxstrn=1_000_000)
+    count, plumes = aquifer.species, _numbered("sconc", cells.starting_plumes())
+    packages.Mt3dBtn(
+        model, ncomp=count, mcomp=count, prsity=given.porosity, perlen=1.0, mxstrn=10**6, **plumes
+    )
     packages.Mt3dAdv(
         model,
         mixelm=-1 if given.advection == "tvd" else 0,
@@ -92,15 +98,36 @@ def _transport_model(
     along, across, vertical = given.dispersivity
     packages.Mt3dDsp(model, al=along, trpt=across / along, trpv=vertical / along, dmcoef=0.0)
     # Six digits can overflow the field that FloPy writes them in, and lose the source.
-    injected = [[*cell, float(f"{strength:.5g}"), WELL] for cell, _, strength in cells.wells(1)]
+    rounded = [(cell, [float(f"{c:.5g}") for c in own]) for cell, _, own in cells.wells(1)]
+    injected = [[*cell, own[0], WELL, *own * (count > 1)] for cell, own in rounded]
+    leaking = np.stack([cells.surface(n + 1)[1] for n in periods], axis=1)
+    on_sides = 4 * cells.grid.shape[0] * sum(cells.grid.shape[1:])
     packages.Mt3dSsm(
         model,
-        crch={n: cells.surface(n + 1)[1] for n in periods},
         stress_period_data={0: injected} if injected else None,
-        mxss=4 * cells.grid.shape[0] * sum(cells.grid.shape[1:]) + 2 * len(injected),
+        mxss=on_sides + 2 * len(injected) + len(cells.rivers()),
+        **_numbered("crch", [dict(enumerate(own)) for own in leaking]),
     )
+    if any(given.decay) or any(given.sorption):
+        packages.Mt3dRct(
+            model,
+            isothm=int(any(given.sorption)),
+            ireact=int(any(given.decay)),
+            igetsc=0,
+            rhob=given.bulk_density or 1.0,
+            **_numbered("sp1", cells.by_species(given.sorption)),
+            **_numbered("sp2", cells.by_species([0.0])),
+            **_numbered("srconc", cells.by_species([0.0])),
+            **_numbered("rc1", cells.by_species(given.decay)),
+            **_numbered("rc2", cells.by_species(given.decay)),
+        )
     packages.Mt3dGcg(model, mxiter=1, iter1=200, isolve=3, ncrs=1, cclose=1e-6)
     return model
+
+
+def _numbered(key: str, by_species: Iterable[Any]) -> dict[str, Any]:
+    """FloPy's keywords for each species: sconc, sconc2 and so on."""
+    return {f"{key}{n if n > 1 else ''}": value for n, value in enumerate(by_species, 1)}
 
 
 def _with_clock(deck: Mf2005Deck, aquifer: Aquifer, given: Transport) -> Mf2005Deck:

@@ -34,9 +34,14 @@ def build(aquifer: Aquifer, folder: Path) -> Deck:
     )
     flow = _flow_model(simulation, aquifer, cells)
     if aquifer.transport:
-        _transport_model(simulation, aquifer.transport, cells, flow)
+        for species in range(aquifer.species):
+            _transport_model(simulation, aquifer.transport, cells, flow, species)
     simulation.write_simulation(silent=True)
     return read_deck(folder / "mfsim.nam")
+
+
+def _numbered(name: str, species: int) -> str:
+    return f"{name}{species + 1 if species else ''}"
 
 
 def _steps(period: Period, transport: Transport | None) -> int:
@@ -98,36 +103,52 @@ def _flow_model(simulation: Any, aquifer: Aquifer, cells: Cells) -> Any:
             transient={n: True for n in periods if not aquifer.periods[n].steady},
         )
     surfaces = [cells.surface(n + 1) for n in periods]
+    solutes = [_numbered(_SOLUTE, species) for species in range(aquifer.species)]
     mf6.ModflowGwfrcha(
         model,
         pname="recharge",
         fixed_cell=True,
-        auxiliary=_SOLUTE,
+        auxiliary=solutes,
         recharge={n: surfaces[n][0] for n in periods},
-        aux={n: [surfaces[n][1]] for n in periods},
+        aux={n: list(surfaces[n][1]) for n in periods},
     )
     if aquifer.wells:
-        rates = {n: cells.wells(n + 1) for n in periods}
-        mf6.ModflowGwfwel(model, pname="wells", auxiliary=_SOLUTE, stress_period_data=rates)
+        rates = {n: [(*well[:2], *well[2]) for well in cells.wells(n + 1)] for n in periods}
+        mf6.ModflowGwfwel(model, pname="wells", auxiliary=solutes, stress_period_data=rates)
     # MODFLOW 6 refuses a cell that is fixed twice, as a corner may be.
     if fixed := {tuple(cell): head for *cell, head, _ in cells.boundary("fixed-head")}:
         mf6.ModflowGwfchd(model, stress_period_data=list(fixed.items()))
-    for kind, package in (("general-head", mf6.ModflowGwfghb), ("drain", mf6.ModflowGwfdrn)):
-        if rows := cells.boundary(kind):
+    for package, rows in (
+        (mf6.ModflowGwfghb, cells.boundary("general-head")),
+        (mf6.ModflowGwfdrn, cells.boundary("drain")),
+        (mf6.ModflowGwfriv, cells.rivers()),
+    ):
+        if rows:
             package(model, stress_period_data=[(tuple(row[:3]), *row[3:]) for row in rows])
     mf6.ModflowGwfoc(model, head_filerecord="flow.hds", saverecord=[("head", "last")])
     return model
 
 
-def _transport_model(simulation: Any, given: Transport, cells: Cells, flow: Any) -> None:
-    model = _model(simulation, mf6.ModflowGwt, mf6.ModflowGwtdis, "transport", cells)
-    mf6.ModflowGwtic(model, strt=0.0)
-    mf6.ModflowGwtmst(model, porosity=given.porosity)
+def _transport_model(
+    simulation: Any, given: Transport, cells: Cells, flow: Any, species: int
+) -> None:
+    name, solute = _numbered("transport", species), _numbered(_SOLUTE, species)
+    model = _model(simulation, mf6.ModflowGwt, mf6.ModflowGwtdis, name, cells)
+    mf6.ModflowGwtic(model, strt=cells.starting_plumes()[species] if cells.aquifer.plumes else 0.0)
+    reactions: dict[str, Any] = {}
+    if any(given.sorption):
+        reactions |= {"sorption": "linear", "bulk_density": given.bulk_density}
+        reactions["distcoef"] = cells.by_species(given.sorption)[species]
+    if any(given.decay):
+        rate = cells.by_species(given.decay)[species]
+        reactions |= {"first_order_decay": True, "decay": rate}
+        reactions["decay_sorbed"] = rate if any(given.sorption) else None
+    mf6.ModflowGwtmst(model, porosity=given.porosity, **reactions)
     mf6.ModflowGwtadv(model, scheme=given.advection)
     along, across, vertical = given.dispersivity
     mf6.ModflowGwtdsp(model, alh=along, ath1=across, ath2=vertical, atv=vertical)
     carriers = ["recharge", "wells"] if cells.aquifer.wells else ["recharge"]
-    mf6.ModflowGwtssm(model, sources=[(name, "aux", _SOLUTE) for name in carriers])
+    mf6.ModflowGwtssm(model, sources=[(carrier, "aux", solute) for carrier in carriers])
     saves, start = {}, 0.0
     for n, period in enumerate(cells.aquifer.periods):
         ends = np.linspace(start, start + period.length, _steps(period, given) + 1)
@@ -135,11 +156,11 @@ def _transport_model(simulation: Any, given: Transport, cells: Cells, flow: Any)
         steps = sorted({*(np.flatnonzero(np.diff(passed)) + 1).tolist(), len(ends) - 1})
         saves[n] = [(_SOLUTE, "steps", *steps[at : at + 20]) for at in range(0, len(steps), 20)]
         start = ends[-1]
-    mf6.ModflowGwtoc(model, concentration_filerecord="transport.ucn", saverecord=saves)
+    mf6.ModflowGwtoc(model, concentration_filerecord=f"{name}.ucn", saverecord=saves)
     mf6.ModflowGwfgwt(
         simulation,
         exgtype="GWF6-GWT6",
         exgmnamea=flow.name,
         exgmnameb=model.name,
-        filename="flow.gwfgwt",
+        filename=f"{_numbered('flow', species)}.gwfgwt",
     )
