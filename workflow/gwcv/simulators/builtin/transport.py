@@ -12,7 +12,7 @@ from gwcv.errors import RunError
 from gwcv.simulators.builtin import courant, tvd
 from gwcv.simulators.builtin.balance import Pattern
 from gwcv.simulators.builtin.dual import Dual
-from gwcv.simulators.builtin.faces import Faces, cell_sizes
+from gwcv.simulators.builtin.faces import LAYER, Faces, cell_sizes
 from gwcv.simulators.builtin.flow_field import FlowField
 from gwcv.simulators.builtin.medium import Cells, Medium
 from gwcv.simulators.builtin.species import Budget, Record, Species, Water
@@ -20,7 +20,7 @@ from gwcv.simulators.builtin.species import Budget, Record, Species, Water
 # Active cells times the grid's least dimension. Beyond it, complete factors are too costly.
 _LARGEST_FACTORISED = 20_000
 # The link file's marks for an inactive and for a confined cell. MT3DMS leaves them as the
-# thickness of a cell without transport, and its TVD scheme uses that beside the cell.
+# thickness of a cell without transport, and uses that beside the cell.
 _INACTIVE, _CONFINED = 1e30, -111.0
 
 
@@ -118,5 +118,13 @@ class Transport:
                 )
             cells = Cells(self.faces, thickness, cells.shift is not None)
         if self._flow_faces is not self.faces:
-            flow = flow[self._shared_faces]
+            flow = flow[self._shared_faces] * _left_open(self.faces, cells.thickness.value)
         return Water(field, Medium(cells, flow, properties), self.pattern, self._around)
+
+
+def _left_open(faces: Faces, thickness: np.ndarray) -> np.ndarray:
+    """MT3DMS also stops the flow one face short of a face whose mean thickness is not positive."""
+    near = faces.second
+    far = faces.next[faces.axis, near]
+    lengths = faces.sizes[faces.axis, near], faces.sizes[faces.axis, far]
+    return (faces.axis == LAYER) | (thickness[near] * lengths[1] + thickness[far] * lengths[0] > 0)

@@ -37,7 +37,7 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
         "a limit to the concentration of evapotranspiration (CEVT)": _limits_uptake(
             deck, transport
         ),
-        "layer types that differ from the flow model's (LAYCON)": _retyped(deck, transport, scheme),
+        "layer types that differ from the flow model's (LAYCON)": _retyped(deck, transport),
         "flow steps that differ from the flow model's (NPER, NSTP)": not (
             lone or _follows_the_flow(deck, transport)
         ),
@@ -75,15 +75,15 @@ def _limits_uptake(deck: Mf2005Deck, transport: Transport) -> bool:
     return False
 
 
-def _retyped(deck: Mf2005Deck, transport: Transport, scheme: str) -> bool:
-    """Whether it matters that BTN and the flow model disagree on which layers are convertible."""
-    basic, grid, convertible = transport.basic, deck.grid, deck.layers.convertible
-    if not convertible.any():
+def _retyped(deck: Mf2005Deck, transport: Transport) -> bool:
+    """Whether it matters that BTN and the flow model disagree on which layers can thin."""
+    basic, grid = transport.basic, deck.grid
+    if not deck.layers.convertible.any():
         return False
-    differs = (basic.convertible != convertible)[:, None, None] & grid.active
+    differs = (basic.convertible != deck.layers.thins)[:, None, None] & grid.active
     own_thickness = ~np.isclose(basic.thickness, grid.top - grid.bottom, rtol=1e-5, atol=0)
     matters = own_thickness & basic.convertible[:, None, None]
-    return bool((differs & (matters | (basic.status == 0) & (scheme == "TVD"))).any())
+    return bool((differs & (matters | (basic.status == 0))).any())
 
 
 def _keep_their_places(periods: tuple[Sources, ...]) -> bool:
