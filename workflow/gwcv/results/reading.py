@@ -26,6 +26,12 @@ class Results:
     scenario_curves: pd.DataFrame
     candidate_scenarios: pd.DataFrame
     budgets: pd.DataFrame
+    answers: pd.DataFrame
+    spectrum: pd.DataFrame
+    identifiability: pd.DataFrame
+    correlations: pd.DataFrame
+    surface: pd.DataFrame
+    worth: pd.DataFrame
     truth: pd.DataFrame
     wells: pd.DataFrame
     samples: pd.DataFrame

@@ -21,6 +21,7 @@ from gwcv.site.engine import Engine
 from gwcv.site.novelty import unseen_stresses
 from gwcv.site.plan import Plan
 from gwcv.site.reading import Site
+from gwcv.uncertainty.assessment import Assessment
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
 _NOTABLE_DIFFERENCE = 0.01
@@ -35,6 +36,7 @@ class Outcome:
     engine: Engine
     comparison: Comparison
     outlook: Outlook
+    assessment: Assessment
     program_check: dict[str, Any]
     hold_out_uses: int
 
@@ -71,6 +73,7 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
             "map": site.study.model.map_unit or site.deck.length_unit,
             **site.units,
         },
+        "bands": outcome.assessment.summary,
         "reported": site.reported,
         "unseen_stresses": list(
             unseen_stresses(site.deck, site.samples.time.max(), site.deck, site.probes.time.max())
@@ -128,6 +131,8 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
             f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
             "blank. Set forecast.hold_last_period = true to fill them."
         )
+    if outcome.assessment.refusal:
+        found["bands"] = outcome.assessment.refusal
     if outcome.hold_out_uses > 1:
         found["hold_out"] = (
             f"The final hold-out has been used {outcome.hold_out_uses} times by different studies, "
