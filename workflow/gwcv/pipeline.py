@@ -18,6 +18,8 @@ from gwcv.site.plan import check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import read_site
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Study
+from gwcv.uncertainty.assessment import assess
+from gwcv.uncertainty.mcmc import require_emcee
 
 
 def run_study(study: Study, out: Path, options: Options) -> None:
@@ -28,6 +30,8 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     engine = Engine(site, options, folder.path)
     engine.calibrator.check(plan.rungs)
     map_times(site)
+    if study.uncertainty.method == "mcmc":
+        require_emcee()
     folder.claim()
 
     options.progress.stage("Running the starting model")
@@ -40,6 +44,7 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     contest = make_contest(site, plan, engine.simulator)
     comparison = compare(contest, fit_all(contest, workshop), starting)
     outlook = make_outlook(engine, comparison, workshop, options.report)
+    assessment = assess(engine, comparison, outlook, workshop, options.report)
 
     options.progress.stage("Writing")
     checks = check | {"chosen_model": engine.check_chosen(comparison.winner.properties)}
@@ -47,7 +52,7 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
         uses = folder.count_use(fingerprint(held), fingerprint(outlook.base.reported[rows]))
-    outcome = Outcome(site, plan, engine, comparison, outlook, checks, uses)
+    outcome = Outcome(site, plan, engine, comparison, outlook, assessment, checks, uses)
     with folder.replacing("results", "report") as stage:
         write_results(stage["results"], outcome)
         if options.report:

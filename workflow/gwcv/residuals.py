@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -95,6 +95,14 @@ class Misfit:
         return cls(
             rows, observed.value[rows], observed.censored[rows], absolute, relative, shares, robust
         )
+
+    def with_noise(self, generator: np.random.Generator) -> "Misfit":
+        """As if every sample had been taken again."""
+        noise = generator.standard_normal(len(self.rows)) / np.sqrt(self.shares) * ~self.censored
+        moved = stabilised(self.observed, self.absolute, self.relative) + noise
+        safe = np.where(self.relative > 0, self.relative, 1.0)
+        stretched = np.sinh(moved * self.relative) / safe
+        return replace(self, observed=self.absolute * np.where(self.relative > 0, stretched, moved))
 
     def residuals(self, simulated: np.ndarray) -> np.ndarray:
         """Their sum of squares is the loss."""

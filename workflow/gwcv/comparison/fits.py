@@ -40,7 +40,7 @@ def effective_size(rung: Rung, fit: Fit) -> float:
 
 
 def fit_all(contest: Contest, workshop: Workshop) -> Fits:
-    fitter, sets = _Fitter(contest, workshop), contest.training_sets
+    fitter, sets = Fitter(contest, workshop), contest.training_sets
     jobs: dict[tuple[object, ...], Job] = {}
     for f, fold in enumerate(sets):
         jobs["noise", f] = Job(partial(fitter.noise, fold), cost=np.inf)
@@ -80,7 +80,7 @@ def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
     return [n for n in plain if rungs[r].candidate.inherits(rungs[n].candidate) is not None]
 
 
-class _Fitter:
+class Fitter:
     def __init__(self, contest: Contest, workshop: Workshop) -> None:
         self.contest = contest
         self.workshop = workshop
@@ -98,7 +98,7 @@ class _Fitter:
         start = rung.candidate.start if start is None else np.clip(start, *rung.candidate.bounds)
         return Problem(rung, training, held_out, start, contest.most_iterations)
 
-    def _solve(self, problem: Problem, r: int, step: str) -> Attempt:
+    def solve(self, problem: Problem, r: int, step: str) -> Attempt:
         workshop, name = self.workshop, problem.rung.candidate.name
         simulator = self.contest.simulators[name]
         label = re.sub(r"[^A-Za-z0-9]+", "-", f"{r + 1} {name[:40]} {step}").lower()
@@ -135,7 +135,7 @@ class _Fitter:
             return levels
         r = _preliminary(contest.rungs, len(fold.train))
         problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
-        fit = self._solve(problem, r, f"{fold.name} noise")
+        fit = self.solve(problem, r, f"{fold.name} noise")
         if isinstance(fit, RunError):
             raise fit
         freedom = max(1 - effective_size(contest.rungs[r], fit) / len(fold.train), 0.25)
@@ -158,13 +158,13 @@ class _Fitter:
             r, fold, noise, earlier.parameters if isinstance(earlier, Fit) else None
         )
         if not problem.rung.stop_early:
-            return self._solve(problem, r, fold.name)
+            return self.solve(problem, r, fold.name)
         inner = self._problem(r, self.contest.inner_split(fold.train), noise)
-        trial = self._solve(inner, r, f"{fold.name} inner")
+        trial = self.solve(inner, r, f"{fold.name} inner")
         if isinstance(trial, RunError):
             return trial
         iterations = int(trial.history[:, 1].argmin())
-        fit = self._solve(replace(problem, most_iterations=iterations), r, fold.name)
+        fit = self.solve(replace(problem, most_iterations=iterations), r, fold.name)
         return (
             fit
             if isinstance(fit, RunError)
@@ -193,7 +193,7 @@ class _Fitter:
             return own
         source = self.contest.rungs[r].candidate.inherits(self.contest.rungs[p].candidate)
         problem = self._problem(r, fold, noise, parent.parameters[source])
-        again = self._solve(problem, r, f"{fold.name} restart")
+        again = self.solve(problem, r, f"{fold.name} restart")
         if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
             return own
         return _charged(again, own)

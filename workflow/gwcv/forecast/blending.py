@@ -1,6 +1,5 @@
 """One simulator's forecast: each final fit's values, and their weighted sum."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,10 +27,8 @@ class Blender:
     weights: np.ndarray
     workshop: Workshop
 
-    def forecast(
-        self, simulator: Simulator, size: int, title: str, also: Iterable[int]
-    ) -> Forecast:
-        """`also` are entries to run though they have no weight; those may fail."""
+    def forecast(self, simulator: Simulator, size: int, title: str) -> Forecast:
+        """Every candidate is run. One with no weight may fail, unless it was chosen."""
         weights, progress = self.weights, self.workshop.progress
 
         def run(n: int) -> np.ndarray:
@@ -40,13 +37,13 @@ class Blender:
             try:
                 return needed_run(simulator, entry.properties, np.arange(size))
             except RunError as failure:
-                if weights[n]:
+                if weights[n] or n == self.comparison.chosen:
                     raise RunError(
                         f'The run of "{entry.name}" for {title} failed: {failure}.'
                     ) from None
             return np.full(size, np.nan)
 
-        wanted = sorted({*also, *np.flatnonzero(weights).tolist()})
+        wanted = sorted({*self.comparison.leaders, *np.flatnonzero(weights).tolist()})
         progress.stage(f"Running {title}", len(wanted))
         by_entry = run_graph(
             {n: Job(partial(run, n)) for n in wanted}, self.workshop.jobs, progress

@@ -11,46 +11,67 @@ from gwcv.errors import RunError
 from gwcv.execution.graph import Job, run_graph
 from gwcv.forecast.blending import Blender, Forecast
 from gwcv.forecast.fields import Field, as_fields, changes, field_probes
+from gwcv.monitoring.probes import Probes
+from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """`budgets` cover the record, by candidate; the deck's own has a blank name."""
+class Course:
+    """Some probes of one deck, and their forecast."""
 
-    base: Forecast
-    scenarios: dict[str, Forecast]
+    simulator: Simulator
+    probes: Probes
+    forecast: Forecast
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`courses` are at the wells and `mapped` in every cell, by scenario; the base's name is blank.
+
+    `budgets` cover the record, by candidate; the deck's own has a blank name.
+    """
+
+    courses: dict[str, Course]
+    mapped: dict[str, Course]
     fields: list[Field]
     budgets: dict[str, Balance]
+
+    @property
+    def base(self) -> Forecast:
+        return self.courses[""].forecast
 
 
 def make_outlook(engine: Engine, comparison: Comparison, workshop: Workshop, full: bool) -> Outlook:
     """Maps and budgets serve only the report, and are made only if `full`."""
-    site, leaders = engine.site, comparison.leaders
-    weights = comparison.weights(site.study.forecast.method == "average")
-    blender = Blender(comparison, weights, workshop)
-    base = blender.forecast(engine.forecaster, len(site.probes), "the forecast", leaders)
-    scenarios = {
-        s.name: blender.forecast(
-            engine.futures[s.name], len(s.probes), f'scenario "{s.name}"', leaders
-        )
-        for s in site.scenarios
-    }
+    site = engine.site
+    blender = Blender(
+        comparison, comparison.weights(site.study.forecast.method == "average"), workshop
+    )
+
+    def course(simulator: Simulator, probes: Probes, title: str) -> Course:
+        return Course(simulator, probes, blender.forecast(simulator, len(probes), title))
+
+    courses = {"": course(engine.forecaster, site.probes, "the forecast")}
+    for scenario in site.scenarios:
+        name = scenario.name
+        courses[name] = course(engine.futures[name], scenario.probes, f'scenario "{name}"')
     if not full:
-        return Outlook(base, scenarios, [], {})
-    return Outlook(base, scenarios, _fields(engine, blender), _budgets(engine, blender))
-
-
-def _fields(engine: Engine, blender: Blender) -> list[Field]:
-    site, found = engine.site, {}
-    for scenario in (None, *site.scenarios):
-        name = scenario.name if scenario else ""
-        if probes := field_probes(site, scenario):
-            simulator = engine.watching(probes, scenario)
-            values = blender.forecast(simulator, len(probes), "the maps", ()).reported
-            found[name] = as_fields(site, name, "value", probes, values)
+        return Outlook(courses, {}, [], {})
+    mapped = {
+        scenario.name if scenario else "": course(
+            engine.watching(probes, scenario), probes, "the maps"
+        )
+        for scenario in (None, *site.scenarios)
+        if (probes := field_probes(site, scenario))
+    }
+    found = {
+        name: as_fields(site, name, "value", c.probes, c.forecast.reported)
+        for name, c in mapped.items()
+    }
     base = found.pop("", [])
-    return base + [f for fields in found.values() for f in fields + changes(site, base, fields)]
+    fields = base + [f for own in found.values() for f in own + changes(site, base, own)]
+    return Outlook(courses, mapped, fields, _budgets(engine, blender))
 
 
 def _budgets(engine: Engine, blender: Blender) -> dict[str, Balance]:

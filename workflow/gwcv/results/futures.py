@@ -1,27 +1,35 @@
-"""The tables of the scenarios and of the water budgets."""
+"""The tables of the scenarios, the water budgets and the forecast's uncertainty."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from gwcv.decks.deck import Balance
-from gwcv.results.columns import at_probes
+from gwcv.results.columns import at_probes, dates
 from gwcv.results.summary import Outcome
 from gwcv.spreadsheet import Columns, from_records, stacked
+from gwcv.uncertainty.answers import TIMES
 
 _SCENARIO_COLUMNS = ("well", "time", "variable", "value", "change")
+_UNCERTAINTY_COLUMNS = {
+    "spectrum": (),
+    "identifiability": (),
+    "correlations": ("first", "second", "correlation"),
+    "surface": ("first", "second", "loss"),
+    "worth": ("well", "variance_increase"),
+}
 
 
 def scenario_tables(outcome: Outcome) -> dict[str, Columns]:
     site, comparison, base = outcome.site, outcome.comparison, outcome.forecast
     reported, whole, by_candidate = [], [], []
     for scenario in site.scenarios:
-        forecast, probes = outcome.outlook.scenarios[scenario.name], scenario.probes
+        forecast, probes = outcome.outlook.courses[scenario.name].forecast, scenario.probes
         rows, name = np.arange(len(probes)), scenario.name
         values = {
             "value": forecast.reported,
             "change": scenario.change(forecast.reported, base.reported),
-        }
+        } | outcome.assessment.bands.get(name, {})
         later = rows[site.is_forecast(probes)]
         reported.append(at_probes(site.calendar, probes, later, values, scenario=name))
         whole.append(at_probes(site.calendar, probes, rows, values, scenario=name))
@@ -33,6 +41,23 @@ def scenario_tables(outcome: Outcome) -> dict[str, Columns]:
     empty: Columns = {key: [] for key in ("scenario", *_SCENARIO_COLUMNS)}
     tables = {"scenarios": reported, "scenario_curves": whole, "candidate_scenarios": by_candidate}
     return {name: stacked(parts) if parts else empty for name, parts in tables.items()}
+
+
+def uncertainty_tables(outcome: Outcome) -> dict[str, Columns]:
+    found, calendar = outcome.assessment, outcome.site.calendar
+    answers = dict(stacked(found.answers))
+    if calendar.origin:
+        for key in [key for key in answers if key.startswith(TIMES)]:
+            name = (
+                key.replace("_time", "_date")
+                if "_time" in key
+                else key.replace("_above", "_above_date")
+            )
+            answers[name] = dates(calendar, np.asarray(answers[key]))
+    return {"answers": answers} | {
+        name: from_records(found.tables.get(name, [])) or {key: [] for key in columns}
+        for name, columns in _UNCERTAINTY_COLUMNS.items()
+    }
 
 
 def budget_table(budgets: Mapping[str, Balance]) -> Columns:

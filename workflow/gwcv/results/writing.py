@@ -8,7 +8,7 @@ import numpy as np
 from gwcv.comparison import tables
 from gwcv.residuals import errors
 from gwcv.results.columns import at_probes
-from gwcv.results.futures import budget_table, scenario_tables
+from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
 from gwcv.results.maps import conductivity_maps, field_maps, site_maps
 from gwcv.results.summary import Outcome, summarise, write_summary
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
@@ -23,14 +23,15 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         for name, n in leaders.items()
     ]
     known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
+    reported = {"value": forecast.reported} | outcome.assessment.bands.get("", {})
     contents = {
         "forecast": at_probes(
             site.calendar,
             site.probes,
             np.flatnonzero(site.is_forecast(site.probes)),
-            forecast.reported,
+            reported,
         ),
-        "curve": at_probes(site.calendar, site.probes, site.curve_rows, forecast.reported),
+        "curve": at_probes(site.calendar, site.probes, site.curve_rows, reported),
         "candidate_curves": stacked(curves),
         "truth": at_probes(site.calendar, site.probes, known, site.truth),
         "wells": {
@@ -40,6 +41,7 @@ def write_results(folder: Path, outcome: Outcome) -> None:
             "gauge": np.isin(np.arange(len(site.wells.x)), list(site.wells.features)),
         },
         **scenario_tables(outcome),
+        **uncertainty_tables(outcome),
         "budgets": budget_table(outcome.outlook.budgets),
         "samples": _samples(outcome),
         "residuals": _residuals(outcome),
@@ -59,12 +61,16 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         write_table(folder / f"{name}.csv", columns)
     fitted = [comparison.entries[n].properties for n in comparison.leaders]
     maps: dict[str, Any] = site_maps(site) | conductivity_maps(site, fitted)
-    maps |= field_maps(outcome.outlook.fields)
+    maps |= field_maps(outcome.outlook.fields + outcome.assessment.fields)
     np.savez_compressed(folder / "maps.npz", **maps)
     site.deck.write(folder / "deck", comparison.winner.properties)
     for n, scenario in enumerate(site.scenarios, 1):
         carried = scenario.transfer.properties(comparison.winner.properties)
         scenario.deck.write(folder / f"deck-scenario-{n}", carried)
+    for n, member in enumerate(
+        outcome.assessment.members if site.study.uncertainty.export else (), 1
+    ):
+        site.deck.write(folder / "ensemble" / f"member-{n:04}", member)
     write_summary(folder, summary)
 
 

@@ -1,0 +1,117 @@
+"""Equally likely values of a forecast, from which every band and chance is read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from gwcv.study.variables import dimension
+
+BAND = (0.05, 0.95)
+# Values spread in proportion to their size, down to this share of the variable's largest.
+_KNEE = 0.05
+_LEVELS = ("head", "stage", "head_difference")
+_VALUES_AT_ONCE = 2_000_000
+
+
+class Spread(Protocol):
+    def __len__(self) -> int:
+        """The number of members."""
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """[member, row]"""
+
+    def less(self, base: Self, rows: np.ndarray) -> Self:
+        """Each member's change from its own value at those rows of the base forecast."""
+
+
+@dataclass(frozen=True)
+class SampledSpread:
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        return self.values[:, rows]
+
+    def less(self, base: "SampledSpread", rows: np.ndarray) -> "SampledSpread":
+        return SampledSpread(self.values - base.values[:, rows])
+
+
+@dataclass(frozen=True)
+class LinearSpread:
+    """A member is one candidate's forecast, moved along the `slopes` found at `anchor`.
+
+    It moves on the asinh scale, on which a concentration or a drawdown is nearer to linear.
+    """
+
+    variable: np.ndarray
+    forecasts: np.ndarray
+    anchor: np.ndarray
+    slopes: np.ndarray
+    picks: np.ndarray
+    departures: np.ndarray
+    is_change: bool = False
+
+    def __len__(self) -> int:
+        return len(self.picks)
+
+    @cached_property
+    def _scales(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's knee, and the least that it can be."""
+        knee, floor = np.empty(len(self.anchor)), np.full(len(self.anchor), -np.inf)
+        for name in np.unique(self.variable).tolist():
+            mine = self.variable == name
+            largest = np.nan_to_num(np.abs(self.anchor[mine])).max() or 1.0
+            # Far below the knee the scale is linear, as suits a level above a datum.
+            knee[mine] = largest * (1e4 if name in _LEVELS and not self.is_change else _KNEE)
+            if dimension(name) in ("concentration", "mass") and not self.is_change:
+                floor[mine] = 0
+        return knee, floor
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        knee, floor = (scale[rows] for scale in self._scales)
+        moves = self.departures @ self.slopes[rows].T / np.hypot(knee, self.anchor[rows])
+        centres = np.arcsinh(self.forecasts[:, rows] / knee)[self.picks]
+        return np.maximum(knee * np.sinh(centres + np.clip(moves, -10, 10)), floor)
+
+    def less(self, base: "LinearSpread", rows: np.ndarray) -> "LinearSpread":
+        return replace(
+            self,
+            forecasts=self.forecasts - base.forecasts[:, rows],
+            anchor=self.anchor - base.anchor[rows],
+            slopes=self.slopes - base.slopes[rows],
+            is_change=True,
+        )
+
+
+def in_parts(spread: Spread, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some of `rows` along its first axis at a time, and the members' values in their shape."""
+    for part in np.array_split(rows, rows.size * len(spread) // _VALUES_AT_ONCE + 1):
+        if len(part):
+            yield part, spread.at(part.ravel()).reshape(len(spread), *part.shape)
+
+
+def quantiles(values: np.ndarray) -> np.ndarray:
+    """The band over the first axis, among the members that have a value."""
+    ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
+    places = np.multiply.outer(BAND, np.maximum(count - 1, 0)).round().astype(int)
+    return np.take_along_axis(ordered, places, axis=0)
+
+
+def band(spread: Spread, reported: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """It always takes in the reported value. Other rows are NaN."""
+    found = np.full((2, len(reported)), np.nan)
+    for part, values in in_parts(spread, rows):
+        found[:, part] = quantiles(values)
+    return np.minimum(found[0], reported), np.maximum(found[1], reported)
+
+
+def chance_above(spread: Spread, limits: np.ndarray) -> np.ndarray:
+    found = np.full(len(limits), np.nan)
+    for part, values in in_parts(spread, np.flatnonzero(np.isfinite(limits))):
+        found[part] = (values > limits[part]).mean(axis=0)
+    return found
