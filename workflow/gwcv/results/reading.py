@@ -1,5 +1,6 @@
 """A results folder as DataFrames."""
 
+import html
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,15 @@ import pandas as pd
 from gwcv.errors import InputError
 from gwcv.results.summary import read_summary
 
-_TEXT = ("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term")
+_TEXT = (
+    *("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term"),
+    *("detail", "file", "sha256", "version"),
+)
+_IN_A_NOTEBOOK = {
+    "candidates": ["name", "n_parameters", "train_loss", "test_loss", "paired_se", "win_share"],
+    "answers": None,
+    "checks": None,
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +41,10 @@ class Results:
     correlations: pd.DataFrame
     surface: pd.DataFrame
     worth: pd.DataFrame
+    checks: pd.DataFrame
+    statistics: pd.DataFrame
+    inputs: pd.DataFrame
+    versions: pd.DataFrame
     truth: pd.DataFrame
     wells: pd.DataFrame
     samples: pd.DataFrame
@@ -53,6 +66,21 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results: {self.summary['headline']}>"
 
+    def _repr_html_(self) -> str:
+        verdict = " ".join([self.summary["headline"], *self.summary["cautions"].values()])
+        parts = [f"<p>{html.escape(verdict)}</p>"]
+        for name, columns in _IN_A_NOTEBOOK.items():
+            table = getattr(self, name)
+            shown = table[columns] if columns else table.dropna(axis="columns", how="all")
+            parts.append(f"<h4>{name}</h4>")
+            parts.append(
+                shown.to_html(index=False, na_rep="", float_format="{:.5g}".format, max_rows=30)
+            )
+        tables = ", ".join(f.name for f in fields(self)[2:] if f.name not in _IN_A_NOTEBOOK)
+        # Without these classes, a notebook would set a name between dollar signs as mathematics.
+        opening = '<div class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}{''.join(parts)}<p>Other tables: {tables}.</p></div>"
+
 
 def read_table(path: Path) -> pd.DataFrame:
     table = pd.read_csv(
@@ -60,8 +88,10 @@ def read_table(path: Path) -> pd.DataFrame:
     )
     for column in table.columns.intersection(_TEXT):
         table[column] = table[column].str.removeprefix("'")
-    if "date" in table:
-        table["date"] = pd.to_datetime(table["date"].to_numpy("datetime64[s]"))
+    for column in (name for name in table if "date" in name.split("_")):
+        table[column] = pd.to_datetime(
+            np.array(table[column].to_numpy(object, na_value=None), "M8[s]")
+        )
     return table
 
 

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,18 @@ class Outcome:
     def forecast(self) -> Forecast:
         return self.outlook.base
 
+    @property
+    def fitted_rows(self) -> np.ndarray:
+        """The samples that the final fits were fitted to."""
+        contest = self.comparison.contest
+        return contest.training_sets[contest.final].train
+
+    @cached_property
+    def unseen_stresses(self) -> list[str]:
+        """Those of the base forecast."""
+        deck, samples, probes = self.site.deck, self.site.samples, self.site.probes
+        return list(unseen_stresses(deck, samples.time.max(), deck, probes.time.max()))
+
 
 def summarise(outcome: Outcome) -> dict[str, Any]:
     site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
@@ -75,9 +88,8 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
         },
         "bands": outcome.assessment.summary,
         "reported": site.reported,
-        "unseen_stresses": list(
-            unseen_stresses(site.deck, site.samples.time.max(), site.deck, site.probes.time.max())
-        ),
+        "unseen_stresses": outcome.unseen_stresses,
+        "limits": site.study.limits,
         "scenarios": [{"name": s.name, "unseen_stresses": s.unseen} for s in site.scenarios],
         "left_out": [str(rows) for rows in site.left_out],
         "candidates": candidates,

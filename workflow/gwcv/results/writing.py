@@ -7,9 +7,12 @@ import numpy as np
 
 from gwcv.comparison import tables
 from gwcv.residuals import errors
+from gwcv.results.checks import check_table
 from gwcv.results.columns import at_probes
 from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
 from gwcv.results.maps import conductivity_maps, field_maps, site_maps
+from gwcv.results.provenance import input_table, version_table
+from gwcv.results.statistics import statistics_table
 from gwcv.results.summary import Outcome, summarise, write_summary
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 
@@ -43,6 +46,10 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         **scenario_tables(outcome),
         **uncertainty_tables(outcome),
         "budgets": budget_table(outcome.outlook.budgets),
+        "checks": check_table(outcome),
+        "statistics": statistics_table(outcome),
+        "inputs": input_table(outcome),
+        "versions": version_table(),
         "samples": _samples(outcome),
         "residuals": _residuals(outcome),
         "held_out": _held_out(outcome),
@@ -142,6 +149,7 @@ def _residuals(outcome: Outcome) -> Columns:
         "x": site.wells.x[wells],
         "y": site.wells.y[wells],
         "non_detect": site.samples.censored,
+        "fitted": np.isin(rows, outcome.fitted_rows),
         "simulated": fitted,
         "residual": errors(site.observed, rows, fitted),
         "held_out": held_out,

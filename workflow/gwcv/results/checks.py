@@ -1,0 +1,249 @@
+"""checks.csv: named checks against the thresholds in the study's [checks] table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from gwcv.calibrators.protocol import ITERATION_LIMIT
+from gwcv.decks.deck import Balance
+from gwcv.errors import RunError
+from gwcv.residuals import Misfit, stabilised
+from gwcv.results.grid_numbers import grid_numbers
+from gwcv.results.statistics import patterns
+from gwcv.results.summary import Outcome
+from gwcv.simulators.protocol import needed_run
+from gwcv.site.reading import Site
+from gwcv.spreadsheet import Columns, from_records
+from gwcv.study.variables import basis, dimension
+
+# A concentration this many standard deviations above zero is the plume, and not noise.
+_PLUME_DEVIATIONS = 3
+# On a map, the plume is where the concentration exceeds this share of its peak.
+_PLUME_SHARE = 0.01
+# The cells beside a pumping well would otherwise decide the grid numbers.
+_CELL_QUANTILE = 0.9
+_MOST_NAMES = 8
+_NEEDS_REPORT = "It is made only with the report, and needs a model run that succeeds."
+
+
+@dataclass(frozen=True)
+class Check:
+    """`check` is its key in [checks]. `status` is passed, warning, inconclusive or not run."""
+
+    check: str
+    variable: str
+    scenario: str
+    value: float
+    threshold: float
+    status: str
+    detail: str
+
+
+def _judged(
+    site: Site, key: str, value: float, detail: str, variable: str = "", scenario: str = ""
+) -> Check:
+    threshold = getattr(site.study.checks, key)
+    status = "not run" if np.isnan(value) else "warning" if abs(value) > threshold else "passed"
+    return Check(key, variable, scenario, float(value), threshold, status, detail)
+
+
+def check_table(outcome: Outcome) -> Columns:
+    makers = _balances, _grid, _convergence, _residuals, _arrivals, _length, _stresses
+    return from_records([asdict(check) for make in makers for check in make(outcome)])
+
+
+def _has_transport(site: Site) -> bool:
+    return any(basis(variable) == "concentration" for variable in np.unique(site.probes.variable))
+
+
+def _named(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
+
+
+def water_error(budget: Balance) -> float:
+    inflow, outflow = sum(budget.inflow.values()), sum(budget.outflow.values())
+    return 2 * (inflow - outflow) / (inflow + outflow or 1)
+
+
+def _balances(outcome: Outcome) -> Iterator[Check]:
+    site, budgets = outcome.site, {k: v for k, v in outcome.outlook.budgets.items() if k}
+    gaps = {"water_balance": {name: water_error(budget) for name, budget in budgets.items()}}
+    if _has_transport(site):
+        gaps["solute_balance"] = {
+            name: budget.solute_error
+            for name, budget in budgets.items()
+            if budget.solute_error is not None
+        }
+    for key, by_candidate in gaps.items():
+        if by_candidate:
+            name, gap = max(by_candidate.items(), key=lambda item: abs(item[1]))
+            detail = f'In less out, over their mean, during the record. "{name}" has the largest.'
+            yield _judged(site, key, gap, detail)
+        else:
+            yield _judged(site, key, np.nan, _NEEDS_REPORT)
+
+
+def _chosen_heads(outcome: Outcome) -> list[np.ndarray]:
+    """In every cell, at the ends of the record and of the forecast."""
+    site = outcome.site
+    if not (outcome.outlook.budgets or outcome.outlook.fields):
+        return []
+    times = np.setdiff1d([site.samples.time.max(), site.probes.time.max()], 0)
+    probes = site.network.everywhere(site.deck, ["head"], times)
+    simulator, properties = outcome.engine.watching(probes), outcome.comparison.winner.properties
+    heads = np.full((len(times), site.grid.size), np.nan)
+    try:
+        values = needed_run(simulator, properties, np.arange(len(probes)))
+    except RunError:
+        return []
+    heads[np.searchsorted(times, probes.time), probes.well] = values
+    return list(heads)
+
+
+def _plume_cells(outcome: Outcome) -> np.ndarray:
+    """All the cells that carry solute, where no map shows a plume."""
+    plumes = [
+        field.values > _PLUME_SHARE * np.nan_to_num(field.values).max()
+        for field in outcome.outlook.fields
+        if (field.scenario, field.kind, dimension(field.variable)) == ("", "value", "concentration")
+    ]
+    cells = np.any(plumes, axis=0) if np.any(plumes) else outcome.site.deck.active("concentration")
+    return np.ravel(np.asarray(cells))
+
+
+def _grid(outcome: Outcome) -> Iterator[Check]:
+    site, step = outcome.site, outcome.site.deck.longest_transport_step
+    if not _has_transport(site):
+        return
+    if not (heads := _chosen_heads(outcome)):
+        yield from (_judged(site, key, np.nan, _NEEDS_REPORT) for key in ("peclet", "courant"))
+        return
+    properties = {name: own.values for name, own in site.deck.properties.items()}
+    properties |= outcome.comparison.winner.properties
+    numbers = np.fmax.reduce([grid_numbers(site.grid, properties, h, step or 0) for h in heads])
+    inside = numbers[:, _plume_cells(outcome) & ~np.isnan(numbers).any(axis=0)]
+    peclet, courant = (
+        np.quantile(inside, _CELL_QUANTILE, axis=1, method="higher") if inside.size else (0.0, 0.0)
+    )
+    most = f"{_CELL_QUANTILE:.0%} of the plume's cells are at or below it"
+    why = "Above the threshold, the grid may smear the front; smaller cells would help."
+    yield _judged(site, "peclet", peclet, f"{most}. {why}")
+    if step is None:
+        yield _judged(site, "courant", np.nan, "The program shortens its steps to suit the flow.")
+    else:
+        why = "Above the threshold, the time steps may smear the front; shorter ones would help."
+        yield _judged(site, "courant", courant, f"{most}, before retardation. {why}")
+
+
+def _convergence(outcome: Outcome) -> Iterator[Check]:
+    comparison = outcome.comparison
+    attempts = [
+        (rung.candidate.name, attempt)
+        for rung, made in zip(comparison.contest.rungs, comparison.fits.attempts, strict=True)
+        for attempt in made
+    ]
+    names = [
+        name
+        for name, attempt in attempts
+        if isinstance(attempt, RunError) or attempt.stop_reason == ITERATION_LIMIT
+    ]
+    whose = f" They belong to {_named(list(dict.fromkeys(names)))}." if names else ""
+    detail = f"Of {len(attempts):,} fits, those that failed or reached the iteration limit.{whose}"
+    yield _judged(outcome.site, "unconverged_fits", len(names), detail)
+
+
+def _final_misfit(outcome: Outcome) -> Misfit:
+    comparison = outcome.comparison
+    noise = comparison.fits.noise[comparison.contest.final]
+    return Misfit.of(outcome.site.observed, outcome.fitted_rows, noise)
+
+
+def _detected(misfit: Misfit) -> np.ndarray:
+    return ~misfit.censored & (misfit.observed > _PLUME_DEVIATIONS * misfit.absolute)
+
+
+_PATTERNS = {
+    "bias": "The mean residual over their RMS. Positive means that the model is too high.",
+    "trend": "The correlation with time, within wells. A drift will carry on into the forecast.",
+    "autocorrelation": "The correlation of each residual with the next at its well. If high, the "
+    "misfit is more than noise, and the samples say less than their number suggests.",
+}
+
+
+def _residuals(outcome: Outcome) -> Iterator[Check]:
+    site, misfit = outcome.site, _final_misfit(outcome)
+    samples, simulated = (
+        site.samples.take(misfit.rows),
+        outcome.comparison.winner.final.training_values,
+    )
+    noise = misfit.absolute, misfit.relative
+    residual = stabilised(simulated, *noise) - stabilised(misfit.observed, *noise)
+    # No reading is negative, so the noise about a clean well would pass for a bias.
+    least = np.maximum(_PLUME_DEVIATIONS * misfit.absolute, misfit.observed * misfit.censored)
+    in_plume = (simulated > least) | _detected(misfit)
+    for variable in np.unique(samples.variable).tolist():
+        mine = samples.variable == variable
+        if dimension(variable) == "concentration":
+            mine &= in_plume
+        if not mine.any():
+            yield _judged(site, "bias", np.nan, "No sample stands clear of the noise.", variable)
+            continue
+        found = patterns(
+            residual[mine], samples.well[mine], samples.time[mine], misfit.shares[mine]
+        )
+        for key, (value, count) in found.items():
+            if not count:
+                continue
+            check = _judged(site, key, value, _PATTERNS[key], variable)
+            if check.status == "warning" and abs(value) < 2 / np.sqrt(count):
+                chance = " With so few samples, chance could give this."
+                check = replace(check, status="inconclusive", detail=check.detail + chance)
+            yield check
+
+
+def _arrivals(outcome: Outcome) -> Iterator[Check]:
+    site, misfit, curves = outcome.site, _final_misfit(outcome), outcome.site.curve_rows
+    samples, probes = site.samples.take(misfit.rows), site.probes
+    for solute in sorted({*site.study.solutes} & {*samples.variable.tolist()}):
+        mine = samples.variable == solute
+        clean = np.setdiff1d(samples.well[mine], samples.well[mine & _detected(misfit)])
+        level = _PLUME_DEVIATIONS * np.median(misfit.absolute[mine])
+        rows = curves[
+            (probes.variable[curves] == solute) & (probes.time[curves] > samples.time.max())
+        ]
+        later = np.intersect1d(clean, probes.well[rows[outcome.forecast.reported[rows] > level]])
+        above = f"{level:.3g} {site.units[solute]}".strip()
+        detail = (
+            f"{len(clean):,} of {len(np.unique(samples.well[mine])):,} wells never stood clear of "
+            f"the noise ({above}) in training."
+        )
+        if len(later):
+            names = _named(site.wells.names[later].tolist())
+            detail += f" No sample fixes the arrival that is forecast at {names}."
+        yield _judged(site, "unreached_wells", len(later), detail, solute)
+
+
+def _length(outcome: Outcome) -> Iterator[Check]:
+    site, times = outcome.site, outcome.site.samples.time[outcome.fitted_rows]
+    futures = {"": site} | {scenario.name: scenario for scenario in site.scenarios}
+    for name, future in futures.items():
+        steady = all(period.steady for period in future.deck.periods) and not _has_transport(site)
+        # A scenario that ends with the base forecast has nothing to add.
+        end, record = future.probes.time.max(), np.ptp(times)
+        if steady or (name and end <= site.probes.time.max()):
+            continue
+        ahead = max(end - times.max(), 0)
+        unit = site.deck.time_unit or "units of time"
+        detail = f"It runs {ahead:,.6g} {unit} beyond fitted samples that span {record:,.6g}."
+        ratio = ahead / record if record else np.inf if ahead else 0
+        yield _judged(site, "forecast_length", ratio, detail, scenario=name)
+
+
+def _stresses(outcome: Outcome) -> Iterator[Check]:
+    futures = {"": outcome.unseen_stresses} | {s.name: s.unseen for s in outcome.site.scenarios}
+    for name, unseen in futures.items():
+        detail = "; ".join(unseen) or "every stress stays within the record's range"
+        sentence = f"{detail[0].upper()}{detail[1:]}."
+        yield _judged(outcome.site, "unseen_stresses", len(unseen), sentence, scenario=name)

@@ -1,0 +1,31 @@
+"""Grid Peclet and Courant numbers along the layers, from heads by Darcy's law."""
+
+import numpy as np
+
+from gwcv.decks.deck import Properties
+from gwcv.decks.grid import Grid
+
+
+def grid_numbers(
+    grid: Grid, properties: Properties, heads: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """One of each for every cell; NaN where no water leaves it sideways.
+
+    Neither diffusion nor retardation is counted, and both would lower them.
+    """
+    first, second, edge = grid.contacts()
+    x, y = (centre.ravel() for centre in grid.centres)
+    distance = np.hypot(x[first] - x[second], y[first] - y[second])
+    corners = (grid.corners - grid.corners[:, :1]) @ [1, 1j]
+    area = np.abs((corners.conj() * np.roll(corners, -1, axis=1)).imag.sum(axis=1)) / 2
+    conductivity, drop = properties["conductivity"], heads[first] - heads[second]
+    upstream = np.where(drop > 0, first, second)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        between = 2 / (1 / conductivity[first] + 1 / conductivity[second])
+        # For each unit of thickness.
+        flow = np.nan_to_num(between * np.abs(drop) / distance * edge)
+        outflow = np.bincount(upstream, flow, grid.size)
+        outflow[outflow == 0] = np.nan
+        length = np.bincount(upstream, flow * distance, grid.size) / outflow
+        pores = np.tile(area, grid.shape[0]) * properties["porosity"]
+        return length / properties.get("dispersivity", 0.0), outflow * step / pores

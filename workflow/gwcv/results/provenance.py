@@ -1,0 +1,68 @@
+"""What a study was made from: the hashes of its inputs and programs, and library versions."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from gwcv import __version__
+from gwcv.results.summary import Outcome
+from gwcv.simulators.executables import find_program
+from gwcv.spreadsheet import Columns, from_records
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "matplotlib", "flopy", "pyemu")
+
+
+def version_table() -> Columns:
+    versions = {"gwcv": __version__, "Python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in _LIBRARIES}
+    return {"name": list(versions), "version": list(versions.values())}
+
+
+def _files(setting: Any, key: str = "") -> Iterator[tuple[str, Path]]:
+    """Every file that the study names, with the key that names it."""
+    if isinstance(setting, Path):
+        yield key, setting
+    elif isinstance(setting, Mapping):
+        for name, part in setting.items():
+            yield from _files(part, f"{key}.{name}".lstrip("."))
+    elif isinstance(setting, list | tuple):
+        for part in setting:
+            yield from _files(part, key)
+
+
+def _programs(outcome: Outcome) -> Iterator[str]:
+    site, engine = outcome.site, outcome.engine
+    if engine.simulator.name != "builtin" or engine.checks_builtin:
+        yield from (command[0] for command in site.deck.commands(frozenset(site.probes.quantities)))
+    if engine.calibrator.name == "pestpp":
+        yield "pestpp-glm"
+
+
+def _inputs(outcome: Outcome) -> Iterator[tuple[str, str, bytes]]:
+    site, settings = outcome.site, outcome.site.study.model_dump(warnings=False)
+    # Without their folders, so that the hash is the same on any machine.
+    text = json.dumps(settings, default=lambda v: v.name if isinstance(v, Path) else str(v))
+    yield "settings", "(all, with their defaults)", text.encode()
+    for key, path in dict.fromkeys(_files(settings)):
+        if path.is_file():
+            yield key, path.name, path.read_bytes()
+    decks = {"deck": site.deck} | {f"deck of {s.name}": s.deck for s in site.scenarios}
+    for role, deck in decks.items():
+        yield from ((role, name, text.encode("latin-1")) for name, text in deck.texts.items())
+    for name in _programs(outcome):
+        if program := find_program(name):
+            yield "program", name, program.read_bytes()
+
+
+def input_table(outcome: Outcome) -> Columns:
+    return from_records(
+        [
+            {"role": role, "file": name, "bytes": len(data)}
+            | {"sha256": hashlib.sha256(data).hexdigest()}
+            for role, name, data in _inputs(outcome)
+        ]
+    )
