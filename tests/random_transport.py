@@ -16,7 +16,7 @@ from gwcv.decks.quantities import of_species
 from gwcv.decks.reading import read_deck
 from gwcv.simulators.programs import ProgramSimulator
 
-RECORDED = Path(__file__).with_name("recorded")
+RECORDED = Path(__file__).with_name("recorded_transport")
 SCHEMES = {"upstream": (0, 1), "central": (0, 2), "TVD": (-1, 1)}
 LIST_KINDS = {"WEL": 2, "DRN": 3, "RIV": 4, "GHB": 5}
 
@@ -37,7 +37,7 @@ def mixed_deck(folder, seed, flow=(), **chosen):
         "growth": float(rng.choice([1, 1.2])),
         "longest": float(rng.choice([0, 6.1])),
         "saves": rng.random() < 0.5,
-        "uptake": rng.choice([-1.0, 0.0]),
+        "uptake": rng.choice([-1.0, -1.0, -1.0, 0.0]),
     }
     options = drawn | chosen
     # The link file is not true to the flow model under these two options.
@@ -63,12 +63,17 @@ def _medium(solute, water, rng, options):
     shape, lengths = water.bas6.ibound.shape, water.dis.perlen.array
     status = np.ones(shape, int)
     status.flat[rng.choice(status.size, 2, replace=False)] = -1, not options["holes"]
+    # FloPy counts confining beds among the layers.
+    beds = water.dis.laycbd.array
+    surfaces = np.concatenate([water.dis.top.array[None], water.dis.botm.array])
+    thickness = -np.diff(surfaces, axis=0)[np.arange(len(beds)) + np.cumsum(beds) - beds]
     saves = (lengths.sum() * np.array([0.23, 0.71])).round(1).tolist() * options["saves"]
     flopy.mt3d.Mt3dBtn(
         solute,
         ncomp=options["species"],
         mcomp=options["species"],
         icbund=status,
+        dz=thickness,
         prsity=rng.uniform(0.15, 0.35, shape),
         dt0=options["first_step"],
         ttsmult=options["growth"],
@@ -95,7 +100,7 @@ def _processes(solute, water, rng, options):
             **(
                 _by_species(options, dmcoef=lambda: rng.uniform(0, most, shape))
                 if own
-                else {"dmcoef": rng.uniform(0, most, shape[0])}
+                else {"dmcoef": rng.uniform(0, most, (shape[0], 1))}
             ),
         )
     if options["sorption"] or options["decay"]:
@@ -165,7 +170,14 @@ def plume_gap(probes, found, expected):
     return max(error[m].max() / expected[m].max() for m in probes.variable == species[:, None])
 
 
-EVERYTHING = {"species": 2, "dispersion": True, "sorption": True, "decay": True, "holes": True}
+EVERYTHING = {
+    "species": 2,
+    "uptake": -1,
+    "dispersion": True,
+    "sorption": True,
+    "decay": True,
+    "holes": True,
+}
 WATER_TABLE = {
     "shape": (3, 4, 5),
     "steady": [True, False],
@@ -185,7 +197,7 @@ def record():
         with tempfile.TemporaryDirectory() as scratch:
             chosen = EVERYTHING | options | {"scheme": scheme}
             deck = mixed_deck(Path(scratch), seed, WATER_TABLE, **chosen)
-        folder = RECORDED / f"transport_{scheme.lower()}"
+        folder = RECORDED / scheme.lower()
         shutil.rmtree(folder, ignore_errors=True)
         deck.write(folder, {})
         found = values_from(ProgramSimulator(deck, plume_probes(deck)))

@@ -29,6 +29,8 @@ def test_taylor_remainder_is_second_order(tmp_path, layers, weighting, cross_ter
     simulator, rng = BuiltinSimulator(deck, probes), np.random.default_rng(0)
     own = {name: found.values for name, found in deck.properties.items()}
     directions = {n: v[:, None] * rng.uniform(-1, 1, (len(v), count)) for n, v in own.items()}
+    # No water moves between equal fixed heads, and its speed has a kink if they part.
+    directions["level:CHD"] = own["level:CHD"][:, None] * rng.uniform(-1, 1, count)
     slopes = simulator.sensitivities(own, directions, np.arange(len(probes)))
     start = values_from(simulator)
     for n in range(count):
@@ -161,31 +163,51 @@ def setting(package, **values):
     return change
 
 
+def reactions(**flags):
+    return lambda _, transport: flopy.mt3d.Mt3dRct(transport, **{"igetsc": 0} | flags)
+
+
+def evapotranspiration(flow, transport):
+    flopy.modflow.ModflowEvt(flow)
+    transport.remove_package("SSM")
+    flopy.mt3d.Mt3dSsm(transport, cevt=5.0)
+
+
+def source(strength, kind):
+    def change(_, transport):
+        transport.remove_package("SSM")
+        flopy.mt3d.Mt3dSsm(transport, stress_period_data={0: [[0, 1, 1, strength, kind]]})
+
+    return change
+
+
+def thicker_in_transport(flow, transport):
+    flow.lpf.laytyp = [1, 0]
+    transport.btn.laycon, transport.btn.dz = [1, 1], 20.0
+
+
 UNCOVERED = {
-    "the GHB package": lambda flow, _: flopy.modflow.ModflowGhb(
-        flow, stress_period_data=[[0, 1, 1, 1.0, 1.0]]
-    ),
-    "the RCT package": lambda _, transport: flopy.mt3d.Mt3dRct(transport),
-    "the BCF6 package": lambda flow, _: (
-        flow.remove_package("LPF"),
-        flopy.modflow.ModflowBcf(flow),
+    "the DRT package": lambda flow, _: flopy.modflow.ModflowDrt(
+        flow, stress_period_data={0: [[0, 1, 1, 1.0, 1.0, 0, 0, 0, 0.0]]}
     ),
     "input for MT3D-USGS": lambda _, transport: transport.set_version("mt3d-usgs"),
-    "transient flow": setting("DIS", steady=False),
-    "convertible layers": setting("LPF", laytyp=1),
     "other than harmonic": setting("LPF", layavg=1),
     "no conductivity": setting("LPF", hk=0.0),
     "no fixed head": setting("BAS6", ibound=1),
-    "TVD": setting("ADV", mixelm=-1),
     "particle tracking": setting("ADV", mixelm=3),
-    "active for flow but not transport": setting("BTN", icbund=0),
-    "lagged cross terms": setting("GCG", ncrs=0, mxiter=5),
+    "sorption that is not linear": reactions(isothm=2),
+    "other than first-order decay": reactions(ireact=100),
+    "concentration of evapotranspiration": evapotranspiration,
+    "recirculating wells": source(-3.0, 2),
+    "point sources for other packages": source(1.0, 21),
+    "layer types that differ": thicker_in_transport,
+    "flow steps that differ": setting("BTN", nstp=7),
 }
 
 
 @pytest.mark.parametrize("reason", UNCOVERED)
 def test_a_deck_beyond_the_allow_list_is_refused_by_name(tmp_path, reason):
-    models = random_models(tmp_path, 0, shape=(2, 5, 6))
+    models = random_models(tmp_path, 0, shape=(2, 5, 6), one_flow_period=False, periods=2)
     names = tmp_path / "flow.nam", tmp_path / "transport.nam"
     assert choose_simulator("builtin", read_deck(*names), BOTH, False)[0] == "builtin"
     UNCOVERED[reason](*models)

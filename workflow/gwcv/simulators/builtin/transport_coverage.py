@@ -35,7 +35,7 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
             ((sources.kinds == WELL) & (sources.slots < 0)).any() for sources in every_list
         ),
         "a limit to the concentration of evapotranspiration (CEVT)": _limits_uptake(
-            deck, transport
+            deck, transport, scheme
         ),
         "layer types that differ from the flow model's (LAYCON)": _retyped(deck, transport),
         "flow steps that differ from the flow model's (NPER, NSTP)": not (
@@ -55,17 +55,19 @@ def _follows_the_flow(deck: Mf2005Deck, transport: Transport) -> bool:
     return len(flow) > len(whole) and flow[: len(whole)] == whole and last <= flow[len(whole)]
 
 
-def _limits_uptake(deck: Mf2005Deck, transport: Transport) -> bool:
+def _limits_uptake(deck: Mf2005Deck, transport: Transport, scheme: str) -> bool:
     """Whether a cell's concentration could cross a CEVT that is not negative.
 
     MT3DMS then switches between two equations, on rounding noise where the water is clean, and
-    does not always renew its matrix when it does. A limit of zero in salty water never switches.
+    does not always renew its matrix when it does. A limit of zero in salty water never switches,
+    unless central differences swing below zero.
     """
     evaporation = deck.boundaries.evaporation
     if not evaporation:
         return False
     for initial, periods in zip(transport.basic.initial, transport.mixing.periods, strict=True):
         salty = (initial[deck.grid.active & (transport.basic.status > 0)] > 0).all()
+        salty &= scheme != "central"
         for period, sources in enumerate(periods):
             if sources.evaporation:
                 acting = evaporation[min(period, len(evaporation) - 1)].rate.ravel() != 0
