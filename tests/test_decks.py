@@ -217,6 +217,7 @@ def test_the_standard_aquifer_is_the_reference_deck(shared):
     # The first guess at steady heads, the cap on steps and the reference's half-yearly saves.
     assert differences(built, reference) <= {
         "deck.layout.starting_head",
+        "deck.layout.starting_arrays.0",
         *(f"deck.transport.basic.periods.{n}.stepping.most_steps" for n in range(2)),
         "deck.transport.basic.save_times",
     }

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import flopy
 import numpy as np
@@ -30,6 +31,16 @@ STRESSES = (
 real_programs = pytest.mark.programs("mf2005", "mfnwt")
 
 
+def write_with_own(model):
+    """FloPy's files, and any package that was written by hand."""
+    model.write_input()
+    folder = Path(model.model_ws)
+    for path in folder.glob("own.*"):
+        kind = {".mnw": "MNW1", ".ets": "ETS", ".fhb": "FHB"}[path.suffix]
+        with (folder / "flow.nam").open("a") as names:
+            names.write(f"{kind} 82 {path.name}\n")
+
+
 def run_in(folder, program, name):
     done = subprocess.run([find_program(program), name], cwd=folder, capture_output=True, text=True)
     assert "Normal termination" in done.stdout, done.stdout[-500:]
@@ -54,7 +65,7 @@ def add_streams(model):
     reaches = flopy.modflow.ModflowStr.get_empty(3, 1)[0]
     for n in range(3):
         reaches[n] = (0, 0, n + 1, 1, n + 1, 90, 7.5 - n, 20, 4 - n, 5 - n, 2, 0.01, 0.03)
-    segments = {0: [[0] * 10]}
+    segments = {0: [[0] * 11]}
     flopy.modflow.ModflowStr(
         model, mxacts=3, nss=1, stress_period_data={0: reaches}, segment_data=segments
     )
@@ -85,7 +96,7 @@ def add_lake(model):
 
 def add_returning_drains(model):
     rows = {0: [[0, 0, 2, 4.0, 30.0, 2, 5, 5, 0.5]]}
-    flopy.modflow.ModflowDrt(model, stress_period_data=rows, options=["RETURNFLOW"])
+    flopy.modflow.ModflowDrt(model, stress_period_data=rows, options=["RETURNFLOW"], unitnumber=81)
 
 
 def add_long_well(model):
@@ -100,12 +111,25 @@ def add_long_well(model):
     )
 
 
+def add_old_long_well(model):
+    Path(model.model_ws, "own.mnw").write_text(
+        "2 53 0\nTHIEM\n2\n1 1 4 -30 0 0.2 0\n2 1 4 0 MN 0 0.2 0\n-1\n-1\n"
+    )
+
+
+def add_segmented_evaporation(model):
+    arrays = "".join(f"CONSTANT {value}\n" for value in (8, 1e-3, 4))
+    Path(model.model_ws, "own.ets").write_text(f"1 53 0 1\n1 1 1\n{arrays}" + "-1 -1 -1\n" * 2)
+
+
 # How to add each other package, and the label under which FloPy finds its flows.
 OTHERS = {
     "STR": (add_streams, "STREAM LEAKAGE"),
     "SFR": (add_routed_streams, "STREAM LEAKAGE"),
     "LAK": (add_lake, "LAKE  SEEPAGE"),
     "DRT": (add_returning_drains, "DRAINS (DRT)"),
+    "MNW1": (add_old_long_well, "MNW"),
+    "ETS": (add_segmented_evaporation, "ET SEGMENTS"),
     "MNW2": (add_long_well, "MNW2"),
 }
 COMMON = {"CHD": "CONSTANT HEAD", "WEL": "WELLS", "RIV": "RIVER LEAKAGE", "DRN": "DRAINS"}
@@ -130,7 +154,7 @@ def test_flows_and_budgets_match_the_files_that_flopy_reads(tmp_path, package, f
     if other:
         OTHERS[other][0](model)
         labels[other] = OTHERS[other][1]
-    model.write_input()
+    write_with_own(model)
     deck = read_deck(tmp_path / "flow.nam", None)
     assert set(deck.flow_packages) == set(labels)
 
@@ -140,7 +164,7 @@ def test_flows_and_budgets_match_the_files_that_flopy_reads(tmp_path, package, f
     steps = [(p, s) for p, period in enumerate(deck.periods) for s in range(len(period.steps))]
     orders = {step: ["save budget", "print budget"] for step in steps}
     flopy.modflow.ModflowOc(model, stress_period_data=orders, compact=False)
-    model.write_input()
+    write_with_own(model)
     run_in(tmp_path, PROGRAMS[package], "flow.nam")
 
     ends, cells = step_ends(deck.periods), np.arange(deck.grid.size)
@@ -159,6 +183,24 @@ def test_flows_and_budgets_match_the_files_that_flopy_reads(tmp_path, package, f
         assert [balance.inflow[name], balance.outflow[name]] == pytest.approx(listed / ends[-1])
 
 
+@real_programs
+def test_the_budget_tells_apart_two_stream_packages_and_one_unknown_to_gwcv(tmp_path):
+    model = random_flow_model(tmp_path, 1, **SITE | {"package": "LPF", "free": True})
+    add_streams(model)
+    add_routed_streams(model)
+    (tmp_path / "own.fhb").write_text("1 1 0 0 0 0 0\n82 1 0\n0\n82 1 0\n2 1 4 0 7.5\n")
+    write_with_own(model)
+    deck = read_deck(tmp_path / "flow.nam", None)
+    first = step_ends(deck.periods)[:1]
+    probes = probes_at(range(deck.grid.size), **{"flow:STR": first, "flow:SFR": first})
+    simulator = ProgramSimulator(deck, probes)
+    balance, flows = simulator.balance({}, first[0]), values_from(simulator).reshape(2, -1)
+    assert balance.inflow["SPECIFIED FLOWS"] == pytest.approx(7.5)
+    net = [balance.inflow[name] - balance.outflow[name] for name in ("STR", "SFR")]
+    assert net == pytest.approx(flows.sum(axis=1), rel=1e-5)
+    assert abs(net[0] - net[1]) > 1
+
+
 @pytest.mark.shared
 @real_programs
 @pytest.mark.parametrize("simulator", [ProgramSimulator, BuiltinSimulator])
@@ -166,7 +208,7 @@ def test_river_flow_matches_the_observation_process(shared, tmp_path, simulator)
     folder = writable_copy(shared / "decks" / "tc1_transient_hob", tmp_path / "tc1")
     deck = read_deck(folder / "tc1-true.nam", None)
     run_in(folder, "mf2005", "tc1-true.nam")
-    expected = np.loadtxt(folder / "tc1-true.orv.out", skiprows=1, usecols=0)
+    expected = np.loadtxt(folder / "tc1-true.orv.out", usecols=0)
     fifth = sum(period.length for period in deck.periods[:4])
     times = [0, fifth, fifth + 272.7713 * 86400]
     probes = probes_at(deck.flow_packages["RIV"].cells, **{"flow:RIV": times})

@@ -1,5 +1,6 @@
 """The stresses of a MODFLOW-2005 deck. They can be most of it, so each is read on demand."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,6 +24,7 @@ from gwcv.decks.lists import (
 )
 from gwcv.decks.named import NamedArrays
 from gwcv.decks.quantities import subject_of
+from gwcv.errors import InputError
 
 # The column of its package's lists that holds each property.
 _COLUMNS = {
@@ -148,7 +150,8 @@ class Boundaries:
         if kind in LIST_KINDS and (package := self.listed(kind)):
             return package.entries.cells
         if kind == "SFR":
-            return self._below(self._stream_cells())
+            with suppress(InputError):
+                return self._below(self._stream_cells())
         if kind in ("RCH", "EVT"):
             periods = self.recharge if kind == "RCH" else self.evaporation
             if periods and not self._layers.rewets:

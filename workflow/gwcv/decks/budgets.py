@@ -1,7 +1,7 @@
 """MODFLOW-2005's budgets: turn them on in a copy, and read them with NumPy alone."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import product
 from pathlib import Path
 
@@ -36,11 +36,15 @@ STORAGE = "storage"
 _UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "STR": 6, "SFR": 6}
 _ALWAYS_FREE = frozenset({"LPF", "UPW", "SFR", "MNW1", "MNW2"})
 _AQUIFER = ("LPF", "UPW", "BCF6")
-_VOLUME = re.compile(r"^ {4}(.{16}) =(.{17}) {6}.{16} =", re.MULTILINE)
+_VOLUME = re.compile(r"^ *([^=\n]*[^=\s]) *= *(\S+)", re.MULTILINE)
 
 
-def unit_edits(units: Units, wanted: Collection[str], unit: int, free: bool) -> list[Edit]:
-    """Send these packages' flows to the unit, and the others' nowhere."""
+def flow_file(kind: str) -> str:
+    return f"gwcv.{kind}.cbc"
+
+
+def unit_edits(units: Units, wanted: Mapping[str, int], free: bool) -> list[Edit]:
+    """Send these packages' flows to their units, and the others' nowhere."""
     edits = []
     for kind in units.packages & {*LABELS, *_AQUIFER} - {"CHD"}:
         cursor = units.package(kind)
@@ -48,16 +52,16 @@ def unit_edits(units: Units, wanted: Collection[str], unit: int, free: bool) -> 
         field = _UNIT_FIELDS.get(kind, 1)
         # A negative count of wells is followed by a count of their nodes.
         field += kind == "MNW2" and cursor.peek().lstrip().startswith("-")
-        saved = ("CHD" if kind in _AQUIFER else kind) in wanted
-        edits.append(cursor.field_edit(field, unit * saved, free or kind in _ALWAYS_FREE))
+        unit = wanted.get("CHD" if kind in _AQUIFER else kind, 0)
+        edits.append(cursor.field_edit(field, unit, free or kind in _ALWAYS_FREE))
     return edits
 
 
 def read_cell_flows(
-    path: Path, shape: tuple[int, ...], kind: str, steps: np.ndarray, cells: np.ndarray
+    folder: Path, shape: tuple[int, ...], kind: str, steps: np.ndarray, cells: np.ndarray
 ) -> np.ndarray:
     """[step, cell], for steps given as a period and a step that count from 1."""
-    flows = np.zeros((len(steps), len(cells)))
+    path, flows = folder / flow_file(kind), np.zeros((len(steps), len(cells)))
     if not path.exists():
         raise RunError(f"{path.name} is missing")
     # A package with nothing in it may save nothing.
@@ -102,12 +106,22 @@ def read_volumes(
     found = re.search(rf"{title}STRESS PERIOD *{period}\b{sides}", text, re.DOTALL)
     if not found:
         raise RunError(f"{listing.name} has no budget for step {step} of period {period}")
-    known = {label: kind for kind, label in LABELS.items() if kind in packages}
-    known |= {"STORAGE": STORAGE, LABELS["CHD"]: "CHD"}
     try:
-        return [
-            {known.get(name.strip(), name.strip()): number(v) for name, v in _VOLUME.findall(side)}
-            for side in found.groups()
-        ]
+        return [_named_volumes(side, ["CHD", *packages]) for side in found.groups()]
     except ValueError as wrong:
-        raise RunError(f"the budget in {listing.name} has a volume of {wrong}") from None
+        raise RunError(f"the budget in {listing.name} cannot be read at '{wrong}'") from None
+
+
+def _named_volumes(lines: str, packages: Collection[str]) -> dict[str, float]:
+    # STR and SFR share a label, and are listed in that order.
+    waiting = [(label, kind) for kind, label in LABELS.items() if kind in packages]
+    waiting.append(("STORAGE", STORAGE))
+    volumes: dict[str, float] = {}
+    for label, volume in _VOLUME.findall(lines):
+        known = next((pair for pair in waiting if pair[0] == label), None)
+        waiting = [pair for pair in waiting if pair is not known]
+        name = known[1] if known else label
+        volumes[name] = volumes.get(name, 0.0) + number(volume)
+    if STORAGE not in volumes:
+        raise ValueError(lines.strip()[:40])
+    return volumes

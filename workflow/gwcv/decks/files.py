@@ -23,7 +23,7 @@ _NAMING_KINDS = ("HSS", "RCT")
 _LEADING_NAME = re.compile(r"^([ \t]*)('[^'\n]*'|(?:[A-Za-z_/\\]|\.+[/\\])[^\s,]*)", re.MULTILINE)
 _MNW1_FOLDER = re.compile(r"\b((?:FILE|PREFIX):[ \t]*)\S*[/\\]", re.IGNORECASE)
 # What the programs write under names of their own.
-_WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|cbc|chd)", re.IGNORECASE)
+_WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|chd|\w+\.cbc)", re.IGNORECASE)
 _OUTPUTS = {"LIST", "GLOBAL", "FTL"}
 # MT3DMS holds 49 characters of a file's name.
 _LONGEST_NAME = 40

@@ -53,7 +53,7 @@ _SHORTENABLE_PACKAGES = _COMMON_PACKAGES | {
     *("UPW", *FLOW_SOLVERS, "DRT", "ETS", "FHB", "STR", "RES", "IBS"),
     *("SFR", "LAK", "UZF", "GAGE", "MNW1", "MNW2", "MNWI"),
 }
-_HEADS, _FLOWS = "gwcv.hds", "gwcv.cbc"
+_HEADS = "gwcv.hds"
 # LPF and BCF give this head to a cell that they drop for having no conductance.
 _DROPPED_HEAD = 888.88
 
@@ -240,13 +240,15 @@ class Mf2005Deck:
         saved = saving.numbered(saving.steps_of("head", "flow", BALANCE))
         last_period = max(last_period, saved[:, 0].max(initial=1) - 1)
         flow = entries[self.name_files[0]]
-        control, heads, flows = free_units(flow, 7)[4:]
+        kinds = [subject_of(name) for name in requests if kind_of(name) == "flow"]
+        # The link file takes its unit from the first few.
+        control, heads, *spare = free_units(flow, 6 + len(kinds))[4:]
         texts["gwcv.oc"] = saving.output_control(heads)
-        flow += Entry("OC", control, "gwcv.oc"), Entry("DATA(BINARY)", heads, _HEADS, ("REPLACE",))
-        if wanted := [subject_of(name) for name in requests if kind_of(name) == "flow"]:
-            edits += budgets.unit_edits(self._units()[0], wanted, flows, self.layout.free_format)
-            flow += (Entry("DATA(BINARY)", flows, _FLOWS, ("REPLACE",)),)
-        entries[self.name_files[0]] = flow
+        if wanted := dict(zip(kinds, spare, strict=True)):
+            edits += budgets.unit_edits(self._units()[0], wanted, self.layout.free_format)
+        outputs = {heads: _HEADS} | {unit: budgets.flow_file(kind) for kind, unit in wanted.items()}
+        binary = (Entry("DATA(BINARY)", *output, ("REPLACE",)) for output in outputs.items())
+        entries[self.name_files[0]] = (*flow, Entry("OC", control, "gwcv.oc"), *binary)
         if self.packages <= _SHORTENABLE_PACKAGES:
             edits.append(self.layout.shortened(last_period + 1))
         return edits
@@ -280,7 +282,7 @@ class Mf2005Deck:
                 found[name] = saving.series(name, values)
             elif name != BALANCE:
                 where = subject_of(name), saving.numbered(steps), requests[name].cells
-                values = budgets.read_cell_flows(folder / _FLOWS, self.grid.shape, *where)
+                values = budgets.read_cell_flows(folder, self.grid.shape, *where)
                 found[name] = saving.series(name, np.vstack([values[:1], values]))
         if self.transport and wanted_species(requests):
             found |= plumes.read_plumes(folder, self.transport, requests)

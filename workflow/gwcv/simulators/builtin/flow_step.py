@@ -58,9 +58,9 @@ class Equations:
         if colour is None:
             conductance = self.aquifer.conductance(Dual(head)).value
             return conductance, -conductance, loss
-        slope = np.asarray(self.aquifer.across_faces(Dual(head, np.eye(2)[colour])).slope)
+        even, odd = np.asarray(self.aquifer.across_faces(Dual(head, np.eye(2)[colour])).slope).T
         first = colour[self.aquifer.geometry.faces.first] == 0
-        return np.where(first, *slope.T), np.where(first, *slope.T[::-1]), loss
+        return np.where(first, even, odd), np.where(first, odd, even), loss
 
 
 def _by_cell(amounts: Dual, cells: np.ndarray, size: int) -> Dual:

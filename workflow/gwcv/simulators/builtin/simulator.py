@@ -102,7 +102,8 @@ class BuiltinSimulator:
                     )
                 yield step
 
-        output, steps = {}, recorded()
+        output: dict[str, Series] = {}
+        steps = recorded()
         solutes = {name: r for name, r in requests.items() if kind_of(name) == "concentration"}
         if self._transport and solutes:
             output |= self._transport.series(properties, (step.field for step in steps), solutes)
