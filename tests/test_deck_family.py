@@ -47,7 +47,12 @@ def test_a_rewritten_copy_reproduces_the_deck(tmp_path, monkeypatch, site):
     before, deck = contents(folder), reopened(folder)
     expected = plain_run(folder, commands, deck)
     assert deck.commands(BOTH) == commands
-    assert set(deck.properties) == PROPERTIES
+    second = {f"{name}:2" for name in ("decay", "sorption", "source", "initial_plume")}
+    assert set(deck.properties) == PROPERTIES | second | {
+        "initial_plume",
+        "level:CHD",
+        "pumping:WEL",
+    }
     assert gap(deck, own_values(deck, monkeypatch), expected) < 1e-5
     assert gap(deck, {}, expected, first_time_only=True) < 1e-5
     assert contents(folder) == before

@@ -67,7 +67,7 @@ def add_streams(model):
         reaches[n] = (0, 0, n + 1, 1, n + 1, 90, 7.5 - n, 20, 4 - n, 5 - n, 2, 0.01, 0.03)
     segments = {0: [[0] * 11]}
     flopy.modflow.ModflowStr(
-        model, mxacts=3, nss=1, stress_period_data={0: reaches}, segment_data=segments
+        model, mxacts=3, nss=1, istcb2=0, stress_period_data={0: reaches}, segment_data=segments
     )
 
 
