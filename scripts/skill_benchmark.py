@@ -4,6 +4,9 @@
 
 Each figure is a geometric mean over sites of a method's forecast RMS divided by that of one
 train-test split with equal weights. The defaults were tuned on seeds 0 to 23.
+
+The 90% bands are scored wherever the truth or the forecast exceeds 10 mg/L: by how often they hold
+the truth, and by their interval score over that of the winner's own linear bands.
 """
 
 import argparse
@@ -30,15 +33,34 @@ TARGET_MISFIT = {
     "candidates": [{"pilot_points": [7, 9], "regularisation": "target-misfit"}],
     "validation": {"folds": 1},
 }
+WINNER_ALONE = DEFAULT | {"forecast": {"method": "refit"}, "uncertainty": {"method": "fosm"}}
+
+
+def band_scores(default: gwcv.Results, plain: gwcv.Results) -> dict[str, float]:
+    keys = ["well", "time"]
+    truth = default.forecast[keys].merge(default.truth, on=keys)["value"]
+    scored = (truth > 10) | (default.forecast["value"] > 10)
+    held, scores = [], []
+    for results in (default, plain):
+        lower, upper = results.forecast["lower"], results.forecast["upper"]
+        miss = np.maximum(lower - truth, truth - upper).clip(lower=0)[scored]
+        held.append((miss == 0).mean())
+        scores.append(np.log(((upper - lower)[scored] + 20 * miss).mean()))
+    return {"interval score": scores[0] - scores[1], "coverage": held[0], "plain coverage": held[1]}
 
 
 def measure(seed: int) -> dict[str, Any]:
     site, template = SyntheticSite(seed), shipped("templates") / "synthetic-zones" / "study.toml"
     with tempfile.TemporaryDirectory() as folder:
         own = site.settings(Path(folder))
-        single, default, target = (
-            gwcv.run(gwcv.load_study(template, **own, **changes), jobs=1)
-            for changes in (SINGLE_SPLIT, DEFAULT, TARGET_MISFIT)
+        single, default, plain, target = (
+            gwcv.run(
+                gwcv.load_study(template, **own, **changes),
+                Path(folder, "out"),
+                jobs=1,
+                report=False,
+            )
+            for changes in (SINGLE_SPLIT, DEFAULT, WINNER_ALONE, TARGET_MISFIT)
         )
     by_name = default.candidates.set_index("name")["forecast_rms_concentration"]
     errors = {
@@ -48,7 +70,8 @@ def measure(seed: int) -> dict[str, Any]:
         "PHIMLIM": target.summary["forecast_rms"]["concentration"],
     }
     base = single.summary["forecast_rms"]["concentration"]
-    return {"class": site.kind, **{method: np.log(rms / base) for method, rms in errors.items()}}
+    ratios = {method: np.log(rms / base) for method, rms in errors.items()}
+    return {"class": site.kind} | ratios | band_scores(default, plain)
 
 
 def interval(values: np.ndarray) -> np.ndarray:
@@ -68,8 +91,9 @@ def main() -> None:
     for name, group in [*sites.groupby("class"), ("all", sites)]:
         print(f"{name} ({len(group)} sites)")
         for method in sites.columns[1:]:
-            low, high = np.exp(interval(group[method].to_numpy()))
-            print(f"  {method:<10}{np.exp(group[method].mean()):.3f}  ({low:.2f} to {high:.2f})")
+            figures = np.append(group[method].mean(), interval(group[method].to_numpy()))
+            mean, low, high = figures if "coverage" in method else np.exp(figures)
+            print(f"  {method:<16}{mean:.3f}  ({low:.2f} to {high:.2f})")
 
 
 if __name__ == "__main__":

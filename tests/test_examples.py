@@ -71,3 +71,20 @@ def test_a_model_that_fails_in_one_fold_is_scored_in_none():
     found = gwcv.select(models, x, 2 * x + np.sin(x))
     assert found.candidates["name"].tolist() == ["line"]
     assert "fragile" in found.cautions["failures"]
+
+
+def test_the_cooling_posterior_is_a_ribbon_and_matches_its_integral():
+    found = example("cooling")["study"]()
+    draws, surface = found.sample(), found.surface()
+    assert draws["p1"].corr(draws["p2"]) > 0.85
+    assert 0.5 < draws["noise"].median() < 2.5
+    # With the noise unknown, the posterior is the loss to the power of minus half the readings.
+    weights = surface["loss"] ** -4
+    for drawn, gridded in (("p1", "first"), ("p2", "second")):
+        mean = np.average(surface[gridded], weights=weights)
+        assert abs(draws[drawn].mean() - mean) < 0.2 * draws[drawn].std()
+
+
+def test_a_chain_that_has_not_converged_is_not_quoted():
+    with pytest.raises(gwcv.RunError, match="not converged"):
+        example("cooling")["study"]().sample(steps=100)

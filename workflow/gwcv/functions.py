@@ -1,7 +1,7 @@
 """The same selection for any Python function."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ from gwcv.candidates.rungs import Rung
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.contest import Contest, Workshop
 from gwcv.comparison.fits import fit_all
-from gwcv.comparison.scores import compare
+from gwcv.comparison.scores import Comparison, Entry, compare
 from gwcv.errors import InputError
+from gwcv.execution.graph import Progress
 from gwcv.residuals import Noise, Observed
 from gwcv.simulators.function import FunctionSimulator
 from gwcv.site.folds import Splitter
@@ -24,6 +25,8 @@ from gwcv.spreadsheet import from_records
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import ErrorModel, Validation
 from gwcv.study.tables import validated
+from gwcv.uncertainty import mcmc
+from gwcv.uncertainty.sloppiness import Sloppiness
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,31 @@ class Selection:
     held_out: pd.DataFrame
     parameters: dict[str, np.ndarray]
     models: Mapping[str, Model]
+    _comparison: Comparison = field(repr=False)
 
     def predict(self, x: ArrayLike, model: str | None = None) -> np.ndarray:
         """By the selected model, unless another is named."""
         name = model or self.selected
         return self.models[name].function(self.parameters[name], np.asarray(x))
+
+    def _entry(self, model: str | None) -> Entry:
+        return {entry.name: entry for entry in self._comparison.entries}[model or self.selected]
+
+    def surface(self, first: int = 0, second: int = 1, model: str | None = None) -> pd.DataFrame:
+        """The mean squared residual over two parameters, with the others as fitted."""
+        around = Sloppiness(self._comparison, self._entry(model))
+        return pd.DataFrame(around.surface_records(first, second, side=61))
+
+    def sample(self, model: str | None = None, steps: int = 10_000) -> pd.DataFrame:
+        """Posterior draws by MCMC, with the factor on the assumed noise in the last column.
+
+        Raises RunError if the chains have not converged within `steps`.
+        """
+        mcmc.require_emcee()
+        entry = self._entry(model)
+        chain = mcmc.sample(self._comparison, entry, steps, Progress())
+        names = entry.rung.candidate.blocks[0].names
+        return pd.DataFrame(chain.parameters, columns=names).assign(noise=chain.noise_factors)
 
 
 def select(
@@ -130,6 +153,7 @@ def select(
         pd.DataFrame(predictions),
         {entry.name: entry.final.parameters for entry in comparison.entries},
         models,
+        comparison,
     )
 
 

@@ -8,9 +8,11 @@ from gwcv.study.tables import AnyCase, Table
 
 
 class Uncertainty(Table):
-    method: Annotated[Literal["linear", "ensemble", "mcmc", "none"], AnyCase] = "linear"
-    """How the 90% bands are found: from one linearisation, from many refits to perturbed samples,
-    or by sampling the chosen candidate's posterior, which needs the `mcmc` extra.
+    method: Annotated[Literal["linear", "fosm", "ensemble", "mcmc", "none"], AnyCase] = "linear"
+    """How the 90% bands are found: from one linearisation, with the other candidates and the detail
+    that they leave out; from the chosen candidate's own parameters alone, as in PEST's FOSM, which
+    is too narrow; from many refits to perturbed samples; or by sampling the chosen candidate's
+    posterior, which needs the `mcmc` extra.
     """
     members: Annotated[int, Field(ge=10, le=10_000)] = 100
     """For "ensemble" and "mcmc": how many models make the bands."""

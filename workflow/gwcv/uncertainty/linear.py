@@ -37,7 +37,9 @@ class Linearisation:
         self, engine: Engine, comparison: Comparison, base: Forecast, workshop: Workshop
     ) -> None:
         self.comparison, self._progress = comparison, workshop.progress
-        self.detail = Detail.of(engine.site.grid, _affordable_waves(engine, comparison))
+        self._plain = engine.site.study.uncertainty.method == "fosm"
+        waves = 0 if self._plain else _affordable_waves(engine, comparison)
+        self.detail = Detail.of(engine.site.grid, waves)
         self.refined = refined = Refined.of(comparison.winner, self.detail)
         self.misfit = misfit = final_misfit(comparison, comparison.winner)
         values = base.by_entry[comparison.chosen]
@@ -63,10 +65,15 @@ class Linearisation:
 
     def spread(self, probes: Probes, forecast: Forecast, slopes: np.ndarray) -> LinearSpread:
         entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]
+        entries = [self.comparison.chosen] if self._plain else entries
         forecasts = np.array([forecast.by_entry[n] for n in entries])
         forecasts = np.where(np.isnan(forecasts), forecast.reported, forecasts)
         picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
-        return LinearSpread(probes.variable, forecasts, anchor, slopes, picks, self._departures)
+        # The samples are left out of each variable's scale, since a scenario has none.
+        variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
+        return LinearSpread(
+            variable, forecasts, anchor, slopes, picks, self._departures, not self._plain
+        )
 
 
 def in_proportion(weights: np.ndarray, count: int) -> np.ndarray:

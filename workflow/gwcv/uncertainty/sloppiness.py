@@ -12,7 +12,6 @@ from gwcv.errors import InputError, RunError
 from gwcv.uncertainty.posterior import final_misfit, own_prior
 
 _MOST_CORRELATIONS = 2000
-_SURFACE_SIDE = 15
 _NINETY = 1.645
 
 
@@ -118,14 +117,14 @@ class Sloppiness:
             f'"{self.entry.name}". Choose from {", ".join(self.names[:40])}, and run again.'
         )
 
-    def surface_records(self, first: int, second: int) -> Iterator[Record]:
+    def surface_records(self, first: int, second: int, side: int = 15) -> Iterator[Record]:
         """The training loss, with the other parameters held at their fitted values."""
         candidate, misfit = self.entry.rung.candidate, final_misfit(self.comparison, self.entry)
-        sides = np.linspace(*self._within(4)[:, [first, second]], _SURFACE_SIDE).T
-        points = np.tile(self.entry.final.parameters, (_SURFACE_SIDE**2, 1))
-        points[:, first], points[:, second] = (side.ravel() for side in np.meshgrid(*sides))
+        sides = np.linspace(*self._within(4)[:, [first, second]], side).T
+        points = np.tile(self.entry.final.parameters, (side**2, 1))
+        points[:, first], points[:, second] = (axis.ravel() for axis in np.meshgrid(*sides))
         simulator = self.comparison.contest.simulators[self.entry.name]
-        for row in np.split(points, _SURFACE_SIDE):
+        for row in np.split(points, side):
             outcomes = simulator.run(list(map(candidate.properties, row)), misfit.rows)
             for point, outcome in zip(map(candidate.natural, row), outcomes, strict=True):
                 loss = np.nan if isinstance(outcome, RunError) else misfit.loss(outcome)

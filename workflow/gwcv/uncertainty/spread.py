@@ -45,7 +45,7 @@ class SampledSpread:
 class LinearSpread:
     """A member is one candidate's forecast, moved along the `slopes` found at `anchor`.
 
-    It moves on the asinh scale, on which a concentration or a drawdown is nearer to linear.
+    If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear.
     """
 
     variable: np.ndarray
@@ -54,6 +54,7 @@ class LinearSpread:
     slopes: np.ndarray
     picks: np.ndarray
     departures: np.ndarray
+    curved: bool = True
     is_change: bool = False
 
     def __len__(self) -> int:
@@ -67,7 +68,8 @@ class LinearSpread:
             mine = self.variable == name
             largest = np.nan_to_num(np.abs(self.anchor[mine])).max() or 1.0
             # Far below the knee the scale is linear, as suits a level above a datum.
-            knee[mine] = largest * (1e4 if name in _LEVELS and not self.is_change else _KNEE)
+            straight = not self.curved or (name in _LEVELS and not self.is_change)
+            knee[mine] = largest * (1e4 if straight else _KNEE)
             if dimension(name) in ("concentration", "mass") and not self.is_change:
                 floor[mine] = 0
         return knee, floor
