@@ -42,8 +42,9 @@ def test_agrees_with_recorded_output(scheme):
 )
 def test_every_property_has_a_second_order_remainder(tmp_path, scheme, cross_terms):
     # A negative step is taken whatever the velocities, and sensitivities hold the steps still.
+    # They hold the limiter's branches too, and this seed has none about to switch.
     options = {"scheme": scheme, "cross_terms": cross_terms, "diffusion": "by species"}
-    deck = mixed_deck(tmp_path, 1, WATER_TABLE, **EVERYTHING | options, first_step=-2.5)
+    deck = mixed_deck(tmp_path, 3, WATER_TABLE, **EVERYTHING | options, first_step=-2.5)
     simulator, rng = BuiltinSimulator(deck, plume_probes(deck)), np.random.default_rng(0)
     own = {name: found.values for name, found in deck.properties.items()}
     assert {"specific_yield", "conductance:RIV", "decay:2", "initial_plume:2"} < set(own)
