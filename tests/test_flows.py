@@ -188,7 +188,8 @@ def test_the_budget_tells_apart_two_stream_packages_and_one_unknown_to_gwcv(tmp_
     model = random_flow_model(tmp_path, 1, **SITE | {"package": "LPF", "free": True})
     add_streams(model)
     add_routed_streams(model)
-    (tmp_path / "own.fhb").write_text("1 1 0 0 0 0 0\n82 1 0\n0\n82 1 0\n2 1 4 0 7.5\n")
+    cell = fixed(*np.argwhere(model.bas6.ibound.array > 0)[0] + 1)
+    (tmp_path / "own.fhb").write_text(f"1 1 0 0 0 0 0\n82 1 0\n0\n82 1 0\n{cell} 0 7.5\n")
     write_with_own(model)
     deck = read_deck(tmp_path / "flow.nam", None)
     first = step_ends(deck.periods)[:1]

@@ -125,6 +125,9 @@ def test_each_other_property_doubled_matches_an_edited_copy(
     edited = writable_copy(folder_of(shared, name), tmp_path / "edited")
     (holder,) = edited.glob(files)
     (edit if isinstance(change[1], str) else scale_records)(holder, *change)
+    if (key, name) == ("source", "transient_transport_6layer"):
+        # Its only starting concentration is that of a fixed cell, which is a source too.
+        scale_records(*edited.glob("*.btn"), "(?i)sconc", 2)
     expected = plain_run(edited, commands, deck)
     assert gap(deck, {key: 2 * deck.properties[key].values}, expected) < 1e-5
     assert gap(deck, {}, expected) > 1e-3
