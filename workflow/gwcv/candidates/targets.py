@@ -4,8 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gwcv.decks.deck import Deck
-from gwcv.decks.quantities import of_species
+from gwcv.decks.quantities import kind_of, of_species, subject_of
 from gwcv.errors import InputError
+
+
+def in_words(name: str) -> str:
+    """A property, as a sentence would call it."""
+    kind, subject = kind_of(name), subject_of(name)
+    owner = f" of {'species ' * subject.isdigit()}{subject}" * bool(subject)
+    return ("K" if kind == "conductivity" else kind.replace("_", " ")) + owner
 
 
 def package_called(deck: Deck, given: str, key: str) -> str | None:

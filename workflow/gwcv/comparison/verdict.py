@@ -2,8 +2,12 @@
 
 from itertools import combinations
 
+import numpy as np
+
 from gwcv.calibrators.protocol import ITERATION_LIMIT
+from gwcv.candidates.targets import in_words
 from gwcv.comparison.scores import Comparison, Entry
+from gwcv.study.variables import spoken
 
 
 def _listed(names: list[str]) -> str:
@@ -14,7 +18,8 @@ def _listed(names: list[str]) -> str:
 def headline(comparison: Comparison, units: dict[str, str]) -> str:
     winner = comparison.winner
     errors = " and ".join(
-        f"{rms:.3g} {units.get(variable, '')}".strip() + (f" in {variable}" if variable else "")
+        f"{rms:.3g} {units.get(variable, '')}".strip()
+        + (f" in {spoken(variable)}" if variable else "")
         for variable, rms in winner.score.held_out.rms.items()
     )
     if len(comparison.leaders) == 1:
@@ -25,24 +30,23 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
     )
 
 
-def _inseparable(entry: Entry) -> tuple[str, str] | None:
-    """Two properties that the data would each settle alone, but not together."""
-    parts, information = entry.rung.candidate.parts, entry.final.information
-    for (first, rows), (second, columns) in combinations(parts, 2):
-        # The information on moving all of each property's parameters alike.
-        a, b, shared = (
-            information[i, j].sum() for i, j in ((rows, rows), (columns, columns), (rows, columns))
-        )
-        if a > 0 and b > 0 and (left := 1 - shared**2 / (a * b)) < 0.1:
-            usual = [0.15 if block.logarithmic else 1.0 for block in (first, second)]
-            if max(left * a * usual[0] ** 2, left * b * usual[1] ** 2) < 1:
-                return _in_words(first.property), _in_words(second.property)
-    return None
-
-
-def _in_words(name: str) -> str:
-    kind, _, subject = name.replace("_", " ").partition(":")
-    return {"conductivity": "K"}.get(kind, kind) + f" ({subject})" * bool(subject)
+def _inseparable(entry: Entry) -> list[str]:
+    """The fewest properties that can change together and leave the samples as they are."""
+    parts, whole = entry.rung.candidate.parts, entry.final.information
+    # The information on moving all of a property's parameters alike, by 40% or by a length of 1.
+    information = np.array([[whole[i, j].sum() for _, j in parts] for _, i in parts])
+    usual = np.array([0.15 if block.logarithmic else 1.0 for block, _ in parts])
+    alone = np.diag(information)
+    for count in (2, 3, 4):
+        for group in map(list, combinations(np.flatnonzero(alone > 0), count)):
+            likeness = information[np.ix_(group, group)] / np.sqrt(
+                np.outer(alone[group], alone[group])
+            )
+            # The share of each one's information that is left when the others are free.
+            left = 1 / np.diag(np.linalg.inv(likeness + 1e-12 * np.eye(count)))
+            if left.max() < 0.1 and (left * (alone * usual**2)[group]).max() < 1:
+                return [parts[n][0].property for n in group]
+    return []
 
 
 def cautions(comparison: Comparison) -> dict[str, str]:
@@ -63,11 +67,13 @@ def cautions(comparison: Comparison) -> dict[str, str]:
             f"It sits at its bounds in {at_bounds} of {winner.rung.candidate.size} parameters, "
             "whose values the data do not settle."
         )
-    if pair := _inseparable(winner):
+    if tied := _inseparable(winner):
+        first, *others = map(in_words, tied)
+        flow = ", or add a flow such as baseflow" * ("recharge" in tied)
         found["inseparable"] = (
-            f"The samples cannot separate {pair[0]} from {pair[1]}: a change in one undoes a "
-            "change in the other, so their values rest on the prior or the starting values. "
-            "Measure one of them, or add a flow such as baseflow."
+            f"The samples cannot separate {first} from {' and '.join(others)}: a change in one "
+            f"undoes a change in the other{'s' * (len(others) > 1)}, so their values rest on the "
+            f"prior or the starting values. Measure one of them{flow}."
         )
     rivals = [entries[n].name for n in comparison.close if n != comparison.chosen]
     if rivals:

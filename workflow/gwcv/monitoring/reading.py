@@ -26,7 +26,7 @@ from gwcv.monitoring.wells import Feature, place_wells
 from gwcv.study.calendar import Calendar
 from gwcv.study.gauges import Point
 from gwcv.study.observations import Observations, SampleTable
-from gwcv.study.variables import basis, spoken
+from gwcv.study.variables import VARIABLES, basis, removal_of, spoken
 
 _EXCLUDED = "listed in observations.exclude"
 
@@ -109,7 +109,12 @@ class Monitoring:
         samples = self._samples(self._parts, deck, self.ledger, ends)
         for variable, count in Counter(samples.variable[samples.censored].tolist()).items():
             self.ledger.note(f"{count:,} samples of {variable} are non-detects.")
-        floors = {str(name): floor for name, floor in self._given.error_floor.items()}
+        floors, species = self._given.error_floor, self._words.species
+        known = [*VARIABLES, *species, *map(removal_of, species)]
+        for name in floors.keys() - set(known):
+            raise InputError(
+                f"observations.error_floor names {name}. Choose from {', '.join(known)}."
+            )
         return with_safe_errors(samples, floors, self.ledger)
 
     def truth(self, deck: Deck) -> Samples:

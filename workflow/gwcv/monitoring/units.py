@@ -30,19 +30,23 @@ _SECONDS = {
 }
 _CUBIC_METRES = {
     "m3": 1.0,
-    "l": 1e-3,
-    "ml": 1e3,
-    "cm3": 1e-6,
+    "l|liters?|litres?": 1e-3,
+    "megalit(er|re)s?": 1e3,
+    "cm3|ml": 1e-6,
     "ft3": 0.3048**3,
     "gal": 3.785411784e-3,
-    "acreft": 43560 * 0.3048**3,
+    "acreft|acft|acrefeet": 43560 * 0.3048**3,
 }
 _CUBIC_METRES_PER_SECOND = {
-    f"{volume}({time})": size / seconds
+    f"({volume})(per)?({time})": size / seconds
     for volume, size in _CUBIC_METRES.items()
     for time, seconds in _SECONDS.items()
 } | {
+    "cumecs?": 1.0,
+    "lps": 1e-3,
+    "lpm": 1e-3 / 60,
     "cfs": _CUBIC_METRES["ft3"],
+    "cfd": _CUBIC_METRES["ft3"] / 86400,
     "gpm": _CUBIC_METRES["gal"] / 60,
     "gpd": _CUBIC_METRES["gal"] / 86400,
     "mgd": _CUBIC_METRES["gal"] * 1e6 / 86400,
@@ -65,11 +69,13 @@ def plain(text: str) -> str:
 @cache
 def measure(unit: str) -> tuple[str, float] | None:
     """What a unit measures, and its size."""
+    # Only its case tells a megalitre from a millilitre. Daily flows are seldom in millilitres.
+    unit = re.sub(r"^(M[Ll]|ml)(?=\W*(per )?[dwy])", "megalitre", unit.strip())
     for kind, sizes, ending in (
         ("length", _METRES, _LEVELS),
         ("concentration", _MILLIGRAMS_PER_LITRE, "1"),
         ("time", _SECONDS, ""),
-        ("flow", _CUBIC_METRES_PER_SECOND, ""),
+        ("flow", _CUBIC_METRES_PER_SECOND, "1"),
         ("mass", _KILOGRAMS, ""),
     ):
         for spellings, size in sizes.items():

@@ -7,7 +7,7 @@ import numpy as np
 from gwcv.candidates.targets import package_called
 from gwcv.candidates.zonations import listed, read_zonation
 from gwcv.decks.deck import Deck
-from gwcv.decks.grid import Grid
+from gwcv.decks.grid import Grid, StructuredGrid
 from gwcv.errors import InputError
 from gwcv.monitoring.wells import Feature
 from gwcv.study.gauges import Gauge
@@ -39,20 +39,29 @@ def _within(gauge: Gauge, grid: Grid) -> np.ndarray:
         if limits:
             inside &= (limits[0] <= place) & (place <= limits[1])
     if gauge.zones:
-        zonation = read_zonation(gauge.zones, grid, None, None)
+        zonation = read_zonation(gauge.zones, grid, gauge.zone_field, None)
+        if gauge.zone not in (None, *zonation.names.values()):
+            raise InputError(
+                f'Gauge "{gauge.name}" names zone {gauge.zone}, which {gauge.zones.name} lacks. '
+                f"Choose from {listed(list(zonation.names.values()))}."
+            )
         numbers = [n for n, name in zonation.names.items() if gauge.zone in (None, name)]
         inside &= np.isin(np.broadcast_to(zonation.zone, grid.shape), numbers).ravel()
     if gauge.cells:
-        shape = grid.shape if len(gauge.cells[0]) == 3 else (grid.shape[0], grid.plan_size)
-        try:
-            cells = np.ravel_multi_index(tuple(np.array(gauge.cells).T - 1), shape)
-        except ValueError:
-            raise InputError(
-                f'Gauge "{gauge.name}" lists a cell outside the grid of '
-                f"{' x '.join(map(str, grid.shape))}. Give each as [layer, row, column]."
-            ) from None
-        inside &= np.isin(np.arange(grid.size), cells)
+        inside &= np.isin(np.arange(grid.size), _listed_cells(gauge, grid))
     return inside
+
+
+def _listed_cells(gauge: Gauge, grid: Grid) -> np.ndarray:
+    structured = isinstance(grid, StructuredGrid)
+    shape = grid.shape if structured else (grid.shape[0], grid.plan_size)
+    try:
+        return np.ravel_multi_index(tuple(np.array(gauge.cells).T - 1), shape)
+    except ValueError:
+        raise InputError(
+            f'Gauge "{gauge.name}" lists a cell outside the grid of {" x ".join(map(str, shape))}. '
+            f"Give each as [layer, {'row, column' if structured else 'cell'}]."
+        ) from None
 
 
 def features(study: Study, decks: Sequence[Deck], grid: Grid) -> Iterator[Feature]:
@@ -65,6 +74,11 @@ def features(study: Study, decks: Sequence[Deck], grid: Grid) -> Iterator[Featur
             raise InputError(
                 f'Gauge "{gauge.name}" takes in nothing of {gauge.package or gauge.column}. Check '
                 f"its name and limits; the deck has {listed(known or ['none'])}."
+            )
+        if gauge.cells and not (taken := np.isin(_listed_cells(gauge, grid), cells)).all():
+            raise InputError(
+                f'Gauge "{gauge.name}" lists cell {gauge.cells[taken.argmin()]}, which has no '
+                f"{gauge.package} or lies outside its other limits. Correct or remove it."
             )
         of_solutes = {"concentration": study.solutes[:1]}
         of_solutes["mass_removed"] = list(map(removal_of, study.solutes))

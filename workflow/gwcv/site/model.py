@@ -1,6 +1,6 @@
 """A study's model: its deck, and where its grid lies on the map."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,15 +32,20 @@ def open_deck(study: Study, files: DeckFiles) -> Deck:
         deck = build_deck(read_aquifer(files.aquifer), settings.program)
     if settings.solver:
         deck = deck.with_solver(settings.solver)
-    targets = Targets(deck, species_numbers(deck, settings.species))
+    for name in calibrated_by_period(study, deck):
+        deck = deck.by_period(name)
+    return deck
+
+
+def calibrated_by_period(study: Study, deck: Deck) -> Iterator[str]:
+    """The deck's properties that have a parameter for each period."""
+    targets = Targets(deck, species_numbers(deck, study.model.species))
     for parameters in (study.parameters, *(c.parameters for c in study.candidates if c.parameters)):
         for key, setting in parameters.given.items():
             if setting.layout == "periods":
-                # A scenario need not have every package that is calibrated.
-                with suppress(*[InputError] * (files is not settings)):
-                    name = targets.property_name(key)
-                    deck = deck.by_period(name) if name in deck.properties else deck
-    return deck
+                # A scenario need not have every package, and the ladder checks the base deck's.
+                with suppress(InputError):
+                    yield from {targets.property_name(key)} & deck.properties.keys()
 
 
 def period_starts(deck: Deck) -> np.ndarray:

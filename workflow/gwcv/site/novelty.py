@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gwcv.candidates.targets import in_words
 from gwcv.decks.deck import Deck, Property
-from gwcv.decks.quantities import kind_of, subject_of
+from gwcv.decks.quantities import kind_of
 from gwcv.decks.timing import TIME_TOLERANCE
 from gwcv.site.model import period_starts
 
@@ -13,6 +14,7 @@ from gwcv.site.model import period_starts
 _MARGIN = 0.1
 # For a boundary's level, in the deck's length unit.
 _LEVEL_MARGIN = 0.1
+_MOVING_HEADS = ("conductivity", "recharge", "pumping", "level", "conductance")
 
 
 def unseen_stresses(base: Deck, record_end: float, deck: Deck, end: float) -> Iterator[str]:
@@ -23,17 +25,51 @@ def unseen_stresses(base: Deck, record_end: float, deck: Deck, end: float) -> It
     for name in sorted(deck.properties.keys() & base.properties.keys()):
         own, level = deck.properties[name], kind_of(name) == "level"
         if own.periods is None:
+            theirs = base.properties[name].values
+            if own.values.shape == theirs.shape:
+                yield from _differing(name, ~np.isclose(own.values, theirs, 1e-3, 0, True))
             continue
         seen_low, seen_high = _range(base, base.properties[name], record_end, level)
         low, high = _range(deck, own, end, level)
         margin = _LEVEL_MARGIN if level else _MARGIN * np.maximum(abs(seen_low), abs(seen_high))
         beyond = (low < seen_low - margin) | (high > seen_high + margin)
-        if not level:
+        if level:
+            beyond |= np.isnan(low) != np.isnan(seen_low)
+        else:
             # A stress held lower throughout is new too, though it lies between off and on.
             beyond |= np.maximum(abs(low), abs(high)) < (1 - _MARGIN) / _MARGIN * margin
-        if count := int(beyond.sum()):
-            what = f"{kind_of(name)} of {subject_of(name)}".removesuffix(" of ")
-            yield f"{what} differs from the record in {count:,} cell{'s' * (count > 1)}"
+        yield from _differing(name, beyond)
+
+
+def _differing(name: str, cells: np.ndarray) -> Iterator[str]:
+    if count := int(cells.sum()):
+        yield f"{in_words(name)} differs from the record in {count:,} cell{'s' * (count > 1)}"
+
+
+def flow_differs_by(base: Deck, deck: Deck, time: float) -> str | None:
+    """A property that gives the two decks other heads by this time."""
+    if time == 0 and not (base.periods[0].steady or deck.periods[0].steady):
+        return None
+    starts = np.union1d(period_starts(base), period_starts(deck))
+    moments = starts[(starts == 0) | (starts < time * (1 - TIME_TOLERANCE))]
+    for name in sorted(base.properties.keys() | deck.properties.keys()):
+        for moment in moments if kind_of(name) in _MOVING_HEADS else ():
+            if not np.allclose(_total(base, name, moment), _total(deck, name, moment), 1e-5, 0):
+                return in_words(name)
+    return None
+
+
+def _total(deck: Deck, name: str, time: float) -> np.ndarray:
+    """In each cell, just after this time."""
+    own = deck.properties.get(name)
+    if own is None:
+        return np.zeros(deck.grid.size)
+    acting = np.ones(len(own.cells), bool)
+    if own.periods is not None and own.lasting is not None:
+        begun = np.searchsorted(period_starts(deck), time * (1 + TIME_TOLERANCE), "right")
+        period = min(int(begun), len(deck.periods)) - 1
+        acting = (own.periods <= period) & (period < own.periods + own.lasting)
+    return np.bincount(own.cells[acting], own.values[acting], deck.grid.size)
 
 
 def _range(deck: Deck, stress: Property, end: float, level: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -41,13 +77,18 @@ def _range(deck: Deck, stress: Property, end: float, level: bool) -> tuple[np.nd
     assert stress.periods is not None
     starts, size = period_starts(deck)[:-1], deck.grid.size
     count = max(int((starts < end * (1 - TIME_TOLERANCE)).sum()), 1)
-    acting = stress.periods < count
+    acting = np.flatnonzero(stress.periods < count)
     cells, values = stress.cells[acting], stress.values[acting]
+    if not level:
+        # Two wells in one cell act as one.
+        keys = cells + size * stress.periods[acting].astype(np.int64)
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        acting, cells, values = acting[first], cells[first], np.bincount(group, values)
     low, high = np.full(size, np.nan), np.full(size, np.nan)
     np.fmin.at(low, cells, values)
     np.fmax.at(high, cells, values)
     if not level:
-        lasting = np.full(len(acting), count) if stress.lasting is None else stress.lasting
+        lasting = np.full(len(stress.cells), count) if stress.lasting is None else stress.lasting
         # The flow model's one period lasts through all of MT3D's.
         lasting = np.where(stress.periods + lasting == len(deck.periods), len(starts), lasting)
         spans = np.minimum(lasting, count - stress.periods)[acting]

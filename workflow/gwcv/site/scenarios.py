@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.candidates.targets import in_words, species_numbers
 from gwcv.decks.deck import Deck
-from gwcv.decks.timing import first_reaching, period_ends
+from gwcv.decks.timing import TIME_TOLERANCE, first_reaching, period_ends
 from gwcv.errors import InputError
 from gwcv.monitoring.probes import Probes
 from gwcv.site.horizon import Horizon
+from gwcv.site.model import calibrated_by_period, period_starts
 from gwcv.site.network import Network
-from gwcv.site.novelty import unseen_stresses
+from gwcv.site.novelty import flow_differs_by, unseen_stresses
 from gwcv.site.transfer import Transfer
-from gwcv.study.variables import basis
+from gwcv.study.variables import basis, spoken
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,37 @@ def holds_after(deck: Deck, end: float, variable: str) -> bool:
     return last.steady and basis(variable) == "head"
 
 
+def _check_history(name: str, network: Network, base: Deck, deck: Deck, record_end: float) -> None:
+    """One entry of the scenario cannot take the factors of two periods."""
+    changes, starts = period_starts(base), period_starts(deck)
+    changes = changes[changes < record_end * (1 - TIME_TOLERANCE)]
+    for stress in calibrated_by_period(network.study, deck):
+        own = deck.properties[stress]
+        for period in () if own.periods is None else np.unique(own.periods[own.values != 0]):
+            start, end = starts[period : period + 2] * (1 + TIME_TOLERANCE, 1 - TIME_TOLERANCE)
+            if len(inside := changes[(start < changes) & (changes < end)]):
+                raise InputError(
+                    f"The {in_words(stress)} is calibrated by period, but period {period + 1} of "
+                    f'scenario "{name}" runs across the change at time {inside[0]:g}. Split it '
+                    "there."
+                )
+
+
+def _check_reference(
+    name: str, network: Network, base: Deck, deck: Deck, variables: Sequence[str]
+) -> None:
+    """Drawdown from a head that the scenario has already lowered would hide its effect."""
+    study = network.study
+    asked = [study.variable_called(given, "") for given in study.forecast.variables or variables]
+    for variable in {"drawdown", "head_change"}.intersection(asked):
+        if stress := flow_differs_by(base, deck, network.reference_time):
+            raise InputError(
+                f'The {stress} of scenario "{name}" already differs at observations.'
+                f"reference_time, so its {spoken(variable)} would leave that effect out. Start "
+                'the change later, or set forecast.variables = ["head"] and read the change.'
+            )
+
+
 def make_scenario(
     name: str,
     horizon: Horizon,
@@ -67,6 +100,13 @@ def make_scenario(
     deck, first = horizon.deck, base_probes.required
     probes = network.probes(deck, network.curves(deck, variables, horizon.times))
     end, record_end = base_probes.time[first:].max(), base_probes.time[:first].max()
+
+    _check_history(name, network, base, deck, record_end)
+    _check_reference(name, network, base, deck, variables)
+    if species_numbers(deck, network.study.model.species) != network.species:
+        raise InputError(
+            f'Scenario "{name}" has its species in another order. Give them the base deck\'s.'
+        )
 
     def keys(of: Probes, time: np.ndarray) -> list[tuple[str, int, float]]:
         return list(zip(of.variable.tolist(), of.well.tolist(), time.tolist(), strict=True))

@@ -56,13 +56,15 @@ class Transfer:
         level = kind_of(name) == "level"
         # A stress that is switched off has no factor to pass on.
         usable = np.flatnonzero((base.values != 0) | level | (base.periods is None))
-        origin, matched = _counterparts(
-            base.cells[usable],
-            _starts(self._base, base)[usable],
-            own.cells,
-            _starts(self._scenario, own) * (1 + TIME_TOLERANCE),
+        starts = _starts(self._base, base)[usable]
+        wanted = _starts(self._scenario, own) * (1 + TIME_TOLERANCE)
+        origin, matched = _counterparts(base.cells[usable], starts, own.cells, wanted)
+        # Several entries in one cell, such as two river reaches, pair off in their order.
+        size = self._base.grid.size
+        in_order, paired = _counterparts(
+            _slots(base, size)[usable], starts, _slots(own, size), wanted
         )
-        origin = usable[origin]
+        origin = usable[np.where(paired, in_order, origin)]
         theirs = base.values[origin]
         floor = -np.inf if own.floor is None else own.floor
         if level:
@@ -101,6 +103,14 @@ class ScenarioSimulator:
 
 def _starts(deck: Deck, own: Property) -> np.ndarray:
     return np.zeros(len(own.cells)) if own.periods is None else period_starts(deck)[own.periods]
+
+
+def _slots(own: Property, size: int) -> np.ndarray:
+    """Each entry's cell, plus `size` for each earlier entry of that cell and period."""
+    keys = own.cells + (0 if own.periods is None else size * own.periods.astype(np.int64))
+    order, earlier = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+    earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return own.cells + size * earlier
 
 
 def _counterparts(

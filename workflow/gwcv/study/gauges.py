@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from gwcv.study.parameters import ZoneName
 from gwcv.study.tables import AnyCase, Count, File, Range, Table
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -25,8 +26,10 @@ class Gauge(Table):
     """Likewise."""
     zones: File | None = None
     """Only cells in a zone of this array or polygon layer."""
-    zone: str | None = None
+    zone: ZoneName | None = None
     """That zone's name or number. By default, any."""
+    zone_field: str | None = None
+    """The attribute that names the zones in a polygon layer."""
     column: str | None = None
     """In place of `package`: a column of a MODFLOW 6 observation file."""
     file: str | None = None
@@ -49,7 +52,9 @@ class Gauge(Table):
         if bool(self.package) == bool(self.column):
             raise ValueError("give either package or column")
         unsuited = {"file"} if self.package else {"cells", "x", "y", "zones"}
-        for key in self.model_fields_set & (unsuited | (set() if self.zones else {"zone"})):
+        for key in self.model_fields_set & (
+            unsuited | (set() if self.zones else {"zone", "zone_field"})
+        ):
             raise ValueError(f"{key} would have no effect on this gauge. Remove it")
         if self.package and not set(self.measured) <= {"flow", "mass_removed"}:
             raise ValueError('a package measures "flow" or "mass_removed"')
