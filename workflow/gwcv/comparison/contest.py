@@ -33,6 +33,7 @@ class Contest:
     robust: bool = False
     most_iterations: int = 50
     seed: int = 0
+    ladder_may_grow: bool = False
 
     @property
     def training_sets(self) -> tuple[Fold, ...]:

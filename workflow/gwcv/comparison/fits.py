@@ -24,6 +24,7 @@ NoiseLevels = Mapping[str, Noise]
 Attempt = Fit | RunError
 # A fit passes through fewer samples than this, and leaves no scatter to measure.
 _FEWEST_FOR_NOISE = 8
+_FLEXIBLE = 6
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,13 @@ class Fitter:
             self._identities.get(id(simulator)),
             problem,
         )
-        work = partial(workshop.calibrator.fit, problem, simulator, label, workshop.progress)
+
+        def work() -> Fit:
+            fit = workshop.calibrator.fit(problem, simulator, label, workshop.progress)
+            # A fit whose runs were cut short by a stop must not be kept.
+            workshop.progress.model_runs(0)
+            return fit
+
         try:
             return cached(workshop.cache, inputs, Fit, work)
         except RunError as failure:
@@ -133,7 +140,7 @@ class Fitter:
         }
         if all(known.values()):
             return levels
-        r = _preliminary(contest.rungs, len(fold.train))
+        r = _preliminary(contest.rungs, len(fold.train), contest.ladder_may_grow)
         problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
         fit = self.solve(problem, r, f"{fold.name} noise")
         if isinstance(fit, RunError):
@@ -199,16 +206,20 @@ class Fitter:
         return _charged(again, own)
 
 
-def _preliminary(rungs: tuple[Rung, ...], samples: int) -> int:
-    """A rung flexible enough to leave mostly noise, yet too stiff to fit it."""
+def _preliminary(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
+    """A rung flexible enough to leave mostly noise, yet too stiff to fit it.
+
+    In a ladder that may grow it is the first such, so that adding a candidate undoes no fit.
+    """
     paths: dict[str, list[int]] = {}
     for r, rung in enumerate(rungs):
         paths.setdefault(rung.candidate.name, []).append(r)
-    middles = sorted(
-        (path[len(path) // 2] for path in paths.values()), key=lambda r: rungs[r].candidate.size
-    )
-    safe = [r for r in middles if rungs[r].weight or rungs[r].candidate.size <= samples / 4]
-    return safe[-1] if safe else middles[0]
+    sizes = {path[len(path) // 2]: rungs[path[0]].candidate.size for path in paths.values()}
+    safe = [r for r, size in sizes.items() if rungs[r].weight or size <= samples / 4]
+    flexible = [r for r in safe if sizes[r] >= _FLEXIBLE]
+    if may_grow and flexible:
+        return flexible[0]
+    return max(safe, key=sizes.__getitem__) if safe else min(sizes, key=sizes.__getitem__)
 
 
 def _charged(fit: Fit, spent: Fit) -> Fit:

@@ -115,4 +115,5 @@ def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
         study.errors.robust,
         study.calibration.iterations,
         study.validation.seed,
+        bool(study.candidates),
     )

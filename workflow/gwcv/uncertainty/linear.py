@@ -16,7 +16,9 @@ from gwcv.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined, final
 from gwcv.uncertainty.spread import LinearSpread
 
 MEMBERS = 1000
-_MOST_WAVES, _FEWEST_WAVES = 32, 4
+_MOST_WAVES, _FEWEST_WAVES = 16, 4
+# First-order spreads fall short by about this much. Tuned on synthetic sites.
+_WIDENING = 1.1
 # Where each wave costs a run, they may add this share to the runs of the fits.
 _RUN_BUDGET = 0.15
 
@@ -61,7 +63,8 @@ class Linearisation:
     @cached_property
     def _departures(self) -> np.ndarray:
         generator = np.random.default_rng(self.comparison.contest.seed)
-        return generator.permutation(self.posterior.departures(MEMBERS, generator))
+        departures = generator.permutation(self.posterior.departures(MEMBERS, generator))
+        return departures * (1 if self._plain else _WIDENING)
 
     def spread(self, probes: Probes, forecast: Forecast, slopes: np.ndarray) -> LinearSpread:
         entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]

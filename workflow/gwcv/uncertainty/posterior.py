@@ -12,16 +12,19 @@ from gwcv.uncertainty.detail import Detail
 
 # The standard deviations of log10 K that the detail may have, all equally likely beforehand.
 DETAIL_SPREADS = np.array([0.05, 0.1, 0.2, 0.4])
+# With fewer left unspent by the fit, a small scatter may be luck.
+_SPARE_SAMPLES = 20
 
 
 def final_misfit(comparison: Comparison, entry: Entry) -> Misfit:
-    """The final fit's samples, counting for less if they scatter more than the noise allows."""
+    """The final fit's samples, weighted to match their scatter. A given noise is the least."""
     contest = comparison.contest
     rows, noise = contest.training_sets[contest.final].train, comparison.fits.noise[contest.final]
     misfit = Misfit.of(contest.observed, rows, noise, contest.robust)
-    freedom = max(1 - entry.effective / misfit.shares.sum(), 0.25)
-    excess = max(misfit.loss(entry.final.training_values) / freedom, 1)
-    return replace(misfit, shares=misfit.shares / excess)
+    spare = misfit.shares.sum() - entry.effective
+    excess = misfit.loss(entry.final.training_values) / max(spare / misfit.shares.sum(), 0.25)
+    trusted = spare > _SPARE_SAMPLES and not any(contest.noise.values())
+    return replace(misfit, shares=misfit.shares / max(excess, 0.01 if trusted else 1))
 
 
 def own_prior(entry: Entry) -> Penalty:

@@ -11,7 +11,7 @@ from gwcv.study.variables import dimension
 
 BAND = (0.05, 0.95)
 # Values spread in proportion to their size, down to this share of the variable's largest.
-_KNEE = 0.05
+_KNEE = 0.02
 _LEVELS = ("head", "stage", "head_difference")
 _VALUES_AT_ONCE = 2_000_000
 
