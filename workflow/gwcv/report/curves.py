@@ -1,17 +1,22 @@
 """Figures against time: the forecast at each well, and the folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gwcv.report import drawing
-from gwcv.report.drawing import BLUE, INK, RED, Plate
+from gwcv.report.drawing import BLUE, GREY, INK, RED, Plate, with_unit
+from gwcv.report.forecasts import in_scenario, largest_changes
 from gwcv.report.timeline import Timeline
+from gwcv.report.variables import Variable, reported, sampled
 from gwcv.results.reading import Results
 
 _SHADES = {
@@ -21,94 +26,189 @@ _SHADES = {
     "hold-out": "#D9D9D9",
     "forecast": "#FAFAF2",
 }
-_ROLES = {"training": ("o", BLUE), "test": ("s", RED), "hold-out": ("D", INK)}
 _REPORTED: dict[str, Any] = {"color": INK, "linewidth": 1.7, "zorder": 3}
 _TRUTH: dict[str, Any] = {"color": "#555555", "linewidth": 1.5, "linestyle": ":", "zorder": 4}
+_BAND: dict[str, Any] = {"facecolor": GREY, "alpha": 0.3, "linewidth": 0, "zorder": 1}
+_LIMIT: dict[str, Any] = {"color": RED, "linewidth": 0.9, "linestyle": (0, (5, 2)), "zorder": 2}
+_MOST_CHANGED = 12
 
 
-def _sample_style(role: str, non_detect: bool) -> dict[str, Any]:
-    marker, colour = _ROLES[role]
-    return {
-        "linestyle": "",
-        "marker": "v" if non_detect else marker,
-        "markersize": 5 if non_detect else 3.4,
-        "color": colour,
-        "markerfacecolor": "white" if non_detect else colour,
-        "markeredgecolor": colour if non_detect else "white",
-        "markeredgewidth": 0.8 if non_detect else 0.3,
-        "zorder": 5,
-    }
+@dataclass(frozen=True)
+class Layer:
+    """Something drawn at each well: the rows' values, or the band between lower and upper."""
+
+    name: str
+    rows: pd.DataFrame
+    style: dict[str, Any]
+    band: bool = False
+
+    @property
+    def in_key(self) -> tuple[str, Artist]:
+        return self.name, Patch(**self.style) if self.band else drawing.line(**self.style)
+
+    def draw(self, panel: Axes, well: str, timeline: Timeline) -> None:
+        if well not in self.by_well:
+            return
+        rows = self.rows.iloc[self.by_well[well]]
+        times, dense = timeline.place(rows["time"]), len(rows) > 1000
+        # A steady model may have one time only, and a line through one point is invisible.
+        if self.band and len(rows) == 1:
+            ends = rows["lower"], rows["upper"]
+            panel.vlines(times, *ends, self.style["facecolor"], lw=14, alpha=self.style["alpha"])
+        elif self.band:
+            panel.fill_between(times, rows["lower"], rows["upper"], rasterized=dense, **self.style)
+        else:
+            lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(rows) == 1 else {}
+            panel.plot(times, rows["value"].to_numpy(), rasterized=dense, **(lone | self.style))
+
+    @cached_property
+    def by_well(self) -> dict[str, np.ndarray]:
+        return self.rows.groupby("well").indices
 
 
-def _layers(results: Results, variable: str) -> list[tuple[str, pd.DataFrame, dict[str, Any]]]:
-    """Everything drawn at the wells: its name in the key, its rows and its style."""
-    curves, samples = results.candidate_curves, results.samples
-    layers = [("Reported forecast", results.curve, _REPORTED), ("Truth", results.truth, _TRUTH)]
-    for n, name in enumerate(results.candidates["name"]):
-        layers.append((name, curves[curves["candidate"] == name], drawing.candidate_style(n)))
-    for role in _ROLES:
+def _banded(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list[Layer]:
+    """The band of the reported forecast is grey and in the key; others take their line's colour."""
+    layers = [Layer(name, rows, style)]
+    if "lower" in rows:
+        own = {} if style is _REPORTED else {"facecolor": style["color"], "alpha": 0.2}
+        layers.append(Layer("" if own else "90% band", rows, _BAND | own, band=True))
+    return layers
+
+
+def _candidates(results: Results, rows: pd.DataFrame) -> list[Layer]:
+    return [
+        Layer(
+            name + " (chosen)" * (name == results.selected),
+            rows[rows["candidate"] == name],
+            drawing.candidate_style(n),
+        )
+        for n, name in enumerate(results.candidates["name"])
+    ]
+
+
+def _samples(results: Results) -> Iterator[Layer]:
+    samples = results.samples
+    for role in drawing.ROLES:
         for kind, censored in (("sample", False), ("non-detect", True)):
             rows = samples[(samples["role"] == role) & (samples["non_detect"] == censored)]
-            layers.append((f"{role.capitalize()} {kind}", rows, _sample_style(role, censored)))
-    mine = [(name, rows[rows["variable"] == variable], style) for name, rows, style in layers]
-    return [layer for layer in mine if len(layer[1])]
+            yield Layer(f"{role.capitalize()} {kind}", rows, drawing.sample_style(role, censored))
 
 
-def _trace(panel: Axes, times: np.ndarray, values: np.ndarray, style: dict[str, Any]) -> None:
-    # A steady model may have one time only, and a line through one point is invisible.
-    lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(times) == 1 else {}
-    panel.plot(times, values, rasterized=len(times) > 1000, **(lone | style))
+def well_panels(
+    results: Results,
+    variable: Variable,
+    layers: Sequence[Layer],
+    wells: Sequence[str],
+    change: bool = False,
+) -> Iterator[tuple[str, Figure, str]]:
+    """Pages of panels, each with an ending for its file name and one for its caption."""
+    timeline, limit = Timeline(results), None if change else variable.limit
+    layers = [replace(layer, rows=variable.of(layer.rows)) for layer in layers]
+    layers = [layer for layer in layers if len(layer.rows)]
+    wells = [well for well in wells if any(well in layer.by_well for layer in layers)]
+    if not wells:
+        return
+    end = max(layer.rows["time"].max() for layer in layers)
+    periods = timeline.periods(end)
+    key = [layer.in_key for layer in layers if layer.name]
+    key += [("Limit", drawing.line(**_LIMIT))] * (limit is not None)
+    key += [
+        (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
+        for name in periods
+    ]
+    columns, done = 2 if len(wells) in (2, 4) else 3 if len(wells) <= 36 else 4, 0
+    height = 2.6 if len(wells) == 1 else {2: 1.9, 3: 1.45, 4: 1.3}[columns]
+    label = with_unit(results, "Change", variable.name) if change else variable.label
+    for ending, page in drawing.pages(wells, columns * (columns + 1)):
+        figure, axes = drawing.panels(
+            len(page), columns, height, key, x_label=timeline.label, y_label=label
+        )
+        for well, panel in zip(page, axes, strict=True):
+            panel.set_title(drawing.shortened(well, 88 // columns), fontweight="bold")
+            for name, span in periods.items():
+                panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
+            for layer in layers:
+                layer.draw(panel, well, timeline)
+            _scale(panel, variable, limit)
+            timeline.mark(panel, 0, end)
+            panel.locator_params("y" if timeline.start else "both", nbins=7 - columns)
+        part = f", wells {done + 1} to {done + len(page)} of {len(wells)}" if ending else ""
+        done += len(page)
+        yield (
+            ending,
+            figure,
+            f"{part}." + " Each panel has its own vertical scale." * (len(page) > 1),
+        )
+
+
+def _scale(panel: Axes, variable: Variable, limit: float | None) -> None:
+    """The limit shows unless it would flatten the curves, and rounding errors are not magnified."""
+    low, high = panel.dataLim.intervaly
+    if not np.isfinite(high):
+        return
+    least = variable.least_range
+    if high - low < least:
+        middle = max((low + high) / 2, 0.45 * least if low >= 0 else -np.inf)
+        panel.set_ylim(middle - least / 2, middle + least / 2)
+    if limit is not None and low - 10 * (high - low) <= limit <= high + 10 * (high - low):
+        panel.axhline(limit, **_LIMIT)
+
+
+def forecast_layers(results: Results) -> list[Layer]:
+    return [
+        *_banded("Reported forecast", results.curve, _REPORTED),
+        Layer("Truth", results.truth, _TRUTH),
+        *_candidates(results, results.candidate_curves),
+        *_samples(results),
+    ]
 
 
 def well_curves(results: Results) -> Iterator[Plate]:
-    timeline = Timeline(results)
-    periods = timeline.periods()
-    end = max(results.curve["time"].max(), results.samples["time"].max())
-    for variable in sorted({*results.curve["variable"], *results.samples["variable"]}):
-        layers = _layers(results, variable)
-        key: list[tuple[str, Artist]] = [(name, drawing.line(**style)) for name, _, style in layers]
-        key += [
-            (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
-            for name in periods
-        ]
-        series = [
-            (rows.groupby("well").indices, timeline.place(rows["time"]), rows["value"].array, style)
-            for _, rows, style in layers
-        ]
-        wells = [w for w in results.wells["well"] if any(w in found for found, *_ in series)]
-        columns = 2 if len(wells) <= 4 else 3 if len(wells) <= 36 else 4
-        done = 0
-        for ending, page in drawing.pages(wells, columns * (columns + 1)):
-            figure, axes = drawing.panels(
-                len(page),
-                columns,
-                3.2 if len(wells) == 1 else {2: 2.2, 3: 1.6, 4: 1.3}[columns],
-                key,
-                x_label=timeline.label,
-                y_label=drawing.with_unit(results, variable.capitalize(), variable),
-            )
-            for well, panel in zip(page, axes, strict=True):
-                panel.set_title(drawing.shortened(well, 88 // columns), fontweight="bold")
-                for name, span in periods.items():
-                    panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
-                for found, times, values, style in series:
-                    if well in found:
-                        _trace(panel, times[found[well]], np.asarray(values[found[well]]), style)
-                timeline.mark(panel, 0, end)
-                panel.locator_params("y" if timeline.start else "both", nbins=7 - columns)
-            part = f", wells {done + 1} to {done + len(page)} of {len(wells)}" if ending else ""
-            done += len(page)
-            caption = f"{variable.capitalize()} at each well{part}."
-            if len(page) > 1:
-                caption += " Each panel has its own vertical scale."
-            if any(style.get("marker") == "v" for *_, style in layers):
-                caption += " Non-detects are drawn at their detection limit."
-            yield Plate(f"forecast-{variable}{ending}", figure, caption)
+    layers, wells = forecast_layers(results), results.wells["well"].tolist()
+    for variable in {v.name: v for v in (*reported(results), *sampled(results))}.values():
+        censored = variable.of(results.samples)["non_detect"].any()
+        more = " Non-detects are drawn at their detection limit." if censored else ""
+        for ending, figure, part in well_panels(results, variable, layers, wells):
+            caption = f"{variable.title} at each well{part}{more}"
+            yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
+
+
+def _most_changed(variable: Variable, scenarios: pd.DataFrame) -> tuple[list[str], str]:
+    wells = largest_changes(variable, scenarios)["well"].tolist()
+    some = f"the {_MOST_CHANGED} most changed of {len(wells):,} wells"
+    return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else "each well"
+
+
+def scenario_curves(results: Results) -> Iterator[Plate]:
+    layers = _banded("Base forecast", results.curve, _REPORTED)
+    for n, name in enumerate(scenario["name"] for scenario in results.summary["scenarios"]):
+        style = drawing.scenario_style(n)
+        layers += _banded(name, in_scenario(results.scenario_curves, name), style)
+    for variable in reported(results):
+        wells, where = _most_changed(variable, results.scenarios)
+        for ending, figure, part in well_panels(results, variable, layers, wells):
+            caption = f"{variable.title} in every scenario, at {where}{part}"
+            yield Plate(f"scenarios-{variable.slug}{ending}", figure, caption)
+
+
+def change_curves(results: Results, scenario: str, number: int) -> Iterator[Plate]:
+    def changes(table: pd.DataFrame) -> pd.DataFrame:
+        rows = in_scenario(table, scenario)
+        names = {"value": "change", "lower": "change_lower", "upper": "change_upper"}
+        return rows.assign(**{new: rows[old] for new, old in names.items() if old in rows})
+
+    layers = _banded("Reported change", changes(results.scenario_curves), _REPORTED)
+    layers += _candidates(results, changes(results.candidate_scenarios))
+    for variable in reported(results):
+        wells, where = _most_changed(variable, in_scenario(results.scenarios, scenario))
+        for ending, figure, part in well_panels(results, variable, layers, wells, change=True):
+            caption = f'The change in {variable.words} under "{scenario}", at {where}{part}'
+            yield Plate(f"change-scenario-{number}-{variable.slug}{ending}", figure, caption)
 
 
 def fold_spans(results: Results) -> Iterator[Plate]:
     timeline, folds = Timeline(results), results.folds
-    periods = timeline.periods()
+    periods = timeline.periods(0)
     if "training" not in periods:
         return
     key = [("Training", Patch(color=BLUE)), ("Test", Patch(color=RED))]

@@ -25,6 +25,7 @@ _CANDIDATE_COLOURS = (ORANGE, SKY, GREEN, PINK, BLUE, RED)
 _CANDIDATE_DASHES = ("-", "--", "-.")
 TRAINING: dict[str, Any] = {"color": BLUE, "linestyle": "--"}
 HELD_OUT: dict[str, Any] = {"color": RED, "linestyle": "-"}
+ROLES = {"training": ("o", BLUE), "test": ("s", RED), "hold-out": ("D", INK)}
 
 # In inches. Fixed margins draw several times faster than matplotlib's layout engines.
 WIDTH = 9.0
@@ -64,6 +65,11 @@ class Plate:
     caption: str
 
 
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
 @contextmanager
 def report_style() -> Iterator[None]:
     """The same figures whatever the user's matplotlib settings, which are left as they were."""
@@ -85,6 +91,7 @@ def panels(
     y_label: str = "",
     gap: float = 0.6,
     foot: float = 0.0,
+    left: float = _LEFT,
     right: float = _RIGHT,
 ) -> tuple[Figure, list[Axes]]:
     """Panels `height` inches tall under one key, with `foot` inches spare below each row."""
@@ -95,13 +102,13 @@ def panels(
     head = math.ceil(len(key) / key_columns) * _KEY_ROW + 0.1
     pitch = _TITLE + height + _TICKS + foot
     total = head + rows * pitch + (_LABEL if x_label else 0)
-    width = (WIDTH - _LEFT - right - gap * (columns - 1)) / columns
+    width = (WIDTH - left - right - gap * (columns - 1)) / columns
     figure = Figure(figsize=(WIDTH, total))
     axes = []
     for n in range(count):
         row, column = divmod(n, columns)
-        left, top = _LEFT + column * (width + gap), head + row * pitch + _TITLE
-        box = (left / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
+        west, top = left + column * (width + gap), head + row * pitch + _TITLE
+        box = (west / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
         axes.append(panel := figure.add_axes(box))
         panel.locator_params(nbins=4)
         if column == 0:
@@ -133,6 +140,26 @@ def candidate_style(n: int) -> dict[str, Any]:
     }
 
 
+def scenario_style(n: int) -> dict[str, Any]:
+    colours = BLUE, ORANGE, GREEN, PINK, SKY
+    dash = (*_CANDIDATE_DASHES[1:], ":")[n % 3]
+    return {"color": colours[n % len(colours)], "linestyle": dash, "linewidth": 1.6, "zorder": 4}
+
+
+def sample_style(role: str, non_detect: bool) -> dict[str, Any]:
+    marker, colour = ROLES[role]
+    return {
+        "linestyle": "",
+        "marker": "v" if non_detect else marker,
+        "markersize": 5 if non_detect else 3.4,
+        "color": colour,
+        "markerfacecolor": "white" if non_detect else colour,
+        "markeredgecolor": colour if non_detect else "white",
+        "markeredgewidth": 0.8 if non_detect else 0.3,
+        "zorder": 5,
+    }
+
+
 def log_ticks(axis: Axis, low: float, high: float) -> None:
     """Plain numbers on a log axis, neither crowded nor absent."""
     decades = math.log10(high / low)
@@ -156,10 +183,6 @@ def wrapped(text: str, width: int) -> str:
 def with_unit(results: Results, label: str, quantity: str) -> str:
     unit = results.summary["units"].get(quantity)
     return f"{label} ({unit})" if unit else label
-
-
-def variables(results: Results) -> list[str]:
-    return sorted(results.samples["variable"].unique())
 
 
 def pages(items: Sequence[T], size: int) -> Iterator[tuple[str, Sequence[T]]]:

@@ -11,7 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from gwcv.report import drawing
 from gwcv.report.drawing import GREY, HELD_OUT, INK, TRAINING, Plate, line
+from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
+from gwcv.study.variables import spoken
 
 _RING: dict[str, Any] = {
     "linestyle": "",
@@ -50,7 +52,7 @@ def _errors(panel: Axes, rungs: pd.DataFrame, measure: str, best: np.ndarray) ->
 
 def complexity(results: Results) -> Iterator[Plate]:
     table = results.candidates.sort_values("n_parameters", kind="stable")
-    tested = [v for v in drawing.variables(results) if f"test_rms_{v}" in table]
+    tested = [v.name for v in sampled(results) if f"test_rms_{v.name}" in table]
     measures: dict[str, str | None] = {"loss": None} | {
         f"rms_{v}": v for v in tested if f"train_rms_{v}" in table
     }
@@ -74,7 +76,9 @@ def complexity(results: Results) -> Iterator[Plate]:
         _errors(panel, table, measure, (table["name"] == results.selected).to_numpy())
         panel.set_xticks(range(len(table)), names)
         panel.set_xlabel("Number of parameters")
-        panel.set_title(f"Error in {variable}" if variable else "Loss, which decides the choice")
+        panel.set_title(
+            f"Error in {spoken(variable)}" if variable else "Loss, which decides the choice"
+        )
         panel.set_ylabel(drawing.with_unit(results, "RMS", variable) if variable else "Loss")
         _scale(panel)
     yield Plate(

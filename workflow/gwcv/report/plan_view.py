@@ -52,11 +52,11 @@ class PlanView:
         )
         panel.add_collection(polygons)
 
-    def outline(self, panel: Axes, inside: np.ndarray) -> None:
+    def outline(self, panel: Axes, inside: np.ndarray, colour: str = GREY) -> None:
         """The edges that belong to only one of the cells inside."""
         starts = self._corners[inside.ravel()] @ [1, 1j]
         edges = np.sort(np.stack([starts, np.roll(starts, 1, axis=1)], axis=-1).reshape(-1, 2))
         _, first, counts = np.unique(edges.sum(axis=1), return_index=True, return_counts=True)
         outer = edges[first[counts == 1]]
         lines = list(np.stack([outer.real, outer.imag], axis=-1))
-        panel.add_collection(LineCollection(lines, colors=GREY, linewidths=1, clip_on=False))
+        panel.add_collection(LineCollection(lines, colors=colour, linewidths=1, clip_on=False))

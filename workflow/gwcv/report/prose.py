@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from gwcv.report.drawing import variables
-from gwcv.report.tables import number
+from gwcv.report.cells import counted, number
+from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
+from gwcv.study.variables import spoken
 
 _SCHEMES = {
     "train-test": "One split by date: the earlier samples train and the later ones test.",
@@ -19,16 +20,12 @@ _SIMULATORS = {"builtin": "the built-in simulator", "modflow": "the real program
 _CALIBRATORS = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def scope(results: Results) -> str:
     samples = results.samples
-    parts = [_counted(samples["well"].nunique(), "well"), _counted(len(samples), "sample")]
+    parts = [counted(samples["well"].nunique(), "well"), counted(len(samples), "sample")]
     if censored := samples["non_detect"].sum():
-        parts.append(_counted(censored, "non-detect"))
-    parts.append(_counted(len(results.folds), "fold"))
+        parts.append(counted(censored, "non-detect"))
+    parts.append(counted(len(results.folds), "fold"))
     if results.summary["synthetic"]:
         parts.append("synthetic data")
     return " · ".join(parts)
@@ -58,7 +55,7 @@ def forecast(results: Results) -> Iterator[str]:
         "with no refit",
     }[summary["forecast_method"]]
     errors = " and ".join(
-        f"{number(rms)} {summary['units'].get(variable, '')}".strip() + f" in {variable}"
+        f"{number(rms)} {summary['units'].get(variable, '')}".strip() + f" in {spoken(variable)}"
         for variable, rms in summary["forecast_rms"].items()
     )
     against_truth = f" Against the true forecast its RMS is {errors}." if errors else ""
@@ -76,9 +73,33 @@ def curves(results: Results) -> Iterator[str]:
         )
 
 
+def bands(results: Results) -> Iterator[str]:
+    found = results.summary["bands"]
+    if found["method"] == "none":
+        yield "The study asked for no bands, so the forecast is shown without its uncertainty."
+        return
+    text = {
+        "linear": "The 90% bands come from a linearisation about the chosen fit, and from the "
+        "disagreement between candidates.",
+        "ensemble": f"The 90% bands come from {found['members']:,} models, each refitted to "
+        "perturbed samples.",
+        "mcmc": f"The 90% bands come from {found['members']:,} draws of the chosen candidate's "
+        "parameters by MCMC, with the noise level estimated. They allow for no other candidate.",
+    }[found["method"]]
+    if found["detail_spread"]:
+        text += (
+            " They allow for detail in K that the candidates leave out, with a standard deviation "
+            f"of about {found['detail_spread']:g} in log10 K."
+        )
+    yield (
+        f"{text} They are for the true value, so noisy samples may lie outside them. They do not "
+        "cover a wrong conceptual model, or future stresses that differ from the deck's."
+    )
+
+
 def checks(results: Results) -> Iterator[str]:
     summary, fits = results.summary, results.fits
-    failed, runs = fits["failed_runs"].sum(), _counted(fits["model_runs"].sum(), "model run")
+    failed, runs = fits["failed_runs"].sum(), counted(fits["model_runs"].sum(), "model run")
     yield f"The scored fits made {runs}, of which {failed or 'none'} failed."
     yield from summary["left_out"]
     if summary["simulator"] == "builtin" and not any(summary["program_check"].values()):
@@ -106,6 +127,6 @@ def method(results: Results) -> Iterator[str]:
     )
     if summary["robust"]:
         text += " The loss is robust: large errors count linearly."
-    if len(sampled := variables(results)) == 1:
-        text += f" All of the loss comes from {sampled[0]}s."
+    if len(variables := sampled(results)) == 1:
+        text += f" All of the loss comes from the samples of {variables[0].words}."
     yield text

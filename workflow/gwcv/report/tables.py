@@ -1,16 +1,15 @@
 """The report's tables, as rows of text."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
-from gwcv.report.drawing import variables, with_unit
+from gwcv.report.cells import NONE, Cell, Table, fixed, number
+from gwcv.report.drawing import with_unit
 from gwcv.report.timeline import Timeline
+from gwcv.report.variables import Variable, sampled
 from gwcv.results.reading import Results
+from gwcv.study.variables import spoken
 
-_NONE = "\N{EN DASH}"
 _RULES = {
     "one_standard_error": "Simplest within one standard error",
     "aic": "AIC",
@@ -20,36 +19,14 @@ _RULES = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    """The first `words` columns hold text and the rest numbers. Rows from `aside` on are muted."""
-
-    caption: str
-    headings: list[str]
-    rows: list[list[str]]
-    note: str = ""
-    words: int = 1
-    chosen: int | None = None
-    aside: int | None = None
-
-
-def number(value: float | None) -> str:
-    """Three significant figures, or all the whole ones."""
-    if value is None or pd.isna(value):
-        return _NONE
-    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e7 else f"{value:#.3g}" if value else "0"
-
-
-def _fixed(value: float | None, form: str) -> str:
-    return _NONE if value is None or pd.isna(value) else format(value, form)
-
-
-def _scored(results: Results, caption: str, columns: Mapping[str, Any], note: str) -> Table:
+def _scored(
+    results: Results, name: str, caption: str, columns: Mapping[str, Any], note: str
+) -> Table:
     """Candidates, then any yardsticks with something to show. Columns are (key, variable, form)."""
 
     def cell(record: Mapping[str, Any], key: str, variable: str | None, form: str | None) -> str:
         value = record.get(key, {}).get(variable) if variable else record.get(key)
-        return _fixed(value, form) if form else number(value)
+        return fixed(value, form) if form else number(value)
 
     candidates = results.summary["candidates"]
     rows = [
@@ -57,9 +34,9 @@ def _scored(results: Results, caption: str, columns: Mapping[str, Any], note: st
         for record in candidates + results.summary["yardsticks"]
     ]
     count = len(candidates)
-    rows[count:] = [row for row in rows[count:] if set(row[1:]) != {_NONE}]
+    rows[count:] = [row for row in rows[count:] if set(row[1:]) != {NONE}]
     chosen = [record["name"] for record in candidates].index(results.selected)
-    return Table(caption, ["Candidate", *columns], rows, note, chosen=chosen, aside=count)
+    return Table(name, caption, ["Candidate", *columns], rows, note, chosen=chosen, aside=count)
 
 
 def candidates(results: Results) -> Iterator[Table]:
@@ -78,6 +55,7 @@ def candidates(results: Results) -> Iterator[Table]:
         del columns["Weight kept"]
     yield _scored(
         results,
+        "candidates",
         "The candidates and the two yardsticks",
         columns,
         "Loss is the mean squared error in units of the noise: about 1 where only noise is left. "
@@ -88,7 +66,8 @@ def candidates(results: Results) -> Iterator[Table]:
 
 
 def fit_statistics(results: Results) -> Iterator[Table]:
-    for variable in variables(results):
+    for own in sampled(results):
+        variable = own.name
         columns = {
             "Training RMS": ("train_rms", variable, None),
             "Held-out RMS": ("test_rms", variable, None),
@@ -97,8 +76,9 @@ def fit_statistics(results: Results) -> Iterator[Table]:
         }
         if variable in results.summary["forecast_rms"]:
             columns["RMS against the true forecast"] = ("forecast_rms", variable, None)
-        caption = with_unit(results, f"Error in {variable}", variable)
-        yield _scored(results, caption, columns, "Unweighted, and pooled over the folds.")
+        caption = with_unit(results, f"Each candidate's error in {own.words}", variable)
+        note = "Unweighted, and pooled over the folds."
+        yield _scored(results, f"errors-{own.slug}", caption, columns, note)
 
 
 def other_rules(results: Results) -> Iterator[Table]:
@@ -107,23 +87,31 @@ def other_rules(results: Results) -> Iterator[Table]:
         for rule, name in results.summary["other_choices"].items()
     ]
     note = "The four information criteria judge the final fit alone, with effective parameters."
-    yield Table("What other rules would choose", ["Rule", "Choice", ""], rows, note, words=3)
+    yield Table(
+        "other-rules",
+        "What other rules would choose",
+        ["Rule", "Choice", "Verdict"],
+        rows,
+        note,
+        words=3,
+    )
 
 
 def forecast_weights(results: Results) -> Iterator[Table]:
     if results.summary["forecast_method"] == "average":
         columns = {"Share of the forecast": ("forecast_weight", None, ".0%")}
-        yield _scored(results, "What the forecast is made of", columns, "")
+        yield _scored(results, "forecast-weights", "What the forecast is made of", columns, "")
 
 
 def hold_out(results: Results) -> Iterator[Table]:
     if found := results.summary["hold_out"]:
         rows = [
-            [with_unit(results, v.capitalize(), v), number(rms), _fixed(found["r2"][v], ".2f")]
+            [Variable(results, v).label, number(rms), fixed(found["r2"][v], ".2f")]
             for v, rms in found["rms"].items()
         ]
         uses = "once" if found["uses"] == 1 else f"{found['uses']} times"
         yield Table(
+            "hold-out",
             "The reported forecast against the final hold-out",
             ["Variable", "RMS", "R²"],
             rows,
@@ -137,11 +125,14 @@ def program_check(results: Results) -> Iterator[Table]:
     rows = []
     for run, found in results.summary["program_check"].items():
         if isinstance(found, str):
-            rows.append([runs[run], f"The real programs failed: {found}", _NONE])
+            rows.append([runs[run], f"The real programs failed: {found}", NONE])
         elif found:
-            rows += [[runs[run], v, f"{100 * gap:.2g}%"] for v, gap in found.items()]
+            rows += [
+                [runs[run], spoken(v), Cell(f"{100 * gap:.2g}%", gap)] for v, gap in found.items()
+            ]
     if rows:
         yield Table(
+            "program-check",
             "The built-in simulator against the real programs",
             ["Run", "Variable", "Largest difference"],
             rows,
@@ -154,14 +145,15 @@ def failures(results: Results) -> Iterator[Table]:
     if failed := results.summary["failed_candidates"]:
         rows = [list(failure) for failure in failed.items()]
         note = "A fit that fails in one fold is scored in none."
-        yield Table("Fits that failed", ["Candidate", "Reason"], rows, note, words=2)
+        yield Table("failures", "Fits that failed", ["Candidate", "Reason"], rows, note, words=2)
     endings = results.fits.groupby(["candidate", "stop_reason"], sort=False).agg(
         fits=("fold", "size"), runs=("model_runs", "sum"), failed=("failed_runs", "sum")
     )
     yield Table(
+        "fit-endings",
         "How the fits ended",
         ["Candidate", "Reason for stopping", "Fits", "Model runs", "Failed runs"],
-        [[*labels, *(f"{n:,}" for n in counts)] for labels, *counts in endings.itertuples()],
+        [[*labels, *(fixed(n, ",d") for n in counts)] for labels, *counts in endings.itertuples()],
         words=2,
     )
 
@@ -177,22 +169,23 @@ def folds(results: Results) -> Iterator[Table]:
     headings = ["Fold"]
     for kind in ("Training", "Test"):
         times = f"{kind} dates" if timeline.start else with_unit(results, f"{kind} times", "time")
-        headings += [times, "Samples", "Wells"]
-    yield Table("What each fold fits and tests", headings, rows)
+        headings += [times, f"{kind} samples", f"{kind} wells"]
+    yield Table("folds", "What each fold fits and tests", headings, rows)
 
 
 def noise(results: Results) -> Iterator[Table]:
     rows = [
         [
             level.fold,
-            with_unit(results, level.variable, level.variable),
+            with_unit(results, spoken(level.variable), level.variable),
             "estimated" if level.estimated else "given",
             number(level.absolute),
-            f"{level.relative:.1%}",
+            fixed(level.relative, ".1%"),
         ]
         for level in results.noise.itertuples()
     ]
     yield Table(
+        "noise",
         "The noise that weights the samples",
         ["Fold", "Variable", "Origin", "Absolute", "Relative"],
         rows,
@@ -200,10 +193,27 @@ def noise(results: Results) -> Iterator[Table]:
         "that fold's training samples.",
         words=3,
     )
-    if len(sampled := variables(results)) > 1:
+    if len(variables := sampled(results)) > 1:
         columns = {
-            f"{variable.capitalize()}, {name}": (f"{kind}_share", variable, ".0%")
+            f"{variable.title}, {name}": (f"{kind}_share", variable.name, ".0%")
             for kind, name in (("train", "training"), ("test", "held out"))
-            for variable in sampled
+            for variable in variables
         }
-        yield _scored(results, "Each variable's share of the loss", columns, "")
+        yield _scored(results, "loss-shares", "Each variable's share of the loss", columns, "")
+
+
+def provenance(results: Results) -> Iterator[Table]:
+    rows = [list(row) for row in results.versions.itertuples(index=False)]
+    yield Table("versions", "Versions", ["Software", "Version"], rows, words=2)
+    yield Table(
+        "inputs",
+        "The inputs and programs",
+        ["Role", "File", "Bytes", "SHA-256"],
+        [
+            [row.role, row.file, fixed(row.bytes, ",d"), Cell(row.sha256[:16], row.sha256)]
+            for row in results.inputs.itertuples()
+        ],
+        "The first 16 digits of each hash. A deck's files are hashed as gwcv ran them, so those "
+        "that it adapts, such as the name file, differ from the originals.",
+        words=2,
+    )

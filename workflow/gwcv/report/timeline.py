@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from gwcv.report.cells import Cell, number, span
 from gwcv.report.drawing import with_unit
 from gwcv.results.reading import Results
 from gwcv.study.calendar import Calendar
@@ -22,6 +23,33 @@ class Timeline:
         calendar = Calendar(self.start, results.summary["units"]["time"])
         self.seconds, self.words = calendar.seconds, calendar.spoken
         self.label = "Date" if start else with_unit(results, "Model time", "time")
+        ends = results.curve["time"].max(), results.scenario_curves["time"].max()
+        self._in_days = np.nanmax(ends) * self.seconds > 30 * _DAY
+
+    def cell(self, time: float) -> Cell:
+        """No finer than a forecast deserves. A time that never comes is NaN."""
+        if np.isnan(time):
+            return Cell("never", None)
+        if not self.start:
+            return number(time)
+        moment = self.words(time)
+        return Cell(moment[:10] if self._in_days else moment, moment)
+
+    def band(self, first: float, last: float) -> Cell:
+        return span(self.cell(first), self.cell(last))
+
+    def title(self, time: float) -> str:
+        unit = self.results.summary["units"]["time"]
+        if self.start:
+            return self.cell(time)
+        return f"{unit.removesuffix('s') or 'time'} {time:,.7g}"
+
+    def when(self, time: float) -> str:
+        time = time if self.start or time < 100 else round(time)
+        return f"{'on' if self.start else 'at'} {self.title(time)}"
+
+    def heading(self, event: str) -> str:
+        return f"{event} date" if self.start else with_unit(self.results, f"{event} time", "time")
 
     def place(self, time: Any) -> np.ndarray:
         """Where model times lie along the axis."""
@@ -36,7 +64,7 @@ class Timeline:
             panel.xaxis.set_major_locator(locator)
             panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
-    def periods(self) -> dict[str, tuple[float, float]]:
+    def periods(self, forecast_end: float) -> dict[str, tuple[float, float]]:
         """Training and test are periods only where the folds are cut by date."""
         results = self.results
         samples, folds = results.samples, results.folds
@@ -46,7 +74,7 @@ class Timeline:
             ends = {"sampled": samples["time"][samples["role"] != "hold-out"].max()}
         if (samples["role"] == "hold-out").any():
             ends["hold-out"] = samples["time"].max()
-        ends["forecast"] = results.curve["time"].max()
+        ends["forecast"] = forecast_end
         found, begin = {}, 0.0
         for name, end in ends.items():
             if end > begin:
