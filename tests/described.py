@@ -9,10 +9,10 @@ import pytest
 import gwcv
 from gwcv.study.tables import merged
 
-MF6 = pytest.param("modflow6", marks=pytest.mark.programs("mf6"))
-PROGRAMS = ["modflow-2005", MF6]
-# With the default tests, MODFLOW 6 runs only where a few runs are enough.
-FITTING_PROGRAMS = ["modflow-2005", pytest.param("modflow6", marks=[*MF6.marks, pytest.mark.slow])]
+PROGRAMS = [
+    "modflow-2005",
+    pytest.param("modflow6", marks=[pytest.mark.programs("mf6"), pytest.mark.slow]),
+]
 
 RIVER = {"x": [900, 1000], "y": [0, 600], "stage": 22, "bed": 19, "conductance": 0.01}
 # All of the recharge, 240 m3/d, leaves by the river in the last of ten columns.

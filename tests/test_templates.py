@@ -4,9 +4,13 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sites import edit, resample
 
+import gwcv
+from gwcv.site.engine import Engine, Options
+from gwcv.site.reading import read_site
 from gwcv.study.reference import json_schema, reference_page
 from gwcv.study.shipped import shipped
 
@@ -19,11 +23,32 @@ TEMPLATES = [
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
-def test_a_template_runs_and_beats_its_starting_model(name, gwcv_cli, tmp_path):
+def test_a_template_runs_and_beats_its_starting_model(name, gwcv_cli, tmp_path, request):
+    if name not in NEEDS:
+        request.getfixturevalue("no_programs")
     assert gwcv_cli("init", name, "mine").status == 0
     finished = gwcv_cli("run", "mine/study.toml", "--out", "out", "--no-report")
     assert finished.status == 0, finished.err
     assert "yardstick" not in json.loads((tmp_path / "out/summary.json").read_text())["cautions"]
+    study = gwcv.load_study(tmp_path / "mine/study.toml")
+    for scenario in study.scenarios:
+        assert scenario.aquifer.parent == study.model.aquifer.parent == tmp_path / "mine"
+        assert_change_is_true(study, scenario, gwcv.read_results(tmp_path / "out"))
+
+
+def assert_change_is_true(study, scenario, results):
+    """The descriptions hold the values that the samples came from, and the fits start elsewhere."""
+    site = read_site(study)
+    engine = Engine(site, Options())
+    (own,) = (s for s in site.scenarios if s.name == scenario.name)
+    base = engine.first_run({}, np.arange(len(site.probes)), engine.forecaster)
+    values = engine.first_run({}, np.arange(len(own.probes)), engine.futures[own.name])
+    found = results.scenarios[results.scenarios["scenario"] == own.name]
+    found = found.assign(truth=own.change(values, base)[site.is_forecast(own.probes)])
+    for variable, rows in found.groupby("variable"):
+        error = (rows["change"] - rows["truth"]).abs().max() / rows["truth"].abs().max()
+        print("TPL", own.name, variable, error)
+        assert error < 0.2, variable
 
 
 def test_init_overwrites_nothing(gwcv_cli, tmp_path):

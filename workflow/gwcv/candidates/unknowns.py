@@ -72,8 +72,10 @@ class Unknown:
             own.values,
             np.maximum(np.cumsum(free) - 1, 0)[layout.columns],
             layout.weights,
-            *(np.full(free.sum(), float(value)) for value in (0, lower, upper)),
-            floor=own.floor,
+            np.zeros(free.sum()),
+            np.full(free.sum(), lower),
+            np.full(free.sum(), upper),
+            own.floor,
         )
         prior = spread if setting.prior else None
         return cls(block, layout, free, np.zeros(len(free)), prior, spread / _LOG_SPREAD)

@@ -68,6 +68,8 @@ class Monitoring:
         self._seen: set[str] = set()
         self._built: dict[str, Construction] = {}
         listed = self._read_wells()
+        added = [*(point.name for point in points), *(feature.name for feature in features)]
+        self._check_distinct(added)
         tables = {"observations": given} if given.samples else {}
         more = {f"observations.more[{n}]": table for n, table in enumerate(given.more, 1)}
         self._parts = [
@@ -79,12 +81,8 @@ class Monitoring:
             )
         if given.samples and not self._parts:
             raise self._nothing_left()
-        added = [*(point.name for point in points), *(feature.name for feature in features)]
-        for key, count in Counter([*self._built, *map(well_key, added)]).items():
-            if count > 1:
-                raise InputError(
-                    f"Two wells, points, gauges or differences are called {key}. Rename one."
-                )
+        # Again, since the samples may have brought wells of their own.
+        self._check_distinct(added)
         self._built |= {well_key(point.name): _constructed(point) for point in points}
         self.wells, self._omitted = place_wells(
             self._built.values(), grid, deck.properties["conductivity"].values, given
@@ -121,6 +119,13 @@ class Monitoring:
         table, ledger = self._given.model_copy(update={"samples": self._given.truth}), Ledger()
         parts = self._read(table, "observations", ledger, placing=False)
         return self._samples(parts, deck, ledger, {})
+
+    def _check_distinct(self, added: Sequence[str]) -> None:
+        for key, count in Counter([*self._built, *map(well_key, added)]).items():
+            if count > 1:
+                raise InputError(
+                    f"Two wells, points, gauges or differences are called {key}. Rename one."
+                )
 
     def _read_wells(self) -> Sheet | None:
         given, key = self._given, "observations.well_columns"

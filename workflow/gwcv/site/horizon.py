@@ -30,7 +30,9 @@ def horizons(
     """The base deck comes first. All share their times for as long as they run."""
     settings, ends, kept = study.forecast, [], []
     titles = ["the deck", *(f'the deck of scenario "{s.name}"' for s in study.scenarios)]
-    limits = [study.model.periods, *(s.periods or study.model.periods for s in study.scenarios)]
+    limits = [usual := study.model.periods]
+    for scenario, deck in zip(study.scenarios, decks[1:], strict=True):
+        limits.append(scenario.periods or (usual and min(usual, len(deck.periods))))
     for title, deck, periods in zip(titles, decks, limits, strict=True):
         for variable in variables:
             if deck.active(basis(variable)) is None:

@@ -41,7 +41,7 @@ def check_same_grid(name: str, base: Deck, deck: Deck) -> None:
         fault = "it has {} cells, not {}".format(*shapes)
     elif not np.allclose(ours.corners, theirs.corners, 0, 1e-5 * np.ptp(ours.corners)):
         fault = "its cells have other sizes"
-    elif not np.allclose(*(g.bottom[ours.active & theirs.active] for g in (ours, theirs)), 1e-5):
+    elif not np.isclose(ours.bottom, theirs.bottom, 1e-5)[ours.active & theirs.active].all():
         fault = "its layers have other bottoms"
     elif (base.length_unit, base.time_unit) != (deck.length_unit, deck.time_unit):
         fault = "its units differ"

@@ -96,7 +96,8 @@ def _transport_model(
         nadvfd=2 if given.advection == "central" else 1,
     )
     along, across, vertical = given.dispersivity
-    packages.Mt3dDsp(model, al=along, trpt=across / along, trpv=vertical / along, dmcoef=0.0)
+    still = _numbered("dmcoef", cells.by_species([0.0]))
+    packages.Mt3dDsp(model, al=along, trpt=across / along, trpv=vertical / along, **still)
     # Six digits can overflow the field that FloPy writes them in, and lose the source.
     rounded = [(cell, [float(f"{c:.5g}") for c in own]) for cell, _, own in cells.wells(1)]
     injected = [[*cell, own[0], WELL, *own * (count > 1)] for cell, own in rounded]
