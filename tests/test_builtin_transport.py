@@ -13,13 +13,13 @@ from gwcv.decks.files import patched
 from gwcv.decks.fortran import Span
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.reading import read_deck
-from gwcv.errors import RunError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.flow import Flow
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.builtin.transport import Transport
 from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.protocol import NotCovered
 
 every_scheme = pytest.mark.parametrize("scheme", ["upstream", "central", "tvd"])
 real = pytest.mark.programs("mf2005", "mfnwt", "mt3dms")
@@ -119,7 +119,7 @@ def test_a_cell_thinner_than_the_deck_allows_stops_the_run():
     transport = Transport(deck.transport, deck.grid.active)
     properties = {name: Dual(own.values) for name, own in deck.properties.items()}
     field = next(Flow(deck).steps(properties)).field
-    with pytest.raises(RunError, match=r"THKMIN.*--simulator modflow"):
+    with pytest.raises(NotCovered, match="THKMIN"):
         transport.solute_error(properties, [replace(field, saturated=field.saturated * 0.04)], 1)
 
 

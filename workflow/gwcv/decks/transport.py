@@ -171,6 +171,6 @@ def _read_period(btn: Cursor) -> TransportPeriod:
     else:
         steps = btn.fixed("(8F10.0)", int(count))
     span = btn.since(start)
-    first, most_steps, growth, longest = btn.fixed("(F10.0,I10,2F10.0)", 4, required=2)
+    first, most_steps, growth, longest = btn.fixed("(F10.0,I10,2F10.0)", 4, required=2).tolist()
     stepping = Stepping(first, int(most_steps), max(growth, 1.0), longest)
     return TransportPeriod(steps, steady, stepping, span)

@@ -38,7 +38,7 @@ def courant_step(
     else:
         through, courant = np.abs(sides.mean(axis=0)).max(axis=0), given.advection.courant
     fastest = np.max(through[active] / pore_volume[active], initial=0)
-    return courant / fastest if fastest else np.inf
+    return float(courant / fastest) if fastest else np.inf
 
 
 def step_ends_within(

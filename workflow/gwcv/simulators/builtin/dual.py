@@ -76,6 +76,8 @@ def joined(parts: list[Dual]) -> Dual:
 
 def into_cells(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
     """Add each amount into its cell."""
+    if amounts.slope is None:
+        return Dual(np.bincount(cells, amounts.value, size).astype(float))
     count = len(cells)
     return amounts.mapped(
         sparse.csc_array((np.ones(count), cells, np.arange(count + 1)), (size, count))

@@ -8,7 +8,6 @@ from gwcv.decks.deck import Request, Series
 from gwcv.decks.mt3d import Transport as TransportInput
 from gwcv.decks.quantities import of_species, wanted_species
 from gwcv.decks.timing import TIME_TOLERANCE, first_reaching, step_ends
-from gwcv.errors import RunError
 from gwcv.simulators.builtin import courant, tvd
 from gwcv.simulators.builtin.balance import Pattern
 from gwcv.simulators.builtin.dual import Dual
@@ -16,6 +15,7 @@ from gwcv.simulators.builtin.faces import LAYER, Faces, cell_sizes
 from gwcv.simulators.builtin.flow_field import FlowField
 from gwcv.simulators.builtin.medium import Cells, Medium
 from gwcv.simulators.builtin.species import Budget, Record, Species, Water
+from gwcv.simulators.protocol import NotCovered
 
 # Active cells times the grid's least dimension. Beyond it, complete factors are too costly.
 _LARGEST_FACTORISED = 20_000
@@ -112,10 +112,7 @@ class Transport:
             thickness = field.saturated * self._convertible + cells.thickness * ~self._convertible
             least = self.given.basic.thinnest * cells.thickness.value
             if (thickness.value < least)[self.faces.active].any():
-                raise RunError(
-                    "a cell is saturated to less than the BTN package's THKMIN, and the built-in "
-                    "simulator does not cover dry cells. Use --simulator modflow"
-                )
+                raise NotCovered("a cell is saturated to less than the BTN package's THKMIN")
             cells = Cells(self.faces, thickness, cells.shift is not None)
         if self._flow_faces is not self.faces:
             flow = flow[self._shared_faces] * _left_open(self.faces, cells.thickness.value)
