@@ -44,6 +44,30 @@ class Differentiable(Protocol):
         """[row, direction], given each property's change as [value, direction]."""
 
 
+# Makes one run of the real programs, and counts it.
+RealRun = Callable[[Simulator, Properties, np.ndarray], Outcome]
+
+
+class Approximation(Protocol):
+    """A cheap model of some rows. Its methods raise RunError where it does not run."""
+
+    @property
+    def reports(self) -> np.ndarray:
+        """Which rows it knows anything of. It gives zero for the others."""
+
+    def values(self, properties: Properties) -> np.ndarray: ...
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray]
+    ) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Guided(Protocol):
+    def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
+        """A model that is close around these properties. Raises NotCovered if there is none."""
+
+
 def persist(attempt: Callable[[], Outcome], tries: int = 3) -> np.ndarray:
     """The values of a run that has to succeed. Some failures are chance, so it is repeated."""
     outcome = attempt()
