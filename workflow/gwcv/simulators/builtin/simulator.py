@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 
 import numpy as np
 
@@ -35,10 +34,14 @@ class BuiltinSimulator:
         if deck.transport and wanted_species(probes.quantities):
             self._transport = Transport(deck.transport, deck.grid.active)
 
+    def __reduce__(self) -> tuple[type, tuple[Mf2005Deck, Probes]]:
+        """Another machine sets it up afresh."""
+        return BuiltinSimulator, (self.deck, self.probes)
+
     def watching(self, probes: Probes) -> "BuiltinSimulator":
         """The same model for some of the same quantities, without setting it up again."""
-        other = copy(self)
-        other.probes = probes
+        other = object.__new__(BuiltinSimulator)
+        vars(other).update(vars(self), probes=probes)
         return other
 
     @property
