@@ -23,9 +23,10 @@ from gwcv.decks.build import build_deck
 from gwcv.decks.output import read_observation_file
 from gwcv.decks.reading import read_deck
 from gwcv.errors import RunError
-from gwcv.simulators import install, programs
+from gwcv.simulators import install, running
 from gwcv.simulators.executables import PROGRAMS, find_program, run_program
-from gwcv.simulators.programs import ProgramSimulator, Workplace
+from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.workplace import Workplace
 
 real = pytest.mark.programs("mf2005", "mt3dms")
 
@@ -39,7 +40,7 @@ def consoles(monkeypatch):
         printed.append(run_program(*arguments))
         return printed[-1]
 
-    monkeypatch.setattr(programs, "run_program", recording)
+    monkeypatch.setattr(running, "run_program", recording)
     return printed
 
 

@@ -3,13 +3,16 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gwcv.execution.graph import available_cores
 from gwcv.pipeline import run_study, simulate_study
 from gwcv.results.reading import Results, read_results, read_table
+from gwcv.site.connecting import connected
 from gwcv.site.engine import Options
 from gwcv.study.schema import CalibratorName, SimulatorName, Study
 
@@ -28,11 +31,15 @@ def run(
     calibrator: CalibratorName | None = None,
     jobs: int | None = None,
     report: bool = True,
+    client: Any = None,
 ) -> Results:
-    """Run the whole study. Without `out`, no files are kept and no report is drawn."""
+    """Run the whole study. Without `out`, no files are kept and no report is drawn.
+
+    `client` is a Dask client, or a scheduler's address.
+    """
     options = Options(simulator, calibrator, jobs or available_cores(), report and out is not None)
-    with _folder(out) as folder:
-        run_study(study, folder, options)
+    with _folder(out) as folder, connected(client) as cluster:
+        run_study(study, folder, replace(options, cluster=cluster))
         return read_results(folder)
 
 

@@ -40,7 +40,13 @@ def check_study(study: Study, out: Path, options: Options) -> Findings:
     plan = make_plan(site)
     engine = Engine(site, replace(options, resume=False), folder.path)
     engine.calibrator.check(plan.rungs)
-    folder.claim()
+    with folder.claimed():
+        return _findings(site, plan, engine, folder, options)
+
+
+def _findings(
+    site: Site, plan: Plan, engine: Engine, folder: ResultsFolder, options: Options
+) -> Findings:
     candidates = list({rung.candidate.name: rung.candidate for rung in plan.rungs}.values())
     with folder.replacing("check") as stage:
         _draw(stage["check"] / "check.png", site, candidates)

@@ -14,7 +14,7 @@ from gwcv.results.folder import ResultsFolder
 from gwcv.results.summary import Outcome
 from gwcv.results.writing import write_results
 from gwcv.site.engine import Engine, Options
-from gwcv.site.plan import check_signs, make_contest, make_plan, sampled
+from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import read_site
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Study
@@ -32,15 +32,18 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     map_times(site)
     if study.uncertainty.method == "mcmc":
         require_emcee()
-    folder.claim()
+    with folder.claimed():
+        _carry_out(engine, plan, folder, options)
 
+
+def _carry_out(engine: Engine, plan: Plan, folder: ResultsFolder, options: Options) -> None:
     options.progress.stage("Running the starting model")
-    site = engine.site = sampled(site, engine)
+    site = engine.site = sampled(engine.site, engine)
     starting = engine.first_run(plan.starting_properties, site.sample_rows)
     check_signs(site, starting)
     check = {"first_run": engine.check_start(plan.starting_properties, starting)}
 
-    workshop = Workshop(engine.calibrator, options.jobs, engine.cache, options.progress)
+    workshop = Workshop(engine.calibrator, engine.workplace.jobs, engine.cache, options.progress)
     contest = make_contest(site, plan, engine.simulator)
     comparison = compare(contest, fit_all(contest, workshop), starting)
     outlook = make_outlook(engine, comparison, workshop, options.report)
@@ -68,9 +71,8 @@ def simulate_study(study: Study, out: Path, options: Options) -> None:
     folder = ResultsFolder(out)
     site = read_site(study)
     engine = Engine(site, replace(options, resume=False), folder.path)
-    folder.claim()
-    values = engine.first_run({}, site.sample_rows)
-    with folder.replacing("simulated") as stage:
+    with folder.claimed(), folder.replacing("simulated") as stage:
+        values = engine.first_run({}, site.sample_rows)
         write_table(
             stage["simulated"] / "simulated.csv",
             at_probes(site.calendar, site.probes, site.sample_rows, values),
@@ -83,5 +85,5 @@ def redraw_report(out: Path) -> None:
 
     read_summary(out)
     folder = ResultsFolder(out)
-    with folder.replacing("report") as stage:
+    with folder.claimed(), folder.replacing("report") as stage:
         write_report(folder.path, stage["report"])

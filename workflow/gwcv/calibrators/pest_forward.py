@@ -3,6 +3,7 @@
 It starts thousands of times, so it imports NumPy and nothing else that is heavy.
 """
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +17,13 @@ from gwcv.errors import InputError, RunError
 from gwcv.execution import records
 from gwcv.monitoring.probes import Probes, Terms
 from gwcv.residuals import Misfit
-from gwcv.simulators.programs import ProgramSimulator, Workplace
+from gwcv.simulators.programs import ProgramSimulator
 from gwcv.simulators.protocol import Simulator, needed_run
+from gwcv.simulators.workplace import Workplace
 
 SETUP, PARAMETERS, RESIDUALS, DECK = "setup.npz", "parameters.txt", "residuals.txt", "deck"
+# Names the folder of finished runs, from which an interrupted calibration replays.
+CACHE = "GWCV_RUN_CACHE"
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,9 @@ class Setup:
 def forward_run(folder: Path) -> None:
     setup: Setup = records.load(folder / SETUP, [Setup, Probes, Terms, Candidate, Block, Misfit])
     deck = read_deck(*(folder / DECK / name for name in setup.name_files))
-    simulator: Simulator = ProgramSimulator(deck, setup.probes, Workplace(1, setup.time_limit))
+    cache = Path(os.environ[CACHE]) if os.environ.get(CACHE) else None
+    workplace = Workplace(1, setup.time_limit, cache=cache)
+    simulator: Simulator = ProgramSimulator(deck, setup.probes, workplace)
     if setup.simulator == "builtin":
         from gwcv.simulators.builtin.simulator import BuiltinSimulator
 

@@ -1,7 +1,7 @@
 """PESTPP-GLM as a calibrator."""
 
+import errno
 import os
-import shutil
 import sys
 import time
 from collections.abc import Sequence
@@ -11,17 +11,20 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.calibrators.pest_files import CASE, read_ending, write_case
-from gwcv.calibrators.pest_forward import Setup
+from gwcv.calibrators.pest_forward import CACHE, Setup
 from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Fit, Problem
 from gwcv.calibrators.response import Response
 from gwcv.candidates.rungs import Rung
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError, RunError
+from gwcv.execution.children import scratch_folder
 from gwcv.execution.graph import Progress
+from gwcv.execution.keepsakes import Files, gathered, keep
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.executables import program_identity, require_program, run_program
-from gwcv.simulators.programs import ProgramSimulator
 from gwcv.simulators.protocol import Simulator
+from gwcv.simulators.running import check_room
+from gwcv.simulators.workplace import Workplace
 
 PROGRAM = "pestpp-glm"
 
@@ -31,6 +34,7 @@ class PestCalibrator:
     folder: Path
     deck: Deck
     probes: Probes
+    workplace: Workplace
     name = "pestpp"
 
     @property
@@ -47,7 +51,7 @@ class PestCalibrator:
                 )
 
     def write(self, folder: Path, problem: Problem, simulator: Simulator) -> None:
-        limit = simulator.time_limit if isinstance(simulator, ProgramSimulator) else None
+        limit = getattr(simulator, "time_limit", None) or self.workplace.time_limit
         misfits = problem.training, problem.held_out
         setup = Setup(
             simulator.name,
@@ -60,14 +64,19 @@ class PestCalibrator:
         write_case(folder, problem, self.deck, setup)
 
     def fit(self, problem: Problem, simulator: Simulator, label: str, progress: Progress) -> Fit:
-        began, folder = time.perf_counter(), self.folder / label
+        began = time.perf_counter()
         response = Response(problem.rung.candidate, simulator, progress)
         first = response.needed(problem.start, problem.rows)
-        # A failed rerun would leave the old best parameters in place.
-        shutil.rmtree(folder, ignore_errors=True)
-        self.write(folder, problem, simulator)
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-        printed = run_program([PROGRAM, f"{CASE}.pst"], folder, None, os.environ | {"PATH": path})
+        with scratch_folder() as scratch:
+            self.write(scratch, problem, simulator)
+            case = gathered(scratch)
+        if cluster := self.workplace.cluster:
+            files, printed = cluster.call(_calibrate, None, case)
+        else:
+            files, printed = _calibrate(self.workplace, case)
+        folder = keep(files, self.folder / label)
+        if isinstance(printed, RunError):
+            raise RunError(f"{printed}. See {folder}")
         try:
             ending = read_ending(folder, problem)
         except Exception as error:
@@ -102,3 +111,24 @@ class PestCalibrator:
             response.failures + printed.count("The model run failed"),
             time.perf_counter() - began,
         )
+
+
+def _calibrate(here: Workplace | None, case: Files) -> tuple[Files, str | RunError]:
+    """The case's files afterwards, and what PEST++ printed. A worker has no workplace."""
+    environment = {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
+        CACHE: str(here.cache) if here and here.cache else "",
+    }
+    with scratch_folder() as scratch:
+        folder = keep(case, scratch / CASE)
+        try:
+            command = [PROGRAM, f"{CASE}.pst"]
+            outcome: str | RunError = run_program(
+                command, folder, None, environment, here.children if here else None
+            )
+        except RunError as failure:
+            outcome = failure
+        if isinstance(outcome, str) and "No space left" in outcome:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        check_room(folder)
+        return gathered(folder), outcome

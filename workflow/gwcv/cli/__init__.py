@@ -1,5 +1,6 @@
 """The command line: commands, progress and all printing."""
 
+import errno
 import gc
 import os
 import sys
@@ -16,7 +17,9 @@ def main() -> None:
     try:
         app(prog_name="gwcv")
     except (InputError, RunError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = ". Free some space; the same command carries on from here." * full
+        print(f"Error: {error}{remedy}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()

@@ -53,6 +53,9 @@ Simulator = Annotated[
 ]
 Calibrator = Annotated[CalibratorChoice | None, typer.Option(help="By default, the built-in one.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 NoReport = Annotated[
     bool,
     typer.Option(
@@ -91,12 +94,13 @@ def _options(
     )
 
 
-def _run(study: "Study", out: Path, options: "Options") -> None:
+def _run(study: "Study", out: Path, options: "Options", scheduler: str | None) -> None:
     from gwcv.pipeline import run_study
     from gwcv.results.summary import read_summary
+    from gwcv.site.connecting import connected
 
-    with options.progress:
-        run_study(study, out, options)
+    with options.progress, connected(scheduler) as cluster:
+        run_study(study, out, replace(options, cluster=cluster))
     display.show_summary(read_summary(out), out, options.report)
 
 
@@ -117,6 +121,7 @@ def demo(
     calibrator: Calibrator = None,
     jobs: Jobs = None,
     no_report: NoReport = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Build a known truth, sample it with noise, and run the zone-count study."""
     from gwcv.study.loading import load_study
@@ -127,6 +132,7 @@ def demo(
         study,
         out or Path("demo-results"),
         replace(_options(simulator, calibrator, jobs, not no_report), resume=False),
+        scheduler,
     )
 
 
@@ -186,9 +192,10 @@ def run(
     calibrator: Calibrator = None,
     jobs: Jobs = None,
     no_report: NoReport = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run the whole study. The same command resumes it."""
-    _run(*_load(study, out), _options(simulator, calibrator, jobs, not no_report))
+    _run(*_load(study, out), _options(simulator, calibrator, jobs, not no_report), scheduler)
 
 
 @app.command()

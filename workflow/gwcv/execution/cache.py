@@ -16,7 +16,11 @@ _REGISTERING = threading.Lock()
 
 
 def cached(
-    folder: Path | None, inputs: object, kind: type[Result], compute: Callable[[], Result]
+    folder: Path | None,
+    inputs: object,
+    kind: type[Result],
+    compute: Callable[[], Result],
+    *parts: type,
 ) -> Result:
     """A job that another thread is computing is waited for. Failures are never kept."""
     if folder is None:
@@ -27,7 +31,7 @@ def cached(
     with turn:
         # A missing or damaged entry is simply computed again.
         with suppress(OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
-            return records.load(path, [kind])
+            return records.load(path, [kind, *parts])
         result = compute()
         records.save(path, result)
         return result

@@ -5,11 +5,14 @@ Threads suffice: the work happens in compiled loops or in other programs, outsid
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,12 @@ class Progress:
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
+        self.on_stop: list[Callable[[], None]] = []
+
+    def stop(self) -> None:
+        self.stopping.set()
+        for action in self.on_stop:
+            action()
 
     def __enter__(self) -> None: ...
 
@@ -65,6 +74,20 @@ def run_graph(jobs: Mapping[Any, Job], workers: int, progress: Progress) -> dict
                     order.done(key)
                     progress.job_done()
         except BaseException:
-            progress.stopping.set()
+            progress.stop()
             raise
     return results
+
+
+def side_by_side(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int, progress: Progress
+) -> list[Result]:
+    """For the parts of one job, such as the runs of a Jacobian."""
+    if len(items) < 2 or workers < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            return list(pool.map(work, items))
+        except BaseException:
+            progress.stop()
+            raise

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+PARTIAL = ".gwcv-partial"
+
 
 def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
@@ -52,14 +54,17 @@ def save(path: Path, value: Any) -> None:
     arrays: list[np.ndarray] = []
     tree = np.frombuffer(json.dumps(_flatten(value, arrays)).encode(), np.uint8)
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    with os.fdopen(handle, "wb") as file:
-        np.savez(file, *arrays, tree=tree)
-    Path(partial).replace(path)
+    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=PARTIAL)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            np.savez(file, *arrays, tree=tree)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
 
 
 def load(path: Path, kinds: Iterable[type]) -> Any:
     """Only the listed dataclasses are ever constructed."""
-    with np.load(path) as arrays:
+    with path.open("rb") as file, np.load(file) as arrays:
         tree = json.loads(arrays["tree"].tobytes())
         return _rebuild(tree, arrays, {kind.__name__: kind for kind in kinds})

@@ -4,13 +4,16 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from gwcv.errors import InputError
+from gwcv.execution.records import PARTIAL
 
 FORMAT_VERSION = 1
-_MANIFEST = ".gwcv.json"
+_MANIFEST, _LOCK = ".gwcv.json", ".gwcv.lock"
 # Written while a study runs, so no list of their files is kept.
 _WORKING = ("cache", "pest", "failed-run")
 
@@ -47,16 +50,30 @@ class ResultsFolder:
         partial.write_text(json.dumps(manifest, indent=1), "utf-8")
         partial.replace(self.path / _MANIFEST)
 
-    def claim(self) -> None:
-        """Make the folder, before anything is written there."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._keep(self._manifest())
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {self.path}: {error.strerror}. Choose another folder with --out."
-            ) from None
-        shutil.rmtree(self.path / "failed-run", ignore_errors=True)
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Make the folder and keep other runs out of it. The lock goes with the process."""
+        with ExitStack() as held:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(self.path / _LOCK, timeout=0))
+                self._keep(self._manifest())
+            except Timeout:
+                raise InputError(
+                    f"Another run of gwcv is using {self.path}. Wait for it, or choose another "
+                    "folder with --out."
+                ) from None
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to {self.path}: {error.strerror}. Choose another folder with "
+                    "--out."
+                ) from None
+            # What a killed run was in the middle of writing.
+            for stage in self.path.glob(f".*{PARTIAL}"):
+                shutil.rmtree(stage, ignore_errors=True)
+            for entry in self.path.glob(f"cache/*{PARTIAL}"):
+                entry.unlink(missing_ok=True)
+            yield
 
     def count_use(self, hold_out: str, study: str) -> int:
         """How many different studies, this one included, have been scored on a hold-out."""
@@ -70,7 +87,7 @@ class ResultsFolder:
     @contextmanager
     def replacing(self, *groups: str) -> Iterator[dict[str, Path]]:
         """A scratch folder for each group of files. On success they replace the old groups."""
-        with tempfile.TemporaryDirectory(dir=self.path, prefix=".partial-") as scratch:
+        with tempfile.TemporaryDirectory(dir=self.path, prefix=".", suffix=PARTIAL) as scratch:
             stages = {group: Path(scratch, group) for group in groups}
             for stage in stages.values():
                 stage.mkdir()

@@ -44,7 +44,9 @@ def _write_pest_case(folder: Path, outcome: Outcome) -> None:
     )
     rung = replace(rung, regularisation=rung.regularisation.quadratic_at(fit.parameters))
     start = np.clip(fit.parameters, *rung.candidate.bounds)
-    PestCalibrator(folder, outcome.site.deck, outcome.engine.programs.probes).write(
+    PestCalibrator(
+        folder, outcome.site.deck, outcome.engine.programs.probes, outcome.engine.workplace
+    ).write(
         folder,
         Problem(rung, training, held_out, start, contest.most_iterations),
         outcome.engine.programs,

@@ -4,7 +4,7 @@ from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.executables import find_program, require_program
-from gwcv.simulators.programs import installed_commands
+from gwcv.simulators.running import installed_commands
 
 
 def programs_installed(deck: Deck, variables: frozenset[str]) -> bool:

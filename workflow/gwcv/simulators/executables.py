@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gwcv.errors import InputError, RunError
+from gwcv.execution.children import Children
 
 
 @dataclass(frozen=True)
@@ -61,29 +61,23 @@ def run_program(
     folder: Path,
     time_limit: float | None,
     environment: Mapping[str, str] | None = None,
+    children: Children | None = None,
 ) -> str:
     """Run in `folder` and return what was printed. The exit code alone proves nothing."""
     name, *arguments = command
     program, log = PROGRAMS[name], folder / f"{name}.log"
     with log.open("wb") as console:
         try:
-            code = subprocess.run(
-                [require_program(name), *arguments],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=console,
-                stderr=subprocess.STDOUT,
-                timeout=time_limit,
-                env=environment,
-                check=False,
-            ).returncode
-        except subprocess.TimeoutExpired:
-            raise RunError(
-                f"{program.title} was stopped after {time_limit:.3g} s. If the model needs longer, "
-                "raise [model] time_limit"
-            ) from None
+            code = (children or Children()).run(
+                [require_program(name), *arguments], folder, console, time_limit, environment or {}
+            )
         except OSError as error:
             raise RunError(f"{program.title} could not be started ({error})") from None
+    if code is None:
+        raise RunError(
+            f"{program.title} was stopped after {time_limit:.3g} s. If the model needs longer, "
+            "raise [model] time_limit"
+        )
     printed = log.read_text("latin-1")
     finished = program.success_text in printed[-4000:].lower()
     if code == 0 and finished:

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gwcv.calibrators.protocol import Calibrator
-from gwcv.decks.deck import Deck, Properties
+from gwcv.decks.deck import Properties
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution.graph import Progress, available_cores
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.choosing import choose_simulator, programs_installed
-from gwcv.simulators.programs import ProgramSimulator, Workplace
+from gwcv.simulators.programs import ProgramSimulator
 from gwcv.simulators.protocol import AquiferSimulator, NotCovered, Simulator, needed_run
+from gwcv.simulators.workplace import Workplace
 from gwcv.site.reading import Site
 from gwcv.site.scenarios import Scenario
 from gwcv.site.transfer import ScenarioSimulator
@@ -22,6 +23,7 @@ from gwcv.study.schema import Calibration
 from gwcv.study.tables import validated
 
 if TYPE_CHECKING:
+    from gwcv.execution.cluster import Cluster
     from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
 
@@ -35,6 +37,7 @@ class Options:
     report: bool = True
     progress: Progress = field(default_factory=Progress)
     resume: bool = True
+    cluster: "Cluster | None" = None
 
 
 class Engine:
@@ -51,8 +54,13 @@ class Engine:
         settings = site.study.calibration
         self._asked = options.simulator or settings.simulator
         self._under_pest = (options.calibrator or settings.calibrator) == "pestpp"
-        self._shared = Workplace(
-            options.jobs, site.study.model.time_limit, folder and folder / "failed-run", self.cache
+        self.workplace = Workplace(
+            options.jobs,
+            site.study.model.time_limit,
+            folder and folder / "failed-run",
+            self.cache,
+            options.progress,
+            options.cluster,
         )
         self._builtin: dict[int, BuiltinSimulator] = {}
         self._refusals: set[str] = set()
@@ -60,11 +68,11 @@ class Engine:
             self._asked, site.deck, site.probes.quantities, self._under_pest
         )
         samples = site.sample_probes
-        self.programs = ProgramSimulator(site.deck, samples, self._shared)
+        self.programs = ProgramSimulator(site.deck, samples, self.workplace)
         self.forecaster = self.watching(site.probes)
         self.simulator = self.watching(samples)
         self.futures = {s.name: self.watching(s.probes, s) for s in site.scenarios}
-        self.calibrator = _calibrator(site.deck, samples, self._under_pest, folder)
+        self.calibrator = self._calibrator(name, folder)
         installed = programs_installed(site.deck, site.probes.quantities)
         self.checks_builtin = options.report and name == "builtin" and installed
 
@@ -80,7 +88,7 @@ class Engine:
         )
         quantities = own.quantities | probes.quantities
         simulator: AquiferSimulator
-        simulator = programs = ProgramSimulator(deck, probes, self._shared)
+        simulator = programs = ProgramSimulator(deck, probes, self.workplace)
         if choose_simulator(self._asked, deck, quantities, self._under_pest)[0] == "builtin":
             from gwcv.simulators.backed import BackedSimulator
             from gwcv.simulators.builtin.simulator import BuiltinSimulator
@@ -134,19 +142,24 @@ class Engine:
             return None
         rows = np.arange(len(self.site.probes))
         try:
-            programs = ProgramSimulator(self.site.deck, self.site.probes, self._shared)
+            programs = ProgramSimulator(self.site.deck, self.site.probes, self.workplace)
             real = needed_run(programs, properties, rows)
         except RunError as failure:
             return str(failure)
         return self.difference(needed_run(self.forecaster, properties, rows), real, rows)
 
+    def _calibrator(self, simulator: str, folder: Path | None) -> Calibrator:
+        # Each is slow to import, and a study uses only one.
+        if self._under_pest and folder:
+            from gwcv.calibrators.pestpp import PestCalibrator
 
-def _calibrator(deck: Deck, probes: Probes, under_pest: bool, folder: Path | None) -> Calibrator:
-    # Each is slow to import, and a study uses only one.
-    if under_pest and folder:
-        from gwcv.calibrators.pestpp import PestCalibrator
+            return PestCalibrator(
+                folder / "pest", self.site.deck, self.programs.probes, self.workplace
+            )
+        from gwcv.calibrators.builtin import BuiltinCalibrator
 
-        return PestCalibrator(folder / "pest", deck, probes)
-    from gwcv.calibrators.builtin import BuiltinCalibrator
+        if self.workplace.cluster and simulator == "builtin":
+            from gwcv.calibrators.remote import RemoteCalibrator
 
-    return BuiltinCalibrator()
+            return RemoteCalibrator(BuiltinCalibrator(), self.workplace.cluster)
+        return BuiltinCalibrator()
