@@ -16,13 +16,21 @@ def test_names_stay_text(site):
     save(site, samples(site).replace({"well": renamed}))
     ladder = [{"name": name, "zones": [1, n]} for n, name in enumerate(CANDIDATES, 1)]
     out = site / "out"
-    results = run(site, out, candidates=ladder, options={"report": True})
+    scenario = {
+        "name": "=<b>x $^$ ../z",
+        "flow": "deck/flow.nam",
+        "transport": "deck/transport.nam",
+    }
+    named = {"candidates": ladder, "scenarios": [scenario]}
+    results = run(site, out, options={"report": True}, **named)
 
     assert results.wells["well"].tolist()[: len(WELLS)] == WELLS
     assert results.candidates["name"].tolist() == CANDIDATES
     page = (out / "report.html").read_text("utf-8")
     assert "<script>" not in page
     assert "<b>x" not in page
+    assert not any(tag in results._repr_html_() for tag in ("<script>", "<b>x"))
+    assert "&lt;script&gt;" in page
     assert r"$\frac{a$" in (out / "figures" / "forecast-concentration.svg").read_text("utf-8")
     for path in out.rglob("*.csv"):
         with path.open(encoding="utf-8", newline="") as file:

@@ -68,9 +68,8 @@ def _forecast(results: Results) -> str:
 
 def _against_the_limit(results: Results, variable: Variable, base: pd.DataFrame) -> str:
     timeline = Timeline(results)
-    futures = pd.concat(
-        [base.assign(scenario=""), variable.of(results.scenarios)], ignore_index=True
-    )
+    parts = base.assign(scenario=""), variable.of(results.scenarios)
+    futures = pd.concat([part for part in parts if len(part)], ignore_index=True)
     above = futures[futures["value"] > variable.limit].groupby("scenario")["well"].nunique()
     others = ", ".join(
         f'{above.get(s["name"], 0):,} under "{s["name"]}"' for s in results.summary["scenarios"]
@@ -83,7 +82,7 @@ def _against_the_limit(results: Results, variable: Variable, base: pd.DataFrame)
     top = futures.loc[futures["value"].idxmax()]
     text = (
         f"{variable.title} is forecast to exceed {variable.limit_words} at "
-        f"{above.get('', 0):,} of {counted(base['well'].nunique(), 'well')}"
+        f"{above.get('', 0):,} of {counted(base['well'].nunique(), variable.place)}"
         f"{f' ({others})' if others else ''}, and to reach {_with_band(variable, top)} "
         f"{place(top)} {timeline.when(top['time'])}"
     )

@@ -169,14 +169,14 @@ def well_curves(results: Results) -> Iterator[Plate]:
         censored = variable.of(results.samples)["non_detect"].any()
         more = " Non-detects are drawn at their detection limit." if censored else ""
         for ending, figure, part in well_panels(results, variable, layers, wells):
-            caption = f"{variable.title} at each well{part}{more}"
+            caption = f"{variable.title} at each {variable.place}{part}{more}"
             yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
 
 
 def _most_changed(variable: Variable, scenarios: pd.DataFrame) -> tuple[list[str], str]:
     wells = largest_changes(variable, scenarios)["well"].tolist()
-    some = f"the {_MOST_CHANGED} most changed of {len(wells):,} wells"
-    return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else "each well"
+    some = f"the {_MOST_CHANGED} most changed of {len(wells):,} {variable.place}s"
+    return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else f"each {variable.place}"
 
 
 def scenario_curves(results: Results) -> Iterator[Plate]:

@@ -141,7 +141,7 @@ def candidate_style(n: int) -> dict[str, Any]:
 
 
 def scenario_style(n: int) -> dict[str, Any]:
-    colours = BLUE, ORANGE, GREEN, PINK, SKY
+    colours = BLUE, PINK, GREEN, ORANGE, SKY
     dash = (*_CANDIDATE_DASHES[1:], ":")[n % 3]
     return {"color": colours[n % len(colours)], "linestyle": dash, "linewidth": 1.6, "zorder": 4}
 

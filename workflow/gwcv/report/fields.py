@@ -42,13 +42,18 @@ def _uppermost(layers: np.ndarray) -> np.ndarray:
 def _titled(results: Results, found: pd.DataFrame, upper: bool = False) -> dict[str, np.ndarray]:
     timeline, flat = Timeline(results), _uppermost if upper else strongest
     several = found["scenario"].nunique() > 1
-    maps = {
-        (f"{row.scenario or 'Base'}, " * several + timeline.title(row.time)): flat(
-            results.maps["fields"][row.Index]
-        )
-        for row in found.itertuples()
-    }
-    return {title: values for title, values in maps.items() if np.isfinite(values).any()}
+    maps = {}
+    for time, rows in found.groupby("time"):
+        own = {row.scenario: flat(results.maps["fields"][row.Index]) for row in rows.itertuples()}
+        first, *others = own.values()
+        noise = 1e-3 * np.ptp(first[np.isfinite(first)]) if np.isfinite(first).any() else 0
+        # Until the scenarios part, one map serves for all.
+        if others and np.allclose(others, first, 0, noise, equal_nan=True):
+            own = {"All alike": first}
+        for name, values in own.items():
+            if np.isfinite(values).any():
+                maps[f"{name or 'Base'}, " * several + timeline.title(time)] = values
+    return maps
 
 
 def steps(low: float, high: float, colours: str) -> dict[str, Any]:

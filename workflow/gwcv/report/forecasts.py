@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gwcv.report.cells import Cell, Table, chance
+from gwcv.report.cells import Cell, Table, chance, span
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported
 from gwcv.results.reading import Results
@@ -21,32 +21,40 @@ def _answers(results: Results, variable: Variable, scenario: str, name: str) -> 
     found = found.sort_values(["chance", "peak"], ascending=False, kind="stable")
     banded = found["peak_lower"].notna().any()
     curves = in_scenario(results.scenario_curves, scenario) if scenario else results.curve
-    end = curves["time"].max()
+    start, end = curves["time"].min(), curves["time"].max()
 
-    def last(time: float) -> Cell:
+    def moment(time: float) -> Cell:
+        """What happens at an end of the curve may really happen beyond it."""
         cell = timeline.cell(time)
-        return Cell("the end", *cell.values) if time >= end else cell
+        text = f"by {cell}" if time <= start else "the end" if time >= end else cell
+        return Cell(text, *cell.values)
 
-    columns = {"Well": found["well"], "Peak": map(variable.cell, found["peak"])}
+    def between(first: float, last: float) -> Cell:
+        return span(moment(first), moment(last))
+
+    columns = {
+        variable.place.capitalize(): found["well"],
+        "Peak": map(variable.cell, found["peak"]),
+    }
     if banded:
         columns["Peak, 90% band"] = map(variable.band, found["peak_lower"], found["peak_upper"])
     if curves["time"].nunique() > 1:
-        columns[timeline.heading("Peak")] = map(last, found["peak_time"])
-    note = "Peaks and crossings are those of the whole curve, from time zero."
+        columns[timeline.heading("Peak")] = map(moment, found["peak_time"])
+    note = "These are for the whole curve, the record included, and say nothing beyond its end."
     if variable.limit is not None:
-        columns["First above"] = map(timeline.cell, found["first_above"])
+        columns["First above"] = map(moment, found["first_above"])
         if banded:
             edges = found["first_above_lower"], found["first_above_upper"]
-            columns["First above, 90% band"] = map(timeline.band, *edges)
-        columns["Last above"] = map(last, found["last_above"])
+            columns["First above, 90% band"] = map(between, *edges)
+        columns["Last above"] = map(moment, found["last_above"])
         note += f" The limit is {variable.limit_words}."
         if banded:
             columns["Chance above"] = map(chance, found["chance"])
             note += " The chance is that of exceeding it after the last sample."
     elif banded and curves["time"].nunique() > 1:
         edges = found["peak_time_lower"], found["peak_time_upper"]
-        columns[f"{timeline.heading('Peak')}, 90% band"] = map(timeline.band, *edges)
-    caption = f"{variable.label} at each well" + f' under "{scenario}"' * bool(scenario)
+        columns[f"{timeline.heading('Peak')}, 90% band"] = map(between, *edges)
+    caption = f"{variable.label} at each {variable.place}" + f' under "{scenario}"' * bool(scenario)
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table(name, caption, list(columns), rows, note)
 
@@ -73,7 +81,7 @@ def _beside(
         for row, values in zip(own.itertuples(), theirs, strict=True)
     ]
     marked = [name + " (chosen)" * (name == results.selected) for name in names]
-    return ["Well", "Reported", *["90% band"] * int(banded), *marked], rows
+    return [variable.place.capitalize(), "Reported", *["90% band"] * int(banded), *marked], rows
 
 
 _EDGES = ["value", "lower", "upper"]

@@ -28,7 +28,7 @@ _HELD_OUT: dict[str, Any] = HELD_OUT | {"marker": "s"}
 _YARDSTICK_DASHES = (":", "-.")
 
 
-def _key(*more: tuple[str, Artist]) -> list[tuple[str, Artist]]:
+def error_key(*more: tuple[str, Artist]) -> list[tuple[str, Artist]]:
     return [("Training", line(**_TRAINING)), ("Held out", line(**_HELD_OUT)), *more]
 
 
@@ -40,7 +40,7 @@ def _scale(panel: Axes) -> None:
         drawing.log_ticks(panel.yaxis, low, high)
 
 
-def _errors(panel: Axes, rungs: pd.DataFrame, measure: str, best: np.ndarray) -> None:
+def draw_errors(panel: Axes, rungs: pd.DataFrame, measure: str, best: np.ndarray) -> None:
     """One position for each rung, in the order given."""
     x, test = np.arange(len(rungs)), rungs[f"test_{measure}"].to_numpy(float)
     panel.plot(x, rungs[f"train_{measure}"], **_TRAINING)
@@ -57,7 +57,7 @@ def complexity(results: Results) -> Iterator[Plate]:
         f"rms_{v}": v for v in tested if f"train_rms_{v}" in table
     }
     yardsticks = list(zip(results.summary["yardsticks"], _YARDSTICK_DASHES, strict=False))
-    key = _key(
+    key = error_key(
         ("Chosen", line(**_RING)),
         *((y["name"].capitalize(), line(color=GREY, linestyle=dash)) for y, dash in yardsticks),
     )
@@ -73,7 +73,7 @@ def complexity(results: Results) -> Iterator[Plate]:
             level = yardstick["test_rms"][variable] if variable else yardstick["test_loss"]
             if level is not None:
                 panel.plot([-1, len(table)], [level] * 2, color=GREY, linestyle=dash, linewidth=1)
-        _errors(panel, table, measure, (table["name"] == results.selected).to_numpy())
+        draw_errors(panel, table, measure, (table["name"] == results.selected).to_numpy())
         panel.set_xticks(range(len(table)), names)
         panel.set_xlabel("Number of parameters")
         panel.set_title(
@@ -98,13 +98,13 @@ def regularisation_paths(results: Results) -> Iterator[Plate]:
             len(page),
             3,
             1.9,
-            _key(("Weight kept", line(**_RING))),
+            error_key(("Weight kept", line(**_RING))),
             x_label="Regularisation weight",
             y_label="Loss",
         )
         for panel, path in zip(axes, page, strict=True):
             name, weights = path["name"].iloc[0], path["weight"].to_numpy()
-            _errors(panel, path, "loss", weights == kept[name])
+            draw_errors(panel, path, "loss", weights == kept[name])
             step = (len(path) - 1) // 6 + 1
             panel.set_xticks(range(0, len(path), step), [f"{w:.3g}" for w in weights[::step]])
             panel.set_title(drawing.shortened(name, 30))

@@ -77,7 +77,7 @@ def colour_bar(axes: Sequence[Axes], label: str, below: bool = False, **colours:
     figure, norm = axes[0].figure, colours["norm"]
     box, (width, height) = (
         Bbox.union([a.get_position() for a in axes]),
-        figure.bbox.size / figure.dpi,
+        np.array(figure.bbox.size) / figure.dpi,
     )
     tall = np.clip(box.height, 1.3 / height, 3.5 / height)
     place = (box.x1 + 0.15 / width, box.y0 + (box.height - tall) / 2, 0.13 / width, tall)

@@ -28,7 +28,7 @@ def draw_overview(
             view.fill(
                 panel, zone * 7 % 20, zone >= 0, cmap=colormaps["tab20"], norm=Normalize(0, 19)
             )
-            view.outline(panel, maps["active"].any(axis=0))
+            view.outline(panel, maps["active"].max(axis=0))
             mark_wells(panel, wells, named=columns < 3)
             panel.set_title(drawing.shortened(title, 100 // columns))
             view.frame(panel)

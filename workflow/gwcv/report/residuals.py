@@ -142,7 +142,7 @@ def residual_maps(results: Results) -> Iterator[Plate]:
         colours: dict[str, Any] = {"norm": CenteredNorm(0, largest), "cmap": "RdBu_r"}
         figure, axes = map_panels(results, view, list(means))
         for panel, own in zip(axes, means.values(), strict=True):
-            view.outline(panel, results.maps["active"].any(axis=0))
+            view.outline(panel, results.maps["active"].max(axis=0))
             for high, rows in own.groupby(own["residual"] >= 0):
                 size, marker = (80 if len(own) <= 40 else 30), "^" if high else "v"
                 panel.scatter(

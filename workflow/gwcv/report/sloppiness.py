@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gwcv.report import drawing, fields
 from gwcv.report.cells import Table, counted, fixed, number, span
-from gwcv.report.drawing import BLUE, GREY, Plate
+from gwcv.report.drawing import BLUE, GREY, Heading, Plate
 from gwcv.report.maps import colour_bar, draw_cells, map_panels
 from gwcv.report.plan_view import PlanView
 from gwcv.report.variables import Variable
@@ -29,7 +29,7 @@ def spectrum(results: Results) -> Iterator[str | Plate]:
         "others are sloppy: they rest on the bounds and the regularisation, which matters only "
         "where a forecast depends on them."
     )
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         name: drawing.candidate_style(n) | {"marker": "os^Dv"[n % 5], "markersize": 3.5}
         for n, name in enumerate(results.candidates["name"])
     }
@@ -133,15 +133,15 @@ def surface(results: Results) -> Iterator[Plate]:
     levels = np.unique(
         [float(f"{v:.3g}") for v in found["loss"].quantile(np.linspace(0, 1, 10) ** 2)]
     )
-    colours = fields.steps(*np.nanquantile(loss, [0, 1]), "viridis")
+    colours = fields.steps(found["loss"].min(), found["loss"].max(), "viridis")
     if len(levels) > 2:
         colours["norm"] = BoundaryNorm(levels, 256)
     sides = loss.columns.to_numpy(float), loss.index.to_numpy(float)
     panel.contourf(*sides, loss, colours["norm"].boundaries, extend="both", **colours)
-    for side, axis in zip(sides, (panel.xaxis, panel.yaxis), strict=True):
+    for side, name in zip(sides, "xy", strict=True):
         if side[0] > 0 and side[-1] > 8 * side[0]:
-            panel.set(**{f"{axis.axis_name}scale": "log"})
-            drawing.log_ticks(axis, side[0], side[-1])
+            panel.set(**{f"{name}scale": "log"})
+            drawing.log_ticks(getattr(panel, f"{name}axis"), side[0], side[-1])
     colour_bar([panel], "Training loss", **colours)
     yield Plate(
         "surface",
@@ -166,9 +166,10 @@ def unconstrained(results: Results) -> Iterator[Table]:
     )
 
 
-def worth(results: Results) -> Iterator[Plate]:
+def worth(results: Results) -> Iterator[Heading | Plate]:
     found = results.worth.dropna().sort_values("variance_increase", ascending=False)
     if len(found) > 1:
+        yield Heading("Data worth")
         shown, label = found[:_MOST_BARS], "Growth in the forecast's variance without the well"
         figure, (panel,) = drawing.panels(1, 1, 0.18 * len(shown) + 0.2, x_label=label, left=1.9)
         panel.barh(range(len(shown)), shown["variance_increase"], 0.7, color=BLUE)

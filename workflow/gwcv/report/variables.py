@@ -22,6 +22,7 @@ class Variable:
         self.is_solute = dimension(name) == "concentration"
         # Whether a client asks how high it gets, and not where it ends.
         self.peaks = self.is_solute or name == "drawdown" or self.limit is not None
+        self.place = "gauge" if dimension(name) in ("flow", "mass") or name == "stage" else "well"
         self.slug = slug(results, name)
         sizes = [self.of(t)["value"].abs().max() for t in (results.curve, results.scenario_curves)]
         self._largest = np.nan_to_num(sizes).max() or 1.0
