@@ -13,6 +13,7 @@ from gwcv.errors import InputError, RunError
 from gwcv.execution.graph import Progress, available_cores
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.choosing import choose_simulator, programs_installed
+from gwcv.simulators.nearest.simulator import GuidedSimulator
 from gwcv.simulators.programs import ProgramSimulator
 from gwcv.simulators.protocol import AquiferSimulator, NotCovered, Simulator, needed_run
 from gwcv.simulators.workplace import Workplace
@@ -99,6 +100,8 @@ class Engine:
             simulator = builtin = self._builtin[id(deck)].watching(probes)
             if self._asked == "auto" and programs_installed(deck, quantities):
                 simulator = BackedSimulator(builtin, programs, self._refusals)
+        elif not self._under_pest:
+            simulator = GuidedSimulator(programs)
         return ScenarioSimulator(simulator, scenario.transfer) if scenario else simulator
 
     def first_run(
