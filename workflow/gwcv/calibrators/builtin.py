@@ -2,19 +2,26 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import least_squares
 
+from gwcv.calibrators.guide import Guide
+from gwcv.candidates.blocks import Penalty
 from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Fit, Problem
 from gwcv.calibrators.response import Response
 from gwcv.candidates.rungs import Rung
 from gwcv.errors import RunError
 from gwcv.execution.graph import Progress
-from gwcv.simulators.protocol import Simulator
+from gwcv.simulators.protocol import Guided, Simulator
 
 _PATIENCE = 3
+# A guide's Jacobian is put to the test once this many trials in a row have failed to gain.
+_MISSES = 3
+# Finite differences are taken again only if the last ones gained this many times `gain`.
+_ROUND = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class BuiltinCalibrator:
             reason = descent.minimise(weight)
         else:
             weight, reason = _meet_target(descent, problem.rung.target_misfit)
+        descent.settle()
         jacobian = descent.data_jacobian()
         training_values, held_out_values = problem.split(descent.values)
         return Fit(
@@ -67,35 +75,106 @@ class _Descent:
         self.values = response.needed(problem.start, problem.rows)
         self.history = [problem.losses(self.values)]
         self._jacobian: np.ndarray | None = None
+        self._guide: Guide | None = None
+        self._may_guide = isinstance(response.simulator, Guided)
+        self._from_guide = False
+
+    @property
+    def _in_doubt(self) -> bool:
+        """Whether the Jacobian is a guide's, and real runs have yet to bear it out."""
+        return bool(
+            self._guide and self._from_guide and self._guide.proved_at is not self.parameters
+        )
+
+    @property
+    def _trained(self) -> np.ndarray:
+        return self.problem.split(self.values)[0]
+
+    @property
+    def _weights(self) -> np.ndarray:
+        return self.problem.training.with_slopes(self._trained)[1]
 
     def data_jacobian(self) -> np.ndarray:
         if self._jacobian is None:
-            training, values = self.problem.training, self.problem.split(self.values)[0]
-            jacobian = self.response.jacobian(self.parameters, values, training.rows)
-            self._jacobian = jacobian * training.with_slopes(values)[1][:, None]
+            rows = self.problem.training.rows
+            found = self.response.exact(self.parameters, rows)
+            self._from_guide = found is None
+            found = self._guided() if found is None else found
+            if found is None:
+                found = self.response.differences(self.parameters, self._trained, rows)
+            self._jacobian = found * self._weights[:, None]
         return self._jacobian
+
+    def _guided(self) -> np.ndarray | None:
+        """A guide that stops running gives way to one that is made here, if there can be one."""
+        while self._may_guide:
+            guide, self._guide = self._guide, None
+            try:
+                made = guide or Guide(self.response, self.problem.training.rows, self.parameters)
+                found = made.jacobian(self.parameters, self._trained)
+            except RunError:
+                self._may_guide = guide is not None
+            else:
+                self._guide = made
+                return found
+        return None
+
+    def settle(self) -> bool:
+        """Make the Jacobian here the real programs' own, and say whether that changed it."""
+        self.data_jacobian()
+        if not (self._guide and self._in_doubt):
+            return False
+        self._jacobian = None
+        if self._guide.agrees(self.parameters, self._trained, self._weights):
+            return False
+        self._guide.measure(self.parameters, self._trained)
+        return True
 
     def minimise(self, weight: float | None) -> str:
         """Descend from the present point, and say why the descent ended."""
-        problem, penalty, origin = self.problem, self.problem.rung.penalty(weight), self.parameters
-        objectives: list[float] = []
+        penalty, most = self.problem.rung.penalty(weight), self.problem.most_iterations
+        first = self._residuals(penalty, self.parameters, self.values)
+        objectives, reach, measured = [first @ first], 1.0, np.inf
+        while len(objectives) <= most:
+            reach = self._descend(penalty, objectives, reach)
+            if objectives[-1] > (1 - _ROUND * self.gain) * measured or not self.settle():
+                break
+            measured = objectives[-1]
+        return ITERATION_LIMIT if len(objectives) > most else CONVERGED
+
+    def _residuals(
+        self, penalty: Penalty, parameters: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        found = self.problem.training.residuals(self.problem.split(values)[0])
+        return np.append(found, penalty.with_slopes(parameters)[0])
+
+    def _descend(self, penalty: Penalty, objectives: list[float], reach: float) -> float:
+        """Until steps stop helping. `reach` scales the first step; it returns that for the next."""
+        problem, origin, before = self.problem, self.parameters, len(objectives) - 1
+        scale = np.where(problem.rung.candidate.logarithmic, 0.3, np.maximum(np.abs(origin), 1))
+        begun, misses, stride = False, 0, reach
 
         def residuals(move: np.ndarray) -> np.ndarray:
-            parameters, values = self.parameters, self.values
-            if objectives:
-                parameters = origin + move
-                (outcome,) = self.response.values([parameters], problem.rows)
-                if isinstance(outcome, RunError):
-                    # SciPy answers this by shortening the step.
-                    return np.full(len(problem.training.rows) + len(penalty), np.nan)
-                values = outcome
-            found = problem.training.residuals(problem.split(values)[0])
-            found = np.append(found, penalty.with_slopes(parameters)[0])
-            if objectives and found @ found < objectives[-1]:
+            nonlocal begun, misses, stride
+            if not begun:
+                begun = True
+                return self._residuals(penalty, origin, self.values)
+            parameters = origin + move
+            (values,) = self.response.values([parameters], problem.rows)
+            if isinstance(values, RunError):
+                # SciPy answers this by shortening the step.
+                return np.full(len(problem.training.rows) + len(penalty), np.nan)
+            found = self._residuals(penalty, parameters, values)
+            if self._guide:
+                trial = parameters, problem.split(values)[0]
+                self._guide.learn(self.parameters, self._trained, *trial)
+            if found @ found < objectives[-1]:
+                misses, stride = 0, float(np.linalg.norm((parameters - self.parameters) / scale))
                 self.parameters, self.values, self._jacobian = parameters, values, None
                 self.history.append(problem.losses(values))
-            if not objectives or found @ found < objectives[-1]:
                 objectives.append(found @ found)
+            elif self._in_doubt and (misses := misses + 1) == _MISSES:
+                raise StopIteration
             return found
 
         def jacobian(move: np.ndarray) -> np.ndarray:
@@ -103,30 +182,28 @@ class _Descent:
 
         def check(move: np.ndarray) -> None:
             stalled = (
-                len(objectives) > _PATIENCE
+                len(objectives) - before > _PATIENCE
                 and objectives[-1] > (1 - self.gain) * objectives[-1 - _PATIENCE]
             )
             if stalled or len(objectives) > problem.most_iterations:
                 raise StopIteration
 
-        if problem.most_iterations:
-            lower, upper = problem.rung.candidate.bounds
-            # SciPy sizes its first step by the starting point, so measure moves from there.
+        lower, upper = problem.rung.candidate.bounds
+        # SciPy sizes its first step by the starting point, so measure moves from there.
+        with suppress(StopIteration):
             least_squares(
                 residuals,
                 np.zeros(len(origin)),
                 jacobian,
                 bounds=(lower - origin - 1e-9, upper - origin + 1e-9),
-                x_scale=np.where(
-                    problem.rung.candidate.logarithmic, 0.3, np.maximum(np.abs(origin), 1)
-                ),
+                x_scale=reach * scale,
                 ftol=self.gain / 20,
                 xtol=1e-9,
                 gtol=None,
                 max_nfev=4 * problem.most_iterations + 20,
                 callback=check,
             )
-        return ITERATION_LIMIT if len(objectives) > problem.most_iterations else CONVERGED
+        return float(np.clip(stride, 0.1, 1.0))
 
 
 def _meet_target(descent: _Descent, target: float) -> tuple[float, str]:

@@ -1,11 +1,12 @@
 """Parameters to simulated values, and their Jacobian, with a count of the runs spent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from gwcv.candidates.blocks import Candidate
+from gwcv.decks.deck import Properties
 from gwcv.errors import RunError
 from gwcv.execution.graph import Progress
 from gwcv.simulators.protocol import Differentiable, NotCovered, Outcome, Simulator, persist
@@ -24,8 +25,13 @@ class Response:
         self.progress.model_runs(runs)
 
     def values(self, points: Sequence[np.ndarray], rows: np.ndarray) -> list[Outcome]:
-        self._spend(len(points))
-        outcomes = self.simulator.run([self.candidate.properties(x) for x in points], rows)
+        return self._counted(self.simulator, [self.candidate.properties(x) for x in points], rows)
+
+    def _counted(
+        self, simulator: Simulator, runs: Sequence[Properties], rows: np.ndarray
+    ) -> list[Outcome]:
+        self._spend(len(runs))
+        outcomes = simulator.run(runs, rows)
         self.failures += sum(isinstance(outcome, RunError) for outcome in outcomes)
         return outcomes
 
@@ -33,8 +39,17 @@ class Response:
         """The values of a run that has to succeed."""
         return persist(lambda: self.values([parameters], rows)[0])
 
+    def other_run(self, simulator: Simulator, properties: Properties, rows: np.ndarray) -> Outcome:
+        """A run for something other than the samples, counted all the same."""
+        return self._counted(simulator, [properties], rows)[0]
+
     def jacobian(self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """[row, parameter], given the values already simulated at these parameters."""
+        found = self.exact(parameters, rows)
+        return self.differences(parameters, values, rows) if found is None else found
+
+    def exact(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+        """The simulator's own sensitivities, if it has them here."""
         if isinstance(self.simulator, Differentiable):
             with suppress(NotCovered):
                 properties = self.candidate.properties(parameters)
@@ -42,32 +57,42 @@ class Response:
                 found = self.simulator.sensitivities(properties, directions, rows)
                 self._spend(1)
                 return found
-        return self._differences(parameters, values, rows)
+        return None
 
-    def _differences(
+    def differences(
         self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
-        """A failed run is retried, then taken from the other side; failing that, the column is
-        zero.
-        """
+        """A column whose runs all fail is zero."""
+        jacobian = np.zeros((len(rows), len(parameters)))
+        for n, point, found in self.nudged(parameters, rows, np.arange(len(parameters))):
+            jacobian[:, n] = (found - values) / (point[n] - parameters[n])
+        return jacobian
+
+    def increments(self, parameters: np.ndarray) -> np.ndarray:
+        """Each parameter's step for a finite difference, away from a bound that is close."""
         lower, upper = self.candidate.bounds
         share = self.simulator.increment
         room = np.minimum(np.nan_to_num(upper - lower, posinf=0) / 2, 30)
         size = np.maximum(np.abs(parameters), np.maximum(room, 1))
         steps = np.where(self.candidate.logarithmic, np.log10(1 + share), share * size)
-        steps = np.where(upper - parameters < np.minimum(steps, parameters - lower), -steps, steps)
-        jacobian, wanted = np.zeros((len(rows), len(parameters))), list(range(len(parameters)))
+        return np.where(upper - parameters < np.minimum(steps, parameters - lower), -steps, steps)
+
+    def nudged(
+        self, parameters: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each of these columns, the point one increment along it, and the values there.
+
+        A failed run is retried, then taken from the other side, then left out.
+        """
+        steps, wanted = np.diag(self.increments(parameters)), columns.tolist()
         for side in (1, 1, -1):
-            points = np.clip(parameters + side * np.diag(steps)[wanted], lower, upper)
-            failed = []
-            for n, point, outcome in zip(
-                wanted, points, self.values(list(points), rows), strict=True
-            ):
+            if not wanted:
+                break
+            points = np.clip(parameters + side * steps[wanted], *self.candidate.bounds)
+            outcomes, failed = self.values(list(points), rows), []
+            for n, point, outcome in zip(wanted, points, outcomes, strict=True):
                 if isinstance(outcome, RunError):
                     failed.append(n)
                 elif point[n] != parameters[n]:
-                    jacobian[:, n] = (outcome - values) / (point[n] - parameters[n])
+                    yield n, point, outcome
             wanted = failed
-            if not wanted:
-                break
-        return jacobian

@@ -6,8 +6,9 @@ import numpy as np
 
 from gwcv.decks.deck import Balance, Properties
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
+from gwcv.simulators.nearest.simulator import GuidedSimulator
 from gwcv.simulators.programs import ProgramSimulator
-from gwcv.simulators.protocol import NotCovered, Outcome
+from gwcv.simulators.protocol import Approximation, NotCovered, Outcome, RealRun
 
 
 class BackedSimulator:
@@ -37,6 +38,9 @@ class BackedSimulator:
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
         return self.builtin.sensitivities(properties, directions, rows)
+
+    def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
+        return GuidedSimulator(self.programs).nearest(properties, rows, run)
 
     def balance(self, properties: Properties, until: float) -> Balance:
         try:

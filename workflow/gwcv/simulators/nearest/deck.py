@@ -60,86 +60,101 @@ class NearestDeck(Mf2005Deck):
     def __init__(
         self, real: Deck, survey: Survey, properties: Properties, water_table: bool
     ) -> None:
-        self.texts, self.periods, grid = {}, real.periods, real.grid
+        self.texts, self.periods = {}, real.periods
         self.carried: dict[str, Carried] = {}
+        self.packaged = own_entries(real)
         self.properties = {
             name: own
             for name, own in real.properties.items()
             if kind_of(name) not in ("level", "conductance", "pumping")
         }
-        self.packaged = own_entries(real)
-        passing = np.zeros(grid.size, bool)
+        grid = real.grid
+        self._passing, self._yields = np.zeros(grid.size, bool), np.ones(grid.size, bool)
         if isinstance(real, Mf2005Deck):
-            layout, layers, transport = real.layout, real.layers, nearest_mt3d(real.transport)
-            if isinstance(layers, LayerFlow) and layers.newton.any():
-                layers = replace(layers, options=layers.options | modflow6.FULL_VERTICAL)
+            self._take_modflow2005(real)
         else:
             assert isinstance(real, Mf6Deck)
-            layout, layers, transport = modflow6.layout(real), modflow6.layers(real), None
-            passing = modflow6.passing_through(real)
-            if real.transports:
-                transport = solutes = modflow6.Mf6Transport(real)
-                self.packaged = solutes.flushing + self.packaged
-                self.properties = {
-                    name: own
-                    for name, own in self.properties.items()
-                    if kind_of(name) not in _OF_SOLUTES
-                } | solutes.solutes
+            self._take_modflow6(real)
 
-        full, bottom = layout.thickness.ravel(), grid.bottom.ravel()
-        thins = np.repeat(layers.thins, grid.plan_size) & ~passing
-        converts = np.repeat(layers.converts, grid.plan_size)
-        # BCF's unconfined layer has no top.
-        depth = np.clip(survey.heads - bottom, _THINNEST * full, np.where(converts, full, np.inf))
-        saturated = np.where(
-            thins, np.maximum(np.nan_to_num(depth).mean(axis=0), _THINNEST * full), full
-        )
         conductivity = properties.get("conductivity", real.properties["conductivity"].values)
-        wet = np.isfinite(survey.heads).any(axis=0) | real.fixed_head.ravel()
-        wet &= conductivity > 0
-        active = (wet | passing).reshape(grid.shape)
-        start = np.where(
-            np.isfinite(survey.starting_head), survey.starting_head, bottom + saturated
-        )
-
-        top = grid.top
+        wet = (np.isfinite(survey.heads).any(axis=0) | real.fixed_head.ravel()) & (conductivity > 0)
+        saturated = self._saturated(survey.heads).reshape(grid.shape)
+        start = survey.starting_head.reshape(grid.shape)
+        start = np.where(np.isfinite(start), start, grid.bottom + saturated)
+        self.grid = replace(self.layout.grid, active=(wet | self._passing).reshape(grid.shape))
+        self._store(real, survey.heads, saturated.ravel(), water_table)
         if not water_table:
-            top = np.where(thins, bottom + saturated, top.ravel()).reshape(grid.shape)
-            self._drain_at_the_water_table(
-                ~converts | (survey.heads < grid.top.ravel()).any(axis=0)
-            )
-            layers = replace(layers, thins=layers.thins & False, converts=layers.converts & False)
-        self.grid = replace(layout.grid, top=top, active=active)
-        self.layout = replace(layout, grid=self.grid, starting_head=start.reshape(grid.shape))
-        self.layers = layers
-        if transport and not water_table:
-            basic = transport.basic
-            thickness = np.where(thins.reshape(grid.shape), top - grid.bottom, basic.thickness)
-            transport.basic = replace(basic, thickness=thickness, convertible=layers.thins)
-        self.transport = transport
-        if passing.any():
-            self._pass_through(passing, float(np.median(conductivity[wet])))
-        self.packaged += [
-            stand_in(real, n, survey, conductivity * saturated * wet) for n in survey.flows
-        ]
+            self._confine(saturated)
+        self.layout = replace(self.layout, grid=self.grid, starting_head=start)
+        if self._passing.any():
+            self._pass_through(float(np.median(conductivity[wet])))
+        transmissivity = conductivity * saturated.ravel() * wet
+        self.packaged += [stand_in(real, name, survey, transmissivity) for name in survey.flows]
         self._bound(real, wet.reshape(grid.shape))
 
-    def _drain_at_the_water_table(self, holds_it: np.ndarray) -> None:
-        """A confined cell's storage includes any specific yield that it is given."""
-        if own := self.properties.get("specific_yield"):
-            every = np.arange(len(own.cells))
-            self.carried["specific_yield"] = Carried(
-                ("specific_yield",), every, holds_it[own.cells]
-            )
+    def _take_modflow2005(self, real: Mf2005Deck) -> None:
+        self.layout, self.transport = real.layout, nearest_mt3d(real.transport)
+        self.layers = layers = real.layers
+        if isinstance(layers, LayerFlow) and layers.newton.any():
+            self.layers = replace(layers, options=layers.options | modflow6.FULL_VERTICAL)
 
-    def _pass_through(self, passing: np.ndarray, conductivity: float) -> None:
+    def _take_modflow6(self, real: Mf6Deck) -> None:
+        self.layout, self.layers = modflow6.layout(real), modflow6.layers(real)
+        self._passing, self._yields = modflow6.passing_through(real), modflow6.yielding(real)
+        self.transport = None
+        if real.transports:
+            self.transport = transport = modflow6.Mf6Transport(real)
+            self.packaged = transport.flushing + self.packaged
+            of_flow = {n: p for n, p in self.properties.items() if kind_of(n) not in _OF_SOLUTES}
+            self.properties = of_flow | transport.solutes
+
+    def _in_cells(self, by_layer: np.ndarray) -> np.ndarray:
+        return np.repeat(by_layer, self.layout.grid.plan_size) & ~self._passing
+
+    def _saturated(self, heads: np.ndarray) -> np.ndarray:
+        """The mean over the survey. BCF's unconfined layer has no top."""
+        full = self.layout.thickness.ravel()
+        most = np.where(self._in_cells(self.layers.converts), full, np.inf)
+        depth = np.nan_to_num(np.clip(heads - self.layout.grid.bottom.ravel(), 0, most))
+        thinned = np.maximum(depth.mean(axis=0), _THINNEST * full)
+        return np.where(self._in_cells(self.layers.thins), thinned, full)
+
+    def _store(
+        self, real: Deck, heads: np.ndarray, saturated: np.ndarray, water_table: bool
+    ) -> None:
+        """The built-in simulator adds any specific yield to a confined cell's storage, and leaves
+        specific storage out below a cell's top. MODFLOW 6 and NWT keep it there.
+        """
+        if not (own := self.properties.get("specific_yield")):
+            return
+        converts, top = self._in_cells(self.layers.converts), self.grid.top.ravel()
+        topless = self._in_cells(self.layers.thins) & ~converts
+        drains = self._yields & (topless | (converts & water_table) | (heads < top).any(axis=0))
+        elastic, keeps = None, not isinstance(real, Mf2005Deck) or "UPW" in real.packages
+        if water_table and keeps and "specific_storage" in real.properties:
+            elastic = Carried(("specific_storage",), own.cells, (saturated * converts)[own.cells])
+        every = np.arange(len(own.cells))
+        self.carried["specific_yield"] = Carried(
+            ("specific_yield",), every, drains[own.cells], elastic
+        )
+
+    def _confine(self, saturated: np.ndarray) -> None:
+        grid, layers = self.grid, self.layers
+        thins, never = self._in_cells(layers.thins).reshape(grid.shape), np.zeros_like(layers.thins)
+        self.grid = replace(grid, top=np.where(thins, grid.bottom + saturated, grid.top))
+        self.layers = replace(layers, thins=never, converts=never)
+        if self.transport:
+            basic = self.transport.basic
+            thickness = np.where(thins, saturated, basic.thickness)
+            self.transport.basic = replace(basic, thickness=thickness, convertible=never)
+
+    def _pass_through(self, conductivity: float) -> None:
         """Such a cell holds nothing, and conducts only downwards."""
         given = {"conductivity": _SLIGHT * conductivity, "anisotropy": _SLIGHT**1.5}
-        given |= {"porosity": _SLIGHT, "specific_storage": 0.0, "specific_yield": 0.0}
-        picked = np.where(passing, len(passing), np.arange(len(passing)))
+        given |= {"porosity": _SLIGHT, "specific_storage": 0.0}
+        picked = np.where(self._passing, self.grid.size, np.arange(self.grid.size))
         for name in given.keys() & self.properties.keys():
-            scale = self.carried[name].scale if name in self.carried else 1.0
-            self.carried[name] = Carried((name, np.array([given[name]])), picked, scale)
+            self.carried[name] = Carried((name, np.array([given[name]])), picked)
 
     def _bound(self, real: Deck, wet: np.ndarray) -> None:
         lists = {

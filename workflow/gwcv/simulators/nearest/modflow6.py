@@ -73,6 +73,12 @@ def passing_through(deck: Mf6Deck) -> np.ndarray:
     return domain.values < 0 if domain else np.zeros(deck.grid.size, bool)
 
 
+def yielding(deck: Mf6Deck) -> np.ndarray:
+    """The cells whose specific yield counts."""
+    own = deck.materials.get("specific_yield")
+    return own.arrays["ICONVERT"].values != 0 if own else np.zeros(deck.grid.size, bool)
+
+
 def recharge(deck: Mf6Deck) -> Iterator[Recharge]:
     if own := deck.properties.get("recharge"):
         for period in range(len(deck.periods)):

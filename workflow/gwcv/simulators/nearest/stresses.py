@@ -39,10 +39,12 @@ class Carried:
     parts: tuple[str | np.ndarray, ...]
     picked: np.ndarray
     scale: np.ndarray | float = 1.0
+    plus: "Carried | None" = None
 
     def of(self, real: Mapping[str, Dual]) -> Dual:
         parts = [real[part] if isinstance(part, str) else Dual(part) for part in self.parts]
-        return joined(parts)[self.picked] * self.scale
+        own = joined(parts)[self.picked] * self.scale
+        return own + self.plus.of(real) if self.plus else own
 
 
 @dataclass(frozen=True)
