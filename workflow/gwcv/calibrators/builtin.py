@@ -125,10 +125,7 @@ class _Descent:
         if not (self._guide and self._in_doubt):
             return False
         self._jacobian = None
-        if self._guide.agrees(self.parameters, self._trained, self._weights):
-            return False
-        self._guide.measure(self.parameters, self._trained)
-        return True
+        return not self._guide.prove(self.parameters, self._trained, self._weights)
 
     def minimise(self, weight: float | None) -> str:
         """Descend from the present point, and say why the descent ended."""

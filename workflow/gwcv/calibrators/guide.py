@@ -5,17 +5,22 @@ than either model, so every real run can refine it (Broyden's update).
 """
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.calibrators.response import Response
 from gwcv.errors import RunError
 from gwcv.simulators.protocol import Guided
 
+if TYPE_CHECKING:
+    from gwcv.calibrators.response import Response
+
 # The Jacobian is trusted if it gives the change along this many directions to within this share.
 _CHECKS, _TOLERANCE = 3, 0.03
-# In a check, a weak parameter moves by up to this many increments, so that it counts too.
-_STRETCH = 5
+# In a check, a weak parameter moves by up to this many increments, within this share.
+_STRETCH, _FARTHEST = 5, 0.5
+# Where the error is only the real runs' scatter, finite differences would be worse still.
+_SCATTERED_TOLERANCE = 0.25
 
 
 class Guide:
@@ -24,7 +29,7 @@ class Guide:
     Making one raises RunError if no built-in model is near, as `jacobian` does if it stops running.
     """
 
-    def __init__(self, response: Response, rows: np.ndarray, parameters: np.ndarray) -> None:
+    def __init__(self, response: "Response", rows: np.ndarray, parameters: np.ndarray) -> None:
         assert isinstance(response.simulator, Guided)
         self.response, self.rows, self.candidate = response, rows, response.candidate
         properties = self.candidate.properties(parameters)
@@ -87,22 +92,50 @@ class Guide:
             surprise = self._surprise(parameters, values, point, found)
             self._correction += np.outer(surprise, move / sizes) / (move @ move + 1)
 
-    def agrees(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
-        """Whether real runs bear the Jacobian out, along directions that mix all the parameters."""
-        if len(parameters) <= _CHECKS:
-            return False
-        strength = np.linalg.norm(weights[:, None] * self.jacobian(parameters, values), axis=0)
-        sizes = np.abs(self.response.increments(parameters))
-        strength = np.maximum(strength * sizes, 1e-300)
-        sizes = sizes * np.minimum(strength.max() / _STRETCH / strength, 1) * _STRETCH
-        for signs in np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes))):
-            point = np.clip(parameters + signs * sizes, *self.candidate.bounds)
-            try:
-                found = self.response.needed(point, self.rows)
-            except RunError:
-                return False
-            error = np.linalg.norm(weights * self._surprise(parameters, values, point, found))
-            if error > _TOLERANCE * np.linalg.norm(weights * (found - values)):
-                return False
+    def prove(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
+        """Check the Jacobian against real runs, and measure it if it fails. True if it passed."""
+        passed = len(parameters) > _CHECKS and self._agrees(parameters, values, weights)
+        if not passed:
+            self.measure(parameters, values)
         self.proved_at = parameters
+        return passed
+
+    def proved(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The Jacobian once proved, with each variable given the same weight."""
+        strength = np.nansum(self.jacobian(parameters, values) ** 2, axis=1)
+        variable = np.unique(self._model.variables, return_inverse=True)[1]
+        if self.proved_at is not parameters:
+            scale = np.sqrt(np.bincount(variable, strength))[variable]
+            self.prove(parameters, values, 1 / np.where(scale > 0, scale, np.inf))
+        return self.jacobian(parameters, values)
+
+    def _agrees(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
+        """Along directions that mix all the parameters. A dry row has no say."""
+
+        def length(by_row: np.ndarray) -> np.ndarray:
+            return np.asarray(np.linalg.norm(np.nan_to_num(by_row.T * weights), axis=-1))
+
+        def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            point = np.clip(parameters + move, *self.candidate.bounds)
+            found = self.response.needed(point, self.rows)
+            return length(self._surprise(parameters, values, point, found)), length(found - values)
+
+        sizes = np.abs(self.response.increments(parameters))
+        strength = length(self.jacobian(parameters, values)) * sizes + 1e-150
+        stretch = min(_STRETCH, _FARTHEST / self.response.simulator.increment)
+        sizes *= np.minimum(strength.max() / strength, stretch)
+        scatter = None
+        try:
+            for move in np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes))) * sizes:
+                error, change = tried(move)
+                if error <= _TOLERANCE * change:
+                    continue
+                if error > _SCATTERED_TOLERANCE * change:
+                    return False
+                # A true error shrinks with the move, and scatter does not.
+                scatter = tried(move / 10)[0] if scatter is None else scatter
+                if error > 3 * scatter:
+                    return False
+        except RunError:
+            return False
         return True

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from gwcv.calibrators.guide import Guide
 from gwcv.candidates.blocks import Candidate
 from gwcv.decks.deck import Properties
 from gwcv.errors import RunError
 from gwcv.execution.graph import Progress
-from gwcv.simulators.protocol import Differentiable, NotCovered, Outcome, Simulator, persist
+from gwcv.simulators.protocol import Differentiable, Guided, NotCovered, Outcome, Simulator, persist
 
 
 class Response:
@@ -46,6 +47,9 @@ class Response:
     def jacobian(self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """[row, parameter], given the values already simulated at these parameters."""
         found = self.exact(parameters, rows)
+        if found is None and isinstance(self.simulator, Guided) and self.simulator.scatters:
+            with suppress(RunError):
+                found = Guide(self, rows, parameters).proved(parameters, values)
         return self.differences(parameters, values, rows) if found is None else found
 
     def exact(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray | None:

@@ -13,6 +13,7 @@ from gwcv.simulators.protocol import Approximation, NotCovered, Outcome, RealRun
 
 class BackedSimulator:
     name = "builtin"
+    scatters = False
 
     def __init__(
         self, builtin: BuiltinSimulator, programs: ProgramSimulator, refusals: set[str]

@@ -55,6 +55,10 @@ class Approximation(Protocol):
     def reports(self) -> np.ndarray:
         """Which rows it knows anything of. It gives zero for the others."""
 
+    @property
+    def variables(self) -> np.ndarray:
+        """Each row's, so that like is compared with like."""
+
     def values(self, properties: Properties) -> np.ndarray: ...
 
     def sensitivities(
@@ -64,6 +68,10 @@ class Approximation(Protocol):
 
 @runtime_checkable
 class Guided(Protocol):
+    @property
+    def scatters(self) -> bool:
+        """Whether its values are too noisy for finite differences to be the best estimate."""
+
     def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
         """A model that is close around these properties. Raises NotCovered if there is none."""
 

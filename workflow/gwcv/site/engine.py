@@ -100,8 +100,8 @@ class Engine:
             simulator = builtin = self._builtin[id(deck)].watching(probes)
             if self._asked == "auto" and programs_installed(deck, quantities):
                 simulator = BackedSimulator(builtin, programs, self._refusals)
-        elif not self._under_pest:
-            simulator = GuidedSimulator(programs)
+        else:
+            return GuidedSimulator(programs, scenario.transfer if scenario else None)
         return ScenarioSimulator(simulator, scenario.transfer) if scenario else simulator
 
     def first_run(

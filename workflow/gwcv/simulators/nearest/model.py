@@ -15,6 +15,7 @@ from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.nearest.deck import NearestDeck, nearest_mt3d
+from gwcv.simulators.nearest.simulator import Transfer
 from gwcv.simulators.nearest.stresses import lacking
 from gwcv.simulators.nearest.survey import surveyed
 from gwcv.simulators.programs import ProgramSimulator
@@ -64,7 +65,8 @@ class NearestModel:
         self._real, self._deck = real, deck
         self._carried = deck.carried if isinstance(deck, NearestDeck) else {}
         translated, known = self._translated(probes)
-        self.reports = known[rows]
+        self.reports, self.variables = known[rows], probes.variable[rows]
+        self.transfer: Transfer | None = None
         self._rows = rows[self.reports]
         self._simulator = BuiltinSimulator(deck, translated)
 
@@ -85,6 +87,9 @@ class NearestModel:
         return found
 
     def _own(self, properties: Properties, directions: Mapping[str, np.ndarray]) -> dict[str, Dual]:
+        if self.transfer:
+            directions = self.transfer.directions(properties, directions)
+            properties = self.transfer.properties(properties)
         real = {
             name: Dual(properties.get(name, own.values), directions.get(name))
             for name, own in self._real.properties.items()
