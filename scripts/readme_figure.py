@@ -21,6 +21,7 @@ def draw(results: Results, path: Path) -> None:
     key = ladder.error_key(*(layer.in_key for layer in layers))
     figure, (choice, *panels) = drawing.panels(3, 3, 2.3, key, gap=0.65, x_label=timeline.label)
     ladder.draw_errors(choice, table, "loss", (table["name"] == results.selected).to_numpy())
+    ladder.scale_errors(choice)
     choice.set_xticks(range(len(table)), table["n_parameters"])
     choice.set(xlabel="Number of K zones", ylabel="Loss", title="Held-out samples choose")
     for panel, well in zip(panels, results.wells.nlargest(2, "x")["well"][::-1], strict=True):

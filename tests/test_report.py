@@ -205,7 +205,25 @@ def test_two_hundred_wells(site, opened):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("template", ["heads-only", "closure", "pump-and-treat", "drawdown-permit"])
+@pytest.mark.parametrize(
+    "template",
+    [
+        pytest.param("modflow6", marks=pytest.mark.programs("mf6")),
+        "own-deck",
+        "closure",
+        "pump-and-treat",
+        "drawdown-permit",
+    ],
+)
 def test_the_templates_reports(template, gwcv_cli, tmp_path, opened):
     assert gwcv_cli("init", template, "site").status == 0
     assert opened(drawn(tmp_path / "site")).locator(".answer p").count() == 3
+
+
+@pytest.mark.slow
+def test_a_steady_state_is_drawn_well_by_well_and_not_against_time(gwcv_cli, tmp_path, opened):
+    assert gwcv_cli("init", "heads-only", "site").status == 0
+    out = drawn(tmp_path / "site", scenarios=[{"name": "same", "flow": "deck/flow.nam"}])
+    assert "at steady state" in opened(out).inner_text(".answer")
+    for name in ("forecast-head", "scenarios-head", "change-scenario-1-head"):
+        assert "Model time" not in (out / "figures" / f"{name}.svg").read_text("utf-8")

@@ -38,11 +38,14 @@ def _title(check: Any) -> str:
 def tally(results: Results) -> Iterator[str]:
     checks = results.checks
     counts, warned = checks["status"].value_counts(), checks[checks["status"] == "warning"]
-    made = len(checks) - counts.get("not run", 0)
-    text = f"Of {counted(made, 'check')} made, {counts.get('passed', 0)} passed."
+    tallies = (
+        counted(n, status) if status == "warning" else f"{n} {status}"
+        for status, n in counts.items()
+    )
+    text = f"Checks: {', '.join(tallies)}."
     titles = dict.fromkeys(_CHECKS[key][0] for key in warned["check"])
     names = "; ".join(t if t.startswith("Courant") else t[0].lower() + t[1:] for t in titles)
-    yield text + f" Warnings: {names}." * bool(names)
+    yield text + f" The warnings concern: {names}." * bool(names)
 
 
 def named_checks(results: Results) -> Iterator[Table]:

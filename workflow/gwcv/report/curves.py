@@ -30,7 +30,7 @@ _REPORTED: dict[str, Any] = {"color": INK, "linewidth": 1.7, "zorder": 3}
 _TRUTH: dict[str, Any] = {"color": "#555555", "linewidth": 1.5, "linestyle": ":", "zorder": 4}
 _BAND: dict[str, Any] = {"facecolor": GREY, "alpha": 0.3, "linewidth": 0, "zorder": 1}
 _LIMIT: dict[str, Any] = {"color": RED, "linewidth": 0.9, "linestyle": (0, (5, 2)), "zorder": 2}
-_MOST_CHANGED = 12
+_MOST_CHANGED, _MOST_SIDE_BY_SIDE = 12, 50
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,9 @@ def well_panels(
     wells = [well for well in wells if any(well in layer.by_well for layer in layers)]
     if not wells:
         return
+    if timeline.steady:
+        yield from _side_by_side(results, variable, layers, wells, change)
+        return
     end = max(layer.rows["time"].max() for layer in layers)
     periods = timeline.periods(end)
     key = [layer.in_key for layer in layers if layer.name]
@@ -141,6 +144,40 @@ def well_panels(
         )
 
 
+def _side_by_side(
+    results: Results,
+    variable: Variable,
+    layers: Sequence[Layer],
+    wells: Sequence[str],
+    change: bool,
+) -> Iterator[tuple[str, Figure, str]]:
+    """A steady state has no curves. Heads differ more between wells than between candidates, so
+    all but changes are drawn about the first layer's.
+    """
+    level = layers[0].rows.groupby("well")["value"].last() * (not change)
+    label = with_unit(results, "Change" if change else "Difference", variable.name)
+    key = [layer.in_key for layer in layers if layer.name]
+    for ending, page in drawing.pages(wells, _MOST_SIDE_BY_SIDE):
+        figure, (panel,) = drawing.panels(1, 1, 2.6, key, y_label=label, foot=0.8)
+        places = pd.Series(range(len(page)), page)
+        for layer in layers:
+            rows = layer.rows[layer.rows["well"].isin(page)]
+            rows = rows if "marker" in layer.style else rows.drop_duplicates("well", keep="last")
+            x, zero = rows["well"].map(places), rows["well"].map(level)
+            if layer.band:
+                panel.bar(
+                    x, rows["upper"] - rows["lower"], 0.8, rows["lower"] - zero, **layer.style
+                )
+            elif "marker" in layer.style:
+                panel.plot(x, rows["value"] - zero, **layer.style)
+            else:
+                panel.hlines(rows["value"] - zero, x - 0.4, x + 0.4, **layer.style)
+        panel.use_sticky_edges = False
+        panel.set_xticks(places, [drawing.shortened(well, 14) for well in page], rotation=90)
+        about = f", less the {layers[0].name.lower()}" * (not change)
+        yield ending, figure, f"{about}."
+
+
 def _scale(panel: Axes, variable: Variable, limit: float | None) -> None:
     """The limit shows unless it would flatten the curves, and rounding errors are not magnified."""
     low, high = panel.dataLim.intervaly
@@ -155,8 +192,15 @@ def _scale(panel: Axes, variable: Variable, limit: float | None) -> None:
 
 
 def forecast_layers(results: Results) -> list[Layer]:
+    line, *band = _banded("Reported forecast", results.curve, _REPORTED)
+    # The curves begin one step after time zero, but the forecast is known at earlier samples.
+    early = results.samples[results.samples["time"] < results.curve["time"].min()]
+    if len(early):
+        early = early.assign(value=early["simulated"]).sort_values("time")
+        line = replace(line, rows=pd.concat([early, results.curve]))
     return [
-        *_banded("Reported forecast", results.curve, _REPORTED),
+        line,
+        *band,
         Layer("Truth", results.truth, _TRUTH),
         *_candidates(results, results.candidate_curves),
         *_samples(results),

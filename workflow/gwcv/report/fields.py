@@ -58,7 +58,7 @@ def _titled(results: Results, found: pd.DataFrame, upper: bool = False) -> dict[
 
 def steps(low: float, high: float, colours: str) -> dict[str, Any]:
     """Bands of colour at round values, whose edges serve as contours."""
-    levels = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(low, high)
+    levels = MaxNLocator(13, steps=[1, 2, 5, 10]).tick_values(low, high)
     return {"norm": BoundaryNorm(levels, 256), "cmap": colormaps[colours]}
 
 

@@ -38,7 +38,7 @@ def _answers(results: Results, variable: Variable, scenario: str, name: str) -> 
     }
     if banded:
         columns["Peak, 90% band"] = map(variable.band, found["peak_lower"], found["peak_upper"])
-    if curves["time"].nunique() > 1:
+    if not timeline.steady:
         columns[timeline.heading("Peak")] = map(moment, found["peak_time"])
     note = "These are for the whole curve, the record included, and say nothing beyond its end."
     if variable.limit is not None:
@@ -51,7 +51,7 @@ def _answers(results: Results, variable: Variable, scenario: str, name: str) -> 
         if banded:
             columns["Chance above"] = map(chance, found["chance"])
             note += " The chance is that of exceeding it after the last sample."
-    elif banded and curves["time"].nunique() > 1:
+    elif banded and not timeline.steady:
         edges = found["peak_time_lower"], found["peak_time_upper"]
         columns[f"{timeline.heading('Peak')}, 90% band"] = map(between, *edges)
     caption = f"{variable.label} at each {variable.place}" + f' under "{scenario}"' * bool(scenario)
@@ -128,9 +128,10 @@ def scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Ta
         theirs = theirs.merge(own[["well", "time"]]).set_index(["well", "candidate"])["change"]
         edges = own.set_index("well").reindex(columns=["change", "change_lower", "change_upper"])
         headings, rows = _beside(results, variable, edges.set_axis(_EDGES, axis="columns"), theirs)
-        for row, time in zip(rows, own["time"], strict=True):
-            row.insert(1, timeline.cell(time))
-        headings.insert(1, timeline.label)
+        if not timeline.steady:
+            headings.insert(1, timeline.label)
+            for row, time in zip(rows, own["time"], strict=True):
+                row.insert(1, timeline.cell(time))
         yield Table(
             f"change-{ending}",
             f'{variable.label}: the largest change under "{scenario}", by each candidate',

@@ -32,7 +32,7 @@ def error_key(*more: tuple[str, Artist]) -> list[tuple[str, Artist]]:
     return [("Training", line(**_TRAINING)), ("Held out", line(**_HELD_OUT)), *more]
 
 
-def _scale(panel: Axes) -> None:
+def scale_errors(panel: Axes) -> None:
     """A log scale where one poor fit would flatten the rest."""
     low, high = panel.dataLim.intervaly
     if low > 0 and high > 8 * low:
@@ -61,9 +61,9 @@ def complexity(results: Results) -> Iterator[Plate]:
         ("Chosen", line(**_RING)),
         *((y["name"].capitalize(), line(color=GREY, linestyle=dash)) for y, dash in yardsticks),
     )
-    columns = 2 if len(table) <= 5 else 1
-    figure, axes = drawing.panels(len(measures), columns, 2.5, key, gap=0.8, foot=0.7)
-    room = max(6, 104 // (columns * len(table)))
+    columns = 3 if len(measures) == 3 and len(table) <= 4 else 2 if len(table) <= 5 else 1
+    figure, axes = drawing.panels(len(measures), columns, 2.0, key, gap=0.8, foot=0.65)
+    room = max(6, 100 // (columns * len(table)))
     names = [
         f"{size}\n{drawing.wrapped(name, room)}"
         for size, name in zip(table["n_parameters"], table["name"], strict=True)
@@ -80,7 +80,7 @@ def complexity(results: Results) -> Iterator[Plate]:
             f"Error in {spoken(variable)}" if variable else "Loss, which decides the choice"
         )
         panel.set_ylabel(drawing.with_unit(results, "RMS", variable) if variable else "Loss")
-        _scale(panel)
+        scale_errors(panel)
     yield Plate(
         "complexity",
         figure,
@@ -108,7 +108,7 @@ def regularisation_paths(results: Results) -> Iterator[Plate]:
             step = (len(path) - 1) // 6 + 1
             panel.set_xticks(range(0, len(path), step), [f"{w:.3g}" for w in weights[::step]])
             panel.set_title(drawing.shortened(name, 30))
-            _scale(panel)
+            scale_errors(panel)
         yield Plate(
             f"regularisation{ending}",
             figure,
@@ -136,7 +136,7 @@ def iterations(results: Results) -> Iterator[Plate]:
                     panel.plot(fit["iteration"], fit[loss], ".", linewidth=1, ms=3, **style)
             panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
             panel.set_title(drawing.shortened(name, 88 // min(columns, len(page))))
-            _scale(panel)
+            scale_errors(panel)
         yield Plate(
             f"iterations{ending}",
             figure,

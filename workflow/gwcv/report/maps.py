@@ -35,10 +35,23 @@ def mark_wells(panel: Axes, wells: Any, named: bool) -> None:
             panel.plot(wells["x"][mine], wells["y"][mine], ms=size, mew=0.5, **style)
     screens: dict[tuple[float, float], list[str]] = {}
     for name, *place in zip(wells["well"], wells["x"], wells["y"], strict=True):
-        screens.setdefault((place[0], place[1]), []).append(name)
+        if np.isfinite(place).all():
+            screens.setdefault((place[0], place[1]), []).append(name)
+    taken: list[Bbox] = []
+    if named:
+        panel.apply_aspect()
     for spot, names in screens.items() if named and few else ():
         label = drawing.shortened(", ".join(names), 24)
-        panel.annotate(label, spot, (4, 4), textcoords="offset points", fontsize=7.5)
+        text = panel.annotate(label, spot, (0, 0), textcoords="offset points", fontsize=7.5)
+        # The first corner that is free. A name with none would only hide the others.
+        for east, north in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+            text.set(ha="left" if east > 0 else "right", va="bottom" if north > 0 else "top")
+            text.xyann = 3 * east, 2 * north
+            if not (box := text.get_window_extent()).count_overlaps(taken):
+                taken.append(box)
+                break
+        else:
+            text.remove()
 
 
 def _axis_labels(results: Results) -> dict[str, Any]:
@@ -116,11 +129,11 @@ def site_map(results: Results) -> Iterator[Plate]:
     for _, cells, colour in kinds:
         view.fill(panel, cells, cells, cmap=ListedColormap([colour]))
     view.outline(panel, maps["active"].max(axis=0))
+    view.frame(panel)
     mark_wells(panel, wells, named=True)
     caption = "The site, with all layers seen from above."
     if len(wells) > _MOST_NAMES:
         caption += " The wells are too many to name here; wells.csv gives their places."
-    view.frame(panel)
     yield Plate("site", figure, caption)
 
 

@@ -29,7 +29,7 @@ def draw_overview(
                 panel, zone * 7 % 20, zone >= 0, cmap=colormaps["tab20"], norm=Normalize(0, 19)
             )
             view.outline(panel, maps["active"].max(axis=0))
-            mark_wells(panel, wells, named=columns < 3)
             panel.set_title(drawing.shortened(title, 100 // columns))
             view.frame(panel)
+            mark_wells(panel, wells, named=columns < 3)
         figure.savefig(path)

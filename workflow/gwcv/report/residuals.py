@@ -77,6 +77,7 @@ def _spread_decades(panel: Axes, axes: str, linear_below: float, high: float) ->
         axis = getattr(panel, f"{name}axis")
         axis.set_ticks([0, *10 ** decades[:: len(decades) // 6 + 1]])
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        panel.set(**{f"{name}lim": (-0.1 * 10 ** decades[0], 1.3 * high)})
         axis.set_minor_locator(NullLocator())
 
 

@@ -24,10 +24,11 @@ def spectrum(results: Results) -> Iterator[str | Plate]:
     by_name = dict(list(results.spectrum.groupby("candidate", sort=False)))
     chosen = by_name[results.selected]["eigenvalue"]
     yield (
-        f"The samples settle {(chosen > 1).sum():,} of the {counted(len(chosen), 'combination')} "
-        f'of the parameters of "{results.selected}" to within a factor of 2. Those are stiff. Any '
-        "others are sloppy: they rest on the bounds and the regularisation, which matters only "
-        "where a forecast depends on them."
+        "A combination of parameters is stiff if the samples settle it to within a factor of 2. "
+        "The others are sloppy: they rest on the bounds and the regularisation, which matters only "
+        f'where a forecast depends on them. "{results.selected}" has '
+        f"{counted((chosen > 1).sum(), 'stiff combination')} and "
+        f"{counted((chosen <= 1).sum(), 'sloppy one')}."
     )
     styles: dict[str, dict[str, Any]] = {
         name: drawing.candidate_style(n) | {"marker": "os^Dv"[n % 5], "markersize": 3.5}
@@ -163,6 +164,7 @@ def unconstrained(results: Results) -> Iterator[Table]:
         ["Well", *(Variable(results, v).title + f', "{s}"' * bool(s) for s, v in shares.columns)],
         [[well, *(fixed(share, ".0%") for share in own)] for well, own in shares.iterrows()],
         "Where this is high, the band rests on the bounds and on the assumed detail in K.",
+        most=_MOST_BARS,
     )
 
 

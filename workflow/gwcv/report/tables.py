@@ -128,7 +128,8 @@ def program_check(results: Results) -> Iterator[Table]:
             rows.append([runs[run], f"The real programs failed: {found}", NONE])
         elif found:
             rows += [
-                [runs[run], spoken(v), Cell(f"{100 * gap:.2g}%", gap)] for v, gap in found.items()
+                [runs[run], spoken(v), Cell(f"{100 * gap:.2g}%" if gap >= 1e-5 else "<0.001%", gap)]
+                for v, gap in found.items()
             ]
     if rows:
         yield Table(
@@ -214,6 +215,7 @@ def provenance(results: Results) -> Iterator[Table]:
             for row in results.inputs.itertuples()
         ],
         "The first 16 digits of each hash. A deck's files are hashed as gwcv ran them, so those "
-        "that it adapts, such as the name file, differ from the originals.",
+        "that it adapts, such as the name file, differ from the originals. A scenario lists only "
+        "the files that differ from the base deck's.",
         words=2,
     )

@@ -22,6 +22,7 @@ class Timeline:
         self.start = datetime.fromisoformat(start) if start else None
         calendar = Calendar(self.start, results.summary["units"]["time"])
         self.seconds, self.words = calendar.seconds, calendar.spoken
+        self.steady = results.summary["steady"]
         self.label = "Date" if start else with_unit(results, "Model time", "time")
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
         self._in_days = np.nanmax(ends) * self.seconds > 30 * _DAY
@@ -39,6 +40,8 @@ class Timeline:
         return span(self.cell(first), self.cell(last))
 
     def title(self, time: float) -> str:
+        if self.steady:
+            return "steady state"
         unit = self.results.summary["units"]["time"]
         if self.start:
             return self.cell(time)
@@ -46,7 +49,7 @@ class Timeline:
 
     def when(self, time: float) -> str:
         time = time if self.start or time < 100 else round(time)
-        return f"{'on' if self.start else 'at'} {self.title(time)}"
+        return f"{'on' if self.start and not self.steady else 'at'} {self.title(time)}"
 
     def heading(self, event: str) -> str:
         return f"{event} date" if self.start else with_unit(self.results, f"{event} time", "time")

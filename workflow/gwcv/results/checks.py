@@ -11,11 +11,11 @@ from gwcv.errors import RunError
 from gwcv.residuals import Misfit, stabilised
 from gwcv.results.grid_numbers import grid_numbers
 from gwcv.results.statistics import patterns
-from gwcv.results.summary import Outcome
+from gwcv.results.summary import Outcome, has_transport
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.reading import Site
 from gwcv.spreadsheet import Columns, from_records
-from gwcv.study.variables import basis, dimension
+from gwcv.study.variables import dimension
 
 # A concentration this many standard deviations above zero is the plume, and not noise.
 _PLUME_DEVIATIONS = 3
@@ -53,10 +53,6 @@ def check_table(outcome: Outcome) -> Columns:
     return from_records([asdict(check) for make in makers for check in make(outcome)])
 
 
-def _has_transport(site: Site) -> bool:
-    return any(basis(variable) == "concentration" for variable in np.unique(site.probes.variable))
-
-
 def _named(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
@@ -70,7 +66,7 @@ def water_error(budget: Balance) -> float:
 def _balances(outcome: Outcome) -> Iterator[Check]:
     site, budgets = outcome.site, {k: v for k, v in outcome.outlook.budgets.items() if k}
     gaps = {"water_balance": {name: water_error(budget) for name, budget in budgets.items()}}
-    if _has_transport(site):
+    if has_transport(site):
         gaps["solute_balance"] = {
             name: budget.solute_error
             for name, budget in budgets.items()
@@ -115,7 +111,7 @@ def _plume_cells(outcome: Outcome) -> np.ndarray:
 
 def _grid(outcome: Outcome) -> Iterator[Check]:
     site, step = outcome.site, outcome.site.deck.longest_transport_step
-    if not _has_transport(site):
+    if not has_transport(site):
         return
     if not (heads := _chosen_heads(outcome)):
         yield from (_judged(site, key, np.nan, _NEEDS_REPORT) for key in ("peclet", "courant"))
@@ -150,7 +146,7 @@ def _convergence(outcome: Outcome) -> Iterator[Check]:
         if isinstance(attempt, RunError) or attempt.stop_reason == ITERATION_LIMIT
     ]
     whose = f" They belong to {_named(list(dict.fromkeys(names)))}." if names else ""
-    detail = f"Of {len(attempts):,} fits, those that failed or reached the iteration limit.{whose}"
+    detail = f"Those that failed or reached the iteration limit, of {len(attempts):,}.{whose}"
     yield _judged(outcome.site, "unconverged_fits", len(names), detail)
 
 
@@ -216,8 +212,8 @@ def _arrivals(outcome: Outcome) -> Iterator[Check]:
         later = np.intersect1d(clean, probes.well[rows[outcome.forecast.reported[rows] > level]])
         above = f"{level:.3g} {site.units[solute]}".strip()
         detail = (
-            f"{len(clean):,} of {len(np.unique(samples.well[mine])):,} wells never stood clear of "
-            f"the noise ({above}) in training."
+            f"Wells that never stood clear of the noise ({above}) in training: {len(clean):,} of "
+            f"{len(np.unique(samples.well[mine])):,}."
         )
         if len(later):
             names = _named(site.wells.names[later].tolist())
@@ -229,7 +225,7 @@ def _length(outcome: Outcome) -> Iterator[Check]:
     site, times = outcome.site, outcome.site.samples.time[outcome.fitted_rows]
     futures = {"": site} | {scenario.name: scenario for scenario in site.scenarios}
     for name, future in futures.items():
-        steady = all(period.steady for period in future.deck.periods) and not _has_transport(site)
+        steady = all(period.steady for period in future.deck.periods) and not has_transport(site)
         # A scenario that ends with the base forecast has nothing to add.
         end, record = future.probes.time.max(), np.ptp(times)
         if steady or (name and end <= site.probes.time.max()):

@@ -50,12 +50,15 @@ def _inputs(outcome: Outcome) -> Iterator[tuple[str, str, bytes]]:
     for key, path in dict.fromkeys(_files(settings)):
         if path.is_file():
             yield key, path.name, path.read_bytes()
-    decks = {"deck": site.deck} | {f"deck of {s.name}": s.deck for s in site.scenarios}
-    for role, deck in decks.items():
-        yield from ((role, name, text.encode("latin-1")) for name, text in deck.texts.items())
     for name in _programs(outcome):
         if program := find_program(name):
             yield "program", name, program.read_bytes()
+    base = site.deck.texts
+    yield from (("deck", name, text.encode("latin-1")) for name, text in base.items())
+    for scenario in site.scenarios:
+        for name, text in scenario.deck.texts.items():
+            if text != base.get(name):
+                yield f"deck of {scenario.name}", name, text.encode("latin-1")
 
 
 def input_table(outcome: Outcome) -> Columns:

@@ -22,6 +22,7 @@ from gwcv.site.engine import Engine
 from gwcv.site.novelty import unseen_stresses
 from gwcv.site.plan import Plan
 from gwcv.site.reading import Site
+from gwcv.study.variables import basis
 from gwcv.uncertainty.assessment import Assessment
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
@@ -89,6 +90,7 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
         "bands": outcome.assessment.summary,
         "reported": site.reported,
         "unseen_stresses": outcome.unseen_stresses,
+        "steady": _is_one_state(site),
         "limits": site.study.limits,
         "scenarios": [{"name": s.name, "unseen_stresses": s.unseen} for s in site.scenarios],
         "left_out": [str(rows) for rows in site.left_out],
@@ -102,6 +104,17 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
         "hold_out": _hold_out(outcome),
         "program_check": outcome.program_check,
     }
+
+
+def _is_one_state(site: Site) -> bool:
+    """Whether time plays no part: every deck is one steady period, and no solute moves."""
+    decks = [site.deck, *(scenario.deck for scenario in site.scenarios)]
+    steady = all([period.steady for period in deck.periods] == [True] for deck in decks)
+    return steady and not has_transport(site)
+
+
+def has_transport(site: Site) -> bool:
+    return any(basis(variable) == "concentration" for variable in np.unique(site.probes.variable))
 
 
 def _against_truth(site: Site, values: np.ndarray) -> dict[str, float]:
