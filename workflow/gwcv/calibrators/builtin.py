@@ -80,11 +80,10 @@ class _Descent:
         self._from_guide = False
 
     @property
-    def _in_doubt(self) -> bool:
-        """Whether the Jacobian is a guide's, and real runs have yet to bear it out."""
-        return bool(
-            self._guide and self._from_guide and self._guide.proved_at is not self.parameters
-        )
+    def _may_mislead(self) -> bool:
+        """Whether a shorter step could fail too, as the Jacobian may be wrong or the runs noisy."""
+        guide = self._guide if self._from_guide else None
+        return bool(guide and (guide.scatters or guide.proved_at is not self.parameters))
 
     @property
     def _trained(self) -> np.ndarray:
@@ -122,7 +121,7 @@ class _Descent:
     def settle(self) -> bool:
         """Make the Jacobian here the real programs' own, and say whether that changed it."""
         self.data_jacobian()
-        if not (self._guide and self._in_doubt):
+        if not (self._guide and self._from_guide) or self._guide.is_proved(self.parameters):
             return False
         self._jacobian = None
         return not self._guide.prove(self.parameters, self._trained, self._weights)
@@ -133,7 +132,12 @@ class _Descent:
         first = self._residuals(penalty, self.parameters, self.values)
         objectives, reach, measured = [first @ first], 1.0, np.inf
         while len(objectives) <= most:
-            reach = self._descend(penalty, objectives, reach)
+            before = objectives[-1]
+            reach, misled = self._descend(penalty, objectives, reach)
+            if misled and objectives[-1] < (1 - self.gain) * before:
+                # The misses have corrected the guide, so give it another try.
+                self._jacobian = None
+                continue
             if objectives[-1] > (1 - _ROUND * self.gain) * measured or not self.settle():
                 break
             measured = objectives[-1]
@@ -145,8 +149,13 @@ class _Descent:
         found = self.problem.training.residuals(self.problem.split(values)[0])
         return np.append(found, penalty.with_slopes(parameters)[0])
 
-    def _descend(self, penalty: Penalty, objectives: list[float], reach: float) -> float:
-        """Until steps stop helping. `reach` scales the first step; it returns that for the next."""
+    def _descend(
+        self, penalty: Penalty, objectives: list[float], reach: float
+    ) -> tuple[float, bool]:
+        """Until steps stop helping. `reach` scales the first step.
+
+        Returns the reach for another descent, and whether a guide's misses ended this one.
+        """
         problem, origin, before = self.problem, self.parameters, len(objectives) - 1
         scale = np.where(problem.rung.candidate.logarithmic, 0.3, np.maximum(np.abs(origin), 1))
         begun, misses, stride = False, 0, reach
@@ -170,7 +179,7 @@ class _Descent:
                 self.parameters, self.values, self._jacobian = parameters, values, None
                 self.history.append(problem.losses(values))
                 objectives.append(found @ found)
-            elif self._in_doubt and (misses := misses + 1) == _MISSES:
+            elif self._may_mislead and (misses := misses + 1) == _MISSES:
                 raise StopIteration
             return found
 
@@ -200,7 +209,7 @@ class _Descent:
                 max_nfev=4 * problem.most_iterations + 20,
                 callback=check,
             )
-        return float(np.clip(stride, 0.1, 1.0))
+        return float(np.clip(stride, 0.1, 1.0)), misses == _MISSES
 
 
 def _meet_target(descent: _Descent, target: float) -> tuple[float, str]:

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 _CHECKS, _TOLERANCE = 3, 0.03
 # In a check, a weak parameter moves by up to this many increments, within this share.
 _STRETCH, _FARTHEST = 5, 0.5
-# Where the error is only the real runs' scatter, finite differences would be worse still.
-_SCATTERED_TOLERANCE = 0.25
 
 
 class Guide:
@@ -38,6 +36,8 @@ class Guide:
         self._known: dict[bytes, np.ndarray] = {}
         self._latest = b"", self._correction
         self._begun = False
+        self.scatters = response.simulator.scatters
+        self._stretch = min(_STRETCH, _FARTHEST / response.simulator.increment)
         # Where real runs last bore the Jacobian out, or set it.
         self.proved_at: np.ndarray | None = None
 
@@ -92,6 +92,13 @@ class Guide:
             surprise = self._surprise(parameters, values, point, found)
             self._correction += np.outer(surprise, move / sizes) / (move @ move + 1)
 
+    def is_proved(self, parameters: np.ndarray) -> bool:
+        """A proof holds as far as its checks would go."""
+        if self.proved_at is None:
+            return False
+        reach = self._stretch * np.abs(self.response.increments(self.proved_at))
+        return bool((np.abs(parameters - self.proved_at) <= reach).all())
+
     def prove(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
         """Check the Jacobian against real runs, and measure it if it fails. True if it passed."""
         passed = len(parameters) > _CHECKS and self._agrees(parameters, values, weights)
@@ -104,7 +111,7 @@ class Guide:
         """The Jacobian once proved, with each variable given the same weight."""
         strength = np.nansum(self.jacobian(parameters, values) ** 2, axis=1)
         variable = np.unique(self._model.variables, return_inverse=True)[1]
-        if self.proved_at is not parameters:
+        if not self.is_proved(parameters):
             scale = np.sqrt(np.bincount(variable, strength))[variable]
             self.prove(parameters, values, 1 / np.where(scale > 0, scale, np.inf))
         return self.jacobian(parameters, values)
@@ -116,26 +123,24 @@ class Guide:
             return np.asarray(np.linalg.norm(np.nan_to_num(by_row.T * weights), axis=-1))
 
         def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            point = np.clip(parameters + move, *self.candidate.bounds)
-            found = self.response.needed(point, self.rows)
-            return length(self._surprise(parameters, values, point, found)), length(found - values)
+            found = self.response.needed(parameters + move, self.rows)
+            return self._surprise(parameters, values, parameters + move, found), found - values
 
-        sizes = np.abs(self.response.increments(parameters))
-        strength = length(self.jacobian(parameters, values)) * sizes + 1e-150
-        stretch = min(_STRETCH, _FARTHEST / self.response.simulator.increment)
-        sizes *= np.minimum(strength.max() / strength, stretch)
+        steps = np.abs(self.response.increments(parameters))
+        strength = length(self.jacobian(parameters, values)) * steps + 1e-150
+        sizes = steps * np.minimum(strength.max() / strength, self._stretch)
         scatter = None
-        try:
-            for move in np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes))) * sizes:
+        for signs in np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes))):
+            move = np.clip(parameters + signs * sizes, *self.candidate.bounds) - parameters
+            try:
                 error, change = tried(move)
-                if error <= _TOLERANCE * change:
-                    continue
-                if error > _SCATTERED_TOLERANCE * change:
-                    return False
-                # A true error shrinks with the move, and scatter does not.
-                scatter = tried(move / 10)[0] if scatter is None else scatter
-                if error > 3 * scatter:
-                    return False
-        except RunError:
-            return False
+                if self.scatters and scatter is None:
+                    # A true error shrinks with the move, and scatter does not.
+                    scatter = length(tried(move / 10)[0] - error / 10)
+            except RunError:
+                return False
+            # Finite differences would do no better: each of their columns has all the scatter.
+            unavoidable = (scatter or 0.0) * np.linalg.norm(move / steps)
+            if length(error) > max(_TOLERANCE * length(change), unavoidable):
+                return False
         return True
