@@ -7,9 +7,10 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from sites import resample, run, samples, save
+from sites import coarse_aquifer, resample, run, samples, save
 
 import gwcv
+from gwcv.decks.build import build_deck
 from gwcv.decks.reading import read_deck
 from gwcv.report import answer
 from gwcv.report.cells import Table, chance, number, span
@@ -227,3 +228,26 @@ def test_a_steady_state_is_drawn_well_by_well_and_not_against_time(gwcv_cli, tmp
     assert "at steady state" in opened(out).inner_text(".answer")
     for name in ("forecast-head", "scenarios-head", "change-scenario-1-head"):
         assert "Model time" not in (out / "figures" / f"{name}.svg").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_layers_species_a_hold_out_and_an_ensemble(site, opened):
+    pond = {"x": [100, 200], "y": [350, 550], "infiltration": 2e-3, "concentration": [3000, 30]}
+    aquifer = coarse_aquifer(grid={"cell": 100, "bottoms": [10, 0]}, sources=[pond])
+    build_deck(aquifer).write(site / "deck", {})
+    pd.read_csv(site / "wells.csv").assign(layer=1).to_csv(site / "wells.csv", index=False)
+    noise = {"concentration": {"absolute": 0.5, "relative": 0.1}, "head": {"absolute": 0.02}}
+    out = drawn(
+        site,
+        model={"species": {"cis-1,2-DCE": 1, "../<b>Cl": 2}},
+        observations={"samples": None},
+        synthetic={"every": 730, "until": 6570, "noise": noise},
+        errors=noise,
+        validation={"train_until": 4380, "hold_out_after": 5840},
+        forecast={"limits": {"../<b>Cl": 1, "head": 38}},
+        uncertainty={"method": "ensemble", "members": 10},
+    )
+    shown = opened(out).inner_text("body")
+    assert "../<b>Cl is forecast to exceed 1 at" in shown
+    assert "cis-1,2-DCE in the reported forecast in the layer where it is strongest" in shown
+    assert {"map-solute-1.png", "chance-solute-2.png"} <= {p.name for p in out.glob("figures/*")}

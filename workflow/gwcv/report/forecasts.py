@@ -125,9 +125,8 @@ def scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Ta
         if own.empty:
             continue
         theirs = variable.of(in_scenario(results.candidate_scenarios, scenario))
-        theirs = theirs.merge(own[["well", "time"]].astype({"time": float})).set_index(
-            ["well", "candidate"]
-        )["change"]
+        moments = own[["well", "time"]].astype({"time": float})
+        theirs = theirs.merge(moments).set_index(["well", "candidate"])["change"]
         edges = own.set_index("well").reindex(columns=["change", "change_lower", "change_upper"])
         headings, rows = _beside(results, variable, edges.set_axis(_EDGES, axis="columns"), theirs)
         if not timeline.steady:
