@@ -158,6 +158,7 @@ def test_results_show_as_tables_in_a_notebook(full):
 def test_a_saved_table_keeps_its_numbers_whole(tmp_path):
     row = ["=A1", number(-1234.5678), span(number(0.123456), number(2)), chance(0.001)]
     assert row[1:] == ["-1,235", "0.123 to 2.00", "<1%"]
+    assert chance(1.0, members=10) == ">90%"
     Table("t", "", ["Well", "@x", "Band", "Well"], [row]).save(tmp_path)
     assert (tmp_path / "t.csv").read_text().splitlines() == [
         """Well,'@x,"Band, from","Band, to",Well (2)""",

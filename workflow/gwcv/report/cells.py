@@ -75,9 +75,10 @@ def fixed(value: float | None, form: str) -> Cell:
     return Cell(format(value, "z" * (form[-1] != "d") + form), value)
 
 
-def chance(value: float) -> Cell:
+def chance(value: float, members: int = 100) -> Cell:
     """A sample of models cannot show that anything is certain."""
-    text = "<1%" if value < 0.01 else ">99%" if value > 0.99 else ""
+    least = 1 / min(members, 100)
+    text = f"<{least:.0%}" if value < least else f">{1 - least:.0%}" if value > 1 - least else ""
     return Cell(text, value) if text else fixed(value, ".0%")
 
 

@@ -49,7 +49,8 @@ def _answers(results: Results, variable: Variable, scenario: str, name: str) -> 
         columns["Last above"] = map(moment, found["last_above"])
         note += f" The limit is {variable.limit_words}."
         if banded:
-            columns["Chance above"] = map(chance, found["chance"])
+            members = results.summary["bands"]["members"]
+            columns["Chance above"] = [chance(value, members) for value in found["chance"]]
             note += " The chance is that of exceeding it after the last sample."
     elif banded and not timeline.steady:
         edges = found["peak_time_lower"], found["peak_time_upper"]
