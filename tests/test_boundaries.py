@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from described import PROGRAMS, RIVER, STREAM, VALLEY, Case, refitted
+from sites import fitted
 
 from gwcv.decks.reading import read_deck
 
@@ -42,16 +43,17 @@ def test_conductance_and_offsets_are_recovered(tmp_path, program, calibrator):
         errors=FINE,
         parameters=HELD | {"conductance": {"RIV": {}}, "head_offset": {"RIV": {}, "CHD": {}}},
         validation={"scheme": "shuffle-split", "folds": 1},
+        calibration={"iterations": 4 if calibrator == "pestpp" else 50},
     )
     river = RIVER | {"stage": 21.2, "conductance": 0.004}
     case.sample(case.rows("head", [1000, 2000]), rivers=[river], boundaries=[west | {"head": 26.5}])
-    found = refitted(case.run({"calibrator": calibrator}))
-    print("RIV", found)
-    assert list(found.values()) == pytest.approx([0.4, -0.8, 1.5], rel=0.02)
+    found = fitted(case.run({"calibrator": calibrator}, forecast={"method": "training-fit"}))
+    assert list(found) == pytest.approx([0.4, -0.8, 1.5], rel=0.02)
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
 @pytest.mark.parametrize(("kind", "package"), [("general-head", "GHB"), ("drain", "DRN")])
+@pytest.mark.slow
 def test_other_boundaries_are_recovered(tmp_path, kind, package, program):
     east = {"side": "east", "kind": kind, "head": 22, "conductance": 0.05}
     case = Case(

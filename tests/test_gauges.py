@@ -38,7 +38,6 @@ def test_one_baseflow_separates_k_from_recharge(tmp_path, parameters, program):
     k, recharge = np.array(list(refitted(results).values()))
     if parameters is not UNKNOWN:
         k, recharge = 15 * k, 1.5e-4 * recharge
-    print("SEP", k, recharge, table.value.iloc[-1])
     assert (k, recharge) == pytest.approx((5, 4e-4), rel=0.1)
     case.save(table.query("variable == 'head'"))
     assert "cannot separate K from recharge" in case.run().summary["cautions"]["inseparable"]

@@ -35,7 +35,6 @@ def heads_case(folder, aquifer=VALLEY, program="modflow-2005", **study):
 def assert_halved(results):
     base, half = results.forecast["value"], results.scenarios
     assert base.max() > 10
-    print("HALF", np.abs(half["value"] - base / 2).max() / base.max())
     np.testing.assert_allclose(half["value"], base / 2, atol=1e-5 * base.max())
     np.testing.assert_allclose(half["change"], -base / 2, atol=1e-5 * base.max())
 
@@ -112,13 +111,11 @@ def test_a_new_well_draws_down_as_theis_says(tmp_path, program):
     later = results.scenarios.query("time >= 5")
     assert len(later) == 4 * 8
     expected = theis(later["well"], later["time"] - 2, 1000)
-    print("THEIS", np.abs(later["change"] / expected - 1).max())
     np.testing.assert_allclose(later["change"], expected, rtol=0.02)
     # With the true properties too, so that the fit hides no error of the grid.
     truth = {"conductivity": {"zones": [[10]]}, "specific_storage": 1e-4}
     rows = case.rows("drawdown", range(5, 13))
     exact = case.sample(rows, wells=[test | {"rate": -1000, "periods": [2]}], **truth)
-    print("THEIS", np.abs(exact["value"] / theis(exact["well"], exact["time"] - 2, 1000) - 1).max())
     np.testing.assert_allclose(exact["value"], theis(exact["well"], exact["time"] - 2, 1000), 0.02)
 
 
@@ -177,6 +174,7 @@ def test_scenarios_have_their_own_periods_and_length(tmp_path, program):
     np.testing.assert_allclose(short["value"], 240 - 50, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_plume_has_no_change_beyond_the_base_forecast_unless_that_is_held(tmp_path):
     case = Case(tmp_path, LEAKING, validation={"train_until": 700})
     case.sample(case.rows("concentration", [600, 900]), {"concentration": 1})

@@ -47,7 +47,6 @@ def assert_change_is_true(study, scenario, results):
     found = found.assign(truth=own.change(values, base)[site.is_forecast(own.probes)])
     for variable, rows in found.groupby("variable"):
         error = (rows["change"] - rows["truth"]).abs().max() / rows["truth"].abs().max()
-        print("TPL", own.name, variable, error)
         assert error < 0.2, variable
 
 

@@ -122,8 +122,9 @@ class Cells:
         start = np.full(self.grid.shape, np.mean(levels + [r.stage for r in self.aquifer.rivers]))
         only_drains = {side.kind for side in self.aquifer.boundaries} == {"drain"}
         if only_drains and self.aquifer.periods[0].steady:
-            # A drain that is not yet flowing gives the solver nothing to hold the heads by.
-            start[:] = max(levels) + 1
+            # A drain that is not yet flowing gives the solver nothing to hold the heads by,
+            # so start above any level to which a calibration might raise it.
+            start[:] = max(levels) + 100
         for *cell, head, _ in self.boundary("fixed-head"):
             start[tuple(cell)] = head
         return start
