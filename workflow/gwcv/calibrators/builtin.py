@@ -1,7 +1,7 @@
 """Bounded least squares with SciPy's trust-region method."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -20,8 +20,8 @@ from gwcv.simulators.protocol import Guided, Simulator
 _PATIENCE = 3
 # A guide's Jacobian is put to the test once this many trials in a row have failed to gain.
 _MISSES = 3
-# Finite differences are taken again only if the last ones gained this many times `gain`.
-_ROUND = 5
+# How many runs of the guide alone may go into a leap. If one fails, a shorter is tried.
+_LEAPS = (12, 6)
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,9 @@ class _Descent:
         self._guide: Guide | None = None
         self._may_guide = isinstance(response.simulator, Guided)
         self._from_guide = False
+        self._penalty = Penalty.none(len(problem.start))
+        self._objectives: list[float] = []
+        self._stride = 1.0
 
     @property
     def _may_mislead(self) -> bool:
@@ -128,88 +131,141 @@ class _Descent:
 
     def minimise(self, weight: float | None) -> str:
         """Descend from the present point, and say why the descent ended."""
-        penalty, most = self.problem.rung.penalty(weight), self.problem.most_iterations
-        first = self._residuals(penalty, self.parameters, self.values)
-        objectives, reach, measured = [first @ first], 1.0, np.inf
-        while len(objectives) <= most:
-            before = objectives[-1]
-            reach, misled = self._descend(penalty, objectives, reach)
-            if misled and objectives[-1] < (1 - self.gain) * before:
-                # The misses have corrected the guide, so give it another try.
-                self._jacobian = None
-                continue
-            if objectives[-1] > (1 - _ROUND * self.gain) * measured or not self.settle():
-                break
-            measured = objectives[-1]
-        return ITERATION_LIMIT if len(objectives) > most else CONVERGED
+        self._penalty, most = self.problem.rung.penalty(weight), self.problem.most_iterations
+        first = self._residuals(self.parameters, self._trained)
+        self._objectives, self._stride = [first @ first], 1.0
+        self._while_it_helps()
+        while len(self._objectives) <= most and self.settle():
+            measured = self.parameters, self.values, self.data_jacobian(), list(self.history)
+            objective = self._objectives[-1]
+            self._while_it_helps()
+            if self._objectives[-1] > (1 - self.gain) * objective:
+                # So small a gain is not worth another set of finite differences.
+                self.parameters, self.values, self._jacobian, self.history = measured
+                self._from_guide = False
+                return CONVERGED
+        return ITERATION_LIMIT if len(self._objectives) > most else CONVERGED
 
-    def _residuals(
-        self, penalty: Penalty, parameters: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        found = self.problem.training.residuals(self.problem.split(values)[0])
-        return np.append(found, penalty.with_slopes(parameters)[0])
+    def _while_it_helps(self) -> None:
+        """Misses correct the guide, so it gets another try for as long as it gains."""
+        while len(self._objectives) <= self.problem.most_iterations:
+            objective = self._objectives[-1]
+            if not self._descend():
+                return
+            self._jacobian = None
+            if self._guide and self._guide.scatters:
+                self._leap(self._guide)
+            if self._objectives[-1] > (1 - self.gain) * objective:
+                return
 
-    def _descend(
-        self, penalty: Penalty, objectives: list[float], reach: float
-    ) -> tuple[float, bool]:
-        """Until steps stop helping. `reach` scales the first step.
+    def _residuals(self, parameters: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        found = self.problem.training.residuals(trained)
+        return np.append(found, self._penalty.with_slopes(parameters)[0])
 
-        Returns the reach for another descent, and whether a guide's misses ended this one.
-        """
-        problem, origin, before = self.problem, self.parameters, len(objectives) - 1
-        scale = np.where(problem.rung.candidate.logarithmic, 0.3, np.maximum(np.abs(origin), 1))
-        begun, misses, stride = False, 0, reach
+    def _tried(self, parameters: np.ndarray) -> np.ndarray:
+        """The residuals of a real run, whose point is kept if it is the best so far."""
+        problem = self.problem
+        (values,) = self.response.values([parameters], problem.rows)
+        if isinstance(values, RunError):
+            return self._failure
+        trained = problem.split(values)[0]
+        found = self._residuals(parameters, trained)
+        if self._guide:
+            self._guide.learn(self.parameters, self._trained, parameters, trained)
+        if found @ found < self._objectives[-1]:
+            self._stride = float(np.linalg.norm((parameters - self.parameters) / self._scale))
+            self.parameters, self.values, self._jacobian = parameters, values, None
+            self.history.append(problem.losses(values))
+            self._objectives.append(found @ found)
+        return found
 
-        def residuals(move: np.ndarray) -> np.ndarray:
-            nonlocal begun, misses, stride
-            if not begun:
-                begun = True
-                return self._residuals(penalty, origin, self.values)
-            parameters = origin + move
-            (values,) = self.response.values([parameters], problem.rows)
-            if isinstance(values, RunError):
-                # SciPy answers this by shortening the step.
-                return np.full(len(problem.training.rows) + len(penalty), np.nan)
-            found = self._residuals(penalty, parameters, values)
-            if self._guide:
-                trial = parameters, problem.split(values)[0]
-                self._guide.learn(self.parameters, self._trained, *trial)
-            if found @ found < objectives[-1]:
-                misses, stride = 0, float(np.linalg.norm((parameters - self.parameters) / scale))
-                self.parameters, self.values, self._jacobian = parameters, values, None
-                self.history.append(problem.losses(values))
-                objectives.append(found @ found)
-            elif self._may_mislead and (misses := misses + 1) == _MISSES:
+    @property
+    def _failure(self) -> np.ndarray:
+        """SciPy answers this by shortening the step."""
+        return np.full(len(self.problem.training.rows) + len(self._penalty), np.nan)
+
+    @property
+    def _scale(self) -> np.ndarray:
+        logarithmic = self.problem.rung.candidate.logarithmic
+        return np.where(logarithmic, 0.3, np.maximum(np.abs(self.parameters), 1))
+
+    def _descend(self) -> bool:
+        """Until steps stop helping. True if that was through a guide's misses."""
+        objectives, before = self._objectives, len(self._objectives) - 1
+        first, misses = [self._residuals(self.parameters, self._trained)], 0
+
+        def residuals(parameters: np.ndarray) -> np.ndarray:
+            nonlocal misses
+            if first:
+                return first.pop()
+            found = self._tried(parameters)
+            if self.parameters is parameters:
+                misses = 0
+            elif self._may_mislead and np.isfinite(found).all():
+                misses += 1
+            if misses == _MISSES:
                 raise StopIteration
             return found
-
-        def jacobian(move: np.ndarray) -> np.ndarray:
-            return np.vstack([self.data_jacobian(), penalty.with_slopes(self.parameters)[1]])
 
         def check(move: np.ndarray) -> None:
             stalled = (
                 len(objectives) - before > _PATIENCE
                 and objectives[-1] > (1 - self.gain) * objectives[-1 - _PATIENCE]
             )
-            if stalled or len(objectives) > problem.most_iterations:
+            if stalled or len(objectives) > self.problem.most_iterations:
                 raise StopIteration
 
-        lower, upper = problem.rung.candidate.bounds
-        # SciPy sizes its first step by the starting point, so measure moves from there.
+        reach = float(np.clip(self._stride, 0.1, 1.0))
         with suppress(StopIteration):
-            least_squares(
-                residuals,
-                np.zeros(len(origin)),
-                jacobian,
-                bounds=(lower - origin - 1e-9, upper - origin + 1e-9),
-                x_scale=reach * scale,
-                ftol=self.gain / 20,
-                xtol=1e-9,
-                gtol=None,
-                max_nfev=4 * problem.most_iterations + 20,
-                callback=check,
-            )
-        return float(np.clip(stride, 0.1, 1.0)), misses == _MISSES
+            self._solve(residuals, lambda _: self.data_jacobian(), reach, check)
+        return misses == _MISSES
+
+    def _leap(self, guide: Guide) -> None:
+        """Scatter hides the gain of short steps along a valley, so follow it in the guide alone."""
+        origin, trained = self.parameters, self._trained
+
+        def residuals(parameters: np.ndarray) -> np.ndarray:
+            try:
+                return self._residuals(parameters, guide.foreseen(origin, trained, parameters))
+            except RunError:
+                return self._failure
+
+        def jacobian(parameters: np.ndarray) -> np.ndarray:
+            values = guide.foreseen(origin, trained, parameters)
+            weights = self.problem.training.with_slopes(values)[1]
+            return guide.jacobian(parameters, values) * weights[:, None]
+
+        for runs in _LEAPS:
+            with suppress(RunError):
+                self._tried(self._solve(residuals, jacobian, 1.0, runs=runs))
+            if self.parameters is not origin:
+                return
+
+    def _solve(
+        self,
+        residuals: Callable[[np.ndarray], np.ndarray],
+        data_jacobian: Callable[[np.ndarray], np.ndarray],
+        reach: float,
+        check: Callable[[np.ndarray], None] | None = None,
+        runs: int | None = None,
+    ) -> np.ndarray:
+        """SciPy sizes its first step by the starting point, so it is given moves from there."""
+        origin, (lower, upper) = self.parameters, self.problem.rung.candidate.bounds
+        found = least_squares(
+            lambda move: residuals(origin + move),
+            np.zeros(len(origin)),
+            lambda move: np.vstack(
+                [data_jacobian(origin + move), self._penalty.with_slopes(origin + move)[1]]
+            ),
+            bounds=(lower - origin - 1e-9, upper - origin + 1e-9),
+            x_scale=reach * self._scale,
+            ftol=self.gain / 20,
+            xtol=1e-9,
+            gtol=None,
+            max_nfev=runs or 4 * self.problem.most_iterations + 20,
+            callback=check,
+        )
+        return np.asarray(origin + found.x)
 
 
 def _meet_target(descent: _Descent, target: float) -> tuple[float, str]:

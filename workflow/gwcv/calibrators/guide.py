@@ -75,12 +75,16 @@ class Guide:
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
     ) -> np.ndarray:
         """The part of the real change from `values` to `found` that was not foreseen."""
-        move = point - parameters
         try:
-            foreseen = self._values(point) - self._values(parameters)
+            return np.asarray(found - self.foreseen(parameters, values, point))
         except RunError:
-            foreseen = self._slopes(parameters) @ move
-        return np.asarray(found - values - foreseen - self._correction @ move)
+            slopes = self._slopes(parameters) + self._correction
+            return np.asarray(found - values - slopes @ (point - parameters))
+
+    def foreseen(self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """What the real programs are expected to give at `point`."""
+        change = self._values(point) - self._values(parameters)
+        return np.asarray(values + change + self._correction @ (point - parameters))
 
     def learn(
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
