@@ -117,7 +117,7 @@ def fit_curves(simulator):
 GUIDES = {
     "right": ({}, 0.4),
     "rough": ({"factors": np.random.default_rng(1).uniform(0.6, 1.5, (30, 6))}, 1),
-    "useless": ({"factors": np.random.default_rng(1).uniform(0, 1, (30, 6)) ** 8 * 30}, 2.5),
+    "useless": ({"factors": np.random.default_rng(1).uniform(0, 1, (30, 6)) ** 8 * 30}, 1.5),
     "blind to a parameter": ({"factors": np.arange(6) != 3}, 1.5),
     "blind to some rows": ({"reports": np.arange(30) < 4}, 1.5),
     "stops running": ({"limit": 1.5}, 1.2),
@@ -128,7 +128,6 @@ GUIDES = {
 def test_any_guide_ends_at_the_real_models_own_fit(kind):
     plain, _ = fit_curves(Curves())
     fit, wrong = fit_curves(GuidedCurves(**GUIDES[kind][0]))
-    print(fit.model_runs, plain.model_runs, wrong)
     assert fit.history[-1, 0] == pytest.approx(plain.history[-1, 0], rel=0.005)
     assert (np.diff(fit.history[:, 0]) < 0).all()
     assert wrong < 0.04
@@ -154,11 +153,11 @@ def slope_errors(deck, variable, names):
         along = along[: len(own)] * (1 if name.startswith("level") else own)
         real = (values_from(simulator, {name: own + 0.01 * along}) - base) / 0.01
         slopes = model.sensitivities({}, {name: along[:, None]})[:, 0]
-        found[name] = round(error(slopes[np.isfinite(real)], real[np.isfinite(real)]), 3)
-    print(found)
+        found[name] = error(slopes[np.isfinite(real)], real[np.isfinite(real)])
     return found
 
 
+@slow
 @pytest.mark.programs("mf6")
 def test_every_property_of_a_modflow6_deck_is_carried_over(tmp_path):
     deck = mf6_decks.opened(mf6_decks.build(tmp_path, "bounded"))
@@ -231,7 +230,6 @@ def test_dry_cells_behind_the_builtin_simulator_cost_few_runs(tmp_path):
     truth = [-0.2, 0.1, -0.3, 0.2, 0, -0.2, 0.2, 0.1]
     fit, wrong = fit_to(pickle.loads(pickle.dumps(backed)), candidate, truth, 40, 0.01)
     plain, _ = fit_to(programs, candidate, truth, 40, 0.01)
-    print(fit.model_runs, plain.model_runs, wrong, fit.history[-1], plain.history[-1])
     assert "goes dry" in str(backed.builtin.run([{}], np.arange(40))[0])
     assert fit.history[-1, 0] < 1.02 * plain.history[-1, 0]
     assert fit.model_runs < 0.6 * plain.model_runs

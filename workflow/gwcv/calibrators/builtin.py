@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from gwcv.calibrators.guide import Guide
-from gwcv.candidates.blocks import Penalty
 from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Fit, Problem
 from gwcv.calibrators.response import Response
+from gwcv.candidates.blocks import Penalty
 from gwcv.candidates.rungs import Rung
 from gwcv.errors import RunError
 from gwcv.execution.graph import Progress

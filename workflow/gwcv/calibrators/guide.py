@@ -57,7 +57,8 @@ class Guide:
         if not self._begun:
             # Where the nearest model is silent, only the real programs can say.
             self._begun = True
-            self.measure(parameters, values, ~slopes.any(axis=0) | ~self._model.reports.all())
+            silent = np.logical_not(slopes.any(axis=0))
+            self.measure(parameters, values, silent if self._model.reports.all() else None)
         return slopes + self._correction
 
     def measure(
@@ -89,7 +90,7 @@ class Guide:
     def learn(
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
     ) -> None:
-        """From a trial at `point`. A move of about an increment shows mostly noise, so counts less."""
+        """From a trial at `point`. A move of an increment is mostly noise, and counts less."""
         sizes = np.abs(self.response.increments(parameters))
         move = (point - parameters) / sizes
         with suppress(RunError):
@@ -105,7 +106,8 @@ class Guide:
 
     def prove(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
         """Check the Jacobian against real runs, and measure it if it fails. True if it passed."""
-        passed = len(parameters) > _CHECKS and self._agrees(parameters, values, weights)
+        worth_checking = self.scatters or len(parameters) > _CHECKS
+        passed = worth_checking and self._agrees(parameters, values, weights)
         if not passed:
             self.measure(parameters, values)
         self.proved_at = parameters

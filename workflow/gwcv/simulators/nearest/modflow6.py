@@ -63,8 +63,8 @@ def layers(deck: Mf6Deck) -> LayerFlow:
         )
     stacks = {"conductivity": Stack(dict(enumerate(_arrays(own.horizontal, grid.shape))))}
     vertical, every = _arrays(own.anisotropy, grid.shape), np.ones(len(thins), bool)
-    given = stacks, across.reshape(grid.shape), vertical, every, ~every, {}, FULL_VERTICAL
-    return LayerFlow(thins, thins, False, True, np.nan, *given)
+    given = stacks, across.reshape(grid.shape), vertical, every, ~every
+    return LayerFlow(thins, thins, False, True, np.nan, *given, {}, FULL_VERTICAL)
 
 
 def passing_through(deck: Mf6Deck) -> np.ndarray:
@@ -118,7 +118,9 @@ class Mf6Transport(Transport):
             0.0,
             np.zeros(0),
             tuple(map(self._period, range(len(deck.periods)))),
-            *[NOWHERE] * 3,
+            NOWHERE,
+            NOWHERE,
+            NOWHERE,
             needs_usgs=False,
         )
         # MODFLOW 6's TVD is implicit, and closer to central differences than to MT3DMS's TVD.
@@ -199,11 +201,11 @@ class Mf6Transport(Transport):
         rain_slots, rains = np.concatenate(in_rain), list(recharge(deck))
         for period in range(len(deck.periods)):
             slots = np.flatnonzero(acting(source, period) & (kinds != 0))
-            areal = (
+            rate, salts = (
                 (rains[period].rate, rain_slots[rains[period].slots]) if rains else (None, slots)
             )
             points = source.cells[slots], kinds[slots], source.values[slots], slots
-            yield Sources(*areal, None, *points)
+            yield Sources(rate, salts, None, *points)
 
     def _flushed(self, source: Property, fixing: np.ndarray) -> np.ndarray:
         """Wells would wash out other species, and cannot act where the head is fixed."""
