@@ -145,3 +145,10 @@ def test_a_scenario_that_changes_nothing_has_no_spread_in_its_change(site):
     results = run(site, scenarios=same)
     np.testing.assert_allclose(results.scenarios[["change_lower", "change_upper"]], 0, atol=1e-9)
     pd.testing.assert_series_equal(results.scenarios["upper"], results.forecast["upper"])
+
+
+def test_a_coarse_forecast_misses_no_peak(site):
+    fine, coarse = (run(site, forecast={"every": every}) for every in (365, 9125))
+    assert sorted(set(coarse.forecast["time"])) == [9125, 18250]
+    assert coarse.curve["time"].min() == 0
+    np.testing.assert_allclose(coarse.answers["peak"], fine.answers["peak"])

@@ -113,9 +113,9 @@ def _gauges(site: Site) -> Iterator[str]:
             yield f"{gauge.name}: {subject_of(source) or 'in scenarios only'}, with its sign {sign}"
         else:
             way = "out of" if gauge.positive == "out" else "into"
-            yield (
-                f"{gauge.name}: {len(cells):,} cells of {source or gauge.package}; flow "
-                f"{way} the aquifer is positive"
+            signs = {"flow": f"flow {way} the aquifer", "mass_removed": "mass taken out"}
+            yield f"{gauge.name}: {len(cells):,} cells of {source or gauge.package}; " + "; ".join(
+                f"{signs[measure]} is positive" for measure in gauge.measured
             )
     if {"drawdown", "head_change"} & {*site.reported, *site.samples.variable}:
         since = site.calendar.spoken(site.network.reference_time)

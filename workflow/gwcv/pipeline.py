@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from gwcv.comparison.contest import Workshop
 from gwcv.comparison.fits import fit_all
 from gwcv.comparison.scores import compare
@@ -32,7 +34,8 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     map_times(site)
     if study.uncertainty.method == "mcmc":
         require_emcee()
-    with folder.claimed():
+    # The jobs share out the cores, so BLAS's own threads would be more than were allowed.
+    with folder.claimed(), threadpool_limits(1):
         _carry_out(engine, plan, folder, options)
 
 

@@ -73,7 +73,7 @@ class Mf2005Deck:
         self.layers = self._read_layers(flow)
         self._flow = flow
         self.boundaries = Boundaries(flow, self.layout, self.layers, self._named)
-        self.transport = transport and Transport(transport, self.packages, self.grid.shape)
+        self.transport = Transport(transport, self.packages, self.grid.shape) if transport else None
 
     def _units(self) -> tuple[Units, Units | None]:
         flow, *transport = (Units(name, lines, self.texts) for name, lines in self.entries.items())

@@ -85,7 +85,8 @@ def _budgets(engine: Engine, blender: Blender) -> dict[str, Balance]:
         return None
 
     entries = [comparison.entries[n] for n in comparison.leaders]
-    models = {"": {}} | {entry.name: entry.properties for entry in entries}
+    models: dict[str, Properties] = {"": {}}
+    models |= {entry.name: entry.properties for entry in entries}
     workshop.progress.stage("Drawing up water budgets", len(models))
     jobs = {name: Job(partial(run, properties)) for name, properties in models.items()}
     done = run_graph(jobs, workshop.jobs, workshop.progress)

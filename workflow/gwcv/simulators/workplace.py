@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gwcv.errors import RunError
 from gwcv.execution.children import Children
+from gwcv.execution.cores import Cores
 from gwcv.execution.graph import Progress
 from gwcv.execution.keepsakes import keep
 from gwcv.simulators.running import Failure, Order, Run, Runner
@@ -35,7 +36,7 @@ class Workplace:
         self.patience: float | None = None
         self._failure_folder = failure_folder
         self._kept: Path | None = None
-        self._slots = threading.Semaphore(jobs)
+        self.cores = Cores(jobs)
         self._keeping = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[int, float | None]]:
@@ -51,7 +52,7 @@ class Workplace:
         if self.cluster:
             ending = self.cluster.call(Runner.run, runner, order)
         else:
-            with self._slots:
+            with self.cores.one():
                 ending = runner.run(order, self.children)
         if not isinstance(ending, Failure):
             return ending

@@ -96,7 +96,7 @@ class Engine:
 
             assert isinstance(deck, Mf2005Deck)
             if id(deck) not in self._builtin:
-                self._builtin[id(deck)] = BuiltinSimulator(deck, own)
+                self._builtin[id(deck)] = BuiltinSimulator(deck, own, self.workplace.cores)
             simulator = builtin = self._builtin[id(deck)].watching(probes)
             if self._asked == "auto" and programs_installed(deck, quantities):
                 simulator = BackedSimulator(builtin, programs, self._refusals)

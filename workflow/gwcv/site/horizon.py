@@ -18,10 +18,13 @@ MOST_CURVE_VALUES = 5_000_000
 
 @dataclass(frozen=True)
 class Horizon:
-    """A deck, lengthened if the study allows, and the times of its curves."""
+    """A deck, lengthened if the study allows, the times of its curves, and those of them that
+    the forecast reports.
+    """
 
     deck: Deck
     times: np.ndarray
+    reported: np.ndarray
 
 
 def horizons(
@@ -66,5 +69,18 @@ def horizons(
             )
         steps = every * np.arange(1, np.ceil(end / every * (1 - 1e-9)))
         times = np.concatenate([times, steps[steps > times.max(initial=0) * (1 + 1e-9)], [end]])
-    times = np.union1d(times, ends)
-    return [Horizon(deck, times[times <= end]) for deck, end in zip(kept, ends, strict=True)]
+    reported = np.union1d(times, ends)
+    times = _filled_in(reported)
+    return [
+        Horizon(deck, times[times <= end], reported[reported <= end])
+        for deck, end in zip(kept, ends, strict=True)
+    ]
+
+
+def _filled_in(reported: np.ndarray) -> np.ndarray:
+    """A curve must not miss a peak or a crossing because the forecast is asked for coarsely."""
+    edges = np.append(0.0, reported)
+    parts = np.ceil(np.diff(edges) / reported[-1] * 50 * (1 - 1e-9)).astype(int)
+    times = [np.linspace(edges[n], edges[n + 1], count + 1) for n, count in enumerate(parts)]
+    # Pumping and flushing change things fastest at the start.
+    return np.unique(np.concatenate([*times, times[0][1] / 2.0 ** np.arange(1, 5)]))

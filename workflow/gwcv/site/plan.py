@@ -106,7 +106,7 @@ def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
         site.observed,
         plan.folds,
         {
-            variable: level and Noise(level.absolute, level.relative)
+            variable: Noise(level.absolute, level.relative) if level else None
             for variable, level in given.items()
         },
         plan.splitter.inner,

@@ -43,6 +43,7 @@ class Site:
     samples: Samples
     probes: Probes
     reported: list[str]
+    reported_times: np.ndarray
     scenarios: tuple[Scenario, ...]
     truth: np.ndarray
     monitoring_notes: list[str]
@@ -72,12 +73,16 @@ class Site:
         rows = samples.variable, samples.well, samples.time
         return self.network.probes(self.deck, rows, len(samples))
 
-    def is_forecast(self, probes: Probes) -> np.ndarray:
-        """Which probes a forecast reports: those after the last sample, or else the last."""
+    def is_ahead(self, probes: Probes) -> np.ndarray:
+        """The forecast's variables after the last sample, or else at the last time."""
         curve = np.isin(probes.variable, self.reported)
         curve[: probes.required] = False
         later = probes.time > self.samples.time.max() * (1 + TIME_TOLERANCE)
         return curve & (later | (probes.time == probes.time[curve].max()))
+
+    def is_forecast(self, probes: Probes) -> np.ndarray:
+        """Those of them at the times that the study asks for."""
+        return self.is_ahead(probes) & np.isin(probes.time, self.reported_times)
 
     @property
     def units(self) -> dict[str, str]:
@@ -132,7 +137,8 @@ def read_site(study: Study) -> Site:
     truth = np.full(len(probes), np.nan)
     if study.observations.truth:
         truth = _matched(probes, tables.truth(deck))
-    read = network, samples, probes, reported, scenarios, truth
+    times = max((horizon.reported for horizon in (base, *futures)), key=len)
+    read = network, samples, probes, reported, times, scenarios, truth
     return Site(
         study, base.deck, grid, calendar, *read, tables.ledger.notes, tables.ledger.left_out
     )

@@ -37,16 +37,16 @@ def answers(
     probes: Probes,
     reported: np.ndarray,
     spread: Spread | None,
-    is_forecast: np.ndarray,
+    is_ahead: np.ndarray,
     limits: Mapping[str, float],
     variances: np.ndarray,
 ) -> Iterator[Columns]:
     """`variances` holds each row's unconstrained variance, and its whole one."""
     times = np.unique(probes.time[probes.required :])
     rows = np.arange(probes.required, len(probes)).reshape(-1, len(times))
-    rows = rows[is_forecast[rows].any(axis=1)]
+    rows = rows[is_ahead[rows].any(axis=1)]
     for part, members in in_parts(spread, rows) if spread else [(rows, None)]:
-        variable, ahead = probes.variable[part[:, 0]], is_forecast[part]
+        variable, ahead = probes.variable[part[:, 0]], is_ahead[part]
         limit = np.array([limits.get(name, np.nan) for name in variable.tolist()])
         found = _measures(times, reported[part], limit) | {"limit": limit}
         possible = {} if members is None else _measures(times, members, limit)

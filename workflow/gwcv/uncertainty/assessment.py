@@ -113,7 +113,7 @@ def _answers(
     engine: Engine, name: str, course: Course, spread: Spread | None, variance: np.ndarray
 ) -> Iterator[Columns]:
     site, probes = engine.site, course.probes
-    ahead, limits = site.is_forecast(probes), site.study.limits
+    ahead, limits = site.is_ahead(probes), site.study.limits
     for part in answers(probes, course.forecast.reported, spread, ahead, limits, variance):
         yield {"scenario": np.full(len(part["well"]), name), **part}
 
@@ -157,7 +157,7 @@ class _Bands:
                 slopes = self._slopes(course)
                 spread = self._spread(course, slopes)
             probes, reported = course.probes, course.forecast.reported
-            rows, ahead = np.arange(probes.required, len(probes)), site.is_forecast(probes)
+            rows, ahead = np.arange(probes.required, len(probes)), site.is_ahead(probes)
             found.bands[name] = dict(
                 zip(("lower", "upper"), band(spread, reported, rows), strict=True)
             )

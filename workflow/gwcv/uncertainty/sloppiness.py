@@ -120,7 +120,8 @@ class Sloppiness:
     def surface_records(self, first: int, second: int, side: int = 15) -> Iterator[Record]:
         """The training loss, with the other parameters held at their fitted values."""
         candidate, misfit = self.entry.rung.candidate, final_misfit(self.comparison, self.entry)
-        sides = np.linspace(*self._within(4)[:, [first, second]], side).T
+        low, high = self._within(4)[:, [first, second]]
+        sides = np.linspace(low, high, side).T
         points = np.tile(self.entry.final.parameters, (side**2, 1))
         points[:, first], points[:, second] = (axis.ravel() for axis in np.meshgrid(*sides))
         simulator = self.comparison.contest.simulators[self.entry.name]
