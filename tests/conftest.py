@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from sites import make_site
+from small_tables import read  # noqa: F401
 
 from gwcv.cli import main
 from gwcv.simulators.executables import find_program

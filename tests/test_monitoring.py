@@ -1,57 +1,17 @@
 """Tables as people save them give the right numbers, or a message that names the remedy."""
 
 from dataclasses import replace
-from datetime import date, datetime, time
-from types import SimpleNamespace
+from datetime import datetime, time
 
 import numpy as np
 import pytest
+from small_tables import GRID, START, WELLS
 
-from gwcv.decks.deck import Property, Series
-from gwcv.decks.grid import Placement, StructuredGrid
-from gwcv.decks.timing import Period
+from gwcv.decks.deck import Series
+from gwcv.decks.grid import Placement
 from gwcv.errors import InputError
 from gwcv.monitoring.probes import Probes
-from gwcv.monitoring.reading import Monitoring
 from gwcv.monitoring.wells import read_points
-from gwcv.study.calendar import Calendar
-from gwcv.study.observations import Observations
-from gwcv.study.tables import validated
-
-WELLS = "well,x,y,layer,ground,toc\nA,50,150,1,21,21.5\nB,150,50,2,22,22.5\n"
-TOPS = np.array([20.0, 10.0])[:, None, None] * np.ones((2, 2, 2))
-GRID = StructuredGrid(TOPS, TOPS - 10, TOPS > 0, np.full(2, 100.0), np.full(2, 100.0))
-START = date(2020, 1, 1)
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Two layers of four cells, with K of 1 over 3. A table is its text, or a path."""
-
-    def tables(samples, wells=WELLS, grid=GRID, start=START, model_units=("m", "mg/L"), **settings):
-        for key, table in {"samples": samples, "wells": wells}.items():
-            if isinstance(table, str):
-                (tmp_path / f"{key}.csv").write_text(table, "utf-8-sig")
-            if table is not None:
-                settings[key] = f"{key}.csv" if isinstance(table, str) else table
-        deck = SimpleNamespace(
-            length_unit=model_units[0],
-            periods=[Period(np.ones(1), True), Period(np.full(1, 19999.0), False)],
-            properties={"conductivity": Property(np.repeat([1.0, 3.0], 4), np.arange(8))},
-            active=lambda variable: grid.active,
-        )
-        given = validated(Observations, settings, tmp_path, "study")
-        found = Monitoring(given, deck, grid, Calendar(start, "days"), model_units[1])
-        samples = found.samples(deck, {"head": 20000, "concentration": 20000})
-        return SimpleNamespace(
-            **vars(samples),
-            wells=found.wells,
-            names=found.wells.names[samples.well].tolist(),
-            notes=" ".join(found.ledger.notes),
-            left_out={entry.reason: entry.count for entry in found.ledger.left_out},
-        )
-
-    return tables
 
 
 def values(*cells, header="concentration"):
@@ -346,70 +306,3 @@ def test_dry_cells_drop_out_of_a_screen(lanes):
     series = Series(np.arange(4.0), heads, slopes=np.multiply.outer(heads, np.ones(lanes)))
     found = probes.sample(rows, probes.requests(rows), {"head": series}, *lanes)
     np.testing.assert_array_equal(found, np.multiply.outer([7, 8, np.nan], np.ones(lanes)))
-
-
-@pytest.mark.shared
-class TestPublicFiles:
-    def test_waterweb(self, read, shared):
-        columns = {
-            "well": "SUN-code",
-            "x": "X coordinaat",
-            "y": "Y coordinaat",
-            "top": "NAP hoogte bovenkant filter",
-            "bottom": "NAP hoogte onderkant filter",
-            "date": "Peilmoment",
-            "head": "Peilstand tov NAP in Meters",
-        }
-        grid = replace(GRID, placement=Placement(217200, 548300))
-        path = shared / "monitoring" / "waterweb_semicolon_decimal_comma.csv"
-        found = read(path, None, grid, date(1996, 7, 1), columns=columns, elevation_unit="cm")
-        assert (found.time[0], found.value[0]) == (18.5, 7.5)
-        assert found.wells.sites.tolist() == [0, 0]
-        assert found.left_out["no reading"] == 25
-        assert len(found.value) + sum(found.left_out.values()) == 699
-
-    def test_dino(self, read, shared):
-        columns = {"well": "Locatie", "date": "Peildatum", "head": "Stand (cm t.o.v. NAP)"}
-        path, wells = (
-            shared / "monitoring" / "dino_B33F0080001_1.csv",
-            WELLS.replace("A", "B33F0080"),
-        )
-        found = read(path, wells, start=date(1972, 11, 28), columns=columns)
-        assert len(found.value) == 881
-        assert found.time[:2].tolist() == [0, 9]
-        assert found.value[:2] == pytest.approx([5.76, 5.77])
-
-    def test_bore_samples(self, read, shared):
-        path, wells = shared / "monitoring" / "pest_twdb_wells.smp", WELLS.replace("A", "6862108")
-        found = read(path, wells, start=date(2007, 1, 1), variable="head")
-        assert found.time.tolist() == [10, 368, 793, 1214]
-        assert found.value.tolist() == [79.38396, 84.93132, 82.34052, 86.24196]
-
-    def test_nwis(self, read, shared):
-        path, name = shared / "monitoring" / "nwis_gwlevels.rdb", "434400121275801"
-        found = read(path, WELLS.replace("A", name), start=date(2016, 10, 26))
-        assert found.names == [name]
-        assert found.time == pytest.approx([(9 + 22 / 60) / 24])
-        assert found.value == pytest.approx([21 - 28.33 * 0.3048])
-
-    def test_water_quality_portal(self, read, shared):
-        path, wells = (
-            shared / "monitoring" / "wqp_results.csv",
-            WELLS.replace("A", "WIDNR_WQX-10032762"),
-        )
-        found = read(path, wells, start=date(2011, 5, 9), model_units=("m", "uS/cm"))
-        assert found.value.tolist() == [1000, 471, 860, 750, 800]
-        assert found.time[0] == pytest.approx((12 + 20 / 60) / 24)
-
-    @pytest.mark.parametrize(
-        ("name", "words"),
-        [
-            ("esdat_Chemistry2e", "no well column"),
-            ("esdat_Sample2e", "no well column"),
-            ("lab_crosstab_als", "no well column"),
-            ("griftpark_btex_units_row", "no value column"),
-        ],
-    )
-    def test_the_others_are_refused(self, read, shared, name, words):
-        with pytest.raises(InputError, match=words):
-            read(shared / "monitoring" / f"{name}.csv")
