@@ -4,86 +4,24 @@ storage * (new - old) / dt + implicit @ new + explicit @ old = source
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
-from gwcv.simulators.builtin import kernels
-from gwcv.simulators.builtin.dual import Dual, joined
-from gwcv.simulators.builtin.faces import Faces
-from gwcv.simulators.builtin.lanes import blocks, packed
+from gwcv.execution.cores import on_idle_cores
+from gwcv.simulators.builtin import adjoint, kernels
+from gwcv.simulators.builtin.dual import Dual
+from gwcv.simulators.builtin.lanes import WIDE, blocks, packed
+from gwcv.simulators.builtin.pattern import Pattern
 
 # Bounds the states held at once, in numbers.
 _STATE_BUDGET = 4_000_000
-
-
-class Pattern:
-    """What stays the same from run to run: where the matrix and its factors have entries.
-
-    The flux across a face is a sum of terms, each a coefficient times a stencil over cells.
-    Cells are renumbered here so that the factors stay sparse or, if they are not to be
-    `complete`, so that neighbours lie close.
-    """
-
-    def __init__(
-        self, faces: Faces, stencils: Sequence[sparse.csr_array], complete: bool = True
-    ) -> None:
-        self.complete = complete
-        size = faces.cell_count
-        terms = sparse.coo_array(sparse.vstack(stencils))
-        face = terms.row % max(faces.count, 1)
-        cells = np.arange(size)
-        row = np.concatenate([faces.first[face], faces.second[face], cells])
-        column = np.concatenate([terms.col, terms.col, cells])
-        if complete:
-            self.position, self.factor_rows = _factor_pattern(row, column, size)
-        else:
-            longest_first = np.argsort(faces.shape)[::-1]
-            self.position = np.argsort(cells.reshape(faces.shape).transpose(longest_first).ravel())
-        self.order = np.argsort(self.position)
-        keys, entry = np.unique(
-            self.position[row] * size + self.position[column], return_inverse=True
-        )
-        entry_rows, entry_columns = np.divmod(keys, size)
-        self.entry_cells = self.order[entry_rows]
-        self.rows = (
-            np.searchsorted(entry_rows, np.arange(size + 1)).astype(np.uint64),
-            entry_columns.astype(np.uint32),
-        )
-        coefficient = np.concatenate([terms.row, terms.row, terms.shape[0] + cells])
-        weight = np.concatenate([terms.data, -terms.data, np.ones(size)])
-        self._assembly = sparse.csr_array((weight, (entry, coefficient)))
-
-    def assemble(self, coefficients: Sequence[Dual], loss: Dual, held: np.ndarray) -> Dual:
-        """Matrix entries for these terms plus a loss from each cell; none in `held` cells."""
-        entries = joined([*coefficients, loss]).mapped(self._assembly)
-        unused = np.flatnonzero(held[self.entry_cells])
-        entries.value[unused] = 0
-        if entries.slope is not None:
-            entries.slope[unused] = 0
-        return entries
-
-
-def _factor_pattern(
-    row: np.ndarray, column: np.ndarray, size: int
-) -> tuple[np.ndarray, kernels.FactorRows]:
-    """Let SuperLU order the cells and find the fill, on a matrix in which nothing cancels."""
-    links = sparse.csc_array((np.ones(len(row)), (row, column)), shape=(size, size))
-    links = ((links + links.T) > 0).astype(float)
-    laplacian = sparse.csc_array(sparse.diags_array(links.sum(axis=0) + 1e-6) - links)
-    lu = splu(laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    filled = sparse.csr_array(abs(lu.L) + abs(lu.L.T))
-    filled.sort_indices()
-    pivots = np.flatnonzero(filled.indices == np.repeat(np.arange(size), np.diff(filled.indptr)))
-    rows = (
-        filled.indptr.astype(np.uint64),
-        filled.indices.astype(np.uint32),
-        pivots.astype(np.uint64),
-    )
-    return lu.perm_c.astype(np.int64), rows
+# Fewer steps are quicker to take again than to look up.
+_WORTH_KEEPING = 8
+# Cells times steps: about a millisecond of work for each block of lanes.
+_WORTH_A_THREAD = 15_000
 
 
 class SlopeBlock:
@@ -110,6 +48,9 @@ class SlopeBlock:
 
 class Balance:
     """The balance with its coefficients set. Held cells keep the value that they have."""
+
+    # Whether a step is just a constant matrix and its complete factors.
+    is_one_matrix = True
 
     def __init__(
         self,
@@ -147,8 +88,25 @@ class Balance:
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         kernels.advance(*self._step(factor, length), source, states)
 
+    def _marched(
+        self, start: np.ndarray, source: np.ndarray, length: float, count: int, alike: int
+    ) -> tuple[Any, np.ndarray]:
+        """The factor and the states of `count` steps, of `alike` that have this length."""
+        inputs = None
+        if self.is_one_matrix and count >= _WORTH_KEEPING:
+            given = self._storage.value, self._implicit.value, self._explicit.value, source, start
+            inputs = length, *(part.tobytes() for part in given)
+            if found := self.pattern.recent.found(inputs, count):
+                return found
+        factor, states = self._factor(length, alike), np.empty((count + 1, len(start)))
+        states[0] = start
+        self._advance(factor, length, source, states)
+        if inputs:
+            self.pattern.recent.keep(inputs, factor, states)
+        return factor, states
+
     def _advance_slopes(
-        self, factor: Any, length: float, states: np.ndarray, block: SlopeBlock, places: np.ndarray
+        self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
     ) -> None:
         vectors = states, block.current, block.work, block.watched, places, block.seen
         kernels.advance_slopes(*self._step(factor, length), block.slopes, *vectors)
@@ -162,8 +120,12 @@ class Balance:
         steps: np.ndarray,
         watched: np.ndarray,
         kept: np.ndarray | None = None,
+        final: bool = False,
     ) -> tuple[Dual, Dual]:
-        """The final state, and [step, cell] for the watched cells after the kept steps, or all."""
+        """The final state, and [step, cell] for the watched cells after the kept steps, or all.
+
+        If the march is the `final` one, its last state may lack slopes.
+        """
         pattern = self.pattern
         state, source = start[pattern.order], (source * self._free)[pattern.order]
         watched, kept = pattern.position[watched], np.arange(len(steps)) if kept is None else kept
@@ -171,26 +133,34 @@ class Balance:
         places[kept] = np.arange(len(kept))
         terms = (self._storage, self._implicit, self._explicit, source)
         widths = [part.slope.shape[1] for part in (state, *terms) if part.slope is not None]
+        directions = max([self._lanes, *widths])
+        runs = _equal_runs(steps, max(_STATE_BUDGET // len(state.value), 1))
+        backwards = final and directions > WIDE and self.is_one_matrix and len(runs) == 1
+        backwards = backwards and adjoint.pays(pattern, len(steps), kept, len(watched), directions)
         by_block = [
             SlopeBlock(lanes, terms, state, watched, len(kept))
-            for lanes in blocks(max([self._lanes, *widths]))
+            for lanes in blocks(0 if backwards else directions)
         ]
         value, seen = state.value, np.empty((len(kept), len(watched)))
-        for first, last in _equal_runs(steps, max(_STATE_BUDGET // len(value), 1)):
+        for first, last in runs:
             length = float(f"{steps[first]:.9g}")
-            factor = self._factor(length, int(np.sum(abs(steps - length) < 1e-8 * length)))
-            states = np.empty((last - first + 1, len(value)))
-            states[0] = value
-            self._advance(factor, length, source.value, states)
+            alike = int(np.sum(abs(steps - length) < 1e-8 * length))
+            factor, states = self._marched(value, source.value, length, last - first, alike)
             value, wanted = states[-1], np.flatnonzero(places[first:last] >= 0)
             seen[places[first + wanted]] = states[1 + wanted[:, None], watched]
-            for block in by_block:
-                self._advance_slopes(factor, length, states, block, places[first:last])
+            advance = partial(self._advance_slopes, factor, length, states, places[first:last])
+            if (last - first) * len(value) >= _WORTH_A_THREAD:
+                on_idle_cores(advance, by_block)
+            else:
+                list(map(advance, by_block))
+        if backwards:
+            found = adjoint.watched_slopes(pattern, terms, length, state, states, watched, kept)
+            return Dual(value[pattern.position]), Dual(seen, found)
         if not by_block:
             return Dual(value[pattern.position]), Dual(seen)
-        final = np.concatenate([block.unpacked(block.current) for block in by_block], axis=-1)
+        ending = np.concatenate([block.unpacked(block.current) for block in by_block], axis=-1)
         slopes = np.concatenate([block.unpacked(block.seen) for block in by_block], axis=-1)
-        return Dual(value, final)[pattern.position], Dual(seen, slopes)
+        return Dual(value, ending)[pattern.position], Dual(seen, slopes)
 
     def advected(self, state: np.ndarray, length: float) -> np.ndarray:
         """The state after any advection that comes before a step's balance."""

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
 from gwcv.simulators.builtin import kernels
-from gwcv.simulators.builtin.balance import Pattern
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.faces import Faces
 from gwcv.simulators.builtin.lanes import blocks, packed
+from gwcv.simulators.builtin.pattern import Pattern
 from gwcv.simulators.protocol import NotCovered
 
 # In the units of `_work`: about a fifth of a second of factorising.
@@ -96,11 +95,10 @@ class _CoarseGrid:
         keys = _entry_rows(self.pattern) * self.size + self.pattern.rows[1]
         self.entry = np.searchsorted(keys, self.block[rows] * self.size + self.block[columns])
         self.fine_shape = (*fine.rows, np.flatnonzero(rows == columns).astype(np.uint64))
-        self.indices = columns.astype(np.int32), fine.rows[0].astype(np.int32)
 
     def iteration(self, entries: np.ndarray, held: np.ndarray) -> Solve:
         pattern, size, free = self.pattern, len(held), 1 - held
-        matrix = sparse.csr_array((entries, *self.indices), (size, size))
+        matrix = self.fine.matrix(entries)
         # On the matrix's own pattern, the factors are incomplete.
         rough = kernels.factorise(self.fine.rows, entries, held, self.fine_shape)
         summed = np.bincount(self.entry, entries, len(pattern.rows[1]))

@@ -49,13 +49,22 @@ def less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: A
     return total
 
 
+@njit(inline="always")
+def _less_long_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
+    """Three sums take turns, so that no product waits for the one before."""
+    second = third = total * 0.0
+    for k in range(start, stop):
+        total, second, third = second, third, total - load(x, columns[k]) * entries[k]
+    return total + second + third
+
+
 @compiled
 def solve(factor: np.ndarray, shape: FactorRows, x: np.ndarray) -> None:
     starts, columns, pivots = shape
     for i in range(len(x)):
-        store(x, i, less_row(load(x, i), factor, columns, starts[i], pivots[i], x))
+        store(x, i, _less_long_row(load(x, i), factor, columns, starts[i], pivots[i], x))
     for i in range(len(x) - 1, -1, -1):
-        total = less_row(load(x, i), factor, columns, pivots[i] + ONE, starts[i + 1], x)
+        total = _less_long_row(load(x, i), factor, columns, pivots[i] + ONE, starts[i + 1], x)
         store(x, i, total * factor[pivots[i]])
 
 

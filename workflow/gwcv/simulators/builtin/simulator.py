@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gwcv.decks.quantities import kind_of, subject_of, wanted_species
 from gwcv.decks.saving import FlowSaving
 from gwcv.decks.timing import first_reaching, step_ends
 from gwcv.errors import RunError
+from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.builtin.dual import Dual, into_cells, joined
 from gwcv.simulators.builtin.flow import Flow, Solution, Step
@@ -19,14 +21,16 @@ from gwcv.simulators.builtin.transport import Transport
 from gwcv.simulators.protocol import Outcome
 
 # Cells times directions in one pass. It bounds memory, and each pass repeats the forward run.
-_SLOPE_BUDGET = 200_000
+_SLOPE_BUDGET = 600_000
 
 
 class BuiltinSimulator:
     name = "builtin"
     increment = 1e-6
 
-    def __init__(self, deck: Mf2005Deck, probes: Probes) -> None:
+    def __init__(self, deck: Mf2005Deck, probes: Probes, cores: Cores | None = None) -> None:
+        """Given the study's `cores`, a run waits for one, and a Jacobian borrows the idle ones."""
+        self._core = cores.one if cores else nullcontext
         self.deck = deck
         self.probes = probes
         self._flow = Flow(deck)
@@ -52,7 +56,8 @@ class BuiltinSimulator:
         outcomes: list[Outcome] = []
         for properties in runs:
             try:
-                outcomes.append(self._sampled(properties, {}, rows))
+                with self._core():
+                    outcomes.append(self._sampled(properties, {}, rows))
             except RunError as failure:
                 outcomes.append(failure)
         return outcomes
@@ -63,8 +68,9 @@ class BuiltinSimulator:
         count = next(iter(directions.values())).shape[1]
         most = WIDE * max(_SLOPE_BUDGET // (WIDE * self.deck.grid.size), 1)
         groups = [slice(first, first + most) for first in range(0, count, most)]
-        parts = ({name: along[:, group] for name, along in directions.items()} for group in groups)
-        return np.hstack([self._sampled(properties, part, rows) for part in parts])
+        parts = [{name: along[:, group] for name, along in directions.items()} for group in groups]
+        with self._core():
+            return np.hstack(on_idle_cores(lambda p: self._sampled(properties, p, rows), parts))
 
     def _sampled(
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
@@ -134,7 +140,7 @@ class BuiltinSimulator:
         lengths = np.diff(ends[: first_reaching(ends, until) + 1], prepend=0)
         volumes: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
         error = None
-        with np.errstate(all="ignore"):
+        with self._core(), np.errstate(all="ignore"):
             for length, step in zip(lengths, self._flow.steps(duals), strict=False):
                 for name, flows in step.solution.budget().items():
                     for side, sign in zip(volumes, (1, -1), strict=True):

@@ -12,10 +12,11 @@ from gwcv.decks.quantities import of_species
 from gwcv.decks.sources import Sources
 from gwcv.decks.timing import TIME_TOLERANCE, first_reaching
 from gwcv.simulators.builtin import mixing, tvd
-from gwcv.simulators.builtin.balance import Balance, Pattern
+from gwcv.simulators.builtin.balance import Balance
 from gwcv.simulators.builtin.dual import Dual, joined
 from gwcv.simulators.builtin.flow_field import FlowField
 from gwcv.simulators.builtin.medium import Medium
+from gwcv.simulators.builtin.pattern import Pattern
 from gwcv.simulators.builtin.stepwise import StepwiseBalance
 
 
@@ -139,7 +140,8 @@ class Record:
         times = request.times[request.times * (1 - TIME_TOLERANCE) > self._time]
         if not len(times):
             return
-        times = times[times * (1 - TIME_TOLERANCE) <= ends[-1]]
+        reached = times * (1 - TIME_TOLERANCE) <= ends[-1]
+        times = times[reached]
         after = first_reaching(ends, times)
         before = after[times < ends[after] * (1 - TIME_TOLERANCE)] - 1
         kept = (
@@ -150,7 +152,7 @@ class Record:
             self._seen.append(self._latest[request.cells[None]])
         steps = np.diff(ends, prepend=self._time)
         species.state, seen = species.balance.march(
-            species.state, species.gain, steps, request.cells, kept
+            species.state, species.gain, steps, request.cells, kept, final=bool(reached.all())
         )
         self._latest, self._time = species.state, float(ends[-1])
         if len(kept):

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from gwcv.simulators.builtin import kernels
-from gwcv.simulators.builtin.balance import Balance, Pattern, SlopeBlock
+from gwcv.simulators.builtin.balance import Balance, SlopeBlock
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.incomplete import Incomplete, Trend
+from gwcv.simulators.builtin.pattern import Pattern
 from gwcv.simulators.builtin.tvd import Ultimate
 
 
 class StepwiseBalance(Balance):
+    is_one_matrix = False
+
     def __init__(
         self,
         pattern: Pattern,
@@ -53,7 +56,7 @@ class StepwiseBalance(Balance):
             self._solve(factor, right, new, length, None)
 
     def _advance_slopes(
-        self, factor: Any, length: float, states: np.ndarray, block: SlopeBlock, places: np.ndarray
+        self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
     ) -> None:
         rows, rate, right = self.pattern.rows, self._storage.value / length, block.work
         for old, new, place in zip(states[:-1], states[1:], places, strict=True):

@@ -9,11 +9,11 @@ from gwcv.decks.mt3d import Transport as TransportInput
 from gwcv.decks.quantities import of_species, wanted_species
 from gwcv.decks.timing import TIME_TOLERANCE, first_reaching, step_ends
 from gwcv.simulators.builtin import courant, tvd
-from gwcv.simulators.builtin.balance import Pattern
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.faces import LAYER, Faces, cell_sizes
 from gwcv.simulators.builtin.flow_field import FlowField
 from gwcv.simulators.builtin.medium import Cells, Medium
+from gwcv.simulators.builtin.pattern import Pattern
 from gwcv.simulators.builtin.species import Budget, Record, Species, Water
 from gwcv.simulators.protocol import NotCovered
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from gwcv.simulators.builtin.balance import Pattern
 from gwcv.simulators.builtin.dual import Dual, joined
 from gwcv.simulators.builtin.faces import COLUMN, LAYER, ROW, Faces
 from gwcv.simulators.builtin.jets import plain, put, take
 from gwcv.simulators.builtin.kernels import compiled
 from gwcv.simulators.builtin.lanes import packed
 from gwcv.simulators.builtin.medium import Medium
+from gwcv.simulators.builtin.pattern import Pattern
 
 # Without reference counts, passing arrays between these small functions costs nothing.
 _small: Any = njit(error_model="numpy", fastmath={"contract"}, _nrt=False, forceinline=True)
