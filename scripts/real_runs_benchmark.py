@@ -13,8 +13,9 @@ from pathlib import Path
 import pandas as pd
 
 import gwcv
+from gwcv.study.schema import CalibratorName
 
-# The hybrid method of characteristics, with the particle counts that MT3DMS's manual suggests.
+# The hybrid method of characteristics, with 10 to 40 particles in a cell.
 PARTICLE_TRACKING = """\
          3      0.75    800000         1
          3       0.5
@@ -22,6 +23,7 @@ PARTICLE_TRACKING = """\
          1         0        15
     0.0001
 """
+CALIBRATORS: tuple[CalibratorName, ...] = ("builtin", "pestpp")
 ZONES = {"12 zones": [3, 4], "36 zones": [9, 4]}
 
 
@@ -38,12 +40,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--only", choices=["builtin", "pestpp"], help="run just this calibrator")
+    parser.add_argument("--only", choices=CALIBRATORS, help="run just this calibrator")
     given = parser.parse_args()
     candidates = [{"name": name, "zones": shape} for name, shape in ZONES.items()]
     study = gwcv.load_study(prepare(given.reference, given.work), candidates=candidates)
-    tables = {}
-    for calibrator in [given.only] if given.only else ["builtin", "pestpp"]:
+    tables: dict[str, pd.DataFrame] = {}
+    for calibrator in [given.only] if given.only else CALIBRATORS:
         results = gwcv.run(study, given.work / calibrator, calibrator=calibrator, report=False)
         table = results.candidates.set_index("name")
         tables[calibrator] = table[["model_runs", "train_rms_concentration"]]

@@ -248,7 +248,6 @@ def test_modflow6_transport_is_fitted_in_fewer_runs(site, monkeypatch):
     guided = run(site, **changes).candidates.iloc[0]
     monkeypatch.delattr(GuidedSimulator, "nearest")
     plain = run(site, **changes).candidates.iloc[0]
-    print(guided[["model_runs", "train_loss"]], plain[["model_runs", "train_loss"]])
     assert guided["train_loss"] < 1.01 * plain["train_loss"]
     assert guided["model_runs"] < plain["model_runs"] / 3
 
@@ -282,3 +281,22 @@ def test_the_scatter_of_particles_stays_out_of_the_bands_jacobian(site):
     assert (
         error(jacobian(PARTICLES, lambda *a: GuidedSimulator(ProgramSimulator(*a))), smooth) < 0.1
     )
+
+
+@slow
+@pytest.mark.programs("mf2005", "mt3dms")
+def test_a_scenario_under_particle_tracking_has_the_smooth_schemes_bands(site):
+    widths = []
+    for advection in ("-1,0.75,800000,1\n", PARTICLES):
+        (site / "deck" / "transport.adv").write_text(advection)
+        deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
+        deck.write(site / "halved", {"source": deck.properties["source"].values / 2})
+        files = {"flow": "halved/flow.nam", "transport": "halved/transport.nam"}
+        changes = {"scenarios": [{"name": "halved", **files}], "uncertainty": {"method": "fosm"}}
+        results = run(site, **changes)
+        widths.append(
+            [(t["upper"] - t["lower"]).mean() for t in (results.forecast, results.scenarios)]
+        )
+    (base, halved), (scattered, scattered_halved) = widths
+    assert scattered_halved / scattered == pytest.approx(halved / base, rel=0.1)
+    assert 0.5 < scattered / base < 2
