@@ -14,7 +14,7 @@ from scipy import sparse
 from gwcv.execution.cores import on_idle_cores
 from gwcv.simulators.builtin import kernels
 from gwcv.simulators.builtin.dual import Dual
-from gwcv.simulators.builtin.lanes import WIDE, blocks, load, packed, store
+from gwcv.simulators.builtin.lanes import WIDE, blocks, load, store, zeros
 from gwcv.simulators.builtin.pattern import Pattern
 
 # Cells times steps: the responses are all held at once, each with a full set of lanes.
@@ -50,9 +50,8 @@ def watched_slopes(
     onward = sparse.diags_array(rate, format="csr")
     if len(explicit.value):
         onward -= pattern.matrix(explicit.value)
-    transposed = pattern.matrix(implicit.value).T.tocsr()
-    rows = transposed.indptr.astype(np.uint64), transposed.indices.astype(np.uint32)
-    factor = kernels.factorise(rows, transposed.data, rate, pattern.factor_rows)
+    factor = kernels.factorise(*_transposed(pattern, implicit.value), rate, pattern.factor_rows)
+    rows, lagged = _transposed(pattern, explicit.value)
 
     # In each step, a term's slope multiplies a history: [cell, step].
     old, new = np.ascontiguousarray(states[:-1].T), np.ascontiguousarray(states[1:].T)
@@ -67,7 +66,13 @@ def watched_slopes(
     ]
 
     def slopes_of(cells: np.ndarray) -> np.ndarray:
-        responses = _responses(pattern, factor, onward.T.tocsr(), cells, steps)
+        # [steps since, cell], with a lane for each watched cell: its change for a unit of source.
+        responses = zeros(steps, size, len(cells))
+        responses["lanes"][0, cells, np.arange(len(cells))] = 1
+        for since, response in enumerate(responses):
+            if since:
+                kernels.carry(rows, rate, lagged, responses[since - 1], response)
+            kernels.solve(factor, pattern.factor_rows, response)
         return sum(
             _weighed(slope, where, history, responses, kept, len(cells))
             for slope, where, history in pulses
@@ -77,18 +82,11 @@ def watched_slopes(
     return np.hstack(on_idle_cores(slopes_of, [watched[part] for part in blocks(len(watched))]))
 
 
-def _responses(
-    pattern: Pattern, factor: np.ndarray, backward: Any, cells: np.ndarray, steps: int
-) -> np.ndarray:
-    """[cell, steps since], with a lane for each watched cell: its change for a unit of source."""
-    size = len(pattern.order)
-    responses = packed(np.broadcast_to(0.0, (size, steps, len(cells))))
-    latest = packed(1.0 * (np.arange(size)[:, None] == cells))
-    for since in range(steps):
-        kernels.solve(factor, pattern.factor_rows, latest)
-        responses["lanes"][:, since] = latest["lanes"]
-        latest["lanes"] = backward @ latest["lanes"]
-    return responses
+def _transposed(pattern: Pattern, entries: np.ndarray) -> tuple[kernels.Rows, np.ndarray]:
+    if not len(entries):
+        return pattern.rows, entries
+    matrix = pattern.matrix(entries).T.tocsr()
+    return (matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)), matrix.data
 
 
 def _weighed(
@@ -116,8 +114,10 @@ def _convolve(
     starts, columns = rows
     total = np.empty(1, responses.dtype)
     lanes = total.view(np.float64)
-    for i in range(len(responses)):
-        response = responses[i]
+    response = np.empty(len(responses), responses.dtype)
+    for i in range(len(history)):
+        for since in range(len(responses)):
+            store(response, since, load(responses, since * len(history) + i))
         for k in range(starts[i], starts[i + 1]):
             felt = history[columns[k]]
             for t, last in enumerate(times):

@@ -13,7 +13,7 @@ import numpy as np
 from gwcv.execution.cores import on_idle_cores
 from gwcv.simulators.builtin import adjoint, kernels
 from gwcv.simulators.builtin.dual import Dual
-from gwcv.simulators.builtin.lanes import WIDE, blocks, packed
+from gwcv.simulators.builtin.lanes import WIDE, blocks, packed, zeros
 from gwcv.simulators.builtin.pattern import Pattern
 
 # Bounds the states held at once, in numbers.
@@ -33,10 +33,10 @@ class SlopeBlock:
         self.lanes, self.watched = lanes, watched
         self._width = width = lanes.stop - lanes.start
         self.slopes = tuple(
-            packed(np.zeros((0, width)) if t.slope is None else t.slope[:, lanes]) for t in terms
+            zeros(0, width) if t.slope is None else packed(t.slope[:, lanes]) for t in terms
         )
         self.current, self.work, self.seen = (
-            packed(np.broadcast_to(0.0, (*shape, width)))
+            zeros(*shape, width)
             for shape in (state.value.shape, state.value.shape, (kept, len(watched)))
         )
         if state.slope is not None:

@@ -29,11 +29,17 @@ class Dual:
         return Dual(self.value + other.value, _sum(self.slope, other.slope))
 
     def __sub__(self, other: "Operand") -> "Dual":
-        return self + other * -1.0
+        if not isinstance(other, Dual):
+            return Dual(self.value - other, self.slope)
+        if self.slope is None or other.slope is None:
+            return self + other * -1.0
+        return Dual(self.value - other.value, self.slope - other.slope)
 
     def __mul__(self, other: "Operand") -> "Dual":
         if not isinstance(other, Dual):
             return Dual(self.value * other, self._scaled_slope(other))
+        if other is self:
+            return Dual(self.value * self.value, self._scaled_slope(2 * self.value))
         slope = _sum(self._scaled_slope(other.value), other._scaled_slope(self.value))
         return Dual(self.value * other.value, slope)
 

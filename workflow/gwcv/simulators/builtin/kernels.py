@@ -12,10 +12,47 @@ from numba import njit
 from gwcv.simulators.builtin.lanes import load, store
 
 compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+# Without reference counts, passing arrays between small functions costs nothing.
+small: Any = njit(error_model="numpy", fastmath={"contract"}, _nrt=False, forceinline=True)
 Rows = tuple[np.ndarray, np.ndarray]
 FactorRows = tuple[np.ndarray, np.ndarray, np.ndarray]
 # Unsigned indices spare numba's check for negative ones.
 ONE = np.uint64(1)
+
+
+@small
+def _nested(shape: FactorRows, j: int) -> bool:
+    """Whether four long rows of U, from this one on, have the same columns beyond their own.
+
+    Only complete factors have long rows. In those, a row's fill passes to its first column's row.
+    """
+    starts, columns, pivots = shape
+    length = starts[j + 1] - pivots[j]
+    return (
+        length > 8
+        and columns[pivots[j] + np.uint64(3)] == j + 3
+        and starts[j + 2] - pivots[j + 1] + ONE == length
+        and starts[j + 3] - pivots[j + 2] + np.uint64(2) == length
+        and starts[j + 4] - pivots[j + 3] + np.uint64(3) == length
+    )
+
+
+@small
+def _less_four_rows(factor: np.ndarray, shape: FactorRows, j: int, work: np.ndarray) -> None:
+    """Nested rows share one pass over the scattered columns, which is most of the cost."""
+    starts, columns, pivots = shape
+    count = starts[j + 4] - pivots[j + 3] - ONE
+    a, b, c, d = work[j], work[j + 1], work[j + 2], work[j + 3]
+    p, q, r, s = (
+        starts[j + 1] - count,
+        starts[j + 2] - count,
+        starts[j + 3] - count,
+        pivots[j + 3] + ONE,
+    )
+    for m in range(count):
+        work[columns[p + m]] -= (a * factor[p + m] + b * factor[q + m]) + (
+            c * factor[r + m] + d * factor[s + m]
+        )
 
 
 @compiled
@@ -29,12 +66,19 @@ def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorR
         for k in range(starts[i], starts[i + 1]):
             work[columns[k]] = entries[k]
         work[i] += extra[i]
-        for k in range(factor_starts[i], pivots[i]):
-            j = factor_columns[k]
-            multiple = work[j] * factor[pivots[j]]
-            work[j] = multiple
-            for m in range(pivots[j] + ONE, factor_starts[j + ONE]):
-                work[factor_columns[m]] -= multiple * factor[m]
+        k, stop = np.int64(factor_starts[i]), np.int64(pivots[i])
+        while k < stop:
+            j = np.int64(factor_columns[k])
+            together = k + 3 < stop and _nested(shape, j) and factor_columns[k + 3] == j + 3
+            for n in range(4 if together else 1):
+                pivot = pivots[j + n]
+                multiple = work[j + n] = work[j + n] * factor[pivot]
+                end = pivot + np.uint64(4 - n) if together else factor_starts[j + 1]
+                for m in range(pivot + ONE, end):
+                    work[factor_columns[m]] -= multiple * factor[m]
+            if together:
+                _less_four_rows(factor, shape, j, work)
+            k += 4 if together else 1
         work[i] = 1 / work[i]
         for k in range(factor_starts[i], factor_starts[i + 1]):
             factor[k] = work[factor_columns[k]]

@@ -21,15 +21,20 @@ def blocks(count: int) -> list[slice]:
     return [slice(first, min(first + WIDE, count)) for first in range(0, count, WIDE)]
 
 
-def packed(values: np.ndarray) -> np.ndarray:
-    """A copy whose last axis is one item, padded to a width that is known when compiling."""
-    *shape, count = values.shape
+def zeros(*sizes: int) -> np.ndarray:
+    """The last axis is one item, padded to a width that is known when compiling."""
+    *shape, count = sizes
     width = NARROW if count <= NARROW else WIDE
     spare = np.zeros((int(np.prod(shape)) + 1) * width)
     # Starting on a cache line, no load straddles two.
     skip = -spare.ctypes.data % 64 // 8
-    copy = spare[skip : skip + len(spare) - width].view([("lanes", float, (width,))]).reshape(shape)
-    copy["lanes"][..., :count] = values
+    return spare[skip : skip + len(spare) - width].view([("lanes", float, (width,))]).reshape(shape)
+
+
+def packed(values: np.ndarray) -> np.ndarray:
+    """A copy whose last axis is one item."""
+    copy = zeros(*values.shape)
+    copy["lanes"][..., : values.shape[-1]] = values
     return copy
 
 

@@ -7,18 +7,14 @@ crosses in one step, then limited so that it makes no new extreme.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from gwcv.simulators.builtin.dual import Dual, joined
 from gwcv.simulators.builtin.faces import COLUMN, LAYER, ROW, Faces
 from gwcv.simulators.builtin.jets import plain, put, take
-from gwcv.simulators.builtin.kernels import compiled
+from gwcv.simulators.builtin.kernels import compiled, small
 from gwcv.simulators.builtin.lanes import packed
 from gwcv.simulators.builtin.medium import Medium
 from gwcv.simulators.builtin.pattern import Pattern
-
-# Without reference counts, passing arrays between these small functions costs nothing.
-_small: Any = njit(error_model="numpy", fastmath={"contract"}, _nrt=False, forceinline=True)
 
 
 class Neighbours(NamedTuple):
@@ -128,7 +124,7 @@ class Ultimate:
         return moved
 
 
-@_small
+@small
 def _slopes(around: Any, terms: Any, state: Any, cell: int, axis: int, second: int) -> Any:
     """The gradients behind a cell and ahead of it, on the spacing of the face's second cell."""
     here, mine, spacing = take(state, cell), 3 * cell + axis, 3 * second + axis
@@ -137,12 +133,12 @@ def _slopes(around: Any, terms: Any, state: Any, cell: int, axis: int, second: i
     return behind, ahead * take(terms.per_next_gap, spacing)
 
 
-@_small
+@small
 def _entry(table: Any, index: int) -> int:
     return np.int64(table[np.uint64(index)])  # type: ignore[return-value]
 
 
-@_small
+@small
 def _corner_twist(around: Any, terms: Any, state: Any, face: int, gradient: Any) -> Any:
     axis, place = _entry(around.axis, face), 3 * _entry(around.second, face)
     near, far = _entry(around.corner, 2 * face), _entry(around.corner, 2 * face + 1)
@@ -150,7 +146,7 @@ def _corner_twist(around: Any, terms: Any, state: Any, face: int, gradient: Any)
     return (gradient - beside) * take(terms.per_gap, place + (axis + 1) % 3)
 
 
-@_small
+@small
 def _estimate(around: Any, terms: Any, length: float, state: Any, face: int, forward: bool) -> Any:
     axis = _entry(around.axis, face)
     first, second = _entry(around.first, face), _entry(around.second, face)
