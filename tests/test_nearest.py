@@ -285,18 +285,12 @@ def test_the_scatter_of_particles_stays_out_of_the_bands_jacobian(site):
 
 @slow
 @pytest.mark.programs("mf2005", "mt3dms")
-def test_a_scenario_under_particle_tracking_has_the_smooth_schemes_bands(site):
-    widths = []
-    for advection in ("-1,0.75,800000,1\n", PARTICLES):
-        (site / "deck" / "transport.adv").write_text(advection)
-        deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
-        deck.write(site / "halved", {"source": deck.properties["source"].values / 2})
-        files = {"flow": "halved/flow.nam", "transport": "halved/transport.nam"}
-        changes = {"scenarios": [{"name": "halved", **files}], "uncertainty": {"method": "fosm"}}
-        results = run(site, **changes)
-        widths.append(
-            [(t["upper"] - t["lower"]).mean() for t in (results.forecast, results.scenarios)]
-        )
-    (base, halved), (scattered, scattered_halved) = widths
-    assert scattered_halved / scattered == pytest.approx(halved / base, rel=0.1)
-    assert 0.5 < scattered / base < 2
+def test_half_the_source_under_particle_tracking_has_half_the_band(site):
+    (site / "deck" / "transport.adv").write_text(PARTICLES)
+    deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
+    deck.write(site / "half", {"source": deck.properties["source"].values / 2})
+    scenario = {"name": "half", "flow": "half/flow.nam", "transport": "half/transport.nam"}
+    results = run(site, scenarios=[scenario], uncertainty={"method": "fosm"})
+    base, half = ((t["upper"] - t["lower"]).mean() for t in (results.forecast, results.scenarios))
+    assert base > 1
+    assert half == pytest.approx(base / 2, rel=0.01)
