@@ -43,7 +43,9 @@ def main() -> None:
     parser.add_argument("--only", choices=CALIBRATORS, help="run just this calibrator")
     given = parser.parse_args()
     candidates = [{"name": name, "zones": shape} for name, shape in ZONES.items()]
-    study = gwcv.load_study(prepare(given.reference, given.work), candidates=candidates)
+    study = gwcv.load_study(
+        prepare(given.reference, given.work), candidates=candidates, uncertainty={"method": "none"}
+    )
     tables: dict[str, pd.DataFrame] = {}
     for calibrator in [given.only] if given.only else CALIBRATORS:
         results = gwcv.run(study, given.work / calibrator, calibrator=calibrator, report=False)

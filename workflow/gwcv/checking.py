@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.candidates.blocks import Block, Candidate
+from gwcv.decks.grid import StructuredGrid
 from gwcv.decks.quantities import subject_of
 from gwcv.errors import RunError
 from gwcv.residuals import errors
@@ -174,11 +175,17 @@ def _responses(
 
 def _cost(site: Site, plan: Plan, engine: Engine, seconds: float, jobs: int) -> str:
     exact = isinstance(engine.simulator, Differentiable) and engine.calibrator.name == "builtin"
+    guided = isinstance(site.grid, StructuredGrid) and engine.calibrator.name == "builtin"
     sets = len(make_contest(site, plan, engine.simulator).training_sets)
     runs, last = 0.0, None
     for rung in plan.rungs:
         iterations = _WARM_ITERATIONS if rung.candidate is last else _USUAL_ITERATIONS
-        runs += sets * iterations * (2 + rung.candidate.size / (5 if exact else 1))
+        size = rung.candidate.size
+        if exact:
+            runs += sets * iterations * (2 + size / 5)
+        else:
+            # A guided fit takes its steps on the real programs, and about one Jacobian.
+            runs += sets * (2 * iterations + size if guided else iterations * (2 + size))
         last = rung.candidate
     total = runs * seconds / jobs
     length, unit = next(

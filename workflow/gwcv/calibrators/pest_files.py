@@ -22,6 +22,8 @@ from gwcv.execution import records
 from gwcv.spreadsheet import write_table
 
 CASE = "case"
+# PEST's usual step for a derivative, as a share of the value.
+_INCREMENT = 0.01
 _ONE_AT_A_TIME = threading.Lock()
 _SCRIPT = '''"""One model run for PEST++."""
 
@@ -52,7 +54,9 @@ case.bpa         The best parameters, after a run. case.par may be neither the b
 """
 
 
-def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup) -> None:
+def write_case(
+    folder: Path, problem: Problem, deck: Deck, setup: forward.Setup, increment: float
+) -> None:
     candidate = problem.rung.candidate
     names = [f"p{n + 1:04}" for n in range(candidate.size)]
     observations = [f"o{n + 1:07}" for n in range(len(problem.rows))]
@@ -83,6 +87,12 @@ def write_case(folder: Path, problem: Problem, deck: Deck, setup: forward.Setup)
             parlbnd=candidate.natural(candidate.bounds[0]) - _offsets(candidate),
             parubnd=candidate.natural(candidate.bounds[1]) - _offsets(candidate),
             offset=_offsets(candidate),
+            pargp=np.where(candidate.logarithmic, "factors", "offsets"),
+        )
+        control.rectify_pgroups()
+        groups = control.parameter_groups
+        groups["derinc"] = np.where(
+            groups["pargpnme"] == "factors", max(increment, _INCREMENT), _INCREMENT
         )
         training = np.arange(len(observations)) < len(problem.training.rows)
         control.observation_data = control.observation_data.assign(

@@ -61,7 +61,7 @@ class PestCalibrator:
             problem.rung.candidate,
             misfits,
         )
-        write_case(folder, problem, self.deck, setup)
+        write_case(folder, problem, self.deck, setup, simulator.increment)
 
     def fit(self, problem: Problem, simulator: Simulator, label: str, progress: Progress) -> Fit:
         began = time.perf_counter()

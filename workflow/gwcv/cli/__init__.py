@@ -1,9 +1,18 @@
 """The command line: commands, progress and all printing."""
 
+import ctypes
 import errno
 import gc
 import os
 import sys
+
+
+def _keep_freed_memory() -> None:
+    """Each run frees what the next needs again, and glibc would hand it back page by page."""
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for setting, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
+            mallopt(setting, megabytes << 20)
 
 
 def main() -> None:
@@ -11,6 +20,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects that never die; searching them for garbage is wasted time.
     gc.set_threshold(100_000)
+    _keep_freed_memory()
     from gwcv.cli.commands import app
     from gwcv.errors import InputError, RunError
 

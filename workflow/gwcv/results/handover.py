@@ -12,6 +12,7 @@ from gwcv.gis import write_layer
 from gwcv.residuals import Misfit
 from gwcv.results.contours import write_contours
 from gwcv.results.summary import Outcome
+from gwcv.simulators.nearest.simulator import GuidedSimulator
 
 
 def write_handover(folder: Path, outcome: Outcome) -> None:
@@ -49,5 +50,5 @@ def _write_pest_case(folder: Path, outcome: Outcome) -> None:
     ).write(
         folder,
         Problem(rung, training, held_out, start, contest.most_iterations),
-        outcome.engine.programs,
+        GuidedSimulator(outcome.engine.programs),
     )

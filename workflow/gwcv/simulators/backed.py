@@ -24,7 +24,9 @@ class BackedSimulator:
 
     @property
     def identity(self) -> object:
-        return self.builtin.identity, self.programs.identity
+        # Only a water table can dry a cell, so only then can the programs have had a part.
+        may_dry = self.builtin.deck.layers.convertible.any()
+        return (self.builtin.identity, self.programs.identity) if may_dry else self.builtin.identity
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         outcomes = self.builtin.run(runs, rows)
