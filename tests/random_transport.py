@@ -39,7 +39,7 @@ def mixed_deck(folder, seed, flow=(), **chosen):
         "saves": rng.random() < 0.5,
         "uptake": rng.choice([-1.0, -1.0, -1.0, 0.0]),
     }
-    options = drawn | chosen
+    options = drawn | {"thicker": 1.0, "layer_types": None} | chosen
     # The link file is not true to the flow model under these two options.
     linked = {"ramps": False, "options": [["constantcv"], ["storagecoefficient"], []][seed % 3]}
     water = random_flow_model(folder, seed, **linked | dict(flow))
@@ -73,7 +73,8 @@ def _medium(solute, water, rng, options):
         ncomp=options["species"],
         mcomp=options["species"],
         icbund=status,
-        dz=thickness,
+        dz=thickness * options["thicker"],
+        laycon=options["layer_types"],
         prsity=rng.uniform(0.15, 0.35, shape),
         dt0=options["first_step"],
         ttsmult=options["growth"],

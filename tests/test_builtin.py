@@ -181,11 +181,6 @@ def source(strength, kind):
     return change
 
 
-def thicker_in_transport(flow, transport):
-    flow.lpf.laytyp = [1, 0]
-    transport.btn.laycon, transport.btn.dz = [1, 1], 20.0
-
-
 UNCOVERED = {
     "the DRT package": lambda flow, _: flopy.modflow.ModflowDrt(
         flow, stress_period_data={0: [[0, 1, 1, 1.0, 1.0, 0, 0, 0, 0.0]]}
@@ -200,7 +195,6 @@ UNCOVERED = {
     "concentration of evapotranspiration": evapotranspiration,
     "recirculating wells": source(-3.0, 2),
     "point sources for other packages": source(1.0, 21),
-    "layer types that differ": thicker_in_transport,
     "flow steps that differ": setting("BTN", nstp=7),
 }
 

@@ -8,6 +8,8 @@ from random_decks import probes_at, random_deck, values_from
 
 from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin import adjoint, kernels
+from gwcv.simulators.builtin.faces import Faces
+from gwcv.simulators.builtin.pattern import Pattern
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
 
@@ -98,3 +100,17 @@ def test_a_lone_job_uses_all_its_cores_and_no_more(count):
 def test_a_failure_on_any_core_is_raised():
     with Cores(3).one(), pytest.raises(ZeroDivisionError):
         on_idle_cores(lambda item: 1 / item, [1, 0, 2, 3])
+
+
+@pytest.mark.parametrize("shape", [(1, 30, 25), (4, 9, 11)])
+def test_factors_solve_their_matrix_to_rounding(shape):
+    rng = np.random.default_rng(0)
+    faces = Faces(rng.random(shape) < 0.9, np.ones((3, *shape)))
+    pattern = Pattern(faces, [faces.drop, *faces.sideways_drops(1.0, 1.0)])
+    entries, wanted = rng.uniform(-1, 1, len(pattern.rows[1])), rng.normal(size=faces.cell_count)
+    found = pattern.matrix(entries) @ wanted + 12 * wanted
+    factor = kernels.factorise(
+        pattern.rows, entries, np.full(len(found), 12.0), pattern.factor_rows
+    )
+    kernels.solve(factor, pattern.factor_rows, found)
+    assert found == pytest.approx(wanted, abs=1e-13)

@@ -89,7 +89,7 @@ def series(deck, times, every_step):
     properties = {name: Dual(own.values) for name, own in deck.properties.items()}
     fields = (step.field for step in Flow(deck).steps(properties))
     request = Request(np.flatnonzero(deck.active("concentration")), times, times, every_step)
-    transport = Transport(deck.transport, deck.grid.active)
+    transport = Transport(deck.transport, deck.grid.active, deck.layers.thins)
     return transport.series(properties, fields, {"concentration": request})["concentration"]
 
 
@@ -116,7 +116,7 @@ def test_a_cell_thinner_than_the_deck_allows_stops_the_run():
     start = deck.transport.basic.inactive_span
     least = Span(start.file, start.stop, start.stop + 10)
     deck = Mf2005Deck(patched(deck.texts, [(least, f"{0.05:10}")]), deck.entries)
-    transport = Transport(deck.transport, deck.grid.active)
+    transport = Transport(deck.transport, deck.grid.active, deck.layers.thins)
     properties = {name: Dual(own.values) for name, own in deck.properties.items()}
     field = next(Flow(deck).steps(properties)).field
     with pytest.raises(NotCovered, match="THKMIN"):
@@ -164,3 +164,24 @@ def test_public_decks_agree_with_the_programs(shared, name):
         gap = gap_from_the_programs(deck, probes_at(cells, concentration=times))
         print(f"{name} {gap:.1e}")
         assert gap < 1e-3
+
+
+@real
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 9))]
+)
+@pytest.mark.parametrize("layer_types", [[1, 1, 1], [0, 0, 0]])
+def test_layer_types_may_differ_from_the_flow_models(tmp_path, seed, layer_types):
+    options = {
+        "layer_types": layer_types,
+        "thicker": 1.3,
+        "scheme": "TVD" if seed % 2 else "upstream",
+    }
+    deck = mixed_deck(tmp_path, seed, WATER_TABLE, **EVERYTHING | options)
+    probes = plume_probes(deck)
+    assert deck.transport.basic.convertible.tolist() == layer_types
+    assert not uncovered(deck, probes.quantities)
+    found, expected = (
+        values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator)
+    )
+    assert plume_gap(probes, found, expected) < 1e-4

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from gwcv.execution.cores import on_idle_cores
 from gwcv.simulators.builtin import kernels
+from gwcv.simulators.builtin.compiling import compiled
 from gwcv.simulators.builtin.dual import Dual
 from gwcv.simulators.builtin.lanes import WIDE, blocks, load, store, zeros
 from gwcv.simulators.builtin.pattern import Pattern
@@ -106,7 +107,7 @@ def _weighed(
     return np.concatenate(parts)
 
 
-@kernels.compiled
+@compiled
 def _convolve(
     rows: kernels.Rows, history: np.ndarray, responses: Any, times: np.ndarray, weights: np.ndarray
 ) -> None:

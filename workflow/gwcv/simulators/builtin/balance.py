@@ -83,7 +83,7 @@ class Balance:
 
     def _step(self, factor: Any, length: float) -> tuple[Any, ...]:
         rows, shape = self.pattern.rows, self.pattern.factor_rows
-        return rows, factor, shape, self._storage.value, 1 / length, self._explicit.value
+        return rows, factor, shape, self._storage.value / length, self._explicit.value
 
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         kernels.advance(*self._step(factor, length), source, states)
@@ -109,7 +109,7 @@ class Balance:
         self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
     ) -> None:
         vectors = states, block.current, block.work, block.watched, places, block.seen
-        kernels.advance_slopes(*self._step(factor, length), block.slopes, *vectors)
+        kernels.advance_slopes(*self._step(factor, length), 1 / length, block.slopes, *vectors)
         if len(places) % 2:
             block.current, block.work = block.work, block.current
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from gwcv.errors import RunError
-from gwcv.simulators.builtin.kernels import Rows, compiled, less_row
+from gwcv.simulators.builtin.compiling import compiled
+from gwcv.simulators.builtin.kernels import Rows, less_row
 from gwcv.simulators.builtin.lanes import load, store
 
 # The error left in one step, as a share of the whole vector: of values, and of each lane.

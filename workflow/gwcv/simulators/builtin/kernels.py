@@ -1,7 +1,7 @@
 """Compiled loops: factorise on a fixed pattern, and step with all sensitivities side by side.
 
 Patterns are compressed rows. A factor's rows hold L's entries, then the reciprocal of the
-pivot, then U's.
+pivot, then U's. No loop here makes an array, since loading one that does imports much of numba.
 """
 
 from typing import Any
@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from gwcv.simulators.builtin.compiling import compiled, small
 from gwcv.simulators.builtin.lanes import load, store
 
-compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-# Without reference counts, passing arrays between small functions costs nothing.
-small: Any = njit(error_model="numpy", fastmath={"contract"}, _nrt=False, forceinline=True)
 Rows = tuple[np.ndarray, np.ndarray]
 FactorRows = tuple[np.ndarray, np.ndarray, np.ndarray]
 # Unsigned indices spare numba's check for negative ones.
@@ -55,13 +53,24 @@ def _less_four_rows(factor: np.ndarray, shape: FactorRows, j: int, work: np.ndar
         )
 
 
-@compiled
 def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorRows) -> np.ndarray:
     """LU of the matrix with `extra` added to its diagonal. Diagonal dominance spares pivoting."""
+    factor = np.empty(len(shape[1]))
+    _factorise(rows, entries, extra, shape, factor, np.zeros(len(extra)))
+    return factor
+
+
+@compiled
+def _factorise(
+    rows: Rows,
+    entries: np.ndarray,
+    extra: np.ndarray,
+    shape: FactorRows,
+    factor: np.ndarray,
+    work: np.ndarray,
+) -> None:
     starts, columns = rows
     factor_starts, factor_columns, pivots = shape
-    factor = np.empty(len(factor_columns))
-    work = np.zeros(len(pivots))
     for i in range(len(pivots)):
         for k in range(starts[i], starts[i + 1]):
             work[columns[k]] = entries[k]
@@ -83,7 +92,6 @@ def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorR
         for k in range(factor_starts[i], factor_starts[i + 1]):
             factor[k] = work[factor_columns[k]]
             work[factor_columns[k]] = 0.0
-    return factor
 
 
 @njit(inline="always")
@@ -128,17 +136,15 @@ def advance(
     rows: Rows,
     factor: np.ndarray,
     shape: FactorRows,
-    storage: np.ndarray,
-    per_time: float,
+    rate: np.ndarray,
     explicit: np.ndarray,
     source: np.ndarray,
     states: np.ndarray,
 ) -> None:
     """Fill each row of `states` after the first with one more time step."""
-    storage_rate = storage * per_time
     for step in range(1, len(states)):
         new = states[step]
-        carry(rows, storage_rate, explicit, states[step - 1], new)
+        carry(rows, rate, explicit, states[step - 1], new)
         for i in range(len(new)):
             new[i] += source[i]
         solve(factor, shape, new)
@@ -180,9 +186,9 @@ def advance_slopes(
     rows: Rows,
     factor: np.ndarray,
     shape: FactorRows,
-    storage: np.ndarray,
-    per_time: float,
+    rate: np.ndarray,
     explicit: np.ndarray,
+    per_time: float,
     slopes: tuple[np.ndarray, ...],
     states: np.ndarray,
     current: np.ndarray,
@@ -195,7 +201,6 @@ def advance_slopes(
 
     A step's watched cells go to its place in `seen`, unless that is negative.
     """
-    rate = storage * per_time
     for step in range(len(places)):
         old, new = states[step], states[step + 1]
         carry_slopes(rows, rate, per_time, explicit, slopes, old, new, current, work)

@@ -36,7 +36,7 @@ class BuiltinSimulator:
         self._flow = Flow(deck)
         self._transport = None
         if deck.transport and wanted_species(probes.quantities):
-            self._transport = Transport(deck.transport, deck.grid.active)
+            self._transport = Transport(deck.transport, deck.grid.active, deck.layers.thins)
 
     def __reduce__(self) -> tuple[type, tuple[Mf2005Deck, Probes]]:
         """Another machine sets it up afresh."""

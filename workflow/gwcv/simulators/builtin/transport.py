@@ -25,15 +25,17 @@ _INACTIVE, _CONFINED = 1e30, -111.0
 
 
 class Transport:
-    def __init__(self, given: TransportInput, active: np.ndarray) -> None:
-        """`active` has the cells in which water flows."""
+    def __init__(self, given: TransportInput, active: np.ndarray, thins: np.ndarray) -> None:
+        """Water flows in the `active` cells, and has a water table in the layers that `thins`."""
         self.given, basic = given, given.basic
         sizes = cell_sizes(basic.thickness, basic.row_heights, basic.column_widths)
         carrying = active & (basic.status != 0)
         self.faces = faces = Faces(carrying, sizes)
         self._flow_faces = flowing = faces if (carrying == active).all() else Faces(active, sizes)
         self._shared_faces = faces.active[flowing.first] & faces.active[flowing.second]
-        self._convertible = (basic.convertible[:, None, None] & active).ravel()
+        # The link file's thickness stands unless BTN calls a cell with transport confined.
+        linked = basic.convertible[:, None, None] | ~carrying
+        self._convertible = (thins[:, None, None] & active & linked).ravel()
         full = np.where(carrying, basic.thickness, np.where(active, _CONFINED, _INACTIVE)).ravel()
         varies = bool(self._convertible.any() and len(basic.convertible) > 1)
         self._full = Cells(faces, Dual(full), varies)

@@ -37,7 +37,6 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
         "a limit to the concentration of evapotranspiration (CEVT)": _limits_uptake(
             deck, transport, scheme
         ),
-        "layer types that differ from the flow model's (LAYCON)": _retyped(deck, transport),
         "flow steps that differ from the flow model's (NPER, NSTP)": not (
             lone or _follows_the_flow(deck, transport)
         ),
@@ -75,17 +74,6 @@ def _limits_uptake(deck: Mf2005Deck, transport: Transport, scheme: str) -> bool:
                 if (limit > 0 if salty else limit >= 0).any():
                     return True
     return False
-
-
-def _retyped(deck: Mf2005Deck, transport: Transport) -> bool:
-    """Whether it matters that BTN and the flow model disagree on which layers can thin."""
-    basic, grid = transport.basic, deck.grid
-    if not deck.layers.convertible.any():
-        return False
-    differs = (basic.convertible != deck.layers.thins)[:, None, None] & grid.active
-    own_thickness = ~np.isclose(basic.thickness, grid.top - grid.bottom, rtol=1e-5, atol=0)
-    matters = own_thickness & basic.convertible[:, None, None]
-    return bool((differs & (matters | (basic.status == 0))).any())
 
 
 def _keep_their_places(periods: tuple[Sources, ...]) -> bool:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gwcv.simulators.builtin.compiling import compiled, small
 from gwcv.simulators.builtin.dual import Dual, joined
 from gwcv.simulators.builtin.faces import COLUMN, LAYER, ROW, Faces
 from gwcv.simulators.builtin.jets import plain, put, take
-from gwcv.simulators.builtin.kernels import compiled, small
 from gwcv.simulators.builtin.lanes import packed
 from gwcv.simulators.builtin.medium import Medium
 from gwcv.simulators.builtin.pattern import Pattern
