@@ -14,6 +14,7 @@ import numpy as np
 
 import gwcv
 from benchmarks.timing import elapsed, peak_megabytes, programs_time, typical
+from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.study.shipped import shipped
 
 if TYPE_CHECKING:
@@ -86,6 +87,7 @@ def builtin_cost(case: Case, patience: float = 3.0) -> Cost:
     from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
     with case.opened() as (site, candidate):
+        assert isinstance(site.deck, Mf2005Deck)
         response = Response(candidate, BuiltinSimulator(site.deck, site.sample_probes), Progress())
         points, times = points_near_start(candidate), site.samples.time
         found: list[float] = []

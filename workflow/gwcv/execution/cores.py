@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -46,7 +46,7 @@ def on_idle_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list
             left.clear()
 
     with ThreadPoolExecutor(len(items) - 1) as pool:
-        helpers = []
+        helpers: list[Future[None]] = []
         while len(helpers) < len(items) - 1 and idle.acquire(blocking=False):
             helpers.append(pool.submit(copy_context().run, take_turns))
             helpers[-1].add_done_callback(lambda _: idle.release())

@@ -75,7 +75,7 @@ def _factorise(
         for k in range(starts[i], starts[i + 1]):
             work[columns[k]] = entries[k]
         work[i] += extra[i]
-        k, stop = np.int64(factor_starts[i]), np.int64(pivots[i])
+        k, stop = int(np.int64(factor_starts[i])), np.int64(pivots[i])
         while k < stop:
             j = np.int64(factor_columns[k])
             together = k + 3 < stop and _nested(shape, j) and factor_columns[k + 3] == j + 3
