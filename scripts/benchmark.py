@@ -14,11 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import cluster, commands, scaling, simulator, studies
+from benchmarks import cluster, commands, particles, scaling, simulator, studies
 
 from gwcv.execution.graph import available_cores
 
-PARTS = "baseline", "studies", "simulator", "scaling", "commands", "cluster"
+PARTS = "baseline", "studies", "simulator", "scaling", "commands", "cluster", "particles"
 
 
 def main() -> None:
@@ -36,6 +36,7 @@ def main() -> None:
         "scaling": lambda: scaling.curves(given.figure),
         "commands": commands.every_command,
         "cluster": cluster.overhead,
+        "particles": lambda: particles.real_runs(given.reference, given.pestpp),
     }
     print(f"{available_cores()} cores, {platform.platform()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as bytecode:

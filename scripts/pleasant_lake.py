@@ -17,7 +17,7 @@ NEW_WELL = """BEGIN dimensions
   MAXBOUND 1
 END dimensions
 BEGIN period 1
-  3 27 31 -2000
+  4 27 31 -2000
 END period
 """
 
@@ -48,7 +48,8 @@ def main() -> None:
     factors = maps["conductivity"][:, maps["active"]] / maps["deck_conductivity"][maps["active"]]
     table = table[["test_rms_head", "test_loss", "at_bounds", "model_runs"]]
     table = table.assign(k_factor=np.exp(np.log(factors).mean(axis=1)))
-    changes = results.candidate_scenarios.pivot(index="candidate", columns="well", values="change")
+    last = results.candidate_scenarios.drop_duplicates(["candidate", "well"], keep="last")
+    changes = last.pivot(index="candidate", columns="well", values="change")
     print(table.join(-changes[["new well", "lake"]]).round(3).to_string())
     for yardstick in results.summary["yardsticks"]:
         print(yardstick["name"], yardstick["test_rms"], yardstick["test_loss"])

@@ -60,6 +60,7 @@ def test_held_out_values_change_nothing_in_their_fold(site, scheme):
 
 
 @pytest.mark.programs("mf2005", "mt3dms", "pestpp-glm")
+@pytest.mark.slow
 def test_pestpp_gives_held_out_values_no_say(site):
     changes = {"candidates": [{"zones": [1, 2]}], "calibration": {"iterations": 1}}
     before = run(site, options={"calibrator": "pestpp"}, **changes)

@@ -26,15 +26,10 @@ def test_the_forward_run_imports_no_heavy_library():
 
 
 @PEST
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "regularisation",
-    [
-        {"weights": [10.0]},
-        pytest.param({}, marks=pytest.mark.slow),
-        pytest.param(
-            {"regularisation": "target-misfit", "target_misfit": 1.0}, marks=pytest.mark.slow
-        ),
-    ],
+    [{"weights": [10.0]}, {}, {"regularisation": "target-misfit", "target_misfit": 1.0}],
 )
 def test_the_two_calibrators_agree(site, regularisation):
     changes = {"candidates": [{"zones": [3, 1], **regularisation}]}

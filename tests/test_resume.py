@@ -116,6 +116,7 @@ def test_a_change_repeats_only_the_fits_that_it_affects(site, fits):
     assert repeated(candidates=ladder) == {"1 zone", "6 zones"}
     assert repeated(candidates=[*ladder, {"zones": [3, 4]}]) == {"12 zones"}
     assert repeated(forecast={"every": 365, "limits": {"concentration": 5}}) == set()
+    assert repeated(forecast={"points": [{"name": "spring", "x": 900, "y": 100}]}) == set()
     bounded = {"zones": [1, 1], "parameters": {"k": {"bounds": [1, 9]}}}
     assert "1 zone" in repeated(candidates=[bounded, ladder[1]])
     save(site, samples(site).assign(value=lambda table: table["value"] + 1))

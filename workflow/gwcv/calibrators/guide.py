@@ -37,7 +37,7 @@ class Guide:
         self._latest = b"", self._correction
         self._begun = False
         self.scatters = response.simulator.scatters
-        self._stretch = min(_STRETCH, _FARTHEST / response.simulator.increment)
+        self._stretch = min(_STRETCH, _FARTHEST / response.increment)
         # Where real runs last bore the Jacobian out, or set it.
         self.proved_at: np.ndarray | None = None
 

@@ -14,7 +14,14 @@ from gwcv.simulators.protocol import Differentiable, Guided, NotCovered, Outcome
 
 
 class Response:
-    def __init__(self, candidate: Candidate, simulator: Simulator, progress: Progress) -> None:
+    def __init__(
+        self,
+        candidate: Candidate,
+        simulator: Simulator,
+        progress: Progress,
+        least_increment: float = 0.0,
+    ) -> None:
+        self.increment = max(simulator.increment, least_increment)
         self.candidate = candidate
         self.simulator = simulator
         self.progress = progress
@@ -75,7 +82,7 @@ class Response:
     def increments(self, parameters: np.ndarray) -> np.ndarray:
         """Each parameter's step for a finite difference, away from a bound that is close."""
         lower, upper = self.candidate.bounds
-        share = self.simulator.increment
+        share = self.increment
         room = np.minimum(np.nan_to_num(upper - lower, posinf=0) / 2, 30)
         size = np.maximum(np.abs(parameters), np.maximum(room, 1))
         steps = np.where(self.candidate.logarithmic, np.log10(1 + share), share * size)

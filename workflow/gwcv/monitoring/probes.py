@@ -75,6 +75,16 @@ class Probes:
             found[name] = cells, np.unique(terms.time[place, term])
         return found
 
+    @property
+    def identity(self) -> object:
+        """What decides the values: no name, and no well that is never read."""
+        terms = self._terms
+        used, well = np.unique(terms.well, return_inverse=True)
+        owner, slot = np.nonzero(self.weights[used])
+        places = used[owner], slot
+        sums = owner, self.cells[places], self.weights[places]
+        return terms.names, terms.quantity, well, terms.time, terms.sign, sums, self.required
+
     @cached_property
     def quantities(self) -> frozenset[str]:
         """All that a run may be asked for."""

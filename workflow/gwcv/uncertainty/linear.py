@@ -21,6 +21,8 @@ _MOST_WAVES, _FEWEST_WAVES = 16, 4
 _WIDENING = 1.1
 # Where each wave costs a run, they may add this share to the runs of the fits.
 _RUN_BUDGET = 0.15
+# A band spans far more than this, and a small step would magnify the solver's closure error.
+_INCREMENT = 0.1
 
 
 def _affordable_waves(engine: Engine, comparison: Comparison) -> int:
@@ -56,7 +58,7 @@ class Linearisation:
 
     def slopes(self, simulator: Simulator, values: np.ndarray) -> np.ndarray:
         """Of every row, given the chosen candidate's values. A dry row has none."""
-        response = Response(self.refined.candidate, simulator, self._progress)
+        response = Response(self.refined.candidate, simulator, self._progress, _INCREMENT)
         rows = np.arange(len(values))
         return np.nan_to_num(response.jacobian(self.refined.parameters, values, rows))
 

@@ -50,7 +50,7 @@ class BuiltinSimulator:
 
     @property
     def identity(self) -> object:
-        return self.name, self.deck.texts, self.probes
+        return self.name, self.deck.texts, self.probes.identity
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         outcomes: list[Outcome] = []
