@@ -55,19 +55,26 @@ def whole_studies(reference: Path, baseline: bool, under_pest: bool) -> str:
         )
         if under_pest:
             times["`gwcv run --no-report --calibrator pestpp`"] = command_line(
-                "run", study, "--no-report", "--calibrator=pestpp"
+                "run", study, "--no-report", "--calibrator=pestpp", "--out", copy / "under-pest"
             )
         drawing, size = command_line("report", out), (out / "report.html").stat().st_size
-        fits = json.loads((out / "summary.json").read_text())["candidates"]
+        summaries = [json.loads(path.read_text()) for path in sorted(copy.glob("*/summary.json"))]
     peer = times.get("PEST++ by hand")
     rows = [(work, t, f"{figure(peer / t)}x" if peer else "") for work, t in times.items()]
     scores = [
-        (fit["name"], fit["model_runs"], f"{fit['train_rms']['concentration']:.2f}") for fit in fits
+        (
+            summary["calibrator"],
+            fit["name"] + ", chosen" * (fit["name"] == summary["selected"]),
+            fit["model_runs"],
+            f"{fit['train_rms']['concentration']:.2f}",
+        )
+        for summary in summaries
+        for fit in summary["candidates"]
     ]
     return "\n\n".join(
         [
             table(("Work", "Seconds", "Faster by"), rows),
-            table(("Candidate", "Runs and Jacobians", "Train RMS"), scores),
+            table(("Calibrator", "Candidate", "Runs and Jacobians", "Train RMS"), scores),
             f"Redrawing the report takes {figure(drawing)} s. Its page is {size / 1e6:.1f} MB.",
         ]
     )
