@@ -27,21 +27,26 @@ _INCREMENT = 0.01
 _ONE_AT_A_TIME = threading.Lock()
 _SCRIPT = '''"""One model run for PEST++."""
 
+import gc
 import os
-import subprocess
 import sys
 
 # Used when the Python that is first on PATH has no gwcv.
 PYTHON = {python!a}
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.disable()
 try:
     from gwcv.calibrators.pest_forward import main
 except ImportError:
     if sys.executable == PYTHON or not os.path.exists(PYTHON):
         raise
+    import subprocess
+
     sys.exit(subprocess.call([PYTHON, __file__]))
 main()
+# Python's own tidying up would add a tenth to a short run.
+os._exit(0)
 '''
 _README = """Run `pestpp-glm case.pst` here to repeat this calibration.
 
@@ -100,6 +105,11 @@ def write_case(
             weight=training.astype(float),
             obgnme=np.where(training, "training", "held_out"),
         )
+        # Runs are better spent on more iterations than on central differences and rescaled steps,
+        # since PEST's usual rule stops in the long flat valleys of these fits.
+        groups["forcen"] = "always_2"
+        control.control_data.phiredstp = 0.003
+        control.pestpp_options["lambda_scale_fac"] = 1.0
         _regularise(control, problem, names)
         control.control_data.noptmax = problem.most_iterations
         control.pestpp_options["uncertainty"] = False

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from gwcv.decks.deck import Deck
-from gwcv.decks.mf6.deck import Mf6Deck
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.errors import InputError
 
@@ -17,7 +16,12 @@ def read_deck(flow: Path, transport: Path | None = None) -> Deck:
             f"Only one of {flow.name} and {transport.name} is written for MODFLOW 6. Pair "
             "MODFLOW 6 flow with a GWT model, and MODFLOW-2005 or NWT with MT3D."
         )
-    return (Mf6Deck if _is_modflow6(flow) else Mf2005Deck).read(flow, transport)
+    if not _is_modflow6(flow):
+        return Mf2005Deck.read(flow, transport)
+    # Every model run under PEST++ pays for this module's imports.
+    from gwcv.decks.mf6.deck import Mf6Deck
+
+    return Mf6Deck.read(flow, transport)
 
 
 def _is_modflow6(name_file: Path) -> bool:
