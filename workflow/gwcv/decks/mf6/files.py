@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from gwcv.decks.files import DeckFiles, patched, spelled
+from gwcv.decks.grid import check_size
 from gwcv.decks.mf6.blocks import WORD, Package, bare, split
 from gwcv.decks.mf6.geometry import grid_shape
 from gwcv.errors import InputError
 
 SIMULATION = "mfsim.nam"
-MOST_CELLS = 20_000_000
 _REFERENCE = re.compile(rf"(open/close|filein|fileout)[ \t,]+({WORD.pattern})")
 # In name files, each line of these blocks is a file type and a file.
 _LISTS = {"TIMING", "MODELS", "EXCHANGES", "SOLUTIONGROUP", "PACKAGES"}
@@ -131,8 +131,5 @@ def _check_supported(package: Package) -> None:
             f"{package.file} is a DISU grid, which has no layers for gwcv to place wells and "
             "zones in. Use DIS or DISV."
         )
-    if package.kind in ("DIS6", "DISV6") and (cells := math.prod(grid_shape(package))) > MOST_CELLS:
-        raise InputError(
-            f"{package.file} has {cells:,} cells, and the limit is {MOST_CELLS:,}. Use a coarser "
-            "grid."
-        )
+    if package.kind in ("DIS6", "DISV6"):
+        check_size(package.file, math.prod(grid_shape(package)))
