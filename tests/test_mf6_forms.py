@@ -244,7 +244,7 @@ def test_a_dry_cell_is_never_a_number(tmp_path, form):
         ("flow.nam", "SAVE_FLOWS", "NETCDF FILEIN flow.nc", "NetCDF"),
         ("mfsim.nam", "gwt6", "gwf6", "several flow models"),
         ("mfsim.nam", "GWF6-GWT6", "# ", "No exchange joins"),
-        ("flow.dis", "NROW  5", "NROW  50000000", "the limit is"),
+        ("flow.dis", "NROW  5", "NROW  50000000", "takes at most"),
         ("solute.dis", "NROW  5", "NROW  6", "transport grid"),
         ("flow.npf", "END griddata", "", "no END"),
         ("sim.tdis", "NPER  4", "NPER  5", "NPER is 5"),
