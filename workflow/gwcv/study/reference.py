@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gwcv.study.schema import Study
+from gwcv.study.tables import Table
 
 _KINDS = {
     "number": "number",
@@ -15,12 +16,21 @@ _KINDS = {
 _FORMATS = {"path": "file", "date": "date", "date-time": "date"}
 
 
+def _schema() -> dict[str, Any]:
+    # Tables are built on first use, and older pydantic cannot show an unbuilt one as a default.
+    tables = [Table]
+    for table in tables:
+        table.model_rebuild()
+        tables += table.__subclasses__()
+    return Study.model_json_schema()
+
+
 def json_schema() -> str:
-    return json.dumps(Study.model_json_schema() | {"title": "gwcv study"}, indent=1) + "\n"
+    return json.dumps(_schema() | {"title": "gwcv study"}, indent=1) + "\n"
 
 
 def reference_page() -> str:
-    schema = Study.model_json_schema()
+    schema = _schema()
     lines = [
         "# The study file",
         "",
