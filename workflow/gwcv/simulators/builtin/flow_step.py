@@ -38,7 +38,7 @@ class Equations:
     def _gains(self, head: Dual) -> Dual:
         total = self.released(head) or Dual(np.zeros(len(self.free)))
         for boundary in self.boundaries.values():
-            total += _by_cell(boundary.inflow(head), boundary.cells, len(self.free))
+            total += into_cells(boundary.inflow(head), boundary.cells, len(self.free))
         return total
 
     def surplus(self, head: Dual) -> Dual:
@@ -61,12 +61,6 @@ class Equations:
         even, odd = np.asarray(self.aquifer.across_faces(Dual(head, np.eye(2)[colour])).slope).T
         first = colour[self.aquifer.geometry.faces.first] == 0
         return np.where(first, even, odd), np.where(first, odd, even), loss
-
-
-def _by_cell(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
-    if amounts.slope is None:
-        return Dual(np.bincount(cells, amounts.value, size))
-    return into_cells(amounts, cells, size)
 
 
 class Newton:
