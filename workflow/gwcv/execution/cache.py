@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from zipfile import BadZipFile
 
 from gwcv.execution import records
+from gwcv.execution.waiting import holding
 
 Result = TypeVar("Result")
 _IN_FLIGHT: WeakValueDictionary[Path, threading.Semaphore] = WeakValueDictionary()
@@ -28,7 +29,7 @@ def cached(
     path = folder / f"{records.fingerprint(inputs)}.npz"
     with _REGISTERING:
         turn = _IN_FLIGHT.setdefault(path, threading.Semaphore())
-    with turn:
+    with holding(turn):
         # A missing or damaged entry is simply computed again.
         with suppress(OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
             return records.load(path, [kind, *parts])

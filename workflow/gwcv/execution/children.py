@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from gwcv.execution import warden
+from gwcv.execution.waiting import interruptibly
 
 # Ctrl-C goes to gwcv alone, so that a program's death is never taken for the model's failure.
 _APART: dict[str, Any] = (
@@ -87,7 +88,7 @@ class Children:
         try:
             timer.start()
             if not self._stopped:
-                child.wait()
+                interruptibly(child.wait)
         finally:
             timer.cancel()
             _kill(child)

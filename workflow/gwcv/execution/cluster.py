@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from gwcv import __version__
+from gwcv.execution.waiting import interruptibly
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,7 @@ class Cluster:
         )
         self._pending.add(future)
         try:
-            return pickle.loads(future.result())
+            return pickle.loads(interruptibly(future.result))
         finally:
             self._pending.discard(future)
 

@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
+
+from gwcv.execution.waiting import holding, result_of, thread_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,7 +21,7 @@ class Cores:
     @contextmanager
     def one(self) -> Iterator[None]:
         """Wait for a core. While it is held, `on_idle_cores` may borrow the others."""
-        with self._idle:
+        with holding(self._idle):
             token = _IDLE.set(self._idle)
             try:
                 yield
@@ -45,12 +47,12 @@ def on_idle_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list
             # After a failure or an interrupt, the other threads start nothing more.
             left.clear()
 
-    with ThreadPoolExecutor(len(items) - 1) as pool:
+    with thread_pool(len(items) - 1) as pool:
         helpers: list[Future[None]] = []
         while len(helpers) < len(items) - 1 and idle.acquire(blocking=False):
             helpers.append(pool.submit(copy_context().run, take_turns))
             helpers[-1].add_done_callback(lambda _: idle.release())
         take_turns()
-    for helper in helpers:
-        helper.result()
+        for helper in helpers:
+            result_of(helper)
     return [results[n] for n in range(len(items))]

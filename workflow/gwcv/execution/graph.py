@@ -5,11 +5,14 @@ Threads suffice: the work happens in compiled loops or in other programs, outsid
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, TypeVar
+
+from gwcv.execution.waiting import first_finished, result_of, thread_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,7 +28,7 @@ class Job:
 
 
 class Progress:
-    """Hears how a study is going. This one ignores it; the command line draws it."""
+    """Hears how a study is going. This one shows only notices; the command line draws the rest."""
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
@@ -44,6 +47,10 @@ class Progress:
 
     def job_done(self) -> None: ...
 
+    def notify(self, message: str) -> None:
+        """Tell the user something that they must not miss."""
+        warnings.warn(message, stacklevel=2)
+
     def model_runs(self, count: int) -> None:
         """Called by running jobs, which is also their chance to be stopped."""
         if self.stopping.is_set():
@@ -60,7 +67,7 @@ def run_graph(jobs: Mapping[Any, Job], workers: int, progress: Progress) -> dict
     results: dict[Any, Any] = {}
     running: dict[Future[Any], Hashable] = {}
     ready: list[Hashable] = []
-    with ThreadPoolExecutor(workers) as pool:
+    with thread_pool(workers) as pool:
         try:
             while order.is_active():
                 ready = sorted([*ready, *order.get_ready()], key=lambda key: -jobs[key].cost)
@@ -68,7 +75,7 @@ def run_graph(jobs: Mapping[Any, Job], workers: int, progress: Progress) -> dict
                     key = ready.pop(0)
                     inputs = [results[need] for need in jobs[key].needs]
                     running[pool.submit(jobs[key].work, *inputs)] = key
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in first_finished(running):
                     key = running.pop(future)
                     results[key] = future.result()
                     order.done(key)
@@ -85,9 +92,9 @@ def side_by_side(
     """For the parts of one job, such as the runs of a Jacobian."""
     if len(items) < 2 or workers < 2:
         return list(map(work, items))
-    with ThreadPoolExecutor(workers) as pool:
+    with thread_pool(workers) as pool:
         try:
-            return list(pool.map(work, items))
+            return list(map(result_of, [pool.submit(work, item) for item in items]))
         except BaseException:
             progress.stop()
             raise
