@@ -1,23 +1,61 @@
 """The files of a scratch folder, carried to the results folder from whichever machine made them."""
 
-from collections.abc import Mapping
-from itertools import count
+import shutil
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
+from gwcv.execution.children import scratch_folder
+from gwcv.execution.naming import unused
+
 Files = Mapping[str, bytes]
-_MOST_BYTES = 200_000_000
+
+
+class _FilesOnDisk(Files):
+    """Files that stay on disk, whatever their size, for as long as this object is in use.
+
+    They are read into memory only to be sent to another machine.
+    """
+
+    def __init__(self, source: Path) -> None:
+        cleanup = ExitStack()
+        self.folder = cleanup.enter_context(scratch_folder())
+        weakref.finalize(self, cleanup.close)
+        for entry in list(source.iterdir()):
+            shutil.move(entry, self.folder)
+        files = (path for path in self.folder.rglob("*") if path.is_file())
+        self._paths = {path.relative_to(self.folder).as_posix(): path for path in files}
+
+    def __getitem__(self, name: str) -> bytes:
+        return self._paths[name].read_bytes()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, bytes]]]:
+        return dict, (dict(self),)
 
 
 def gathered(folder: Path) -> Files:
-    files = (p for p in folder.rglob("*") if p.is_file() and p.stat().st_size <= _MOST_BYTES)
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+    """Take all the files out of a scratch folder that is about to be removed."""
+    return _FilesOnDisk(folder)
 
 
 def keep(files: Files, wanted: Path) -> Path:
-    """In a new folder, numbered if the name is taken, since a user may have worked in that one."""
-    numbered = (wanted.with_name(f"{wanted.name}-{n}") if n > 1 else wanted for n in count(1))
-    folder = next(path for path in numbered if not path.exists())
-    for name, content in files.items():
+    """Write the files into a new folder, and return it.
+
+    The folder gets a number if its name is taken, since a user may have worked in that one.
+    """
+    folder = unused(wanted)
+    for name in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        if isinstance(files, _FilesOnDisk):
+            # A moved file would keep the scratch folder's private permissions on Windows.
+            shutil.copyfile(files.folder / name, folder / name)
+        else:
+            (folder / name).write_bytes(files[name])
     return folder
