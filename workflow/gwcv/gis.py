@@ -1,8 +1,15 @@
-"""Write GIS layers."""
+"""Read and write GIS layers.
+
+pyogrio reads every path as a URL, in which characters such as `!`, `;` and `?` have a meaning. It
+is therefore only ever given a plain name in a scratch folder, and files are copied to or from it.
+"""
 
 import io
+import re
+import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +17,42 @@ import pyogrio
 import shapely
 from pyogrio.errors import CRSError
 
+from gwcv.execution.children import scratch_folder
+
+
+def _plain_name(path: Path) -> str:
+    return re.sub(r"[^\w .()-]", "_", path.name)
+
+
+def _copy_parts(source: Path, target: Path) -> None:
+    """Copy a GIS file with its companions, such as a shapefile's .dbf or a GeoPackage's log."""
+    for part in source.parent.iterdir():
+        if part.stem.casefold() == source.stem.casefold() and part.is_file():
+            shutil.copyfile(part, target.with_suffix(part.suffix))
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[Path]:
+    """A copy of a GIS file that pyogrio can open, whatever the original's path holds."""
+    with scratch_folder() as scratch:
+        copy = scratch / _plain_name(path)
+        _copy_parts(path, copy)
+        yield copy
+
 
 def write_layer(
-    path: Path | io.BytesIO, shapes: np.ndarray, fields: Mapping[str, np.ndarray], crs: str | None
+    path: Path, shapes: np.ndarray, fields: Mapping[str, np.ndarray], crs: str | None
 ) -> None:
     """The file's ending gives its format."""
+    with scratch_folder() as scratch:
+        draft = scratch / _plain_name(path)
+        _write(draft, shapes, fields, crs)
+        _copy_parts(draft, path)
+
+
+def _write(
+    path: Path | io.BytesIO, shapes: np.ndarray, fields: Mapping[str, np.ndarray], crs: str | None
+) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         pyogrio.raw.write(
@@ -30,7 +68,7 @@ def write_layer(
 
 def is_known(crs: str) -> bool:
     try:
-        write_layer(io.BytesIO(), shapely.points([[0, 0]]), {}, crs)
+        _write(io.BytesIO(), shapely.points([[0, 0]]), {}, crs)
     except CRSError:
         return False
     return True
