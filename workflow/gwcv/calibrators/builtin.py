@@ -10,6 +10,7 @@ from scipy.optimize import least_squares
 
 from gwcv.calibrators.guide import Guide
 from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Fit, Problem
+from gwcv.calibrators.reduction import Reduced
 from gwcv.calibrators.response import Response
 from gwcv.candidates.blocks import Penalty
 from gwcv.candidates.rungs import Rung
@@ -104,7 +105,8 @@ class _Descent:
             found = self._guided() if found is None else found
             if found is None:
                 found = self.response.differences(self.parameters, self._trained, rows)
-            self._jacobian = found * self._weights[:, None]
+            found *= self._weights[:, None]
+            self._jacobian = found
         return self._jacobian
 
     def _guided(self) -> np.ndarray | None:
@@ -233,7 +235,9 @@ class _Descent:
         def jacobian(parameters: np.ndarray) -> np.ndarray:
             values = guide.foreseen(origin, trained, parameters)
             weights = self.problem.training.with_slopes(values)[1]
-            return guide.jacobian(parameters, values) * weights[:, None]
+            found = guide.jacobian(parameters, values)
+            found *= weights[:, None]
+            return found
 
         for runs in _LEAPS:
             with suppress(RunError):
@@ -251,12 +255,17 @@ class _Descent:
     ) -> np.ndarray:
         """SciPy sizes its first step by the starting point, so it is given moves from there."""
         origin, (lower, upper) = self.parameters, self.problem.rung.candidate.bounds
-        found = least_squares(
+        reduced = Reduced(
             lambda move: residuals(origin + move),
-            np.zeros(len(origin)),
-            lambda move: np.vstack(
-                [data_jacobian(origin + move), self._penalty.with_slopes(origin + move)[1]]
+            lambda move: (
+                data_jacobian(origin + move),
+                self._penalty.with_slopes(origin + move)[1],
             ),
+        )
+        found = least_squares(
+            reduced.residuals,
+            np.zeros(len(origin)),
+            reduced.jacobian,
             bounds=(lower - origin - 1e-9, upper - origin + 1e-9),
             x_scale=reach * self._scale,
             ftol=self.gain / 20,

@@ -49,6 +49,8 @@ class Guide:
     def _slopes(self, parameters: np.ndarray) -> np.ndarray:
         if (key := parameters.tobytes()) != self._latest[0]:
             given = self.candidate.properties(parameters), self.candidate.directions(parameters)
+            # The old slopes are let go first, so that two sets are never held.
+            self._latest = b"", self._correction
             self._latest = key, self._model.sensitivities(*given)
         return self._latest[1]
 
@@ -95,7 +97,8 @@ class Guide:
         move = (point - parameters) / sizes
         with suppress(RunError):
             surprise = self._surprise(parameters, values, point, found)
-            self._correction += np.outer(surprise, move / sizes) / (move @ move + 1)
+            for n, share in enumerate(move / sizes / (move @ move + 1)):
+                self._correction[:, n] += share * surprise
 
     def is_proved(self, parameters: np.ndarray) -> bool:
         """A proof holds as far as its checks would go."""

@@ -79,6 +79,9 @@ class PestCalibrator:
             raise RunError(f"{printed}. See {folder}")
         try:
             ending = read_ending(folder, problem)
+        except MemoryError:
+            # It is no fault of this candidate, which a RunError would drop from the comparison.
+            raise
         except Exception as error:
             raise RunError(
                 f"PESTPP-GLM left no usable result ({error}). See {folder / CASE}.rec"

@@ -7,6 +7,8 @@ import numpy as np
 
 from gwcv.uncertainty.posterior import Posterior
 
+_NUMBERS_AT_ONCE = 2_000_000
+
 
 @dataclass(frozen=True)
 class Worth:
@@ -30,10 +32,8 @@ class Worth:
 
         Each kind of value counts alike.
         """
-        parts = [
-            self.slopes[self.kinds == k].T @ self.slopes[self.kinds == k]
-            for k in np.unique(self.kinds)
-        ]
+        by_kind = (self.slopes[self.kinds == kind] for kind in np.unique(self.kinds))
+        parts = [slopes.T @ slopes for slopes in by_kind]
         parts = [part / now for part in parts if (now := np.sum(part * self._covariance)) > 0]
         return np.mean(parts, axis=0) if parts else np.full(self._precision.shape, np.nan)
 
@@ -44,10 +44,12 @@ class Worth:
 
     def of_new(self, weighted_slopes: np.ndarray) -> np.ndarray:
         """The share of the variance that each of these samples alone would remove."""
-        gain = weighted_slopes @ self._covariance
-        return (gain @ self._concern * gain).sum(axis=1) / (
-            1 + (gain * weighted_slopes).sum(axis=1)
-        )
+        shares = []
+        for slopes in _in_blocks(weighted_slopes):
+            gain = slopes @ self._covariance
+            removed = (gain @ self._concern * gain).sum(axis=1)
+            shares.append(removed / (1 + (gain * slopes).sum(axis=1)))
+        return np.concatenate(shares)
 
 
 def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
@@ -57,5 +59,13 @@ def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
     prior = posterior.priors[posterior.typical].matrix
     whitening = np.linalg.inv(np.linalg.cholesky(prior.T @ prior)).T
     strengths, vectors = np.linalg.eigh(whitening.T @ posterior.information @ whitening)
-    parts = (slopes @ (whitening @ vectors)) ** 2 / (1 + np.maximum(strengths, 0))
-    return np.array([parts[:, strengths < 1].sum(axis=1), parts.sum(axis=1)])
+    directions, found = whitening @ vectors, []
+    for block in _in_blocks(slopes):
+        parts = (block @ directions) ** 2 / (1 + np.maximum(strengths, 0))
+        found.append([parts[:, strengths < 1].sum(axis=1), parts.sum(axis=1)])
+    return np.hstack(found)
+
+
+def _in_blocks(slopes: np.ndarray) -> list[np.ndarray]:
+    """Some rows at a time, so that no product is as large as the whole Jacobian."""
+    return np.array_split(slopes, slopes.size // _NUMBERS_AT_ONCE + 1)

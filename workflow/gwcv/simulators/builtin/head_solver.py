@@ -113,9 +113,7 @@ class _CoarseGrid:
         # With the estimate applied first, the residual that must close is an error of head.
         operator = LinearOperator((size, size), lambda x: estimate(matrix @ x), dtype=float)
 
-        def solve(surplus: np.ndarray, small: float) -> np.ndarray:
-            if surplus.ndim > 1:
-                return np.column_stack([solve(lane.copy(), small) for lane in surplus.T])
+        def solve_one(surplus: np.ndarray, small: float) -> np.ndarray:
             right = estimate(surplus)
             if not (scale := np.abs(right).max()) > small:
                 return right
@@ -124,5 +122,11 @@ class _CoarseGrid:
             if failed:
                 raise NotCovered("the built-in simulator's flow solver does not converge")
             return np.asarray(change * scale)
+
+        # A function that called itself would be a reference cycle, and keep the factors alive.
+        def solve(surplus: np.ndarray, small: float) -> np.ndarray:
+            if surplus.ndim == 1:
+                return solve_one(surplus, small)
+            return np.column_stack([solve_one(lane.copy(), small) for lane in surplus.T])
 
         return solve

@@ -22,6 +22,14 @@ from gwcv.simulators.protocol import Outcome
 
 # Cells times directions in one pass. It bounds memory, and each pass repeats the forward run.
 _SLOPE_BUDGET = 600_000
+# Likewise, reported values times directions.
+_VALUE_BUDGET = 6_000_000
+
+
+def directions_a_pass(cells: int, values: int) -> int:
+    """How many directions are followed together, for this many cells and reported values."""
+    most = min(_SLOPE_BUDGET // cells, _VALUE_BUDGET // max(values, 1))
+    return WIDE * max(most // WIDE, 1)
 
 
 class BuiltinSimulator:
@@ -59,18 +67,25 @@ class BuiltinSimulator:
                 with self._core():
                     outcomes.append(self._sampled(properties, {}, rows))
             except RunError as failure:
-                outcomes.append(failure)
+                # Its traceback would keep every array of the failed run alive.
+                outcomes.append(failure.with_traceback(None))
         return outcomes
 
     def sensitivities(
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
         count = next(iter(directions.values())).shape[1]
-        most = WIDE * max(_SLOPE_BUDGET // (WIDE * self.deck.grid.size), 1)
-        groups = [slice(first, first + most) for first in range(0, count, most)]
-        parts = [{name: along[:, group] for name, along in directions.items()} for group in groups]
+        most = directions_a_pass(self.deck.grid.size, len(rows))
+        slopes = np.empty((len(rows), count))
+
+        def fill(first: int) -> None:
+            group = slice(first, first + most)
+            part = {name: along[:, group] for name, along in directions.items()}
+            slopes[:, group] = self._sampled(properties, part, rows)
+
         with self._core():
-            return np.hstack(on_idle_cores(lambda p: self._sampled(properties, p, rows), parts))
+            on_idle_cores(fill, range(0, count, most))
+        return slopes
 
     def _sampled(
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
