@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from gwcv.errors import explaining_lack_of_memory
 from gwcv.execution.graph import available_cores
 from gwcv.pipeline import run_study, simulate_study
 from gwcv.results.reading import Results, read_results, read_table
@@ -35,10 +36,11 @@ def run(
 ) -> Results:
     """Run the whole study. Without `out`, no files are kept and no report is drawn.
 
-    `client` is a Dask client, or a scheduler's address.
+    `client` is a Dask client, or a scheduler's address. If only the report or the hand-over
+    fails, the RunError says so, and `read_results(out)` gives the results.
     """
     options = Options(simulator, calibrator, jobs or available_cores(), report and out is not None)
-    with _folder(out) as folder, connected(client) as cluster:
+    with explaining_lack_of_memory(), _folder(out) as folder, connected(client) as cluster:
         run_study(study, folder, replace(options, cluster=cluster))
         return read_results(folder)
 
@@ -47,6 +49,6 @@ def simulate(
     study: Study, out: str | Path | None = None, *, simulator: SimulatorName | None = None
 ) -> pd.DataFrame:
     """Run the deck as it stands, and return its value at every sample."""
-    with _folder(out) as folder:
+    with explaining_lack_of_memory(), _folder(out) as folder:
         simulate_study(study, folder, Options(simulator, "builtin"))
         return read_table(folder / "simulated.csv")

@@ -16,6 +16,7 @@ from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import site_maps
 from gwcv.simulators.protocol import Differentiable
 from gwcv.site.engine import Engine, Options
+from gwcv.site.footprint import Footprint, spoken
 from gwcv.site.gauges import gauged
 from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import Site, read_site
@@ -36,7 +37,7 @@ class Findings:
 
 
 def check_study(study: Study, out: Path, options: Options) -> Findings:
-    folder = ResultsFolder(out)
+    folder = ResultsFolder(out, ["check"], options.progress.notify)
     site = read_site(study)
     plan = make_plan(site)
     engine = Engine(site, replace(options, resume=False), folder.path)
@@ -48,9 +49,12 @@ def check_study(study: Study, out: Path, options: Options) -> Findings:
 def _findings(
     site: Site, plan: Plan, engine: Engine, folder: ResultsFolder, options: Options
 ) -> Findings:
+    footprint = Footprint(engine, plan)
+    at_once = footprint.fits_at_once()
+    peak = footprint.peak(at_once)
     candidates = list({rung.candidate.name: rung.candidate for rung in plan.rungs}.values())
     with folder.replacing("check") as stage:
-        _draw(stage["check"] / "check.png", site, candidates)
+        _draw(stage / "check.png", site, candidates)
     site = sampled(site, engine)
     began = time.perf_counter()
     starting = engine.first_run(plan.starting_properties, site.sample_rows)
@@ -74,7 +78,11 @@ def _findings(
         "Folds": list(_folds(plan)),
         "Simulator": [f"{engine.simulator.name}, because {engine.reason}"],
         "Parameters": responses,
-        "Cost": [f"one run took {seconds:.2g} s", _cost(site, plan, engine, seconds, options.jobs)],
+        "Cost": [
+            f"one run took {seconds:.2g} s",
+            _cost(site, plan, engine, seconds, at_once),
+            f"about {spoken(peak)} of memory at the peak, with fits run {at_once} at a time",
+        ],
     }
     return Findings({title: lines for title, lines in sections.items() if lines}, idle)
 

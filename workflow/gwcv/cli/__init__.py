@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import gc
+import io
 import os
 import sys
 
@@ -21,11 +22,15 @@ def main() -> None:
     # Imports make many objects that never die; searching them for garbage is wasted time.
     gc.set_threshold(100_000)
     _keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file's code page may lack a character. Python already does this for stderr.
+        sys.stdout.reconfigure(errors="backslashreplace")
     from gwcv.cli.commands import app
-    from gwcv.errors import InputError, RunError
+    from gwcv.errors import InputError, RunError, explaining_lack_of_memory
 
     try:
-        app(prog_name="gwcv")
+        with explaining_lack_of_memory():
+            app(prog_name="gwcv")
     except (InputError, RunError, OSError) as error:
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         remedy = ". Free some space; the same command carries on from here." * full

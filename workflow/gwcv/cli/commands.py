@@ -9,7 +9,7 @@ import typer
 
 from gwcv import __version__
 from gwcv.cli import display
-from gwcv.errors import InputError
+from gwcv.errors import ExtrasFailed, InputError
 from gwcv.execution.graph import available_cores
 from gwcv.study.shipped import copy_template, shipped
 
@@ -99,8 +99,12 @@ def _run(study: "Study", out: Path, options: "Options", scheduler: str | None) -
     from gwcv.results.summary import read_summary
     from gwcv.site.connecting import connected
 
-    with options.progress, connected(scheduler) as cluster:
-        run_study(study, out, replace(options, cluster=cluster))
+    try:
+        with options.progress, connected(scheduler) as cluster:
+            run_study(study, out, replace(options, cluster=cluster))
+    except ExtrasFailed:
+        display.show_summary(read_summary(out), out, has_report=False)
+        raise
     display.show_summary(read_summary(out), out, options.report)
 
 
@@ -205,7 +209,7 @@ def report(
     """Redraw the report from a results folder."""
     from gwcv.pipeline import redraw_report
 
-    redraw_report(folder)
+    redraw_report(folder, display.ProgressDisplay())
     display.say(f"Wrote {folder / 'report.html'}")
 
 

@@ -22,7 +22,7 @@ class ProgressDisplay(Progress):
 
     def __init__(self) -> None:
         super().__init__()
-        self._errors = Console(stderr=True, markup=False, highlight=False)
+        self._errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
@@ -52,6 +52,9 @@ class ProgressDisplay(Progress):
 
     def job_done(self) -> None:
         self._bar.advance(self._task)
+
+    def notify(self, message: str) -> None:
+        self._errors.print(message, soft_wrap=True)
 
     def model_runs(self, count: int) -> None:
         super().model_runs(count)

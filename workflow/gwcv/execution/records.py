@@ -3,11 +3,11 @@
 import hashlib
 import json
 import os
-import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -49,18 +49,25 @@ def fingerprint(value: Any) -> str:
     return digest.hexdigest()[:32]
 
 
+@contextmanager
+def written_whole(path: Path) -> Iterator[BinaryIO]:
+    """Open a file to write. It appears under its name whole, or not at all."""
+    # A file from `tempfile` could be read by its owner alone.
+    partial = path.with_name(f".{os.urandom(6).hex()}{PARTIAL}")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def save(path: Path, value: Any) -> None:
-    """The file appears whole or not at all."""
     arrays: list[np.ndarray] = []
     tree = np.frombuffer(json.dumps(_flatten(value, arrays)).encode(), np.uint8)
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=PARTIAL)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            np.savez(file, *arrays, tree=tree)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
+    with written_whole(path) as file:
+        np.savez(file, *arrays, tree=tree)
 
 
 def load(path: Path, kinds: Iterable[type]) -> Any:

@@ -1,9 +1,11 @@
-"""A results folder changes all at once, and only in the files that gwcv made."""
+"""A results folder changes all at once, takes one run at a time, and loses no work of the user."""
 
+import errno
 import json
+import os
 import shutil
-import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -11,110 +13,148 @@ from filelock import FileLock, Timeout
 
 from gwcv.errors import InputError
 from gwcv.execution.records import PARTIAL
+from gwcv.results.contents import CONTENTS, WORKING_FOLDERS
+from gwcv.results.manifest import MANIFEST, Manifest, files_under, sha256
+from gwcv.results.swap import SUMMARY, Swap
 
 FORMAT_VERSION = 1
-_MANIFEST, _LOCK = ".gwcv.json", ".gwcv.lock"
-# Written while a study runs, so no list of their files is kept.
-_WORKING = ("cache", "pest", "failed-run")
+_LOCK = ".gwcv.lock"
+_ELSEWHERE = "choose another folder with --out"
 
 
 class ResultsFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
-        if any(parent.is_file() for parent in (self.path, *self.path.parents)):
+    """Making one refuses a path that cannot take these `groups` of files, before any work is done.
+
+    `notify` is given each message that the user must see, such as that an edited file was kept.
+    """
+
+    def __init__(
+        self, path: Path, groups: Iterable[str] = (), notify: Callable[[str], None] = warnings.warn
+    ) -> None:
+        self.path, self._notify = path.absolute(), notify
+        self._swap = Swap(self.path)
+        with self._refusing_failure():
+            if any(parent.is_file() for parent in (self.path, *self.path.parents)):
+                raise InputError(f"{path} is a file or lies under one, so {_ELSEWHERE}.")
+            if self._swap.is_ready:
+                # Claiming the folder finishes the swap that a killed run left.
+                with self.claimed():
+                    pass
+            self._refuse_obstacles(groups)
+
+    @contextmanager
+    def _refusing_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Timeout:
             raise InputError(
-                f"{path} is a file or lies under one. Choose another folder with --out."
-            )
-        if not (self.path / _MANIFEST).exists():
-            self._refuse(
-                [
-                    name
-                    for name in (*_WORKING, "deck", "summary.json")
-                    if (self.path / name).exists()
-                ]
-            )
-
-    def _refuse(self, foreign: list[str]) -> None:
-        if foreign:
+                f"Another run of gwcv is using {self.path}. Wait for it, or {_ELSEWHERE}."
+            ) from None
+        except OSError as error:
             raise InputError(
-                f"{self.path} already holds {foreign[0]}, which gwcv did not make. Move it, or "
-                "choose another folder with --out."
-            )
+                f"Cannot write to {error.filename or self.path}: {error.strerror}. Put that right, "
+                f"or {_ELSEWHERE}."
+            ) from None
 
-    def _manifest(self) -> dict[str, list[str]]:
-        path = self.path / _MANIFEST
-        return json.loads(path.read_text("utf-8")) if path.exists() else {}
+    def _refuse_obstacles(self, groups: Iterable[str]) -> None:
+        manifest = self._manifest()
+        known = (self.path / MANIFEST).exists() or bool(manifest.groups)
+        own = manifest.files | manifest.folders | set(WORKING_FOLDERS if known else ())
+        patterns = [pattern for group in groups for pattern in CONTENTS[group]]
+        for pattern in (*patterns, *(f"{name}/" for name in WORKING_FOLDERS)):
+            for path in self.path.glob(pattern.rstrip("/")):
+                if pattern.endswith("/") and path.is_dir():
+                    _require_writable(path)
+                    linked = path.is_symlink() and path.name not in WORKING_FOLDERS
+                    foreign = linked or (path.name not in own and any(path.iterdir()))
+                else:
+                    foreign = path.name not in manifest.files
+                if foreign:
+                    raise InputError(
+                        f"{self.path} already holds {path.name}, which gwcv did not make. Move it, "
+                        f"or {_ELSEWHERE}."
+                    )
 
-    def _keep(self, manifest: dict[str, list[str]]) -> None:
-        partial = self.path / f"{_MANIFEST}.partial"
-        partial.write_text(json.dumps(manifest, indent=1), "utf-8")
-        partial.replace(self.path / _MANIFEST)
+    def _manifest(self) -> Manifest:
+        manifest = Manifest.read(self.path / MANIFEST)
+        if not (self.path / MANIFEST).exists() and _is_summary(self.path / SUMMARY):
+            # The list was deleted, or left behind in a copy. With no hashes, every file is kept.
+            for group, patterns in CONTENTS.items():
+                names = [n for p in patterns for n in files_under(self.path, p.rstrip("/"))]
+                manifest.add(group, names)
+        return manifest
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Make the folder and keep other runs out of it. The lock goes with the process."""
         with ExitStack() as held:
-            try:
+            with self._refusing_failure():
                 self.path.mkdir(parents=True, exist_ok=True)
                 held.enter_context(FileLock(self.path / _LOCK, timeout=0))
-                self._keep(self._manifest())
-            except Timeout:
-                raise InputError(
-                    f"Another run of gwcv is using {self.path}. Wait for it, or choose another "
-                    "folder with --out."
-                ) from None
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write to {self.path}: {error.strerror}. Choose another folder with "
-                    "--out."
-                ) from None
+                self._manifest().write(self.path / MANIFEST)
+            self._carry_out_swap()
             # What a killed run was in the middle of writing.
-            for stage in self.path.glob(f".*{PARTIAL}"):
-                shutil.rmtree(stage, ignore_errors=True)
-            for entry in self.path.glob(f"cache/*{PARTIAL}"):
-                entry.unlink(missing_ok=True)
+            for left in (*self.path.glob(f".*{PARTIAL}"), *self.path.glob(f"cache/*{PARTIAL}")):
+                if left.is_dir():
+                    shutil.rmtree(left, ignore_errors=True)
+                else:
+                    left.unlink(missing_ok=True)
             yield
 
     def count_use(self, hold_out: str, study: str) -> int:
         """How many different studies, this one included, have been scored on a hold-out."""
         manifest = self._manifest()
-        users = manifest[f"hold-out {hold_out}"] = sorted(
-            {*manifest.get(f"hold-out {hold_out}", ()), study}
-        )
-        self._keep(manifest)
-        return len(users)
+        manifest.hold_outs[hold_out] = sorted({*manifest.hold_outs.get(hold_out, ()), study})
+        manifest.write(self.path / MANIFEST)
+        return len(manifest.hold_outs[hold_out])
+
+    def edited(self, group: str) -> list[str]:
+        """The files of a group that are known to have changed since gwcv wrote them."""
+        manifest = self._manifest()
+        present = (name for name in manifest.groups.get(group, ()) if (self.path / name).is_file())
+        hashes = manifest.hashes
+        return [n for n in present if n in hashes and sha256(self.path / n) != hashes[n]]
 
     @contextmanager
-    def replacing(self, *groups: str) -> Iterator[dict[str, Path]]:
-        """A scratch folder for each group of files. On success they replace the old groups."""
-        with tempfile.TemporaryDirectory(dir=self.path, prefix=".", suffix=PARTIAL) as scratch:
-            stages = {group: Path(scratch, group) for group in groups}
-            for stage in stages.values():
-                stage.mkdir()
-            yield stages
-            manifest = self._manifest()
-            old = {name for group in groups for name in manifest.get(group, ())}
-            new = {
-                group: sorted(
-                    p.relative_to(stage).as_posix() for p in stage.rglob("*") if p.is_file()
-                )
-                for group, stage in stages.items()
-            }
-            self._refuse(
-                [
-                    n
-                    for names in new.values()
-                    for n in names
-                    if n not in old and (self.path / n).exists()
-                ]
-            )
-            self._keep(manifest | {g: sorted({*manifest.get(g, ()), *new[g]}) for g in groups})
-            # The summary goes first and comes last, so a folder that has one is whole.
-            for name in sorted(old, key=lambda name: name != "summary.json"):
-                if (self.path / name).resolve().is_relative_to(self.path.resolve()):
-                    (self.path / name).unlink(missing_ok=True)
-            moves = [(stages[group] / name, name) for group, names in new.items() for name in names]
-            for source, name in sorted(moves, key=lambda move: move[1] == "summary.json"):
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                source.replace(self.path / name)
-            self._keep(manifest | new)
+    def replacing(self, group: str, outdated: Iterable[str] = ()) -> Iterator[Path]:
+        """An empty folder for a group's new files. On success they replace the group's old files,
+        and the files of the `outdated` groups go too.
+
+        Raises SetAside if an old file cannot be moved.
+        """
+        self._swap.new.mkdir(parents=True)
+        try:
+            yield self._swap.new
+            self._swap.make_ready(group, outdated)
+        except BaseException:
+            self._swap.clear()
+            raise
+        try:
+            self._carry_out_swap()
+        except KeyboardInterrupt:
+            # It takes only a moment to leave the folder whole.
+            self._carry_out_swap()
+            raise
+
+    def _carry_out_swap(self) -> None:
+        if self._swap.is_ready:
+            for notice in self._swap.carry_out():
+                self._notify(notice)
+
+
+def finish_swap(path: Path, notify: Callable[[str], None] = warnings.warn) -> None:
+    """Put the new files in place, if a run was killed while it was doing so."""
+    if Swap(path).is_ready:
+        ResultsFolder(path, notify=notify)
+
+
+def _require_writable(folder: Path) -> None:
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, "Permission denied", str(folder))
+
+
+def _is_summary(path: Path) -> bool:
+    try:
+        return {"format_version", "selected", "calibrator"} <= json.loads(path.read_bytes()).keys()
+    except (OSError, ValueError, AttributeError):
+        return False

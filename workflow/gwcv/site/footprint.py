@@ -1,0 +1,132 @@
+"""The memory that a study needs, worked out from the sizes of its arrays before any fit is made."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from gwcv.candidates.rungs import Rung
+from gwcv.decks.quantities import wanted_species
+from gwcv.errors import InputError
+from gwcv.execution.memory import memory_in_use, tightest_allowance
+from gwcv.simulators.protocol import Differentiable
+from gwcv.site.engine import Engine
+from gwcv.site.plan import Plan, make_contest
+
+_BYTES_A_NUMBER = 8
+# The compiled code, the drawing and GIS libraries, and the report's figures, in bytes.
+_LIBRARIES = 170e6
+# The rest are counts of arrays, which were set from measured peaks.
+# Square arrays, parameters by parameters, in SciPy's step: how many it must hold, and does hold.
+_LEAST_SQUARES, _SQUARES = 6, 16
+# Numbers for each cell in a run of the built-in simulator, and for each cell and direction.
+_FLOW_RUN, _TRANSPORT_RUN = 250, 400
+_FLOW_SLOPES, _TRANSPORT_SLOPES = 16, 60
+# Numbers for each sample and direction while slopes are read off, and for each value written.
+_SAMPLING, _WRITING = 5, 60
+
+
+def spoken(size: float) -> str:
+    """A number of bytes in words."""
+    return f"{size / 1e9:.1f} GB" if size >= 0.995e9 else f"{round(size / 1e6, -1):.0f} MB"
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """It counts gwcv's own process, and not the real programs that it starts."""
+
+    engine: Engine
+    plan: Plan
+
+    def fits_at_once(self) -> int:
+        """As many fits as there are cores, or fewer where memory would not hold that many.
+
+        Raises InputError if the study cannot fit even with one at a time.
+        """
+        allowance, jobs = tightest_allowance(), self.engine.workplace.jobs
+        if self._least > allowance.room:
+            largest = max(self.plan.rungs, key=lambda rung: rung.candidate.size).candidate
+            raise InputError(
+                f"The study needs about {spoken(allowance.used + self._growth(1))} of memory, even "
+                f"with one fit at a time, and {allowance.source} {spoken(allowance.limit)}. The "
+                f'largest candidate, "{largest.name}", has {largest.size:,} parameters for '
+                f"{max(self._training_sizes):,} samples and {self.engine.site.grid.size:,} cells. "
+                "Give it fewer pilot points or zones, use fewer samples, or run with more memory."
+            )
+        return next((n for n in range(jobs, 1, -1) if self._fitting(n) <= allowance.room), 1)
+
+    def peak(self, fits_at_once: int) -> float:
+        """The likely peak in bytes, should the largest candidate be chosen."""
+        return memory_in_use() + self._growth(fits_at_once)
+
+    def _growth(self, fits_at_once: int) -> float:
+        return max(self._fitting(fits_at_once), self._forecasting)
+
+    @cached_property
+    def _training_sizes(self) -> list[int]:
+        contest = make_contest(self.engine.site, self.plan, self.engine.simulator)
+        return [len(fold.train) for fold in contest.training_sets]
+
+    @cached_property
+    def _kept(self) -> int:
+        """Every fit keeps J'J until the study ends."""
+        squares = sum(rung.candidate.size**2 for rung in self.plan.rungs)
+        return len(self._training_sizes) * squares
+
+    @property
+    def _is_builtin(self) -> bool:
+        return isinstance(self.engine.simulator, Differentiable)
+
+    @property
+    def _fits_elsewhere(self) -> bool:
+        return bool(self.engine.workplace.cluster) and self._is_builtin
+
+    @cached_property
+    def _least(self) -> int:
+        """Only arrays that are certain to be held together, so that no refusal is needless."""
+        size = max(rung.candidate.size for rung in self.plan.rungs)
+        held = max(self._training_sizes) * size
+        if self.engine.calibrator.name == "builtin":
+            # Each cell's directions are finished with before the step, and fill at least a page.
+            directions = self.engine.site.grid.active.sum() * min(size, 512) * self._is_builtin
+            held += max(_LEAST_SQUARES * size**2, int(directions))
+        return _BYTES_A_NUMBER * max(self._kept, 0 if self._fits_elsewhere else held)
+
+    def _fitting(self, at_once: int) -> float:
+        # The rungs of one candidate are fitted in turn, and the largest fits start first.
+        rungs = {rung.candidate.name: rung for rung in self.plan.rungs}.values()
+        fits = [self._one_fit(rung, rows) for rung in rungs for rows in self._training_sizes]
+        held = 0 if self._fits_elsewhere else sum(sorted(fits)[-at_once:])
+        return _LIBRARIES + _BYTES_A_NUMBER * (self._kept + held)
+
+    def _one_fit(self, rung: Rung, rows: int) -> float:
+        size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
+        # Beside the real programs' Jacobian, a guide holds its own and a correction.
+        jacobians = 1 if self._is_builtin else 3
+        step = (_SQUARES * size + 3 * penalties) * size
+        return jacobians * rows * size + step + self._slopes(rung, rows)
+
+    def _slopes(self, rung: Rung, rows: int, extra: int = 0) -> float:
+        """What is held while a Jacobian with `extra` further columns is found."""
+        # The compiled code is slow to load.
+        from gwcv.simulators.builtin.simulator import directions_a_pass
+
+        site, size = self.engine.site, rung.candidate.size + extra
+        cells, lanes = site.grid.size, min(size, directions_a_pass(site.grid.size, rows))
+        run, slopes = _FLOW_RUN, _FLOW_SLOPES
+        if wanted_species(site.probes.quantities):
+            run, slopes = _TRANSPORT_RUN, _TRANSPORT_SLOPES
+        directions = size * sum(len(block.base) for block in rung.candidate.blocks)
+        return directions + cells * (run + slopes * lanes) + _SAMPLING * rows * lanes
+
+    @cached_property
+    def _forecasting(self) -> float:
+        site = self.engine.site
+        rung = max(self.plan.rungs, key=lambda rung: rung.candidate.size)
+        size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
+        values = len(site.probes) + sum(len(scenario.probes) for scenario in site.scenarios)
+        held: float = _WRITING * values + 8 * size**2
+        if site.study.uncertainty.method != "none":
+            # The bands hold the slopes of the forecast, of the samples, and of a map.
+            rows = values + max(self._training_sizes) + 2 * site.grid.size
+            held += rows * size + 6 * (penalties + size) * size
+            held += self._slopes(rung, len(site.probes), extra=16)
+        return _LIBRARIES + _BYTES_A_NUMBER * (self._kept + held)
