@@ -8,6 +8,7 @@ the triangular factor of [r, J], whose size does not depend on the number of sam
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.linalg import qr
 
 # How many numbers of the Jacobian are copied at a time, unless it is very wide.
 _NUMBERS_AT_ONCE = 2_000_000
@@ -39,7 +40,8 @@ class Reduced:
             for first in range(0, len(part), step):
                 rows = slice(first, first + step)
                 triangle = np.vstack([triangle, np.column_stack([residuals[rows], part[rows]])])
-                triangle = np.asarray(np.linalg.qr(triangle, mode="r"))
+                # NumPy's own returns wrong numbers, and no error, when memory runs out.
+                triangle = qr(triangle, mode="raw", check_finite=False)[1]
         # The first row must have the sign that makes its residual positive.
         triangle[0] *= np.copysign(1, triangle[0, 0])
         return triangle[:, 1:]

@@ -45,8 +45,9 @@ class Footprint:
         if self._least > allowance.room:
             largest = max(self.plan.rungs, key=lambda rung: rung.candidate.size).candidate
             raise InputError(
-                f"The study needs about {spoken(allowance.used + self._growth(1))} of memory, even "
-                f"with one fit at a time, and {allowance.source} {spoken(allowance.limit)}. The "
+                f"The study needs up to about {spoken(allowance.used + self._growth(1))} of "
+                f"memory, and at least {spoken(allowance.used + self._least)} even with one fit at "
+                f"a time, but {allowance.source} {spoken(allowance.limit)}. The "
                 f'largest candidate, "{largest.name}", has {largest.size:,} parameters for '
                 f"{max(self._training_sizes):,} samples and {self.engine.site.grid.size:,} cells. "
                 "Give it fewer pilot points or zones, use fewer samples, or run with more memory."

@@ -9,6 +9,7 @@ from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.comparison.scores import Comparison, Entry
 from gwcv.residuals import Misfit
 from gwcv.uncertainty.detail import Detail
+from gwcv.uncertainty.matrices import lower_root, solve
 
 # The standard deviations of log10 K that the detail may have, all equally likely beforehand.
 DETAIL_SPREADS = np.array([0.05, 0.1, 0.2, 0.4])
@@ -87,7 +88,7 @@ class Posterior:
             pull += prior.matrix.T @ prior.with_slopes(self.parameters)[0]
             narrowing = np.linalg.slogdet(precision)[1]
             narrowing -= np.linalg.slogdet(prior.matrix.T @ prior.matrix)[1]
-            evidence.append((pull @ np.linalg.solve(precision, pull) - narrowing) / 2)
+            evidence.append((pull @ solve(precision, pull) - narrowing) / 2)
         chances = np.exp(evidence - np.max(evidence))
         return chances / chances.sum()
 
@@ -103,6 +104,6 @@ class Posterior:
         )
         draws = generator.standard_normal((count // 2, len(self.parameters)))
         for n in np.unique(sizes):
-            root = np.linalg.cholesky(self.precision(n))
-            draws[sizes == n] = np.linalg.solve(root.T, draws[sizes == n].T).T
+            root = lower_root(self.precision(n))
+            draws[sizes == n] = solve(root.T, draws[sizes == n].T).T
         return np.vstack([draws, -draws])

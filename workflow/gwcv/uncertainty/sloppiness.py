@@ -9,6 +9,7 @@ import numpy as np
 from gwcv.comparison.scores import Comparison, Entry
 from gwcv.comparison.tables import Record
 from gwcv.errors import InputError, RunError
+from gwcv.uncertainty.matrices import eigenpairs, inverse
 from gwcv.uncertainty.posterior import final_misfit, own_prior
 
 _MOST_CORRELATIONS = 2000
@@ -36,7 +37,7 @@ class Sloppiness:
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         """Eigenvalues, the stiffest first, and their directions as columns."""
-        values, vectors = np.linalg.eigh(self.information * np.outer(self.units, self.units))
+        values, vectors = eigenpairs(self.information * np.outer(self.units, self.units))
         vectors *= np.where(vectors.sum(axis=0) < 0, -1, 1)
         return np.maximum(values[::-1], 0), vectors[:, ::-1]
 
@@ -49,7 +50,7 @@ class Sloppiness:
     @cached_property
     def covariance(self) -> np.ndarray:
         prior = own_prior(self.entry).matrix
-        return np.linalg.inv(self.information + prior.T @ prior)
+        return inverse(self.information + prior.T @ prior)
 
     def _within(self, deviations: float) -> np.ndarray:
         reach = np.outer([-deviations, deviations], np.sqrt(np.diag(self.covariance)))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.uncertainty.matrices import eigenpairs, inverse, lower_root, solve
 from gwcv.uncertainty.posterior import Posterior
 
 _NUMBERS_AT_ONCE = 2_000_000
@@ -24,7 +25,7 @@ class Worth:
 
     @cached_property
     def _covariance(self) -> np.ndarray:
-        return np.linalg.inv(self._precision)
+        return inverse(self._precision)
 
     @cached_property
     def _concern(self) -> np.ndarray:
@@ -40,7 +41,7 @@ class Worth:
     def without(self, samples: np.ndarray) -> float:
         """The share by which the variance grows without these training samples."""
         own = self.posterior.jacobian[samples]
-        return float(np.trace(np.linalg.solve(self._precision - own.T @ own, self._concern)) - 1)
+        return float(np.trace(solve(self._precision - own.T @ own, self._concern)) - 1)
 
     def of_new(self, weighted_slopes: np.ndarray) -> np.ndarray:
         """The share of the variance that each of these samples alone would remove."""
@@ -57,8 +58,8 @@ def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
     its whole variance.
     """
     prior = posterior.priors[posterior.typical].matrix
-    whitening = np.linalg.inv(np.linalg.cholesky(prior.T @ prior)).T
-    strengths, vectors = np.linalg.eigh(whitening.T @ posterior.information @ whitening)
+    whitening = inverse(lower_root(prior.T @ prior)).T
+    strengths, vectors = eigenpairs(whitening.T @ posterior.information @ whitening)
     directions, found = whitening @ vectors, []
     for block in _in_blocks(slopes):
         parts = (block @ directions) ** 2 / (1 + np.maximum(strengths, 0))
