@@ -189,7 +189,8 @@ def test_a_damaged_cache_is_computed_again_and_holds_no_pickle(site):
     for path in (site / "out").rglob("*.npz"):
         with np.load(path, allow_pickle=False) as arrays:
             assert all(arrays[name].dtype != object for name in arrays)
-        path.write_bytes(path.read_bytes()[:200])
+        if path.parent.name == "cache":
+            path.write_bytes(path.read_bytes()[:200])
     same_results(run(site, site / "out"), first)
 
 

@@ -14,7 +14,7 @@ from gwcv.site.plan import Plan, make_contest
 _BYTES_A_NUMBER = 8
 # The compiled code, the drawing and GIS libraries, and the report's figures, in bytes.
 _LIBRARIES = 170e6
-# The rest are counts of arrays, which were set from measured peaks.
+# The rest are counts of arrays, checked against the peaks in docs/long-studies.md.
 # Square arrays, parameters by parameters, in SciPy's step: how many it must hold, and does hold.
 _LEAST_SQUARES, _SQUARES = 6, 16
 # Numbers for each cell in a run of the built-in simulator, and for each cell and direction.
