@@ -43,8 +43,6 @@ def run_study(study: Study, out: Path, options: Options) -> None:
     if study.uncertainty.method == "mcmc":
         require_emcee()
     at_once = Footprint(engine, plan).fits_at_once()
-    if at_once < engine.workplace.jobs:
-        options.progress.notify(f"To stay within memory, fits will run {at_once} at a time.")
     workshop = Workshop(engine.calibrator, at_once, engine.cache, options.progress)
     # The jobs share out the cores, so BLAS's own threads would be more than were allowed.
     with folder.claimed(), threadpool_limits(1):

@@ -52,7 +52,16 @@ class Footprint:
                 f"{max(self._training_sizes):,} samples and {self.engine.site.grid.size:,} cells. "
                 "Give it fewer pilot points or zones, use fewer samples, or run with more memory."
             )
-        return next((n for n in range(jobs, 1, -1) if self._fitting(n) <= allowance.room), 1)
+        at_once = next((n for n in range(jobs, 1, -1) if self._fitting(n) <= allowance.room), 1)
+        notify = self.engine.workplace.progress.notify
+        if (growth := self._growth(at_once)) > allowance.room:
+            notify(
+                f"Memory may run out: the study may need {spoken(allowance.used + growth)} with "
+                f"fits run {at_once} at a time, and {allowance.source} {spoken(allowance.limit)}."
+            )
+        elif at_once < jobs:
+            notify(f"To stay within memory, fits will run {at_once} at a time.")
+        return at_once
 
     def peak(self, fits_at_once: int) -> float:
         """The likely peak in bytes, should the largest candidate be chosen."""
