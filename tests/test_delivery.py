@@ -152,6 +152,21 @@ def test_a_whole_run_has_ordinary_permissions_and_known_names_in_an_odd_folder(s
     assert not [p.name for p in out.iterdir() if not any(fnmatch(p.name, k) for k in known)]
 
 
+def test_zones_are_read_from_a_folder_with_an_odd_name(site):
+    site = site.rename(site.with_name("site!"))
+    halves = shapely.box([0, 600], 0, [600, 1200], 900)
+    gis.write_layer(site / "zones.shp", halves, {"zone": np.array([1, 2])}, None)
+    assert run(site, candidates=[{"zones": "zones.shp"}]).candidates["n_parameters"][0] == 2
+
+
+def test_reading_results_finishes_the_swap_of_a_killed_run(site, monkeypatch):
+    run(site, site / "out", candidates=[{"zones": [1, 1]}])
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("gwcv.results.swap.Swap.carry_out", sys.exit)
+        run(site, site / "out")
+    assert gwcv.read_results(site / "out").selected == "6 zones"
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="allows no ? in a name")
 @pytest.mark.parametrize("ending", [".gpkg", ".shp", ".geojson", ".zip"])
 @pytest.mark.parametrize("name", ["a!b", "a.zip!b", "a;b", "a?", "a#b%20", "a\tb", "é[1] {x}"])

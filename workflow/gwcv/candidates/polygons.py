@@ -10,6 +10,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from gwcv.candidates.layouts import Zonation
 from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
+from gwcv.gis import readable
 
 _USUAL_FIELDS = ("zone", "name", "unit")
 
@@ -36,12 +37,14 @@ def polygon_zonation(path: Path, grid: Grid, field: str | None, layer: str | Non
 
 def _read(path: Path, field: str | None, layer: str | None) -> tuple[np.ndarray, list[str]]:
     try:
-        layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-        if layer not in layers and (layer or len(layers) != 1):
-            raise InputError(
-                f"{path.name} has the layers {', '.join(layers)}. Set zone_layer to one of them."
-            )
-        meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer or layers[0])
+        with readable(path) as copy:
+            layers = [name for name, geometry in pyogrio.list_layers(copy) if geometry]
+            if layer not in layers and (layer or len(layers) != 1):
+                raise InputError(
+                    f"{path.name} has the layers {', '.join(layers)}. Set zone_layer to one of "
+                    "them."
+                )
+            meta, _, shapes, columns = pyogrio.raw.read(copy, layer=layer or layers[0])
     except (DataSourceError, DataLayerError) as error:
         raise InputError(
             f"Cannot read {path.name} as a GIS layer ({error}). Save it again."

@@ -119,7 +119,8 @@ class Fitter:
         try:
             return cached(workshop.cache, inputs, Fit, work)
         except RunError as failure:
-            return failure
+            # Its traceback would keep the failed fit's Jacobian until the study ends.
+            return RunError(str(failure))
 
     def noise(self, fold: Fold) -> NoiseLevels:
         """As given, or else from the residuals of one preliminary fit to the training set."""

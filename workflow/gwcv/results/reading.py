@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gwcv.errors import InputError
+from gwcv.results.folder import finish_swap
 from gwcv.results.summary import read_summary
 
 _TEXT = (
@@ -97,6 +98,7 @@ def read_table(path: Path) -> pd.DataFrame:
 
 def read_results(folder: str | Path) -> Results:
     folder = Path(folder)
+    finish_swap(folder)
     summary = read_summary(folder)
     try:
         with np.load(folder / "maps.npz") as maps:

@@ -1,15 +1,17 @@
 """Information criteria for least squares with an unknown noise scale. Lower is better."""
 
 import numpy as np
+from scipy import linalg
 
 CRITERIA = ("aic", "aicc", "bic", "kic")
 
 
 def effective_parameters(information: np.ndarray, penalty: np.ndarray) -> float:
     """The trace of the resolution matrix, given J'J and the penalty's own curvature."""
-    return float(
-        np.trace(np.linalg.pinv(information + penalty, rcond=1e-12, hermitian=True) @ information)
-    )
+    # NumPy's eigensolver returns wrong numbers, and no error, when memory runs out.
+    values, vectors = linalg.eigh(information + penalty, driver="evd")
+    kept = np.abs(values) > 1e-12 * np.abs(values).max()
+    return float(((information @ vectors) * vectors).sum(axis=0)[kept] @ (1 / values[kept]))
 
 
 def criteria(
@@ -20,7 +22,7 @@ def criteria(
     # The noise scale is one more parameter.
     fit, count = samples * log_variance, effective + 1
     spare = samples - count - 1
-    strongest = np.sort(np.linalg.eigvalsh(information))[::-1]
+    strongest = np.sort(linalg.eigvalsh(information))[::-1]
     counted = np.clip(effective - np.arange(len(strongest)), 0, 1)
     log_information = counted @ np.log(np.maximum(strongest, 1e-300))
     return {

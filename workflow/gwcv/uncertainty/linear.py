@@ -60,7 +60,7 @@ class Linearisation:
         """Of every row, given the chosen candidate's values. A dry row has none."""
         response = Response(self.refined.candidate, simulator, self._progress, _INCREMENT)
         rows = np.arange(len(values))
-        return np.nan_to_num(response.jacobian(self.refined.parameters, values, rows))
+        return np.nan_to_num(response.jacobian(self.refined.parameters, values, rows), copy=False)
 
     @cached_property
     def _departures(self) -> np.ndarray:
