@@ -114,11 +114,11 @@ def test_the_answer_gives_the_choice_its_clarity_and_the_forecast(full):
     choice, clarity, forecast = answer.sentences(results)
     assert choice.startswith('"6 zones"')
     assert ("not clear" in clarity) == ("unclear" in results.summary["cautions"])
-    base, half = (
-        table.query("value > 100")["well"].nunique()
-        for table in (results.forecast, results.scenarios)
-    )
-    top = results.forecast.loc[results.forecast["value"].idxmax()]
+    curve, scenario = (t.query("time > 6205") for t in (results.curve, results.scenario_curves))
+    base, half = (table.query("value > 100")["well"].nunique() for table in (curve, scenario))
+    top = curve.loc[curve["value"].idxmax()]
+    # One well passes the limit between the times of the forecast table.
+    assert base > results.forecast.query("value > 100")["well"].nunique()
     assert f'exceed 100 mg/L at {base} of 10 wells ({half} under "half")' in forecast
     assert (
         f"{top['value']:.0f} mg/L (90% band {top['lower']:.0f} to {top['upper']:.0f})" in forecast

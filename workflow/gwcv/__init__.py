@@ -6,7 +6,7 @@ Names are imported on first use, because PEST++ starts this package for every mo
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     "load_study": "study.loading",
     "run": "api",

@@ -48,7 +48,7 @@ def run(
 def simulate(
     study: Study, out: str | Path | None = None, *, simulator: SimulatorName | None = None
 ) -> pd.DataFrame:
-    """Run the deck as it stands, and return its value at every sample."""
+    """Run the deck as it stands, and return its value at every sample, or NaN if it is dry."""
     with explaining_lack_of_memory(), _folder(out) as folder:
         simulate_study(study, folder, Options(simulator, "builtin"))
         return read_table(folder / "simulated.csv")

@@ -11,7 +11,7 @@ from gwcv.candidates.blocks import Block, Candidate
 from gwcv.decks.grid import StructuredGrid
 from gwcv.decks.quantities import subject_of
 from gwcv.errors import RunError
-from gwcv.residuals import errors
+from gwcv.residuals import errors, known_mean
 from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import site_maps
 from gwcv.simulators.protocol import Differentiable
@@ -20,6 +20,7 @@ from gwcv.site.footprint import Footprint, spoken
 from gwcv.site.gauges import gauged
 from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import Site, read_site
+from gwcv.site.wetting import dry_samples
 from gwcv.study.schema import Study
 
 # Of a first fit, and of one that starts from its neighbour on a regularisation path.
@@ -101,17 +102,20 @@ def _samples(site: Site, starting: np.ndarray) -> Iterator[str]:
     samples, say = site.samples, site.calendar.spoken
     for variable in np.unique(samples.variable).tolist():
         rows, unit = np.flatnonzero(samples.variable == variable), site.units[variable]
+        bounded = "dry" if variable == "head" else "non-detects"
         values, error = samples.value[rows], errors(site.observed, rows, starting[rows])
         yield (
             f"{variable}: {len(rows):,} samples at {len(np.unique(samples.well[rows])):,} wells, "
-            f"{samples.censored[rows].sum():,} of them non-detects, from "
+            f"{samples.censored[rows].sum():,} of them {bounded}, from "
             f"{say(samples.time[rows].min())} to {say(samples.time[rows].max())}"
         )
         yield (
             f"  {values.min():.6g} to {values.max():.6g} {unit}".rstrip()
-            + f"; the starting model's mean error is {error.mean():+.3g} and its RMS "
-            f"{np.sqrt(np.mean(error**2)):.3g}"
+            + f"; the starting model's mean error is {known_mean(error):+.3g} and its RMS "
+            f"{known_mean(error**2) ** 0.5:.3g}"
         )
+    if dry := dry_samples(site, starting):
+        yield dry
 
 
 def _gauges(site: Site) -> Iterator[str]:
@@ -169,15 +173,18 @@ def _responses(
         if isinstance(after, RunError):
             lines.append(f"{change} makes the model fail: {after}. See [model.solver]")
             continue
+        gaps, sizes = np.nan_to_num(np.abs([after - before, before]))
         moved = {
-            variable: np.abs(after - before)[mine].max()
+            variable: gaps[mine].max()
             for variable in np.unique(site.samples.variable).tolist()
-            if np.abs(after - before)[mine := site.samples.variable == variable].max()
-            > _LEAST_RESPONSE * np.abs(before[mine]).max()
+            if gaps[mine := site.samples.variable == variable].max()
+            > _LEAST_RESPONSE * sizes[mine].max()
         }
         effects = [f"{v} by up to {size:.3g} {site.units[v]}".rstrip() for v, size in moved.items()]
         lines.append(f"{change} moves {' and '.join(effects) or 'no output'}")
-        idle += [name] * (not moved)
+        # A sample that is dry here may respond once the fit has wetted it.
+        if not moved and not np.isnan(after - before).any():
+            idle.append(name)
     return lines, idle
 
 

@@ -22,6 +22,7 @@ from gwcv.site.engine import Engine, Options
 from gwcv.site.footprint import Footprint
 from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import read_site
+from gwcv.site.wetting import dry_samples, wetter_factor
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Study
 from gwcv.uncertainty.assessment import assess
@@ -58,7 +59,8 @@ def _carry_out(
     check_signs(site, starting)
     check = {"first_run": engine.check_start(plan.starting_properties, starting)}
 
-    contest = make_contest(site, plan, engine.simulator)
+    factor = wetter_factor(engine, plan.rungs[0].candidate, starting)
+    contest = make_contest(site, plan, engine.simulator, factor)
     comparison = compare(contest, fit_all(contest, workshop), starting)
     outlook = make_outlook(engine, comparison, workshop, options.report)
     assessment = assess(engine, comparison, outlook, workshop, options.report)
@@ -123,8 +125,8 @@ def _draw_report(folder: ResultsFolder) -> None:
         write_report(folder.path, stage)
 
 
-def simulate_study(study: Study, out: Path, options: Options) -> None:
-    """Run the deck as it stands, to every sample."""
+def simulate_study(study: Study, out: Path, options: Options) -> str:
+    """Run the deck as it stands, to every sample. Returns a sentence on any that are dry."""
     folder = ResultsFolder(out, ["simulated"], options.progress.notify)
     site = read_site(study)
     engine = Engine(site, replace(options, resume=False), folder.path)
@@ -133,6 +135,7 @@ def simulate_study(study: Study, out: Path, options: Options) -> None:
         write_table(
             stage / "simulated.csv", at_probes(site.calendar, site.probes, site.sample_rows, values)
         )
+    return dry_samples(site, values)
 
 
 def redraw_report(out: Path, progress: Progress) -> None:

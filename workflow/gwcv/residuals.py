@@ -10,6 +10,8 @@ import numpy as np
 _ROBUST_LIMIT = 2.0
 # Readings close in time share their error, so one series counts as no more than this many.
 _MOST_READINGS = 30
+# A dry model's stand-in lies at least this many standard deviations beyond the measured values.
+_DRY_MARGIN = 5.0
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
@@ -26,7 +28,8 @@ class Observed:
     """Measured values. A censored one is only known to lie below `value`.
 
     `site` groups the samples whose errors may be related, such as those of one well. `error` is
-    each sample's own standard deviation, or NaN, and adds to its variable's noise.
+    each sample's own standard deviation, or NaN, and adds to its variable's noise. `floor` is
+    the most that a simulated value can be when the model is dry there, or NaN if none is known.
     """
 
     variable: np.ndarray
@@ -34,6 +37,10 @@ class Observed:
     censored: np.ndarray
     site: np.ndarray
     error: np.ndarray | None = None
+    floor: np.ndarray | None = None
+
+    def floors(self, rows: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), np.nan) if self.floor is None else self.floor[rows]
 
     def own_error(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows)) if self.error is None else np.nan_to_num(self.error[rows])
@@ -73,7 +80,10 @@ def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Misfit:
-    """Compares simulated values with the observations in `rows`."""
+    """Compares simulated values with the observations in `rows`.
+
+    Where the model is dry, its value is NaN, and `if_dry` is compared in its place.
+    """
 
     rows: np.ndarray
     observed: np.ndarray
@@ -82,6 +92,7 @@ class Misfit:
     relative: np.ndarray
     shares: np.ndarray
     robust: bool = False
+    if_dry: np.ndarray | float = np.nan
 
     @classmethod
     def of(
@@ -92,9 +103,9 @@ class Misfit:
             mine = observed.variable[rows] == variable
             absolute[mine], relative[mine] = level.absolute, level.relative
         absolute, shares = np.hypot(absolute, observed.own_error(rows)), observed.shares(rows)
-        return cls(
-            rows, observed.value[rows], observed.censored[rows], absolute, relative, shares, robust
-        )
+        values, censored = observed.value[rows], observed.censored[rows]
+        if_dry = _dry_stand_ins(observed, rows, absolute, relative)
+        return cls(rows, values, censored, absolute, relative, shares, robust, if_dry)
 
     def with_noise(self, generator: np.random.Generator) -> "Misfit":
         """As if every sample had been taken again."""
@@ -110,9 +121,10 @@ class Misfit:
 
     def with_slopes(self, simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, and the derivative of each by its simulated value."""
-        noise = self.absolute, self.relative
+        noise, dry = (self.absolute, self.relative), np.isnan(simulated)
+        simulated = np.where(dry, self.if_dry, simulated)
         residual = stabilised(simulated, *noise) - stabilised(self.observed, *noise)
-        slope = 1 / np.hypot(self.absolute, self.relative * simulated)
+        slope = ~dry / np.hypot(self.absolute, self.relative * simulated)
         if self.censored.any():
             loss, loss_slope = below_limit(residual[self.censored])
             residual[self.censored] = root = np.sqrt(loss)
@@ -132,10 +144,43 @@ class Misfit:
         return float(residuals @ residuals / self.shares.sum()) if len(self.rows) else np.nan
 
 
+def _dry_stand_ins(
+    observed: Observed, rows: np.ndarray, absolute: np.ndarray, relative: np.ndarray
+) -> np.ndarray:
+    """What a dry model is scored as, so that no fit gains by drying a well that it fits badly.
+
+    A head has its floor. Any other value is taken to lie well beyond the far end of the range
+    that was measured.
+    """
+    found, values = observed.floors(rows), observed.value[rows]
+    for variable in np.unique(observed.variable[rows[np.isnan(found)]]):
+        mine = observed.variable[rows] == variable
+        own, noise = values[mine], (absolute[mine], relative[mine])
+        reach = np.ptp(own) + _DRY_MARGIN * absolute[mine]
+        low, high = own.min() - reach, own.max() + reach
+        middle = (stabilised(low, *noise) + stabilised(high, *noise)) / 2
+        is_low = (stabilised(own, *noise) < middle) | observed.censored[rows[mine]]
+        found[mine] = np.where(np.isnan(found[mine]), np.where(is_low, high, low), found[mine])
+    return found
+
+
 def errors(observed: Observed, rows: np.ndarray, simulated: np.ndarray) -> np.ndarray:
-    """Simulated minus observed in the user's units. Below a non-detect's limit there is none."""
+    """Simulated minus observed in the user's units. Below a non-detect's limit there is none.
+
+    Where the model is dry, a head is out by at least its height above the floor. Any other error
+    is then unknown, and NaN.
+    """
+    simulated = np.where(np.isnan(simulated), observed.floors(rows), simulated)
     difference = simulated - observed.value[rows]
     return np.where(observed.censored[rows], np.maximum(difference, 0), difference)
+
+
+def known_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The mean of the values that are not NaN, or NaN if there are none."""
+    known = ~np.isnan(values)
+    if not known.any():
+        return np.nan
+    return float(np.average(values[known], weights=None if weights is None else weights[known]))
 
 
 def first_guess(values: np.ndarray, proportional: bool) -> Noise:
@@ -154,8 +199,10 @@ def estimate_noise(
     observed: Observed, rows: np.ndarray, simulated: np.ndarray, proportional: bool, freedom: float
 ) -> Noise:
     """The likeliest noise about a fit that left the share `freedom` of the samples unspent."""
+    guess = first_guess(observed.value[rows], proportional)
+    # A dry model is a fault in the model, and says nothing of the noise.
+    rows, simulated = rows[~np.isnan(simulated)], simulated[~np.isnan(simulated)]
     values, censored = observed.value[rows], observed.censored[rows]
-    guess = first_guess(values, proportional)
     if censored.all():
         return guess
     shares, measured = observed.shares(rows), values[~censored]

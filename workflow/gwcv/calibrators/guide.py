@@ -79,10 +79,11 @@ class Guide:
     ) -> np.ndarray:
         """The part of the real change from `values` to `found` that was not foreseen."""
         try:
-            return np.asarray(found - self.foreseen(parameters, values, point))
+            expected = self.foreseen(parameters, values, point)
         except RunError:
-            slopes = self._slopes(parameters) + self._correction
-            return np.asarray(found - values - slopes @ (point - parameters))
+            expected = values + (self._slopes(parameters) + self._correction) @ (point - parameters)
+        # A row that is dry at either end teaches nothing.
+        return np.nan_to_num(found - expected)
 
     def foreseen(self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray) -> np.ndarray:
         """What the real programs are expected to give at `point`."""

@@ -12,6 +12,9 @@ from gwcv.errors import RunError
 from gwcv.execution.graph import Progress
 from gwcv.simulators.protocol import Differentiable, Guided, NotCovered, Outcome, Simulator, persist
 
+# The direction of each try at a finite difference.
+_SIDES = (1, 1, -1)
+
 
 class Response:
     def __init__(
@@ -73,11 +76,18 @@ class Response:
     def differences(
         self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
-        """A column whose runs all fail is zero."""
-        jacobian = np.zeros((len(rows), len(parameters)))
-        for n, point, found in self.nudged(parameters, rows, np.arange(len(parameters))):
-            jacobian[:, n] = (found - values) / (point[n] - parameters[n])
-        return jacobian
+        """A column whose runs all fail is zero, and so is a dry row.
+
+        A well that dries under the increment takes its slope from the other side.
+        """
+        jacobian, wet = np.zeros((len(rows), len(parameters))), ~np.isnan(values)
+        columns = np.arange(len(parameters))
+        for sides in (_SIDES, (-1,)):
+            for n, point, found in self.nudged(parameters, rows, columns, sides):
+                unknown = wet if sides is _SIDES else np.isnan(jacobian[:, n])
+                jacobian[unknown, n] = (found - values)[unknown] / (point[n] - parameters[n])
+            columns = np.flatnonzero(np.isnan(jacobian).any(axis=0))
+        return np.nan_to_num(jacobian, copy=False)
 
     def increments(self, parameters: np.ndarray) -> np.ndarray:
         """Each parameter's step for a finite difference, away from a bound that is close."""
@@ -89,14 +99,18 @@ class Response:
         return np.where(upper - parameters < np.minimum(steps, parameters - lower), -steps, steps)
 
     def nudged(
-        self, parameters: np.ndarray, rows: np.ndarray, columns: np.ndarray
+        self,
+        parameters: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        sides: Sequence[int] = _SIDES,
     ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each of these columns, the point one increment along it, and the values there.
 
         A failed run is retried, then taken from the other side, then left out.
         """
         steps, wanted = np.diag(self.increments(parameters)), columns.tolist()
-        for side in (1, 1, -1):
+        for side in sides:
             if not wanted:
                 break
             points = np.clip(parameters + side * steps[wanted], *self.candidate.bounds)

@@ -184,8 +184,10 @@ def simulate(
     from gwcv.pipeline import simulate_study
 
     settings, folder = _load(study, out)
-    simulate_study(settings, folder, _options(simulator, CalibratorChoice.builtin, jobs))
+    dry = simulate_study(settings, folder, _options(simulator, CalibratorChoice.builtin, jobs))
     display.say(f"Wrote {folder / 'simulated.csv'}")
+    if dry:
+        display.say(dry)
 
 
 @app.command()

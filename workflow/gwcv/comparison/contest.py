@@ -20,6 +20,8 @@ class Contest:
 
     `noise` is None for a variable whose noise must be estimated, and `proportional` names the
     variables whose noise may grow with their value. `refit` holds the rows of the final fits.
+    Given a `wetter_factor`, fits that begin at the starting values also begin at that multiple of
+    K, and the better is kept.
     """
 
     rungs: tuple[Rung, ...]
@@ -34,6 +36,7 @@ class Contest:
     most_iterations: int = 50
     seed: int = 0
     ladder_may_grow: bool = False
+    wetter_factor: float | None = None
 
     @property
     def training_sets(self) -> tuple[Fold, ...]:

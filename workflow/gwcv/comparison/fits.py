@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gwcv import __version__
 from gwcv.calibrators.protocol import Fit, Problem
+from gwcv.candidates.blocks import Candidate
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest, Workshop
 from gwcv.errors import RunError
@@ -38,6 +39,15 @@ class Fits:
 def effective_size(rung: Rung, fit: Fit) -> float:
     slopes = rung.penalty(fit.weight).with_slopes(fit.parameters)[1]
     return effective_parameters(fit.information, slopes.T @ slopes)
+
+
+def scaled_start(candidate: Candidate, factor: float) -> np.ndarray:
+    """The starting parameters with K multiplied by `factor`, as far as the bounds allow."""
+    start = candidate.start.copy()
+    for block, part in candidate.parts:
+        if block.property == "conductivity":
+            start[part] += np.log10(factor)
+    return np.clip(start, *candidate.bounds)
 
 
 def fit_all(contest: Contest, workshop: Workshop) -> Fits:
@@ -122,6 +132,35 @@ class Fitter:
             # Its traceback would keep the failed fit's Jacobian until the study ends.
             return RunError(str(failure))
 
+    def fit(self, problem: Problem, r: int, step: str) -> Attempt:
+        """Solve a problem whose model may be dry, at its start or at its answer."""
+        candidate, factor = problem.rung.candidate, self.contest.wetter_factor
+        attempts = [self._past_dry_samples(problem, r, step)]
+        if factor and np.array_equal(problem.start, candidate.start):
+            wetter = replace(problem, start=scaled_start(candidate, factor))
+            attempts.append(self._past_dry_samples(wetter, r, f"{step} wetter"))
+        fits = [attempt for attempt in attempts if isinstance(attempt, Fit)]
+        fits.sort(key=partial(_objective, problem))
+        return reduce(_charged, fits) if fits else attempts[0]
+
+    def _past_dry_samples(self, problem: Problem, r: int, step: str) -> Attempt:
+        """Samples at which the model stays dry add a large constant to the loss, and a fit stops
+        once it gains only a small share of the loss. So it carries on without them.
+        """
+        fit = self.solve(problem, r, step)
+        if isinstance(fit, RunError) or problem.rung.stop_early:
+            return fit
+        wet = ~np.isnan(fit.training_values)
+        if wet.all() or not wet.any():
+            return fit
+        training = replace(problem.training, shares=problem.training.shares * wet)
+        rest = replace(problem, training=training, start=fit.parameters)
+        again = self.solve(rest, r, f"{step} wet")
+        if isinstance(again, RunError):
+            return fit
+        losses = problem.losses(np.append(again.training_values, again.held_out_values))
+        return _charged(replace(again, history=np.vstack([fit.history, losses])), fit)
+
     def noise(self, fold: Fold) -> NoiseLevels:
         """As given, or else from the residuals of one preliminary fit to the training set."""
         contest, observed = self.contest, self.contest.observed
@@ -143,7 +182,7 @@ class Fitter:
             return levels
         r = _preliminary(contest.rungs, len(fold.train), contest.ladder_may_grow)
         problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
-        fit = self.solve(problem, r, f"{fold.name} noise")
+        fit = self.fit(problem, r, f"{fold.name} noise")
         if isinstance(fit, RunError):
             raise fit
         freedom = max(1 - effective_size(contest.rungs[r], fit) / len(fold.train), 0.25)
@@ -166,13 +205,13 @@ class Fitter:
             r, fold, noise, earlier.parameters if isinstance(earlier, Fit) else None
         )
         if not problem.rung.stop_early:
-            return self.solve(problem, r, fold.name)
+            return self.fit(problem, r, fold.name)
         inner = self._problem(r, self.contest.inner_split(fold.train), noise)
-        trial = self.solve(inner, r, f"{fold.name} inner")
+        trial = self.fit(inner, r, f"{fold.name} inner")
         if isinstance(trial, RunError):
             return trial
         iterations = int(trial.history[:, 1].argmin())
-        fit = self.solve(replace(problem, most_iterations=iterations), r, fold.name)
+        fit = self.fit(replace(problem, most_iterations=iterations), r, fold.name)
         return (
             fit
             if isinstance(fit, RunError)
@@ -201,7 +240,7 @@ class Fitter:
             return own
         source = self.contest.rungs[r].candidate.inherits(self.contest.rungs[p].candidate)
         problem = self._problem(r, fold, noise, parent.parameters[source])
-        again = self.solve(problem, r, f"{fold.name} restart")
+        again = self.fit(problem, r, f"{fold.name} restart")
         if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
             return own
         return _charged(again, own)
@@ -221,6 +260,13 @@ def _preliminary(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
     if may_grow and flexible:
         return flexible[0]
     return max(safe, key=sizes.__getitem__) if safe else min(sizes, key=sizes.__getitem__)
+
+
+def _objective(problem: Problem, fit: Fit) -> float:
+    """Fits that each found their own weight are compared by their misfit alone."""
+    misfit = problem.training.residuals(fit.training_values)
+    penalty = problem.rung.penalty(problem.rung.weight).with_slopes(fit.parameters)[0]
+    return float(misfit @ misfit + penalty @ penalty)
 
 
 def _charged(fit: Fit, spent: Fit) -> Fit:

@@ -10,7 +10,7 @@ from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
 from gwcv.comparison.fits import Fits, effective_size
 from gwcv.errors import RunError
-from gwcv.residuals import Misfit, errors
+from gwcv.residuals import Misfit, errors, known_mean
 from gwcv.selection import choice
 from gwcv.selection.criteria import criteria, r_squared
 
@@ -97,7 +97,7 @@ def agreement(
     return Agreement(
         float(losses.sum() / sum(misfit.shares.sum() for misfit in misfits)),
         {v: float(losses[mine].sum() / (losses.sum() or 1)) for v, mine in groups.items()},
-        {v: float(np.sqrt(np.mean(error[mine] ** 2))) for v, mine in groups.items()},
+        {v: known_mean(error[mine] ** 2) ** 0.5 for v, mine in groups.items()},
         {v: r_squared(error[mine], observed.value[rows[mine]]) for v, mine in groups.items()},
         losses,
     )
@@ -171,6 +171,7 @@ def _debiased(
     observed, shifted = contest.observed, starting.copy()
     for variable in np.unique(observed.variable[train]):
         rows = train[observed.variable[train] == variable]
-        bias = np.average(errors(observed, rows, starting[rows]), weights=observed.shares(rows))
-        shifted[observed.variable == variable] -= bias
+        error = np.where(np.isnan(starting[rows]), np.nan, errors(observed, rows, starting[rows]))
+        bias = known_mean(error, observed.shares(rows))
+        shifted[observed.variable == variable] -= np.nan_to_num(bias)
     return shifted[train], shifted[test]

@@ -10,9 +10,13 @@ from gwcv.comparison.scores import Comparison, Entry
 from gwcv.study.variables import spoken
 
 
+def joined(names: list[str]) -> str:
+    """As a list is written in a sentence: A, B and C."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def _listed(names: list[str]) -> str:
-    quoted = [f'"{name}"' for name in names]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+    return joined([f'"{name}"' for name in names])
 
 
 def headline(comparison: Comparison, units: dict[str, str]) -> str:

@@ -22,6 +22,7 @@ class Property:
 
     A stress's value is given in one of the `periods`, counted from zero, and acts for `lasting`
     periods. `floor` is the least that each value may be, where the program or physics sets one.
+    The program scales each value by its `multiplier` before use.
     """
 
     values: np.ndarray
@@ -29,6 +30,7 @@ class Property:
     periods: np.ndarray | None = None
     lasting: np.ndarray | None = None
     floor: np.ndarray | None = None
+    multiplier: np.ndarray | float = 1.0
 
 
 @dataclass(frozen=True)

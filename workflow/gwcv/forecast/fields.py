@@ -16,7 +16,7 @@ from gwcv.study.variables import basis, solute_in
 class Field:
     """[layer, row, column], NaN where dry or inactive. The base forecast's scenario is blank.
 
-    `kind` is "value", "change" from the base forecast, or "chance" of exceeding the limit.
+    `kind` is "value", "change" from the base forecast, or "chance" of passing a limit.
     """
 
     scenario: str

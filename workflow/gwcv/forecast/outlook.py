@@ -10,6 +10,7 @@ from gwcv.decks.deck import Balance, Properties
 from gwcv.errors import RunError
 from gwcv.execution.graph import Job, run_graph
 from gwcv.forecast.blending import Blender, Forecast
+from gwcv.forecast.drying import Drying, find_drying
 from gwcv.forecast.fields import Field, as_fields, changes, field_probes
 from gwcv.monitoring.probes import Probes
 from gwcv.simulators.protocol import Simulator
@@ -29,10 +30,12 @@ class Course:
 class Outlook:
     """`courses` are at the wells and `mapped` in every cell, by scenario; the base's name is blank.
 
-    `budgets` cover the record, by candidate; the deck's own has a blank name.
+    `drying` is by scenario too. `budgets` cover the record, by candidate; the deck's own has a
+    blank name.
     """
 
     courses: dict[str, Course]
+    drying: dict[str, Drying]
     mapped: dict[str, Course]
     fields: list[Field]
     budgets: dict[str, Balance]
@@ -56,8 +59,12 @@ def make_outlook(engine: Engine, comparison: Comparison, workshop: Workshop, ful
     for scenario in site.scenarios:
         name = scenario.name
         courses[name] = course(engine.futures[name], scenario.probes, f'scenario "{name}"')
+    drying = {
+        scenario.name if scenario else "": find_drying(engine, blender, scenario)
+        for scenario in (None, *site.scenarios)
+    }
     if not full:
-        return Outlook(courses, {}, [], {})
+        return Outlook(courses, drying, {}, [], {})
     mapped = {
         scenario.name if scenario else "": course(
             engine.watching(probes, scenario), probes, "the maps"
@@ -71,7 +78,7 @@ def make_outlook(engine: Engine, comparison: Comparison, workshop: Workshop, ful
     }
     base = found.pop("", [])
     fields = base + [f for own in found.values() for f in own + changes(site, base, own)]
-    return Outlook(courses, mapped, fields, _budgets(engine, blender))
+    return Outlook(courses, drying, mapped, fields, _budgets(engine, blender))
 
 
 def _budgets(engine: Engine, blender: Blender) -> dict[str, Balance]:

@@ -1,6 +1,6 @@
 """Where and when a simulator must report: each value is a weighted sum over cells."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,8 +33,11 @@ class Probes:
     """One row for each value: a variable, a well and a time.
 
     `cells` and `weights` have a row for each well, padded with zero weights. The first
-    `required` rows are samples, for which a dry well is a failure; in the others it is a gap.
-    Without `terms`, each variable is the simulator's quantity of that name.
+    `required` rows are samples. Without `terms`, each variable is the simulator's quantity of
+    that name.
+
+    A well is dry, and its value is NaN, when all its `screened` cells are dry. By default those
+    are all of its cells.
     """
 
     variable: np.ndarray
@@ -45,6 +48,18 @@ class Probes:
     weights: np.ndarray
     required: int
     terms: Terms | None = None
+    screened: np.ndarray | None = None
+
+    @classmethod
+    def in_cells(
+        cls, names: Sequence[str], quantity: np.ndarray, cell: np.ndarray, time: np.ndarray
+    ) -> "Probes":
+        """Probes whose wells are single cells. Each row's `quantity` counts through `names`."""
+        columns = (a[:, None] for a in (quantity, cell, time, np.ones(len(cell))))
+        cells = np.arange(cell.max(initial=0) + 1)[:, None]
+        rows = np.array(names)[quantity], cell, time
+        terms = Terms(tuple(names), *columns)
+        return cls(*rows, np.zeros(0, str), cells, np.ones(cells.shape), 0, terms)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -56,6 +71,10 @@ class Probes:
         names, codes = np.unique(self.variable, return_inverse=True)
         columns = (codes, self.well, self.time, np.ones(len(self)))
         return Terms(tuple(names.tolist()), *(column[:, None] for column in columns))
+
+    @property
+    def _screened(self) -> np.ndarray:
+        return self.weights != 0 if self.screened is None else self.screened
 
     def _by_quantity(self, rows: np.ndarray) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
         """Each quantity's name and number, and its terms as places in `rows` and term numbers."""
@@ -82,7 +101,7 @@ class Probes:
         used, well = np.unique(terms.well, return_inverse=True)
         owner, slot = np.nonzero(self.weights[used])
         places = used[owner], slot
-        sums = owner, self.cells[places], self.weights[places]
+        sums = owner, self.cells[places], self.weights[places], self._screened[places]
         return terms.names, terms.quantity, well, terms.time, terms.sign, sums, self.required
 
     @cached_property
@@ -164,12 +183,10 @@ class Probes:
         steps, step = np.unique(np.append(before, after), return_inverse=True)
         wells, well = np.unique(well, return_inverse=True)
         owner, slot = np.nonzero(self.weights[wells])
-        columns = np.searchsorted(cells, self.cells[wells[owner], slot])
-        sums = _wet_sums(values[steps[:, None], columns], self.weights[wells[owner], slot], owner)
+        places = wells[owner], slot
+        in_cells = values[steps[:, None], np.searchsorted(cells, self.cells[places])]
+        sums = _wet_sums(in_cells, self.weights[places], self._screened[places], owner)
         return (1 - share) * sums[step[: len(time)], well] + share * sums[step[len(time) :], well]
-
-    def describe(self, row: int) -> str:
-        return f"well {self.well_names[self.well[row]]} at time {self.time[row]:g}"
 
 
 def _ingredients(name: str) -> tuple[str, ...]:
@@ -199,7 +216,9 @@ def _removed(flow: Series, solute: Series) -> Series:
     return Series(solute.times, np.cumsum(water * strength, axis=0), None, slopes)
 
 
-def _wet_sums(values: np.ndarray, weights: np.ndarray, owner: np.ndarray) -> np.ndarray:
+def _wet_sums(
+    values: np.ndarray, weights: np.ndarray, screened: np.ndarray, owner: np.ndarray
+) -> np.ndarray:
     """Over each owner's run of [time, cell, lane]. Dry cells hand their weight to the rest."""
     starts, weights = np.flatnonzero(np.diff(owner, prepend=-1)), weights[:, None]
     dry = np.isnan(values)
@@ -207,4 +226,5 @@ def _wet_sums(values: np.ndarray, weights: np.ndarray, owner: np.ndarray) -> np.
         return np.add.reduceat(values * weights, starts, axis=1)
     total = np.add.reduceat(np.where(dry, 0, values) * weights, starts, axis=1)
     wet = np.add.reduceat(~dry * weights, starts, axis=1) / np.add.reduceat(weights, starts)
-    return np.divide(total, wet, out=np.full(total.shape, np.nan), where=wet > 0)
+    holds_water = np.logical_or.reduceat(~dry & screened[:, None], starts, axis=1)
+    return np.divide(total, wet, out=np.full(total.shape, np.nan), where=holds_water)

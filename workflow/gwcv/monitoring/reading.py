@@ -12,6 +12,7 @@ from gwcv.decks.grid import Grid
 from gwcv.decks.timing import TIME_TOLERANCE, period_ends
 from gwcv.errors import InputError
 from gwcv.monitoring.construction import Construction, Lengths, read_construction, well_key
+from gwcv.monitoring.dry import with_dry_bounds
 from gwcv.monitoring.headers import Wanted, needing
 from gwcv.monitoring.labels import Vocabulary
 from gwcv.monitoring.ledger import Ledger
@@ -60,7 +61,7 @@ class Monitoring:
     ) -> None:
         self._words = Vocabulary(species, {well_key(f.name): f.variables for f in features})
         self.ledger = Ledger()
-        self._given, self._calendar = given, calendar
+        self._given, self._calendar, self._grid = given, calendar, grid
         length = deck.length_unit or given.deck_length_unit or ""
         self.units = ModelUnits(length, calendar.time_unit, concentration_unit)
         self._lengths = Lengths(length, grid.placement.scale, given.elevation_unit)
@@ -102,11 +103,17 @@ class Monitoring:
     def variables(self) -> list[str]:
         return sorted({part.variable for part in self._parts})
 
-    def samples(self, deck: Deck, ends: Mapping[str, float]) -> Samples:
-        """`ends` holds the last model time of each variable."""
+    def samples(self, deck: Deck, ends: Mapping[str, float], in_order: bool = True) -> Samples:
+        """`ends` holds the last model time of each variable.
+
+        `in_order` says that no fold trains on a well's later samples and tests its earlier ones,
+        so that a sample may draw on those before it without a leak.
+        """
         samples = self._samples(self._parts, deck, self.ledger, ends)
-        for variable, count in Counter(samples.variable[samples.censored].tolist()).items():
+        below_limit = samples.censored & ~np.isnan(samples.value)
+        for variable, count in Counter(samples.variable[below_limit].tolist()).items():
             self.ledger.note(f"{count:,} samples of {variable} are non-detects.")
+        samples = with_dry_bounds(samples, self.wells, self._grid, self.ledger, in_order)
         floors, species = self._given.error_floor, self._words.species
         known = [*VARIABLES, *species, *map(removal_of, species)]
         for name in floors.keys() - set(known):
@@ -230,14 +237,18 @@ class Monitoring:
         return samples
 
     def _converted(self, part: _Part, variable: str, time: np.ndarray) -> Samples:
-        sheet, table, well = part.sheet, part.table, self._numbered(part.sheet)
-        value, censored, error = read_values(sheet, part.quantity, table, self.units.of(variable))
-        if part.quantity == "depth-to-water":
+        """A dry reading is censored, and its value is NaN."""
+        table, well, wet = part.table, self._numbered(part.sheet), ~part.sheet["dry"].each(bool)
+        (value, error), censored = np.full((2, len(well)), np.nan), ~wet
+        if len(sheet := part.sheet if wet.all() else part.sheet.take(wet)):
+            unit = self.units.of(variable)
+            value[wet], censored[wet], error[wet] = read_values(sheet, part.quantity, table, unit)
+        if len(sheet) and part.quantity == "depth-to-water":
             names = self.wells.names.tolist()
             built = [self._built[key] for key in map(well_key, names) if key in self._built]
             lengths = replace(self._lengths, table=table.elevation_unit)
-            value = datums(sheet, built, well, lengths, table.unit) - value
-        return Samples(well, time, np.full(len(sheet), variable), value, censored, error)
+            value[wet] = datums(sheet, built, well[wet], lengths, table.unit) - value[wet]
+        return Samples(well, time, np.full(len(well), variable), value, censored, error)
 
     def _in_active_cells(self, sheet: Sheet, deck: Deck, variable: str) -> Sheet:
         inactive = ~np.isin(self._numbered(sheet), self.wells.simulated(deck, variable))

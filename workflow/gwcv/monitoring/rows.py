@@ -18,15 +18,18 @@ from gwcv.monitoring.units import plain, split_unit
 from gwcv.study.observations import SampleTable
 
 _NO_READING = re.compile(
-    r"dry|frozen|n[ms]|not (measured|sampled|analy[sz]ed)|no (data|sample)"
+    r"frozen|n[ms]|not (measured|sampled|analy[sz]ed)|no (data|sample)"
     r"|-9{3,}([.,](9+|0+))?|-?1(\.0*)?e\+?30",
     re.IGNORECASE,
 )
+_DRY = re.compile(r"(well )?((is|was) )?dry( (well|hole))?\.?", re.IGNORECASE)
+_WATER_LEVELS = ("head", "depth-to-water")
 _FIGURE = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
 _CODES = {
     "non-detect": "< <= u uj nd bdl lt nondetect notdetected belowdetectionlimit "
     "belowreportinglimit",
-    "leave-out": "r ur rejected dry",
+    "leave-out": "r ur rejected",
+    "dry": "dry drywell welldry",
     "use": "= j b d e jb bj dj jd estimated detected",
 }
 _CODED = ("qualifier", "prefix", "detected", "censored")
@@ -76,7 +79,10 @@ def _lacking(wells: Collection[str] | None, found: Found, header: list[str]) -> 
 
 
 def by_quantity(sheet: Sheet, table: SampleTable, words: Vocabulary) -> Iterator[tuple[str, Sheet]]:
-    """The usable rows of each quantity, with the reading in `value`, and `censored` as y or ""."""
+    """The usable rows of each quantity, with the reading in `value`.
+
+    `censored` and `dry` are y or "". Only a water level can be dry, and its value is then unused.
+    """
     roles = [role for role in ("value", *QUANTITIES) if role in sheet]
     if "flow" in roles[1:] and not words.gauges("flow"):
         roles.remove("flow")
@@ -101,12 +107,15 @@ def by_quantity(sheet: Sheet, table: SampleTable, words: Vocabulary) -> Iterator
         part = with_quantity(_with_readings(part, table), role, table, words)
         for quantity in dict.fromkeys(part["quantity"].texts):
             mine = part["quantity"].each(quantity.__eq__)
-            if len(usable := _qualified(part if mine.all() else part.take(mine), table)):
+            usable = _qualified(part if mine.all() else part.take(mine), table)
+            if quantity not in _WATER_LEVELS:
+                usable = usable.without(usable["dry"].each(bool), "the well was dry")
+            if len(usable):
                 yield quantity, usable
 
 
 def _with_readings(sheet: Sheet, table: SampleTable) -> Sheet:
-    """A blank value is still a reading if a code says that nothing was detected."""
+    """A blank value is still a reading if a code says "not detected" or "dry"."""
     words = {item.casefold() for item in table.missing if isinstance(item, str)}
     figures = {item for item in table.missing if not isinstance(item, str)}
 
@@ -116,7 +125,8 @@ def _with_readings(sheet: Sheet, table: SampleTable) -> Sheet:
         return text.casefold() in words or bool(_NO_READING.fullmatch(text))
 
     blank = sheet["value"].each(is_blank) & ~_marked(sheet, table, "non-detect")
-    return sheet.without(blank | sheet["value"].each(missing), "no reading")
+    absent = (blank | sheet["value"].each(missing)) & ~_marked(sheet, table, "dry")
+    return sheet.without(absent, "no reading")
 
 
 def _meaning(role: str, table: SampleTable, text: str) -> str:
@@ -158,7 +168,10 @@ def _qualified(sheet: Sheet, table: SampleTable) -> Sheet:
             role,
             _marked(sheet, table, "unknown", [role]),
             f'a code that gwcv does not know. Add it to {sheet.key}.qualifiers as "use", '
-            '"non-detect" or "leave-out".',
+            '"non-detect", "dry" or "leave-out".',
         )
-    censored = _marked(sheet, table, "non-detect", roles)
-    return sheet.having(censored=Column("censored", ["", "y"], censored.astype(int)))
+    marks = {
+        "censored": _marked(sheet, table, "non-detect", roles),
+        "dry": _marked(sheet, table, "dry", roles) | sheet["value"].each(_DRY.fullmatch),
+    }
+    return sheet.having(**{n: Column(n, ["", "y"], rows.astype(int)) for n, rows in marks.items()})

@@ -11,7 +11,7 @@ from gwcv.study.variables import dimension
 
 @dataclass(frozen=True)
 class Samples:
-    """A censored sample is a non-detect, and its value is the detection limit.
+    """A censored sample is a non-detect or a dry well, and its value is the most that it can be.
 
     `error` is one standard deviation, and NaN throughout a variable that has none.
     """
@@ -52,7 +52,7 @@ def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarr
         return samples, np.empty(0, int)
     value, detected, first = samples.value[order], ~samples.censored[order], order[starts]
     count = np.add.reduceat(detected.astype(int), starts)
-    merged = np.add.reduceat(value * detected, starts) / np.maximum(count, 1)
+    merged = np.add.reduceat(np.where(detected, value, 0), starts) / np.maximum(count, 1)
     if highest:
         greatest = np.maximum.reduceat(np.where(detected, value, -np.inf), starts)
         solutes = [v for v in np.unique(samples.variable) if dimension(v) == "concentration"]

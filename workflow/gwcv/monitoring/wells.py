@@ -34,6 +34,9 @@ class Wells:
 
     x and y are map coordinates. Gauges and differences count as wells; `features` has their
     variables by number, and their cells are found for each deck.
+
+    `screened` marks the cells that hold the screen, as against neighbours that only serve to
+    interpolate. `screen_bottom` is NaN where the wells table does not give it.
     """
 
     names: np.ndarray
@@ -41,6 +44,8 @@ class Wells:
     y: np.ndarray
     cells: np.ndarray
     weights: np.ndarray
+    screened: np.ndarray
+    screen_bottom: np.ndarray
     features: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
 
     def number(self, name: str, key: str) -> int:
@@ -60,6 +65,8 @@ class Wells:
             np.append(self.y, place[1]),
             np.vstack([self.cells, self.cells[0]]),
             np.vstack([self.weights, self.weights[0]]),
+            np.vstack([self.screened, np.ones_like(self.screened[0])]),
+            np.append(self.screen_bottom, np.nan),
             {**self.features, len(self.names): feature.variables},
         )
 
@@ -71,6 +78,15 @@ class Wells:
         for n, variables in self.features.items():
             found[n] = variable in variables
         return np.flatnonzero(found)
+
+    @property
+    def lowest_cells(self) -> np.ndarray:
+        """The deepest cell of each screen. It means nothing for a gauge or a difference."""
+        return np.where(self.screened, self.cells, 0).max(axis=1)
+
+    def dry_levels(self, grid: Grid) -> np.ndarray:
+        """The level at which each well dries: its screen's bottom, or else its lowest cell's."""
+        return np.fmax(self.screen_bottom, grid.bottom.flat[self.lowest_cells])
 
     @property
     def sites(self) -> np.ndarray:
@@ -131,7 +147,11 @@ def place_wells(
             if screened.any():
                 shares = (lengths * conductivity[column])[screened]
                 around = grid.surrounding(*place) if given.interpolate else None
-                placed.append((well, *_weighted(grid, column[screened], shares, around)))
+                cells, weights = _weighted(grid, column[screened], shares, around)
+                own = np.isin(cells, column) & (weights > 0)
+                # On a mesh, the triangle about a well need not include the well's own cell.
+                own = own if own.any() else weights > 0
+                placed.append((well, cells, weights, own, _bottom(well, grid, column[screened])))
                 continue
             reason, fault = "in an inactive cell", "lies in an inactive cell"
             if not lengths.any():
@@ -152,14 +172,24 @@ def place_wells(
             f"No well lies in the model. {first_fault or 'All are left out'}. Check the "
             "coordinates, the units and the grid's origin."
         )
-    width = max(len(cells) for _, cells, _ in placed)
+    wells, all_cells, all_weights, all_own, bottoms = zip(*placed, strict=True)
+    width = max(map(len, all_cells))
     return Wells(
-        np.array([well.name for well, _, _ in placed]),
-        np.array([well.x for well, _, _ in placed]),
-        np.array([well.y for well, _, _ in placed]),
-        np.array([np.pad(cells, (0, width - len(cells)), "edge") for _, cells, _ in placed]),
-        np.array([np.pad(weights, (0, width - len(weights))) for _, _, weights in placed]),
+        np.array([well.name for well in wells]),
+        np.array([well.x for well in wells]),
+        np.array([well.y for well in wells]),
+        np.array([np.pad(cells, (0, width - len(cells)), "edge") for cells in all_cells]),
+        np.array([np.pad(weights, (0, width - len(weights))) for weights in all_weights]),
+        np.array([np.pad(own, (0, width - len(own))) for own in all_own]),
+        np.array(bottoms),
     ), omitted
+
+
+def _bottom(well: Construction, grid: Grid, cells: np.ndarray) -> float:
+    """The screen's bottom, no lower than its cells. NaN if it is unknown or not in its layer."""
+    top, floor = grid.top.flat[cells[0]], grid.bottom.flat[cells[-1]]
+    placed_by_screen = isnan(well.layer) and not isnan(well.top + well.bottom)
+    return max(well.bottom, floor) if placed_by_screen or floor <= well.bottom <= top else np.nan
 
 
 def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:

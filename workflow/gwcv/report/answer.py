@@ -1,20 +1,29 @@
-"""The answer in three sentences: the choice, how clear it is, and the forecast."""
+"""The answer in three sentences: the choice, how clear it is, and the forecast.
+
+Wells that dry and pumps that fall short belong to the answer too, and follow those three.
+"""
 
 import pandas as pd
 
 from gwcv.report.cells import chance, counted
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported
+from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
+from gwcv.uncertainty.limits import DRIES_FIRST, PASSES
+
+_DRYING = ("dry_wells", "lost_pumping")
 
 
 def sentences(results: Results) -> list[str]:
-    return [results.summary["headline"], _clarity(results), _forecast(results)]
+    drying = [text for key, text in results.summary["cautions"].items() if key in _DRYING]
+    return [results.summary["headline"], _clarity(results), _forecast(results), *drying]
 
 
 def cautions(results: Results) -> list[str]:
-    """Those that the second sentence has not given."""
-    return [text for key, text in results.summary["cautions"].items() if key != "unclear"]
+    """Those that the answer has not given."""
+    given = ("unclear", *_DRYING)
+    return [text for key, text in results.summary["cautions"].items() if key not in given]
 
 
 def _clarity(results: Results) -> str:
@@ -34,64 +43,81 @@ def _clarity(results: Results) -> str:
 
 def _with_band(variable: Variable, row: pd.Series, column: str = "value") -> str:
     lower, upper = (row.get(f"{column}_{e}".removeprefix("value_")) for e in ("lower", "upper"))
-    band = "" if pd.isna(lower) else f" (90% band {variable.band(lower, upper)})"
+    band = "" if pd.isna(lower) or pd.isna(upper) else f" (90% band {variable.band(lower, upper)})"
     return variable.amount(row[column]) + band
+
+
+def _among_the_wet(rows: pd.DataFrame) -> str:
+    """A dry well has no value, so an extreme among the others may not be the true extreme."""
+    return ", among the wells that hold water" * bool(rows["value"].isna().any())
 
 
 def _forecast(results: Results) -> str:
     variable, timeline = reported(results)[0], Timeline(results)
-    base = variable.of(results.forecast).dropna(subset="value")
-    changes = variable.of(results.scenarios).dropna(subset="change")
+    whole, scenarios = variable.of(results.forecast), variable.of(results.scenarios)
+    base, changes = whole.dropna(subset="value"), scenarios.dropna(subset="change")
+    if variable.limits:
+        return _against_the_limit(results, variable)
     if base.empty:
         return "Every well is dry in the forecast."
-    if variable.limit is not None:
-        return _against_the_limit(results, variable, base)
     if len(changes):
         row = changes.loc[changes["change"].abs().idxmax()]
         return (
             f'The largest change in {variable.words} is under "{row["scenario"]}": '
-            f"{_with_band(variable, row, 'change')} at {row['well']} {timeline.when(row['time'])}."
+            f"{_with_band(variable, row, 'change')} at {row['well']} {timeline.when(row['time'])}"
+            f"{_among_the_wet(scenarios)}."
         )
     if variable.peaks:
         row = base.loc[base["value"].idxmax()]
         return (
             f"The highest forecast {variable.words} is {_with_band(variable, row)}, at "
-            f"{row['well']} {timeline.when(row['time'])}."
+            f"{row['well']} {timeline.when(row['time'])}{_among_the_wet(whole)}."
         )
     last = base[base["time"] == base["time"].max()].sort_values("value")
     ends = [
         f"{_with_band(variable, row)} at {row['well']}" for _, row in last.iloc[[0, -1]].iterrows()
     ]
     what = f"is {ends[0]}" if len(last) == 1 else f"ranges from {ends[0]} to {ends[1]}"
-    return f"The forecast {variable.words} {timeline.when(last['time'].max())} {what}."
+    when = timeline.when(last["time"].max())
+    return f"The forecast {variable.words} {when} {what}{_among_the_wet(whole)}."
 
 
-def _against_the_limit(results: Results, variable: Variable, base: pd.DataFrame) -> str:
-    timeline = Timeline(results)
-    parts = base.assign(scenario=""), variable.of(results.scenarios)
-    futures = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    above = futures[futures["value"] > variable.limit].groupby("scenario")["well"].nunique()
-    others = ", ".join(
-        f'{above.get(s["name"], 0):,} under "{s["name"]}"' for s in results.summary["scenarios"]
-    )
+def _against_the_limit(results: Results, variable: Variable) -> str:
+    timeline, answers = Timeline(results), variable.of(results.answers).fillna({"scenario": ""})
+
+    def tally(verdict: str, out_of: str = "") -> str:
+        count = answers[answers["verdict"] == verdict].groupby("scenario").size()
+        others = ", ".join(
+            f'{count.get(s["name"], 0):,} under "{s["name"]}"' for s in results.summary["scenarios"]
+        )
+        return f"{count.get('', 0):,}{out_of}" + f" ({others})" * bool(others)
 
     def place(row: pd.Series) -> str:
-        under = isinstance(row["scenario"], str) and row["scenario"]
-        return f"at {row['well']}" + (f' under "{under}"' if under else "")
+        return f"{row['well']}" + f' under "{row["scenario"]}"' * bool(row["scenario"])
 
-    top = futures.loc[futures["value"].idxmax()]
-    text = (
-        f"{variable.title} is forecast to exceed {variable.limit_words} at "
-        f"{above.get('', 0):,} of {counted(base['well'].nunique(), variable.place)}"
-        f"{f' ({others})' if others else ''}, and to reach {_with_band(variable, top)} "
-        f"{place(top)} {timeline.when(top['time'])}"
-    )
-    answers = variable.of(results.answers)
-    coming = answers[answers["first_above"] > results.samples["time"].max()]
-    if len(coming):
-        row = coming.loc[coming["first_above"].idxmin()]
-        text += f"; the next to pass the limit is {place(row)[3:]}, "
-        text += timeline.when(row["first_above"])
-        if pd.notna(row["first_above_lower"]):
-            text += f" ({timeline.band(row['first_above_lower'], row['first_above_upper'])})"
+    total = counted((answers["scenario"] == "").sum(), variable.place)
+    text = f"{variable.title} is forecast to {variable.passing_words} at "
+    text += tally(PASSES, f" of {total}")
+    # The curves are finer than the forecast table, which may step over a peak.
+    parts = results.curve.assign(scenario=""), results.scenario_curves
+    curves = variable.of(pd.concat([part for part in parts if len(part)], ignore_index=True))
+    futures = curves[curves_ahead(curves, results.samples)]
+    if (values := futures["value"]).notna().any():
+        row = futures.loc[values.idxmin() if variable.limit is None else values.idxmax()]
+        text += f", and to reach {_with_band(variable, row)} at {place(row)} "
+        text += timeline.when(row["time"]) + _among_the_wet(futures)
+    sides = {"first_above": variable.limit, "first_below": variable.lower_limit}
+    coming = [
+        (row[first], first, row)
+        for first in (first for first, limit in sides.items() if limit is not None)
+        for _, row in answers[answers[first] > results.samples["time"].max()].iterrows()
+    ]
+    if coming:
+        time, first, row = min(coming, key=lambda crossing: crossing[0])
+        when = "as it goes dry" if time == row["first_dry"] else timeline.when(time)
+        text += f"; the next to pass the limit is {place(row)}, {when}"
+        if pd.notna(row[f"{first}_lower"]):
+            text += f" ({timeline.band(row[f'{first}_lower'], row[f'{first}_upper'])})"
+    if (answers["verdict"] == DRIES_FIRST).any():
+        text += f". The well dries before the limit at {tally(DRIES_FIRST, f' of {total}')}"
     return f"{text}."

@@ -14,9 +14,10 @@ from matplotlib.patches import Patch
 
 from gwcv.report import drawing
 from gwcv.report.drawing import BLUE, GREY, INK, RED, Plate, with_unit
-from gwcv.report.forecasts import in_scenario, largest_changes
+from gwcv.report.forecasts import largest_changes
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported, sampled
+from gwcv.report.well_answers import in_scenario
 from gwcv.results.reading import Results
 
 _SHADES = {
@@ -30,6 +31,7 @@ _REPORTED: dict[str, Any] = {"color": INK, "linewidth": 1.7, "zorder": 3}
 _TRUTH: dict[str, Any] = {"color": "#555555", "linewidth": 1.5, "linestyle": ":", "zorder": 4}
 _BAND: dict[str, Any] = {"facecolor": GREY, "alpha": 0.3, "linewidth": 0, "zorder": 1}
 _LIMIT: dict[str, Any] = {"color": RED, "linewidth": 0.9, "linestyle": (0, (5, 2)), "zorder": 2}
+_DRY: dict[str, Any] = {"linestyle": "", "marker": "x", "markersize": 3.5, "zorder": 4}
 _MOST_CHANGED, _MOST_SIDE_BY_SIDE = 12, 50
 
 
@@ -60,10 +62,24 @@ class Layer:
         else:
             lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(rows) == 1 else {}
             panel.plot(times, rows["value"].to_numpy(), rasterized=dense, **(lone | self.style))
+            if self.has_dry_spells and (dry := rows["dry"].to_numpy()).any():
+                # Along the edge of the panel that the level has fallen towards, whatever its scale.
+                height = 0.04 if rows["variable"].iloc[0] in ("head", "head_change") else 0.96
+                edge = {"transform": panel.get_xaxis_transform(), "color": self.style["color"]}
+                panel.plot(times[dry], np.full(dry.sum(), height), scaley=False, **_DRY, **edge)
+
+    @cached_property
+    def has_dry_spells(self) -> bool:
+        return "dry" in self.rows and bool(self.rows["dry"].any())
 
     @cached_property
     def by_well(self) -> dict[str, np.ndarray]:
         return self.rows.groupby("well").indices
+
+
+def _with_dry(rows: pd.DataFrame) -> pd.DataFrame:
+    """A layer whose rows have this column marks the times when its well is dry."""
+    return rows.assign(dry=rows["value"].isna())
 
 
 def _banded(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list[Layer]:
@@ -87,11 +103,13 @@ def _candidates(results: Results, rows: pd.DataFrame) -> list[Layer]:
 
 
 def _samples(results: Results) -> Iterator[Layer]:
-    samples = results.samples
-    for role in drawing.ROLES:
-        for kind, censored in (("sample", False), ("non-detect", True)):
-            rows = samples[(samples["role"] == role) & (samples["non_detect"] == censored)]
-            yield Layer(f"{role.capitalize()} {kind}", rows, drawing.sample_style(role, censored))
+    for variable in sampled(results):
+        samples = variable.of(results.samples)
+        for role in drawing.ROLES:
+            for kind, censored in (("sample", False), (variable.censored, True)):
+                rows = samples[(samples["role"] == role) & (samples["non_detect"] == censored)]
+                style = drawing.sample_style(role, censored)
+                yield Layer(f"{role.capitalize()} {kind}", rows, style)
 
 
 def well_panels(
@@ -102,7 +120,7 @@ def well_panels(
     change: bool = False,
 ) -> Iterator[tuple[str, Figure, str]]:
     """Pages of panels, each with an ending for its file name and one for its caption."""
-    timeline, limit = Timeline(results), None if change else variable.limit
+    timeline, limits = Timeline(results), [] if change else variable.limits
     layers = [replace(layer, rows=variable.of(layer.rows)) for layer in layers]
     layers = [layer for layer in layers if len(layer.rows)]
     wells = [well for well in wells if any(well in layer.by_well for layer in layers)]
@@ -114,7 +132,9 @@ def well_panels(
     end = max(layer.rows["time"].max() for layer in layers)
     periods = timeline.periods(end)
     key = [layer.in_key for layer in layers if layer.name]
-    key += [("Limit", drawing.line(**_LIMIT))] * (limit is not None)
+    if any(layer.has_dry_spells for layer in layers):
+        key.append(("Dry", drawing.line(**_DRY, color=INK)))
+    key += [("Limit", drawing.line(**_LIMIT))] * bool(limits)
     key += [
         (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
         for name in periods
@@ -132,7 +152,7 @@ def well_panels(
                 panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
             for layer in layers:
                 layer.draw(panel, well, timeline)
-            _scale(panel, variable, limit)
+            _scale(panel, variable, limits)
             timeline.mark(panel, 0, end)
             panel.locator_params("y" if timeline.start else "both", nbins=7 - columns)
         part = f", wells {done + 1} to {done + len(page)} of {len(wells)}" if ending else ""
@@ -178,8 +198,8 @@ def _side_by_side(
         yield ending, figure, f"{about}."
 
 
-def _scale(panel: Axes, variable: Variable, limit: float | None) -> None:
-    """The limit shows unless it would flatten the curves, and rounding errors are not magnified."""
+def _scale(panel: Axes, variable: Variable, limits: Sequence[float]) -> None:
+    """A limit shows unless it would flatten the curves, and rounding errors are not magnified."""
     low, high = panel.dataLim.intervaly
     if not np.isfinite(high):
         return
@@ -187,17 +207,18 @@ def _scale(panel: Axes, variable: Variable, limit: float | None) -> None:
     if high - low < least:
         middle = max((low + high) / 2, 0.45 * least if low >= 0 else -np.inf)
         panel.set_ylim(middle - least / 2, middle + least / 2)
-    if limit is not None and low - 10 * (high - low) <= limit <= high + 10 * (high - low):
-        panel.axhline(limit, **_LIMIT)
+    for limit in limits:
+        if low - 10 * (high - low) <= limit <= high + 10 * (high - low):
+            panel.axhline(limit, **_LIMIT)
 
 
 def forecast_layers(results: Results) -> list[Layer]:
-    line, *band = _banded("Reported forecast", results.curve, _REPORTED)
+    line, *band = _banded("Reported forecast", _with_dry(results.curve), _REPORTED)
     # The curves begin one step after time zero, but the forecast is known at earlier samples.
     early = results.samples[results.samples["time"] < results.curve["time"].min()]
     if len(early):
         early = early.assign(value=early["simulated"]).sort_values("time")
-        line = replace(line, rows=pd.concat([early, results.curve]))
+        line = replace(line, rows=_with_dry(pd.concat([early, results.curve])))
     return [
         line,
         *band,
@@ -211,23 +232,26 @@ def well_curves(results: Results) -> Iterator[Plate]:
     layers, wells = forecast_layers(results), results.wells["well"].tolist()
     for variable in {v.name: v for v in (*reported(results), *sampled(results))}.values():
         censored = variable.of(results.samples)["non_detect"].any()
-        more = " Non-detects are drawn at their detection limit." if censored else ""
+        more = variable.censored_note if censored else ""
         for ending, figure, part in well_panels(results, variable, layers, wells):
             caption = f"{variable.title} at each {variable.place}{part}{more}"
             yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
 
 
 def _most_changed(variable: Variable, scenarios: pd.DataFrame) -> tuple[list[str], str]:
-    wells = largest_changes(variable, scenarios)["well"].tolist()
+    """Wells that dry come first, though their change has no value."""
+    own = variable.of(scenarios)
+    dry = own.loc[own["value"].isna(), "well"]
+    wells = list(dict.fromkeys([*dry, *largest_changes(variable, scenarios)["well"]]))
     some = f"the {_MOST_CHANGED} most changed of {len(wells):,} {variable.place}s"
     return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else f"each {variable.place}"
 
 
 def scenario_curves(results: Results) -> Iterator[Plate]:
-    layers = _banded("Base forecast", results.curve, _REPORTED)
+    layers = _banded("Base forecast", _with_dry(results.curve), _REPORTED)
     for n, name in enumerate(scenario["name"] for scenario in results.summary["scenarios"]):
         style = drawing.scenario_style(n)
-        layers += _banded(name, in_scenario(results.scenario_curves, name), style)
+        layers += _banded(name, _with_dry(in_scenario(results.scenario_curves, name)), style)
     for variable in reported(results):
         wells, where = _most_changed(variable, results.scenarios)
         for ending, figure, part in well_panels(results, variable, layers, wells):
@@ -241,7 +265,7 @@ def change_curves(results: Results, scenario: str, number: int) -> Iterator[Plat
         names = {"value": "change", "lower": "change_lower", "upper": "change_upper"}
         return rows.assign(**{new: rows[old] for new, old in names.items() if old in rows})
 
-    layers = _banded("Reported change", changes(results.scenario_curves), _REPORTED)
+    layers = _banded("Reported change", changes(_with_dry(results.scenario_curves)), _REPORTED)
     layers += _candidates(results, changes(results.candidate_scenarios))
     for variable in reported(results):
         wells, where = _most_changed(variable, in_scenario(results.scenarios, scenario))

@@ -157,9 +157,10 @@ def chance_maps(results: Results) -> Iterator[Plate]:
             results,
             f"chance-{variable.slug}",
             _titled(results, found),
-            "Chance above the limit",
-            f"The chance that {variable.words} exceeds {variable.limit_words}"
-            f"{over_layers(results, 'in the layer where that is likeliest')}.",
+            "Chance of passing the limit",
+            f"The chance that {variable.words} will {variable.passing_words}"
+            f"{over_layers(results, 'in the layer where that is likeliest')}. It is blank where "
+            "dry cells or failed runs leave it open.",
             {"norm": BoundaryNorm(levels, 256, clip=True), "cmap": "Purples"},
             percent=True,
         )

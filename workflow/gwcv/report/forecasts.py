@@ -1,69 +1,21 @@
-"""The forecast's tables: answers at each well, and each candidate's beside the reported one."""
+"""The forecast's tables: each candidate's answer beside the reported one."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from gwcv.report.cells import Cell, Table, chance, span
+from gwcv.comparison.verdict import joined
+from gwcv.report.cells import Table
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported
+from gwcv.report.well_answers import in_scenario, well_answers
 from gwcv.results.reading import Results
-
-
-def in_scenario(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The base forecast's name is blank."""
-    return table[table["scenario"].fillna("") == name]
-
-
-def _answers(results: Results, variable: Variable, scenario: str, name: str) -> Table:
-    timeline, found = Timeline(results), variable.of(in_scenario(results.answers, scenario))
-    found = found.sort_values(["chance", "peak"], ascending=False, kind="stable")
-    banded = found["peak_lower"].notna().any()
-    curves = in_scenario(results.scenario_curves, scenario) if scenario else results.curve
-    start, end = curves["time"].min(), curves["time"].max()
-
-    def moment(time: float) -> Cell:
-        """What happens at an end of the curve may really happen beyond it."""
-        cell = timeline.cell(time)
-        text = f"by {cell}" if time <= start else "the end" if time >= end else cell
-        return Cell(text, *cell.values)
-
-    def between(first: float, last: float) -> Cell:
-        return span(moment(first), moment(last))
-
-    columns = {
-        variable.place.capitalize(): found["well"],
-        "Peak": map(variable.cell, found["peak"]),
-    }
-    if banded:
-        columns["Peak, 90% band"] = map(variable.band, found["peak_lower"], found["peak_upper"])
-    if not timeline.steady:
-        columns[timeline.heading("Peak")] = map(moment, found["peak_time"])
-    note = "These are for the whole curve, the record included, and say nothing beyond its end."
-    if variable.limit is not None:
-        columns["First above"] = map(moment, found["first_above"])
-        if banded:
-            edges = found["first_above_lower"], found["first_above_upper"]
-            columns["First above, 90% band"] = map(between, *edges)
-        columns["Last above"] = map(moment, found["last_above"])
-        note += f" The limit is {variable.limit_words}."
-        if banded:
-            members = results.summary["bands"]["members"]
-            columns["Chance above"] = [chance(value, members) for value in found["chance"]]
-            note += " The chance is that of exceeding it after the last sample."
-    elif banded and not timeline.steady:
-        edges = found["peak_time_lower"], found["peak_time_upper"]
-        columns[f"{timeline.heading('Peak')}, 90% band"] = map(between, *edges)
-    caption = f"{variable.label} at each {variable.place}" + f' under "{scenario}"' * bool(scenario)
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table(name, caption, list(columns), rows, note)
 
 
 def answers(results: Results) -> Iterator[Table]:
     for variable in reported(results):
-        if variable.peaks:
-            yield _answers(results, variable, "", f"answers-{variable.slug}")
+        yield from well_answers(results, variable, "", variable.slug)
 
 
 def _beside(
@@ -102,7 +54,9 @@ def by_candidate(results: Results) -> Iterator[Table]:
             end = curve["time"].max()
             own = curve[curve["time"] == end].set_index("well").reindex(columns=_EDGES)
             what = Timeline(results).when(end)
-        values = theirs.max() if variable.peaks else theirs.last(skipna=False)
+        # A candidate in which the well dries has no peak to show.
+        peaks = theirs.max().where(theirs.count() == theirs.size())
+        values = peaks if variable.peaks else theirs.last(skipna=False)
         yield Table(
             f"by-candidate-{variable.slug}",
             f"{variable.label} {what}, by each candidate",
@@ -120,11 +74,13 @@ def scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Ta
     timeline = Timeline(results)
     for variable in reported(results):
         ending = f"scenario-{number}-{variable.slug}"
-        if variable.limit is not None:
-            yield _answers(results, variable, scenario, f"answers-{ending}")
+        if variable.limits:
+            yield from well_answers(results, variable, scenario, ending)
         own = largest_changes(variable, in_scenario(results.scenarios, scenario))
         if own.empty:
             continue
+        own_rows = variable.of(in_scenario(results.scenarios, scenario))
+        dry = own_rows.loc[own_rows["value"].isna(), "well"].unique().tolist()
         theirs = variable.of(in_scenario(results.candidate_scenarios, scenario))
         moments = own[["well", "time"]].astype({"time": float})
         theirs = theirs.merge(moments).set_index(["well", "candidate"])["change"]
@@ -139,5 +95,6 @@ def scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Ta
             f'{variable.label}: the largest change under "{scenario}", by each candidate',
             headings,
             rows,
-            "The scenario less the base forecast, at the time when the reported change is largest.",
+            "The scenario less the base forecast, at the time when the reported change is largest."
+            + (f" There is none at {joined(dry)} while dry." if dry else ""),
         )

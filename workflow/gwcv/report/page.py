@@ -11,6 +11,7 @@ from gwcv.report import (
     answer,
     checks,
     curves,
+    drying,
     fields,
     forecasts,
     ladder,
@@ -37,6 +38,8 @@ SECTIONS: dict[str, tuple[Part, ...]] = {
         ladder.regularisation_paths,
     ),
     "Forecasts": (
+        drying.dry_wells,
+        drying.lost_pumping,
         prose.bands,
         forecasts.answers,
         forecasts.by_candidate,

@@ -23,8 +23,10 @@ _CALIBRATORS = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
 def scope(results: Results) -> str:
     samples = results.samples
     parts = [counted(samples["well"].nunique(), "well"), counted(len(samples), "sample")]
-    if censored := samples["non_detect"].sum():
-        parts.append(counted(censored, "non-detect"))
+    censored = samples.loc[samples["non_detect"], "variable"] == "head"
+    for count, noun in (((~censored).sum(), "non-detect"), (censored.sum(), "dry reading")):
+        if count:
+            parts.append(counted(count, noun))
     parts.append(counted(len(results.folds), "fold"))
     if results.summary["synthetic"]:
         parts.append("synthetic data")
@@ -81,6 +83,9 @@ def bands(results: Results) -> Iterator[str]:
     text = {
         "linear": "The 90% bands come from a linearisation about the chosen fit, and from the "
         "disagreement between candidates.",
+        "fosm": "The 90% bands come from a linearisation in the chosen candidate's own parameters, "
+        "as in PEST's FOSM. They allow for no other candidate and no missing detail, so they are "
+        "too narrow to rely on.",
         "ensemble": f"The 90% bands come from {found['members']:,} models, each refitted to "
         "perturbed samples.",
         "mcmc": f"The 90% bands come from {found['members']:,} draws of the chosen candidate's "

@@ -38,8 +38,10 @@ def by_variable(results: Results) -> Iterator[Table]:
             for row in variable.of(overall).itertuples()
         ],
         "Errors are simulated minus observed, unweighted; below a non-detect's limit there is "
-        "none. Fitted samples are those of the final fit, and held-out ones are pooled over the "
-        "folds. Scaled RMS is a share of the range of all that variable's samples.",
+        "none. Where the model is dry, a head is out by its height above the cell's bottom, and "
+        "other samples are left out. Fitted samples are those of the final fit, and held-out ones "
+        "are pooled over the folds. Scaled RMS is a share of the range of all that variable's "
+        "samples.",
         words=2,
     )
 
@@ -66,8 +68,9 @@ def by_well(results: Results) -> Iterator[Table]:
 def _kinds(results: Results, variable: Variable) -> dict[str, pd.DataFrame]:
     rows = variable.of(results.residuals)
     held_out = rows.assign(simulated=rows["held_out"], residual=rows["held_out_residual"])
-    kinds = {"Fitted": rows[rows["fitted"]], "Held out": held_out.dropna(subset="simulated")}
-    return {name: own for name, own in kinds.items() if len(own)}
+    kinds = {"Fitted": rows[rows["fitted"]], "Held out": held_out}
+    wet = {name: own.dropna(subset="simulated") for name, own in kinds.items()}
+    return {name: own for name, own in wet.items() if len(own)}
 
 
 def _spread_decades(panel: Axes, axes: str, linear_below: float, high: float) -> None:
@@ -88,7 +91,7 @@ def plots(results: Results) -> Iterator[Plate]:
         for name, rows in kinds.items():
             for censored, own in rows.groupby("non_detect"):
                 style = drawing.sample_style("training" if name == "Fitted" else "test", censored)
-                layers.append((name + ", non-detect" * censored, own, style))
+                layers.append((name + f", {variable.censored}" * censored, own, style))
         if not layers:
             continue
         key = [(name, drawing.line(**style)) for name, _, style in layers]
@@ -124,8 +127,8 @@ def plots(results: Results) -> Iterator[Plate]:
         if timed:
             times = variable.of(results.samples)["time"]
             timeline.mark(axes[2], times.min(), times.max())
-        if any("non-detect" in name for name, *_ in layers):
-            caption += " Non-detects are drawn at their detection limit."
+        if any(variable.censored in name for name, *_ in layers):
+            caption += variable.censored_note
         yield Plate(f"residuals-{variable.slug}", figure, caption)
 
 
@@ -134,7 +137,7 @@ def residual_maps(results: Results) -> Iterator[Plate]:
     for variable in sampled(results):
         # Screens at one place would hide each other.
         means = {
-            name: rows.groupby(["x", "y"])["residual"].mean().reset_index()
+            name: rows.groupby(["x", "y"])["residual"].mean().dropna().reset_index()
             for name, rows in _kinds(results, variable).items()
         }
         if not means or max(map(len, means.values())) < 2:

@@ -19,9 +19,15 @@ class Variable:
         self.unit = results.summary["units"].get(name, "")
         self.label = with_unit(results, self.title, name)
         self.limit = results.summary["limits"].get(name)
+        self.lower_limit = results.summary["lower_limits"].get(name)
+        self.limits = [limit for limit in (self.limit, self.lower_limit) if limit is not None]
         self.is_solute = dimension(name) == "concentration"
         # Whether a client asks how high it gets, and not where it ends.
         self.peaks = self.is_solute or name == "drawdown" or self.limit is not None
+        # What it is called when a sample gives only an upper bound, and where that is drawn.
+        self.censored = "dry reading" if name == "head" else "non-detect"
+        bound = "the highest level that they allow" if name == "head" else "their detection limit"
+        self.censored_note = f" {self.censored.capitalize()}s are drawn at {bound}."
         self.place = "gauge" if dimension(name) in ("flow", "mass") or name == "stage" else "well"
         self.slug = slug(results, name)
         sizes = [self.of(t)["value"].abs().max() for t in (results.curve, results.scenario_curves)]
@@ -40,11 +46,23 @@ class Variable:
         return Cell(number(round(value, places)), value)
 
     def band(self, lower: float, upper: float) -> Cell:
+        """A band is open at one end where the well dries."""
+        if pd.isna(lower) != pd.isna(upper):
+            words, end = ("at least", lower) if pd.isna(upper) else ("at most", upper)
+            return Cell(
+                f"{words} {self.cell(end)}", *self.cell(lower).values, *self.cell(upper).values
+            )
         return span(self.cell(lower), self.cell(upper))
 
     @property
-    def limit_words(self) -> str:
-        return f"{self.limit:g} {self.unit}".strip()
+    def passing_words(self) -> str:
+        """Such as "exceed 4 m" or "fall below 12 m"."""
+        sides = {"exceed": self.limit, "fall below": self.lower_limit}
+        return " or ".join(
+            f"{verb} {limit:g} {self.unit}".strip()
+            for verb, limit in sides.items()
+            if limit is not None
+        )
 
     def amount(self, value: float) -> str:
         return f"{self.cell(value)} {self.unit}".strip()
@@ -63,7 +81,7 @@ def slug(results: Results, name: str) -> str:
 def reported(results: Results) -> list[Variable]:
     """The forecast's variables, with the one that a client would ask about first."""
     found = [Variable(results, name) for name in results.summary["reported"]]
-    return sorted(found, key=lambda v: (v.limit is None, not v.is_solute, not v.peaks))
+    return sorted(found, key=lambda v: (not v.limits, not v.is_solute, not v.peaks))
 
 
 def sampled(results: Results) -> list[Variable]:

@@ -180,7 +180,9 @@ def _residuals(outcome: Outcome) -> Iterator[Check]:
     least = np.maximum(_PLUME_DEVIATIONS * misfit.absolute, misfit.observed * misfit.censored)
     in_plume = (simulated > least) | _detected(misfit)
     for variable in np.unique(samples.variable).tolist():
-        mine = samples.variable == variable
+        mine = (samples.variable == variable) & ~np.isnan(simulated)
+        # A reading of "dry" gives no level for the model to be above or below.
+        mine &= ~samples.censored | (variable != "head")
         if dimension(variable) == "concentration":
             mine &= in_plume
         if not mine.any():

@@ -1,10 +1,15 @@
 """Values at probes, as the columns of a table."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from gwcv.monitoring.probes import Probes
 from gwcv.spreadsheet import Columns
 from gwcv.study.calendar import Calendar
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def dates(calendar: Calendar, times: np.ndarray) -> np.ndarray:
@@ -13,6 +18,12 @@ def dates(calendar: Calendar, times: np.ndarray) -> np.ndarray:
     moments = np.datetime64(calendar.origin, "s") + seconds
     whole_days = (moments == moments.astype("datetime64[D]")).all()
     return np.where(np.isnan(times), "", np.datetime_as_string(moments, "D" if whole_days else "s"))
+
+
+def curves_ahead(curves: "pd.DataFrame", samples: "pd.DataFrame") -> "pd.Series":
+    """Which rows of the scenarios' curves come after the last sample, or else at their end."""
+    end = curves.groupby("scenario")["time"].transform("max")
+    return (curves["time"] > samples["time"].max()) | (curves["time"] == end)
 
 
 def at_probes(

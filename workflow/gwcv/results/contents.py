@@ -8,7 +8,7 @@ _TABLES = (
     *("candidate_scenarios", "budgets", "spectrum", "identifiability", "correlations", "surface"),
     *("worth", "checks", "statistics", "inputs", "versions", "truth", "wells", "samples"),
     *("residuals", "held_out", "candidates", "rungs", "folds", "noise", "fits", "history"),
-    *("parameters", "rung_parameters"),
+    *("parameters", "rung_parameters", "dry_wells", "lost_pumping"),
 )
 # The files of one group are replaced together.
 CONTENTS = {

@@ -1,5 +1,6 @@
 """The tables of the scenarios, the water budgets and the forecast's uncertainty."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -48,11 +49,7 @@ def uncertainty_tables(outcome: Outcome) -> dict[str, Columns]:
     answers = dict(stacked(found.answers))
     if calendar.origin:
         for key in [key for key in answers if key.startswith(TIMES)]:
-            name = (
-                key.replace("_time", "_date")
-                if "_time" in key
-                else key.replace("_above", "_above_date")
-            )
+            name = re.sub("_time|(_above|_below|_dry)", r"\1_date", key)
             answers[name] = dates(calendar, np.asarray(answers[key]))
     return {"answers": answers} | {
         name: from_records(found.tables.get(name, [])) or {key: [] for key in columns}

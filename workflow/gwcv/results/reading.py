@@ -11,10 +11,11 @@ import pandas as pd
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
 from gwcv.results.summary import read_summary
+from gwcv.results.upgrading import tables_added_since, upgraded_answers, upgraded_summary
 
 _TEXT = (
     *("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term"),
-    *("detail", "file", "sha256", "version"),
+    *("detail", "file", "sha256", "version", "package", "verdict", "during"),
 )
 _IN_A_NOTEBOOK = {
     "candidates": ["name", "n_parameters", "train_loss", "test_loss", "paired_se", "win_share"],
@@ -37,6 +38,8 @@ class Results:
     candidate_scenarios: pd.DataFrame
     budgets: pd.DataFrame
     answers: pd.DataFrame
+    dry_wells: pd.DataFrame
+    lost_pumping: pd.DataFrame
     spectrum: pd.DataFrame
     identifiability: pd.DataFrame
     correlations: pd.DataFrame
@@ -100,12 +103,16 @@ def read_results(folder: str | Path) -> Results:
     folder = Path(folder)
     finish_swap(folder)
     summary = read_summary(folder)
+    is_early = summary.get("gwcv_version") == "0.1.0"
+    tables = tables_added_since() if is_early else {}
     try:
-        with np.load(folder / "maps.npz") as maps:
-            return Results(
-                summary,
-                dict(maps),
-                *(read_table(folder / f"{f.name}.csv") for f in fields(Results)[2:]),
-            )
+        for name in (f.name for f in fields(Results)[2:] if f.name not in tables):
+            tables[name] = read_table(folder / f"{name}.csv")
+        with np.load(folder / "maps.npz") as stored:
+            maps = dict(stored)
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} is incomplete ({error}). Run the study again.") from None
+    if is_early:
+        tables["answers"] = upgraded_answers(tables)
+        summary = upgraded_summary(summary, tables["answers"])
+    return Results(summary, maps, **tables)

@@ -23,8 +23,9 @@ def statistics_table(outcome: Outcome) -> Columns:
     for variable in np.unique(observed.variable).tolist():
         spread = np.ptp(observed.value[observed.variable == variable]) or np.nan
         for kind, (rows, simulated) in kinds.items():
-            mine = observed.variable[rows] == variable
-            error, value = errors(observed, rows, simulated)[mine], observed.value[rows[mine]]
+            error = errors(observed, rows, simulated)
+            mine = (observed.variable[rows] == variable) & ~np.isnan(error)
+            error, value = error[mine], observed.value[rows[mine]]
             well = site.samples.well[rows[mine]]
             groups = {"": well >= 0} | {site.wells.names[n]: well == n for n in np.unique(well)}
             records += [

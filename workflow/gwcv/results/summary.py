@@ -16,7 +16,8 @@ from gwcv.comparison.scores import Comparison, agreement
 from gwcv.errors import InputError
 from gwcv.forecast.blending import Forecast
 from gwcv.forecast.outlook import Outlook
-from gwcv.residuals import Misfit
+from gwcv.residuals import Misfit, known_mean
+from gwcv.results.drying import drying_cautions
 from gwcv.results.folder import FORMAT_VERSION
 from gwcv.site.engine import Engine
 from gwcv.site.novelty import unseen_stresses
@@ -65,12 +66,15 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
     candidates = tables.candidate_records(comparison, rungs)
     for record, n in zip(candidates, comparison.leaders, strict=True):
         record["forecast_rms"] = _against_truth(site, forecast.by_entry[n])
+    chosen = forecast.by_entry[comparison.chosen][site.sample_rows]
     return {
         "format_version": FORMAT_VERSION,
         "gwcv_version": __version__,
         "selected": comparison.winner.name,
         "headline": verdict.headline(comparison, site.units),
-        "cautions": verdict.cautions(comparison) | _cautions(outcome),
+        "cautions": drying_cautions(site, outcome.outlook, chosen)
+        | verdict.cautions(comparison)
+        | _cautions(outcome),
         "simulator": outcome.engine.simulator.name,
         "simulator_reason": outcome.engine.reason,
         "calibrator": outcome.engine.calibrator.name,
@@ -92,6 +96,7 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
         "unseen_stresses": outcome.unseen_stresses,
         "steady": _is_one_state(site),
         "limits": site.study.limits,
+        "lower_limits": site.study.lower_limits,
         "scenarios": [{"name": s.name, "unseen_stresses": s.unseen} for s in site.scenarios],
         "left_out": [str(rows) for rows in site.left_out],
         "candidates": candidates,
@@ -121,7 +126,8 @@ def _against_truth(site: Site, values: np.ndarray) -> dict[str, float]:
     known = site.is_forecast(site.probes) & np.isfinite(site.truth)
     return {
         variable: float(
-            np.sqrt(np.mean((values - site.truth)[known & (site.probes.variable == variable)] ** 2))
+            known_mean((values - site.truth)[known & (site.probes.variable == variable)] ** 2)
+            ** 0.5
         )
         for variable in np.unique(site.probes.variable[known]).tolist()
     }
@@ -158,6 +164,22 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
         )
     if outcome.assessment.refusal:
         found["bands"] = outcome.assessment.refusal
+    if failed := outcome.assessment.summary["failed_members"]:
+        counts = [
+            f"{count:,} " + (f'under "{name}"' if name else "in the base forecast")
+            for name, count in failed.items()
+        ]
+        found["failed_members"] = (
+            f"Of the {outcome.assessment.summary['members']:,} models behind the bands, some "
+            f"failed: {verdict.joined(counts)}. The bands come from the rest, and may be too "
+            "narrow. Any chance that the failures could change is given as a range."
+        )
+    if gauges := _gauges_against_their_limit(outcome):
+        found["flow_sign"] = (
+            f"The least flow is positive, but the flow at {verdict.joined(gauges)} is negative "
+            'throughout, since flow into the aquifer counts as positive. Set positive = "out" on '
+            'the gauge if the limit is on flow out of it, or "in" to confirm.'
+        )
     if outcome.hold_out_uses > 1:
         found["hold_out"] = (
             f"The final hold-out has been used {outcome.hold_out_uses} times by different studies, "
@@ -173,6 +195,18 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
                 "--simulator modflow."
             )
     return found
+
+
+def _gauges_against_their_limit(outcome: Outcome) -> list[str]:
+    """A least baseflow is positive in a permit, and the baseflow is negative in MODFLOW."""
+    site, found = outcome.site, []
+    for n, gauge in zip(site.wells.features, site.study.gauges, strict=False):
+        flows = outcome.forecast.reported[
+            (site.probes.well == n) & (site.probes.variable == "flow")
+        ]
+        if len(flows) and (flows < 0).all() and "positive" not in gauge.model_fields_set:
+            found.append(gauge.name)
+    return found if site.study.lower_limits.get("flow", 0) > 0 else []
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ from gwcv.comparison import tables
 from gwcv.residuals import errors
 from gwcv.results.checks import check_table
 from gwcv.results.columns import at_probes
+from gwcv.results.drying import drying_tables
 from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
 from gwcv.results.maps import conductivity_maps, field_maps, site_maps
 from gwcv.results.provenance import input_table, version_table
@@ -45,6 +46,7 @@ def write_results(folder: Path, outcome: Outcome) -> None:
         },
         **scenario_tables(outcome),
         **uncertainty_tables(outcome),
+        **drying_tables(site, outcome.outlook),
         "budgets": budget_table(outcome.outlook.budgets),
         "checks": check_table(outcome),
         "statistics": statistics_table(outcome),
@@ -116,7 +118,7 @@ def _held_out(outcome: Outcome) -> Columns:
 
 
 def _folds(outcome: Outcome) -> Columns:
-    samples = outcome.site.samples
+    samples, time = outcome.site.samples, outcome.plan.splitter.time
     return from_records(
         [
             {"fold": fold.name}
@@ -124,8 +126,8 @@ def _folds(outcome: Outcome) -> Columns:
                 kind: {
                     "samples": len(rows),
                     "wells": len(np.unique(samples.well[rows])),
-                    "from": samples.time[rows].min(),
-                    "until": samples.time[rows].max(),
+                    "from": time[rows].min(),
+                    "until": time[rows].max(),
                 }
                 for kind, rows in (("train", fold.train), ("test", fold.test))
             }

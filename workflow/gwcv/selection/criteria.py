@@ -34,5 +34,7 @@ def criteria(
 
 
 def r_squared(errors: np.ndarray, observed: np.ndarray) -> float:
+    """Errors that are unknown, because the model is dry, are left out."""
+    errors, observed = errors[~np.isnan(errors)], observed[~np.isnan(errors)]
     spread = np.var(observed) if len(observed) else 0.0
     return float(1 - np.mean(errors**2) / spread) if spread > 0 else np.nan

@@ -70,10 +70,4 @@ class ProgramSimulator:
             longer = self.probes.time.max() / max(self.probes.time[rows].max(), 1e-300)
             self.time_limit = max(60, 30 * run.seconds * min(longer, 100))
             self.workplace.patience = self.workplace.patience or max(600, 3000 * run.seconds)
-        values = np.asarray(run.found)[np.searchsorted(covered, rows)]
-        for row in rows[~np.isfinite(values) & (rows < self.probes.required)]:
-            return RunError(
-                f"the model has no value for {self.probes.describe(row)}, whose cell is dry. Move "
-                "the screen to a wet layer or leave the well out"
-            )
-        return values
+        return np.asarray(run.found)[np.searchsorted(covered, rows)]

@@ -28,7 +28,10 @@ class Simulator(Protocol):
         """The relative change of a parameter that stands clear of the output's rounding."""
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
-        """For each set of properties, the values at these rows or the reason for failure."""
+        """For each set of properties, the values at these rows or the reason for failure.
+
+        A value is NaN where its well is dry.
+        """
 
 
 class AquiferSimulator(Simulator, Protocol):

@@ -124,12 +124,14 @@ class Engine:
         """The largest gap in each variable, over the head range or the peak concentration."""
         found = {}
         for variable in np.unique(self.site.probes.variable[rows]).tolist():
-            mine = self.site.probes.variable[rows] == variable
+            mine = (self.site.probes.variable[rows] == variable) & ~np.isnan(builtin + real)
+            if not mine.any():
+                continue
             scale = (
                 np.ptp(real[mine]) if variable in ("head", "stage") else np.abs(real[mine]).max()
             )
             found[variable] = float(
-                np.nanmax(np.abs(builtin - real)[mine]) / (scale or np.abs(real[mine]).max() or 1)
+                np.abs(builtin - real)[mine].max() / (scale or np.abs(real[mine]).max() or 1)
             )
         return found
 

@@ -1,7 +1,7 @@
 """Turn variables at wells and gauges into probes of any deck on the study's grid."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,7 +73,8 @@ class Network:
             places[mine] = wells.number(pair.well, key), wells.number(pair.minus, key)
         used = slice(2 if sign[:, 1].any() else 1)
         terms = Terms(tuple(names), *(a[:, used] for a in (quantity, places, times, sign)))
-        return Probes(*rows, wells.names, *_with_groups(wells, groups), required, terms)
+        cells, weights, screened = _with_groups(wells, groups)
+        return Probes(*rows, wells.names, cells, weights, required, terms, screened)
 
     def everywhere(self, deck: Deck, variables: Sequence[str], times: np.ndarray) -> Probes:
         """Each active cell as a well of its own, for maps."""
@@ -83,20 +84,18 @@ class Network:
             time, cell = np.meshgrid(times, active, indexing="ij")
             parts.append((np.full(cell.size, code), cell.ravel(), time.ravel()))
         codes, cell_of, time_of = map(np.concatenate, zip(*parts, strict=True))
-        columns = (a[:, None] for a in (codes, cell_of, time_of, np.ones(len(codes))))
-        terms = Terms(tuple(map(self._field, variables)), *columns)
-        cells = np.arange(self.grid.size)[:, None]
-        rows = np.array(variables)[codes], cell_of, time_of
-        return Probes(*rows, np.zeros(0, str), cells, np.ones(cells.shape), 0, terms)
+        probes = Probes.in_cells(list(map(self._field, variables)), codes, cell_of, time_of)
+        return replace(probes, variable=np.array(variables)[codes])
 
 
-def _with_groups(wells: Wells, groups: Mapping[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The wells' cells and weights, with a gauge's own cells in its row."""
+def _with_groups(wells: Wells, groups: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
+    """The wells' cells, weights and screened cells, with a gauge's own cells in its row."""
     width = max([wells.cells.shape[1], *map(len, groups.values())])
     more = (0, 0), (0, width - wells.cells.shape[1])
     cells, weights = np.pad(wells.cells, more, "edge"), np.pad(wells.weights, more)
+    screened = np.pad(wells.screened, more)
     for n, group in groups.items():
         if len(group):
             cells[n] = np.pad(group, (0, width - len(group)), "edge")
-            weights[n] = np.arange(width) < len(group)
-    return cells, weights
+            weights[n] = screened[n] = np.arange(width) < len(group)
+    return cells, weights, screened

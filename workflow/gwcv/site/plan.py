@@ -7,6 +7,7 @@ import numpy as np
 from gwcv.candidates.ladder import build_ladder
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
+from gwcv.decks.timing import first_reaching, period_ends
 from gwcv.errors import InputError
 from gwcv.residuals import Noise
 from gwcv.selection.splits import Fold
@@ -14,7 +15,7 @@ from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
 from gwcv.site.folds import Splitter, final_hold_out
 from gwcv.site.reading import Site
-from gwcv.study.variables import dimension
+from gwcv.study.variables import basis, dimension, spoken
 from gwcv.synthetic.sampling import with_noise
 
 MOST_FITS = 100_000
@@ -47,7 +48,7 @@ def make_plan(site: Site) -> Plan:
         study.validation,
         site.calendar,
         site.observed,
-        samples.time,
+        _time_for_folds(site),
         wells.x[samples.well],
         wells.y[samples.well],
     )
@@ -68,6 +69,21 @@ def make_plan(site: Site) -> Plan:
     return Plan(rungs, splitter, folds, usable, np.flatnonzero(held))
 
 
+def _time_for_folds(site: Site) -> np.ndarray:
+    """A steady state holds for the whole of its period, whatever day its one round was taken on.
+
+    Beside samples that do vary in time, such a round belongs to the period's start.
+    """
+    samples, periods = site.samples, site.deck.periods
+    starts = np.append(0.0, period_ends(periods))
+    period, steady = first_reaching(starts[1:], samples.time), np.zeros(len(samples), bool)
+    for variable in np.unique(samples.variable).tolist():
+        mine = samples.variable == variable
+        one_round = len(np.unique(samples.well[mine])) == mine.sum() and not np.ptp(period[mine])
+        steady[mine] = one_round and basis(variable) == "head" and periods[period[mine][0]].steady
+    return samples.time if steady.all() else np.where(steady, starts[period], samples.time)
+
+
 def sampled(site: Site, engine: Engine) -> Site:
     """A synthetic study's site once its truth has been run; any other as it is."""
     settings = site.study.synthetic
@@ -76,11 +92,16 @@ def sampled(site: Site, engine: Engine) -> Site:
     truth = engine.first_run({}, np.arange(len(site.probes)), engine.forecaster)
     levels = {name: settings.noise.of(name) for name in site.study.variables}
     noise = {name: Noise(level.absolute, level.relative) for name, level in levels.items() if level}
-    return replace(
-        site,
-        samples=with_noise(site.samples, truth[site.sample_rows], noise, settings.seed),
-        truth=truth,
-    )
+    samples = with_noise(site.samples, truth[site.sample_rows], noise, settings.seed)
+    dry = np.isnan(samples.value)
+    for row in np.flatnonzero(dry & (samples.variable != "head")):
+        raise InputError(
+            f"{site.wells.names[samples.well[row]]} is dry at time {samples.time[row]:g}, so it "
+            f"gives no {spoken(samples.variable[row])} to sample. Deepen its screen, or list it in "
+            "observations.exclude."
+        )
+    value = np.where(dry, site.wells.dry_levels(site.grid)[samples.well], samples.value)
+    return replace(site, samples=replace(samples, value=value, censored=dry), truth=truth)
 
 
 def check_signs(site: Site, starting: np.ndarray) -> None:
@@ -88,16 +109,19 @@ def check_signs(site: Site, starting: np.ndarray) -> None:
     samples = site.samples
     for n, gauge in zip(site.wells.features, site.study.gauges, strict=False):
         mine = (samples.well == n) & (samples.variable == "flow")
-        opposed = samples.value[mine].sum() * starting[mine].sum() < 0
+        opposed = samples.value[mine].sum() * np.nansum(starting[mine]) < 0
         if opposed and "positive" not in gauge.model_fields_set:
             raise InputError(
                 f'The flows of gauge "{gauge.name}" average {samples.value[mine].mean():.4g}, but '
-                f"the deck gives {starting[mine].mean():.4g}, with flow into the aquifer positive. "
-                'Set positive = "out" if yours are positive out of it, or "in" to confirm.'
+                f"the deck gives {np.nanmean(starting[mine]):.4g}, with flow into the aquifer "
+                'positive. Set positive = "out" if yours are positive out of it, or "in" to '
+                "confirm."
             )
 
 
-def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
+def make_contest(
+    site: Site, plan: Plan, simulator: Simulator, wetter_factor: float | None = None
+) -> Contest:
     study = site.study
     given = {v: study.errors.of(v) for v in np.unique(site.samples.variable).tolist()}
     return Contest(
@@ -116,4 +140,5 @@ def make_contest(site: Site, plan: Plan, simulator: Simulator) -> Contest:
         study.calibration.iterations,
         study.validation.seed,
         bool(study.candidates),
+        wetter_factor,
     )

@@ -98,7 +98,9 @@ class Site:
         estimated = [name for name in self.study.solutes if self.study.errors.of(name) is None]
         censored = samples.censored | (np.isin(samples.variable, estimated) & (samples.value == 0))
         sites = self.wells.sites[samples.well]
-        return Observed(samples.variable, samples.value, censored, sites, samples.error)
+        bottoms = self.grid.bottom.flat[self.wells.lowest_cells[samples.well]]
+        floor = np.where(samples.variable == "head", bottoms, np.nan)
+        return Observed(samples.variable, samples.value, censored, sites, samples.error, floor)
 
 
 def read_site(study: Study) -> Site:
@@ -119,7 +121,8 @@ def read_site(study: Study) -> Site:
     if study.synthetic:
         samples = _scheduled(study, base.deck, wells, calendar, ends)
     else:
-        samples = tables.samples(deck, ends)
+        in_order = study.validation.scheme not in ("blocked-k-fold", "shuffle-split")
+        samples = tables.samples(deck, ends, in_order)
     reference = calendar.model_time(study.observations.reference_time, "reference_time")
     if not 0 <= reference <= base.times[-1]:
         raise InputError("observations.reference_time lies outside the model's times. Correct it.")
@@ -147,13 +150,14 @@ def read_site(study: Study) -> Site:
 def _reported(study: Study, wells: Wells, sampled: list[str]) -> list[str]:
     featured = {variable for own in wells.features.values() for variable in own}
     asked = [study.variable_called(name, "") for name in study.forecast.variables or ()]
-    for variable in {*asked, *sampled} - featured:
+    limited = {*study.limits, *study.lower_limits}
+    for variable in {*asked, *sampled, *limited} - featured:
         if dimension(variable) in ("flow", "mass") or variable in ("stage", "head_difference"):
             raise InputError(
                 f"The study needs {variable}, but nothing measures it. Add an entry to [[gauges]] "
                 "or [[differences]]."
             )
-    return sorted(asked or {*sampled, *featured})
+    return sorted({*(asked or {*sampled, *featured}), *limited})
 
 
 def _scheduled(

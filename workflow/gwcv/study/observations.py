@@ -20,7 +20,7 @@ Quantity = Literal[
 ]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Annotated[Literal["point", "comma"], AnyCase]
-Meaning = Literal["use", "non-detect", "leave-out"]
+Meaning = Literal["use", "non-detect", "dry", "leave-out"]
 
 
 class WellColumns(Table):
@@ -125,10 +125,10 @@ class SampleTable(Table):
     detection_limit: Positive | None = None
     """The limit, in the model's unit, of non-detects for which the table gives none."""
     missing: list[str | float] = []
-    """Values that mean "no reading", beyond the usual ones such as a blank, NA, dry and -9999."""
+    """Values that mean "no reading", beyond the usual ones such as a blank, NA and -9999."""
     qualifiers: dict[str, Annotated[Meaning, AnyCase]] = {}
     """What codes mean, beyond or in place of the usual ones: `{ P = "leave-out", X = "use" }`.
-    The third meaning is "non-detect".
+    The other meanings are "non-detect" and, for a water level, "dry".
     """
     steady_period: Count | None = None
     """Compare heads of any date with this steady stress period, counted from 1. Each well's

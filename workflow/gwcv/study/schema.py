@@ -187,7 +187,9 @@ class Forecast(Table):
     trained.
     """
     variables: list[str] | None = None
-    """By default, those that were sampled and those of the gauges and differences."""
+    """By default, those that were sampled and those of the gauges and differences. A variable that
+    has a limit is always forecast.
+    """
     points: list[Point] = []
     """Places to forecast that have no samples. A row in the wells table does the same."""
     maps: list[Moment] | None = None
@@ -196,6 +198,8 @@ class Forecast(Table):
     """A limit for each variable, such as `{ concentration = 250 }`. The results then say when it
     is exceeded, and how likely that is.
     """
+    lower_limits: dict[str, float] = {}
+    """As `limits`, for a least head, stage or flow, such as `{ head = 12.5 }`."""
     hold_last_period: bool = False
     """Hold the last period's stresses, to forecast past the deck's end."""
 
@@ -255,6 +259,10 @@ class Study(Table):
     def limits(self) -> dict[str, float]:
         return {self.variable_called(k, ""): v for k, v in self.forecast.limits.items()}
 
+    @property
+    def lower_limits(self) -> dict[str, float]:
+        return {self.variable_called(k, ""): v for k, v in self.forecast.lower_limits.items()}
+
     def variable_called(self, name: str, key: str) -> str:
         known = {variable.casefold(): variable for variable in self.variables}
         for spelling in (name, name.replace("-", "_").replace(" ", "_")):
@@ -266,8 +274,12 @@ class Study(Table):
     def _consistent(self) -> Self:
         for name in self.forecast.variables or ():
             self.variable_called(name, "forecast.variables")
-        for name in self.forecast.limits:
-            self.variable_called(name, "forecast.limits")
+        for key in ("limits", "lower_limits"):
+            for name in getattr(self.forecast, key):
+                self.variable_called(name, f"forecast.{key}")
+        for name, least in self.lower_limits.items():
+            if least >= self.limits.get(name, float("inf")):
+                raise ValueError(f"the lower limit of {name} is not below its limit. Correct one")
         noises = [self.errors, *([self.synthetic.noise] if self.synthetic else [])]
         for name in {n for noise in noises for n in noise.species} - set(self.model.species):
             raise ValueError(f"noise is given for {name}, which is not in model.species. Add it")

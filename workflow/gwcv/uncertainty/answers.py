@@ -1,36 +1,73 @@
-"""What a client asks of each curve: how high, when, and how likely to pass a limit."""
+"""What a client asks of each curve: how high or low, when, and how likely to pass a limit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from gwcv.monitoring.probes import Probes
 from gwcv.spreadsheet import Columns
+from gwcv.uncertainty.limits import DRIES_FIRST, PASSES, WITHIN, Limits, quotable
 from gwcv.uncertainty.spread import Spread, in_parts, quantiles
 
-TIMES = ("peak_time", "first_above", "last_above")
+# The names of the measures towards each limit. The first three of each have a band.
+_UPWARDS = ("peak", "peak_time", "first_above", "last_above")
+_DOWNWARDS = ("lowest", "lowest_time", "first_below", "last_below")
+TIMES = (*_UPWARDS[1:], *_DOWNWARDS[1:], "first_dry")
 
 
-def crossing(times: np.ndarray, curves: np.ndarray, limit: np.ndarray) -> np.ndarray:
-    """When each curve, along the last axis, first stands above its limit; infinite if never."""
+def crossing(
+    times: np.ndarray, curves: np.ndarray, limit: np.ndarray, dry: np.ndarray | None = None
+) -> np.ndarray:
+    """When each curve, along the last axis, first stands above its limit; infinite if never.
+
+    The time is interpolated, but not to or from a value that is only the bound of a `dry` well.
+    """
     above = curves > limit[:, None]
     after = above.argmax(axis=-1)
     before = np.maximum(after - 1, 0)
-    low, high = (np.take_along_axis(curves, n[..., None], -1)[..., 0] for n in (before, after))
+    known = curves if dry is None else np.where(dry, np.nan, curves)
+    low, high = (np.take_along_axis(known, n[..., None], -1)[..., 0] for n in (before, after))
     share = np.divide(limit - low, high - low, out=np.ones(low.shape), where=high > low)
-    return np.where(
-        above.any(axis=-1), times[before] + share * (times[after] - times[before]), np.inf
-    )
+    time = np.where(share < 1, times[before] + share * (times[after] - times[before]), times[after])
+    return np.where(above.any(axis=-1), time, np.inf)
 
 
-def _measures(times: np.ndarray, curves: np.ndarray, limit: np.ndarray) -> dict[str, np.ndarray]:
-    peak, wet = np.fmax.reduce(curves, axis=-1), np.nan_to_num(curves, nan=-np.inf)
-    return {
-        "peak": peak,
-        "peak_time": np.where(np.isnan(peak), np.nan, times[wet.argmax(axis=-1)]),
-        "first_above": crossing(times, curves, limit),
-        "last_above": crossing(times[::-1], curves[..., ::-1], limit),
-    }
+def _measures(
+    times: np.ndarray, least: np.ndarray, dry: np.ndarray, limit: np.ndarray
+) -> list[np.ndarray]:
+    """The peak, its time, and the first and last time above the limit, given each value's least."""
+    peak = least.max(axis=-1)
+    known = np.isfinite(peak)
+    return [
+        np.where(known, peak, np.nan),
+        np.where(known, times[least.argmax(axis=-1)], np.nan),
+        crossing(times, least, limit, dry),
+        crossing(times[::-1], least[..., ::-1], limit, dry[..., ::-1]),
+    ]
+
+
+def _both_ways(times: np.ndarray, curves: np.ndarray, limits: Limits) -> dict[str, np.ndarray]:
+    (least, most), dry = limits.ranges(curves), np.isnan(curves)
+    upwards = _measures(times, least, dry, limits.upper[:, 0])
+    downwards = _measures(times, -most, dry, -limits.lower[:, 0])
+    downwards[0] = -downwards[0]
+    return dict(zip(_UPWARDS + _DOWNWARDS, upwards + downwards, strict=True))
+
+
+def _banded(found: dict[str, np.ndarray], members: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The bands about the reported measures, which always take them in."""
+    bands = {}
+    for name in (*_UPWARDS[:3], *_DOWNWARDS[:3]):
+        lower, upper = quantiles(members[name]) if members else np.full((2, 1), np.nan)
+        bands[f"{name}_lower"] = np.minimum(lower, found[name])
+        bands[f"{name}_upper"] = np.maximum(upper, found[name])
+    # Nothing shows how far a well goes once it is dry, nor when in its step it dried.
+    for edge in ("peak_upper", "lowest_lower"):
+        bands[edge][np.isfinite(found["first_dry"])] = np.nan
+    for name, edge in product(("first_above", "first_below"), ("lower", "upper")):
+        bands[f"{name}_{edge}"][found[name] == found["first_dry"]] = np.nan
+    return bands
 
 
 def answers(
@@ -38,7 +75,7 @@ def answers(
     reported: np.ndarray,
     spread: Spread | None,
     is_ahead: np.ndarray,
-    limits: Mapping[str, float],
+    limits: Limits,
     variances: np.ndarray,
 ) -> Iterator[Columns]:
     """`variances` holds each row's unconstrained variance, and its whole one."""
@@ -46,20 +83,26 @@ def answers(
     rows = np.arange(probes.required, len(probes)).reshape(-1, len(times))
     rows = rows[is_ahead[rows].any(axis=1)]
     for part, members in in_parts(spread, rows) if spread else [(rows, None)]:
-        variable, ahead = probes.variable[part[:, 0]], is_ahead[part]
-        limit = np.array([limits.get(name, np.nan) for name in variable.tolist()])
-        found = _measures(times, reported[part], limit) | {"limit": limit}
-        possible = {} if members is None else _measures(times, members, limit)
-        blank = np.full(len(part), np.nan)
-        for name in ("peak", "peak_time", "first_above"):
-            lower, upper = quantiles(possible[name]) if possible else (blank, blank)
-            found[f"{name}_lower"] = np.minimum(lower, found[name])
-            found[f"{name}_upper"] = np.maximum(upper, found[name])
-        found["chance"] = blank
-        if members is not None:
-            passed = ((members > limit[:, None]) & ahead).any(axis=-1).mean(axis=0)
-            found["chance"] = np.where(np.isnan(limit), np.nan, passed)
+        own, ahead, blank = limits.take(part), is_ahead[part], np.full(len(part), np.nan)
+        found, dry = _both_ways(times, reported[part], own), np.isnan(reported[part]) & (times > 0)
+        found["first_dry"] = np.where(dry.any(axis=-1), times[dry.argmax(axis=-1)], np.nan)
+        found |= {"limit": own.upper[:, 0], "lower_limit": own.lower[:, 0]}
+        sure, possible = ((p & ahead).any(axis=-1) for p in own.passed(reported[part]))
+        verdict = np.select([~own.apply[:, 0], sure, possible], ["", PASSES, DRIES_FIRST], WITHIN)
+        measured, least, most = {}, blank, blank
+        if spread and members is not None:
+            measured = _both_ways(times, members[~spread.failed], own)
+            least, most = (
+                np.where(np.isin(verdict, (PASSES, WITHIN)), (p & ahead).any(-1).mean(0), np.nan)
+                for p in own.passed(members, spread.failed)
+            )
+        found |= _banded(found, measured)
+        found |= {"chance": quotable(least, most), "chance_lower": least, "chance_upper": most}
         loose, whole = (variances[:, part] * ahead).sum(axis=-1)
         found["unconstrained"] = np.divide(loose, whole, out=blank.copy(), where=whole > 0)
-        named = {"well": probes.well_names[probes.well[part[:, 0]]], "variable": variable}
-        yield named | {key: np.where(np.isinf(v), np.nan, v) for key, v in found.items()}
+        named = {
+            "well": probes.well_names[probes.well[part[:, 0]]],
+            "variable": probes.variable[part[:, 0]],
+        }
+        numbers = {key: np.where(np.isinf(values), np.nan, values) for key, values in found.items()}
+        yield named | numbers | {"verdict": verdict}

@@ -21,10 +21,11 @@ from gwcv.spreadsheet import Columns
 from gwcv.uncertainty import mcmc
 from gwcv.uncertainty.answers import answers
 from gwcv.uncertainty.ensemble import ensemble
+from gwcv.uncertainty.limits import DryRange, Limits
 from gwcv.uncertainty.linear import Linearisation
 from gwcv.uncertainty.posterior import DETAIL_SPREADS
 from gwcv.uncertainty.sloppiness import Sloppiness
-from gwcv.uncertainty.spread import SampledSpread, Spread, band, chance_above
+from gwcv.uncertainty.spread import SampledSpread, Spread, band, chance_of_passing
 from gwcv.uncertainty.worth import Worth, variances
 
 # A new well is valued as this many readings at the time of the last sample.
@@ -33,7 +34,10 @@ _NEW_READINGS = 4
 
 @dataclass
 class Assessment:
-    """`bands` holds further columns for each scenario's rows; the base forecast's name is blank."""
+    """`bands` holds further columns for each scenario's rows; the base forecast's name is blank.
+
+    `members` are the models of an ensemble or a chain, less those whose fit failed.
+    """
 
     summary: Record
     bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
@@ -50,12 +54,20 @@ def assess(
     """The maps of chance and of worth serve only the report, and are made only if `full`."""
     settings = engine.site.study.uncertainty
     found = Assessment(
-        {"method": settings.method, "members": 0, "detail_spread": None, "surface": None}
+        {
+            "method": settings.method,
+            "members": 0,
+            "failed_members": {},
+            "detail_spread": None,
+            "surface": None,
+        }
     )
     _add_sloppiness(found, engine, comparison)
     if settings.method == "none":
         for name, course in outlook.courses.items():
-            found.answers += _answers(engine, name, course, None, np.zeros((2, len(course.probes))))
+            found.answers += _answers(
+                engine, outlook, name, None, np.zeros((2, len(course.probes)))
+            )
         return found
     workshop.progress.stage("Finding the bands")
     linear = Linearisation(engine, comparison, outlook.base, workshop)
@@ -109,12 +121,19 @@ def _add_members(
         found.summary |= {"detail_spread": None, "noise_factor": np.median(chain.noise_factors)}
 
 
+def _dry_range(engine: Engine, outlook: Outlook, name: str) -> DryRange:
+    site, probes = engine.site, outlook.courses[name].probes
+    level, reference = site.wells.dry_levels(site.grid), outlook.drying[name].reference_head
+    return DryRange.of(probes.variable, level[probes.well], reference[probes.well])
+
+
 def _answers(
-    engine: Engine, name: str, course: Course, spread: Spread | None, variance: np.ndarray
+    engine: Engine, outlook: Outlook, name: str, spread: Spread | None, variance: np.ndarray
 ) -> Iterator[Columns]:
-    site, probes = engine.site, course.probes
-    ahead, limits = site.is_ahead(probes), site.study.limits
-    for part in answers(probes, course.forecast.reported, spread, ahead, limits, variance):
+    site, course = engine.site, outlook.courses[name]
+    probes, reported = course.probes, course.forecast.reported
+    limits = Limits.of(site.study, probes.variable, _dry_range(engine, outlook, name))
+    for part in answers(probes, reported, spread, site.is_ahead(probes), limits, variance):
         yield {"scenario": np.full(len(part["well"]), name), **part}
 
 
@@ -135,15 +154,20 @@ class _Bands:
             return self.linear.spread(course.probes, course.forecast, slopes)
         rows, progress = np.arange(len(course.probes)), self.workshop.progress
 
-        def run(member: Properties) -> np.ndarray:
+        def run(member: Properties) -> np.ndarray | RunError:
             progress.model_runs(1)
-            (values,) = course.simulator.run([member], rows)
-            return np.full(len(rows), np.nan) if isinstance(values, RunError) else values
+            return course.simulator.run([member], rows)[0]
 
         progress.stage("Running the members", len(self.members))
         jobs = {n: Job(partial(run, member)) for n, member in enumerate(self.members)}
         done = run_graph(jobs, self.workshop.jobs, progress)
-        return SampledSpread(np.array([done[n] for n in jobs]))
+        # The members whose fit failed have no run, but they count all the same.
+        count = self.engine.site.study.uncertainty.members
+        values, failed = np.full((count, len(rows)), np.nan), np.ones(count, bool)
+        for n, outcome in done.items():
+            if not isinstance(outcome, RunError):
+                values[n], failed[n] = outcome, False
+        return SampledSpread(values, failed)
 
     def add_to(self, found: Assessment, outlook: Outlook) -> Worth:
         site, linear = self.engine.site, self.linear
@@ -158,15 +182,19 @@ class _Bands:
                 spread = self._spread(course, slopes)
             probes, reported = course.probes, course.forecast.reported
             rows, ahead = np.arange(probes.required, len(probes)), site.is_ahead(probes)
+            dry = _dry_range(self.engine, outlook, name)
+            if spread.failed.any():
+                found.summary["failed_members"][name] = int(spread.failed.sum())
             found.bands[name] = dict(
-                zip(("lower", "upper"), band(spread, reported, rows), strict=True)
+                zip(("lower", "upper"), band(spread, reported, rows, dry), strict=True)
             )
             found.answers += _answers(
-                self.engine, name, course, spread, variances(linear.posterior, slopes)
+                self.engine, outlook, name, spread, variances(linear.posterior, slopes)
             )
             if scenario:
                 change = scenario.change(reported, outlook.base.reported)
-                edges = band(spread.less(base, scenario.base_rows), change, rows)
+                dry = dry.less(outlook.base.reported[scenario.base_rows])
+                edges = band(spread.less(base, scenario.base_rows), change, rows, dry)
                 found.bands[name] |= dict(zip(("change_lower", "change_upper"), edges, strict=True))
                 slopes = slopes - linear.base_slopes[scenario.base_rows]
                 ahead &= scenario.base_rows >= 0
@@ -176,13 +204,14 @@ class _Bands:
     def chance_maps(self, outlook: Outlook) -> Iterator[Field]:
         site = self.engine.site
         for name, course in outlook.mapped.items():
-            limits = np.full(len(course.probes), np.nan)
-            for variable, limit in site.study.limits.items():
-                limits[course.probes.variable == variable] = limit
-            if np.isfinite(limits).any():
-                chance = chance_above(self._spread(course), limits)
-                maps = as_fields(site, name, "chance", course.probes, chance)
-                yield from (one for one in maps if one.variable in site.study.limits)
+            probes, limited = course.probes, {*site.study.limits, *site.study.lower_limits}
+            bottom = site.grid.bottom.flat[probes.well]
+            dry = DryRange.of(probes.variable, bottom, np.full(len(probes), np.nan))
+            limits = Limits.of(site.study, probes.variable, dry)
+            if limits.apply.any():
+                chance = chance_of_passing(self._spread(course), limits)
+                maps = as_fields(site, name, "chance", probes, chance)
+                yield from (one for one in maps if one.variable in limited)
 
 
 def _worth_maps(engine: Engine, linear: Linearisation, worth: Worth) -> list[Field]:
@@ -202,5 +231,6 @@ def _worth_maps(engine: Engine, linear: Linearisation, worth: Worth) -> list[Fie
             linear.misfit.absolute[site.samples.variable[linear.misfit.rows] == variable]
         )
         error[mine] = np.hypot(own, level.relative * values[mine]) / np.sqrt(_NEW_READINGS)
-    gains = worth.of_new(linear.slopes(simulator, values) / error[:, None])
+    gains = worth.of_new(linear.slopes(simulator, values) / np.nan_to_num(error, nan=1)[:, None])
+    gains[np.isnan(values)] = np.nan
     return as_fields(site, "", "worth", probes, gains)

@@ -72,12 +72,12 @@ class Linearisation:
         entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]
         entries = [self.comparison.chosen] if self._plain else entries
         forecasts = np.array([forecast.by_entry[n] for n in entries])
-        forecasts = np.where(np.isnan(forecasts), forecast.reported, forecasts)
         picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
         # The samples are left out of each variable's scale, since a scenario has none.
         variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
+        failed = np.isin(entries, list(forecast.failed))[picks]
         return LinearSpread(
-            variable, forecasts, anchor, slopes, picks, self._departures, not self._plain
+            variable, forecasts, anchor, slopes, picks, self._departures, failed, not self._plain
         )
 
 

@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from gwcv.study.variables import dimension
+from gwcv.uncertainty.limits import DryRange, Limits, quotable
 
 BAND = (0.05, 0.95)
 # Values spread in proportion to their size, down to this share of the variable's largest.
@@ -20,8 +21,12 @@ class Spread(Protocol):
     def __len__(self) -> int:
         """The number of members."""
 
+    @property
+    def failed(self) -> np.ndarray:
+        """Which members could not be run."""
+
     def at(self, rows: np.ndarray) -> np.ndarray:
-        """[member, row]"""
+        """[member, row], NaN where the well is dry or the member failed."""
 
     def less(self, base: Self, rows: np.ndarray) -> Self:
         """Each member's change from its own value at those rows of the base forecast."""
@@ -30,6 +35,7 @@ class Spread(Protocol):
 @dataclass(frozen=True)
 class SampledSpread:
     values: np.ndarray
+    failed: np.ndarray
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,7 +44,7 @@ class SampledSpread:
         return self.values[:, rows]
 
     def less(self, base: "SampledSpread", rows: np.ndarray) -> "SampledSpread":
-        return SampledSpread(self.values - base.values[:, rows])
+        return SampledSpread(self.values - base.values[:, rows], self.failed | base.failed)
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class LinearSpread:
     slopes: np.ndarray
     picks: np.ndarray
     departures: np.ndarray
+    failed: np.ndarray
     curved: bool = True
     is_change: bool = False
 
@@ -76,7 +83,8 @@ class LinearSpread:
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         knee, floor = (scale[rows] for scale in self._scales)
-        moves = self.departures @ self.slopes[rows].T / np.hypot(knee, self.anchor[rows])
+        anchor = np.nan_to_num(self.anchor[rows])
+        moves = self.departures @ self.slopes[rows].T / np.hypot(knee, anchor)
         centres = np.arcsinh(self.forecasts[:, rows] / knee)[self.picks]
         return np.maximum(knee * np.sinh(centres + np.clip(moves, -10, 10)), floor)
 
@@ -86,6 +94,7 @@ class LinearSpread:
             forecasts=self.forecasts - base.forecasts[:, rows],
             anchor=self.anchor - base.anchor[rows],
             slopes=self.slopes - base.slopes[rows],
+            failed=self.failed | base.failed,
             is_change=True,
         )
 
@@ -99,21 +108,38 @@ def in_parts(spread: Spread, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.
 
 def quantiles(values: np.ndarray) -> np.ndarray:
     """The band over the first axis, among the members that have a value."""
+    if not len(values):
+        return np.full((2, *values.shape[1:]), np.nan)
     ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
     places = np.multiply.outer(BAND, np.maximum(count - 1, 0)).round().astype(int)
     return np.take_along_axis(ordered, places, axis=0)
 
 
-def band(spread: Spread, reported: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """It always takes in the reported value. Other rows are NaN."""
+def band(
+    spread: Spread, reported: np.ndarray, rows: np.ndarray, dry: DryRange
+) -> tuple[np.ndarray, np.ndarray]:
+    """The band at these rows, which always takes in the reported value. Other rows are NaN.
+
+    A member whose well is dry counts as having fallen at least as far as any other. Members that
+    failed are left out.
+    """
     found = np.full((2, len(reported)), np.nan)
     for part, values in in_parts(spread, rows):
+        values = values[~spread.failed] if spread.failed.any() else values
+        if (is_dry := np.isnan(values)).any():
+            least, most = dry.least[part], dry.most[part]
+            highest = np.fmax(np.fmax.reduce(values, initial=np.nan), least)
+            lowest = np.fmin(np.fmin.reduce(values, initial=np.nan), most)
+            farthest = np.select([np.isfinite(least), np.isfinite(most)], [highest, lowest], np.nan)
+            values = np.where(is_dry, farthest, values)
         found[:, part] = quantiles(values)
     return np.minimum(found[0], reported), np.maximum(found[1], reported)
 
 
-def chance_above(spread: Spread, limits: np.ndarray) -> np.ndarray:
-    found = np.full(len(limits), np.nan)
-    for part, values in in_parts(spread, np.flatnonzero(np.isfinite(limits))):
-        found[part] = (values > limits[part]).mean(axis=0)
+def chance_of_passing(spread: Spread, limits: Limits) -> np.ndarray:
+    """For each row. It is NaN where there is no limit, or dry or failed members leave it open."""
+    found = np.full(len(limits.upper), np.nan)
+    for part, values in in_parts(spread, np.flatnonzero(limits.apply)):
+        sure, possible = limits.take(part).passed(values, spread.failed)
+        found[part] = quotable(sure.mean(axis=0), possible.mean(axis=0))
     return found

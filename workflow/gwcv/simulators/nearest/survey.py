@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcv.decks.deck import Properties
 from gwcv.decks.timing import first_reaching, period_ends
-from gwcv.monitoring.probes import Probes, Terms
+from gwcv.monitoring.probes import Probes
 from gwcv.simulators.programs import ProgramSimulator
 from gwcv.simulators.protocol import RealRun, persist
 
@@ -43,10 +43,7 @@ def surveyed(
     cell = np.concatenate(list(places.values()))
     code = np.repeat(np.arange(len(places)), [len(cells) for cells in places.values()])
     moment, code, cell = np.repeat(range(len(times)), len(cell)), *np.tile([code, cell], len(times))
-    columns = (a[:, None] for a in (code, cell, times[moment], np.ones(len(cell))))
-    own = np.arange(grid.size)[:, None]
-    rows, terms = (code, cell, times[moment]), Terms(tuple(places), *columns)
-    probes = Probes(*rows, np.zeros(0, str), own, np.ones(own.shape), 0, terms)
+    probes = Probes.in_cells(list(places), code, cell, times[moment])
     simulator = ProgramSimulator(deck, probes, programs.workplace)
 
     found = np.zeros((len(places), len(times), grid.size))

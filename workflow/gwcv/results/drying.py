@@ -1,0 +1,167 @@
+"""Dry wells and lost pumping, as tables and as the sentences that head the results."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gwcv.comparison.verdict import joined
+from gwcv.decks.grid import StructuredGrid
+from gwcv.forecast.blending import DRY_WEIGHT
+from gwcv.forecast.drying import RECORD, DryWell, LostPumping, Onset
+from gwcv.forecast.outlook import Outlook
+from gwcv.results.columns import dates
+from gwcv.site.reading import Site
+from gwcv.spreadsheet import Columns
+
+Event = TypeVar("Event", DryWell, LostPumping)
+_ONSET = ("during", "weight", "period", "start", "end")
+DRY_WELL_COLUMNS = ("scenario", "well", *_ONSET, "level")
+LOST_PUMPING_COLUMNS = (
+    *("scenario", "package", "layer", "row", "column", "dries"),
+    *_ONSET,
+    *("asked", "undelivered", "largest_shortfall"),
+)
+# The sentences describe this many pumps in each future. The table has them all.
+_MOST_PUMPS = 5
+
+
+def _news(events: dict[str, list[Event]]) -> Iterator[tuple[str, Event]]:
+    """Each event with its scenario, but for those of a record that a scenario merely repeats."""
+    for scenario, own in events.items():
+        for event in own:
+            if not (scenario and event.onset.during == RECORD and event in events[""]):
+                yield scenario, event
+
+
+def _wells(outlook: Outlook) -> list[tuple[str, DryWell]]:
+    return list(_news({name: found.wells for name, found in outlook.drying.items()}))
+
+
+def _pumps(outlook: Outlook) -> list[tuple[str, LostPumping]]:
+    return list(_news({name: found.pumps for name, found in outlook.drying.items()}))
+
+
+def _address(site: Site, cell: int) -> dict[str, int]:
+    """A mesh has one row, and its cells are the columns."""
+    numbers = (int(n) + 1 for n in np.unravel_index(cell, site.grid.shape))
+    return dict(zip(("layer", "row", "column"), numbers, strict=True))
+
+
+def drying_tables(site: Site, outlook: Outlook) -> dict[str, Columns]:
+    def table(keys: Sequence[str], records: list[dict[str, Any]]) -> Columns:
+        columns: dict[str, Any] = {key: [record[key] for record in records] for key in keys}
+        for edge in ("start", "end") if site.calendar.origin else ():
+            columns[f"{edge}_date"] = dates(site.calendar, np.array(columns[edge], float))
+        return columns
+
+    names, levels = site.wells.names, site.wells.dry_levels(site.grid)
+    wells = [
+        {"scenario": name, "well": names[dry.well], "level": levels[dry.well], **asdict(dry.onset)}
+        for name, dry in _wells(outlook)
+    ]
+    pumps = [
+        {"scenario": name, **asdict(lost), **_address(site, lost.cell), **asdict(lost.onset)}
+        for name, lost in _pumps(outlook)
+    ]
+    return {
+        "dry_wells": table(DRY_WELL_COLUMNS, wells),
+        "lost_pumping": table(LOST_PUMPING_COLUMNS, pumps),
+    }
+
+
+def drying_cautions(site: Site, outlook: Outlook, chosen: np.ndarray) -> dict[str, str]:
+    """`chosen` holds the chosen candidate's value for every sample."""
+    sentences = {
+        "dry_wells": _dry_well_sentences(site, outlook),
+        "lost_pumping": _pump_sentences(site, outlook),
+        "dry_samples": _dry_sample_sentences(site, chosen),
+        "unchecked_pumping": _unchecked_sentences(outlook),
+    }
+    return {key: text for key, own in sentences.items() if (text := " ".join(own))}
+
+
+def _where(scenario: str, during: str) -> str:
+    if scenario:
+        return f'Under "{scenario}"' + ", during the record" * (during == RECORD)
+    return "During the record" if during == RECORD else "In the forecast"
+
+
+def _when(site: Site, onset: Onset) -> str:
+    start, end = map(site.calendar.spoken, (onset.start, onset.end))
+    text = f"in period {onset.period} ({'time ' * (not site.calendar.origin)}{start} to {end})"
+    if onset.weight < DRY_WEIGHT:
+        text += f", in candidates that make up {max(onset.weight, 0.01):.0%} of the forecast"
+    return text
+
+
+def _dry_well_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
+    groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for scenario, dry in sorted(_wells(outlook), key=lambda pair: pair[1].onset.end):
+        verb = "goes dry" if dry.onset.weight >= DRY_WEIGHT else "may go dry"
+        what = f"{verb} {_when(site, dry.onset)}"
+        groups[_where(scenario, dry.onset.during)][what].append(str(site.wells.names[dry.well]))
+    for where, by_time in groups.items():
+        clauses = (
+            f"{joined(names)} {what.replace('goes', 'go') if len(names) > 1 else what}"
+            for what, names in by_time.items()
+        )
+        yield f"{where}, {'; '.join(clauses)}."
+
+
+def _amount(value: float, unit: str) -> str:
+    return f"{f'{value:,.0f}' if value >= 100 else f'{value:.3g}'} {unit}".strip()
+
+
+def _pump_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
+    groups: dict[str, list[LostPumping]] = defaultdict(list)
+    for scenario, lost in _pumps(outlook):
+        groups[_where(scenario, lost.onset.during)].append(lost)
+    units = site.network.units
+    volume = f"{units.length}³" * bool(units.length)
+    for where, pumps in groups.items():
+        pumps.sort(key=lambda lost: -lost.undelivered)
+        for lost in pumps[:_MOST_PUMPS]:
+            form = "layer {layer}, row {row}, column {column}"
+            if not isinstance(site.grid, StructuredGrid):
+                form = "layer {layer}, cell {column}"
+            what = "dries and stops pumping" if lost.dries else "has its rate cut"
+            yield (
+                f"{where}, the pumped cell in {form.format(**_address(site, lost.cell))} {what} "
+                f"{_when(site, lost.onset)}: up to "
+                f"{_amount(lost.largest_shortfall, units.of('flow'))} is not delivered, or "
+                f"{_amount(lost.undelivered, volume)} of the {_amount(lost.asked, volume)} asked "
+                "of it."
+            )
+        if rest := pumps[_MOST_PUMPS:]:
+            total = _amount(sum(lost.undelivered for lost in rest), volume)
+            yield f"Another {len(rest):,} in lost_pumping.csv fall short by {total} in all."
+    if groups:
+        yield (
+            "The simulated values are for the water that is delivered, so they understate the "
+            "effect of the full rate."
+        )
+
+
+def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:
+    samples = site.samples
+    recorded_dry = samples.censored & (samples.variable == "head")
+    if len(wells := samples.well[np.isnan(chosen) & ~recorded_dry]):
+        yield (
+            f"The chosen model is dry at {joined(site.wells.names[np.unique(wells)].tolist())}, "
+            f"where {len(wells):,} of the samples found water. They count against it in the "
+            "scores. Check the layer or screen, and the model's heads there."
+        )
+
+
+def _unchecked_sentences(outlook: Outlook) -> Iterator[str]:
+    found = outlook.drying.values()
+    if packages := sorted({name for own in found for name in own.unchecked}):
+        yield (
+            f"gwcv cannot tell whether the wells of {joined(packages)} deliver their full rates. "
+            "Check the listing of the delivered deck."
+        )
+    for failure in dict.fromkeys(own.failure for own in found if own.failure):
+        yield f"Dry wells and lost pumping may have been missed. {failure}"
