@@ -15,7 +15,6 @@ _GROUPS, _ORIGINS = 5, 3
 # The part of the record that the first rolling origin trains on.
 _FIRST_ORIGIN = 0.55
 _BY_TIME = ("train-test", "rolling-origin")
-_AT_WELLS = ("head", "concentration")
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,34 @@ class Splitter:
     y: np.ndarray
 
     def scheme(self, rows: np.ndarray) -> Scheme:
+        """The study's own, or else the one that suits the samples and leaves some to test."""
         if given := self.settings.scheme or self.settings.implied_scheme:
             return given
         visits = np.unique(np.column_stack([self.observed.site[rows], self.time[rows]]), axis=0)
         readings = np.unique(visits[:, 0], return_counts=True)[1]
-        return "rolling-origin" if np.median(readings) >= 3 else "leave-wells-out"
+        order: list[Scheme] = ["rolling-origin", "leave-wells-out"]
+        return self._first_that_works(order[:: 1 if np.median(readings) >= 3 else -1], rows)
+
+    def _first_that_works(self, schemes: list[Scheme], rows: np.ndarray) -> Scheme:
+        def works(scheme: Scheme) -> bool:
+            folds = self._made(scheme, rows)
+            return bool(folds) and all(len(fold.train) and len(fold.test) for fold in folds)
+
+        return next(filter(works, schemes), schemes[0])
+
+    @property
+    def _dates_given(self) -> bool:
+        return bool(self.settings.origins) or self.settings.train_until is not None
+
+    def _made(self, scheme: Scheme, rows: np.ndarray) -> tuple[Fold, ...]:
+        """Folds that gwcv placed itself are dropped if nothing is left in them to test."""
+        folds = tuple(self._weighable(f.within(rows), scheme) for f in self._split(scheme, rows))
+        tested = tuple(fold for fold in folds if len(fold.test))
+        return tested if tested and not self._dates_given else folds
 
     def folds(self, rows: np.ndarray) -> tuple[Fold, ...]:
         scheme = self.scheme(rows)
-        folds = tuple(self._weighable(f.within(rows), scheme) for f in self._split(scheme, rows))
-        if any(len(fold.test) for fold in folds) and scheme == "leave-wells-out":
-            folds = tuple(fold for fold in folds if len(fold.test))
+        folds = self._made(scheme, rows)
         key = next(
             (k for k in ("train_until", "origins") if getattr(self.settings, k) is not None),
             "scheme",
@@ -68,20 +84,23 @@ class Splitter:
         return folds
 
     def _weighable(self, fold: Fold, scheme: Scheme) -> Fold:
-        """A variable's only samples, such as one baseflow, are not tested: nothing could weigh
-        them. They join the training set, unless that would let it see later times.
+        """A fold does not test a variable that it has no training samples of, since nothing could
+        weigh them. They join the training set, unless that would let it see later times.
+
+        Where the study gave the dates, heads and concentrations stay, so that it hears of this.
         """
-        variable = self.observed.variable
-        alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *_AT_WELLS])
+        variable, expected = self.observed.variable, ("head", "concentration") * self._dates_given
+        alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *expected])
         train = fold.train if scheme in _BY_TIME else np.union1d(fold.train, fold.test[alone])
         return Fold(fold.name, train, fold.test[~alone]) if len(fold.train) else fold
 
     def inner(self, rows: np.ndarray) -> Fold:
-        """One split of a training set, of the same kind as the outer ones."""
-        scheme = self.scheme(np.arange(len(self.time)))
-        by_time = scheme in _BY_TIME
-        settings = Validation(scheme="train-test" if by_time else scheme, seed=self.settings.seed)
-        return replace(self, settings=settings).folds(rows)[-1]
+        """One split of a training set, of the same kind as the outer ones if it allows that."""
+        outer, seed = self.scheme(np.arange(len(self.time))), self.settings.seed
+        alike: Scheme = "train-test" if outer in _BY_TIME else outer
+        plain = replace(self, settings=Validation(seed=seed))
+        scheme = plain._first_that_works([alike, "leave-wells-out", "train-test"], rows)
+        return replace(self, settings=Validation(scheme=scheme, seed=seed)).folds(rows)[-1]
 
     def _split(self, scheme: Scheme, rows: np.ndarray) -> list[Fold]:
         settings, time, shares = self.settings, self.time[rows], self.observed.shares(rows)
@@ -105,12 +124,17 @@ class Splitter:
         origins = np.unique([self.calendar.model_time(t, "A time in [validation]") for t in given])
         if not given:
             behind = np.linspace(_FIRST_ORIGIN, 1, (count or _ORIGINS) + 1)[:-1]
-            origins = splits.cut_times(
-                time, shares, np.array([0.8]) if scheme == "train-test" else behind
-            )
+            behind = np.array([0.8]) if scheme == "train-test" else behind
+            series = self._in_series(rows)
+            origins = splits.cut_times(time[series], shares[series], behind)
         return (
             splits.rolling_origin(time, origins + np.abs(origins) * 1e-12) if len(origins) else []
         )
+
+    def _in_series(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows are of a variable sampled at several times. Only those can be cut by date."""
+        variable, time = self.observed.variable[rows], self.time[rows]
+        return np.isin(variable, [v for v in np.unique(variable) if np.ptp(time[variable == v])])
 
 
 def final_hold_out(
