@@ -72,10 +72,14 @@ class Case:
         """Simulate a variant, and keep that as the samples. `noise` is absolute, by variable."""
         self.save(pd.DataFrame(rows, columns=["well", "time", "variable"]).assign(value=1))
         model = {"aquifer": self.variant("truth", **truth)["aquifer"]}
-        table = gwcv.simulate(self.study(model=model, scenarios=None))
+        table = self.simulated(noise, model=model, scenarios=None)
+        self.save(table)
+        return table
+
+    def simulated(self, noise, **changes):
+        table = gwcv.simulate(self.study(**changes))
         spread = [(noise or {}).get(variable, 0) for variable in table["variable"]]
         table["value"] += spread * np.random.default_rng(0).standard_normal(len(table))
-        self.save(table)
         return table
 
     def study(self, **changes):
