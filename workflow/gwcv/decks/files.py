@@ -1,16 +1,21 @@
 """A deck's files, held in memory so that the user's folder is only ever read."""
 
+import codecs
+import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from gwcv.decks.fortran import Cursor, Edit, words
+from gwcv.decks.other_programs import refuse_other_programs
 from gwcv.errors import InputError
 
 _OPEN_CLOSE = re.compile(
-    r"^([ \t]*OPEN/CLOSE[ \t,]+)('[^']*'|[^\s,]+)", re.IGNORECASE | re.MULTILINE
+    r"""^([ \t]*OPEN/CLOSE[ \t,]+)('[^'\n]*'|"[^"\n]*"|[^\s,]+)""",
+    re.IGNORECASE | re.MULTILINE | re.ASCII,
 )
 # A control record names its unit after a keyword, before a format, or as a negative number.
 _UNIT = re.compile(
@@ -20,11 +25,15 @@ _UNIT = re.compile(
 )
 # These packages name further input files at the start of a line.
 _NAMING_KINDS = ("HSS", "RCT")
-_LEADING_NAME = re.compile(r"^([ \t]*)('[^'\n]*'|(?:[A-Za-z_/\\]|\.+[/\\])[^\s,]*)", re.MULTILINE)
+_LEADING_NAME = re.compile(
+    r"""^([ \t]*)('[^'\n]*'|"[^"\n]*"|(?:[A-Za-z_/\\\x80-\xff]|\.+[/\\])[^\s,]*)""",
+    re.MULTILINE | re.ASCII,
+)
 _MNW1_FOLDER = re.compile(r"\b((?:FILE|PREFIX):[ \t]*)\S*[/\\]", re.IGNORECASE)
 # What the programs write under names of their own.
 _WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|chd|\w+\.cbc)", re.IGNORECASE)
-_OUTPUTS = {"LIST", "GLOBAL", "FTL"}
+_OUTPUTS = {"LIST", "FTL"}
+_UNIT_NUMBER = re.compile(r"[+-]?[0-9]{1,10}")
 # MT3DMS holds 49 characters of a file's name.
 _LONGEST_NAME = 40
 
@@ -46,14 +55,28 @@ class Entry:
 def find_file(folder: Path, name: str) -> Path | None:
     """Look a file up as Windows would: either slash, and any letter case."""
     path = folder / name.replace("\\", "/")
-    if path.is_file():
+    # Unlike Path's methods, these take a name that no file could have for one that is absent.
+    exists, is_folder, is_file = os.path.exists, os.path.isdir, os.path.isfile
+    if is_file(path):
         return path
     found = Path(path.anchor)
     for part in path.parts[bool(path.anchor) :]:
-        if not (found / part).exists() and found.is_dir():
-            part = next((p.name for p in found.iterdir() if p.name.lower() == part.lower()), part)
+        if not exists(found / part) and is_folder(found):
+            wanted = _comparable(part)
+            part = next((p.name for p in found.iterdir() if _comparable(p.name) == wanted), part)
         found /= part
-    return found if found.is_file() else None
+    return found if is_file(found) else None
+
+
+def _comparable(name: str) -> str:
+    """Archives and macOS can each store an accented name in other bytes than the deck uses."""
+    stored = name.encode("utf-8", "surrogateescape").decode("latin-1")
+    return unicodedata.normalize("NFC", spelled(stored)).lower()
+
+
+def _as_text(content: bytes) -> str:
+    """One character for each byte, without the mark that Notepad may put first."""
+    return content.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
 
 def units_named(text: str) -> set[int]:
@@ -69,7 +92,9 @@ def free_units(entries: Iterable[Entry], count: int) -> list[int]:
 
 def _listed(path: Path) -> tuple[list[Entry], str]:
     """A name file's lines, with the user's own file names, and its comments."""
-    cursor = Cursor(path.name, path.read_bytes().decode("latin-1"))
+    cursor = Cursor(path.name, _as_text(path.read_bytes()))
+    if "\0" in cursor.text:
+        raise InputError(f"{path.name} is not plain text. Save it as UTF-8, and not as UTF-16.")
     entries, comments = [], ""
     while cursor.position < len(cursor.text):
         line = cursor.line()
@@ -77,11 +102,24 @@ def _listed(path: Path) -> tuple[list[Entry], str]:
         if not fields or fields[0].startswith("#"):
             comments += line.strip() + "\n" if fields else ""
             continue
-        if len(fields) < 3 or not fields[1].lstrip("+-").isdigit():
+        if len(fields) < 3 or not _UNIT_NUMBER.fullmatch(fields[1]):
             raise cursor.error("a name file's line holds a file type, a unit and a file name")
-        options = tuple(field.upper() for field in fields[3:])
-        entries.append(Entry(fields[0].upper(), int(fields[1]), spelled(fields[2]), options))
-    return entries, comments
+        kind, _, _, *options = (_capitals(field) for field in fields)
+        entries.append(Entry(kind, int(fields[1]), spelled(fields[2]), tuple(options)))
+    refuse_other_programs(path.name, {entry.kind for entry in entries})
+    return _listing_first(entries), comments
+
+
+def _capitals(word: str) -> str:
+    """Only of plain letters, since an accented letter's capital may not fit in a byte."""
+    return word.encode("latin-1").upper().decode("latin-1")
+
+
+def _listing_first(entries: list[Entry]) -> list[Entry]:
+    """MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs do not."""
+    listings = [entry for kind in ("LIST", "GLOBAL") for entry in entries if entry.kind == kind]
+    others = [entry for entry in entries if entry not in listings]
+    return [replace(entry, kind="LIST") for entry in listings[:1]] + others
 
 
 def opening(path: Path, kind: str) -> Cursor | None:
@@ -89,7 +127,7 @@ def opening(path: Path, kind: str) -> Cursor | None:
     for entry in _listed(path)[0]:
         if entry.kind == kind and (found := find_file(path.parent, entry.file)):
             with found.open("rb") as file:
-                return Cursor(found.name, file.read(1 << 20).decode("latin-1"))
+                return Cursor(found.name, _as_text(file.read(1 << 20)))
     return None
 
 
@@ -126,10 +164,15 @@ class DeckFiles:
             raise InputError(
                 f"{named_in} names the file {name}, which is not in {folder}. "
                 "Put it there or correct the name."
+                + (
+                    ""
+                    if name.isascii()
+                    else f" If its letters look wrong, save {named_in} as UTF-8."
+                )
             )
         local = self.name_for(reader + str(path.resolve()), is_input=True)
         if local not in self.texts:
-            self.texts[local] = text = path.read_bytes().decode("latin-1")
+            self.texts[local] = text = _as_text(path.read_bytes())
             if scan and "OPEN/CLOSE" in text.upper():
                 self.texts[local] = _OPEN_CLOSE.sub(
                     lambda line: line[1] + self.load(folder, spelled(line[2]), path.name, False),
@@ -185,8 +228,15 @@ class DeckFiles:
 
 
 def spelled(name: str) -> str:
-    """A file name from a deck's bytes, as the file system spells it."""
-    return name.strip("'").encode("latin-1").decode("utf-8", "surrogateescape")
+    """A file name from a deck's bytes, which are UTF-8 or Windows' Western code page."""
+    name = name.strip("'\"")
+    if name.isascii():
+        return name
+    # Every model run under PEST++ pays for this module's imports, and a copy's names are plain.
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(name.encode("latin-1"), cp_isolation=["utf_8", "cp1252"], threshold=2)
+    return str(max(readings, key=lambda reading: reading.multi_byte_usage, default=name))
 
 
 def name_file(entries: Iterable[Entry]) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 
 from gwcv.errors import InputError
 
-_WORD = re.compile(r"'([^']*)'|([^\s,]+)")
+# Without ASCII, some bytes of accented letters would count as spaces.
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""", re.ASCII)
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[EDQ]([+-]?\d+)|([+-]\d+))?")
 _GROUP = re.compile(r"(\d*)\(([^()]*)\)")
 _EDIT = re.compile(r"([+-]?\d+P)|(\d*)X|(\d*)(ES|EN|[FEGDIL])(\d+)(?:\.(\d+))?(?:E\d)?")
@@ -29,8 +30,8 @@ Edit = tuple[Span, str]
 
 
 def words(line: str) -> list[str]:
-    """Split at spaces and commas; single quotes keep a file name whole."""
-    return [quoted or bare for quoted, bare in _WORD.findall(line)]
+    """Split at spaces and commas; quotes keep a file name whole."""
+    return ["".join(forms) for forms in _WORD.findall(line)]
 
 
 def number(field: str, decimals: int = 0, scale: int = 0) -> float:

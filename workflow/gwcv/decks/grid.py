@@ -4,7 +4,7 @@ Grids measure x and y along their own axes; their `placement` relates those to t
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,12 +25,22 @@ def check_size(file: str, cells: int) -> None:
 @dataclass(frozen=True)
 class Placement:
     """The map position of the grid's origin, its anticlockwise turn in degrees, and the map
-    length of one grid length."""
+    length of one grid length.
+
+    `pinned_y` is how far north of the origin, along the grid, the deck's stated corner lies.
+    """
 
     x: float = 0.0
     y: float = 0.0
     rotation: float = 0.0
     scale: float = 1.0
+    pinned_y: float = 0.0
+
+    def rescaled(self, scale: float) -> "Placement":
+        """At another scale, with the stated corner where it was."""
+        x, y = self.to_map(np.array([0, self.pinned_y])).tolist()
+        x, y = Placement(x, y, self.rotation, scale).to_map(np.array([0, -self.pinned_y])).tolist()
+        return replace(self, x=x, y=y, scale=scale)
 
     @property
     def _turn(self) -> complex:

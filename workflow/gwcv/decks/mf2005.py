@@ -29,7 +29,7 @@ from gwcv.decks.link import LINK_KINDS, link
 from gwcv.decks.mt3d import Transport
 from gwcv.decks.named import Definition, NamedArrays, recounted
 from gwcv.decks.output import read_grids
-from gwcv.decks.placement import REFERENCE_FILE
+from gwcv.decks.placement import REFERENCE_FILE, MapSystem, read_map_system
 from gwcv.decks.quantities import BALANCE, kind_of, subject_of, wanted_species
 from gwcv.decks.saving import FlowSaving
 from gwcv.decks.solvers import FLOW_SOLVERS, solver_edits
@@ -109,6 +109,10 @@ class Mf2005Deck:
                 )
             link(files, entries)
         return cls(files.texts, entries)
+
+    @property
+    def map_system(self) -> MapSystem | None:
+        return read_map_system(self.texts, self.name_files[0])
 
     @cached_property
     def fixed_head(self) -> np.ndarray:

@@ -13,11 +13,10 @@ from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.reading import read_deck
 from gwcv.decks.timing import Period, period_ends
 from gwcv.errors import InputError
+from gwcv.site.map_scale import map_scale
 from gwcv.study.aquifer import read_aquifer
 from gwcv.study.schema import DeckFiles, Model, Study
 from gwcv.study.variables import basis
-
-_METRES = {"m": 1.0, "cm": 0.01, "ft": 0.3048, "us-ft": 1200 / 3937}
 
 
 def open_deck(study: Study, files: DeckFiles) -> Deck:
@@ -57,25 +56,13 @@ def period_starts(deck: Deck) -> np.ndarray:
 
 
 def placed_grid(settings: Model, deck: Deck) -> Grid:
-    if settings.crs:
-        from gwcv.gis import is_known
-
-        if not is_known(settings.crs):
-            raise InputError(
-                f'model.crs "{settings.crs}" is unknown. Give a code such as "EPSG:3070".'
-            )
     placement = deck.grid.placement
+    if scale := map_scale(settings, deck):
+        placement = placement.rescaled(scale)
     if settings.origin:
         placement = replace(placement, x=settings.origin[0], y=settings.origin[1])
     if settings.rotation is not None:
         placement = replace(placement, rotation=settings.rotation)
-    if settings.map_unit:
-        if deck.length_unit not in _METRES:
-            raise InputError(
-                "model.map_unit needs the deck's length unit, which is undefined. Set it in the "
-                "deck's DIS package."
-            )
-        placement = replace(placement, scale=_METRES[deck.length_unit] / _METRES[settings.map_unit])
     return replace(deck.grid, placement=placement)
 
 

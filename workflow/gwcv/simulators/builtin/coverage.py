@@ -13,7 +13,6 @@ from gwcv.simulators.builtin.transport_coverage import TRANSPORT_PACKAGES, trans
 _FLOW_SOLVERS = {"PCG", "PCGN", "SIP", "DE4", "GMG"}
 _FLOW = {
     "LIST",
-    "GLOBAL",
     "DIS",
     "BAS6",
     "LPF",
