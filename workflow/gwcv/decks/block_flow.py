@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gwcv.decks.arrays import Array, Stack, Units, stacked
-from gwcv.decks.flow import Discretisation
+from gwcv.decks.flow import FAR_MARKER, Discretisation
 from gwcv.decks.layers import LayerProperties
 
 _UNCONFINED, _CONVERTIBLE_STORAGE, _CONVERTIBLE = 1, 2, 3
@@ -51,6 +51,7 @@ class BlockFlow(LayerProperties):
 def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
     bcf = units.package("BCF6")
     layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
+    dry_head_edit = bcf.field_edit(1, FAR_MARKER, layout.free_format)
     if layout.free_format:
         header, codes = bcf.free(6), bcf.free(layers)
     else:
@@ -90,4 +91,5 @@ def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
         tuple(leakance),
         thickness,
         layout.confining_beds,
+        dry_head_edit=dry_head_edit,
     )

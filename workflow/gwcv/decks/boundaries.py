@@ -135,6 +135,20 @@ class Boundaries:
         room = header.field_edit(0, most, self._layout.free_format)
         return [room, *package.replaced(lists, self._layout)], ""
 
+    def reused_once_more(self) -> list[Edit]:
+        """Edits that hold the last period's stresses through one more."""
+        edits = []
+        for package in filter(None, map(self.listed, LIST_KINDS)):
+            last = package.periods[-1]
+            # Fixed heads that are not listed stay where they ended, and reused ones move again.
+            held = CellList(last.cells[:0], last.values[:0]) if package.kind == "CHD" else last
+            edits += package.replaced([*package.periods, held], self._layout)
+        for kind, read in (("RCH", stresses.read_recharge), ("EVT", stresses.read_evaporation)):
+            units = self._units.fork()
+            if read(units, self._layout, self._named):
+                edits.append(units.package(kind).insertion(f"{-1:10}" * 4 + "\n"))
+        return edits
+
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:
         kinds = [kind for kind in budgets.LABELS if kind in self._units.packages | {"CHD"}]

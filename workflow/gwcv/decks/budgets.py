@@ -1,7 +1,7 @@
 """MODFLOW-2005's budgets: turn them on in a copy, and read them with NumPy alone."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from gwcv.decks.arrays import Units
 from gwcv.decks.fortran import Edit, number
 from gwcv.decks.lists import skip_options
+from gwcv.decks.timing import Period
 from gwcv.errors import RunError
 
 # What MODFLOW calls the flow of each package that can be asked for.
@@ -37,6 +38,12 @@ _UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "STR": 6, "SFR": 6}
 _ALWAYS_FREE = frozenset({"LPF", "UPW", "SFR", "MNW1", "MNW2"})
 _AQUIFER = ("LPF", "UPW", "BCF6")
 _VOLUME = re.compile(r"^ *([^=\n]*[^=\s]) *= *(\S+)", re.MULTILINE)
+_RATE = re.compile(r"^ *([^=\n]*[^=\s]) *=[^=\n]*= *(\S+)", re.MULTILINE)
+_TITLE = re.compile(
+    r"VOLUMETRIC BUDGET FOR ENTIRE MODEL AT END OF TIME STEP *([0-9*]+),? *(?:IN )?"
+    r"STRESS PERIOD *([0-9*]+)"
+)
+_SIDES = re.compile("(.*?)TOTAL IN.*?OUT:(.*?)TOTAL OUT", re.DOTALL)
 
 
 def flow_file(kind: str) -> str:
@@ -97,27 +104,48 @@ def _records(path: Path, size: int, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def read_volumes(
-    listing: Path, period: int, step: int, packages: Collection[str]
+    listing: Path, periods: Sequence[Period], period: int, step: int, packages: Collection[str]
 ) -> list[dict[str, float]]:
-    """The cumulative volumes in and out, by package. One unknown to gwcv keeps MODFLOW's label."""
+    """The cumulative volumes in and out, by package. One unknown to gwcv keeps MODFLOW's label.
+
+    If no time has passed, they are the rates instead.
+    """
     text = listing.read_text("latin-1") if listing.exists() else ""
-    title = rf"VOLUMETRIC BUDGET FOR ENTIRE MODEL AT END OF TIME STEP *{step},? *(?:IN )?"
-    sides = "(.*?)TOTAL IN.*?OUT:(.*?)TOTAL OUT"
-    found = re.search(rf"{title}STRESS PERIOD *{period}\b{sides}", text, re.DOTALL)
+    found = _SIDES.match(text, _budget_start(text, periods, period, step))
     if not found:
         raise RunError(f"{listing.name} has no budget for step {step} of period {period}")
+    pattern = _VOLUME if any(earlier.length for earlier in periods[:period]) else _RATE
     try:
-        return [_named_volumes(side, ["CHD", *packages]) for side in found.groups()]
+        return [_named_volumes(side, pattern, ["CHD", *packages]) for side in found.groups()]
     except ValueError as wrong:
         raise RunError(f"the budget in {listing.name} cannot be read at '{wrong}'") from None
 
 
-def _named_volumes(lines: str, packages: Collection[str]) -> dict[str, float]:
+def _budget_start(text: str, periods: Sequence[Period], period: int, step: int) -> int:
+    """The text's end if there is no such budget.
+
+    A number too long for its field is printed as stars. Every period ends with a budget, so the
+    periods can still be counted, and the step that was asked for is the first in its period.
+    """
+    current = 1
+    for title in _TITLE.finditer(text):
+        its_step, its_period = (int(n) if n.isdigit() else None for n in title.groups())
+        current = its_period or current
+        if current == period and its_step in (step, None):
+            return title.end()
+        if current <= len(periods) and its_step in (len(periods[current - 1].steps), None):
+            current += 1
+    return len(text)
+
+
+def _named_volumes(
+    lines: str, pattern: re.Pattern[str], packages: Collection[str]
+) -> dict[str, float]:
     # STR and SFR share a label, and are listed in that order.
     waiting = [(label, kind) for kind, label in LABELS.items() if kind in packages]
     waiting.append(("STORAGE", STORAGE))
     volumes: dict[str, float] = {}
-    for label, volume in _VOLUME.findall(lines):
+    for label, volume in pattern.findall(lines):
         known = next((pair for pair in waiting if pair[0] == label), None)
         waiting = [pair for pair in waiting if pair is not known]
         name = known[1] if known else label

@@ -1,6 +1,6 @@
 """What a MODFLOW-2005 deck says about its grid, its periods and its starting heads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,15 +8,17 @@ from gwcv.decks.arrays import Array, Units, stacked
 from gwcv.decks.fortran import Cursor, Edit, Span, words
 from gwcv.decks.grid import StructuredGrid, check_size
 from gwcv.decks.placement import read_placement
-from gwcv.decks.timing import Period, continued, geometric_steps
+from gwcv.decks.timing import Period, geometric_steps
 
 TIME_UNITS = ("", "seconds", "minutes", "hours", "days", "years")
 LENGTH_UNITS = ("", "ft", "m", "cm")
+# Marks cells without water in a copy's heads. It fills ten columns, and no head comes near it.
+FAR_MARKER = -999_999_999
 
 
 @dataclass(frozen=True)
 class Discretisation:
-    """The DIS and BAS packages."""
+    """The DIS and BAS packages. `inactive_head_edit` puts the far marker in HNOFLO's place."""
 
     grid: StructuredGrid
     periods: tuple[Period, ...]
@@ -32,6 +34,12 @@ class Discretisation:
     sizes: tuple[int, ...]
     sizes_span: Span
     last_period_span: Span
+    inactive_head_edit: Edit | None = field(default=None, kw_only=True)
+
+    @property
+    def one_steady_period(self) -> bool:
+        """MT3D then reuses one flow field, and keeps a clock of its own."""
+        return len(self.periods) == 1 and self.periods[0].steady
 
     @property
     def transient(self) -> bool:
@@ -46,15 +54,24 @@ class Discretisation:
     def shortened(self, period_count: int) -> Edit:
         # With no transient period left, MODFLOW would read the storage arrays as something else.
         first = next((n for n, period in enumerate(self.periods) if not period.steady), 0)
-        period_count = min(max(period_count, first + 1), len(self.periods))
+        return self._counting(min(max(period_count, first + 1), len(self.periods)))
+
+    def _counting(self, period_count: int) -> Edit:
         sizes = (*self.sizes[:3], period_count, *self.sizes[4:])
         return self.sizes_span, "".join(f"{size:10}" for size in sizes) + "\n"
 
-    def extended(self, until: float) -> Edit:
-        steps = continued(self.periods, until)
-        growth = steps[1] / steps[0] if len(steps) > 1 else 1.0
+    def with_last_steps(self, steps: np.ndarray) -> Edit:
+        return self.last_period_span, self._period_line(steps)
+
+    def with_added_period(self, steps: np.ndarray) -> list[Edit]:
+        """It is steady if the last period is."""
+        lines = self._period_line(self.periods[-1].steps) + self._period_line(steps)
+        return [self._counting(len(self.periods) + 1), (self.last_period_span, lines)]
+
+    def _period_line(self, steps: np.ndarray) -> str:
+        growth = steps[-1] / steps[-2] if len(steps) > 1 and steps[-2] else 1.0
         kind = "SS" if self.periods[-1].steady else "TR"
-        return self.last_period_span, f"{steps.sum():.12g} {len(steps)} {growth:.12g} {kind}\n"
+        return f"{steps.sum():.12g} {len(steps)} {growth:.12g} {kind}\n"
 
 
 def read_sizes(dis: Cursor) -> tuple[int, ...]:
@@ -92,6 +109,7 @@ def read_discretisation(units: Units) -> Discretisation:
     free = "FREE" in options
     shape, section = (layers, *plan), "XSECTION" in options
     status = stacked(_by_layer(units, bas, shape, section, integer=True)).reshape(shape)
+    inactive_head_edit = bas.field_edit(0, FAR_MARKER, free)
     inactive_head = bas.record("(F10.0)", 1, free)[0]
     starting = _by_layer(units, bas, shape, section, integer=False)
     return Discretisation(
@@ -116,6 +134,7 @@ def read_discretisation(units: Units) -> Discretisation:
         sizes,
         sizes_span,
         dis.since(start),
+        inactive_head_edit=inactive_head_edit,
     )
 
 

@@ -117,6 +117,11 @@ class Cursor:
     def since(self, start: int) -> Span:
         return Span(self.file, start, self.position)
 
+    def insertion(self, lines: str) -> Edit:
+        """Put whole lines here. The file's last line may lack its ending."""
+        ending = "" if self.text[self.position - 1 : self.position] == "\n" else "\n"
+        return self.since(self.position), ending + lines
+
     def peek(self) -> str:
         stop = self.text.find("\n", self.position)
         return self.text[self.position : None if stop < 0 else stop]

@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from gwcv.decks.arrays import Array, Stack, Units, replaced, stack_edits, stacked
 from gwcv.decks.deck import Properties
-from gwcv.decks.flow import Discretisation
+from gwcv.decks.flow import FAR_MARKER, Discretisation
 from gwcv.decks.fortran import Edit, words
 from gwcv.decks.named import NamedArrays
+
+# MODFLOW-NWT's own test for a dry cell, in any length unit, when IPHDRY asks it to mark them.
+_NEWTON_FILM = 2e-3
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class LayerProperties(ABC):
 
     A layer that `thins` has a transmissivity that follows its head, and can go dry. One that
     `converts` is confined when its head is above its top, and drains when it is below.
+    `dry_head_edit` puts the far marker in HDRY's place.
     """
 
     thins: np.ndarray
@@ -30,6 +34,7 @@ class LayerProperties(ABC):
     stacks: Mapping[str, Stack]
     column_anisotropy: np.ndarray
     vertical: tuple[Array, ...]
+    dry_head_edit: Edit | None = field(default=None, kw_only=True)
 
     @property
     def convertible(self) -> np.ndarray:
@@ -48,8 +53,9 @@ class LayerProperties(ABC):
     def vertical_values(self, conductivity: np.ndarray, anisotropy: np.ndarray) -> np.ndarray:
         """What the `vertical` arrays must hold."""
 
-    def is_dry(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-        return self.convertible[layer] & np.isclose(heads, self.dry_head, rtol=1e-6, atol=0)
+    def is_drained(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+        """Whether these heads leave no water in their cells."""
+        return self.thins[layer] & (heads <= bottom)
 
     def edits(self, properties: Properties) -> list[Edit]:
         edits = stack_edits(self.stacks, properties)
@@ -66,12 +72,14 @@ class LayerFlow(LayerProperties):
     """In a `newton` layer a dry cell stays active, with a head below its bottom.
 
     `bed_conductivity` is the vertical K of the confining bed under each layer that has one.
+    `never_dry` lists the layers that a negative LAYTYP keeps confined.
     """
 
     vertical_is_ratio: np.ndarray
     newton: np.ndarray
     bed_conductivity: Mapping[int, np.ndarray]
     options: frozenset[str]
+    never_dry: tuple[int, ...] = ()
 
     @cached_property
     def anisotropy(self) -> np.ndarray:
@@ -87,8 +95,9 @@ class LayerFlow(LayerProperties):
         )
         return np.where(self.vertical_is_ratio[:, None, None], anisotropy, vertical)
 
-    def is_dry(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-        return super().is_dry(heads, layer, bottom) | (self.newton[layer] & (heads < bottom))
+    def is_drained(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+        drained = super().is_drained(heads, layer, bottom + _NEWTON_FILM * self.newton[layer])
+        return drained & ~np.isin(layer, self.never_dry)
 
 
 def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) -> LayerFlow:
@@ -96,6 +105,7 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
     cursor = units.package("UPW" if upstream else "LPF")
     layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
     cursor.skip_comments()
+    dry_head_edit = cursor.field_edit(1, FAR_MARKER, True)
     count, options = cursor.word_span(2), words(cursor.line().upper())
     dry_head = cursor.numbers(options, 2)[1]
     kind, averaging, column_ratio, is_ratio, wetting = (cursor.free(layers) for _ in range(5))
@@ -149,4 +159,6 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
         (kind > 0) & upstream,
         beds,
         frozenset(options[3:]),
+        tuple(np.flatnonzero((kind < 0) & ~has_yield).tolist()),
+        dry_head_edit=dry_head_edit,
     )

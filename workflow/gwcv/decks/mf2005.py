@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks import budgets, plumes
+from gwcv.decks import budgets, plumes, transport_programs
 from gwcv.decks.arrays import Units
 from gwcv.decks.block_flow import read_block_flow
 from gwcv.decks.boundaries import Boundaries
 from gwcv.decks.deck import Balance, FlowPackage, Properties, Property, Request, Series
+from gwcv.decks.dry_cells import DryCells
 from gwcv.decks.files import (
     DeckFiles,
     Entry,
@@ -24,6 +25,7 @@ from gwcv.decks.files import (
 )
 from gwcv.decks.flow import read_discretisation, read_sizes
 from gwcv.decks.fortran import Edit
+from gwcv.decks.holding import holding_edits
 from gwcv.decks.layers import LayerProperties, read_layer_flow
 from gwcv.decks.link import LINK_KINDS, link
 from gwcv.decks.mt3d import Transport
@@ -54,8 +56,6 @@ _SHORTENABLE_PACKAGES = _COMMON_PACKAGES | {
     *("SFR", "LAK", "UZF", "GAGE", "MNW1", "MNW2", "MNWI"),
 }
 _HEADS = "gwcv.hds"
-# LPF and BCF give this head to a cell that they drop for having no conductance.
-_DROPPED_HEAD = 888.88
 
 
 class Mf2005Deck:
@@ -111,6 +111,18 @@ class Mf2005Deck:
         return cls(files.texts, entries)
 
     @property
+    def identity(self) -> object:
+        """Everything that a copy is written from. A named transport program is in the texts."""
+        return self.texts, self.entries
+
+    @property
+    def assumed_program(self) -> str | None:
+        """A sentence for the headline, if the transport program is a guess that matters."""
+        if self.transport is None:
+            return None
+        return transport_programs.assumption(self.transport, self.layout, self.layers)
+
+    @property
     def map_system(self) -> MapSystem | None:
         return read_map_system(self.texts, self.name_files[0])
 
@@ -164,20 +176,15 @@ class Mf2005Deck:
         return self.grid.active & (self.transport.basic.status != 0) if self.transport else None
 
     def end(self, variable: str) -> float:
-        by_transport = self.transport and (variable != "head" or self._one_steady_period)
+        by_transport = self.transport and (variable != "head" or self.layout.one_steady_period)
         periods = self.transport.basic.periods if self.transport and by_transport else self.periods
         return float(period_ends(periods)[-1])
 
-    @property
-    def _one_steady_period(self) -> bool:
-        """MT3D then reuses one flow field, and keeps a clock of its own."""
-        return len(self.periods) == 1 and self.periods[0].steady
-
     def extended(self, until: float) -> "Mf2005Deck":
-        edits = [self.layout.extended(until)]
-        if self.transport:
-            edits.append(self.transport.basic.extended(until))
-        return Mf2005Deck(patched(self.texts, edits), self.entries)
+        texts, entries = dict(self.texts), dict(self.entries)
+        edits = holding_edits(until, self._flow, self.layout, self.boundaries, self.transport)
+        edits += self._drop_parameters(edits, texts, entries)
+        return Mf2005Deck(patched(texts, edits), entries)
 
     def by_period(self, name: str) -> "Mf2005Deck":
         if self.transport and kind_of(name) == "source":
@@ -196,6 +203,13 @@ class Mf2005Deck:
     def with_solver(self, settings: "Solver") -> "Mf2005Deck":
         edits = solver_edits(settings, *self._units(), self.layout.free_format)
         return Mf2005Deck(patched(self.texts, edits), self.entries)
+
+    def with_transport_program(self, program: str) -> "Mf2005Deck":
+        """`program` is "mt3dms" or "mt3d-usgs"."""
+        assert self.transport
+        name = self.name_files[1]
+        comments = transport_programs.naming(program, self.transport, name, self.texts[name])
+        return Mf2005Deck({**self.texts, name: comments}, self.entries)
 
     def write(
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
@@ -230,17 +244,18 @@ class Mf2005Deck:
         entries: dict[str, tuple[Entry, ...]],
     ) -> list[Edit]:
         """Turn on the output that is needed, turn off the rest, and end the run early."""
-        edits: list[Edit] = []
+        edits = list(self._dry_cells.edits)
         last_period = 0
         kept = LINK_KINDS if wanted_species(requests) else frozenset()
         for name, lines in entries.items():
             entries[name] = tuple(e for e in lines if e.kind not in REPORTING_PACKAGES - kept)
         if self.transport and wanted_species(requests):
-            name, may_dry = self.name_files[1], bool(self.layers.convertible.any())
-            edits, last_period, entries[name] = plumes.asking(
-                self.transport, requests, entries[name], may_dry
+            name = self.name_files[1]
+            asked, last_period, entries[name] = plumes.asking(
+                self.transport, requests, entries[name]
             )
-        saving = FlowSaving(self.periods, requests)
+            edits += asked
+        saving = self._saving(requests)
         saved = saving.numbered(saving.steps_of("head", "flow", BALANCE))
         last_period = max(last_period, saved[:, 0].max(initial=1) - 1)
         flow = entries[self.name_files[0]]
@@ -257,12 +272,25 @@ class Mf2005Deck:
             edits.append(self.layout.shortened(last_period + 1))
         return edits
 
+    @cached_property
+    def _dry_cells(self) -> DryCells:
+        return DryCells(self.layout, self.layers)
+
+    def _saving(self, requests: Mapping[str, Request]) -> FlowSaving:
+        """MT3D can keep a concentration in a dry cell, so only the heads show which are dry."""
+        watched = 0
+        if self.transport and wanted_species(requests) and self.layers.thins.any():
+            last = plumes.last_flow_step(self.transport, requests)
+            steps = sum(len(period.steps) for period in self.periods)
+            watched = 1 if self.layout.one_steady_period else min(last + 1, steps)
+        return FlowSaving(self.periods, requests, watched)
+
     def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
         labelled = "MODFLOW-NWT" in self._flow.comments.upper()
         newton = self.packages & {"UPW", "NWT", "AG"} or labelled
         programs = ["mfnwt" if newton else "mf2005"]
         if self.transport and wanted_species(variables):
-            programs.append("mt3dusgs" if self.transport.needs_usgs else "mt3dms")
+            programs.append(self.transport.program)
         return list(zip(programs, self.name_files, strict=False))
 
     @property
@@ -274,12 +302,18 @@ class Mf2005Deck:
         return {"mf2005": "mfnwt", "mfnwt": "mf2005"} if self.packages <= _COMMON_PACKAGES else {}
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
-        saving, found = FlowSaving(self.periods, requests), {}
-        if len(saved := saving.steps_of("head", "flow")):
-            cells = requests["head"].cells if "head" in requests else np.zeros(0, int)
+        saving, found = self._saving(requests), {}
+        saved = saving.head_steps
+
+        def heads_at(cells: np.ndarray) -> np.ndarray:
             _, heads = read_grids(folder / _HEADS, self.grid.shape, cells, transport=False)
             if len(heads) != len(saved):
                 raise RunError(f"{_HEADS} holds {len(heads)} of the {len(saved)} times expected")
+            return np.where(self._dry_cells.marked(heads, cells), np.nan, heads)
+
+        if len(saved):
+            cells = requests["head"].cells if "head" in requests else np.zeros(0, int)
+            heads = heads_at(cells)
         for name, steps in saving.steps.items():
             if name == "head":
                 values = self._from_time_zero(heads[np.searchsorted(saved, steps)], cells)
@@ -289,7 +323,10 @@ class Mf2005Deck:
                 values = budgets.read_cell_flows(folder, self.grid.shape, *where)
                 found[name] = saving.series(name, np.vstack([values[:1], values]))
         if self.transport and wanted_species(requests):
-            found |= plumes.read_plumes(folder, self.transport, requests)
+            for name, plume in plumes.read_plumes(folder, self.transport, requests).items():
+                cells = requests[name].cells
+                dry = np.isnan(heads_at(cells)[: saving.watched]) if saving.watched else None
+                found[name] = self._only_where_wet(plume, cells, dry)
         return found
 
     def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
@@ -297,7 +334,7 @@ class Mf2005Deck:
         last = saving.steps[BALANCE]
         listing = next(e.file for e in self._flow.entries if e.kind == "LIST")
         period, step = saving.numbered(last)[0]
-        volumes = budgets.read_volumes(folder / listing, period, step, self.packages)
+        volumes = budgets.read_volumes(folder / listing, self.periods, period, step, self.packages)
         error = None
         if self.transport and wanted_species(requests):
             error = plumes.read_solute_error(folder, self.transport, requests)
@@ -305,22 +342,31 @@ class Mf2005Deck:
         return Balance(inflow, outflow, error)
 
     def mean_rates(self, volumes: Mapping[str, float], elapsed: float) -> dict[str, float]:
-        """Without the lines that MODFLOW prints for what the deck does not have."""
+        """Without the lines that MODFLOW prints for what the deck does not have.
+
+        If no time has elapsed, the volumes must be those of one unit of time.
+        """
         absent = {
             "CHD": "CHD" not in self.flow_packages,
             budgets.STORAGE: not self.layout.transient,
         }
-        return {n: float(v / elapsed) for n, v in volumes.items() if not absent.get(n)}
+        return {n: float(v / (elapsed or 1)) for n, v in volumes.items() if not absent.get(n)}
+
+    def _starts_dry(self, cells: np.ndarray) -> np.ndarray:
+        return self._dry_cells.at_start(cells, self.boundaries.fixed_heads.settings[0].cells)
 
     def _from_time_zero(self, heads: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        dry = self.layers.is_dry(
-            heads, cells // self.grid.plan_size, self.grid.bottom.ravel()[cells]
-        )
-        dry &= ~self.layout.fixed_head.ravel()[cells]
-        for flag in (_DROPPED_HEAD, self.layout.inactive_head):
-            closed = self.layers.conductivity.ravel()[cells] == 0
-            dry |= closed & np.isclose(heads, flag, rtol=1e-6, atol=0)
-        heads[dry | (np.abs(heads) > 1e29)] = np.nan
+        start = np.where(self._starts_dry(cells), np.nan, self.layout.starting_head.flat[cells])
         # A fixed head's starting value may have been patched.
-        fixed = self.layout.fixed_head.ravel()[cells]
-        return np.vstack([np.where(fixed, heads[0], self.layout.starting_head.flat[cells]), heads])
+        return np.vstack([np.where(self.layout.fixed_head.flat[cells], heads[0], start), heads])
+
+    def _only_where_wet(self, plume: Series, cells: np.ndarray, dry: np.ndarray | None) -> Series:
+        """`dry` is [flow step, cell], or None if no cell can dry."""
+        assert self.transport
+        values = np.where(self.grid.active.flat[cells] | self.layers.rewets, plume.values, np.nan)
+        if dry is not None:
+            dry = dry[np.minimum(self.transport.basic.flow_step_at(plume.times), len(dry) - 1)]
+            if not self.periods[0].steady:
+                dry[plume.times == 0] = self._starts_dry(cells)
+            values[dry] = np.nan
+        return Series(plume.times, values)

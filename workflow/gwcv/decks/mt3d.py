@@ -1,5 +1,6 @@
 """The MT3DMS or MT3D-USGS half of a deck."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,9 @@ from gwcv.decks.transport import read_basic_transport
 _USGS_PACKAGES = frozenset({"UZT2", "LKT", "SFT", "CTS", "TSO"})
 # With these, MODFLOW writes a link file that MT3DMS cannot read.
 _USGS_FLOWS = frozenset({"SFR", "LAK", "UZF", "SWR"})
+# A study's choice of program travels in the name file, so that every copy of the deck keeps it.
+PROGRAM_NOTE = "# gwcv runs this deck with "
+NAMED_PROGRAM = re.compile(rf"^{PROGRAM_NOTE}.*\n", re.MULTILINE)
 
 
 class Transport:
@@ -43,14 +47,32 @@ class Transport:
         self._stacks = {"porosity": Stack(dict(enumerate(self.basic.porosity)))}
         if self.dispersion:
             self._stacks["dispersivity"] = Stack(dict(enumerate(self.dispersion.longitudinal)))
-        parts = (self.basic, self.dispersion, self.reactions, self.mixing)
-        # The two programs can differ on the same input, so a deck's own label counts too.
-        self.needs_usgs = bool(
-            self.packages & _USGS_PACKAGES
-            or flow_packages & _USGS_FLOWS
-            or any(part and part.needs_usgs for part in parts)
-            or "MT3D-USGS" in units.comments.upper()
-        )
+        self.usgs_only = self._read_only_by_usgs(flow_packages)
+        # The two programs can differ on the same input, so a deck's own label counts too. A label
+        # of MT3DMS does not, since FloPy writes that one unless it is told otherwise.
+        labels = units.comments + "".join(units.package("BTN").text.split("\n", 2)[:2])
+        named = NAMED_PROGRAM.search(units.comments)
+        labelled = "MT3D-USGS" in (named[0] if named else labels).upper()
+        self.needs_usgs = bool(self.usgs_only) or labelled
+        self.program_is_stated = self.needs_usgs or bool(named)
+
+    def _read_only_by_usgs(self, flow_packages: frozenset[str]) -> list[str]:
+        found = [f"its {kind} package" for kind in sorted(self.packages & _USGS_PACKAGES)]
+        found += [
+            f"the flow model's {kind} package" for kind in sorted(flow_packages & _USGS_FLOWS)
+        ]
+        parts = {
+            "the keywords or comments after BTN's title": self.basic,
+            "the NOCROSS option in DSP": self.dispersion,
+            "the reactions in RCT": self.reactions,
+            "the sources that SSM places in layer 0": self.mixing,
+        }
+        return found + [feature for feature, part in parts.items() if part and part.needs_usgs]
+
+    @property
+    def program(self) -> str:
+        """The executable's name."""
+        return "mt3dusgs" if self.needs_usgs else "mt3dms"
 
     def properties(self, recharged: Sequence[np.ndarray]) -> dict[str, Property]:
         found = {name: stack.flat for name, stack in self._stacks.items()}

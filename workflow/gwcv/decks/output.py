@@ -1,5 +1,6 @@
 """Read the programs' result files with NumPy alone."""
 
+import math
 from itertools import product
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def read_grids(
         if (records["extent"][..., :2] == (columns, rows)).all():
             layer, place = np.divmod(cells, rows * columns)
             values = records["values"][:, layer, place]
-            return np.array(records["time"][:, 0], float), np.array(values, float)
+            return np.array(records["time"][:, 0], float), _checked(path, np.array(values, float))
     raise RunError(f"{path.name} is missing or cut short")
 
 
@@ -44,10 +45,19 @@ def read_observation_file(path: Path, cell_count: int) -> tuple[np.ndarray, np.n
     """Times and values from MT3D's table of observation cells, which wraps after 16."""
     try:
         text = path.read_text("latin-1")
-        fields = text[text.index("\n") :].split()[3 * cell_count :]
+        # The heading lists the cells, 16 to a line, in fields that touch from 1,000 upward.
+        *_, rows = text.split("\n", 1 + math.ceil(cell_count / 16))
+        fields = rows.split()
         table = np.array(fields).reshape(-1, cell_count + 2)[:, 1:].astype(float)
     except (OSError, ValueError):
         raise RunError(f"{path.name} is missing or cut short") from None
     if not (len(table) and text.endswith("\n")):
         raise RunError(f"{path.name} is cut short")
-    return table[:, 0], table[:, 1:]
+    return table[:, 0], _checked(path, table[:, 1:])
+
+
+def _checked(path: Path, values: np.ndarray) -> np.ndarray:
+    """NaN stands for a dry cell from here on, so a solver's own must not pass for one."""
+    if not np.isfinite(values).all():
+        raise RunError(f"{path.name} holds values that are not numbers, so the solver broke down")
+    return values

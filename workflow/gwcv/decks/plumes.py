@@ -14,14 +14,15 @@ from gwcv.decks.output import read_grids, read_observation_file
 from gwcv.decks.quantities import BALANCE, of_species, wanted_species
 from gwcv.decks.saving import among, bracketing
 from gwcv.decks.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
+from gwcv.decks.transport_clock import read_step_ends
 from gwcv.errors import InputError, RunError
 
 # MT3D writes each species' grids, cells and mass summary to these units plus its number, under
 # whatever names the name file gives them.
 _OUTPUT_UNITS = (200, 400, 600)
 _NO_CONCENTRATION = 1e30
-# MT3D's text files give times to five digits.
-_PRINTED_TIME = 1e-4
+# MT3D adds up its times in single precision, so over a long run they drift by up to this share.
+_CLOCK_DRIFT = 1e-4
 MOST_OBSERVATION_CELLS = 200
 MOST_SAVE_TIMES = 1000
 
@@ -55,13 +56,14 @@ def plan_transport(transport: Transport, request: Request) -> TransportSaving:
     too_many = len(request.cells) > MOST_OBSERVATION_CELLS and not transport.needs_usgs
     if too_many and not request.every_step and not among(request.all_times, basic.saved_times):
         added = request.all_times if steps is None else steps[bracketing(steps, request.times)]
-        save_times = np.union1d(save_times, added[added > 0])
+        # A save time that the deck repeats takes a step of its own, so it stays repeated.
+        save_times = np.sort(np.append(save_times, np.setdiff1d(added[added > 0], save_times)))
         grids, stops = True, np.union1d(stops, save_times)
     end = float(stops[first_reaching(stops, request.times.max())])
     if too_many and request.every_step:
         # Saving every step takes the place of the save times, which may themselves end steps.
         cutting = save_times[save_times < end * (1 - TIME_TOLERANCE)]
-        if among(cutting, step_ends(basic.periods)):
+        if among(cutting, step_ends(basic.periods)) and not len(_idle(cutting)):
             return TransportSaving(True, None, request.cells, end)
         if steps is None:
             raise InputError(
@@ -69,7 +71,7 @@ def plan_transport(transport: Transport, request: Request) -> TransportSaving:
                 f"deck with save times, and the mass removed needs {len(request.cells)}. Name "
                 "fewer cells, or set NPRS to 0 in the BTN package."
             )
-        grids, save_times = True, steps
+        grids, save_times = True, np.sort(np.append(steps, _idle(save_times)))
     save_times = save_times[save_times <= end * (1 + TIME_TOLERANCE)]
     if len(save_times) > max(MOST_SAVE_TIMES, len(basic.save_times)):
         raise InputError(
@@ -80,17 +82,25 @@ def plan_transport(transport: Transport, request: Request) -> TransportSaving:
     return TransportSaving(grids, save_times, request.cells, end)
 
 
+def _idle(save_times: np.ndarray) -> np.ndarray:
+    """Those that take a step of no length."""
+    return save_times[np.diff(save_times, prepend=0) == 0]
+
+
+def last_flow_step(transport: Transport, requests: Mapping[str, Request]) -> int:
+    return int(transport.basic.flow_step_at(plan_transport(transport, _combined(requests)).end))
+
+
 def asking(
-    transport: Transport, requests: Mapping[str, Request], entries: tuple[Entry, ...], may_dry: bool
+    transport: Transport, requests: Mapping[str, Request], entries: tuple[Entry, ...]
 ) -> tuple[list[Edit], int, tuple[Entry, ...]]:
     """The edits, the last period that must run, and the lines of the name file."""
     basic, plan = transport.basic, plan_transport(transport, _combined(requests))
     cells = plan.cells[:0] if plan.grids else plan.cells
     edits = [basic.output(plan.save_times, cells, plan.grids, BALANCE in requests)]
     edits += basic.ending_at(plan.end)
-    if basic.inactive_value == 0 and may_dry:
-        # Otherwise a dry cell would look clean.
-        edits.append((basic.inactive_span, fit_field(_NO_CONCENTRATION)))
+    # The deck's own marker for a dry cell could also be a true concentration.
+    edits.append((basic.inactive_span, fit_field(_NO_CONCENTRATION)))
     outputs = {unit + n + 1 for unit in _OUTPUT_UNITS for n in range(basic.species)}
     kept = tuple(e for e in entries if not (e.is_data and e.unit in outputs))
     return edits, int(first_reaching(period_ends(basic.periods), plan.end)), kept
@@ -100,40 +110,48 @@ def _output(folder: Path, species: int, extension: str) -> Path:
     return folder / f"MT3D{species + 1:03}.{extension}"
 
 
+def _step_ends(folder: Path, transport: Transport, end: float) -> np.ndarray:
+    return read_step_ends(folder / f"{transport.program}.log", transport.basic, end)
+
+
 def read_plumes(
     folder: Path, transport: Transport, requests: Mapping[str, Request]
 ) -> dict[str, Series]:
     basic, plan = transport.basic, plan_transport(transport, _combined(requests))
     saved = np.zeros(0) if plan.save_times is None else plan.save_times
-    found = {}
+    found, steps = {}, None if plan.grids else _step_ends(folder, transport, plan.end)
     for species in wanted_species(requests):
         request = requests[name := of_species("concentration", species)]
-        if plan.grids:
+        if steps is None:
             path = _output(folder, species, "UCN")
             times, values = read_grids(path, basic.status.shape, request.cells, True)
         else:
-            times, values = read_observation_file(_output(folder, species, "OBS"), len(plan.cells))
-            values = values[:, np.searchsorted(plan.cells, request.cells)]
-        if not among(np.append(saved[saved > 0], plan.end), times, _PRINTED_TIME):
+            path = _output(folder, species, "OBS")
+            _, values = read_observation_file(path, len(plan.cells))
+            if len(values) != len(steps):
+                raise RunError(f"{path.name} holds {len(values)} of the {len(steps)} steps taken")
+            times, values = steps, values[:, np.searchsorted(plan.cells, request.cells)]
+        if not among(np.append(saved[saved > 0], plan.end), times, _CLOCK_DRIFT):
             raise RunError(f"the concentrations end at time {times[-1]:g}, not {plan.end:g}")
-        inactive = basic.inactive_value or _NO_CONCENTRATION
-        values[np.isclose(values, inactive, rtol=1e-5, atol=0)] = np.nan
+        values[np.isclose(values, _NO_CONCENTRATION, rtol=1e-5, atol=0)] = np.nan
         # The copy may start from another plume, but reading it is slow and seldom matters.
         early = request.times.min() < times[0] * (1 - TIME_TOLERANCE)
         start = (transport.initial_in(folder) if early else basic.initial)[species]
-        values = np.vstack([start.ravel()[request.cells], values])
+        start = np.where(basic.status.flat[request.cells], start.flat[request.cells], np.nan)
+        values = np.vstack([start, values])
         found[name] = Series(np.append(0.0, times), values)
     return found
 
 
 def read_solute_error(folder: Path, transport: Transport, requests: Mapping[str, Request]) -> float:
     """The worst species' mass in minus mass out, over their mean, from MT3D's summaries."""
-    until, errors = requests[BALANCE].times.max() * (1 - _PRINTED_TIME), []
+    steps = _step_ends(folder, transport, plan_transport(transport, _combined(requests)).end)
+    step, errors = int(first_reaching(steps, requests[BALANCE].times.max())), []
     for species in range(transport.basic.species):
         path = _output(folder, species, "MAS")
         try:
-            rows = (line.split() for line in path.read_text("latin-1").splitlines()[2:])
-            errors.append(next(number(row[-2]) for row in rows if number(row[0]) >= until) / 100)
-        except (OSError, ValueError, IndexError, StopIteration):
+            row = path.read_text("latin-1").splitlines()[2 + step].split()
+            errors.append(number(row[-2]) / 100)
+        except (OSError, ValueError, IndexError):
             raise RunError(f"{path.name} is missing or cut short") from None
     return max(errors, key=abs)

@@ -17,10 +17,15 @@ def bracketing(ends: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 class FlowSaving:
-    """`steps` has the flow steps, counted from zero, that each head, flow or balance needs."""
+    """`steps` has the flow steps, counted from zero, that each head, flow or balance needs.
 
-    def __init__(self, periods: tuple[Period, ...], requests: Mapping[str, Request]) -> None:
-        self.ends = step_ends(periods)
+    Heads are also saved in the first `watched` steps, to show which cells are dry.
+    """
+
+    def __init__(
+        self, periods: tuple[Period, ...], requests: Mapping[str, Request], watched: int = 0
+    ) -> None:
+        self.ends, self.watched = step_ends(periods), watched
         self._counts = [len(period.steps) for period in periods]
         self._steady = np.repeat([period.steady for period in periods], self._counts)
         self.steps: dict[str, np.ndarray] = {}
@@ -30,6 +35,7 @@ class FlowSaving:
             elif name == "head" or kind_of(name) == "flow":
                 steps = bracketing(self.ends, request.times)
                 self.steps[name] = np.arange(steps[-1] + 1) if request.every_step else steps
+        self.head_steps = np.union1d(self.steps_of("head", "flow"), np.arange(watched))
 
     def steps_of(self, *kinds: str) -> np.ndarray:
         chosen = (steps for name, steps in self.steps.items() if kind_of(name) in kinds)
@@ -44,17 +50,18 @@ class FlowSaving:
     def output_control(self, head_unit: int) -> str:
         """An OC package. Heads are saved with flows too, to show that the run reached them."""
         orders = {
-            "SAVE HEAD": set(self.steps_of("head", "flow").tolist()),
+            "SAVE HEAD": set(self.head_steps.tolist()),
             "SAVE BUDGET": set(self.steps_of("flow").tolist()),
             "PRINT BUDGET": set(self.steps_of(BALANCE).tolist()),
         }
-        steps = self.steps_of("head", "flow", BALANCE)
+        steps = np.union1d(self.head_steps, self.steps_of(BALANCE))
         saves = "".join(
             f"PERIOD {period} STEP {number}\n"
             + "".join(f"  {order}\n" for order, when in orders.items() if step in when)
             for step, (period, number) in zip(steps, self.numbered(steps), strict=True)
         )
-        return f"HEAD SAVE UNIT {head_unit}\n{saves or 'PERIOD 1 STEP 1'}\n"
+        # At the file's end MODFLOW waits for period 9,999, and fails in any later one.
+        return f"HEAD SAVE UNIT {head_unit}\n{saves}PERIOD {len(self._counts) + 1} STEP 1\n"
 
     def series(self, name: str, values: np.ndarray, slopes: np.ndarray | None = None) -> Series:
         """From values at time zero and at the ends of the quantity's steps."""
@@ -66,5 +73,5 @@ class FlowSaving:
 
 
 def among(times: np.ndarray, known: np.ndarray, tolerance: float = TIME_TOLERANCE) -> bool:
-    nearest = known[first_reaching(known, times * (1 - tolerance))]
+    nearest = known[np.minimum(np.searchsorted(known, times * (1 - tolerance)), len(known) - 1)]
     return bool(np.all((times == 0) | (np.abs(nearest - times) <= tolerance * times)))

@@ -103,10 +103,14 @@ class Given:
 
 @dataclass(frozen=True)
 class Mixing:
-    """The SSM package. `periods` is by species, then period."""
+    """The SSM package. `periods` is by species, then period.
+
+    `reuse` is the edit that adds a period with the same sources as the last.
+    """
 
     periods: tuple[tuple[Sources, ...], ...]
     given: tuple[Given, ...] = ()
+    reuse: Edit | None = None
 
     @property
     def needs_usgs(self) -> bool:
@@ -148,6 +152,9 @@ class Mixing:
                 shares[species] = values[species][first : used[species]]
             edits += given.part.replaced(shares)
         return edits
+
+    def reused_once_more(self) -> list[Edit]:
+        return [self.reuse] if self.reuse else []
 
     def by_period_edits(self) -> list[Edit]:
         reused = [g for g in self.given if g.reuses]
@@ -203,7 +210,8 @@ def read_mixing(units: Units, basic: BasicTransport, flow_packages: frozenset[st
             periods[s].append(
                 Sources(own.get("recharge"), slots["recharge", s], own.get("evaporation"), *listed)
             )
-    return Mixing(tuple(map(tuple, periods)), tuple(given))
+    reuse = ssm.insertion(f"{-1:10}\n" * sum(blocks.values()))
+    return Mixing(tuple(map(tuple, periods)), tuple(given), reuse)
 
 
 def _read_points(ssm: Cursor, count: int, basic: BasicTransport) -> Points:

@@ -1,12 +1,18 @@
 """Stress periods, flow steps and transport steps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.errors import InputError
+
 # The programs keep time in single precision, so times this close are the same time.
 TIME_TOLERANCE = 2e-6
+_STEP_SHARE = 0.01
+# Flow steps, in one period or in a whole deck.
+MOST_STEPS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,31 @@ def geometric_steps(length: float, count: int, multiplier: float) -> np.ndarray:
     return length * shares / shares.sum()
 
 
+def _growth(steps: np.ndarray) -> float:
+    return max(float(steps[-1] / steps[-2]), 1.0) if len(steps) > 1 and steps[-2] else 1.0
+
+
+def steps_to(periods: Sequence[Period], until: float) -> float:
+    """How many more steps the last period's progression takes to reach `until`. May be infinite."""
+    shortfall = until * (1 - TIME_TOLERANCE) - float(period_ends(periods)[-1])
+    last, growth = float(periods[-1].steps[-1]), _growth(periods[-1].steps)
+    if shortfall <= 0:
+        return 0
+    count = shortfall / last if last > 0 else math.inf
+    if growth > 1:
+        count = math.log1p(count * (growth - 1) / growth) / math.log(growth)
+    return float(np.ceil(count))
+
+
 def continued(periods: Sequence[Period], until: float) -> np.ndarray:
     """The last period's steps, carried on in the same progression to reach `until`."""
-    steps, shortfall = periods[-1].steps.tolist(), until - period_ends(periods)[-1]
-    growth = max(steps[-1] / steps[-2], 1.0) if len(steps) > 1 else 1.0
-    while shortfall > until * TIME_TOLERANCE:
-        steps.append(steps[-1] * growth)
-        shortfall -= steps[-1]
-    return np.array(steps)
+    steps, count = periods[-1].steps, steps_to(periods, until)
+    if count > MOST_STEPS:
+        raise InputError(
+            f"The deck's last step is {steps[-1]:g} long, so forecast.hold_last_period cannot "
+            f"reach time {until:g} in {MOST_STEPS:,} steps. Lengthen the last period."
+        )
+    return np.append(steps, steps[-1] * _growth(steps) ** np.arange(1, count + 1))
 
 
 def step_ends(periods: Sequence[Period]) -> np.ndarray:
@@ -54,22 +77,40 @@ def period_ends(periods: Sequence[Period]) -> np.ndarray:
     return np.cumsum([period.length for period in periods])
 
 
+def is_at(times: np.ndarray | float, end: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Whether times that lie in a `step` of this length count as being at one `end` of it.
+
+    Late in a run, short steps can be smaller than the tolerance, and must still be told apart.
+    """
+    return np.asarray(np.abs(times - end) <= np.minimum(TIME_TOLERANCE * end, _STEP_SHARE * step))
+
+
 def first_reaching(ends: np.ndarray, times: np.ndarray | float) -> np.ndarray:
     """For each time, the first step or period that ends at it or later."""
-    found = np.searchsorted(ends, np.asarray(times) * (1 - TIME_TOLERANCE))
-    return np.minimum(found, len(ends) - 1)
+    found = np.minimum(np.searchsorted(ends, times), len(ends) - 1)
+    before = ends[np.maximum(found - 1, 0)]
+    just_past = is_at(times, before, ends[found] - before)
+    return np.where(just_past, np.searchsorted(ends, before), found)[()]
 
 
 def transport_step_ends(
     start: float, end: float, first: float, stepping: Stepping, save_times: np.ndarray
 ) -> list[float] | None:
-    """The ends of the implicit scheme's steps in one flow step; None if there are too many."""
-    stops = [*save_times[(save_times > start) & (save_times < end)].tolist(), end]
+    """The ends of the implicit scheme's steps in one flow step; None if there are too many.
+
+    A save time of zero, or one given twice, takes a step of no length, after which the next grows.
+    """
+    stops = save_times[(save_times >= start) & (save_times < end)].tolist()
+    if start > 0 and start in stops:
+        # The flow step before ended on it.
+        stops.remove(start)
     ends: list[float] = []
-    time, length = start, first
-    for stop in stops:
+    time, length, idle = start, first, 0
+    for stop in (*stops, end):
+        if time >= stop * (1 - 1e-9):
+            length, idle = length * stepping.growth, idle + 1
         while time < stop * (1 - 1e-9):
-            if len(ends) >= stepping.most_steps:
+            if len(ends) + idle >= stepping.most_steps:
                 return None
             if stepping.first < 0:
                 time -= stepping.first

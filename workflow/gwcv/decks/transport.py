@@ -1,5 +1,6 @@
 """MT3D's basic transport package: the medium, the clock and what is saved."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +11,10 @@ from gwcv.decks.fortran import Cursor, Edit, Span, fit_field, words
 from gwcv.decks.timing import (
     Period,
     Stepping,
-    continued,
     first_reaching,
     geometric_steps,
     period_ends,
+    step_ends,
 )
 from gwcv.errors import InputError
 
@@ -22,6 +23,7 @@ from gwcv.errors import InputError
 class TransportPeriod(Period):
     stepping: Stepping
     span: Span
+    stepping_span: Span | None = None
 
     def with_steps(self, steps: np.ndarray) -> Edit:
         head = f"{fit_field(steps.sum())}{len(steps):10}{0:10}" + " SSTATE" * self.steady
@@ -80,15 +82,34 @@ class BasicTransport:
         last = int(first_reaching(ends, end))
         period = self.periods[last]
         edits = [(self.period_count_span, f"{last + 1:10}")]
-        if first_reaching(np.array([end, ends[last]]), ends[last]) == 0:
+        if end >= ends[last] * (1 - 1e-9):
             return edits
         length = end - (ends[last] - period.length)
         steps = period.steps[: first_reaching(np.cumsum(period.steps), length) + 1].copy()
         steps[-1] = length - steps[:-1].sum()
         return [*edits, period.with_steps(steps)]
 
-    def extended(self, until: float) -> Edit:
-        return self.periods[-1].with_steps(continued(self.periods, until))
+    def with_added_period(self, steps: np.ndarray) -> list[Edit]:
+        """Its transport steps follow the last period's rule, with room for longer flow steps."""
+        last, rule = self.periods[-1], self.periods[-1].stepping
+        room = math.ceil(steps.max() / last.steps.max()) if last.length else 1
+        assert last.stepping_span
+        lines = _stepping_line(rule, rule.most_steps) + last.with_steps(steps)[1]
+        lines += _stepping_line(rule, min(rule.most_steps * room, 10**9))
+        return [
+            (self.period_count_span, f"{len(self.periods) + 1:10}"),
+            (last.stepping_span, lines),
+        ]
+
+    def flow_step_at(self, times: np.ndarray | float) -> np.ndarray:
+        """Counted from zero through the whole run."""
+        return first_reaching(step_ends(self.periods), times)
+
+
+def _stepping_line(rule: Stepping, most_steps: int) -> str:
+    return (
+        f"{fit_field(rule.first)}{most_steps:10}{fit_field(rule.growth)}{fit_field(rule.longest)}\n"
+    )
 
 
 def _eight_a_line(values: np.ndarray) -> list[str]:
@@ -97,7 +118,8 @@ def _eight_a_line(values: np.ndarray) -> list[str]:
 
 def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTransport:
     btn = units.package("BTN")
-    title = btn.line() + btn.line()
+    btn.line()
+    btn.line()
     after_title, keywords = btn.position, []
     # Only MT3D-USGS allows comments and a line of keywords here.
     btn.skip_comments()
@@ -105,7 +127,7 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
         keywords = words(btn.line().upper())
     units.modflow_forms = "MODFLOWSTYLEARRAYS" in keywords
     start = btn.position
-    needs_usgs = start > after_title or "MT3D-USGS" in title.upper()
+    needs_usgs = start > after_title
     counts = btn.fixed("(6I10)", 5, required=4)
     layers, rows, columns, period_count, species = map(int, counts)
     btn.position = start
@@ -136,6 +158,8 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
     start = btn.position
     btn.line()
     save_times = np.sort(btn.fixed("(8F10.0)", max(int(btn.fixed("(I10)", 1)[0]), 0)))
+    if (save_times < 0).any():
+        raise btn.error("a save time is negative")
     for _ in range(int(btn.fixed("(I10)", 1)[0]) + 1):
         btn.line()
     output_span = btn.since(start)
@@ -173,4 +197,4 @@ def _read_period(btn: Cursor) -> TransportPeriod:
     span = btn.since(start)
     first, most_steps, growth, longest = btn.fixed("(F10.0,I10,2F10.0)", 4, required=2).tolist()
     stepping = Stepping(first, int(most_steps), max(growth, 1.0), longest)
-    return TransportPeriod(steps, steady, stepping, span)
+    return TransportPeriod(steps, steady, stepping, span, btn.since(span.stop))

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.decks.deck import Balance, Deck, Properties, Request
+from gwcv.decks.fortran import number
 from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.quantities import BALANCE, kind_of
 from gwcv.errors import RunError
@@ -158,6 +159,14 @@ def _check_last_steps(printed: str, closure: float, program: str) -> None:
     """MT3D does not report a solver failure in the last transport step of a flow step."""
     for flow_step in printed.split("TIME STEP NO.")[1:]:
         last = _ITERATION.match(flow_step, max(flow_step.rfind("Outer Iter."), 0))
-        # The change is printed to four digits; NaN fails the comparison too.
-        if last and not abs(float(re.sub(r"(?<=\d)-", "e-", last[1]))) <= closure * 1.001:
+        # The change is printed to four digits.
+        if last and _size(last[1]) > closure * 1.001:
             raise not_converged(PROGRAMS[program].title)
+
+
+def _size(printed: str) -> float:
+    """Infinite where the program printed NaN or stars."""
+    try:
+        return abs(number(printed))
+    except ValueError:
+        return np.inf

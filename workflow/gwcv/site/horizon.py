@@ -58,10 +58,11 @@ def horizons(
                 f"forecast.until is time {until:g}, but {title} ends at {end:g}. Make it earlier, "
                 "or set forecast.hold_last_period = true to hold the last period's stresses."
             )
-        kept.append(deck.extended(until) if until and longer else deck)
+        kept.append(_held(title, deck, until, variables) if until and longer else deck)
     ends = [until or end for end in ends]
     times = np.zeros(0)
-    for end in (ends[0], max(ends)):
+    # A steady period may have no length, and then time zero is the only time.
+    for end in filter(None, (ends[0], max(ends))):
         every = settings.every or end / 50
         if end / every * wells * len(variables) > MOST_CURVE_VALUES:
             raise InputError(
@@ -77,9 +78,21 @@ def horizons(
     ]
 
 
+def _held(title: str, deck: Deck, until: float, variables: list[str]) -> Deck:
+    longer = deck.extended(until)
+    if any(model_end(None, longer, v) < until * (1 - 2 * TIME_TOLERANCE) for v in variables):
+        raise InputError(
+            f"The transport of {title} stops before its flow does, so its last period cannot be "
+            "held. Give both the same periods."
+        )
+    return longer
+
+
 def _filled_in(reported: np.ndarray) -> np.ndarray:
     """A curve must not miss a peak or a crossing because the forecast is asked for coarsely."""
-    edges = np.append(0.0, reported)
+    if not reported[-1]:
+        return reported
+    edges = np.append(0.0, reported[reported > 0])
     parts = np.ceil(np.diff(edges) / reported[-1] * 50 * (1 - 1e-9)).astype(int)
     times = [np.linspace(edges[n], edges[n + 1], count + 1) for n, count in enumerate(parts)]
     # Pumping and flushing change things fastest at the start.

@@ -29,11 +29,43 @@ def open_deck(study: Study, files: DeckFiles) -> Deck:
 
         assert files.aquifer
         deck = build_deck(read_aquifer(files.aquifer), settings.program)
+    if settings.transport_program:
+        deck = _with_transport_program(deck, settings.transport_program, files is settings)
+    if files is settings:
+        _check_steady_periods(study, deck)
     if settings.solver:
         deck = deck.with_solver(settings.solver)
     for name in calibrated_by_period(study, deck):
         deck = deck.by_period(name)
     return deck
+
+
+def _with_transport_program(deck: Deck, program: str, is_base: bool) -> Deck:
+    if not isinstance(deck, Mf2005Deck):
+        raise InputError(
+            "model.transport_program chooses between MT3DMS and MT3D-USGS, but "
+            f"{'the model' if is_base else 'a scenario'} is for MODFLOW 6, which has its own "
+            "transport. Remove it."
+        )
+    if deck.transport:
+        return deck.with_transport_program(program)
+    if is_base:
+        raise InputError(
+            "model.transport_program is set, but the model has no transport. Set [model] "
+            "transport, or remove it."
+        )
+    return deck
+
+
+def _check_steady_periods(study: Study, deck: Deck) -> None:
+    """Samples are placed by time, which cannot tell an empty period from the one before it."""
+    for table in (study.observations, *study.observations.more):
+        number = table.steady_period or 1
+        if 1 < number <= len(deck.periods) and not deck.periods[number - 1].length:
+            raise InputError(
+                f"steady_period is {number}, but that period has no length, so its heads have the "
+                f"same time as those of period {number - 1}. Give it a length in the deck."
+            )
 
 
 def calibrated_by_period(study: Study, deck: Deck) -> Iterator[str]:

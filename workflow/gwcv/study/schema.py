@@ -52,6 +52,10 @@ class Scenario(DeckFiles):
 class Model(DeckFiles):
     program: Annotated[Literal["modflow-2005", "modflow6"], AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
+    transport_program: Annotated[Literal["mt3dms", "mt3d-usgs"], AnyCase] | None = None
+    """Which program runs the MT3D decks, the scenarios' included. By default, MT3D-USGS for a deck
+    that needs it or is labelled with its name, and otherwise MT3DMS.
+    """
     start: datetime | date | None = None
     """The date of model time zero. With it, times may be given as dates."""
     concentration_unit: str = ""
@@ -61,9 +65,11 @@ class Model(DeckFiles):
     rotation: float | None = None
     """Degrees anticlockwise about `origin`. By default, the deck's own, or zero."""
     map_unit: Annotated[Literal["m", "ft", "us-ft"], AnyCase] | None = None
-    """The unit of map coordinates, if it is not the deck's length unit."""
+    """The unit of map coordinates. By default, that of the coordinate system, or the deck's."""
     crs: str | None = None
-    """The map's coordinate system, such as "EPSG:3070". It labels the GIS layers written."""
+    """The map's coordinate system, such as "EPSG:3070". It gives the map's unit, and labels the
+    GIS layers written.
+    """
     species: dict[Name, Count | str] = {}
     """For several species: each analyte's name, with its number in MT3D or the name of its
     transport model in MODFLOW 6, such as `{ TCE = 1, DCE = 2 }`. The names are then variables.

@@ -28,7 +28,7 @@ def build(aquifer: Aquifer, folder: Path) -> Deck:
         return read_deck(folder / "flow.nam")
     _transport_model(aquifer, aquifer.transport, cells, flow, folder).write_input()
     deck = Mf2005Deck.read(folder / "flow.nam", folder / "transport.nam")
-    return _with_clock(deck, aquifer, aquifer.transport)
+    return _with_clock(deck, aquifer, aquifer.transport).with_transport_program("mt3dms")
 
 
 def _flow_model(aquifer: Aquifer, cells: Cells, folder: Path) -> Any:

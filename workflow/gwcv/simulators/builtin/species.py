@@ -10,7 +10,7 @@ from gwcv.decks.deck import Request, Series
 from gwcv.decks.mt3d import Transport
 from gwcv.decks.quantities import of_species
 from gwcv.decks.sources import Sources
-from gwcv.decks.timing import TIME_TOLERANCE, first_reaching
+from gwcv.decks.timing import TIME_TOLERANCE, first_reaching, is_at
 from gwcv.simulators.builtin import mixing, tvd
 from gwcv.simulators.builtin.balance import Balance
 from gwcv.simulators.builtin.dual import Dual, joined
@@ -142,15 +142,14 @@ class Record:
             return
         reached = times * (1 - TIME_TOLERANCE) <= ends[-1]
         times = times[reached]
-        after = first_reaching(ends, times)
-        before = after[times < ends[after] * (1 - TIME_TOLERANCE)] - 1
+        after, steps = first_reaching(ends, times), np.diff(ends, prepend=self._time)
+        before = after[(times < ends[after]) & ~is_at(times, ends[after], steps[after])] - 1
         kept = (
             np.arange(len(ends)) if request.every_step else np.union1d(after, before[before >= 0])
         )
         if (before < 0).any() and self._times[-1][-1] < self._time:
             self._times.append(np.array([self._time]))
             self._seen.append(self._latest[request.cells[None]])
-        steps = np.diff(ends, prepend=self._time)
         species.state, seen = species.balance.march(
             species.state, species.gain, steps, request.cells, kept, final=bool(reached.all())
         )

@@ -6,6 +6,8 @@ from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.mt3d import Transport
 from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, POINT_KINDS, WELL
 from gwcv.decks.sources import Sources
+from gwcv.decks.timing import TIME_TOLERANCE, step_ends
+from gwcv.decks.transport import BasicTransport
 
 TRANSPORT_PACKAGES = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "RCT", "GCG"}
 _SOURCE_KINDS = [FIXED_CONCENTRATION, MASS_LOADING, *POINT_KINDS.values()]
@@ -18,15 +20,18 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
         transport.reactions.flags if transport.reactions else (0,) * 5
     )
     every_list = [sources for periods in transport.mixing.periods for sources in periods]
-    lone = len(deck.periods) == 1 and deck.periods[0].steady
+    lone = deck.layout.one_steady_period
     gaps = {
         f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central", "TVD"),
-        "input for MT3D-USGS": transport.needs_usgs,
+        "transport by MT3D-USGS": transport.needs_usgs,
         "immobile species (MCOMP)": basic.mobile_species < basic.species,
         "sorption that is not linear (ISOTHM)": isotherm not in (0, 1),
         "a starting sorbed concentration (IGETSC)": sorbed_start != 0,
         "reactions other than first-order decay (IREACT)": reaction not in (0, 1),
         "steady-state transport (SSTATE)": any(period.steady for period in basic.periods),
+        "growing steps (TTSMULT) after a save time that rounding can move past a flow step's end": (
+            scheme != "TVD" and _save_time_may_slip(basic)
+        ),
         "transport without the SSM package": not transport.sources,
         "point sources for other packages (ITYPE)": any(
             not np.isin(sources.kinds, _SOURCE_KINDS).all() for sources in transport.sources
@@ -45,6 +50,20 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
         ),
     }
     return [g for g, met in gaps.items() if met]
+
+
+def _save_time_may_slip(basic: BasicTransport) -> bool:
+    """MT3DMS adds up its flow steps in single precision. A save time that is meant for a step's
+    end may then fall just inside the next, where it takes a step and makes the rest grow early.
+    """
+    counts = [len(period.steps) for period in basic.periods]
+    grows = np.repeat([period.stepping.growth > 1 for period in basic.periods], counts)
+    ends = step_ends(basic.periods)
+    exact = np.logical_and.accumulate(ends == ends.astype(np.float32)) & (ends > 0)
+    step = basic.flow_step_at(basic.save_times)
+    near = np.isclose(basic.save_times, ends[step], rtol=TIME_TOLERANCE, atol=0)
+    certain = exact[step] & (basic.save_times == ends[step])
+    return bool((near & ~certain & np.append(grows[1:], False)[step]).any())
 
 
 def _follows_the_flow(deck: Mf2005Deck, transport: Transport) -> bool:

@@ -60,7 +60,7 @@ class NearestDeck(Mf2005Deck):
     def __init__(
         self, real: Deck, survey: Survey, properties: Properties, water_table: bool
     ) -> None:
-        self.texts, self.periods = {}, real.periods
+        self.texts, self.entries, self.periods = {}, {}, real.periods
         self.carried: dict[str, Carried] = {}
         self.packaged = own_entries(real)
         self.properties = {
