@@ -135,7 +135,7 @@ class Units:
         return bool(binary and binary & units_named(self.package(kind).text))
 
     def optional(self, kind: str) -> Cursor | None:
-        return next((self._cursors[e.file] for e in self.entries if e.kind == kind), None)
+        return next((self._cursors.get(e.file) for e in self.entries if e.kind == kind), None)
 
     def package(self, kind: str) -> Cursor:
         cursor = self.optional(kind)
@@ -154,6 +154,12 @@ class Units:
                 return self._cursors[entry.file]
         raise asked_by.error(f"unit {unit} is not an existing file in {self.name}")
 
+    def opened(self, name: str, asked_by: Cursor) -> Cursor:
+        """The start of the file that an OPEN/CLOSE line names."""
+        if name not in self.texts:
+            raise asked_by.error("OPEN/CLOSE must open its line, and be followed by a file's name")
+        return Cursor(name, self.texts[name])
+
     def modflow_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
         start = cursor.position
         fields = [*words(cursor.peek()), "", "", "", ""]
@@ -167,8 +173,7 @@ class Units:
             elif keyword == "EXTERNAL":
                 source = self.unit(int(cursor.numbers([fields.pop(1)], 1)[0]), cursor)
             elif keyword == "OPEN/CLOSE":
-                name = fields.pop(1)
-                source = Cursor(name, self.texts[name])
+                source = self.opened(fields.pop(1), cursor)
             (factor,), form = cursor.numbers(fields[1:], 1), fields[2]
         else:
             form = cursor.peek()[20:40]
@@ -198,13 +203,14 @@ class Units:
                 north, south, west, east = map(int, block)
                 np.atleast_2d(values)[north - 1 : south, west - 1 : east] = value
         elif unit == 102:
-            by_zone = np.append(0.0, cursor.free(int(cursor.free(1)[0])))
+            size = max(int(np.prod(shape)), len(cursor.text))
+            by_zone = np.append(0.0, cursor.free(cursor.count(cursor.free(1)[0], "zones", 0, size)))
             zones = _read_rows(cursor, form, shape, True)[0].astype(int)
             if zones.min() < 0 or zones.max() >= len(by_zone):
                 raise cursor.error("the array that ends here has a zone with no value")
             values = by_zone[zones]
         elif unit == 103:
-            values = cursor.free(int(np.prod(shape))).reshape(shape)
+            values = cursor.free_array(int(np.prod(shape))).reshape(shape)
         else:
             source = cursor if unit == 100 else self.unit(abs(int(unit)), cursor)
             values, span = _read_rows(source, "(BINARY)" if unit < 0 else form, shape, integer)
@@ -221,7 +227,7 @@ def _read_rows(
     if form == "(BINARY)":
         values = _read_binary(source, size, integer)
     elif form == "(FREE)":
-        values = np.array([source.free(width) for _ in range(size // width)])
+        values = np.array([source.free_array(width) for _ in range(size // width)])
     else:
         values = source.fixed_rows(form, size // width, width)
     return values.astype(float).reshape(shape), source.since(start)

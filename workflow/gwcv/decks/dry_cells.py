@@ -1,7 +1,9 @@
-"""Tell the heads of wet cells from whatever MODFLOW writes for the others."""
+"""Tell the values of wet cells from whatever MODFLOW and MT3D write for the others."""
 
 import numpy as np
 
+from gwcv.decks.boundaries import Boundaries
+from gwcv.decks.deck import Series
 from gwcv.decks.flow import FAR_MARKER, Discretisation
 from gwcv.decks.fortran import Edit
 from gwcv.decks.layers import LayerProperties
@@ -16,7 +18,10 @@ class DryCells:
     A marker that could also be a true head is replaced in the copy, by `edits`.
     """
 
-    def __init__(self, layout: Discretisation, layers: LayerProperties) -> None:
+    def __init__(
+        self, layout: Discretisation, layers: LayerProperties, boundaries: Boundaries
+    ) -> None:
+        self._boundaries = boundaries
         self._layout, self._layers, grid = layout, layers, layout.grid
         levels = np.array([grid.top, grid.bottom, layout.starting_head])[:, grid.active]
         levels = levels[np.abs(levels) < abs(FAR_MARKER)]
@@ -42,8 +47,22 @@ class DryCells:
         closed = self._layers.conductivity.flat[cells] == 0
         return dry | (closed & np.isclose(heads, _DROPPED_HEAD, rtol=1e-6, atol=0))
 
-    def at_start(self, cells: np.ndarray, fixed_cells: np.ndarray) -> np.ndarray:
-        """Which cells start dry. The first period's `fixed_cells` take their own heads at once."""
-        layout = self._layout
-        dry = self.marked(layout.starting_head.flat[cells], cells) & ~np.isin(cells, fixed_cells)
-        return dry | ~layout.grid.active.flat[cells]
+    def from_time_zero(self, heads: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """The [time, cell] heads with a first row for time zero."""
+        start = np.where(self._start_dry(cells), np.nan, self._layout.starting_head.flat[cells])
+        # A fixed head's starting value may have been patched.
+        return np.vstack([np.where(self._layout.fixed_head.flat[cells], heads[0], start), heads])
+
+    def only_where_wet(self, plume: Series, cells: np.ndarray, dry: np.ndarray) -> Series:
+        """`dry` is [time, cell], from the heads of the flow step in which each time lies."""
+        if not self._layout.periods[0].steady:
+            dry = np.where(plume.times[:, None] == 0, self._start_dry(cells), dry)
+        flowing = self._layout.grid.active.flat[cells] | self._layers.rewets
+        return Series(plume.times, np.where(flowing & ~dry, plume.values, np.nan))
+
+    def _start_dry(self, cells: np.ndarray) -> np.ndarray:
+        dry = self.marked(self._layout.starting_head.flat[cells], cells)
+        if dry.any():
+            # The first period's fixed cells take their own heads at once.
+            dry &= ~np.isin(cells, self._boundaries.fixed_heads.settings[0].cells)
+        return dry | ~self._layout.grid.active.flat[cells]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from gwcv.decks.fortran import Cursor, Edit, words
+from gwcv.decks.fortran import Cursor, Edit, capitals, is_whole, words
 from gwcv.decks.other_programs import refuse_other_programs
 from gwcv.errors import InputError
 
@@ -33,7 +33,6 @@ _MNW1_FOLDER = re.compile(r"\b((?:FILE|PREFIX):[ \t]*)\S*[/\\]", re.IGNORECASE)
 # What the programs write under names of their own.
 _WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|chd|\w+\.cbc)", re.IGNORECASE)
 _OUTPUTS = {"LIST", "FTL"}
-_UNIT_NUMBER = re.compile(r"[+-]?[0-9]{1,10}")
 # MT3DMS holds 49 characters of a file's name.
 _LONGEST_NAME = 40
 
@@ -102,17 +101,12 @@ def _listed(path: Path) -> tuple[list[Entry], str]:
         if not fields or fields[0].startswith("#"):
             comments += line.strip() + "\n" if fields else ""
             continue
-        if len(fields) < 3 or not _UNIT_NUMBER.fullmatch(fields[1]):
+        if len(fields) < 3 or not is_whole(fields[1]):
             raise cursor.error("a name file's line holds a file type, a unit and a file name")
-        kind, _, _, *options = (_capitals(field) for field in fields)
+        kind, _, _, *options = map(capitals, fields)
         entries.append(Entry(kind, int(fields[1]), spelled(fields[2]), tuple(options)))
     refuse_other_programs(path.name, {entry.kind for entry in entries})
     return _listing_first(entries), comments
-
-
-def _capitals(word: str) -> str:
-    """Only of plain letters, since an accented letter's capital may not fit in a byte."""
-    return word.encode("latin-1").upper().decode("latin-1")
 
 
 def _listing_first(entries: list[Entry]) -> list[Entry]:
@@ -146,6 +140,7 @@ class DeckFiles:
         """The copy's name for a file: its own, unless that is taken or unsafe."""
         if key not in self._names:
             name = re.sub(r"[^A-Za-z0-9_.+-]", "_", PureWindowsPath(key).name)[-_LONGEST_NAME:]
+            name = name if name.strip(".") else "unnamed"
             while name.lower() in self._taken or (is_input and _WRITTEN.fullmatch(name)):
                 name = f"{len(self._names)}_{name}"
             self._names[key] = name

@@ -8,7 +8,7 @@ from gwcv.decks.arrays import Array, Units, stacked
 from gwcv.decks.fortran import Cursor, Edit, Span, words
 from gwcv.decks.grid import StructuredGrid, check_size
 from gwcv.decks.placement import read_placement
-from gwcv.decks.timing import Period, geometric_steps
+from gwcv.decks.timing import MOST_STEPS, Period, geometric_steps
 
 TIME_UNITS = ("", "seconds", "minutes", "hours", "days", "years")
 LENGTH_UNITS = ("", "ft", "m", "cm")
@@ -141,9 +141,10 @@ def read_discretisation(units: Units) -> Discretisation:
 def _read_period(dis: Cursor) -> Period:
     fields = words(dis.line().upper())
     length, count, multiplier = dis.numbers(fields, 3)
-    if count < 1 or multiplier <= 0 or fields[3:4] not in (["SS"], ["TR"]):
+    if length < 0 or multiplier <= 0 or fields[3:4] not in (["SS"], ["TR"]):
         raise dis.error("a period has a length, a number of steps, a multiplier, and SS or TR")
-    return Period(geometric_steps(length, int(count), multiplier), fields[3] == "SS")
+    steps = dis.count(count, "steps", 1, MOST_STEPS)
+    return Period(geometric_steps(length, steps, multiplier), fields[3] == "SS")
 
 
 def _by_layer(

@@ -1,5 +1,6 @@
 """Read text as a Fortran program does, remembering where each value stands."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,9 @@ _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""", re.ASCII)
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[EDQ]([+-]?\d+)|([+-]\d+))?")
 _GROUP = re.compile(r"(\d*)\(([^()]*)\)")
 _EDIT = re.compile(r"([+-]?\d+P)|(\d*)X|(\d*)(ES|EN|[FEGDIL])(\d+)(?:\.(\d+))?(?:E\d)?")
+_REPEAT = re.compile(r"([0-9]{1,10})\*(.*)")
+# A format that asks for longer lines than this is damaged.
+_LONGEST_LINE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,15 @@ def words(line: str) -> list[str]:
     return ["".join(forms) for forms in _WORD.findall(line)]
 
 
+def capitals(word: str) -> str:
+    """Only plain letters change, as in the programs. An accented capital may not fit in a byte."""
+    return word.encode("latin-1").upper().decode("latin-1")
+
+
+def is_whole(word: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?[0-9]{1,10}", word))
+
+
 def number(field: str, decimals: int = 0, scale: int = 0) -> float:
     """A numeric field: blank is zero, and one with no point has `decimals` implied."""
     text = "".join(field.split()).upper()
@@ -44,7 +57,9 @@ def number(field: str, decimals: int = 0, scale: int = 0) -> float:
         raise ValueError(field.strip())
     digits, exponent = match[1], match[2] or match[3]
     power = (int(exponent) if exponent else -scale) - (0 if "." in digits else decimals)
-    return float(f"{digits}e{power}")
+    if not math.isfinite(value := float(f"{digits}e{power}")):
+        raise ValueError(field.strip())
+    return value
 
 
 @lru_cache(maxsize=4096)
@@ -78,20 +93,29 @@ def _layouts(format_text: str) -> tuple[Layout, Layout]:
     return first, _layout(text[max(masked.rfind("["), 0) :], first[-1][3])
 
 
+def _repeated(group: re.Match[str]) -> str:
+    count = int(group[1] or 1)
+    if count * (len(group[2]) + 1) > _LONGEST_LINE:
+        raise ValueError(group[0])
+    return ",".join([group[2]] * count)
+
+
 def _layout(text: str, scale: int = 0) -> Layout:
     """(columns skipped, width, implied decimals, scale) of each field on one line."""
     while _GROUP.search(text):
-        text = _GROUP.sub(lambda group: ",".join([group[2]] * int(group[1] or 1)), text)
+        text = _GROUP.sub(_repeated, text)
     if _EDIT.sub("", text).strip(","):
         raise ValueError(text)
-    fields, skip = [], 0
+    fields, skip, columns = [], 0, 0
     for edit in _EDIT.finditer(text):
         if edit[1]:
             scale = int(edit[1][:-1])
         elif edit[4] is None:
             skip += int(edit[2] or 1)
         else:
-            real = edit[4] != "I"
+            real, columns = edit[4] != "I", columns + int(edit[3] or 1) * int(edit[5])
+            if not int(edit[5]) or columns > _LONGEST_LINE:
+                raise ValueError(text)
             for _ in range(int(edit[3] or 1)):
                 fields.append((skip, int(edit[5]), int(edit[6] or 0) * real, scale * real))
                 skip = 0
@@ -170,6 +194,18 @@ class Cursor:
 
     def free(self, count: int) -> np.ndarray:
         """A list-directed read: it starts on a new line and may run over several."""
+        fields = self._free_fields(count)
+        return np.array(self.numbers(fields, len(fields)))
+
+    def free_array(self, count: int) -> np.ndarray:
+        """The same, but quicker, and with NaN allowed, as FloPy writes it for inactive cells."""
+        fields = self._free_fields(count)
+        try:
+            return np.array(fields, dtype=float)
+        except ValueError:
+            return np.array(self.numbers(fields, count))
+
+    def _free_fields(self, count: int) -> list[str]:
         fields: list[str] = []
         while len(fields) < count:
             line = self.line()
@@ -178,14 +214,16 @@ class Cursor:
                 fields += found
                 continue
             for field in found:
-                repeat, star, value = field.partition("*")
-                fields += (
-                    [value] * min(int(repeat), count) if star and repeat.isdigit() else [field]
-                )
-        try:
-            return np.array(fields[:count], dtype=float)
-        except ValueError:
-            return np.array(self.numbers(fields, count))
+                repeat = _REPEAT.fullmatch(field)
+                fields += [repeat[2]] * min(int(repeat[1]), count) if repeat else [field]
+        return fields[: max(count, 0)]
+
+    def count(self, value: float, things: str, least: int = 0, most: int | None = None) -> int:
+        """A count that has just been read, if it is possible."""
+        if value < least or (most is not None and value > most):
+            limits = f"at least {least}" if most is None else f"from {least} to {most:,}"
+            raise self.error(f"the number of {things} is {value:.10g}, but must be {limits}")
+        return int(value)
 
     def fixed(self, format_text: str, count: int, required: int | None = None) -> np.ndarray:
         """A formatted read. Unreadable fields after the first `required` count as zero."""

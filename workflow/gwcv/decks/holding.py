@@ -12,7 +12,7 @@ import numpy as np
 from gwcv.decks.arrays import Units
 from gwcv.decks.boundaries import Boundaries
 from gwcv.decks.flow import Discretisation
-from gwcv.decks.fortran import Edit, Span, words
+from gwcv.decks.fortran import Edit, Span
 from gwcv.decks.mt3d import Transport
 from gwcv.decks.timing import MOST_STEPS, TIME_TOLERANCE, Period, continued, period_ends, steps_to
 from gwcv.errors import InputError
@@ -116,7 +116,7 @@ def _output_control_edits(flow: Units, steps: int) -> list[Edit]:
     if control is None:
         return []
     control.skip_comments()
-    if not "".join(words(control.peek()))[:1].lstrip("+-").isalpha():
+    if not control.peek().lstrip()[:1].isalpha():
         end = Span(control.file, len(control.text.rstrip()), len(control.text))
         return [(end, "\n" + f"{-1:10}{0:10}{0:10}{0:10}\n" * steps)]
     return []

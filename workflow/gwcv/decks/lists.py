@@ -207,7 +207,7 @@ def _read_parameters(
         parameters[name] = {}
         for _ in range(int(cursor.numbers(words(line)[5:], 1)[0]) if varies else 1):
             instance = names(cursor.line())[0] if varies else ""
-            parameters[name][instance] = table = read(int(rows))
+            parameters[name][instance] = table = read(cursor.count(rows, "cells in a parameter", 1))
             table[:, scaled] *= named.values.get(name, value)
         definitions.append(Definition(cursor.file, start, cursor.position, name, count, total))
     return parameters, tuple(definitions)
@@ -231,7 +231,7 @@ def _list_source(units: Units, cursor: Cursor) -> tuple[Cursor, float]:
         cursor = units.unit(int(cursor.numbers([where], 1)[0]), cursor)
     elif keyword.upper() == "OPEN/CLOSE":
         cursor.line()
-        cursor = Cursor(where, units.texts[where])
+        cursor = units.opened(where, cursor)
     if cursor.peek().upper().lstrip().startswith("SFAC"):
         return cursor, cursor.numbers(words(cursor.line())[1:], 1)[0]
     return cursor, 1.0

@@ -274,7 +274,7 @@ class Mf2005Deck:
 
     @cached_property
     def _dry_cells(self) -> DryCells:
-        return DryCells(self.layout, self.layers)
+        return DryCells(self.layout, self.layers, self.boundaries)
 
     def _saving(self, requests: Mapping[str, Request]) -> FlowSaving:
         """MT3D can keep a concentration in a dry cell, so only the heads show which are dry."""
@@ -316,7 +316,7 @@ class Mf2005Deck:
             heads = heads_at(cells)
         for name, steps in saving.steps.items():
             if name == "head":
-                values = self._from_time_zero(heads[np.searchsorted(saved, steps)], cells)
+                values = self._dry_cells.from_time_zero(heads[np.searchsorted(saved, steps)], cells)
                 found[name] = saving.series(name, values)
             elif name != BALANCE:
                 where = subject_of(name), saving.numbered(steps), requests[name].cells
@@ -325,8 +325,11 @@ class Mf2005Deck:
         if self.transport and wanted_species(requests):
             for name, plume in plumes.read_plumes(folder, self.transport, requests).items():
                 cells = requests[name].cells
-                dry = np.isnan(heads_at(cells)[: saving.watched]) if saving.watched else None
-                found[name] = self._only_where_wet(plume, cells, dry)
+                dry = np.zeros(plume.values.shape, bool)
+                if saving.watched:
+                    steps = self.transport.basic.flow_step_at(plume.times)
+                    dry = np.isnan(heads_at(cells))[np.minimum(steps, saving.watched - 1)]
+                found[name] = self._dry_cells.only_where_wet(plume, cells, dry)
         return found
 
     def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
@@ -351,22 +354,3 @@ class Mf2005Deck:
             budgets.STORAGE: not self.layout.transient,
         }
         return {n: float(v / (elapsed or 1)) for n, v in volumes.items() if not absent.get(n)}
-
-    def _starts_dry(self, cells: np.ndarray) -> np.ndarray:
-        return self._dry_cells.at_start(cells, self.boundaries.fixed_heads.settings[0].cells)
-
-    def _from_time_zero(self, heads: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        start = np.where(self._starts_dry(cells), np.nan, self.layout.starting_head.flat[cells])
-        # A fixed head's starting value may have been patched.
-        return np.vstack([np.where(self.layout.fixed_head.flat[cells], heads[0], start), heads])
-
-    def _only_where_wet(self, plume: Series, cells: np.ndarray, dry: np.ndarray | None) -> Series:
-        """`dry` is [flow step, cell], or None if no cell can dry."""
-        assert self.transport
-        values = np.where(self.grid.active.flat[cells] | self.layers.rewets, plume.values, np.nan)
-        if dry is not None:
-            dry = dry[np.minimum(self.transport.basic.flow_step_at(plume.times), len(dry) - 1)]
-            if not self.periods[0].steady:
-                dry[plume.times == 0] = self._starts_dry(cells)
-            values[dry] = np.nan
-        return Series(plume.times, values)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from gwcv.decks.fortran import Edit
 from gwcv.decks.quantities import kind_of, of_species
 from gwcv.decks.reactions import read_reactions
 from gwcv.decks.sources import read_mixing
-from gwcv.decks.timing import transport_step_ends
+from gwcv.decks.timing import MOST_STEPS, transport_step_ends
 from gwcv.decks.transport import read_basic_transport
 
 _USGS_PACKAGES = frozenset({"UZT2", "LKT", "SFT", "CTS", "TSO"})
@@ -141,6 +142,9 @@ class Transport:
             if period.steady or stepping.first == 0:
                 return None
             for length in period.steps:
+                # Beyond so many, the steps are treated as unknown rather than listed.
+                room = min(period.stepping.most_steps, MOST_STEPS - len(ends))
+                stepping = replace(stepping, most_steps=room)
                 more = transport_step_ends(
                     ends[-1], ends[-1] + length, stepping.first, stepping, self.basic.save_times
                 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.decks.arrays import Units
-from gwcv.decks.fortran import Cursor, Edit, Span, words
+from gwcv.decks.fortran import Cursor, Edit, Span, capitals, is_whole, words
 
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
@@ -53,7 +53,7 @@ class Parameter:
 
 def names(line: str) -> list[str]:
     """A line's words as MODFLOW compares names, and blanks for those that are missing."""
-    return [*(word[:10].upper() for word in words(line)), "", "", ""]
+    return [*(capitals(word[:10]) for word in words(line)), "", "", ""]
 
 
 class NamedArrays:
@@ -76,11 +76,11 @@ class NamedArrays:
         self.values: dict[str, float] = {}
         for pval in _each_item(units, "PVAL"):
             name, *fields = pval.filled_line()
-            self.values[name[:10].upper()] = pval.numbers(fields, 1)[0]
+            self.values[capitals(name[:10])] = pval.numbers(fields, 1)[0]
 
     def _function(self, mult: Cursor) -> np.ndarray:
         """Operators apply from left to right, with no precedence."""
-        first, *rest = names(mult.line())
+        first, *rest = [*names(mult.line()), ""]
         result = _look_up(mult, self.multipliers, first, "MULT")
         while rest[0] in _OPERATORS:
             operator, operand, *rest = rest
@@ -120,7 +120,7 @@ class NamedArrays:
             return Cluster(layer, factor, None, ())
         zones = []
         for word in listed[:10]:
-            if not word.lstrip("+-").isdigit() or int(word) == 0:
+            if not is_whole(word) or int(word) == 0:
                 break
             zones.append(int(word))
         return Cluster(

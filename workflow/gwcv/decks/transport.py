@@ -9,6 +9,7 @@ import numpy as np
 from gwcv.decks.arrays import Array, Units, stacked
 from gwcv.decks.fortran import Cursor, Edit, Span, fit_field, words
 from gwcv.decks.timing import (
+    MOST_STEPS,
     Period,
     Stepping,
     first_reaching,
@@ -134,9 +135,10 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
     mobile = int(btn.fixed("(6I10)", 6, required=0)[5])
     if min(layers, rows, columns, period_count) < 1:
         raise btn.error("the counts of layers, rows, columns and periods must be positive")
+    btn.count(max(mobile, 1), "mobile species", 1, max(species, 1))
     if (layers, rows, columns) != flow_shape:
         raise InputError(
-            f"The transport grid is {(layers, rows, columns)} but the flow grid is "
+            f"In {btn.file} the transport grid is {(layers, rows, columns)} but the flow grid is "
             f"{flow_shape}. Check that [model] flow and transport belong together."
         )
     period_count_span = Span(btn.file, start + 30, start + 40)
@@ -188,12 +190,13 @@ def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTran
 def _read_period(btn: Cursor) -> TransportPeriod:
     start, steady = btn.position, words(btn.peek()[30:].upper())[:1] == ["SSTATE"]
     length, count, multiplier = btn.fixed("(F10.0,I10,F10.0)", 3)
-    if count < 1:
-        raise btn.error("a period needs at least one flow step")
+    count = btn.count(count, "flow steps", 1, MOST_STEPS)
     if multiplier > 0:
-        steps = geometric_steps(length, int(count), multiplier)
+        steps = geometric_steps(length, count, multiplier)
     else:
-        steps = btn.fixed("(8F10.0)", int(count))
+        steps = btn.fixed("(8F10.0)", count)
+    if steps.min() < 0:
+        raise btn.error("a period or a flow step has a negative length")
     span = btn.since(start)
     first, most_steps, growth, longest = btn.fixed("(F10.0,I10,2F10.0)", 4, required=2).tolist()
     stepping = Stepping(first, int(most_steps), max(growth, 1.0), longest)
