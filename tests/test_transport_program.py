@@ -38,7 +38,7 @@ def test_the_study_names_the_program_of_every_deck(tmp_path):
     study = gwcv.load_study(path)
     decks = [open_deck(study, files) for files in (study.model, *study.scenarios)]
     assert list(map(program_of, decks)) == ["mt3dusgs"] * 2
-    with pytest.raises(InputError, match="does not cover transport by MT3D-USGS"):
+    with pytest.raises(InputError, match="does not cover input for MT3D-USGS"):
         choose_simulator("builtin", decks[0], SOLUTE, False)
 
 

@@ -90,10 +90,11 @@ def _can_continue(periods: Sequence[Period], until: float, most: int) -> bool:
 
 
 def _added_steps(periods: Sequence[Period], until: float) -> np.ndarray:
-    """As long as the last period's longest, unless MT3DMS could not hold so many."""
-    longest, shortfall = periods[-1].steps.max(), until - period_ends(periods)[-1]
-    count = math.ceil(min(shortfall / longest, _MOST_MT3DMS_STEPS)) if longest else 1
-    return np.full(count, max(shortfall / count, longest))
+    """As long as the last period's longest, or the least multiple of it that MT3DMS can hold."""
+    shortfall = until - period_ends(periods)[-1]
+    step = periods[-1].steps.max() or shortfall
+    step *= np.ceil(shortfall / step / _MOST_MT3DMS_STEPS)
+    return np.full(math.ceil(shortfall / step * (1 - 1e-9)), step)
 
 
 def _added_transport_period(transport: Transport, steps: np.ndarray) -> list[Edit]:

@@ -23,7 +23,7 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
     lone = deck.layout.one_steady_period
     gaps = {
         f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central", "TVD"),
-        "transport by MT3D-USGS": transport.needs_usgs,
+        "input for MT3D-USGS": transport.needs_usgs,
         "immobile species (MCOMP)": basic.mobile_species < basic.species,
         "sorption that is not linear (ISOTHM)": isotherm not in (0, 1),
         "a starting sorbed concentration (IGETSC)": sorbed_start != 0,
