@@ -184,6 +184,7 @@ def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) 
 def cell_numbers(cursor: Cursor, indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Cell numbers from a deck's layer, row and column."""
     try:
-        return np.ravel_multi_index(tuple(indices.astype(int).T - 1), shape)
+        whole = np.nan_to_num(indices).clip(0, max(shape) + 1).astype(int)
+        return np.ravel_multi_index(tuple(whole.T - 1), shape)
     except ValueError:
         raise cursor.error("the list that ends here has a cell outside the grid") from None
