@@ -104,6 +104,10 @@ class Deck(Protocol):
         """Every input file, by its name in a copy."""
 
     @property
+    def identity(self) -> object:
+        """Plain values that hold everything that a copy is written from, for the caches' keys."""
+
+    @property
     def properties(self) -> Mapping[str, Property]:
         """Those of these that the deck has: conductivity and anisotropy (horizontal over vertical
         K), with one value for each cell in order; specific_storage, specific_yield, recharge,

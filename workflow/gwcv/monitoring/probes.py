@@ -8,7 +8,7 @@ import numpy as np
 
 from gwcv.decks.deck import Request, Series
 from gwcv.decks.quantities import kind_of
-from gwcv.decks.timing import TIME_TOLERANCE, first_reaching
+from gwcv.decks.timing import first_reaching, is_at
 
 # "removed:RIV:concentration" is the mass that a package has taken out since time zero.
 REMOVED = "removed"
@@ -174,7 +174,7 @@ class Probes:
     ) -> np.ndarray:
         after = np.maximum(first_reaching(series.times, time), 1)
         start, end = series.times[after - 1], series.times[after]
-        at_end = time >= end * (1 - TIME_TOLERANCE)
+        at_end = (time >= end) | is_at(time, end, end - start)
         if series.holds is not None:
             at_end |= series.holds[after]
         # A value at a step's end must not depend on the step before, which may be dry.

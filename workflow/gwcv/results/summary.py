@@ -13,6 +13,7 @@ import numpy as np
 from gwcv import __version__
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.scores import Comparison, agreement
+from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.errors import InputError
 from gwcv.forecast.blending import Forecast
 from gwcv.forecast.outlook import Outlook
@@ -152,6 +153,8 @@ def _hold_out(outcome: Outcome) -> dict[str, Any] | None:
 
 def _cautions(outcome: Outcome) -> dict[str, str]:
     found = {}
+    if assumed := _assumed_program(outcome.site):
+        found["transport_program"] = assumed
     if outcome.plan.scheme == "shuffle-split":
         found["shuffled"] = (
             "Shuffled splits flatter correlated data: each test sample has close neighbours in "
@@ -195,6 +198,16 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
                 "--simulator modflow."
             )
     return found
+
+
+def _assumed_program(site: Site) -> str | None:
+    """A deck that gwcv built from a description is for MT3DMS, so nothing is assumed of it."""
+    decks = [site.deck, *(scenario.deck for scenario in site.scenarios)]
+    for files, deck in zip((site.study.model, *site.study.scenarios), decks, strict=True):
+        own = files.flow and has_transport(site)
+        if own and isinstance(deck, Mf2005Deck) and deck.assumed_program:
+            return deck.assumed_program
+    return None
 
 
 def _gauges_against_their_limit(outcome: Outcome) -> list[str]:

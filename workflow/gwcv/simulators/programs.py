@@ -34,7 +34,7 @@ class ProgramSimulator:
     def identity(self) -> object:
         commands = installed_commands(self.deck, self.probes.quantities)
         programs = [program_identity(command[0]) for command in commands]
-        return fingerprint((__version__, programs, self.deck.texts, self.probes.identity))
+        return fingerprint((__version__, programs, self.deck.identity, self.probes.identity))
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         # Folds that hold out different wells can then share a run.

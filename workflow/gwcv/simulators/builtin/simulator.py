@@ -58,7 +58,7 @@ class BuiltinSimulator:
 
     @property
     def identity(self) -> object:
-        return self.name, self.deck.texts, self.probes.identity
+        return self.name, self.deck.identity, self.probes.identity
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -156,7 +156,9 @@ class BuiltinSimulator:
         volumes: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
         error = None
         with self._core(), np.errstate(all="ignore"):
-            for length, step in zip(lengths, self._flow.steps(duals), strict=False):
+            # Steady periods may have no length, and then count as one unit of time.
+            counted = lengths if lengths.any() else np.full(len(lengths), 1 / len(lengths))
+            for length, step in zip(counted, self._flow.steps(duals), strict=False):
                 for name, flows in step.solution.budget().items():
                     for side, sign in zip(volumes, (1, -1), strict=True):
                         side[name] += length * np.maximum(sign * flows, 0).sum()
