@@ -1,7 +1,6 @@
 """Find the public programs, run one, and judge whether it succeeded."""
 
 import os
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,25 +8,26 @@ from pathlib import Path
 
 from gwcv.errors import InputError, RunError
 from gwcv.execution.children import Children
+from gwcv.simulators.failures import explained, not_converged, read_listing  # noqa: F401
 
 
 @dataclass(frozen=True)
 class Program:
+    """`name_file` is set for a program that reads only a name file of that name."""
+
     title: str
     success_text: str
+    name_file: str = ""
 
 
 PROGRAMS = {
     "mf2005": Program("MODFLOW-2005", "normal termination"),
     "mfnwt": Program("MODFLOW-NWT", "normal termination"),
-    "mf6": Program("MODFLOW 6", "normal termination"),
+    "mf6": Program("MODFLOW 6", "normal termination", "mfsim.nam"),
     "mt3dms": Program("MT3DMS", "program completed"),
     "mt3dusgs": Program("MT3D-USGS", "program completed"),
     "pestpp-glm": Program("PESTPP-GLM", "analysis complete"),
 }
-_NOT_CONVERGED = re.compile(
-    r"failed to (converge|meet solver convergence)|convergence failure", re.IGNORECASE
-)
 
 
 def install_folder() -> Path:
@@ -63,13 +63,35 @@ def run_program(
     environment: Mapping[str, str] | None = None,
     children: Children | None = None,
 ) -> str:
-    """Run in `folder` and return what was printed. The exit code alone proves nothing."""
+    """Run in `folder` and return what was printed.
+
+    MODFLOW 6 takes no arguments, so its arguments here are name files, which it runs in turn.
+    """
     name, *arguments = command
+    settings = folder, time_limit, environment or {}, children or Children()
+    if not (PROGRAMS[name].name_file and arguments):
+        return _run_once(name, arguments, *settings)
+    printed = ""
+    for name_file in arguments:
+        shutil.copyfile(folder / name_file, folder / PROGRAMS[name].name_file)
+        printed += _run_once(name, [], *settings)
+    return printed
+
+
+def _run_once(
+    name: str,
+    arguments: Sequence[str],
+    folder: Path,
+    time_limit: float | None,
+    environment: Mapping[str, str],
+    children: Children,
+) -> str:
+    """The exit code alone proves nothing, since several programs fail with a code of zero."""
     program, log = PROGRAMS[name], folder / f"{name}.log"
     with log.open("wb") as console:
         try:
-            code = (children or Children()).run(
-                [require_program(name), *arguments], folder, console, time_limit, environment or {}
+            code = children.run(
+                [require_program(name), *arguments], folder, console, time_limit, environment
             )
         except OSError as error:
             raise RunError(f"{program.title} could not be started ({error})") from None
@@ -82,25 +104,4 @@ def run_program(
     finished = program.success_text in printed[-4000:].lower()
     if code == 0 and finished:
         return printed
-    if _NOT_CONVERGED.search(printed):
-        raise not_converged(program.title)
-    raise RunError(f"{program.title} failed: {_last_words(folder, log)}")
-
-
-def not_converged(title: str) -> RunError:
-    return RunError(
-        f"{title} did not converge. Allow more iterations or loosen the closure criteria in the "
-        "deck's solver package"
-    )
-
-
-def _last_words(folder: Path, log: Path) -> str:
-    """The end of the console and of the listing, since either may hold the reason."""
-    written = [
-        path for path in folder.iterdir() if path.suffix.lower() in (".list", ".lst", ".m3d")
-    ]
-    endings = []
-    for path in [log, *sorted(written, key=lambda path: path.stat().st_mtime_ns)[-1:]]:
-        text = path.read_text("latin-1")[-4000:].split("Error termination")[0]
-        endings += [" ".join(line.split()) for line in text.splitlines() if line.strip()][-2:]
-    return " / ".join(endings) or "it printed nothing"
+    raise explained(program.title, printed, code, read_listing(folder, arguments))
