@@ -5,12 +5,14 @@ import json
 import os
 import socket
 import struct
+import subprocess
 import sys
 import tarfile
 import urllib.error
 import urllib.request
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import flopy
 import numpy as np
@@ -189,7 +191,18 @@ def releases():
     with tarfile.open(fileobj=pest, mode="w:gz") as archive:
         for name in ("pestpp-glm", "pestpp-ies"):
             archive.addfile(tarfile.TarInfo(f"bin/{name}{suffix}"))
-    found = {}
+    version = install.MODFLOW6_VERSION
+    found, listed = {}, []
+    for system in ("win64ext", "win64", "macarm", "linux"):
+        name, content = f"mf{version}_{system}", io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for file in ("bin/mf6", "bin/zbud6", "doc/mf6io"):
+                archive.writestr(f"{name}/{file}{'.exe' * system.startswith('win')}", name)
+        address = f"https://archives.invalid/modflow6/{system}"
+        listed.append({"name": f"{name}.zip", "browser_download_url": address, "updated_at": ""})
+        found[f"modflow6/{system}"] = content.getvalue()
+    release = {"tag_name": version, "assets": listed}
+    found[f"/modflow6/releases/tags/{version}"] = json.dumps(release).encode()
     for project, tag, content, assets in (
         ("executables", install.EXECUTABLES_RELEASE, usgs, "linux.zip macarm.zip win64.zip"),
         ("pestpp", install.PESTPP_RELEASE, pest, "linux.tar.gz mac.tar.gz win.tar.gz"),
@@ -227,7 +240,8 @@ def github(monkeypatch, no_programs, tmp_path):
     monkeypatch.delenv("GITHUB_TOKEN", raising=False)
     monkeypatch.setattr(flopy.utils.get_modflow_module, "flopy_appdata_path", tmp_path / "flopy")
     monkeypatch.setattr(pyemu.utils.get_pestpp_module, "pyemu_appdata_path", tmp_path / "pyemu")
-    monkeypatch.setattr(install.platform, "machine", lambda: "x86_64")
+    machine = "arm64" if sys.platform == "darwin" else "x86_64"
+    monkeypatch.setattr(install.platform, "machine", lambda: machine)
     return answers
 
 
@@ -238,6 +252,38 @@ def test_install_unpacks_just_the_programs_needed(gwcv_cli, github, no_programs)
     assert finished.out.startswith("MODFLOW-2005")
     assert "not found" not in finished.out
     assert {find_program(name) for name in PROGRAMS} == set(no_programs.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "file", "content"),
+    [
+        ("linux", "x86_64", "mf6", "mf{}_linux"),
+        ("win32", "AMD64", "mf6.exe", "mf{}_win64"),
+        ("darwin", "arm64", "mf6", "mf{}_macarm"),
+        ("darwin", "x86_64", "mf6.exe" if os.name == "nt" else "mf6", "mf6"),
+    ],
+)
+def test_install_replaces_an_older_modflow6(
+    github, no_programs, monkeypatch, system, machine, file, content
+):
+    monkeypatch.setattr(install, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(install.platform, "machine", lambda: machine)
+    (no_programs / file).write_text("older")
+    install.install_programs(no_programs)
+    assert (no_programs / file).read_text() == content.format(install.MODFLOW6_VERSION)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the script needs a POSIX shell")
+def test_the_ci_script_installs_the_modflow6_that_users_get(tmp_path):
+    """Runs a copy of the script as far as a stand-in for micromamba, which prints its orders."""
+    for file in (".ci/run", "workflow/gwcv/simulators/install.py"):
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).write_text((Path(__file__).parents[1] / file).read_text())
+    (tmp_path / "micromamba").write_text('#!/bin/sh\necho "$@"\nexit 1\n')
+    (tmp_path / "micromamba").chmod(0o755)
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    ran = subprocess.run(["sh", tmp_path / ".ci/run"], env=path, capture_output=True, text=True)
+    assert ran.stdout.split()[-1] == f"modflow6=={install.MODFLOW6_VERSION}"
 
 
 @pytest.mark.parametrize(("project", "title"), [("executables", "MODFLOW"), ("pestpp", "PEST++")])
