@@ -145,12 +145,12 @@ def test_a_typed_deck_is_read_as_modflow_reads_it(folder, monkeypatch, retype):
     assert gap(deck, own_values(deck, monkeypatch), expected) < 1e-5
 
 
-def test_arrays_left_out_stay_left_out(folder, tmp_path):
+def test_arrays_left_out_are_written_in_every_period(folder, tmp_path):
     arrays_left_out(folder)
     deck = opened(folder)
     doubled = {name: 2 * deck.properties[name].values for name in ("recharge", "source")}
     deck.write(tmp_path / "copy", doubled)
-    assert (tmp_path / "copy" / "flow.rcha").read_text().count("INTERNAL") == 4
+    assert (tmp_path / "copy" / "flow.rcha").read_text().count("INTERNAL") == 2 * len(CLOCK)
     for name, values in doubled.items():
         assert opened(tmp_path / "copy").properties[name].values == pytest.approx(values)
 

@@ -26,7 +26,10 @@ def own_property(
 ) -> Property:
     own, stress = deck.properties.get(name), kind_of(name) in _STRESSES
     if own is None or not len(own.values):
-        raise InputError(f"The deck has no {key} to calibrate. Remove [parameters.{key}].")
+        problem = f"The deck has no {key} to calibrate"
+        if kind_of(name) == "decay":
+            problem += ": that is a first-order rate, and a zero-order rate cannot be calibrated"
+        raise InputError(f"{problem}. Remove [parameters.{key}].")
     multiplied = isinstance(setting, settings.Parameter) and (setting.initial is None or stress)
     if multiplied and not own.values.any():
         remedy = "Change the deck" if stress else f"Set parameters.{key}.initial"

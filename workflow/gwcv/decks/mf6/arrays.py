@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +10,10 @@ import numpy as np
 
 from gwcv.decks.fortran import Cursor, Span
 from gwcv.decks.mf6.blocks import WORD, Block, bare, split
+from gwcv.errors import InputError
 
-# Only names and control records begin with a letter.
-_WORDED = re.compile(r"\n[ \t]*([A-Za-z_'\"][^\n]*)")
 _CONTROLS = ("CONSTANT", "INTERNAL", "OPEN/CLOSE")
+_INTEGER_ARRAYS = ("IDOMAIN", "ICELLTYPE", "ICONVERT", "IRCH", "IEVT")
 _BINARY_HEADER = 52
 
 
@@ -27,6 +28,10 @@ class Array:
     shape: tuple[int, ...]
 
     @property
+    def text(self) -> str:
+        return self.block.texts[self.span.file][self.span.start : self.span.stop]
+
+    @property
     def is_series(self) -> bool:
         return "TIMEARRAYSERIES" in map(bare, self.heading)
 
@@ -36,9 +41,19 @@ class Array:
         count, shape = (self.shape[0], self.shape[1:]) if layered else (1, self.shape)
         if len(self.records) != count:
             raise self.block.error(
-                f"{self.heading[0]} has {len(self.records)} control records and needs {count}"
+                f"{self.heading[0]} has {len(self.records)} control records and needs {count}",
+                self.heading,
             )
-        return np.concatenate([self._read(*record, shape) for record in self.records])
+        with np.errstate(all="ignore"):
+            values = np.concatenate([self._read(*record, shape) for record in self.records])
+        if not np.isfinite(values).all():
+            raise self.error("holds NaN or too large a number")
+        return values
+
+    def error(self, problem: str) -> InputError:
+        cursor = Cursor(self.span.file, self.block.texts[self.span.file])
+        cursor.position = self.span.start + 1
+        return cursor.error(f"the array {self.heading[0]} {problem}")
 
     def _read(self, record: list[str], start: int, stop: int, shape: tuple[int, ...]) -> np.ndarray:
         words, size = [bare(word) for word in record], math.prod(shape)
@@ -46,26 +61,29 @@ class Array:
             return np.full(size, self.block.real(record, 1))
         stated = [at + 1 for at, word in enumerate(words) if word == "FACTOR"]
         factor = self.block.real(record, stated[-1]) if stated else 1.0
-        if words[0] == "INTERNAL":
-            cursor = Cursor(self.span.file, self.block.texts[self.span.file][:stop])
-            cursor.position = start
-        else:
-            cursor = Cursor(record[1], self.block.texts[record[1]])
+        file = self.span.file
+        if words[0] == "OPEN/CLOSE":
+            if len(record) < 2:
+                raise self.block.error("OPEN/CLOSE needs a file name", record)
+            file, start, stop = record[1], 0, len(self.block.texts[record[1]])
+        cursor = Cursor(file, self.block.texts[file])
+        cursor.position = start
         if "(BINARY)" in words:
-            values = _binary(cursor, size, bare(self.heading[0]).startswith("I"))
+            values = _binary(cursor, size, bare(self.heading[0]) in _INTEGER_ARRAYS)
         else:
             # A layer's rows each start a line, but a period's array is read in one piece.
             by_row = len(shape) == 2 and self.block.name != "PERIOD"
-            values = _text(cursor, size, shape[0] if by_row else 1)
+            values = _text(cursor, stop, size, shape[0] if by_row else 1)
         # MODFLOW ignores a factor of zero.
         return values * (factor or 1.0)
 
 
-def _text(cursor: Cursor, size: int, rows: int) -> np.ndarray:
+def _text(cursor: Cursor, stop: int, size: int, rows: int) -> np.ndarray:
     try:
-        return np.array(cursor.text[cursor.position :].split(), float).reshape(size)
+        return np.array(cursor.text[cursor.position : stop].split(), float).reshape(size)
     except ValueError:
         # Repeat counts, commas or further words.
+        cursor.text = cursor.text[:stop]
         return np.concatenate([cursor.free(size // rows) for _ in range(rows)])
 
 
@@ -80,7 +98,10 @@ def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
         extent = np.frombuffer(data[position - 12 : position].ljust(12, b"\0"), "<i4")
         count = int(extent[0]) * int(extent[1])
         if not 0 < count <= size or position + count * kind.itemsize > len(data):
-            raise cursor.error("the binary array does not fit the grid")
+            raise InputError(
+                f"The binary array in {cursor.file} does not fit the grid. Check that the deck "
+                "runs as it stands."
+            )
         parts.append(np.frombuffer(data, kind, count, position))
         position += count * kind.itemsize + _BINARY_HEADER
         size -= count
@@ -90,10 +111,20 @@ def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
 class Arrays(dict[str, Array]):
     """By upper-case name. Values are read on first use."""
 
-    def __init__(self, block: Block, shape: tuple[int, ...], **shapes: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        block: Block,
+        shape: tuple[int, ...],
+        auxiliary: Collection[str] = (),
+        **shapes: tuple[int, ...],
+    ) -> None:
         self.block = block
         body = block.body
-        marks = list(_WORDED.finditer(block.texts[body.file], body.start - 1, body.stop))
+        # Names and control records begin with a letter, but for an auxiliary name such as 14C.
+        starts = ["[A-Z_'\"]", *(rf"{re.escape(name)}(?=\s)" for name in auxiliary)]
+        worded = re.compile(rf"\n[ \t]*((?:{'|'.join(starts)})[^\n]*)", re.IGNORECASE)
+        marks = list(worded.finditer(block.texts[body.file], body.start - 1, body.stop))
+        marks = [mark for mark in marks if split(mark[1])]
         stops = [*(mark.start(0) + 1 for mark in marks[1:]), body.stop]
         groups: list[list[tuple[list[str], int, int, int]]] = []
         for mark, stop in zip(marks, stops, strict=False):

@@ -1,9 +1,11 @@
 """MODFLOW 6 input: blocks between BEGIN and END, which remember where they stand."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from gwcv.decks.fortran import Cursor, Edit, Span, number
 from gwcv.errors import InputError
@@ -13,7 +15,8 @@ Line = Sequence[str]
 # Not \s, which would split a name at the second byte of some accented letters.
 WORD = re.compile(r"""'[^']*'|"[^"]*"|[^ \t\r\n,]+""")
 COMMENT = ("#", "!", "//")
-_MARK = re.compile(r"\n[ \t]*(BEGIN|END)\b([^\n]*)", re.IGNORECASE)
+_MARK = re.compile(r"\n[ \t]*(BEGIN|END)(?![^ \t\r\n,])([^\n]*)", re.IGNORECASE)
+_LARGEST_INTEGER = 2**31 - 1
 
 
 def split(line: str) -> list[str]:
@@ -23,8 +26,8 @@ def split(line: str) -> list[str]:
 
 
 def bare(word: str) -> str:
-    """A keyword or a name, as MODFLOW compares them."""
-    return word.strip("'\"").upper()
+    """A keyword or a name, as MODFLOW compares them: it capitalises only the letters a to z."""
+    return word.strip("'\"").encode("latin-1").upper().decode("latin-1")
 
 
 def lines_of(text: str) -> list[list[str]]:
@@ -55,32 +58,64 @@ class Block:
 
     @cached_property
     def external(self) -> list[str] | None:
-        """The OPEN/CLOSE line, if another file holds the block."""
+        """The OPEN/CLOSE line, if the block starts in another file."""
         first = next((line for line in map(split, self.text.split("\n")) if line), [""])
-        return first if bare(first[0]) == "OPEN/CLOSE" and len(first) > 1 else None
+        if bare(first[0]) != "OPEN/CLOSE":
+            return None
+        if len(first) < 2:
+            raise self._error_at(self.body, "OPEN/CLOSE needs a file name", first)
+        return first
 
     @cached_property
     def lines(self) -> list[list[str]]:
-        return lines_of(self.texts[self.external[1]] if self.external else self.text)
+        """After an OPEN/CLOSE file, MODFLOW reads on in the block, unless that file says END."""
+        own = lines_of(self.text)
+        if not self.external:
+            return own
+        opened = lines_of(self.texts[self.external[1]])
+        end = next((n for n, line in enumerate(opened) if line[0].upper() == "END"), None)
+        return opened + own[1:] if end is None else opened[:end]
 
-    def cursor(self) -> Cursor:
-        cursor = Cursor(self.body.file, self.texts[self.body.file])
-        cursor.position = self.body.start
-        return cursor
+    def error(self, problem: str, line: Line = ()) -> InputError:
+        """The message points to `line`, or else to the start of the block."""
+        if line and self.external and list(line) not in lines_of(self.text):
+            file = self.external[1]
+            return self._error_at(Span(file, 0, len(self.texts[file])), problem, line)
+        return self._error_at(self.body, problem, line)
 
-    def error(self, problem: str) -> InputError:
-        return self.cursor().error(f"in the {self.name} block, {problem}")
+    def _error_at(self, span: Span, problem: str, line: Line) -> InputError:
+        cursor = Cursor(span.file, self.texts[span.file])
+        cursor.position = span.start
+        while line and cursor.position < span.stop:
+            if split(cursor.line()) == list(line):
+                break
+        else:
+            cursor.position = span.start
+        return cursor.error(f"in the {self.name} block, {problem}")
 
     def real(self, line: Line, column: int) -> float:
         try:
-            return number(line[column])
+            value = number(line[column])
         except (ValueError, IndexError):
-            raise self.error(f"a number is missing from '{' '.join(line)}'") from None
+            raise self.error(f"a number is missing from '{' '.join(line)}'", line) from None
+        if not math.isfinite(value):
+            raise self.error(f"{line[column]} is too large a number", line)
+        return value
 
-    @property
+    def integer(self, line: Line, column: int, least: int = 1) -> int:
+        value = self.real(line, column)
+        if not (value.is_integer() and least <= value <= _LARGEST_INTEGER):
+            raise self.error(
+                f"'{' '.join(line)}' has {line[column]} in place of a whole number from {least} "
+                f"to {_LARGEST_INTEGER:,}",
+                line,
+            )
+        return int(value)
+
+    @cached_property
     def period(self) -> int:
         """Counted from zero."""
-        return int(self.real(["PERIOD", self.label], 1)) - 1
+        return self.integer(["PERIOD", *self.label.split()], 1) - 1
 
     def replaced(self, lines: Iterable[Line]) -> Edit:
         return self.body, body_text(lines)
@@ -110,11 +145,16 @@ class Package:
                 body = Span(self.file, opened.end(), mark.start())
                 found.append(Block(name, label, whole, body, self.texts))
                 opened = None
+            else:
+                raise self._error_at(mark.end(), "this END has no BEGIN")
         if opened:
-            cursor = Cursor(self.file, text)
-            cursor.position = opened.end()
-            raise cursor.error("this block has no END")
+            raise self._error_at(opened.end(), "this block has no END")
         return found
+
+    def _error_at(self, position: int, problem: str) -> InputError:
+        cursor = Cursor(self.file, self.texts[self.file])
+        cursor.position = position
+        return cursor.error(problem)
 
     def named(self, name: str) -> list[Block]:
         return [block for block in self.blocks if block.name == name]
@@ -136,9 +176,46 @@ class Package:
     def options(self) -> dict[str, list[str]]:
         return self.settings("OPTIONS")
 
-    def real(self, name: str, key: str, default: float | None = None) -> float:
+    def with_options(self, lines: Iterable[Line]) -> Edit:
+        """Replace the OPTIONS block, or add one."""
+        if self.named("OPTIONS"):
+            return self.block("OPTIONS").replaced(lines)
+        return Span(self.file, 0, 0), block_text("OPTIONS", body_text(lines))
+
+    @cached_property
+    def auxiliary(self) -> list[str]:
+        """The names of the package's auxiliary variables."""
+        lines = [line for line in self.lines("OPTIONS") if bare(line[0]) in ("AUXILIARY", "AUX")]
+        return [bare(name) for line in lines for name in line[1:]]
+
+    def input_files(self, kind: str, name: str = "OPTIONS") -> list[str]:
+        """The files named after FILEIN on a block's lines of one kind, or with "" on them all."""
+        files = []
+        for block in self.named(name):
+            for line in (line for line in block.lines if kind in ("", bare(line[0]))):
+                named = [file for word, file in pairwise(line) if word.upper() == "FILEIN"]
+                if not named:
+                    raise block.error(f"FILEIN and a file name must follow {line[0]}", line)
+                files.append(named[0])
+        return files
+
+    def setting(self, name: str, key: str) -> tuple[Block, Line]:
+        """The last line that starts with `key` in the blocks called `name`, and its block."""
+        found = [(b, line) for b in self.named(name) for line in b.lines if bare(line[0]) == key]
+        if not found:
+            raise self.block(name).error(f"{key} is missing")
+        return found[-1]
+
+    def real(self, name: str, key: str, default: float) -> float:
         """A numeric setting of one block."""
-        given = self.settings(name).get(key)
-        if given is None and default is not None:
+        if key not in self.settings(name):
             return default
-        return self.block(name).real([key, *(given or ())], 1)
+        block, line = self.setting(name, key)
+        return block.real(line, 1)
+
+    def count(self, key: str, default: int | None = None) -> int:
+        """A setting of the DIMENSIONS block."""
+        if default is not None and key not in self.settings("DIMENSIONS"):
+            return default
+        block, line = self.setting("DIMENSIONS", key)
+        return block.integer(line, 1)

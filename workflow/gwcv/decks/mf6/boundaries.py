@@ -11,7 +11,7 @@ from gwcv.decks.fortran import Edit, Span, number
 from gwcv.decks.grid import Grid
 from gwcv.decks.mesh import Mesh
 from gwcv.decks.mf6.arrays import Array, Arrays, array_text, differs
-from gwcv.decks.mf6.blocks import Block, Package, bare, block_text, body_text
+from gwcv.decks.mf6.blocks import Block, Package, bare, block_text, body_text, lines_of
 
 COLUMNS = {
     "CHD6": ("HEAD",),
@@ -26,20 +26,34 @@ COLUMNS = {
 }
 # In an array over the whole grid, this marks a cell with no boundary.
 _NO_DATA = 3e30
+_AUXILIARY = "auxiliary "
+_MOST_SEGMENTS = 1000
+
+
+def auxiliary_column(name: str) -> str:
+    """The prefix keeps an auxiliary variable called ELEV, say, apart from a drain's own ELEV."""
+    return _AUXILIARY + bare(name)
 
 
 def _index_shape(grid: Grid) -> tuple[int, ...]:
     return grid.shape[::2] if isinstance(grid, Mesh) else grid.shape
 
 
-def listed_cells(block: Block, lines: list[list[str]], grid: Grid) -> np.ndarray:
-    """The cell with which each line begins."""
+def listed_cells(block: Block, lines: list[list[str]], grid: Grid, first: int = 0) -> np.ndarray:
+    """The cell that each line gives, starting at the word `first`."""
     shape = _index_shape(grid)
-    try:
-        index = np.array([line[: len(shape)] for line in lines], int)
-        return np.ravel_multi_index(tuple(index.reshape(len(lines), len(shape)).T - 1), shape)
-    except ValueError:
-        raise block.error("each line must give a cell of the grid") from None
+
+    def cells(lines: list[list[str]]) -> np.ndarray | None:
+        try:
+            index = np.array([line[first : first + len(shape)] for line in lines], int)
+            return np.ravel_multi_index(tuple(index.reshape(len(lines), len(shape)).T - 1), shape)
+        except (ValueError, OverflowError):
+            return None
+
+    if (found := cells(lines)) is None:
+        wrong = next(line for line in lines if cells([line]) is None)
+        raise block.error(f"'{' '.join(wrong)}' does not give a cell of the grid", wrong)
+    return found
 
 
 class Entries(ABC):
@@ -56,38 +70,40 @@ class Entries(ABC):
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
         """The block's body with these values."""
 
-    def inherits(self, name: str) -> bool:
-        """Whether a column is left to an earlier block."""
-        return False
-
 
 class _Listed(Entries):
-    def __init__(self, block: Block, names: list[str], grid: Grid) -> None:
-        self.block = block
+    def __init__(self, block: Block, names: list[str], package: Package, grid: Grid) -> None:
+        self.block, self.has_series = block, "TS6" in package.options
         indices = len(_index_shape(grid))
         self.places = {name: indices + n for n, name in enumerate(names)}
-        self.lines = self._binary(indices, len(names)) or block.lines
+        binary = self._binary(indices, len(names))
+        self.lines = block.lines if binary is None else binary
         self.cells = listed_cells(block, self.lines, grid)
 
     def _binary(self, indices: int, columns: int) -> list[list[str]] | None:
         opened = self.block.external
         if not opened or "(BINARY)" not in map(bare, opened):
             return None
+        if following := lines_of(self.block.text)[1:]:
+            raise self.block.error("MODFLOW allows no line after a binary file", following[0])
         data = self.block.texts[opened[1]].encode("latin-1")
         record = np.dtype([("cell", "<i4", (indices,)), ("values", "<f8", (columns,))])
         if len(data) % record.itemsize:
-            raise self.block.error(f"{opened[1]} does not hold whole records")
+            raise self.block.error(f"{opened[1]} does not hold whole records", opened)
         table = np.frombuffer(data, record)
+        if not np.isfinite(table["values"]).all():
+            raise self.block.error(f"{opened[1]} holds NaN or too large a number", opened)
         rows = zip(table["cell"].tolist(), table["values"].tolist(), strict=True)
         return [list(map(repr, cell + values)) for cell, values in rows]
 
     def column(self, name: str) -> np.ndarray | None:
-        try:
-            return np.array([number(line[self.places[name]]) for line in self.lines])
-        except IndexError:
-            raise self.block.error(f"a line has no value for {name}") from None
-        except ValueError:
+        place = self.places[name]
+        for line in self.lines:
+            if len(line) <= place:
+                raise self.block.error(f"'{' '.join(line)}' has no value for {name}", line)
+        if self.has_series and not all(_is_number(line[place]) for line in self.lines):
             return None
+        return np.array([self.block.real(line, place) for line in self.lines])
 
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
         lines = [line.copy() for line in self.lines]
@@ -95,6 +111,14 @@ class _Listed(Entries):
             for line, value in zip(lines, values.tolist(), strict=True):
                 line[self.places[name]] = repr(value)
         return body_text(lines)
+
+
+def _is_number(word: str) -> bool:
+    try:
+        number(word)
+    except ValueError:
+        return False
+    return True
 
 
 class _Gridded(Entries):
@@ -105,41 +129,49 @@ class _Gridded(Entries):
     ) -> None:
         self.block, self.grid, self.package = block, grid, package
         self.shape = grid.shape if "READARRAYGRID" in package.options else grid.shape[1:]
-        self.own = Arrays(block, self.shape)
+        self.own = Arrays(block, self.shape, package.auxiliary)
         self.arrays = {**kept, **self.own}
 
     @cached_property
+    def _targets(self) -> np.ndarray:
+        """The cell to which each value of an array belongs."""
+        plan = self.grid.plan_size
+        if len(self.shape) == 3:
+            return np.arange(self.grid.size)
+        named = self.arrays.get("IRCH") or self.arrays.get("IEVT")
+        if not named:
+            return np.arange(plan)
+        if not np.isin(named.values, np.arange(self.grid.shape[0]) + 1).all():
+            raise named.error("names a layer that the grid does not have")
+        return (named.values.astype(int) - 1) * plan + np.arange(plan)
+
+    @cached_property
     def places(self) -> np.ndarray:
-        if len(self.shape) == 2:
-            return np.arange(self.grid.plan_size)
-        first = self.own.get(COLUMNS[self.package.kind][0])
-        return np.flatnonzero(first.values != _NO_DATA if first else [])
+        """The values that act. MODFLOW does not pass on one whose cell is inactive."""
+        acts = self.grid.active.ravel()[self._targets]
+        if len(self.shape) == 3:
+            first = self.own.get(COLUMNS[self.package.kind][0])
+            acts &= first.values != _NO_DATA if first else False
+        return np.flatnonzero(acts)
 
     @cached_property
     def cells(self) -> np.ndarray:  # type: ignore[override]
-        if len(self.shape) == 3:
-            return self.places
-        named = self.arrays.get("IRCH") or self.arrays.get("IEVT")
-        layer = named.values.astype(int) - 1 if named else np.zeros(len(self.places), int)
-        active = self.grid.active.reshape(self.grid.shape[0], -1)
-        if "FIXED_CELL" not in self.package.options:
-            below = active & (np.arange(len(active))[:, None] >= layer)
-            layer = np.where(below.any(axis=0), below.argmax(axis=0), layer)
-        return layer.clip(0, len(active) - 1) * self.grid.plan_size + self.places
+        return self._targets[self.places]
 
     def column(self, name: str) -> np.ndarray | None:
-        if name not in self.arrays:
+        array = self.arrays.get(name.removeprefix(_AUXILIARY))
+        if array is None:
             return np.zeros(len(self.places))
-        return None if self.arrays[name].is_series else self.arrays[name].values[self.places]
-
-    def inherits(self, name: str) -> bool:
-        return len(self.shape) == 2 and name not in self.own
+        return None if array.is_series else array.values[self.places]
 
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
-        text = self.block.texts[self.block.body.file]
-        parts = [text[a.span.start : a.span.stop] for n, a in self.own.items() if n not in columns]
+        columns = {name.removeprefix(_AUXILIARY): values for name, values in columns.items()}
+        parts = [array.text for name, array in self.own.items() if name not in columns]
         for name, values in columns.items():
-            full = np.full(self.shape, _NO_DATA)
+            # Values that do not act stay as the deck has them.
+            full = np.full(self.shape, _NO_DATA if len(self.shape) == 3 else 0.0)
+            if len(self.shape) == 2 and name in self.arrays:
+                full.flat[:] = self.arrays[name].values
             full.flat[self.places] = values
             parts.append(array_text(name, full, self.shape))
         return "".join(parts)
@@ -148,12 +180,6 @@ class _Gridded(Entries):
 class Boundary:
     def __init__(self, package: Package, grid: Grid, periods: int) -> None:
         self.package, self.grid, self.count = package, grid, periods
-        self.auxiliary = [
-            bare(name)
-            for line in package.lines("OPTIONS")
-            if bare(line[0]) in ("AUXILIARY", "AUX")
-            for name in line[1:]
-        ]
         self._columns: dict[str, Property | None] = {}
 
     @cached_property
@@ -168,18 +194,22 @@ class Boundary:
                 entries = gridded = _Gridded(blocks[period], kept, package, self.grid)
                 kept = gridded.arrays
             elif period in blocks:
-                entries = _Listed(blocks[period], self._names(), self.grid)
+                entries = _Listed(blocks[period], self._names, package, self.grid)
             if entries:
                 found[period] = entries
         return found
 
+    @cached_property
     def _names(self) -> list[str]:
         names = list(COLUMNS[self.package.kind])
         if self.package.kind == "EVT6":
-            segments = int(self.package.real("DIMENSIONS", "NSEG", 1))
+            segments = self.package.count("NSEG", 1)
+            if segments > _MOST_SEGMENTS:
+                block, line = self.package.setting("DIMENSIONS", "NSEG")
+                raise block.error(f"gwcv takes at most {_MOST_SEGMENTS:,} segments", line)
             extra = 2 * (segments - 1) + ("SURF_RATE_SPECIFIED" in self.package.options)
             names += [f"SEGMENT {n}" for n in range(extra)]
-        return names + self.auxiliary
+        return names + [auxiliary_column(name) for name in self.package.auxiliary]
 
     @property
     def cells(self) -> np.ndarray:
@@ -214,13 +244,7 @@ class Boundary:
                 break
             now = {n: values[start : start + len(entries.cells)] for n, values in columns.items()}
             if entries.block.period == period or any(differs(now[n], before[n]) for n in now):
-                # Versions disagree on an auxiliary array that is left out, so it stays left out.
-                stated = {
-                    n: values
-                    for n, values in now.items()
-                    if not (before and entries.inherits(n)) or differs(values, before[n])
-                }
-                parts.append(block_text(f"PERIOD {period + 1}", entries.text(stated)))
+                parts.append(block_text(f"PERIOD {period + 1}", entries.text(now)))
             before, start = now, start + len(entries.cells)
         blocks = self.package.named("PERIOD")
         span = Span(self.package.file, blocks[0].whole.start, blocks[-1].whole.stop)

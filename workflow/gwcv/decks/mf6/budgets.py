@@ -13,19 +13,21 @@ from gwcv.decks.mf6.blocks import bare
 from gwcv.decks.timing import TIME_TOLERANCE, first_reaching
 from gwcv.errors import RunError
 
-# Of a record: its three extents, its layout and the time.
-_RECORD = struct.Struct("<24x4i16xd")
+# Of a record: its step and period, its three extents, its layout and the time.
+_RECORD = struct.Struct("<2i16x4i16xd")
 # Of a record that is a list: its package, and the number of values on each line.
 _LIST = struct.Struct("<48x16si")
 _ARRAY_LAYOUT = 1
 _TERM = re.compile(r"(.*?)\((.*)\)_(IN|OUT)")
+# A period, a step in it and its time. The time alone is shared by a period of no length.
+Step = tuple[int, int, float]
 
 
-def _lists(data: bytes) -> Iterator[tuple[float, str, np.ndarray]]:
-    """The time, package and entries of each record that is a list."""
+def _lists(data: bytes) -> Iterator[tuple[Step, str, np.ndarray]]:
+    """The step, package and entries of each record that is a list."""
     position = 0
     while position < len(data):
-        columns, rows, layers, layout, time = _RECORD.unpack_from(data, position)
+        step, period, columns, rows, layers, layout, time = _RECORD.unpack_from(data, position)
         position += _RECORD.size
         if layout == _ARRAY_LAYOUT:
             position += 8 * columns * rows * abs(layers)
@@ -35,7 +37,7 @@ def _lists(data: bytes) -> Iterator[tuple[float, str, np.ndarray]]:
         (count,) = struct.unpack_from("<i", data, position)
         entry = np.dtype([("cell", "<i4"), ("other", "<i4"), ("values", "<f8", (width,))])
         yield (
-            time,
+            (period, step, time),
             package.decode("latin-1").strip(),
             np.frombuffer(data, entry, count, position + 4),
         )
@@ -47,17 +49,18 @@ def read_flows(path: Path, package: str, cells: np.ndarray) -> tuple[np.ndarray,
 
     A package may have several records in a step: UZF's terms, or water handed to a mover.
     """
-    found: dict[float, np.ndarray] = {}
+    found: dict[Step, np.ndarray] = {}
     size = cells.max(initial=0) + 2
     try:
-        for time, name, entries in _lists(path.read_bytes()):
+        for step, name, entries in _lists(path.read_bytes()):
             if bare(name) == package:
                 # Cells count from one here, and an unconnected reach has none.
                 flows = np.bincount(entries["cell"].clip(0), entries["values"][:, 0], size)
-                found[time] = found.get(time, 0.0) + flows[cells + 1]
+                found[step] = found.get(step, 0.0) + flows[cells + 1]
     except (OSError, ValueError, struct.error):
         raise RunError(f"{path.name} is missing or cut short") from None
-    return np.array(list(found)), np.reshape(list(found.values()), (len(found), len(cells)))
+    times = np.array([time for _, _, time in found])
+    return times, np.reshape(list(found.values()), (len(found), len(cells)))
 
 
 def _mean_rates(path: Path, until: float) -> list[tuple[str, float]]:

@@ -1,15 +1,27 @@
 """Stress periods and time steps, which every model of a simulation shares."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 
 from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.simulation import Model, Simulation
-from gwcv.decks.timing import Period, continued, geometric_steps
+from gwcv.decks.timing import Period, continued, geometric_steps, period_ends
+from gwcv.errors import InputError
 
 _TIME_UNITS = ("seconds", "minutes", "hours", "days", "years")
+# The options that say what a model time means.
+CALENDAR_OPTIONS = ("TIME_UNITS", "START_DATE_TIME")
+_MOST_STEPS = 10_000_000
+_DATE_AND_TIME = re.compile(
+    r"(?P<date>.+?)(?:[T ](?P<time>\d\d?:\d\d(?::\d\d)?)(?:\.\d+)? ?(?P<half>[AP]M)?"
+    r"(?: ?(?:Z|UTC|[+-]\d\d:?\d*))?)?"
+)
+_DATE_FORMS = ("%Y-%m-%d", "%Y-%m", "%Y", "%m-%d-%Y", "%d-%m-%Y", "%d-%b-%Y", "%b-%d-%Y")
 Row = tuple[float, int, float]
 
 
@@ -23,19 +35,27 @@ class Clock:
         self.package = package = simulation.timing
         unit = "".join(package.options.get("TIME_UNITS", [])[:1]).lower()
         self.unit = unit if unit in _TIME_UNITS else ""
-        count, table = int(package.real("DIMENSIONS", "NPER", 1)), package.block("PERIODDATA")
-        self.rows: list[Row] = [
-            (table.real(line, 0), int(table.real(line, 1)), table.real(line, 2))
-            for line in table.lines[:count]
-        ]
-        if len(self.rows) != count or count < 1:
+        count, table = package.count("NPER", 1), package.block("PERIODDATA")
+        self.rows: list[Row] = []
+        total = 0
+        for line in table.lines[:count]:
+            length, steps, growth = table.real(line, 0), table.integer(line, 1), table.real(line, 2)
+            if length < 0 or growth <= 0:
+                raise table.error("each period needs a length and a positive multiplier", line)
+            if (total := total + steps) > _MOST_STEPS:
+                raise table.error(f"gwcv takes at most {_MOST_STEPS:,} time steps", line)
+            self.rows.append((length, steps, growth))
+        if len(self.rows) != count:
             raise table.error(f"there are {len(self.rows)} periods, but NPER is {count}")
-        if any(length < 0 or steps < 1 or growth <= 0 for length, steps, growth in self.rows):
-            raise table.error("each period needs a length, a step and a positive multiplier")
         self.adaptive: set[int] = set()
-        if "ATS6" in package.options:
-            table = Package(package.options["ATS6"][1], package.texts).block("PERIODDATA")
-            self.adaptive = {int(table.real(line, 0)) - 1 for line in table.lines}
+        for file in package.input_files("ATS6"):
+            table = Package(file, package.texts).block("PERIODDATA")
+            self.adaptive = {table.integer(line, 0) - 1 for line in table.lines}
+
+    @property
+    def start(self) -> datetime | None:
+        """START_DATE_TIME. MODFLOW takes any text there, so None unless it has one meaning."""
+        return _moment(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
 
     def periods(self, flow: Model) -> tuple[Period, ...]:
         storage = flow.having("STO6")
@@ -57,11 +77,21 @@ class Clock:
         rows = self.rows[: last + 1]
         if steps < len(periods[last].steps):
             rows[last] = float(periods[last].steps[:steps].sum()), steps, rows[last][2]
-        return self._rewritten(rows)
+        return self.rewritten(rows)
 
     def extended(self, periods: Sequence[Period], until: float) -> list[Edit]:
+        length, count, growth = self.rows[-1]
+        if not length:
+            # Steps of no length would never arrive.
+            shortfall = until - float(period_ends(periods)[-1])
+            return self.rewritten([*self.rows[:-1], (shortfall, 1, 1.0)])
+        last = periods[-1].steps[-1]
+        if (growth <= 1 or count == 1) and until - period_ends(periods)[-1] > last * _MOST_STEPS:
+            raise InputError(
+                f"The last time step in {self.package.file} is too short to carry on to time "
+                f"{until:g}. Add a period with longer steps."
+            )
         steps, own = continued(periods, until), len(periods[-1].steps)
-        _, count, growth = self.rows[-1]
         if len(periods) - 1 in self.adaptive:
             rows = [(float(steps.sum()), count, growth)]
         elif own > 1 and growth < 1:
@@ -69,18 +99,35 @@ class Clock:
             rows = [self.rows[-1], (float(steps[own:].sum()), len(steps) - own, 1.0)]
         else:
             rows = [(float(steps.sum()), len(steps), growth if own > 1 else 1.0)]
-        return self._rewritten(self.rows[:-1] + [row for row in rows if row[1]])
+        return self.rewritten(self.rows[:-1] + [row for row in rows if row[1]])
 
-    def _rewritten(self, rows: list[Row]) -> list[Edit]:
+    def rewritten(self, rows: list[Row]) -> list[Edit]:
         return [
             self.package.block("DIMENSIONS").replaced([["NPER", str(len(rows))]]),
             self.package.block("PERIODDATA").replaced([list(map(repr, row)) for row in rows]),
         ]
 
 
+def _moment(text: str) -> datetime | None:
+    """A time zone is dropped, as it is from the samples' dates."""
+    if not (parts := _DATE_AND_TIME.fullmatch(text)):
+        return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).replace(tzinfo=None)
+    clock = f"{parts['time'] or '0:00'}:00".split(":")[:3]
+    stated = f"{re.sub('[/. ]', '-', parts['date'])} {':'.join(clock)}{parts['half'] or ''}"
+    readings = set()
+    for form in _DATE_FORMS:
+        with suppress(ValueError):
+            hours = "%I:%M:%S%p" if parts["half"] else "%H:%M:%S"
+            readings.add(datetime.strptime(stated, f"{form} {hours}"))
+    # 3/4/2020 may be in March or in April.
+    return readings.pop() if len(readings) == 1 else None
+
+
 def without_later_periods(models: Sequence[Model], count: int) -> list[Edit]:
     """Remove period blocks that never act, before a longer run wakes them."""
-    packages = {package.file: package for model in models for package in model.packages}
+    packages = {package.file: package for package in input_packages(models)}
     return [
         (block.whole, "")
         for package in packages.values()
@@ -89,18 +136,14 @@ def without_later_periods(models: Sequence[Model], count: int) -> list[Edit]:
     ]
 
 
+def input_packages(models: Sequence[Model]) -> list[Package]:
+    """The models' packages, and the files with period blocks that those name in turn."""
+    packages = [package for model in models for package in model.packages]
+    named = [file for p in packages for kind in ("TVK6", "TVS6") for file in p.input_files(kind)]
+    named += [file for package in packages for file in package.input_files("", "FILEINPUT")]
+    return packages + [Package(file, models[0].texts) for file in named]
+
+
 def following_series(models: Sequence[Model]) -> list[str]:
     """The files whose values follow a time series."""
-    packages = [package for model in models for package in model.packages]
-    packages += [
-        Package(package.options[kind][1], package.texts)
-        for package in packages
-        for kind in ("TVK6", "TVS6")
-        if kind in package.options
-    ]
-    packages += [
-        Package(line[3], package.texts)
-        for package in packages
-        for line in package.lines("FILEINPUT")
-    ]
-    return [package.file for package in packages if {"TS6", "TAS6"} & package.options.keys()]
+    return [p.file for p in input_packages(models) if {"TS6", "TAS6"} & p.options.keys()]

@@ -46,8 +46,6 @@ def _connected(package: Package, grid: Grid) -> np.ndarray:
     if not package.named(name):
         return np.zeros(0, int)
     block = package.block(name)
-    lines = [line[first:] for line in block.lines]
     # A reach may have no cell.
-    return listed_cells(
-        block, [w for w in lines if bare("".join(w[:1])) not in ("NONE", "0")], grid
-    )
+    lines = [w for w in block.lines if bare("".join(w[first : first + 1])) not in ("NONE", "0")]
+    return listed_cells(block, lines, grid, first)

@@ -1,7 +1,7 @@
 """Join a transport simulation that reads saved flows (FMI) to its flow simulation.
 
-MODFLOW 6 runs one simulation in a folder. Joined, the flows pass in memory, so a run writes no
-budget file and cannot read a stale one.
+The deck is then one simulation, which is read, patched and delivered like any other, and which
+cannot read a stale budget file.
 """
 
 from collections.abc import Mapping
@@ -9,8 +9,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from gwcv.decks.files import patched
-from gwcv.decks.mf6.blocks import bare, block_text, body_text
-from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
+from gwcv.decks.fortran import Edit
+from gwcv.decks.mf6.blocks import Package, bare, block_text, body_text
+from gwcv.decks.mf6.clock import CALENDAR_OPTIONS, Clock, following_series, without_later_periods
 from gwcv.decks.mf6.files import SIMULATION
 from gwcv.decks.mf6.simulation import Simulation
 from gwcv.errors import InputError
@@ -44,6 +45,7 @@ def joined(texts: Mapping[str, str], first: str, second: str) -> dict[str, str]:
         + [["IMS6", solutes.solver(model).file, names[model.name]] for model in transports],
     }
     edits = without_later_periods([flow], len(Clock(flows).rows))
+    edits += _shared_calendar(flows.timing, solutes.timing)
     edits += [
         (block.whole, "")
         for model in transports
@@ -53,6 +55,19 @@ def joined(texts: Mapping[str, str], first: str, second: str) -> dict[str, str]:
     result = patched(texts, edits) | {_EXCHANGE.format(n): "\n" for n in range(len(transports))}
     result[SIMULATION] = "".join(block_text(name, body_text(v)) for name, v in blocks.items())
     return result
+
+
+def was_joined(simulation: Simulation) -> bool:
+    """Whether the simulation came from `joined`."""
+    return any(_EXCHANGE.format(0) in line for line in simulation.lines("EXCHANGES"))
+
+
+def _shared_calendar(flow: Package, transport: Package) -> list[Edit]:
+    """The transport's timing file serves both, but may leave the unit and date to the flow's."""
+    options = {key: flow.options[key] for key in CALENDAR_OPTIONS if key in flow.options}
+    if options.keys() <= transport.options.keys():
+        return []
+    return [transport.with_options([key, *v] for key, v in (options | transport.options).items())]
 
 
 def _check_steps(flows: Simulation, solutes: Simulation) -> None:

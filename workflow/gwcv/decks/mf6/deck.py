@@ -1,6 +1,7 @@
 """A MODFLOW 6 deck: one flow model, and a transport model for each species."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,15 +10,16 @@ import numpy as np
 
 from gwcv.decks.deck import Balance, FlowPackage, Properties, Property, Request, Series
 from gwcv.decks.files import patched, write_files
-from gwcv.decks.mf6 import contacts, geometry, materials, observations, stresses
+from gwcv.decks.mf6 import contacts, geometry, materials, observations, staging, stresses
 from gwcv.decks.mf6.boundaries import COLUMNS, Boundary
 from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
 from gwcv.decks.mf6.coupling import joined
 from gwcv.decks.mf6.files import SIMULATION, SimulationFiles
+from gwcv.decks.mf6.results import Results
 from gwcv.decks.mf6.saving import Saving
 from gwcv.decks.mf6.simulation import Model, Simulation
 from gwcv.decks.mf6.solver import tuned
-from gwcv.decks.quantities import of_species
+from gwcv.decks.quantities import kind_of, of_species
 from gwcv.decks.timing import first_reaching, period_ends
 from gwcv.errors import InputError
 
@@ -74,6 +76,19 @@ class Mf6Deck:
             return cls(joined(files.texts, names, files.read(transport)))
         return cls(files.texts | {SIMULATION: names})
 
+    @property
+    def identity(self) -> object:
+        """Plain values that change whenever a run's input would.
+
+        Every file is in `texts`, binary ones too, and solver settings are written into them.
+        """
+        return "modflow6", sorted(self.texts.items())
+
+    @property
+    def start(self) -> datetime | None:
+        """The date and time of model time zero, if the deck states it."""
+        return self.clock.start
+
     @cached_property
     def materials(self) -> dict[str, materials.Material]:
         found = materials.solutes(self.transports, self.grid)
@@ -97,7 +112,7 @@ class Mf6Deck:
 
     @cached_property
     def columns(self) -> dict[str, observations.Column]:
-        return observations.read_columns(self.observed.values())
+        return observations.read_columns(self.observed.values(), self.grid)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -158,25 +173,40 @@ class Mf6Deck:
         self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
     ) -> None:
         materials.check_constant(self.flow, lambda name: self.properties[name], properties)
-        edits, files, periods = self.conductivity.replaced(properties), {}, len(self.periods)
-        if requests is not None:
-            saving = Saving(self, requests)
-            edits, files, periods = edits + saving.edits, saving.files, saving.last_period + 1
+        saving = None if requests is None else Saving(self, requests)
+        edits = self.conductivity.replaced(properties)
         for name in properties.keys() & self.materials.keys():
             edits += self.materials[name].replaced(properties[name])
         changes = [(s, properties[name]) for name, s in self.stresses.items() if name in properties]
-        edits += stresses.replaced(changes, periods)
-        write_files(folder, patched(self.texts, edits) | files)
+        edits += stresses.replaced(changes, saving.last_period + 1 if saving else len(self.periods))
+        write_files(folder, saving.texts(edits) if saving else patched(self.texts, edits))
+
+    @cached_property
+    def runs_in_stages(self) -> bool:
+        return staging.suits(self.simulation, self.clock)
+
+    def models_for(self, variables: Collection[str]) -> set[str]:
+        """Other models act on those asked for only through density, viscosity or adaptive steps."""
+        if self.flow.having("BUY6", "VSC6") or (self.clock.adaptive and not self.runs_in_stages):
+            return {model.name for model in self.simulation.models}
+        return {self.flow.name} | {self.model_of(variable).name for variable in variables}
+
+    def model_of(self, variable: str) -> Model:
+        if kind_of(variable) == "output":
+            return self.columns[variable].model
+        return self.observed.get(variable, self.flow)
 
     def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
+        if self.runs_in_stages:
+            return [("mf6", *staging.name_files(self.simulation, self.models_for(variables)))]
         return [("mf6",)]
 
     @cached_property
-    def dry_below(self) -> np.ndarray:
-        return materials.dry_below(self.flow, self.grid)
+    def drying_level(self) -> np.ndarray:
+        return materials.drying_level(self.flow, self.grid)
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
-        return Saving(self, requests).read(folder)
+        return Results(Saving(self, requests), folder).series()
 
     def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
-        return Saving(self, requests).read_balance(folder)
+        return Results(Saving(self, requests), folder).balance()

@@ -1,13 +1,15 @@
 """Take in a simulation's files, under plain names that keep a copy inside its own folder."""
 
+import codecs
 import math
 import re
 from pathlib import Path
 
 from gwcv.decks.files import DeckFiles, patched, spelled
 from gwcv.decks.grid import check_size
-from gwcv.decks.mf6.blocks import WORD, Package, bare, split
+from gwcv.decks.mf6.blocks import WORD, Block, Package, bare, split
 from gwcv.decks.mf6.geometry import grid_shape
+from gwcv.decks.mf6.versions import for_any_version
 from gwcv.errors import InputError
 
 SIMULATION = "mfsim.nam"
@@ -16,6 +18,9 @@ _REFERENCE = re.compile(rf"(open/close|filein|fileout)[ \t,]+({WORD.pattern})")
 _LISTS = {"TIMING", "MODELS", "EXCHANGES", "SOLUTIONGROUP", "PACKAGES"}
 # These may name further files, so one that stands in a file of its own is brought back in.
 _SETTINGS = {"OPTIONS", "DIMENSIONS", "GRIDDATA", "TABLES", "FILEINPUT", *_LISTS}
+_SETTINGS |= {"NONLINEAR", "LINEAR"}
+# Windows editors put this before UTF-8 text, and MODFLOW then misses the first line.
+_BYTE_ORDER_MARK = codecs.BOM_UTF8.decode("latin-1")
 
 
 class SimulationFiles:
@@ -28,7 +33,7 @@ class SimulationFiles:
 
     def read(self, path: Path) -> str:
         """Returns the text of the simulation's name file, with the copy's names in it."""
-        text = path.read_bytes().decode("latin-1")
+        text = path.read_bytes().decode("latin-1").removeprefix(_BYTE_ORDER_MARK)
         package = Package(path.name, {path.name: text})
         if not package.named("MODELS"):
             raise InputError(
@@ -43,15 +48,15 @@ class SimulationFiles:
     def _adopted(self, file: str, text: str, kind: str) -> str:
         package = Package(file, {file: text})
         inlined = [
-            (block.body, self.texts[self._load(block.external[1], file)] + "\n")
+            (block.body, self._inlined(block, block.external[1]))
             for block in package.blocks
             if block.name in _SETTINGS and block.external
         ]
         package = Package(file, patched(package.texts, inlined), kind)
         _check_supported(package)
-        package = Package(file, {file: self._with_local_names(package)})
-        edits = [
-            block.replaced(self._listed(line, file, block.name) for line in block.lines)
+        package = Package(file, {file: self._with_local_names(package)}, kind)
+        edits = for_any_version(package) + [
+            block.replaced(self._listed(line, block) for line in block.lines)
             for block in package.blocks
             # A mover's PACKAGES block names packages, not files.
             if block.name in _LISTS and kind != "MVR6"
@@ -66,14 +71,24 @@ class SimulationFiles:
             )
         return patched(package.texts, edits)[file]
 
-    def _listed(self, line: list[str], file: str, block: str) -> list[str]:
+    def _inlined(self, block: Block, name: str) -> str:
+        """The block's body, with the text of the file that it opens in place of that line."""
+        text = self.texts[self._load(name, block.body.file)]
+        if end := re.search(r"(?im)^[ \t]*END\s", text + "\n"):
+            return text[: end.start()]
+        lines = block.text.split("\n")
+        opening = next(n for n, line in enumerate(lines) if split(line))
+        return "\n".join([text, *lines[opening + 1 :]])
+
+    def _listed(self, line: list[str], block: Block) -> list[str]:
+        file = block.body.file
         if bare(line[0]) == "MXITER":
             return line
         if len(line) < 2:
-            raise InputError(f"{file} gives no file after {line[0]}. Add its name.")
+            raise block.error(f"no file is given after {line[0]}", line)
         kind, reader = bare(line[0]), ""
         # Species often share a file, and an edit for one must not reach the others.
-        patchable = block in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
+        patchable = block.name in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
         if patchable and self._load(line[1], file) in self._scanned:
             reader = f"{len(self.texts)}/"
         return [line[0], self._package(line[1], file, kind, reader), *line[2:]]
@@ -99,7 +114,9 @@ class SimulationFiles:
         return "".join([*parts, text[done:]])
 
     def _load(self, name: str, named_in: str, reader: str = "") -> str:
-        return self._files.load(self._folder, spelled(name.strip('"')), named_in, False, reader)
+        local = self._files.load(self._folder, spelled(name.strip('"')), named_in, False, reader)
+        self.texts[local] = self.texts[local].removeprefix(_BYTE_ORDER_MARK)
+        return local
 
     def _package(self, name: str, named_in: str, kind: str, reader: str = "") -> str:
         if kind == "NETCDF":

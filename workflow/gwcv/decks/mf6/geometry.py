@@ -11,15 +11,9 @@ _LENGTH_UNITS = {"FEET": "ft", "METERS": "m", "CENTIMETERS": "cm"}
 
 
 def grid_shape(package: Package) -> tuple[int, int, int]:
-    def count(key: str) -> int:
-        found = int(package.real("DIMENSIONS", key))
-        if found < 1:
-            raise package.block("DIMENSIONS").error(f"{key} must be at least 1")
-        return found
-
     if package.kind == "DISV6":
-        return count("NLAY"), 1, count("NCPL")
-    return count("NLAY"), count("NROW"), count("NCOL")
+        return package.count("NLAY"), 1, package.count("NCPL")
+    return package.count("NLAY"), package.count("NROW"), package.count("NCOL")
 
 
 def length_unit(package: Package) -> str:
@@ -46,6 +40,9 @@ def read_grid(package: Package) -> Grid:
     )
     if package.kind == "DISV6":
         return Mesh(*layers, *_read_plan(package, shape[2]), placement=placement)
+    for widths in (arrays["DELR"], arrays["DELC"]):
+        if widths.values.min() <= 0:
+            raise widths.error("holds a width that is not above zero")
     return StructuredGrid(
         *layers, arrays["DELR"].values, arrays["DELC"].values, placement=placement
     )
@@ -58,9 +55,9 @@ def _read_plan(package: Package, count: int) -> tuple[np.ndarray, np.ndarray, np
         raise cells.error(f"there are {len(cells.lines)} cells, but NCPL is {count}")
     rings = []
     for line in cells.lines:
-        ring = [int(cells.real(line, 4 + n)) - 1 for n in range(int(cells.real(line, 3)))]
-        if len(set(ring)) < 3 or min(ring) < 0 or max(ring) >= len(vertices):
-            raise cells.error(f"cell {line[0]} needs three or more of the listed vertices")
+        ring = [cells.integer(line, 4 + n) - 1 for n in range(cells.integer(line, 3))]
+        if len(set(ring)) < 3 or max(ring) >= len(vertices):
+            raise cells.error(f"cell {line[0]} needs three or more of the listed vertices", line)
         rings.append(ring[:-1] if ring[0] == ring[-1] else ring)
     most = max(map(len, rings))
     middles = np.array([[cells.real(line, 1), cells.real(line, 2)] for line in cells.lines])

@@ -56,10 +56,8 @@ def convertible(flow: Model, grid: Grid) -> np.ndarray:
     return kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
 
 
-def dry_below(flow: Model, grid: Grid) -> np.ndarray:
-    """The head below which each cell is dry. Only Newton goes on to save such heads."""
-    if "NEWTON" not in flow.options:
-        return np.full(grid.size, -np.inf)
+def drying_level(flow: Model, grid: Grid) -> np.ndarray:
+    """The head at or below which each cell is dry."""
     return np.where(convertible(flow, grid), grid.bottom.ravel(), -np.inf)
 
 
@@ -144,7 +142,8 @@ def _solute(transport: Model, grid: Grid) -> dict[str, Material]:
     arrays = Arrays(package.block("GRIDDATA"), grid.shape)
     initial = Arrays(transport.package("IC6").block("GRIDDATA"), grid.shape)
     found = {"porosity": Material(arrays, "POROSITY"), "initial_plume": Material(initial, "STRT")}
-    if {"FIRST_ORDER_DECAY", "ZERO_ORDER_DECAY"} & package.options.keys():
+    # Under ZERO_ORDER_DECAY the same array holds a mass per volume and time, which is not `decay`.
+    if "FIRST_ORDER_DECAY" in package.options:
         found["decay"] = Material(arrays, "DECAY", ("DECAY_SORBED",))
     if {"SORPTION", "SORBTION"} & package.options.keys():
         found["sorption"] = Material(arrays, "DISTCOEF")

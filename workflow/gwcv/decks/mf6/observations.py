@@ -7,32 +7,39 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.decks.mf6.blocks import Line, Package, bare, block_text, body_text, split
+from gwcv.decks.grid import Grid
+from gwcv.decks.mf6.blocks import Block, Line, Package, bare, block_text, body_text, split
+from gwcv.decks.mf6.boundaries import listed_cells
 from gwcv.decks.mf6.simulation import Model
 from gwcv.errors import RunError
 
 _HEADER = 100
+_OF_A_CELL = ("HEAD", "DRAWDOWN", "CONCENTRATION")
 
 
 @dataclass(frozen=True)
 class Column:
-    """`line` defines it in the OBS input `file`, which `owner` names: a package, or the model."""
+    """`line` defines it in the OBS input `file`, which `owner` names: a package, or the model.
+
+    `cells` holds the cell whose head or concentration it reports, if there is one.
+    """
 
     model: Model
     owner: Package
     file: str
     line: Line
+    cells: np.ndarray
 
 
 def _inputs(model: Model) -> Iterator[tuple[Package, str]]:
     for package in model.packages:
         if package.kind == "OBS6":
             yield model, package.file
-        for file in package.options.get("OBS6", [])[1:2]:
+        for file in package.input_files("OBS6"):
             yield package, file
 
 
-def read_columns(models: Iterable[Model]) -> dict[str, Column]:
+def read_columns(models: Iterable[Model], grid: Grid) -> dict[str, Column]:
     """A name that is repeated within a file gains _1, _2 and so on."""
     found: dict[str, Column] = {}
     for model in models:
@@ -48,8 +55,14 @@ def read_columns(models: Iterable[Model]) -> dict[str, Column]:
                     while unique in found or (unique != name and unique in own):
                         repeats[name] += 1
                         unique = f"{name}_{repeats[name]}"
-                    found[unique] = Column(model, owner, file, line)
+                    cells = _cells(block, line, grid) if owner is model else np.zeros(0, int)
+                    found[unique] = Column(model, owner, file, line, cells)
     return found
+
+
+def _cells(block: Block, line: list[str], grid: Grid) -> np.ndarray:
+    lines = [line] if bare("".join(line[1:2])) in _OF_A_CELL else []
+    return listed_cells(block, lines, grid, 2)
 
 
 def _result_file(file: str) -> str:

@@ -29,9 +29,7 @@ def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
     if given.head_closure:
         # The outer iterations cannot settle unless the inner ones are finer.
         finer = given.head_closure / 10
-        finer = min(finer, *(package.real("LINEAR", f"INNER_{k}CLOSE", finer) for k in ("DV", "H")))
-        outer.pop("OUTER_HCLOSE", None)
-        inner.pop("INNER_HCLOSE", None)
+        finer = min(finer, package.real("LINEAR", "INNER_DVCLOSE", finer))
         outer["OUTER_DVCLOSE"], inner["INNER_DVCLOSE"] = [repr(given.head_closure)], [repr(finer)]
     if given.residual_closure:
         inner["INNER_RCLOSE"] = [repr(given.residual_closure), *inner.get("INNER_RCLOSE", [])[1:]]

@@ -9,7 +9,7 @@ import numpy as np
 from gwcv.decks.deck import Property
 from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6.blocks import bare
-from gwcv.decks.mf6.boundaries import COLUMNS, Boundary
+from gwcv.decks.mf6.boundaries import COLUMNS, Boundary, auxiliary_column
 from gwcv.decks.mf6.simulation import Model
 from gwcv.decks.quantities import of_species
 
@@ -68,7 +68,10 @@ def _lowest(boundary: Boundary, cells: np.ndarray) -> np.ndarray | None:
     bottom = boundary.grid.bottom.ravel()[cells]
     for name in boundary.package.options.get("AUXDEPTHNAME", [])[:1]:
         # A negative drainage depth starts the discharge below the drain.
-        depth = boundary.column(bare(name))
+        if bare(name) not in boundary.package.auxiliary:
+            block, line = boundary.package.setting("OPTIONS", "AUXDEPTHNAME")
+            raise block.error(f"{name} is not an auxiliary variable", line)
+        depth = boundary.column(auxiliary_column(name))
         return bottom - np.minimum(depth.values, 0) if depth else None
     return bottom
 
@@ -108,8 +111,8 @@ def _source(flow: Model, transport: Model, boundaries: Boundaries) -> Stress:
         whole &= not mixing.lines("FILEINPUT")
         for line in mixing.lines("SOURCES"):
             boundary, name = boundaries.get((flow.name, bare(line[0]))), bare("".join(line[2:3]))
-            if boundary and name in boundary.auxiliary:
-                columns.append((boundary, name))
+            if boundary and name in boundary.package.auxiliary:
+                columns.append((boundary, auxiliary_column(name)))
             else:
                 whole = False
     return Stress(columns, whole)
