@@ -274,8 +274,12 @@ def gap(deck, properties, expected, kept=slice(None)):
     probes = probes_at(cells, **{v: times[kept] for v, (times, _) in expected.items()})
     found = values_from(ProgramSimulator(deck, replace(probes, required=0)), properties)
     assert np.nanmax(np.abs(found)) < 1e29
-    dry = wet_heads(deck, expected["head"][1]) == -1e30
-    expected = {v: (times, np.where(dry, -1e30, values)) for v, (times, values) in expected.items()}
+    saved, heads = expected["head"]
+    dry = wet_heads(deck, heads) == -1e30
+    expected = {
+        v: (times, np.where(dry[np.searchsorted(saved, times * (1 - 1e-9))], -1e30, values))
+        for v, (times, values) in expected.items()
+    }
     worst = max(
         _share(found[probes.variable == variable], values[kept, cells].T.ravel())
         for variable, (_, values) in expected.items()

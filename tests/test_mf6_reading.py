@@ -125,6 +125,18 @@ def test_recharge_on_an_inactive_cell_goes_nowhere(tmp_path, domain):
     assert total(deck, "RCH-1", [1, 2], {"recharge": 2 * own.values}) == pytest.approx([400, 600])
 
 
+@real
+def test_an_inactive_cell_may_hold_nan(tmp_path):
+    files = {"flow_dis": grid("idomain\nINTERNAL\n0 69*1")}
+    heads = []
+    for first in ("nan", "50"):
+        conductivity = blocks(GRIDDATA=f"{arrays(icelltype=0)}\nk\nINTERNAL\n{first} 69*50")
+        deck = typed(tmp_path / first, flow_npf=conductivity, **files)
+        doubled = {"conductivity": 2 * deck.properties["conductivity"].values}
+        heads.append(simulated(deck, "head", EAST, [200], doubled))
+    assert heads[0] == pytest.approx(heads[1])
+
+
 def test_a_zero_order_rate_is_not_taken_for_a_first_order_one(tmp_path, gwcv_cli):
     medium = blocks(OPTIONS="ZERO_ORDER_DECAY", GRIDDATA=arrays(porosity=0.25, decay=1e-3))
     typed(tmp_path, "coupled", solute_mst=medium)
@@ -248,6 +260,11 @@ def test_the_identity_changes_with_anything_that_a_run_is_written_from(tmp_path)
         ({"flow_wel": listed("OPEN/CLOSE a.txt"), "a_txt": "1 1 1 5\n1 1 2 x"}, "a.txt, line 2"),
         ({"flow_rch": recharge(arrays(irch=3))}, "flow.rch, line 6: .* irch names a layer"),
         ({"flow_npf": blocks(GRIDDATA="k\nINTERNAL\n69*1 nan")}, "flow.npf, line 2: .* NaN"),
+        ({"flow_ic": blocks(GRIDDATA="").encode("utf-16")}, "flow.ic, line 1: .* UTF-16"),
+        (
+            {"flow_wel": blocks(OPTIONS="TS6 FILEIN flow.nam")},
+            "flow.wel names flow.nam, which leads",
+        ),
     ],
 )
 def test_a_refusal_names_the_file_and_the_line(tmp_path, files, message):

@@ -44,11 +44,12 @@ class Array:
                 f"{self.heading[0]} has {len(self.records)} control records and needs {count}",
                 self.heading,
             )
-        with np.errstate(all="ignore"):
-            values = np.concatenate([self._read(*record, shape) for record in self.records])
-        if not np.isfinite(values).all():
-            raise self.error("holds NaN or too large a number")
-        return values
+        return np.concatenate([self._read(*record, shape) for record in self.records])
+
+    def check_finite(self, needed: np.ndarray) -> None:
+        """FloPy may write NaN for cells that are not `needed`, and MODFLOW accepts it there."""
+        if not np.isfinite(self.values[needed.ravel()]).all():
+            raise self.error("holds NaN or too large a number for an active cell")
 
     def error(self, problem: str) -> InputError:
         cursor = Cursor(self.span.file, self.block.texts[self.span.file])
@@ -121,7 +122,7 @@ class Arrays(dict[str, Array]):
         self.block = block
         body = block.body
         # Names and control records begin with a letter, but for an auxiliary name such as 14C.
-        starts = ["[A-Z_'\"]", *(rf"{re.escape(name)}(?=\s)" for name in auxiliary)]
+        starts = [r"(?!NAN[\s,])[A-Z_'\"]", *(rf"{re.escape(name)}(?=\s)" for name in auxiliary)]
         worded = re.compile(rf"\n[ \t]*((?:{'|'.join(starts)})[^\n]*)", re.IGNORECASE)
         marks = list(worded.finditer(block.texts[body.file], body.start - 1, body.stop))
         marks = [mark for mark in marks if split(mark[1])]

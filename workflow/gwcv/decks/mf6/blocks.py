@@ -156,6 +156,10 @@ class Package:
         cursor.position = position
         return cursor.error(problem)
 
+    def check_is_text(self) -> None:
+        if (position := self.texts[self.file].find("\0")) >= 0:
+            raise self._error_at(position + 1, "this is binary or UTF-16, and not plain text")
+
     def named(self, name: str) -> list[Block]:
         return [block for block in self.blocks if block.name == name]
 
@@ -193,7 +197,7 @@ class Package:
         files = []
         for block in self.named(name):
             for line in (line for line in block.lines if kind in ("", bare(line[0]))):
-                named = [file for word, file in pairwise(line) if word.upper() == "FILEIN"]
+                named = [file for word, file in pairwise(line) if bare(word) == "FILEIN"]
                 if not named:
                     raise block.error(f"FILEIN and a file name must follow {line[0]}", line)
                 files.append(named[0])

@@ -91,8 +91,6 @@ class _Listed(Entries):
         if len(data) % record.itemsize:
             raise self.block.error(f"{opened[1]} does not hold whole records", opened)
         table = np.frombuffer(data, record)
-        if not np.isfinite(table["values"]).all():
-            raise self.block.error(f"{opened[1]} holds NaN or too large a number", opened)
         rows = zip(table["cell"].tolist(), table["values"].tolist(), strict=True)
         return [list(map(repr, cell + values)) for cell, values in rows]
 

@@ -11,7 +11,6 @@ from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.simulation import Model, Simulation
 from gwcv.decks.timing import Period, continued, geometric_steps, period_ends
-from gwcv.errors import InputError
 
 _TIME_UNITS = ("seconds", "minutes", "hours", "days", "years")
 # The options that say what a model time means.
@@ -85,12 +84,6 @@ class Clock:
             # Steps of no length would never arrive.
             shortfall = until - float(period_ends(periods)[-1])
             return self.rewritten([*self.rows[:-1], (shortfall, 1, 1.0)])
-        last = periods[-1].steps[-1]
-        if (growth <= 1 or count == 1) and until - period_ends(periods)[-1] > last * _MOST_STEPS:
-            raise InputError(
-                f"The last time step in {self.package.file} is too short to carry on to time "
-                f"{until:g}. Add a period with longer steps."
-            )
         steps, own = continued(periods, until), len(periods[-1].steps)
         if len(periods) - 1 in self.adaptive:
             rows = [(float(steps.sum()), count, growth)]

@@ -46,6 +46,7 @@ class Mf6Deck:
         self.time_unit = self.clock.unit
         self.length_unit = geometry.length_unit(self.flow.discretisation)
         self.conductivity = materials.Conductivity(self.flow.package("NPF6"), self.grid.shape)
+        self.conductivity.arrays["K"].check_finite(self.grid.active)
         self.boundaries = {
             (model.name, package.name): Boundary(package, self.grid, len(self.periods))
             for model in self.simulation.models

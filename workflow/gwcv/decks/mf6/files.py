@@ -13,7 +13,7 @@ from gwcv.decks.mf6.versions import for_any_version
 from gwcv.errors import InputError
 
 SIMULATION = "mfsim.nam"
-_REFERENCE = re.compile(rf"(open/close|filein|fileout)[ \t,]+({WORD.pattern})")
+_REFERENCE = re.compile(rf"""(open/close|filein|fileout)['"]*[ \t,]+({WORD.pattern})""")
 # In name files, each line of these blocks is a file type and a file.
 _LISTS = {"TIMING", "MODELS", "EXCHANGES", "SOLUTIONGROUP", "PACKAGES"}
 # These may name further files, so one that stands in a file of its own is brought back in.
@@ -28,6 +28,8 @@ class SimulationFiles:
         self._files = DeckFiles()
         self.texts = self._files.texts
         self._scanned: set[str] = set()
+        # The files being read, each of which is named in the one before.
+        self._open: list[str] = []
         self._files.name_for(SIMULATION)
         self._files.name_for("mfsim.lst")
 
@@ -35,6 +37,7 @@ class SimulationFiles:
         """Returns the text of the simulation's name file, with the copy's names in it."""
         text = path.read_bytes().decode("latin-1").removeprefix(_BYTE_ORDER_MARK)
         package = Package(path.name, {path.name: text})
+        package.check_is_text()
         if not package.named("MODELS"):
             raise InputError(
                 f"{path.name} is not the name file of a MODFLOW 6 simulation"
@@ -53,6 +56,7 @@ class SimulationFiles:
             if block.name in _SETTINGS and block.external
         ]
         package = Package(file, patched(package.texts, inlined), kind)
+        package.check_is_text()
         _check_supported(package)
         package = Package(file, {file: self._with_local_names(package)}, kind)
         edits = for_any_version(package) + [
@@ -82,7 +86,7 @@ class SimulationFiles:
 
     def _listed(self, line: list[str], block: Block) -> list[str]:
         file = block.body.file
-        if bare(line[0]) == "MXITER":
+        if bare(line[0]) == "MXITER" and block.name == "SOLUTIONGROUP":
             return line
         if len(line) < 2:
             raise block.error(f"no file is given after {line[0]}", line)
@@ -99,7 +103,7 @@ class SimulationFiles:
         for found in _REFERENCE.finditer(text.lower()):
             start, stop = found.span(2)
             before = split(text[text.rfind("\n", 0, start) + 1 : start])
-            if not before or before[-1].lower() != found[1]:
+            if not before or bare(before[-1]) != found[1].upper():
                 continue
             name = text[start:stop]
             if found[1] == "open/close":
@@ -124,10 +128,16 @@ class SimulationFiles:
                 f"{named_in} reads its input from NetCDF, which gwcv cannot edit. Write the deck "
                 "with text or binary arrays."
             )
+        if (original := self._load(name, named_in)) in self._open:
+            raise InputError(
+                f"{named_in} names {name}, which leads back to {named_in}. Correct the name."
+            )
         local = self._load(name, named_in, reader)
         if local not in self._scanned:
             self._scanned.add(local)
+            self._open.append(original)
             self.texts[local] = self._adopted(local, self.texts[local], kind)
+            self._open.pop()
         return local
 
     def _output(self, name: str) -> str:

@@ -34,14 +34,17 @@ def read_grid(package: Package) -> Grid:
     )
     bottom = arrays["BOTM"].values.reshape(shape)
     top = np.concatenate([arrays["TOP"].values.reshape(1, *shape[1:]), bottom[:-1]])
-    layers = top, bottom, read_active(package)
+    active = read_active(package)
+    arrays["TOP"].check_finite(active[0])
+    arrays["BOTM"].check_finite(active)
+    layers = top, bottom, active
     placement = Placement(
         *(package.real("OPTIONS", key, 0.0) for key in ("XORIGIN", "YORIGIN", "ANGROT"))
     )
     if package.kind == "DISV6":
         return Mesh(*layers, *_read_plan(package, shape[2]), placement=placement)
     for widths in (arrays["DELR"], arrays["DELC"]):
-        if widths.values.min() <= 0:
+        if not (widths.values > 0).all():
             raise widths.error("holds a width that is not above zero")
     return StructuredGrid(
         *layers, arrays["DELR"].values, arrays["DELC"].values, placement=placement
