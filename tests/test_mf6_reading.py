@@ -238,6 +238,11 @@ def test_periods_and_steps_may_number_ten_thousand_and_more(tmp_path, periods):
     assert total(deck, "WEL-1", [10_000, 10_001]) == pytest.approx([-1, -2])
 
 
+def test_a_list_in_place_of_a_solver_is_left_for_modflow_to_refuse(tmp_path):
+    deck = typed(tmp_path, water_ims=listed("OPEN/CLOSE a.txt"), a_txt="1 1 1 5")
+    assert "OPEN/CLOSE a.txt" in deck.texts["water.ims"]
+
+
 def test_the_identity_changes_with_anything_that_a_run_is_written_from(tmp_path):
     period = "recharge\nOPEN/CLOSE rain.bin (BINARY)"
     files = {"flow_rch": recharge(period), "flow_drn": listed("1 1 7 3 50")}
@@ -260,6 +265,7 @@ def test_the_identity_changes_with_anything_that_a_run_is_written_from(tmp_path)
         ({"flow_wel": listed("OPEN/CLOSE a.txt"), "a_txt": "1 1 1 5\n1 1 2 x"}, "a.txt, line 2"),
         ({"flow_rch": recharge(arrays(irch=3))}, "flow.rch, line 6: .* irch names a layer"),
         ({"flow_npf": blocks(GRIDDATA="k\nINTERNAL\n69*1 nan")}, "flow.npf, line 2: .* NaN"),
+        ({"flow_ic": blocks(OPTIONS="OPEN/CLOSE a.txt"), "a_txt": "OPEN/CLOSE a.txt"}, "another"),
         ({"flow_ic": blocks(GRIDDATA="").encode("utf-16")}, "flow.ic, line 1: .* UTF-16"),
         (
             {"flow_wel": blocks(OPTIONS="TS6 FILEIN flow.nam")},

@@ -57,6 +57,9 @@ class SimulationFiles:
         ]
         package = Package(file, patched(package.texts, inlined), kind)
         package.check_is_text()
+        for block in package.blocks:
+            if block.name in _SETTINGS and block.external:
+                raise block.error("a file that OPEN/CLOSE names cannot open another")
         _check_supported(package)
         package = Package(file, {file: self._with_local_names(package)}, kind)
         edits = for_any_version(package) + [

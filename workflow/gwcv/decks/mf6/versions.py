@@ -24,7 +24,8 @@ def for_any_version(package: Package) -> list[Edit]:
 def _renamed_keywords(solver: Package) -> list[Edit]:
     return [
         block.replaced([_SOLVER_KEYWORDS.get(bare(key), key), *rest] for key, *rest in block.lines)
-        for block in solver.blocks
+        for name in ("OPTIONS", "NONLINEAR", "LINEAR")
+        for block in solver.named(name)
         if any(bare(line[0]) in _SOLVER_KEYWORDS for line in block.lines)
     ]
 
