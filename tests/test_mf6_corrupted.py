@@ -72,4 +72,4 @@ def test_a_few_damaged_decks(tmp_path, form):
 @pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_many_damaged_decks(tmp_path, form):
-    surveyed(tmp_path, form, range(30_000, 30_400))
+    surveyed(tmp_path, form, range(40_000, 40_400))

@@ -74,6 +74,12 @@ def test_lines_after_an_opened_file_stay(tmp_path, opened, cells):
     assert reopened(tmp_path / "copy").properties["conductance:GHB-1"].cells.tolist() == cells
 
 
+def test_a_word_may_touch_a_file_names_closing_quote(tmp_path):
+    period = "recharge\nOPEN/CLOSE 'rain.bin'(BINARY)"
+    deck = typed(tmp_path, flow_rch=recharge(period), rain_bin=binary_array(1e-3))
+    assert set(deck.properties["recharge"].values) == {1e-3}
+
+
 def test_settings_after_an_opened_file_stay(tmp_path):
     clock = timing((1, 1), options="OPEN/CLOSE unit.txt\nSTART_DATE_TIME 2020-01-01")
     deck = typed(tmp_path, clock_tdis=clock, unit_txt="TIME_UNITS days")

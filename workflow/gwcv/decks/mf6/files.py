@@ -116,7 +116,9 @@ class SimulationFiles:
                 local = self._output(name)
             else:
                 local = self._package(name, package.file, bare(before[0]))
-            parts += [text[done:start], local]
+            # A word may touch the closing quote, which the copy's name does not have.
+            gap = " " if text[stop : stop + 1].strip() else ""
+            parts += [text[done:start], local, gap]
             done = stop
         return "".join([*parts, text[done:]])
 
