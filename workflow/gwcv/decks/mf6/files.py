@@ -1,21 +1,26 @@
 """Take in a simulation's files, under plain names that keep a copy inside its own folder."""
 
+import codecs
 import math
 import re
 from pathlib import Path
 
 from gwcv.decks.files import DeckFiles, patched, spelled
 from gwcv.decks.grid import check_size
-from gwcv.decks.mf6.blocks import WORD, Package, bare, split
+from gwcv.decks.mf6.blocks import WORD, Block, Package, bare, split
 from gwcv.decks.mf6.geometry import grid_shape
+from gwcv.decks.mf6.versions import for_any_version
 from gwcv.errors import InputError
 
 SIMULATION = "mfsim.nam"
-_REFERENCE = re.compile(rf"(open/close|filein|fileout)[ \t,]+({WORD.pattern})")
+_REFERENCE = re.compile(rf"""(open/close|filein|fileout)['"]*[ \t,]+({WORD.pattern})""")
 # In name files, each line of these blocks is a file type and a file.
 _LISTS = {"TIMING", "MODELS", "EXCHANGES", "SOLUTIONGROUP", "PACKAGES"}
 # These may name further files, so one that stands in a file of its own is brought back in.
 _SETTINGS = {"OPTIONS", "DIMENSIONS", "GRIDDATA", "TABLES", "FILEINPUT", *_LISTS}
+_SETTINGS |= {"NONLINEAR", "LINEAR"}
+# Windows editors put this before UTF-8 text, and MODFLOW then misses the first line.
+_BYTE_ORDER_MARK = codecs.BOM_UTF8.decode("latin-1")
 
 
 class SimulationFiles:
@@ -23,13 +28,16 @@ class SimulationFiles:
         self._files = DeckFiles()
         self.texts = self._files.texts
         self._scanned: set[str] = set()
+        # The files being read, each of which is named in the one before.
+        self._open: list[str] = []
         self._files.name_for(SIMULATION)
         self._files.name_for("mfsim.lst")
 
     def read(self, path: Path) -> str:
         """Returns the text of the simulation's name file, with the copy's names in it."""
-        text = path.read_bytes().decode("latin-1")
+        text = path.read_bytes().decode("latin-1").removeprefix(_BYTE_ORDER_MARK)
         package = Package(path.name, {path.name: text})
+        package.check_is_text()
         if not package.named("MODELS"):
             raise InputError(
                 f"{path.name} is not the name file of a MODFLOW 6 simulation"
@@ -43,15 +51,19 @@ class SimulationFiles:
     def _adopted(self, file: str, text: str, kind: str) -> str:
         package = Package(file, {file: text})
         inlined = [
-            (block.body, self.texts[self._load(block.external[1], file)] + "\n")
+            (block.body, self._inlined(block, block.external[1]))
             for block in package.blocks
             if block.name in _SETTINGS and block.external
         ]
         package = Package(file, patched(package.texts, inlined), kind)
+        package.check_is_text()
+        for block in package.blocks:
+            if block.name in _SETTINGS and block.external:
+                raise block.error("a file that OPEN/CLOSE names cannot open another")
         _check_supported(package)
-        package = Package(file, {file: self._with_local_names(package)})
-        edits = [
-            block.replaced(self._listed(line, file, block.name) for line in block.lines)
+        package = Package(file, {file: self._with_local_names(package)}, kind)
+        edits = for_any_version(package) + [
+            block.replaced(self._listed(line, block) for line in block.lines)
             for block in package.blocks
             # A mover's PACKAGES block names packages, not files.
             if block.name in _LISTS and kind != "MVR6"
@@ -66,14 +78,24 @@ class SimulationFiles:
             )
         return patched(package.texts, edits)[file]
 
-    def _listed(self, line: list[str], file: str, block: str) -> list[str]:
-        if bare(line[0]) == "MXITER":
+    def _inlined(self, block: Block, name: str) -> str:
+        """The block's body, with the text of the file that it opens in place of that line."""
+        text = self.texts[self._load(name, block.body.file)]
+        if end := re.search(r"(?im)^[ \t]*END\s", text + "\n"):
+            return text[: end.start()]
+        lines = block.text.split("\n")
+        opening = next(n for n, line in enumerate(lines) if split(line))
+        return "\n".join([text, *lines[opening + 1 :]])
+
+    def _listed(self, line: list[str], block: Block) -> list[str]:
+        file = block.body.file
+        if bare(line[0]) == "MXITER" and block.name == "SOLUTIONGROUP":
             return line
         if len(line) < 2:
-            raise InputError(f"{file} gives no file after {line[0]}. Add its name.")
+            raise block.error(f"no file is given after {line[0]}", line)
         kind, reader = bare(line[0]), ""
         # Species often share a file, and an edit for one must not reach the others.
-        patchable = block in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
+        patchable = block.name in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
         if patchable and self._load(line[1], file) in self._scanned:
             reader = f"{len(self.texts)}/"
         return [line[0], self._package(line[1], file, kind, reader), *line[2:]]
@@ -84,7 +106,7 @@ class SimulationFiles:
         for found in _REFERENCE.finditer(text.lower()):
             start, stop = found.span(2)
             before = split(text[text.rfind("\n", 0, start) + 1 : start])
-            if not before or before[-1].lower() != found[1]:
+            if not before or bare(before[-1]) != found[1].upper():
                 continue
             name = text[start:stop]
             if found[1] == "open/close":
@@ -94,12 +116,16 @@ class SimulationFiles:
                 local = self._output(name)
             else:
                 local = self._package(name, package.file, bare(before[0]))
-            parts += [text[done:start], local]
+            # A word may touch the closing quote, which the copy's name does not have.
+            gap = " " if text[stop : stop + 1].strip() else ""
+            parts += [text[done:start], local, gap]
             done = stop
         return "".join([*parts, text[done:]])
 
     def _load(self, name: str, named_in: str, reader: str = "") -> str:
-        return self._files.load(self._folder, spelled(name.strip('"')), named_in, False, reader)
+        local = self._files.load(self._folder, spelled(name.strip('"')), named_in, False, reader)
+        self.texts[local] = self.texts[local].removeprefix(_BYTE_ORDER_MARK)
+        return local
 
     def _package(self, name: str, named_in: str, kind: str, reader: str = "") -> str:
         if kind == "NETCDF":
@@ -107,10 +133,16 @@ class SimulationFiles:
                 f"{named_in} reads its input from NetCDF, which gwcv cannot edit. Write the deck "
                 "with text or binary arrays."
             )
+        if (original := self._load(name, named_in)) in self._open:
+            raise InputError(
+                f"{named_in} names {name}, which leads back to {named_in}. Correct the name."
+            )
         local = self._load(name, named_in, reader)
         if local not in self._scanned:
             self._scanned.add(local)
+            self._open.append(original)
             self.texts[local] = self._adopted(local, self.texts[local], kind)
+            self._open.pop()
         return local
 
     def _output(self, name: str) -> str:
