@@ -215,6 +215,16 @@ def test_file_names_may_be_quoted_and_files_start_with_a_byte_order_mark(tmp_pat
     assert simulated(reopened(tmp_path), "head", EAST, [200]) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accented_file_name_is_found_in_either_encoding(tmp_path, encoding):
+    name = "perm\u00e9abilit\u00e9 \u00e0 1.npf"
+    typed(tmp_path)
+    (tmp_path / "flow.npf").rename(tmp_path / name)
+    names = (tmp_path / "flow.nam").read_text().replace("flow.npf", f'"{name}"')
+    (tmp_path / "flow.nam").write_text(names, encoding)
+    assert set(reopened(tmp_path).properties["conductivity"].values) == {50}
+
+
 def pumped(*rates):
     periods = {f"PERIOD_{n + 1}": f"2 3 7 {rate}" for n, rate in enumerate(rates)}
     return blocks(DIMENSIONS="MAXBOUND 1", **periods)

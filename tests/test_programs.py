@@ -107,7 +107,7 @@ def test_transport_that_does_not_converge_fails(tmp_path, consoles, first_step, 
     clock = {"periods": 1, "flow_steps": 1, "longest": 0, "save_times": []}
     solver = {"iterations": 2, "preconditioner": 1}
     deck = random_deck(tmp_path, 0, shape=(2, 5, 6), first_step=first_step, **clock, **solver)
-    with pytest.raises(RunError, match="MT3DMS did not converge"):
+    with pytest.raises(RunError, match="MT3DMS did not converge in stress period 1, time step 1"):
         values_from(ProgramSimulator(deck, probes_throughout(deck)))
     assert ("Program completed" in consoles[-1]) == unreported
 

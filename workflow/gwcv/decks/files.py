@@ -73,7 +73,7 @@ def _comparable(name: str) -> str:
     return unicodedata.normalize("NFC", spelled(stored)).lower()
 
 
-def _as_text(content: bytes) -> str:
+def as_text(content: bytes) -> str:
     """One character for each byte, without the mark that Notepad may put first."""
     return content.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
@@ -91,7 +91,7 @@ def free_units(entries: Iterable[Entry], count: int) -> list[int]:
 
 def _listed(path: Path) -> tuple[list[Entry], str]:
     """A name file's lines, with the user's own file names, and its comments."""
-    cursor = Cursor(path.name, _as_text(path.read_bytes()))
+    cursor = Cursor(path.name, as_text(path.read_bytes()))
     if "\0" in cursor.text:
         raise InputError(f"{path.name} is not plain text. Save it as UTF-8, and not as UTF-16.")
     entries, comments = [], ""
@@ -121,7 +121,7 @@ def opening(path: Path, kind: str) -> Cursor | None:
     for entry in _listed(path)[0]:
         if entry.kind == kind and (found := find_file(path.parent, entry.file)):
             with found.open("rb") as file:
-                return Cursor(found.name, _as_text(file.read(1 << 20)))
+                return Cursor(found.name, as_text(file.read(1 << 20)))
     return None
 
 
@@ -167,7 +167,7 @@ class DeckFiles:
             )
         local = self.name_for(reader + str(path.resolve()), is_input=True)
         if local not in self.texts:
-            self.texts[local] = text = _as_text(path.read_bytes())
+            self.texts[local] = text = as_text(path.read_bytes())
             if scan and "OPEN/CLOSE" in text.upper():
                 self.texts[local] = _OPEN_CLOSE.sub(
                     lambda line: line[1] + self.load(folder, spelled(line[2]), path.name, False),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gwcv.errors import InputError, RunError
 from gwcv.execution.children import Children
-from gwcv.simulators.failures import explained, not_converged, read_listing  # noqa: F401
+from gwcv.simulators.failures import explained, read_listing
 
 
 @dataclass(frozen=True)

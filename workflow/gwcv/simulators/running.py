@@ -20,7 +20,8 @@ from gwcv.execution.children import Children, scratch_folder
 from gwcv.execution.keepsakes import Files, gathered
 from gwcv.execution.records import fingerprint
 from gwcv.monitoring.probes import Probes
-from gwcv.simulators.executables import PROGRAMS, find_program, not_converged, run_program
+from gwcv.simulators.executables import PROGRAMS, find_program, run_program
+from gwcv.simulators.failures import last_step_begun, not_converged
 
 _ITERATION = re.compile(r"Outer Iter\.\s*\S+\s+Inner Iter\.\s*\S+:\s+Max\. DC =\s*(\S+)")
 _OF_TRANSPORT = ("porosity", "dispersivity", "decay", "sorption", "source", "initial_plume")
@@ -157,11 +158,14 @@ def check_room(folder: Path) -> None:
 
 def _check_last_steps(printed: str, closure: float, program: str) -> None:
     """MT3D does not report a solver failure in the last transport step of a flow step."""
-    for flow_step in printed.split("TIME STEP NO.")[1:]:
+    parts = printed.split("TIME STEP NO.")
+    for n, flow_step in enumerate(parts[1:], 1):
         last = _ITERATION.match(flow_step, max(flow_step.rfind("Outer Iter."), 0))
         # The change is printed to four digits.
         if last and _size(last[1]) > closure * 1.001:
-            raise not_converged(PROGRAMS[program].title)
+            # The next period's heading, if any, follows this step's last iteration.
+            so_far = "TIME STEP NO.".join([*parts[:n], flow_step[: last.end()]])
+            raise not_converged(PROGRAMS[program].title, last_step_begun(so_far))
 
 
 def _size(printed: str) -> float:

@@ -85,7 +85,7 @@ def _text(cursor: Cursor, stop: int, size: int, rows: int) -> np.ndarray:
     except ValueError:
         # Repeat counts, commas or further words.
         cursor.text = cursor.text[:stop]
-        return np.concatenate([cursor.free(size // rows) for _ in range(rows)])
+        return np.concatenate([cursor.free_array(size // rows) for _ in range(rows)])
 
 
 def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:

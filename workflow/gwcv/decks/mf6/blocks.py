@@ -1,13 +1,12 @@
 """MODFLOW 6 input: blocks between BEGIN and END, which remember where they stand."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from gwcv.decks.fortran import Cursor, Edit, Span, number
+from gwcv.decks.fortran import Cursor, Edit, Span, capitals, number
 from gwcv.errors import InputError
 
 Line = Sequence[str]
@@ -26,8 +25,8 @@ def split(line: str) -> list[str]:
 
 
 def bare(word: str) -> str:
-    """A keyword or a name, as MODFLOW compares them: it capitalises only the letters a to z."""
-    return word.strip("'\"").encode("latin-1").upper().decode("latin-1")
+    """A keyword or a name, as MODFLOW compares them."""
+    return capitals(word.strip("'\""))
 
 
 def lines_of(text: str) -> list[list[str]]:
@@ -95,12 +94,9 @@ class Block:
 
     def real(self, line: Line, column: int) -> float:
         try:
-            value = number(line[column])
+            return number(line[column])
         except (ValueError, IndexError):
             raise self.error(f"a number is missing from '{' '.join(line)}'", line) from None
-        if not math.isfinite(value):
-            raise self.error(f"{line[column]} is too large a number", line)
-        return value
 
     def integer(self, line: Line, column: int, least: int = 1) -> int:
         value = self.real(line, column)

@@ -1,11 +1,10 @@
 """Take in a simulation's files, under plain names that keep a copy inside its own folder."""
 
-import codecs
 import math
 import re
 from pathlib import Path
 
-from gwcv.decks.files import DeckFiles, patched, spelled
+from gwcv.decks.files import DeckFiles, as_text, patched, spelled
 from gwcv.decks.grid import check_size
 from gwcv.decks.mf6.blocks import WORD, Block, Package, bare, split
 from gwcv.decks.mf6.geometry import grid_shape
@@ -19,8 +18,6 @@ _LISTS = {"TIMING", "MODELS", "EXCHANGES", "SOLUTIONGROUP", "PACKAGES"}
 # These may name further files, so one that stands in a file of its own is brought back in.
 _SETTINGS = {"OPTIONS", "DIMENSIONS", "GRIDDATA", "TABLES", "FILEINPUT", *_LISTS}
 _SETTINGS |= {"NONLINEAR", "LINEAR"}
-# Windows editors put this before UTF-8 text, and MODFLOW then misses the first line.
-_BYTE_ORDER_MARK = codecs.BOM_UTF8.decode("latin-1")
 
 
 class SimulationFiles:
@@ -35,7 +32,7 @@ class SimulationFiles:
 
     def read(self, path: Path) -> str:
         """Returns the text of the simulation's name file, with the copy's names in it."""
-        text = path.read_bytes().decode("latin-1").removeprefix(_BYTE_ORDER_MARK)
+        text = as_text(path.read_bytes())
         package = Package(path.name, {path.name: text})
         package.check_is_text()
         if not package.named("MODELS"):
@@ -123,9 +120,7 @@ class SimulationFiles:
         return "".join([*parts, text[done:]])
 
     def _load(self, name: str, named_in: str, reader: str = "") -> str:
-        local = self._files.load(self._folder, spelled(name.strip('"')), named_in, False, reader)
-        self.texts[local] = self.texts[local].removeprefix(_BYTE_ORDER_MARK)
-        return local
+        return self._files.load(self._folder, spelled(name), named_in, False, reader)
 
     def _package(self, name: str, named_in: str, kind: str, reader: str = "") -> str:
         if kind == "NETCDF":
@@ -146,7 +141,7 @@ class SimulationFiles:
         return local
 
     def _output(self, name: str) -> str:
-        path = self._folder / spelled(name.strip('"')).replace("\\", "/")
+        path = self._folder / spelled(name).replace("\\", "/")
         return self._files.name_for(str(path.resolve()))
 
 
