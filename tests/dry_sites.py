@@ -30,7 +30,9 @@ WELLS = pd.DataFrame(
 )
 
 
-def write_deck(folder, family, rates, pump=DEEP_PUMP, k=5.0, leakance=1.0, multiplier=None):
+def write_deck(
+    folder, family, rates, pump=DEEP_PUMP, k=5.0, leakance=1.0, multiplier=None, reduce=0.05
+):
     """Returns the name file. `rates` has one pumping rate for each period."""
     grid = {"nlay": 2, "nrow": ROWS, "ncol": COLUMNS, "delr": 50, "delc": 50, "top": 30}
     fixed = [(layer, row, 0) for layer in (0, 1) for row in range(ROWS)]
@@ -72,7 +74,7 @@ def write_deck(folder, family, rates, pump=DEEP_PUMP, k=5.0, leakance=1.0, multi
     scaled = {"auxiliary": ["share"], "auxmultname": "share"} if multiplier else {}
     flopy.mf6.ModflowGwfwel(
         model,
-        auto_flow_reduce=0.05 if newton else None,
+        auto_flow_reduce=reduce if newton else None,
         stress_period_data={
             n: [(pump, -rate, *[multiplier] * bool(multiplier))] for n, rate in enumerate(rates)
         },

@@ -99,6 +99,15 @@ def test_pumping_that_is_not_delivered_is_named_and_measured(tmp_path, family):
 
 
 @pytest.mark.programs("mf6")
+def test_a_dry_cell_that_newton_keeps_pumping_is_named(tmp_path):
+    results = DrySite(tmp_path, "newton", [10, 20, 30, 400], pump=SHALLOW_PUMP, reduce=None).run()
+    assert results.lost_pumping[["dries", "period", "undelivered"]].values.tolist() == [
+        [True, 4, 0]
+    ]
+    assert "still takes its full rate" in results.summary["cautions"]["lost_pumping"]
+
+
+@pytest.mark.programs("mf6")
 def test_a_rate_that_the_deck_itself_scales_is_not_lost(tmp_path):
     results = DrySite(tmp_path, "mf6", [*RECORD, 150], multiplier=0.5).run()
     assert results.lost_pumping.empty and results.dry_wells.empty

@@ -7,9 +7,10 @@ from test_report import text_of
 
 from gwcv.calibrators.response import Response
 from gwcv.candidates.blocks import Block, Candidate
+from gwcv.decks.deck import Series
 from gwcv.errors import InputError, RunError
 from gwcv.execution.graph import Progress
-from gwcv.monitoring.probes import Probes
+from gwcv.monitoring.probes import Probes, Terms
 from gwcv.residuals import Misfit, Noise, Observed, estimate_noise
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.uncertainty.answers import answers
@@ -81,6 +82,19 @@ def test_a_well_that_an_increment_dries_takes_its_slope_from_the_other_side():
     response = Response(Candidate("", (block,), {}), Drying(), Progress())
     found = response.jacobian(np.zeros(1), np.array([0, 0, NAN]), np.arange(3))
     assert found[:, 0] == pytest.approx([2, 3, 0])
+
+
+def test_the_mass_removed_from_a_dry_cell_is_unknown_unless_its_pump_has_stopped():
+    times, cells = np.arange(4.0), np.arange(2)
+    columns = (np.reshape(a, (3, 1)) for a in ([0] * 3, [0] * 3, times[1:], [1.0] * 3))
+    terms = Terms(("removed:WEL:concentration",), *columns)
+    rows = np.full(3, "mass_removed"), np.zeros(3, int), times[1:]
+    probes = Probes(*rows, np.array(["pumps"]), cells[None], np.ones((1, 2)), 0, terms)
+    requests, strength = probes.requests(np.arange(3)), np.array([[5, 5], [5, 5], [5, NAN], [5, 5]])
+    for while_dry, expected in ((0, [10, 15, 25]), (-1, [10, NAN, NAN])):
+        flows = np.array([[-1, -1], [-1, -1], [-1, while_dry], [-1, -1.0]])
+        output = {"flow:WEL": Series(times, flows), "concentration": Series(times, strength)}
+        np.testing.assert_array_equal(probes.sample(np.arange(3), requests, output), expected)
 
 
 def judged(members, reported, variable="concentration", upper=NAN, lower=NAN, failed=0):

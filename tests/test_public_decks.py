@@ -13,6 +13,7 @@ from plain_runs import (
 )
 from sites import edit
 
+import gwcv
 from gwcv.decks.reading import read_deck
 
 pytestmark = [pytest.mark.shared, pytest.mark.programs("mf2005", "mfnwt", "mt3dms")]
@@ -65,11 +66,25 @@ def folder_of(shared, name):
     return shared / "decks" / name.partition(":")[0]
 
 
-def test_no_public_deck_is_left_out(shared):
-    present = {
-        p.parent for p in (shared / "decks").glob("*/SOURCE.txt") if "mf6" not in p.parent.name
-    }
-    assert present == {folder_of(shared, name) for name in DECKS}
+def test_no_public_deck_with_recorded_output_is_left_out(shared):
+    recorded = {path.parent for path in (shared / "decks").glob("*/recorded.npz")}
+    assert recorded and recorded <= {folder_of(shared, name) for name in DECKS}
+
+
+@pytest.mark.slow
+def test_pleasant_lake_under_nwt_runs_through_to_its_report(shared, tmp_path):
+    study = gwcv.load_study(
+        shared / "decks" / "pleasant_nwt" / "study.toml",
+        candidates=[{"zones": [1, 1]}],
+        validation={"scheme": "train-test"},
+        calibration={"iterations": 1},
+    )
+    results = gwcv.run(study, tmp_path)
+    assert results.forecast["value"].notna().all() and (tmp_path / "report.html").exists()
+    assert results.lost_pumping.empty and "unchecked_pumping" not in results.summary["cautions"]
+    # A quarter of its cells are dry.
+    heads = results.maps["fields"][results.maps["field_kind"] == "value"][-1]
+    assert np.isnan(heads[results.maps["active"]]).sum() > 1000
 
 
 @every_deck

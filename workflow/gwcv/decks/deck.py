@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -94,6 +95,10 @@ class Deck(Protocol):
 
     @property
     def length_unit(self) -> str: ...
+
+    @property
+    def start(self) -> datetime | None:
+        """The date and time of model time zero, if the deck states it."""
 
     @property
     def name_files(self) -> tuple[str, ...]:

@@ -59,6 +59,9 @@ _HEADS = "gwcv.hds"
 
 
 class Mf2005Deck:
+    # These programs' input holds no date.
+    start = None
+
     def __init__(self, texts: Mapping[str, str], entries: Mapping[str, tuple[Entry, ...]]) -> None:
         """`entries` holds the lines of the flow name file, then of any transport name file."""
         self.texts = texts

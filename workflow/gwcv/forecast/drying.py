@@ -38,7 +38,10 @@ class DryWell:
 
 @dataclass(frozen=True)
 class LostPumping:
-    """The volumes and the rate are averages over the candidates in which the pump falls short."""
+    """A pumped cell that dries or falls short. Under Newton, a dry one may still deliver its rate.
+
+    The volumes and the rate are averages over the candidates in which it happens.
+    """
 
     package: str
     cell: int
@@ -129,13 +132,13 @@ class _Stretch:
     def lost_pumping(self) -> Iterator[LostPumping]:
         shortfall, asked, dry = map(self._stacked, ("shortfall", "asked", "pump_dry"))
         lengths = np.diff(self.watch.times, prepend=0)[self.steps]
-        for column, onset in self._onsets(shortfall > 0):
+        for column, onset in self._onsets(affected := dry | (shortfall > 0)):
             short = shortfall[..., column]
-            weights = self.weights * short.any(axis=1) / onset.weight
+            weights = self.weights * affected[..., column].any(axis=1) / onset.weight
             yield LostPumping(
                 str(self.watch.packages[column]),
                 int(self.watch.cells[column]),
-                bool(weights @ (dry[..., column] & (short > 0)).any(axis=1) >= DRY_WEIGHT),
+                bool(weights @ dry[..., column].any(axis=1) >= DRY_WEIGHT),
                 onset,
                 float(weights @ asked[..., column] @ lengths),
                 float(weights @ short @ lengths),

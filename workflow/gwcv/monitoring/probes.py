@@ -12,6 +12,8 @@ from gwcv.decks.timing import first_reaching, is_at
 
 # "removed:RIV:concentration" is the mass that a package has taken out since time zero.
 REMOVED = "removed"
+# The trickle from a pump that is all but stopped does not make its mass unknown.
+_LEAST_DRY_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,7 @@ class Probes:
         places = wells[owner], slot
         in_cells = values[steps[:, None], np.searchsorted(cells, self.cells[places])]
         sums = _wet_sums(in_cells, self.weights[places], self._screened[places], owner)
+        sums[np.isinf(sums)] = np.nan
         return (1 - share) * sums[step[: len(time)], well] + share * sums[step[len(time) :], well]
 
 
@@ -203,7 +206,10 @@ def _at(series: Series, cells: np.ndarray, wanted: np.ndarray) -> Series:
 
 
 def _removed(flow: Series, solute: Series) -> Series:
-    """Each step takes out its outflow at its final concentration, as the implicit schemes do."""
+    """Each step takes out its outflow at its final concentration, as the implicit schemes do.
+
+    The mass is unknown once a cell has given water while it was dry, as it can under Newton.
+    """
     lengths = np.diff(solute.times, prepend=0)[:, None]
     step = np.maximum(first_reaching(flow.times, solute.times - lengths[:, 0] / 2), 1)
     leaving, strength = -lengths * (flow.values[step] < 0), np.nan_to_num(solute.values)
@@ -213,7 +219,11 @@ def _removed(flow: Series, solute: Series) -> Series:
     if flow.slopes is not None:
         parts.append((leaving * strength)[..., None] * flow.slopes[step])
     slopes = np.cumsum(np.sum(parts, axis=0), axis=0) if parts else None
-    return Series(solute.times, np.cumsum(water * strength, axis=0), None, slopes)
+    removed = np.cumsum(water * strength, axis=0)
+    from_dry_cells = np.cumsum(water * np.isnan(solute.values), axis=0)
+    # Infinity, unlike NaN, is not handed on to a gauge's other cells, so it blanks the whole sum.
+    removed[from_dry_cells > _LEAST_DRY_SHARE * np.cumsum(water, axis=0)] = np.inf
+    return Series(solute.times, removed, None, slopes)
 
 
 def _wet_sums(

@@ -46,7 +46,7 @@ def lost_pumping(results: Results) -> Iterator[Table]:
     place = ("layer", "row", "column") if results.maps["structured"] else ("layer", "column")
     yield Table(
         "lost-pumping",
-        "Pumped cells that do not deliver their rate",
+        "Pumped cells that dry or do not deliver their rate",
         [
             *("Future", "Layer, row, column" if len(place) == 3 else "Layer, cell", "Cause"),
             *("Period", timeline.label, "Weight", f"Asked{unit}", f"Not delivered{unit}"),
@@ -61,6 +61,6 @@ def lost_pumping(results: Results) -> Iterator[Table]:
             ]
             for row in found.itertuples()
         ],
-        f"The time is that of the first step in which it falls short. {_WEIGHT}",
+        f"The time is that of the first step in which it dries or falls short. {_WEIGHT}",
         words=3,
     )

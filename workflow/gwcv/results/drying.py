@@ -119,30 +119,38 @@ def _pump_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
     groups: dict[str, list[LostPumping]] = defaultdict(list)
     for scenario, lost in _pumps(outlook):
         groups[_where(scenario, lost.onset.during)].append(lost)
-    units = site.network.units
-    volume = f"{units.length}³" * bool(units.length)
     for where, pumps in groups.items():
-        pumps.sort(key=lambda lost: -lost.undelivered)
+        pumps.sort(key=lambda lost: (-lost.undelivered, -lost.asked))
         for lost in pumps[:_MOST_PUMPS]:
-            form = "layer {layer}, row {row}, column {column}"
-            if not isinstance(site.grid, StructuredGrid):
-                form = "layer {layer}, cell {column}"
-            what = "dries and stops pumping" if lost.dries else "has its rate cut"
-            yield (
-                f"{where}, the pumped cell in {form.format(**_address(site, lost.cell))} {what} "
-                f"{_when(site, lost.onset)}: up to "
-                f"{_amount(lost.largest_shortfall, units.of('flow'))} is not delivered, or "
-                f"{_amount(lost.undelivered, volume)} of the {_amount(lost.asked, volume)} asked "
-                "of it."
-            )
+            yield f"{where}, {_what_befalls(site, lost)}."
         if rest := pumps[_MOST_PUMPS:]:
-            total = _amount(sum(lost.undelivered for lost in rest), volume)
-            yield f"Another {len(rest):,} in lost_pumping.csv fall short by {total} in all."
-    if groups:
+            total = _volume(site, sum(lost.undelivered for lost in rest))
+            yield f"Another {len(rest):,} in lost_pumping.csv dry or fall short, by {total} in all."
+    if any(lost.undelivered for pumps in groups.values() for lost in pumps):
         yield (
             "The simulated values are for the water that is delivered, so they understate the "
             "effect of the full rate."
         )
+
+
+def _volume(site: Site, value: float) -> str:
+    length = site.network.units.length
+    return _amount(value, f"{length}³" if length else "")
+
+
+def _what_befalls(site: Site, lost: LostPumping) -> str:
+    form = (
+        "row {row}, column {column}" if isinstance(site.grid, StructuredGrid) else "cell {column}"
+    )
+    cell = ("the pumped cell in layer {layer}, " + form).format(**_address(site, lost.cell))
+    when = _when(site, lost.onset)
+    if not lost.undelivered:
+        return f"{cell} dries {when}, yet MODFLOW still takes its full rate, which no pump could"
+    return (
+        f"{cell} {'dries and stops pumping' if lost.dries else 'has its rate cut'} {when}: up to "
+        f"{_amount(lost.largest_shortfall, site.network.units.of('flow'))} is not delivered, or "
+        f"{_volume(site, lost.undelivered)} of the {_volume(site, lost.asked)} asked of it"
+    )
 
 
 def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:

@@ -108,7 +108,9 @@ def read_site(study: Study) -> Site:
     deck, *others = decks = [open_deck(study, files) for files in (model, *study.scenarios)]
     for given, other in zip(study.scenarios, others, strict=True):
         check_same_grid(given.name, deck, other)
-    grid, calendar = placed_grid(model, deck), Calendar(model.start, deck.time_unit)
+    # Without a time unit, the deck's own date cannot place any later time.
+    start = model.start or (deck.start if deck.time_unit else None)
+    grid, calendar = placed_grid(model, deck), Calendar(start, deck.time_unit)
     extras = list(model.species), list(features(study, decks, grid)), study.forecast.points
     tables = Monitoring(study.observations, deck, grid, calendar, model.concentration_unit, *extras)
     wells, sampled = tables.wells, tables.variables

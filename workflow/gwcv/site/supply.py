@@ -23,6 +23,7 @@ class Supply:
     """What one run found. Arrays are [time, well] or [time, pumped cell], and rates are positive.
 
     `reference_head` is each well's head at the time from which drawdown is measured.
+    `pump_dry` marks the cells that are dry while they are being pumped.
     """
 
     reference_head: np.ndarray
@@ -108,7 +109,9 @@ class SupplyWatch:
         asked = self._asked(properties)
         shortfall = np.abs(asked) - np.sign(asked) * np.nan_to_num(delivered)
         shortfall[shortfall <= _LEAST_CUT * np.abs(asked)] = 0
-        return Supply(table[0, : edges[0]], head, np.isnan(pump_head), np.abs(asked), shortfall)
+        # Under Newton, water that is injected above the water table simply sinks to it.
+        pump_dry = np.isnan(pump_head) & ((asked < 0) | (shortfall > 0))
+        return Supply(table[0, : edges[0]], head, pump_dry, np.abs(asked), shortfall)
 
     def _asked(self, properties: Properties) -> np.ndarray:
         """The net rate into each pumped cell, by watched time."""

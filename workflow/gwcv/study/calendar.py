@@ -25,7 +25,7 @@ class Calendar:
         if self.start and not self.time_unit:
             raise InputError(
                 "[model] start needs the deck's time unit, which is undefined. Set ITMUNI in the "
-                "DIS package."
+                "DIS package, or TIME_UNITS in MODFLOW 6's TDIS."
             )
 
     @property

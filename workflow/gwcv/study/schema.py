@@ -57,7 +57,10 @@ class Model(DeckFiles):
     that needs it or is labelled with its name, and otherwise MT3DMS.
     """
     start: datetime | date | None = None
-    """The date of model time zero. With it, times may be given as dates."""
+    """The date of model time zero. With it, times may be given as dates.
+
+    By default, MODFLOW 6's START_DATE_TIME.
+    """
     concentration_unit: str = ""
     """The unit of the deck's concentrations, such as "mg/L"."""
     origin: tuple[float, float] | None = None

@@ -60,18 +60,36 @@ class Level(Stress):
         return replace(own, floor=np.where(own.values < bottom, -np.inf, floor))
 
 
+class Pumping(Stress):
+    """MODFLOW scales each well's rate by the auxiliary column that AUXMULTNAME names."""
+
+    def gathered(self) -> Property | None:
+        own, boundary = super().gathered(), self.columns[0][0]
+        if own and (factors := _named_auxiliary(boundary, "AUXMULTNAME")):
+            scale = boundary.column(factors)
+            return replace(own, multiplier=scale.values) if scale else None
+        return own
+
+
+def _named_auxiliary(boundary: Boundary, option: str) -> str | None:
+    """The auxiliary column that this option names, if the package has the option."""
+    for name in boundary.package.options.get(option, [])[:1]:
+        if bare(name) not in boundary.package.auxiliary:
+            block, line = boundary.package.setting("OPTIONS", option)
+            raise block.error(f"{name} is not an auxiliary variable", line)
+        return auxiliary_column(name)
+    return None
+
+
 def _lowest(boundary: Boundary, cells: np.ndarray) -> np.ndarray | None:
     """None if it follows a time series."""
     if boundary.package.kind == "RIV6":
         bed = boundary.column("RBOT")
         return bed.values if bed else None
     bottom = boundary.grid.bottom.ravel()[cells]
-    for name in boundary.package.options.get("AUXDEPTHNAME", [])[:1]:
+    if name := _named_auxiliary(boundary, "AUXDEPTHNAME"):
         # A negative drainage depth starts the discharge below the drain.
-        if bare(name) not in boundary.package.auxiliary:
-            block, line = boundary.package.setting("OPTIONS", "AUXDEPTHNAME")
-            raise block.error(f"{name} is not an auxiliary variable", line)
-        depth = boundary.column(auxiliary_column(name))
+        depth = boundary.column(name)
         return bottom - np.minimum(depth.values, 0) if depth else None
     return bottom
 
@@ -83,9 +101,9 @@ def of_flow(flow: Model, boundaries: Boundaries) -> dict[str, Stress]:
         # There the multiplier scales the head itself, so the column is not the level.
         whole = not (package.kind == "CHD6" and "AUXMULTNAME" in package.options)
         for kind, column in _OF_PACKAGES[package.kind].items():
-            found[f"{kind}:{package.name}"] = (Level if kind == "level" else Stress)(
-                [(boundaries[flow.name, package.name], column)], whole
-            )
+            found[f"{kind}:{package.name}"] = {"level": Level, "pumping": Pumping}.get(
+                kind, Stress
+            )([(boundaries[flow.name, package.name], column)], whole)
     return found
 
 
