@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from dry_sites import DrySite
 from mf6_decks import gap, opened, plain_run
 from plain_runs import contents, writable_copy
 from random_decks import probes_at, values_from
 from sites import coarse_aquifer, edit
 
+import gwcv
 from gwcv.decks.build import build_deck
 from gwcv.simulators.programs import ProgramSimulator
 from gwcv.study.shipped import shipped
@@ -83,3 +85,12 @@ def test_a_study_on_disv_recovers_k_and_hands_over_a_deck_that_runs(gwcv_cli, tm
     plume = plain_run(out / "deck")["concentration"][1][:, cell]
     forecast = pd.read_csv(out / "forecast.csv").query("well == 'MW-01'")["value"].to_numpy()
     assert forecast[-10:] == pytest.approx(plume[-10:], abs=0.01 * plume.max())
+
+
+def test_the_decks_own_date_is_time_zero_unless_the_study_gives_one(tmp_path):
+    site = DrySite(tmp_path, "mf6", [40, 80, 120])
+    (clock,) = (tmp_path / "deck").glob("*.tdis")
+    edit(clock, "BEGIN options", "BEGIN options\n  START_DATE_TIME 2020-01-01T00:00:00")
+    site.save(pd.DataFrame({"well": ["FAR"], "date": ["2020-04-10"], "head": [19]}))
+    for model, time in (({}, 100), ({"start": "2020-02-01"}, 69)):
+        assert gwcv.simulate(gwcv.load_study(site.path, model=model))["time"].tolist() == [time]

@@ -10,14 +10,17 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from described import VALLEY, Case, refitted
 from sites import edit, run, samples, save
 from wrappers import same_results, start, wait_for, wrap
 
 import gwcv
 from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.decks.build import build_deck
 from gwcv.errors import RunError
 from gwcv.results.folder import ResultsFolder
 from gwcv.simulators import running
+from gwcv.study.aquifer import read_aquifer
 
 REAL = pytest.mark.programs("mf2005", "mt3dms")
 PEST = pytest.mark.programs("mf2005", "mt3dms", "pestpp-glm")
@@ -200,3 +203,21 @@ def test_a_second_run_is_kept_out_of_a_folder_in_use(site):
         assert b"Another run of gwcv is using" in study.communicate()[1]
     assert study.returncode == 2
     assert run(site, site / "out").selected == "6 zones"
+
+
+@pytest.mark.parametrize("simulator", ["builtin", pytest.param("modflow", marks=REAL)])
+def test_a_change_in_the_name_file_alone_repeats_the_fits(tmp_path, simulator):
+    """The same lines are a drain that stays idle, or a boundary that feeds the valley."""
+    drain = {"side": "west", "kind": "drain", "head": 30, "conductance": 0.01}
+    case = Case(tmp_path, VALLEY | {"boundaries": [drain]})
+    case.sample(case.rows("head", [1000]), {"head": 0.02})
+    build_deck(read_aquifer(tmp_path / "base.toml")).write(tmp_path / "deck", {})
+    model = {"flow": "deck/flow.nam", "aquifer": None, "program": None}
+
+    def fitted_in(folder):
+        options = {"out": tmp_path / folder, "report": False, "simulator": simulator}
+        return refitted(case.run(options, model=model))
+
+    drained = fitted_in("out")
+    edit(tmp_path / "deck" / "flow.nam", "DRN", "GHB")
+    assert fitted_in("out") == fitted_in("fresh") != drained

@@ -7,7 +7,7 @@ import pytest
 from family_decks import build_site
 from random_decks import probes_at, values_from
 from random_transport import mixed_deck, plume_gap, plume_probes
-from sites import edit
+from sites import edit, run
 from strip_decks import strip_deck, write_study
 from test_deck_forms import small_deck
 
@@ -127,3 +127,10 @@ def test_the_identity_covers_the_name_file_and_the_program(tmp_path):
     assert second.texts == first.texts
     decks = first, second, *map(strip.with_transport_program, ("mt3dms", "mt3d-usgs"))
     assert len({fingerprint(deck.identity) for deck in decks}) == 4
+
+
+def test_the_headline_says_which_program_was_assumed_unless_the_study_names_it(site):
+    one = {"candidates": [{"zones": [1, 1]}]}
+    assert "MT3DMS was assumed" in run(site, **one).summary["cautions"]["transport_program"]
+    named = run(site, **one, model={"transport_program": "mt3dms"})
+    assert "transport_program" not in named.summary["cautions"]
