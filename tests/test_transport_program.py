@@ -130,6 +130,7 @@ def test_the_identity_covers_the_name_file_and_the_program(tmp_path):
 
 
 def test_the_headline_says_which_program_was_assumed_unless_the_study_names_it(site):
+    edit(site / "deck" / "transport.nam", "# gwcv runs this deck with MT3DMS\n", "")
     one = {"candidates": [{"zones": [1, 1]}]}
     assert "MT3DMS was assumed" in run(site, **one).summary["cautions"]["transport_program"]
     named = run(site, **one, model={"transport_program": "mt3dms"})

@@ -201,13 +201,9 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
 
 
 def _assumed_program(site: Site) -> str | None:
-    """A deck that gwcv built from a description is for MT3DMS, so nothing is assumed of it."""
     decks = [site.deck, *(scenario.deck for scenario in site.scenarios)]
-    for files, deck in zip((site.study.model, *site.study.scenarios), decks, strict=True):
-        own = files.flow and has_transport(site)
-        if own and isinstance(deck, Mf2005Deck) and deck.assumed_program:
-            return deck.assumed_program
-    return None
+    sentences = (deck.assumed_program for deck in decks if isinstance(deck, Mf2005Deck))
+    return next(filter(None, sentences), None) if has_transport(site) else None
 
 
 def _gauges_against_their_limit(outcome: Outcome) -> list[str]:
