@@ -99,6 +99,7 @@ def test_the_grid_is_scaled_about_its_stated_corner(tmp_path, note, model, lengt
     [
         ("flow.nam", "#xll:5; yll:5; rotation:0; crs:EPSG:3070;\n", r"Set \[model\] map_unit"),
         ("usgs.model.reference", "epsg 3070\nlength_units meters\n", "Correct one of them"),
+        ("usgs.model.reference", "yul 200\n", "corner without xul"),
         ("usgs.model.reference", "epsg 1\n", "EPSG:1.* is unknown"),
     ],
 )

@@ -28,7 +28,7 @@ def own_property(
     if own is None or not len(own.values):
         problem = f"The deck has no {key} to calibrate"
         if kind_of(name) == "decay":
-            problem += ": that is a first-order rate, and a zero-order rate cannot be calibrated"
+            problem += ". Only a first-order rate can be calibrated, and not a zero-order one"
         raise InputError(f"{problem}. Remove [parameters.{key}].")
     multiplied = isinstance(setting, settings.Parameter) and (setting.initial is None or stress)
     if multiplied and not own.values.any():

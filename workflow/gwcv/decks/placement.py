@@ -15,7 +15,9 @@ _NUMBERS = ("xll", "yll", "xul", "yul", "rotation", "length_multiplier")
 _KEYS = "|".join((*_NUMBERS, "epsg", "crs", "proj4_str", "length_units"))
 _EPSG = re.compile(r"(?:(?:\+init=)?epsg:)?0*([1-9][0-9]*)", re.I)
 _LENGTH_UNITS = {"feet": "ft", "meters": "m", "metres": "m", "centimeters": "cm"}
-_IN_REFERENCE = re.compile(rf"^[ \t]*({_KEYS})[ \t]+['\"]?([^\s#'\"]+)", re.I | re.M)
+# Pasted text may have no-break spaces, whose bytes in UTF-8 are C2 A0.
+_GAP = " \t\xc2\xa0"
+_IN_REFERENCE = re.compile(rf"^[{_GAP}]*({_KEYS})[{_GAP}]+['\"]?([^\s{_GAP}#'\"]+)", re.I | re.M)
 _IN_HEADER = re.compile(rf"\b({_KEYS}):[ \t]*([^\s;,]+)", re.I)
 _CORNER = re.compile(r"^# *Lower left corner: *\((.*?), (.*?)\)", re.I | re.M)
 _ANGLE = re.compile(r"^# *Grid angle \(in degrees counterclockwise\): *(\S+)", re.I | re.M)
@@ -60,6 +62,9 @@ def _placement(file: str, pairs: list[tuple[str, str]], height: float) -> Placem
     rotation, scale = given.get("rotation", 0.0), given.get("length_multiplier", 1.0)
     if scale <= 0:
         raise InputError(f"{file} gives a length_multiplier of {scale:g}. Make it positive.")
+    for pair in ({"xul", "yul"}, {"xll", "yll"}):
+        if len(lacking := pair - set(given)) == 1:
+            raise InputError(f"{file} gives the grid's corner without {min(lacking)}. Add it.")
     if not {"xul", "yul"} <= set(given):
         return Placement(given.get("xll", 0.0), given.get("yll", 0.0), rotation, scale)
     x, y = given["xul"], given["yul"]
