@@ -82,7 +82,8 @@ CORNER = "xul 500000\nyul 4900000\nrotation -90\n"
         ("epsg 26915\n", "", 1, 0.3048),
         ("epsg 26915\nlength_units feet\n", "", 0, 0.3048),
         ("", 'map_unit = "m"', 1, 0.3048),
-        ("", 'crs = "EPSG:26915"', 1, 0.3048),
+        ("epsg 26915\n", 'crs = "EPSG:26915"', 1, 0.3048),
+        ("", 'crs = "EPSG:2263"', 1, 1),
         ("epsg 2263\n", "", 2, 3937 / 1200),
         ("epsg 26915\n", 'map_unit = "ft"', 1, 1),
         ("epsg 4326\n", "", 1, 1),
@@ -97,7 +98,7 @@ def test_the_grid_is_scaled_about_its_stated_corner(tmp_path, note, model, lengt
 @pytest.mark.parametrize(
     ("file", "note", "message"),
     [
-        ("flow.nam", "#xll:5; yll:5; rotation:0; crs:EPSG:3070;\n", r"Set \[model\] map_unit"),
+        ("flow.nam", "#xll:5; yll:5; rotation:0; crs:EPSG:3070;\n", r"set \[model\] map_unit"),
         ("usgs.model.reference", "epsg 3070\nlength_units meters\n", "Correct one of them"),
         ("usgs.model.reference", "yul 200\n", "corner without xul"),
         ("usgs.model.reference", "epsg 1\n", "EPSG:1.* is unknown"),
@@ -106,3 +107,11 @@ def test_the_grid_is_scaled_about_its_stated_corner(tmp_path, note, model, lengt
 def test_a_map_unit_in_doubt_is_asked_for(tmp_path, file, note, message):
     with pytest.raises(InputError, match=message):
         placed(tmp_path, file, note)
+
+
+@pytest.mark.parametrize(
+    ("note", "model"), [("", 'crs = "EPSG:26915"'), ("epsg 26915\n", "origin = [0, 0]")]
+)
+def test_neither_a_label_nor_a_replaced_note_rescales_the_grid(tmp_path, note, model):
+    with pytest.raises(InputError, match="map_unit to the unit of the wells"):
+        placed(tmp_path, "usgs.model.reference", CORNER + note, model)

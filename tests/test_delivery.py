@@ -9,12 +9,15 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from sites import run
+from sites import coarse_aquifer, run
 from test_folder import hold  # noqa: F401
 
 import gwcv
 from gwcv import gis
 from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.calibrators.pest_forward import forward_run
+from gwcv.decks.build import build_deck
+from gwcv.errors import ExtrasFailed, InputError, explaining_lack_of_memory
 from gwcv.results.contents import CONTENTS, WORKING_FOLDERS
 
 FULL = {"report": True, "simulator": "builtin"}
@@ -180,3 +183,16 @@ def test_gis_files_are_written_and_read_under_any_name(tmp_path, name, ending):
     with gis.readable(path) as copy:
         _, _, shapes, (zones,) = pyogrio.raw.read(copy)
     assert (shapely.area(shapely.from_wkb(shapes)).tolist(), zones.tolist()) == ([6], [7])
+
+
+def test_a_lack_of_memory_in_the_extras_still_says_that_the_results_are_complete():
+    with pytest.raises(ExtrasFailed, match="complete"), explaining_lack_of_memory():
+        raise ExtrasFailed("The results are complete. (ImportError: failed to map segment)")
+
+
+def test_a_hand_over_whose_deck_no_longer_fits_says_so(site):
+    run(site, site / "out", options={"report": True}, candidates=[{"zones": [1, 1]}])
+    folder = site / "out" / "handover" / "pest"
+    build_deck(coarse_aquifer(grid={"cell": 150})).write(folder / "deck", {})
+    with pytest.raises(InputError, match="conductivity no longer matches"):
+        forward_run(folder)

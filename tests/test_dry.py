@@ -173,3 +173,63 @@ def test_the_commands_name_a_well_that_is_dry_at_the_start(tmp_path, gwcv_cli):
         assert finished.status == 0 and "nan" not in finished.out
         assert "dry at NEAR, so it has no value for 1 of the samples" in finished.out
     assert pd.read_csv("study-results/simulated.csv")["value"].isna().sum() == 1
+
+
+@pytest.mark.programs("mf6")
+def test_no_limit_is_kept_by_a_pump_that_has_stopped(tmp_path):
+    site = DrySite(tmp_path, "mf6", [10, 20, 30, 900], pump=SHALLOW_PUMP)
+    found = answers(site.run(forecast={"lower_limits": {"head": 19}}), "head")
+    # This one dries with the pump.
+    assert found.loc["NEAR", "verdict"] == "passes"
+    found = found.drop("NEAR")
+    assert set(found["verdict"]) == {"unknown, as a pump stops"} and found["chance"].isna().all()
+
+
+@pytest.mark.programs("mf6")
+def test_ensemble_members_whose_pump_stops_are_counted(tmp_path):
+    site = DrySite(tmp_path, "mf6", [10, 20, 30, 225], pump=SHALLOW_PUMP)
+    results = site.run(
+        errors={"head": {"absolute": 0.05}},
+        forecast={"lower_limits": {"head": 19}},
+        uncertainty={"method": "ensemble", "members": 20},
+    )
+    assert results.lost_pumping.empty
+    stopped, deep = (
+        results.summary["bands"]["stopped_members"][""],
+        answers(results, "head").loc["DEEP"],
+    )
+    assert (deep["chance_lower"], deep["chance_upper"]) == pytest.approx((1 - stopped / 20, 1))
+    assert deep["lowest_upper"] < 19 and "stopped_members" in results.summary["cautions"]
+
+
+@pytest.mark.programs("mf6")
+def test_a_well_that_may_dry_within_the_bands_is_named(tmp_path):
+    site = DrySite(tmp_path, "newton", [10, 20, 30, 250])
+    results = site.run(
+        errors={"head": {"absolute": 0.05}}, forecast={"lower_limits": {"head": 15.9}}
+    )
+    near = answers(results, "head").loc["NEAR"]
+    assert near["lowest"] > 16 == near["lowest_lower"] and 0.05 < near["chance_dry"] < 0.5
+    assert (near["chance_lower"], near["chance_upper"]) == (0, near["chance_dry"])
+    assert "chance of going dry at NEAR" in results.summary["cautions"]["dry_wells"]
+
+
+@pytest.mark.programs("mf6")
+def test_a_well_that_is_dry_at_the_reference_time_has_no_drawdown(tmp_path):
+    site = DrySite(tmp_path, "newton", [HEAVY, 20, 30, 40])
+    results = site.run(forecast={"limits": {"drawdown": 1}})
+    assert answers(results, "drawdown").loc["NEAR", "verdict"] == "dry at the reference time"
+    assert (
+        "at NEAR, where the model is dry at observations"
+        in results.summary["cautions"]["dry_wells"]
+    )
+
+
+@pytest.mark.programs("mf6")
+def test_a_reading_of_dry_that_the_model_contradicts_is_named(tmp_path):
+    site = DrySite(tmp_path, "mf6", [20, 30, 40])
+    table = site.samples
+    site.save(
+        table.assign(value=table["value"].mask((table["well"] == "DEEP") & (table["time"] == 300)))
+    )
+    assert "water at DEEP (first at time 300)" in site.run().summary["cautions"]["dry_samples"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from described import STREAM, Case
+from described import STREAM, VALLEY, Case
 from test_report import text_of
 
 from gwcv.calibrators.response import Response
@@ -11,6 +11,7 @@ from gwcv.decks.deck import Series
 from gwcv.errors import InputError, RunError
 from gwcv.execution.graph import Progress
 from gwcv.monitoring.probes import Probes, Terms
+from gwcv.report.answer import sentences
 from gwcv.residuals import Misfit, Noise, Observed, estimate_noise
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.uncertainty.answers import answers
@@ -40,7 +41,7 @@ def test_without_a_screen_a_dry_level_claims_only_what_is_known(read):
     cells = [("A", "dry"), ("A", 17), ("A", 16), ("A", "dry"), ("A", 12), ("B", "dry")]
     found = read("well,time,head\n" + "".join(f"{w},{n},{v}\n" for n, (w, v) in enumerate(cells)))
     assert found.value[found.censored].tolist() == [20, 16, 10]
-    assert "The bounds at A, B are loose" in found.notes
+    assert "gives no screen for A, B" in found.notes
 
 
 def test_a_measured_level_outranks_dry_and_other_variables_have_no_reading(read):
@@ -97,15 +98,26 @@ def test_the_mass_removed_from_a_dry_cell_is_unknown_unless_its_pump_has_stopped
         np.testing.assert_array_equal(probes.sample(np.arange(3), requests, output), expected)
 
 
-def judged(members, reported, variable="concentration", upper=NAN, lower=NAN, failed=0):
+def judged(
+    members,
+    reported,
+    variable="concentration",
+    upper=NAN,
+    lower=NAN,
+    failed=0,
+    stopped=0,
+    screen=False,
+):
     """The answer, the band and the mapped chance at a well that dries at 10 m, down from 14 m."""
     names = np.full(2, variable)
     probes = Probes(names, np.zeros(2, int), np.arange(2.0), np.array(["A"]), None, None, 0)
     start = 14.0 if variable == "head" else 0.0
     values = np.array([[start, value] for value in members] + [[NAN, NAN]] * failed)
-    spread = SampledSpread(values, np.arange(len(values)) >= len(members))
+    spread = SampledSpread(
+        values, np.arange(len(values)) >= len(members), np.arange(len(values)) < stopped
+    )
     dry = DryRange.of(names, np.full(2, 10.0), np.full(2, 14.0))
-    limits = Limits(np.full(2, upper), np.full(2, lower), dry.least, dry.most)
+    limits = Limits(np.full(2, upper), np.full(2, lower), dry, np.full(2, screen))
     reported, ahead = np.array([start, reported]), np.array([False, True])
     (found,) = answers(probes, reported, spread, ahead, limits, np.zeros((2, 2)))
     edges = [edge[1] for edge in band(spread, reported, np.arange(2), dry)]
@@ -145,6 +157,37 @@ def test_dry_members_count_at_the_bottom_of_the_screen(variable, wet, limit, cha
     assert found["band"] == sorted([wet, farthest])
 
 
+def test_members_whose_pump_stops_are_not_counted_as_within_the_limit():
+    found = judged([0.1] * 2 + [3] * 8, 3, "drawdown", upper=1, stopped=2)
+    assert (found["chance_lower"], found["chance_upper"], found["band"]) == (0.8, 1, [3, 3])
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(4.5, "passes"), (6, "dries before the limit")])
+def test_a_well_that_is_dry_in_a_wet_cell_passes_only_what_the_cell_shows(limit, verdict):
+    found = judged([5] * 10, 5, "drawdown", upper=limit, screen=True)
+    assert (found["verdict"], found["first_dry"], found["chance_dry"]) == (verdict, 1, 1)
+    assert judged([5] * 10, 5, "drawdown", upper=6)["verdict"] == "within"
+
+
+def test_a_dry_well_that_the_wells_table_lacks_is_left_out(read):
+    found = read("well,time,head\nA,1,15\nOLD,1,dry\n")
+    assert found.names == ["A"] and sum(found.left_out.values()) == 1
+
+
+def test_a_peak_between_the_evenly_spaced_times_is_found(tmp_path):
+    """Every fiftieth of the forecast falls in a winter, and the well pumps only in summer."""
+    seasons = [{"length": 100, "recharge": 4e-4}] * 100
+    pump = {"x": 50, "y": 50, "rate": -100, "periods": list(range(21, 100, 2))}
+    case = Case(tmp_path, VALLEY | {"periods": seasons, "wells": [pump]})
+    case.sample(case.rows("head", [1000]), {"head": 0.02})
+    results = case.run(forecast={"variables": ["drawdown"], "limits": {"drawdown": 1}})
+    assert results.forecast["value"].abs().max() < 1e-6
+    assert results.answers.set_index("well").loc["W1", ["verdict", "chance"]].tolist() == [
+        "passes",
+        1,
+    ]
+
+
 @pytest.fixture
 def valley(tmp_path):
     """Its recharge halves after the record, and the baseflow falls from 240 to 120 m3/d."""
@@ -170,8 +213,14 @@ def test_lower_limits_of_head_and_flow(valley, tmp_path):
     assert (passing["chance"] > 0.9).all() and (passing["first_below"] == 0).all()
     page = text_of(tmp_path / "out")
     assert 'fall below 200 m³/day at 0 of 1 gauge (1 under "drought")' in page
+    assert f"fall below {least:g} m at 4 of 9 wells" in page
     assert "Chance below" in page and "The chance that head will fall below" in page
     assert "flow_sign" not in results.summary["cautions"]
+
+
+def test_between_two_limits_the_answer_quotes_the_one_that_is_passed(valley):
+    results = valley[0].run(forecast={"limits": {"head": 40}, "lower_limits": {"head": 23}})
+    assert "at W9" in sentences(results)[2]
 
 
 def test_a_limit_brings_its_variable_into_the_forecast(valley):
@@ -218,4 +267,4 @@ def test_members_whose_forecast_fails_are_counted_openly(valley, tmp_path, monke
     base, dry = results.answers.query("well == 'stream'").itertuples()
     assert base.chance == 0 and np.isnan(dry.chance)
     assert (dry.chance_lower, dry.chance_upper) == pytest.approx((1 - failed / 20, 1))
-    assert f"{1 - failed / 20:.0%} to >95%" in text_of(tmp_path / "out")
+    assert f"{1 - failed / 20:.0%} to 100%" in text_of(tmp_path / "out")

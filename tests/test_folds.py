@@ -25,6 +25,7 @@ def test_one_round_of_steady_heads_trains_every_fold(one_round_of_heads):
     assert results.summary["scheme"] == "rolling-origin" and len(results.folds) == 3
     assert (results.noise.groupby("fold")["variable"].nunique() == 2).all()
     assert set(results.held_out["variable"]) == {"concentration"}
+    assert "samples of head could not be held out" in results.summary["cautions"]["untested"]
     assert (results.folds["train_until"] < results.folds["test_from"]).all()
 
 

@@ -94,3 +94,7 @@ def test_the_decks_own_date_is_time_zero_unless_the_study_gives_one(tmp_path):
     site.save(pd.DataFrame({"well": ["FAR"], "date": ["2020-04-10"], "head": [19]}))
     for model, time in (({}, 100), ({"start": "2020-02-01"}, 69)):
         assert gwcv.simulate(gwcv.load_study(site.path, model=model))["time"].tolist() == [time]
+    edit(clock, "TIME_UNITS  days", "TIME_UNITS  years")
+    edit(clock, "2020-01-01", "9900-01-01")
+    site.save(site.samples)
+    assert "date" not in site.run().forecast

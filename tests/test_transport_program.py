@@ -135,3 +135,18 @@ def test_the_headline_says_which_program_was_assumed_unless_the_study_names_it(s
     assert "MT3DMS was assumed" in run(site, **one).summary["cautions"]["transport_program"]
     named = run(site, **one, model={"transport_program": "mt3dms"})
     assert "transport_program" not in named.summary["cautions"]
+
+
+def test_a_scenario_never_runs_on_another_program_than_the_base(site):
+    deck = site / "deck"
+    edit(deck / "transport.nam", "# gwcv runs this deck with MT3DMS\n", "")
+    (deck / "usgs.nam").write_text("# MT3D-USGS\n" + (deck / "transport.nam").read_text())
+
+    def read(base, other):
+        scenario = {"name": "same", "flow": "deck/flow.nam", "transport": f"deck/{other}.nam"}
+        changes = {"model": {"transport": f"deck/{base}.nam"}, "scenarios": [scenario]}
+        return read_site(gwcv.load_study(site / "study.toml", **changes))
+
+    assert program_of(read("usgs", "transport").scenarios[0].deck) == "mt3dusgs"
+    with pytest.raises(InputError, match="base deck is for MT3DMS"):
+        read("transport", "usgs")

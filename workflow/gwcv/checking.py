@@ -95,6 +95,8 @@ def _model(site: Site) -> Iterator[str]:
     yield f"{len(deck.periods)} periods, of which {steady} are steady"
     yield f"lengths in {deck.length_unit or 'no stated unit'}, time in {deck.time_unit or 'none'}"
     yield f"origin ({placement.x:.10g}, {placement.y:.10g}), turned {placement.rotation:g} degrees"
+    if placement.scale != 1:
+        yield f"one unit of the deck's length is {placement.scale:.6g} on the map"
     yield f"the forecast runs to {site.calendar.spoken(site.probes.time.max())}"
 
 

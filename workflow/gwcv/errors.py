@@ -22,6 +22,9 @@ def explaining_lack_of_memory() -> Iterator[None]:
     """Turn each of the ways in which memory runs out into a RunError."""
     try:
         yield
+    except RunError:
+        # It already says what happened, and perhaps that the results are safe.
+        raise
     except (MemoryError, OSError, RuntimeError, ImportError) as error:
         if not (
             isinstance(error, MemoryError)

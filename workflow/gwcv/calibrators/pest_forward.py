@@ -39,6 +39,13 @@ class Setup:
 def forward_run(folder: Path) -> None:
     setup: Setup = records.load(folder / SETUP, [Setup, Probes, Terms, Candidate, Block, Misfit])
     deck = read_deck(*(folder / DECK / name for name in setup.name_files))
+    for block in setup.candidate.blocks:
+        own = deck.properties.get(block.property)
+        if own is None or len(own.values) != len(block.base):
+            raise InputError(
+                f"the deck's {block.property} no longer matches {SETUP}, because the deck was "
+                "edited or another version of gwcv wrote this folder. Run the study again"
+            )
     cache = Path(os.environ[CACHE]) if os.environ.get(CACHE) else None
     workplace = Workplace(1, setup.time_limit, cache=cache)
     simulator: Simulator = ProgramSimulator(deck, setup.probes, workplace)

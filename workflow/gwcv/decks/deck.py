@@ -141,6 +141,10 @@ class Deck(Protocol):
         """Which cells have their head fixed."""
 
     @property
+    def can_dry(self) -> np.ndarray:
+        """Which cells are dry once the head falls to their bottom. A confined cell never is."""
+
+    @property
     def source_cells(self) -> np.ndarray:
         """Which cells bring in solute at some time."""
 

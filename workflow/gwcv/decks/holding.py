@@ -19,6 +19,7 @@ from gwcv.errors import InputError
 
 # The flow steps that one period may have.
 _MOST_MT3DMS_STEPS, _MOST_USGS_STEPS = 1000, 9000
+_ODD_STEPS = "has no length, steps that shrink, or too many steps"
 _PER_PERIOD = frozenset({"WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "SSM"})
 _ONCE = frozenset(
     {
@@ -55,7 +56,9 @@ def holding_edits(
     else:
         steps, adds_period = continued(periods, until), False
     if adds_period:
-        _check_reusable(flow.name, [*flow.packages - _PER_PERIOD - _ONCE, *boundaries.unread])
+        cause = "has fixed heads that move" if ramps else _ODD_STEPS
+        unknown = [*flow.packages - _PER_PERIOD - _ONCE, *boundaries.unread]
+        _check_reusable(flow.name, cause, unknown)
         edits = layout.with_added_period(steps) + boundaries.reused_once_more()
     else:
         edits = [layout.with_last_steps(steps)]
@@ -98,16 +101,17 @@ def _added_steps(periods: Sequence[Period], until: float) -> np.ndarray:
 
 
 def _added_transport_period(transport: Transport, steps: np.ndarray) -> list[Edit]:
-    _check_reusable("the transport deck", list(transport.packages - _PER_PERIOD - _ONCE))
+    unknown = list(transport.packages - _PER_PERIOD - _ONCE)
+    _check_reusable("the transport deck", "cannot be lengthened", unknown)
     return transport.basic.with_added_period(steps) + transport.mixing.reused_once_more()
 
 
-def _check_reusable(deck: str, unknown: list[str]) -> None:
+def _check_reusable(deck: str, cause: str, unknown: list[str]) -> None:
     if unknown:
         raise InputError(
             f"forecast.hold_last_period needs another stress period in {deck}, since the last one "
-            f"cannot simply be lengthened, and gwcv cannot add a period to its {min(unknown)} "
-            "package. Add a period that reaches forecast.until to the deck."
+            f"{cause}, and gwcv cannot add a period to its {min(unknown)} package. "
+            "Add a period that reaches forecast.until to the deck."
         )
 
 

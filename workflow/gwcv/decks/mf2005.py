@@ -148,6 +148,10 @@ class Mf2005Deck:
             )
         return found
 
+    @property
+    def can_dry(self) -> np.ndarray:
+        return np.broadcast_to(self.layers.thins[:, None, None], self.grid.shape)
+
     @cached_property
     def source_cells(self) -> np.ndarray:
         found = np.zeros(self.grid.shape, bool)

@@ -13,11 +13,15 @@ _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 @dataclass(frozen=True)
 class Allowance:
-    """A limit in bytes, what this process already counts against it, and what sets it."""
+    """A limit in bytes, what this process already counts against it, and what sets it.
+
+    A limit `on_addresses` counts each library in full as soon as it is loaded.
+    """
 
     limit: int
     used: int
     source: str
+    on_addresses: bool = False
 
     @property
     def room(self) -> int:
@@ -44,7 +48,7 @@ def _allowances() -> Iterator[Allowance]:
         (psutil.RLIMIT_DATA, used.data, "-d"),
     ):
         if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
-            yield Allowance(limit, counted, f"`ulimit {flag}` allows")
+            yield Allowance(limit, counted, f"`ulimit {flag}` allows", flag == "-v")
     for limit in _group_limits(swap):
         yield Allowance(limit, used.rss, "this container or batch job (its cgroup) allows")
 

@@ -38,13 +38,8 @@ class Blender:
     weights: np.ndarray
     workshop: Workshop
 
-    def forecast(
-        self, simulator: Simulator, size: int, title: str, unweighted: bool = True
-    ) -> Forecast:
-        """Run the entries that have weight and, if `unweighted`, every other candidate too.
-
-        One with no weight may fail, unless it was chosen.
-        """
+    def forecast(self, simulator: Simulator, size: int, title: str) -> Forecast:
+        """Every candidate is run. One with no weight may fail, unless it was chosen."""
         weights, progress = self.weights, self.workshop.progress
 
         def run(n: int) -> np.ndarray | None:
@@ -60,8 +55,7 @@ class Blender:
                     ) from None
             return None
 
-        others = self.comparison.leaders if unweighted else []
-        wanted = sorted({*others, *np.flatnonzero(weights).tolist()})
+        wanted = sorted({*self.comparison.leaders, *np.flatnonzero(weights).tolist()})
         progress.stage(f"Running {title}", len(wanted))
         done = run_graph({n: Job(partial(run, n)) for n in wanted}, self.workshop.jobs, progress)
         failed = frozenset(n for n in wanted if done[n] is None)

@@ -1,18 +1,22 @@
 """Which wells dry and which pumps fall short, in the base forecast and in each scenario."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gwcv.decks.deck import Properties
 from gwcv.decks.timing import TIME_TOLERANCE
 from gwcv.errors import RunError
 from gwcv.forecast.blending import DRY_WEIGHT, Blender
+from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
 from gwcv.site.scenarios import Scenario
 from gwcv.site.supply import Supply, SupplyWatch
 
 RECORD, FORECAST = "record", "forecast"
+# Dry cells that withhold less than this share of all the pumping leave the verdicts as they are.
+_LEAST_STOPPED = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,46 +58,74 @@ class LostPumping:
 
 @dataclass(frozen=True)
 class Drying:
-    """What was found in one deck. `reference_head` is by well, and NaN where it is unknown.
+    """What was found in one deck, and the means to check further models in the same way.
 
-    `unchecked` names the packages whose rates were not checked. `failure` says why nothing was.
+    `ahead` marks the watched steps of the forecast. `reference_head` is by well, and NaN where it
+    is unknown. `stopped` holds the entries whose pumps stop. `failure` says why nothing was found.
     """
 
+    watch: SupplyWatch
+    simulator: Simulator
+    scenario: Scenario | None
+    ahead: np.ndarray
     reference_head: np.ndarray
     wells: list[DryWell] = field(default_factory=list)
     pumps: list[LostPumping] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)
+    stopped: set[int] = field(default_factory=set)
     failure: str = ""
+
+    @property
+    def dry_at_reference(self) -> np.ndarray:
+        """The wells that are dry at the time from which drawdown is measured."""
+        wells = self.watch.wells
+        return wells[np.isnan(self.reference_head[wells]) & (not self.failure)]
+
+    def supply(self, values: np.ndarray, fitted: Properties) -> Supply:
+        """Read a run at the watch's probes, given the base deck's properties."""
+        own = self.scenario.transfer.properties(fitted) if self.scenario else fitted
+        return self.watch.read(values, own)
+
+    def pumps_stop(self, supply: Supply) -> bool:
+        """Whether dry cells withhold a share of the forecast's pumping that could matter."""
+        lengths = np.diff(self.watch.times, prepend=0) * self.ahead
+        withheld, asked = lengths @ (supply.shortfall * supply.pump_dry), lengths @ supply.asked
+        return bool(withheld.sum() > _LEAST_STOPPED * asked.sum())
+
+    def pumps_stop_under(self, fitted: Properties) -> bool:
+        """Run another model to find out. If the run fails, they are taken to have stopped."""
+        if not len(self.watch.cells) or not self.watch.deck.can_dry.flat[self.watch.cells].any():
+            return False
+        (values,) = self.simulator.run([fitted], np.arange(len(self.watch.probes)))
+        return isinstance(values, RunError) or self.pumps_stop(self.supply(values, fitted))
+
+    def stopped_in(self, weights: np.ndarray) -> bool:
+        """Whether the pumps stop in the forecast that has these weights."""
+        return bool(weights[list(self.stopped)].sum() >= DRY_WEIGHT)
 
 
 def find_drying(engine: Engine, blender: Blender, scenario: Scenario | None) -> Drying:
     site, future = engine.site, scenario or engine.site
-    watch = SupplyWatch(
-        future.deck, site.wells, future.probes.time.max(), site.network.reference_time
-    )
-    reference = np.full(len(site.wells.names), np.nan)
-    try:
-        forecast = blender.forecast(
-            engine.watching(watch.probes, scenario),
-            len(watch.probes),
-            "the check for dry wells",
-            unweighted=False,
-        )
-    except RunError as failure:
-        return Drying(reference, failure=str(failure))
-    runs = []
-    for n, values in forecast.by_entry.items():
-        fitted = blender.comparison.entries[n].properties
-        runs.append(
-            watch.read(values, scenario.transfer.properties(fitted) if scenario else fitted)
-        )
-    reference[watch.wells] = forecast.reported[: len(watch.wells)]
-    found = Drying(reference, unchecked=watch.unchecked)
+    until, reference_time = future.probes.time.max(), site.network.reference_time
+    watch = SupplyWatch(future.deck, site.wells, until, reference_time)
     ahead = watch.times > site.samples.time.max() * (1 + TIME_TOLERANCE)
     ahead[-1] = True
-    weights = forecast.weights[list(forecast.by_entry)]
+    simulator, unknown = engine.watching(watch.probes, scenario), np.full(len(site.wells.x), np.nan)
+    found = Drying(watch, simulator, scenario, ahead, unknown)
+    try:
+        forecast = blender.forecast(simulator, len(watch.probes), "the check for dry wells")
+    except RunError as failure:
+        return replace(found, failure=str(failure))
+    found.reference_head[watch.wells] = forecast.reported[: len(watch.wells)]
+    runs = {
+        n: found.supply(values, blender.comparison.entries[n].properties)
+        for n, values in forecast.by_entry.items()
+        if n not in forecast.failed
+    }
+    found.stopped.update(n for n, supply in runs.items() if found.pumps_stop(supply))
+    weighted = np.flatnonzero(forecast.weights)
+    counted = [runs[n] for n in weighted.tolist()], forecast.weights[weighted]
     for during, steps in ((RECORD, ~ahead), (FORECAST, ahead)):
-        stretch = _Stretch(watch, runs, weights, during, np.flatnonzero(steps))
+        stretch = _Stretch(watch, *counted, during, np.flatnonzero(steps))
         found.wells.extend(stretch.dry_wells(site.wells.screen_bottom))
         found.pumps.extend(stretch.lost_pumping())
     return found

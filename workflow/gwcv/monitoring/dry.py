@@ -30,10 +30,12 @@ def with_dry_bounds(
         rows = np.flatnonzero((samples.well == well) & (samples.variable == "head"))
         rows = rows[np.argsort(samples.time[rows])]
         value[rows] = np.where(dry[rows], np.minimum.accumulate(value[rows]), value[rows])
-    ledger.note(f'{dry.sum():,} water levels are "dry", and count as upper bounds on the head.')
+    ledger.note(f'Water levels recorded as "dry", each an upper bound on the head: {dry.sum():,}.')
     if len(guessed):
         ledger.note(
-            f"The bounds at {', '.join(wells.names[guessed])} are loose. Give the bottom of each "
-            "screen in the wells table to tighten them."
+            f"The wells table gives no screen for {', '.join(wells.names[guessed])}, so the bound "
+            "there is the top of the well's lowest layer"
+            + ", or the lowest level measured before" * from_earlier_levels
+            + ". Give the bottom of each screen for a better one."
         )
     return replace(samples, value=value)

@@ -204,6 +204,10 @@ class Monitoring:
         found, sheets = [], []
         for part in parts:
             sheet, variable = self._without_omitted(part.sheet), part.variable
+            # A well that was only ever dry is often missing from the wells table.
+            unknown = ~sheet["well"].each(lambda name: well_key(name) in self._built)
+            reason = "dry, in a well that the wells table lacks"
+            sheet = sheet.without(unknown & sheet["dry"].each(bool), reason, "well")
             if ends:
                 sheet = self._in_active_cells(sheet, deck, variable)
             if not len(sheet):

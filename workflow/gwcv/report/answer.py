@@ -3,6 +3,7 @@
 Wells that dry and pumps that fall short belong to the answer too, and follow those three.
 """
 
+import numpy as np
 import pandas as pd
 
 from gwcv.report.cells import chance, counted
@@ -10,9 +11,14 @@ from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported
 from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
-from gwcv.uncertainty.limits import DRIES_FIRST, PASSES
+from gwcv.uncertainty.limits import DRIES_FIRST, NO_REFERENCE, PASSES, PUMP_STOPS
 
 _DRYING = ("dry_wells", "lost_pumping")
+_UNDECIDED = {
+    DRIES_FIRST: "the well dries before the limit",
+    PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops",
+    NO_REFERENCE: "there is no answer, since the well is dry at the reference time",
+}
 
 
 def sentences(results: Results) -> list[str]:
@@ -52,12 +58,21 @@ def _among_the_wet(rows: pd.DataFrame) -> str:
     return ", among the wells that hold water" * bool(rows["value"].isna().any())
 
 
+def _futures(results: Results, variable: Variable) -> pd.DataFrame:
+    """The curves after the last sample. They are finer than the forecast, which may miss a peak."""
+    parts = results.curve.assign(scenario=""), results.scenario_curves
+    curves = variable.of(pd.concat([part for part in parts if len(part)], ignore_index=True))
+    return curves[curves_ahead(curves, results.samples)]
+
+
 def _forecast(results: Results) -> str:
-    variable, timeline = reported(results)[0], Timeline(results)
-    whole, scenarios = variable.of(results.forecast), variable.of(results.scenarios)
-    base, changes = whole.dropna(subset="value"), scenarios.dropna(subset="change")
-    if variable.limits:
-        return _against_the_limit(results, variable)
+    variables, timeline = reported(results), Timeline(results)
+    if limited := [variable for variable in variables if variable.limits]:
+        return " ".join(_against_the_limit(results, variable) for variable in limited)
+    variable, futures = variables[0], _futures(results, variables[0])
+    whole, scenarios = futures[futures["scenario"] == ""], futures[futures["scenario"] != ""]
+    base = whole.dropna(subset="value")
+    changes = scenarios.dropna(subset="change") if len(scenarios) else scenarios
     if base.empty:
         return "Every well is dry in the forecast."
     if len(changes):
@@ -98,12 +113,11 @@ def _against_the_limit(results: Results, variable: Variable) -> str:
     total = counted((answers["scenario"] == "").sum(), variable.place)
     text = f"{variable.title} is forecast to {variable.passing_words} at "
     text += tally(PASSES, f" of {total}")
-    # The curves are finer than the forecast table, which may step over a peak.
-    parts = results.curve.assign(scenario=""), results.scenario_curves
-    curves = variable.of(pd.concat([part for part in parts if len(part)], ignore_index=True))
-    futures = curves[curves_ahead(curves, results.samples)]
+    futures = _futures(results, variable)
     if (values := futures["value"]).notna().any():
-        row = futures.loc[values.idxmin() if variable.limit is None else values.idxmax()]
+        # The value that is farthest past a limit, or else nearest to one.
+        upper, lower = (np.nan if v is None else v for v in (variable.limit, variable.lower_limit))
+        row = futures.loc[np.fmax(values - upper, lower - values).idxmax()]
         text += f", and to reach {_with_band(variable, row)} at {place(row)} "
         text += timeline.when(row["time"]) + _among_the_wet(futures)
     sides = {"first_above": variable.limit, "first_below": variable.lower_limit}
@@ -118,6 +132,7 @@ def _against_the_limit(results: Results, variable: Variable) -> str:
         text += f"; the next to pass the limit is {place(row)}, {when}"
         if pd.notna(row[f"{first}_lower"]):
             text += f" ({timeline.band(row[f'{first}_lower'], row[f'{first}_upper'])})"
-    if (answers["verdict"] == DRIES_FIRST).any():
-        text += f". The well dries before the limit at {tally(DRIES_FIRST, f' of {total}')}"
+    for verdict, reason in _UNDECIDED.items():
+        if (answers["verdict"] == verdict).any():
+            text += f". At {tally(verdict, f' of {total}')}, {reason}"
     return f"{text}."

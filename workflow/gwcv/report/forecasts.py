@@ -10,6 +10,7 @@ from gwcv.report.cells import Table
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported
 from gwcv.report.well_answers import in_scenario, well_answers
+from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
 
 
@@ -76,11 +77,12 @@ def scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Ta
         ending = f"scenario-{number}-{variable.slug}"
         if variable.limits:
             yield from well_answers(results, variable, scenario, ending)
-        own = largest_changes(variable, in_scenario(results.scenarios, scenario))
+        curves = in_scenario(results.scenario_curves, scenario)
+        ahead = curves[curves_ahead(curves, results.samples)]
+        own = largest_changes(variable, ahead)
         if own.empty:
             continue
-        own_rows = variable.of(in_scenario(results.scenarios, scenario))
-        dry = own_rows.loc[own_rows["value"].isna(), "well"].unique().tolist()
+        dry = variable.of(ahead[ahead["value"].isna()])["well"].unique().tolist()
         theirs = variable.of(in_scenario(results.candidate_scenarios, scenario))
         moments = own[["well", "time"]].astype({"time": float})
         theirs = theirs.merge(moments).set_index(["well", "candidate"])["change"]

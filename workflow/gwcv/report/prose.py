@@ -115,7 +115,13 @@ def checks(results: Results) -> Iterator[str]:
 
 
 def scheme(results: Results) -> Iterator[str]:
-    yield _SCHEMES[results.summary["scheme"]]
+    name, samples = results.summary["scheme"], results.samples
+    later = samples["time"][samples["role"] == "training"] > results.folds["train_until"].max()
+    note = (
+        " One round of a steady state counts from the start of its period, whatever its date. A "
+        "variable that was sampled only after a fold's date has no part in that fold."
+    )
+    yield _SCHEMES[name] + note * bool(name in ("train-test", "rolling-origin") and later.any())
 
 
 def method(results: Results) -> Iterator[str]:

@@ -10,7 +10,7 @@ from gwcv.report.cells import NONE, Cell, Table, chance, span
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable
 from gwcv.results.reading import Results
-from gwcv.uncertainty.limits import DRIES_FIRST
+from gwcv.uncertainty.limits import PASSES, WITHIN
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,10 @@ def well_answers(
 
 
 def _chance(row: Any, members: int) -> Cell:
-    if row.verdict == DRIES_FIRST:
-        return Cell(DRIES_FIRST, None)
+    if row.verdict not in (PASSES, WITHIN):
+        return Cell(row.verdict, None)
     if pd.isna(row.chance):
-        ends = span(chance(row.chance_lower, members), chance(row.chance_upper, members))
-        return Cell(ends, None)
+        return Cell(f"{row.chance_lower:.0%} to {row.chance_upper:.0%}", None)
     return chance(row.chance, members)
 
 
@@ -54,8 +53,9 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
     found = found.sort_values(side.extreme, ascending=side is _DOWN, kind="stable")
     found = found.sort_values("chance_upper", ascending=False, kind="stable", na_position="first")
     extreme, first, title = side.extreme, f"first_{side.beyond}", side.extreme.capitalize()
-    banded, dries = results.summary["bands"]["members"] > 0, found["first_dry"].notna()
     curves = in_scenario(results.scenario_curves, scenario) if scenario else results.curve
+    gaps = variable.of(curves[curves["value"].isna()])["well"]
+    banded, dries = results.summary["bands"]["members"] > 0, found["well"].isin(gaps)
     start, end = curves["time"].min(), curves["time"].max()
 
     def moment(time: float) -> Cell:
@@ -84,8 +84,9 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
         columns[timeline.heading(title)] = unless(dries, map(moment, found[f"{extreme}_time"]))
     note = "These are for the whole curve, the record included, and say nothing beyond its end."
     if (variable.limit if side is _UP else variable.lower_limit) is not None:
-        # A well that dries first may pass the limit unseen, so it cannot be said never to do so.
-        unseen = (found["verdict"] == DRIES_FIRST) & found[first].isna()
+        # Such a well may pass the limit unseen, so it cannot be said never to do so.
+        undecided = ~found["verdict"].isin([PASSES, WITHIN])
+        unseen = undecided & found[first].isna()
         on_drying = found[first] == found["first_dry"]
         columns[f"First {side.beyond}"] = [
             Cell("on drying", *cell.values) if dry else cell
@@ -94,7 +95,7 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
         if banded:
             columns[f"First {side.beyond}, 90% band"] = unless(unseen | on_drying, between(first))
         last = map(moment, found[f"last_{side.beyond}"])
-        columns[f"Last {side.beyond}"] = unless(found["verdict"] == DRIES_FIRST, last)
+        columns[f"Last {side.beyond}"] = unless(undecided, last)
         note += f" To pass the limit is to {variable.passing_words}."
         if banded:
             members, both = results.summary["bands"]["members"], len(variable.limits) > 1
@@ -102,11 +103,14 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
             columns[heading] = [_chance(row, members) for row in found.itertuples()]
             note += " The chance is that of passing it after the last sample."
             if (found["chance"].isna() & found["chance_lower"].notna()).any():
-                note += " It is a range where some of the models dry or fail."
+                note += " It is a range where some of the models dry, stop pumping or fail."
     elif banded and not timeline.steady:
         columns[f"{timeline.heading(title)}, 90% band"] = unless(dries, between(f"{extreme}_time"))
-    if dries.any():
-        columns["First dry"] = map(moment, found["first_dry"])
+    if (dry := found["first_dry"].notna()).any():
+        if timeline.steady:
+            columns["Dry"] = ["yes" if is_dry else "no" for is_dry in dry]
+        else:
+            columns["First dry"] = map(moment, found["first_dry"])
         note += " A well that dries has fallen at least to the bottom of its screen."
     caption = f"{variable.label} at each {variable.place}" + f' under "{scenario}"' * bool(scenario)
     rows = [list(row) for row in zip(*columns.values(), strict=True)]

@@ -3,18 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
+from gwcv.comparison.scores import Comparison
 from gwcv.comparison.verdict import joined
 from gwcv.decks.grid import StructuredGrid
 from gwcv.forecast.blending import DRY_WEIGHT
-from gwcv.forecast.drying import RECORD, DryWell, LostPumping, Onset
+from gwcv.forecast.drying import FORECAST, RECORD, DryWell, LostPumping, Onset
 from gwcv.forecast.outlook import Outlook
 from gwcv.results.columns import dates
 from gwcv.site.reading import Site
 from gwcv.spreadsheet import Columns
+from gwcv.uncertainty.spread import BAND
 
 Event = TypeVar("Event", DryWell, LostPumping)
 _ONSET = ("during", "weight", "period", "start", "end")
@@ -26,6 +29,8 @@ LOST_PUMPING_COLUMNS = (
 )
 # The sentences describe this many pumps in each future. The table has them all.
 _MOST_PUMPS = 5
+# A head this many standard deviations above the bottom of a dry well contradicts the reading.
+_CONTRADICTED = 2
 
 
 def _news(events: dict[str, list[Event]]) -> Iterator[tuple[str, Event]]:
@@ -72,12 +77,20 @@ def drying_tables(site: Site, outlook: Outlook) -> dict[str, Columns]:
     }
 
 
-def drying_cautions(site: Site, outlook: Outlook, chosen: np.ndarray) -> dict[str, str]:
-    """`chosen` holds the chosen candidate's value for every sample."""
+def drying_cautions(
+    site: Site, outlook: Outlook, comparison: Comparison, answers: Sequence[Columns]
+) -> dict[str, str]:
+    chosen = outlook.base.by_entry[comparison.chosen][site.sample_rows]
     sentences = {
-        "dry_wells": _dry_well_sentences(site, outlook),
+        "dry_wells": chain(
+            _dry_well_sentences(site, outlook),
+            _may_dry_sentences(site, outlook, answers),
+            _reference_sentences(site, outlook),
+        ),
         "lost_pumping": _pump_sentences(site, outlook),
-        "dry_samples": _dry_sample_sentences(site, chosen),
+        "dry_samples": chain(
+            _dry_sample_sentences(site, chosen), _dry_reading_sentences(site, comparison, chosen)
+        ),
         "unchecked_pumping": _unchecked_sentences(outlook),
     }
     return {key: text for key, own in sentences.items() if (text := " ".join(own))}
@@ -109,6 +122,33 @@ def _dry_well_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
             for what, names in by_time.items()
         )
         yield f"{where}, {'; '.join(clauses)}."
+
+
+def _may_dry_sentences(site: Site, outlook: Outlook, answers: Sequence[Columns]) -> Iterator[str]:
+    """Wells that stay wet in every candidate, but dry in enough of the members to reach a band."""
+    named = {
+        (name, site.wells.names[d.well]) for name, d in _wells(outlook) if d.onset.during != RECORD
+    }
+    chances: dict[str, dict[str, float]] = defaultdict(dict)
+    for part in answers:
+        for scenario, well, chance in zip(
+            part["scenario"], part["well"], part["chance_dry"], strict=True
+        ):
+            if chance >= BAND[0] and (scenario, well) not in named:
+                chances[scenario][well] = max(chance, chances[scenario].get(well, 0))
+    for scenario, own in chances.items():
+        wells = joined([f"{well} ({chance:.0%})" for well, chance in own.items()])
+        yield f"{_where(scenario, FORECAST)}, there is a chance of going dry at {wells}."
+
+
+def _reference_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
+    wells = np.unique(np.concatenate([own.dry_at_reference for own in outlook.drying.values()]))
+    if len(wells) and {"drawdown", "head_change"} & set(site.reported):
+        names = joined(site.wells.names[wells].tolist())
+        yield (
+            f"No drawdown or head change can be given at {names}, where the model is dry at "
+            "observations.reference_time. Choose a wetter time."
+        )
 
 
 def _amount(value: float, unit: str) -> str:
@@ -164,9 +204,27 @@ def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:
         )
 
 
+def _dry_reading_sentences(site: Site, comparison: Comparison, chosen: np.ndarray) -> Iterator[str]:
+    """One wrong entry of "dry" can pull a whole calibration down, so it must be named."""
+    samples, noise = site.samples, comparison.fits.noise[comparison.contest.final].get("head")
+    margin = _CONTRADICTED * noise.absolute if noise else 0
+    rows = np.flatnonzero(samples.censored & (samples.variable == "head"))
+    rows = rows[chosen[rows] > samples.value[rows] + margin]
+    readings = [
+        f"{site.wells.names[well]} (first at {'time ' * (not site.calendar.origin)}"
+        f"{site.calendar.spoken(samples.time[rows][samples.well[rows] == well].min())})"
+        for well in np.unique(samples.well[rows])
+    ]
+    if readings:
+        yield (
+            f'The chosen model holds water at {joined(readings)}, where "dry" was recorded. Such '
+            "readings pull the calibration down, so check them, and the well's depth."
+        )
+
+
 def _unchecked_sentences(outlook: Outlook) -> Iterator[str]:
     found = outlook.drying.values()
-    if packages := sorted({name for own in found for name in own.unchecked}):
+    if packages := sorted({name for own in found for name in own.watch.unchecked}):
         yield (
             f"gwcv cannot tell whether the wells of {joined(packages)} deliver their full rates. "
             "Check the listing of the delivered deck."

@@ -58,7 +58,7 @@ class ResultsFolder:
 
     def _refuse_obstacles(self, groups: Iterable[str]) -> None:
         manifest = self._manifest()
-        known = (self.path / MANIFEST).exists() or bool(manifest.groups)
+        known = (self.path / MANIFEST).exists() or bool(manifest.groups) or _is_cache(self.path)
         own = manifest.files | manifest.folders | set(WORKING_FOLDERS if known else ())
         patterns = [pattern for group in groups for pattern in CONTENTS[group]]
         for pattern in (*patterns, *(f"{name}/" for name in WORKING_FOLDERS)):
@@ -151,6 +151,11 @@ def finish_swap(path: Path, notify: Callable[[str], None] = warnings.warn) -> No
 def _require_writable(folder: Path) -> None:
     if not os.access(folder, os.W_OK | os.X_OK):
         raise PermissionError(errno.EACCES, "Permission denied", str(folder))
+
+
+def _is_cache(folder: Path) -> bool:
+    """Whether an interrupted run left its finished fits here, each named by its hash."""
+    return any(folder.glob(f"cache/{'[0-9a-f]' * 32}.npz"))
 
 
 def _is_summary(path: Path) -> bool:

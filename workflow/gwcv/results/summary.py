@@ -14,6 +14,7 @@ from gwcv import __version__
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.scores import Comparison, agreement
 from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.timing import period_ends
 from gwcv.errors import InputError
 from gwcv.forecast.blending import Forecast
 from gwcv.forecast.outlook import Outlook
@@ -21,10 +22,11 @@ from gwcv.residuals import Misfit, known_mean
 from gwcv.results.drying import drying_cautions
 from gwcv.results.folder import FORMAT_VERSION
 from gwcv.site.engine import Engine
+from gwcv.site.horizon import among_times
 from gwcv.site.novelty import unseen_stresses
 from gwcv.site.plan import Plan
 from gwcv.site.reading import Site
-from gwcv.study.variables import basis
+from gwcv.study.variables import basis, dimension, spoken
 from gwcv.uncertainty.assessment import Assessment
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
@@ -67,13 +69,12 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
     candidates = tables.candidate_records(comparison, rungs)
     for record, n in zip(candidates, comparison.leaders, strict=True):
         record["forecast_rms"] = _against_truth(site, forecast.by_entry[n])
-    chosen = forecast.by_entry[comparison.chosen][site.sample_rows]
     return {
         "format_version": FORMAT_VERSION,
         "gwcv_version": __version__,
         "selected": comparison.winner.name,
         "headline": verdict.headline(comparison, site.units),
-        "cautions": drying_cautions(site, outcome.outlook, chosen)
+        "cautions": drying_cautions(site, outcome.outlook, comparison, outcome.assessment.answers)
         | verdict.cautions(comparison)
         | _cautions(outcome),
         "simulator": outcome.engine.simulator.name,
@@ -167,16 +168,7 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
         )
     if outcome.assessment.refusal:
         found["bands"] = outcome.assessment.refusal
-    if failed := outcome.assessment.summary["failed_members"]:
-        counts = [
-            f"{count:,} " + (f'under "{name}"' if name else "in the base forecast")
-            for name, count in failed.items()
-        ]
-        found["failed_members"] = (
-            f"Of the {outcome.assessment.summary['members']:,} models behind the bands, some "
-            f"failed: {verdict.joined(counts)}. The bands come from the rest, and may be too "
-            "narrow. Any chance that the failures could change is given as a range."
-        )
+    found |= _member_cautions(outcome) | _untested_cautions(outcome)
     if gauges := _gauges_against_their_limit(outcome):
         found["flow_sign"] = (
             f"The least flow is positive, but the flow at {verdict.joined(gauges)} is negative "
@@ -197,6 +189,49 @@ def _cautions(outcome: Outcome) -> dict[str, str]:
                 f"{max(check.values()):.1%}. Tighten the deck's solver settings, or use "
                 "--simulator modflow."
             )
+    return found
+
+
+def _member_cautions(outcome: Outcome) -> dict[str, str]:
+    bands, found = outcome.assessment.summary, {}
+    # Where the pumps stop in the reported forecast too, the headline has already said so.
+    weights, drying = outcome.forecast.weights, outcome.outlook.drying
+    stopped = {
+        n: c for n, c in bands["stopped_members"].items() if not drying[n].stopped_in(weights)
+    }
+    for key, what, counts in (
+        ("failed_members", "some failed", bands["failed_members"]),
+        ("stopped_members", "pumps dry and stop in some", stopped),
+    ):
+        where = [
+            f"{count:,} " + (f'under "{name}"' if name else "in the base forecast")
+            for name, count in counts.items()
+        ]
+        if where:
+            found[key] = (
+                f"Of the {bands['members']:,} models behind the bands, {what}: "
+                f"{verdict.joined(where)}. The bands may be too narrow, and any chance that these "
+                "could change is given as a range."
+            )
+    return found
+
+
+def _untested_cautions(outcome: Outcome) -> dict[str, str]:
+    site, found = outcome.site, {}
+    tested = site.samples.variable[np.concatenate([fold.test for fold in outcome.plan.folds])]
+    sampled = np.intersect1d(site.samples.variable, site.reported)
+    if untested := [spoken(v) for v in np.setdiff1d(sampled, tested) if dimension(v) != "flow"]:
+        found["untested"] = (
+            f"The samples of {verdict.joined(untested)} could not be held out, so they had no say "
+            "in the choice, and nothing tests that part of the forecast."
+        )
+    times = np.unique(site.probes.time[site.probes.required :])
+    ends = period_ends(site.deck.periods)
+    if not among_times(ends[ends < times[-1]], times).all():
+        found["coarse_curves"] = (
+            "The deck has too many periods for the curves to follow each one, so a peak may be "
+            "missed. Forecast fewer wells or variables, or set forecast.every to a period's length."
+        )
     return found
 
 

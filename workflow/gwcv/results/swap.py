@@ -106,7 +106,8 @@ class Swap:
         if any(target.is_relative_to(earlier) for _, target in moves):
             notices.append(
                 "The folder has no record of what the earlier files held, so gwcv cannot tell "
-                f"whether you edited them. They are kept in {earlier}, which you may delete."
+                f"which you edited or added. They are all kept in {earlier}. Look through it "
+                "before you delete it."
             )
         arrivals = sorted(arriving, key=lambda name: (name == SUMMARY, name))
         return moves + [(self.new / name, self.folder / name) for name in arrivals], notices

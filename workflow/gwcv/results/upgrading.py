@@ -32,7 +32,7 @@ def upgraded_summary(summary: Mapping[str, Any], answers: pd.DataFrame) -> dict[
             f"{joined(dry)} fell on going dry, so a limit may be passed unseen. Run the study "
             "again."
         }
-    bands = summary["bands"] | {"failed_members": {}}
+    bands = summary["bands"] | {"failed_members": {}, "stopped_members": {}}
     return {**summary, "cautions": cautions, "lower_limits": {}, "bands": bands}
 
 

@@ -42,11 +42,12 @@ class Footprint:
         Raises InputError if the study cannot fit even with one at a time.
         """
         allowance, jobs = tightest_allowance(), self.engine.workplace.jobs
-        if self._least > allowance.room:
+        least = self._least + _LIBRARIES * allowance.on_addresses
+        if least > allowance.room:
             largest = max(self.plan.rungs, key=lambda rung: rung.candidate.size).candidate
             raise InputError(
                 f"The study needs up to about {spoken(allowance.used + self._growth(1))} of "
-                f"memory, and at least {spoken(allowance.used + self._least)} even with one fit at "
+                f"memory, and at least {spoken(allowance.used + least)} even with one fit at "
                 f"a time, but {allowance.source} {spoken(allowance.limit)}. The "
                 f'largest candidate, "{largest.name}", has {largest.size:,} parameters for '
                 f"{max(self._training_sizes):,} samples and {self.engine.site.grid.size:,} cells. "

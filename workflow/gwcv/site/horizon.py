@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.decks.deck import Deck
-from gwcv.decks.timing import TIME_TOLERANCE
+from gwcv.decks.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
 from gwcv.errors import InputError
 from gwcv.site.model import model_end
 from gwcv.study.calendar import Calendar
@@ -14,6 +14,9 @@ from gwcv.study.schema import Study
 from gwcv.study.variables import basis
 
 MOST_CURVE_VALUES = 5_000_000
+# The most values on the curves, and in the grids that a run saves for them, that following the
+# transient steps may add. Following the periods may add ten times as many.
+_STEP_VALUES, _STEP_CELLS = 100_000, 50_000_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def horizons(
         steps = every * np.arange(1, np.ceil(end / every * (1 - 1e-9)))
         times = np.concatenate([times, steps[steps > times.max(initial=0) * (1 + 1e-9)], [end]])
     reported = np.union1d(times, ends)
-    times = _filled_in(reported)
+    times = _with_turning_points(_filled_in(reported), kept, wells * len(variables))
     return [
         Horizon(deck, times[times <= end], reported[reported <= end])
         for deck, end in zip(kept, ends, strict=True)
@@ -97,3 +100,29 @@ def _filled_in(reported: np.ndarray) -> np.ndarray:
     times = [np.linspace(edges[n], edges[n + 1], count + 1) for n, count in enumerate(parts)]
     # Pumping and flushing change things fastest at the start.
     return np.unique(np.concatenate([*times, times[0][1] / 2.0 ** np.arange(1, 5)]))
+
+
+def _with_turning_points(times: np.ndarray, decks: Sequence[Deck], curves: int) -> np.ndarray:
+    """Add the ends of periods and of transient steps, at which a curve can turn.
+
+    Evenly spaced times alone can fall in every winter, and miss each summer's drawdown.
+    """
+    most = min(_STEP_VALUES // curves, _STEP_CELLS // decks[0].grid.size)
+    periods = np.concatenate([period_ends(deck.periods) for deck in decks])
+    steps = [
+        step_ends(deck.periods)[
+            np.concatenate([[not p.steady] * len(p.steps) for p in deck.periods])
+        ]
+        for deck in decks
+    ]
+    ends = np.unique(np.concatenate([periods, *steps]))
+    if (ends < times[-1]).sum() > most:
+        ends = np.unique(periods)
+    ends = ends[ends < times[-1]]
+    ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), 10 * most)).astype(int)]
+    return np.union1d(times, ends[~among_times(ends, times)])
+
+
+def among_times(wanted: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Which of the wanted times are among these, but for rounding."""
+    return np.isclose(times[first_reaching(times, wanted)], wanted, rtol=1e-9, atol=0)

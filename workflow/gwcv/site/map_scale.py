@@ -20,32 +20,36 @@ def map_scale(settings: Model, deck: Deck) -> float | None:
     """None where neither the study nor the deck says what unit the map is in."""
     noted = deck.map_system if isinstance(deck, Mf2005Deck) else None
     unit = deck.length_unit or (noted.length_unit if noted else "")
-    on_map = _metres_in_unit(settings.crs, "model.crs") if settings.crs else None
-    if settings.map_unit:
-        if unit not in _METRES:
+    labelled = _metres_in_unit(settings.crs, "model.crs") if settings.crs else None
+    if unit not in _METRES:
+        if settings.map_unit:
             raise InputError(
                 "model.map_unit needs the deck's length unit, which is undefined. Set it in the "
                 "deck's DIS package."
             )
-        on_map = _METRES[settings.map_unit]
-    if unit not in _METRES:
         return None
     if noted and noted.length_unit not in ("", unit):
         raise InputError(
             f"{noted.file} gives the model's lengths in {noted.length_unit}, but the DIS package "
             f"gives them in {unit}. Correct one of them."
         )
-    if on_map is None and noted:
-        on_map = _metres_in_unit(noted.crs, f"{noted.file}'s coordinate system")
-        # FloPy draws a grid unscaled whatever system it names, so either unit may be the wrong one.
-        unscaled = noted.file != REFERENCE_FILE
-        if on_map and unscaled and not math.isclose(on_map, _METRES[unit], rel_tol=1e-4):
+    if settings.map_unit:
+        return _METRES[unit] / _METRES[settings.map_unit]
+    # A deck's length unit is often a default that nobody set. Only the reference file vouches for
+    # it, and only while the study keeps that file's place on the map.
+    on_map, systems = _METRES[unit], {"[model] crs": labelled}
+    if noted:
+        systems[noted.file] = _metres_in_unit(noted.crs, f"{noted.file}'s coordinate system")
+        if noted.file == REFERENCE_FILE and not settings.origin:
+            on_map = systems[noted.file] or on_map
+    for source, metres in systems.items():
+        if metres and not math.isclose(metres, on_map, rel_tol=1e-4):
             raise InputError(
-                f"The deck's lengths are in {unit}, but {noted.file} places it in {noted.crs}, "
-                "which has another unit. Set [model] map_unit to the unit of the wells' "
-                "coordinates, or correct LENUNI in the DIS package."
+                f"The deck gives its lengths in {unit}, but {source} names a coordinate system "
+                f"with another unit. If the deck's lengths are not in {unit}, correct its DIS "
+                "package. If they are, set [model] map_unit to the unit of the wells' coordinates."
             )
-    return _METRES[unit] / on_map if on_map else None
+    return _METRES[unit] / on_map if on_map != _METRES[unit] else None
 
 
 def _metres_in_unit(crs: str, subject: str) -> float | None:

@@ -40,6 +40,20 @@ def open_deck(study: Study, files: DeckFiles) -> Deck:
     return deck
 
 
+def on_the_base_program(name: str, base: Deck, deck: Deck) -> Deck:
+    """A scenario must run on the base deck's MT3D, or their difference would pass for its effect."""
+    if not (isinstance(base, Mf2005Deck) and isinstance(deck, Mf2005Deck)):
+        return deck
+    if not (base.transport and deck.transport) or base.transport.program == deck.transport.program:
+        return deck
+    if base.transport.needs_usgs:
+        return deck.with_transport_program("mt3d-usgs")
+    raise InputError(
+        f'The deck of scenario "{name}" is for MT3D-USGS, but the base deck is for MT3DMS, and the '
+        "two programs differ. Set [model] transport_program to the one that is to run both."
+    )
+
+
 def _with_transport_program(deck: Deck, program: str, is_base: bool) -> Deck:
     if not isinstance(deck, Mf2005Deck):
         raise InputError(

@@ -1,6 +1,6 @@
 """Read everything that a study names, and check that it fits together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from gwcv.monitoring.wells import Wells
 from gwcv.residuals import Observed
 from gwcv.site.gauges import features
 from gwcv.site.horizon import MOST_CURVE_VALUES, horizons
-from gwcv.site.model import model_end, open_deck, placed_grid
+from gwcv.site.model import model_end, on_the_base_program, open_deck, placed_grid
 from gwcv.site.network import Network
 from gwcv.site.scenarios import Scenario, check_same_grid, make_scenario
 from gwcv.study.calendar import Calendar
@@ -105,12 +105,11 @@ class Site:
 
 def read_site(study: Study) -> Site:
     model = study.model
-    deck, *others = decks = [open_deck(study, files) for files in (model, *study.scenarios)]
-    for given, other in zip(study.scenarios, others, strict=True):
-        check_same_grid(given.name, deck, other)
-    # Without a time unit, the deck's own date cannot place any later time.
-    start = model.start or (deck.start if deck.time_unit else None)
-    grid, calendar = placed_grid(model, deck), Calendar(start, deck.time_unit)
+    decks = [deck := open_deck(study, model)]
+    for given in study.scenarios:
+        decks.append(on_the_base_program(given.name, deck, open_deck(study, given)))
+        check_same_grid(given.name, deck, decks[-1])
+    grid, calendar = placed_grid(model, deck), _calendar(study, decks)
     extras = list(model.species), list(features(study, decks, grid)), study.forecast.points
     tables = Monitoring(study.observations, deck, grid, calendar, model.concentration_unit, *extras)
     wells, sampled = tables.wells, tables.variables
@@ -147,6 +146,16 @@ def read_site(study: Study) -> Site:
     return Site(
         study, base.deck, grid, calendar, *read, tables.ledger.notes, tables.ledger.left_out
     )
+
+
+def _calendar(study: Study, decks: Sequence[Deck]) -> Calendar:
+    """The deck's own date serves where the study gives none, if it can date the whole forecast."""
+    unit, until = decks[0].time_unit, study.forecast.until
+    if study.model.start or not unit:
+        return Calendar(study.model.start, unit)
+    ends = [*(deck.end("head") for deck in decks), until if isinstance(until, float) else 0]
+    own = Calendar(decks[0].start, unit)
+    return own if own.can_date(max(ends)) else Calendar(None, unit)
 
 
 def _reported(study: Study, wells: Wells, sampled: list[str]) -> list[str]:

@@ -40,7 +40,7 @@ class SupplyWatch:
     """
 
     def __init__(self, deck: Deck, wells: Wells, until: float, reference_time: float = 0.0) -> None:
-        self._deck, self.wells = deck, wells.simulated(deck, "head")
+        self.deck, self.wells = deck, wells.simulated(deck, "head")
         pumps = dict(self._pumped_cells())
         self.packages = np.repeat(np.array(list(pumps), str), list(map(len, pumps.values())))
         self.cells = np.concatenate([np.zeros(0, int), *pumps.values()])
@@ -53,16 +53,16 @@ class SupplyWatch:
         """The packages of wells whose rates could be cut without gwcv seeing it."""
         return [
             name
-            for name, package in self._deck.flow_packages.items()
+            for name, package in self.deck.flow_packages.items()
             if package.kind in _MULTI_NODE or (package.kind == "WEL" and not self._is_read(name))
         ]
 
     def _is_read(self, package: str) -> bool:
-        return f"pumping:{package}" in self._deck.properties
+        return f"pumping:{package}" in self.deck.properties
 
     def _pumped_cells(self) -> Iterator[tuple[str, np.ndarray]]:
         """MODFLOW ignores a well in an inactive or fixed cell, however wet the aquifer is."""
-        deck = self._deck
+        deck = self.deck
         solved = (deck.grid.active & ~deck.fixed_head).ravel()
         for name in filter(self._is_read, deck.flow_packages):
             rates = deck.properties[f"pumping:{name}"]
@@ -71,10 +71,10 @@ class SupplyWatch:
                 yield name, cells
 
     def _watched_times(self, until: float) -> np.ndarray:
-        ends = step_ends(self._deck.periods)
+        ends = step_ends(self.deck.periods)
         ends = np.append(ends[(ends > 0) & (ends < until * (1 - TIME_TOLERANCE))], until)
         columns = len(self.wells) + 2 * len(self.cells) + 1
-        most = max(min(_MOST_SAVED // self._deck.grid.size, _MOST_READ // columns), _FEWEST_STEPS)
+        most = max(min(_MOST_SAVED // self.deck.grid.size, _MOST_READ // columns), _FEWEST_STEPS)
         return np.unique(ends[np.linspace(len(ends) - 1, 0, min(most, len(ends))).astype(int)])
 
     def _probes(self, wells: Wells, times: np.ndarray, packages: list[str]) -> Probes:
@@ -115,9 +115,9 @@ class SupplyWatch:
 
     def _asked(self, properties: Properties) -> np.ndarray:
         """The net rate into each pumped cell, by watched time."""
-        by_period = np.zeros((len(self._deck.periods), len(self.cells)))
+        by_period = np.zeros((len(self.deck.periods), len(self.cells)))
         for name in np.unique(self.packages).tolist():
-            own, columns = self._deck.properties[f"pumping:{name}"], self.packages == name
+            own, columns = self.deck.properties[f"pumping:{name}"], self.packages == name
             assert own.periods is not None and own.lasting is not None
             rates = properties.get(f"pumping:{name}", own.values) * own.multiplier
             watched = np.flatnonzero(np.isin(own.cells, self.cells[columns]))

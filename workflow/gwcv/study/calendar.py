@@ -37,6 +37,11 @@ class Calendar:
         """In one unit of model time."""
         return _SECONDS.get(self.time_unit, 0)
 
+    def can_date(self, time: float) -> bool:
+        """Dates end with the year 9999. A tenth is kept to spare, for the margins of figures."""
+        left = (datetime.max - (self.origin or datetime.max)).total_seconds()
+        return time * self.seconds < 0.9 * left
+
     def spoken(self, time: float) -> str:
         """A model time in words: a date where the study has them."""
         if self.origin is None:

@@ -6,9 +6,16 @@ from itertools import product
 import numpy as np
 
 from gwcv.monitoring.probes import Probes
-from gwcv.spreadsheet import Columns
-from gwcv.uncertainty.limits import DRIES_FIRST, PASSES, WITHIN, Limits, quotable
-from gwcv.uncertainty.spread import Spread, in_parts, quantiles
+from gwcv.uncertainty.limits import (
+    DRIES_FIRST,
+    PASSES,
+    PUMP_STOPS,
+    WITHIN,
+    Limits,
+    chance_range,
+    quotable,
+)
+from gwcv.uncertainty.spread import Spread, in_bands, in_parts, quantiles
 
 # The names of the measures towards each limit. The first three of each have a band.
 _UPWARDS = ("peak", "peak_time", "first_above", "last_above")
@@ -48,14 +55,17 @@ def _measures(
 
 
 def _both_ways(times: np.ndarray, curves: np.ndarray, limits: Limits) -> dict[str, np.ndarray]:
-    (least, most), dry = limits.ranges(curves), np.isnan(curves)
+    dry = np.isnan(curves)
+    least, most = limits.ranges(curves, dry)
     upwards = _measures(times, least, dry, limits.upper[:, 0])
     downwards = _measures(times, -most, dry, -limits.lower[:, 0])
     downwards[0] = -downwards[0]
     return dict(zip(_UPWARDS + _DOWNWARDS, upwards + downwards, strict=True))
 
 
-def _banded(found: dict[str, np.ndarray], members: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _banded(
+    found: dict[str, np.ndarray], members: dict[str, np.ndarray], has_gaps: np.ndarray
+) -> dict[str, np.ndarray]:
     """The bands about the reported measures, which always take them in."""
     bands = {}
     for name in (*_UPWARDS[:3], *_DOWNWARDS[:3]):
@@ -64,7 +74,7 @@ def _banded(found: dict[str, np.ndarray], members: dict[str, np.ndarray]) -> dic
         bands[f"{name}_upper"] = np.maximum(upper, found[name])
     # Nothing shows how far a well goes once it is dry, nor when in its step it dried.
     for edge in ("peak_upper", "lowest_lower"):
-        bands[edge][np.isfinite(found["first_dry"])] = np.nan
+        bands[edge][has_gaps] = np.nan
     for name, edge in product(("first_above", "first_below"), ("lower", "upper")):
         bands[f"{name}_{edge}"][found[name] == found["first_dry"]] = np.nan
     return bands
@@ -77,26 +87,38 @@ def answers(
     is_ahead: np.ndarray,
     limits: Limits,
     variances: np.ndarray,
-) -> Iterator[Columns]:
-    """`variances` holds each row's unconstrained variance, and its whole one."""
+    pumps_stop: bool = False,
+) -> Iterator[dict[str, np.ndarray]]:
+    """`variances` holds each row's unconstrained variance, and its whole one.
+
+    `pumps_stop` says that pumps dry and stop in the reported forecast.
+    """
     times = np.unique(probes.time[probes.required :])
     rows = np.arange(probes.required, len(probes)).reshape(-1, len(times))
     rows = rows[is_ahead[rows].any(axis=1)]
     for part, members in in_parts(spread, rows) if spread else [(rows, None)]:
         own, ahead, blank = limits.take(part), is_ahead[part], np.full(len(part), np.nan)
-        found, dry = _both_ways(times, reported[part], own), np.isnan(reported[part]) & (times > 0)
+        curves = reported[part]
+        found, dry = _both_ways(times, curves, own), own.is_dry(curves)
         found["first_dry"] = np.where(dry.any(axis=-1), times[dry.argmax(axis=-1)], np.nan)
         found |= {"limit": own.upper[:, 0], "lower_limit": own.lower[:, 0]}
-        sure, possible = ((p & ahead).any(axis=-1) for p in own.passed(reported[part]))
-        verdict = np.select([~own.apply[:, 0], sure, possible], ["", PASSES, DRIES_FIRST], WITHIN)
-        measured, least, most = {}, blank, blank
+        sure, possible = ((passed & ahead).any(axis=-1) for passed in own.passed(curves))
+        verdict = np.select(
+            [~own.apply[:, 0], sure, possible],
+            ["", PASSES, DRIES_FIRST],
+            PUMP_STOPS if pumps_stop else WITHIN,
+        )
+        measured, least, most, found["chance_dry"] = {}, blank, blank, blank
         if spread and members is not None:
-            measured = _both_ways(times, members[~spread.failed], own)
+            measured = _both_ways(times, in_bands(spread, members), own)
+            sure, possible = ((passed & ahead).any(axis=-1) for passed in own.passed(members))
             least, most = (
-                np.where(np.isin(verdict, (PASSES, WITHIN)), (p & ahead).any(-1).mean(0), np.nan)
-                for p in own.passed(members, spread.failed)
+                np.where(np.isin(verdict, (PASSES, WITHIN)), chance, np.nan)
+                for chance in chance_range(sure, possible, spread.failed, spread.stopped)
             )
-        found |= _banded(found, measured)
+            dries = (own.is_dry(members) & ahead).any(axis=-1) & ~spread.failed[:, None]
+            found["chance_dry"] = dries.mean(axis=0)
+        found |= _banded(found, measured, np.isnan(curves).any(axis=-1))
         found |= {"chance": quotable(least, most), "chance_lower": least, "chance_upper": most}
         loose, whole = (variances[:, part] * ahead).sum(axis=-1)
         found["unconstrained"] = np.divide(loose, whole, out=blank.copy(), where=whole > 0)

@@ -1,8 +1,9 @@
 """A study's bands, answers, sloppiness and data worth, gathered for the results folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,15 +20,15 @@ from gwcv.simulators.protocol import needed_run
 from gwcv.site.engine import Engine
 from gwcv.spreadsheet import Columns
 from gwcv.uncertainty import mcmc
-from gwcv.uncertainty.answers import answers
 from gwcv.uncertainty.ensemble import ensemble
-from gwcv.uncertainty.limits import DryRange, Limits
+from gwcv.uncertainty.judging import Judge
 from gwcv.uncertainty.linear import Linearisation
 from gwcv.uncertainty.posterior import DETAIL_SPREADS
 from gwcv.uncertainty.sloppiness import Sloppiness
 from gwcv.uncertainty.spread import SampledSpread, Spread, band, chance_of_passing
 from gwcv.uncertainty.worth import Worth, variances
 
+Result = TypeVar("Result")
 # A new well is valued as this many readings at the time of the last sample.
 _NEW_READINGS = 4
 
@@ -58,6 +59,7 @@ def assess(
             "method": settings.method,
             "members": 0,
             "failed_members": {},
+            "stopped_members": {},
             "detail_spread": None,
             "surface": None,
         }
@@ -65,9 +67,8 @@ def assess(
     _add_sloppiness(found, engine, comparison)
     if settings.method == "none":
         for name, course in outlook.courses.items():
-            found.answers += _answers(
-                engine, outlook, name, None, np.zeros((2, len(course.probes)))
-            )
+            unknown = np.zeros((2, len(course.probes)))
+            found.answers += _judge(engine, outlook, name).answers(None, unknown)
         return found
     workshop.progress.stage("Finding the bands")
     linear = Linearisation(engine, comparison, outlook.base, workshop)
@@ -121,20 +122,8 @@ def _add_members(
         found.summary |= {"detail_spread": None, "noise_factor": np.median(chain.noise_factors)}
 
 
-def _dry_range(engine: Engine, outlook: Outlook, name: str) -> DryRange:
-    site, probes = engine.site, outlook.courses[name].probes
-    level, reference = site.wells.dry_levels(site.grid), outlook.drying[name].reference_head
-    return DryRange.of(probes.variable, level[probes.well], reference[probes.well])
-
-
-def _answers(
-    engine: Engine, outlook: Outlook, name: str, spread: Spread | None, variance: np.ndarray
-) -> Iterator[Columns]:
-    site, course = engine.site, outlook.courses[name]
-    probes, reported = course.probes, course.forecast.reported
-    limits = Limits.of(site.study, probes.variable, _dry_range(engine, outlook, name))
-    for part in answers(probes, reported, spread, site.is_ahead(probes), limits, variance):
-        yield {"scenario": np.full(len(part["well"]), name), **part}
+def _judge(engine: Engine, outlook: Outlook, name: str) -> Judge:
+    return Judge(engine.site, name, outlook.courses[name], outlook.drying[name])
 
 
 @dataclass(frozen=True)
@@ -143,57 +132,62 @@ class _Bands:
     linear: Linearisation
     members: Sequence[Properties]
     workshop: Workshop
+    _stopped: dict[str, np.ndarray] = field(default_factory=dict)
 
     def _slopes(self, course: Course) -> np.ndarray:
         anchor = course.forecast.by_entry[self.linear.comparison.chosen]
         return self.linear.slopes(course.simulator, anchor)
 
-    def _spread(self, course: Course, slopes: np.ndarray | None = None) -> Spread:
-        if not self.members:
-            slopes = self._slopes(course) if slopes is None else slopes
-            return self.linear.spread(course.probes, course.forecast, slopes)
-        rows, progress = np.arange(len(course.probes)), self.workshop.progress
+    def _for_each_member(self, run: Callable[[Properties], Result]) -> list[Result]:
+        progress = self.workshop.progress
 
-        def run(member: Properties) -> np.ndarray | RunError:
+        def counted(member: Properties) -> Result:
             progress.model_runs(1)
-            return course.simulator.run([member], rows)[0]
+            return run(member)
 
         progress.stage("Running the members", len(self.members))
-        jobs = {n: Job(partial(run, member)) for n, member in enumerate(self.members)}
+        jobs = {n: Job(partial(counted, member)) for n, member in enumerate(self.members)}
         done = run_graph(jobs, self.workshop.jobs, progress)
+        return [done[n] for n in jobs]
+
+    def _spread(self, judge: Judge, slopes: np.ndarray | None = None) -> Spread:
+        course = judge.course
+        if not self.members:
+            return self.linear.spread(judge, self._slopes(course) if slopes is None else slopes)
         # The members whose fit failed have no run, but they count all the same.
-        count = self.engine.site.study.uncertainty.members
+        rows, count = np.arange(len(course.probes)), self.engine.site.study.uncertainty.members
         values, failed = np.full((count, len(rows)), np.nan), np.ones(count, bool)
-        for n, outcome in done.items():
+        runs = self._for_each_member(lambda member: course.simulator.run([member], rows)[0])
+        for n, outcome in enumerate(runs):
             if not isinstance(outcome, RunError):
                 values[n], failed[n] = outcome, False
-        return SampledSpread(values, failed)
+        if judge.name not in self._stopped:
+            stops = self._for_each_member(judge.drying.pumps_stop_under)
+            self._stopped[judge.name] = np.pad(stops, (0, count - len(stops)))
+        return SampledSpread(values, failed, self._stopped[judge.name] & ~failed)
 
     def add_to(self, found: Assessment, outlook: Outlook) -> Worth:
         site, linear = self.engine.site, self.linear
-        base = self._spread(outlook.courses[""], linear.base_slopes)
+        base = self._spread(_judge(self.engine, outlook, ""), linear.base_slopes)
         found.summary["members"] = len(base)
         concerns = []
         for scenario in (None, *site.scenarios):
             name = scenario.name if scenario else ""
-            course, slopes, spread = outlook.courses[name], linear.base_slopes, base
+            judge, slopes, spread = _judge(self.engine, outlook, name), linear.base_slopes, base
             if scenario:
-                slopes = self._slopes(course)
-                spread = self._spread(course, slopes)
-            probes, reported = course.probes, course.forecast.reported
+                slopes = self._slopes(judge.course)
+                spread = self._spread(judge, slopes)
+            probes, reported = judge.course.probes, judge.course.forecast.reported
             rows, ahead = np.arange(probes.required, len(probes)), site.is_ahead(probes)
-            dry = _dry_range(self.engine, outlook, name)
-            if spread.failed.any():
-                found.summary["failed_members"][name] = int(spread.failed.sum())
-            found.bands[name] = dict(
-                zip(("lower", "upper"), band(spread, reported, rows, dry), strict=True)
-            )
-            found.answers += _answers(
-                self.engine, outlook, name, spread, variances(linear.posterior, slopes)
-            )
+            for key, marked in (("failed", spread.failed), ("stopped", spread.stopped)):
+                if marked.any():
+                    found.summary[f"{key}_members"][name] = int(marked.sum())
+            edges = band(spread, reported, rows, judge.limits.if_dry)
+            found.bands[name] = dict(zip(("lower", "upper"), edges, strict=True))
+            found.answers += judge.answers(spread, variances(linear.posterior, slopes))
             if scenario:
                 change = scenario.change(reported, outlook.base.reported)
-                dry = dry.less(outlook.base.reported[scenario.base_rows])
+                dry = judge.limits.if_dry.less(outlook.base.reported[scenario.base_rows])
                 edges = band(spread.less(base, scenario.base_rows), change, rows, dry)
                 found.bands[name] |= dict(zip(("change_lower", "change_upper"), edges, strict=True))
                 slopes = slopes - linear.base_slopes[scenario.base_rows]
@@ -203,14 +197,12 @@ class _Bands:
 
     def chance_maps(self, outlook: Outlook) -> Iterator[Field]:
         site = self.engine.site
+        limited = {*site.study.limits, *site.study.lower_limits}
         for name, course in outlook.mapped.items():
-            probes, limited = course.probes, {*site.study.limits, *site.study.lower_limits}
-            bottom = site.grid.bottom.flat[probes.well]
-            dry = DryRange.of(probes.variable, bottom, np.full(len(probes), np.nan))
-            limits = Limits.of(site.study, probes.variable, dry)
-            if limits.apply.any():
-                chance = chance_of_passing(self._spread(course), limits)
-                maps = as_fields(site, name, "chance", probes, chance)
+            judge = Judge(site, name, course, outlook.drying[name], mapped=True)
+            if judge.limits.apply.any():
+                chance = chance_of_passing(self._spread(judge), judge.limits)
+                maps = as_fields(site, name, "chance", course.probes, chance)
                 yield from (one for one in maps if one.variable in limited)
 
 

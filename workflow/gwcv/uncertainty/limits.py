@@ -1,17 +1,20 @@
-"""Whether values pass their limits, when some wells are dry and some members have failed.
+"""Whether values pass their limits, when wells dry, pumps stop and members fail.
 
 A dry well has no value, but it has a range: its level has fallen at least to the bottom of its
-screen. A member whose run failed could have any value.
+screen. A model whose pumps have stopped understates their effect, so it cannot show that a limit
+is kept. A member whose run failed could have any value.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from gwcv.study.schema import Study
 
-PASSES, WITHIN, DRIES_FIRST = "passes", "within", "dries before the limit"
+PASSES, WITHIN = "passes", "within"
+DRIES_FIRST, PUMP_STOPS = "dries before the limit", "unknown, as a pump stops"
+NO_REFERENCE = "dry at the reference time"
 # A chance is quoted only if the undecided members could move it by no more than it is rounded to.
 _MOST_UNDECIDED = 0.01
 
@@ -26,54 +29,70 @@ class DryRange:
     @classmethod
     def of(cls, variable: np.ndarray, level: np.ndarray, reference: np.ndarray) -> "DryRange":
         """By row: `level` is where the well dries, and drawdown is measured from `reference`."""
-        most = np.select(
-            [variable == "head", variable == "head_change"], [level, level - reference], np.nan
-        )
+        falling = [variable == "head", variable == "head_change"]
+        most = np.select(falling, [level, level - reference], np.nan)
         least = np.where(variable == "drawdown", reference - level, np.nan)
-        return cls(
-            np.where(np.isnan(least), -np.inf, least), np.where(np.isnan(most), np.inf, most)
-        )
+        return cls(np.fmax(least, -np.inf), np.fmin(most, np.inf))
+
+    def take(self, rows: np.ndarray) -> "DryRange":
+        return DryRange(self.least[rows], self.most[rows])
 
     def less(self, base: np.ndarray) -> "DryRange":
         """The range of a change from these values. Where they are NaN, nothing is known."""
         return DryRange(np.fmax(self.least - base, -np.inf), np.fmin(self.most - base, np.inf))
 
+    def reached(self, values: np.ndarray) -> np.ndarray:
+        """Which values have fallen past the level at which their well dries."""
+        return (np.isfinite(self.least) & (values > self.least)) | (
+            np.isfinite(self.most) & (values < self.most)
+        )
+
 
 @dataclass(frozen=True)
 class Limits:
-    """Each row's upper and lower limit, NaN where it has none, and its range when dry."""
+    """Each row's upper and lower limit, NaN where it has none, and its range when dry.
+
+    Where a row `has_screen`, its well is dry throughout that range, even if its cell is wet.
+    """
 
     upper: np.ndarray
     lower: np.ndarray
-    least_if_dry: np.ndarray
-    most_if_dry: np.ndarray
+    if_dry: DryRange
+    has_screen: np.ndarray
 
     @classmethod
-    def of(cls, study: Study, variable: np.ndarray, dry: DryRange) -> "Limits":
+    def of(
+        cls, study: Study, variable: np.ndarray, if_dry: DryRange, has_screen: np.ndarray
+    ) -> "Limits":
         upper, lower = (_by_row(own, variable) for own in (study.limits, study.lower_limits))
-        return cls(upper, lower, dry.least, dry.most)
+        return cls(upper, lower, if_dry, has_screen)
 
     def take(self, rows: np.ndarray) -> "Limits":
-        return Limits(*(getattr(self, part.name)[rows] for part in fields(self)))
+        return Limits(
+            self.upper[rows], self.lower[rows], self.if_dry.take(rows), self.has_screen[rows]
+        )
 
     @property
     def apply(self) -> np.ndarray:
         return ~(np.isnan(self.upper) & np.isnan(self.lower))
 
-    def ranges(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the most that each value can be."""
-        dry = np.isnan(values)
-        return np.where(dry, self.least_if_dry, values), np.where(dry, self.most_if_dry, values)
+    def is_dry(self, values: np.ndarray) -> np.ndarray:
+        if not self.has_screen.any():
+            return np.isnan(values)
+        return np.isnan(values) | (self.has_screen & self.if_dry.reached(values))
 
-    def passed(
-        self, values: np.ndarray, failed: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Which values are sure to pass a limit, and which might. Members are on the first axis."""
-        least, most = self.ranges(values)
-        if failed is not None:
-            least[failed], most[failed] = -np.inf, np.inf
+    def ranges(self, values: np.ndarray, dry: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each value can be, if those marked are dry."""
+        if not dry.any():
+            return values, values
+        return np.where(dry, self.if_dry.least, values), np.where(dry, self.if_dry.most, values)
+
+    def passed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which values are sure to pass a limit, and which might."""
+        least, most = self.ranges(values, np.isnan(values))
         sure = (least > self.upper) | (most < self.lower)
-        return sure, (most > self.upper) | (least < self.lower)
+        least, most = self.ranges(values, self.is_dry(values))
+        return sure, sure | (most > self.upper) | (least < self.lower)
 
 
 def _by_row(limits: Mapping[str, float], variable: np.ndarray) -> np.ndarray:
@@ -81,6 +100,13 @@ def _by_row(limits: Mapping[str, float], variable: np.ndarray) -> np.ndarray:
     for name, limit in limits.items():
         found[variable == name] = limit
     return found
+
+
+def chance_range(
+    sure: np.ndarray, possible: np.ndarray, failed: np.ndarray, stopped: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the most that a chance can be. The first two are [member, row]."""
+    return (sure & ~failed[:, None]).mean(0), (possible | (failed | stopped)[:, None]).mean(0)
 
 
 def quotable(least: np.ndarray, most: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ from gwcv.calibrators.response import Response
 from gwcv.comparison.contest import Workshop
 from gwcv.comparison.scores import Comparison
 from gwcv.forecast.blending import Forecast
-from gwcv.monitoring.probes import Probes
 from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
 from gwcv.uncertainty.detail import Detail
+from gwcv.uncertainty.judging import Judge
 from gwcv.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined, final_misfit
 from gwcv.uncertainty.spread import LinearSpread
 
@@ -68,16 +68,20 @@ class Linearisation:
         departures = generator.permutation(self.posterior.departures(MEMBERS, generator))
         return departures * (1 if self._plain else _WIDENING)
 
-    def spread(self, probes: Probes, forecast: Forecast, slopes: np.ndarray) -> LinearSpread:
+    def spread(self, judge: Judge, slopes: np.ndarray) -> LinearSpread:
+        probes, forecast = judge.course.probes, judge.course.forecast
         entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]
         entries = [self.comparison.chosen] if self._plain else entries
         forecasts = np.array([forecast.by_entry[n] for n in entries])
         picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
         # The samples are left out of each variable's scale, since a scenario has none.
         variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
-        failed = np.isin(entries, list(forecast.failed))[picks]
+        failed, stopped = (
+            np.isin(entries, list(own))[picks] for own in (forecast.failed, judge.drying.stopped)
+        )
+        members = picks, self._departures, failed, stopped
         return LinearSpread(
-            variable, forecasts, anchor, slopes, picks, self._departures, failed, not self._plain
+            variable, forecasts, anchor, slopes, *members, judge.dry_cell_range, not self._plain
         )
 
 

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from gwcv.study.variables import dimension
-from gwcv.uncertainty.limits import DryRange, Limits, quotable
+from gwcv.uncertainty.limits import DryRange, Limits, chance_range, quotable
 
 BAND = (0.05, 0.95)
 # Values spread in proportion to their size, down to this share of the variable's largest.
@@ -25,6 +25,10 @@ class Spread(Protocol):
     def failed(self) -> np.ndarray:
         """Which members could not be run."""
 
+    @property
+    def stopped(self) -> np.ndarray:
+        """In which members pumps dry and stop."""
+
     def at(self, rows: np.ndarray) -> np.ndarray:
         """[member, row], NaN where the well is dry or the member failed."""
 
@@ -36,6 +40,7 @@ class Spread(Protocol):
 class SampledSpread:
     values: np.ndarray
     failed: np.ndarray
+    stopped: np.ndarray
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,14 +49,16 @@ class SampledSpread:
         return self.values[:, rows]
 
     def less(self, base: "SampledSpread", rows: np.ndarray) -> "SampledSpread":
-        return SampledSpread(self.values - base.values[:, rows], self.failed | base.failed)
+        change = self.values - base.values[:, rows]
+        return SampledSpread(change, self.failed | base.failed, self.stopped | base.stopped)
 
 
 @dataclass(frozen=True)
 class LinearSpread:
     """A member is one candidate's forecast, moved along the `slopes` found at `anchor`.
 
-    If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear.
+    If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear. A member that
+    moves into the range of a `dry_cell` is dry.
     """
 
     variable: np.ndarray
@@ -61,6 +68,8 @@ class LinearSpread:
     picks: np.ndarray
     departures: np.ndarray
     failed: np.ndarray
+    stopped: np.ndarray
+    dry_cell: DryRange | None
     curved: bool = True
     is_change: bool = False
 
@@ -86,7 +95,10 @@ class LinearSpread:
         anchor = np.nan_to_num(self.anchor[rows])
         moves = self.departures @ self.slopes[rows].T / np.hypot(knee, anchor)
         centres = np.arcsinh(self.forecasts[:, rows] / knee)[self.picks]
-        return np.maximum(knee * np.sinh(centres + np.clip(moves, -10, 10)), floor)
+        values = np.maximum(knee * np.sinh(centres + np.clip(moves, -10, 10)), floor)
+        if self.dry_cell:
+            values[self.dry_cell.take(rows).reached(values)] = np.nan
+        return values
 
     def less(self, base: "LinearSpread", rows: np.ndarray) -> "LinearSpread":
         return replace(
@@ -95,6 +107,8 @@ class LinearSpread:
             anchor=self.anchor - base.anchor[rows],
             slopes=self.slopes - base.slopes[rows],
             failed=self.failed | base.failed,
+            stopped=self.stopped | base.stopped,
+            dry_cell=None,
             is_change=True,
         )
 
@@ -104,6 +118,17 @@ def in_parts(spread: Spread, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.
     for part in np.array_split(rows, rows.size * len(spread) // _VALUES_AT_ONCE + 1):
         if len(part):
             yield part, spread.at(part.ravel()).reshape(len(spread), *part.shape)
+
+
+def in_bands(spread: Spread, values: np.ndarray) -> np.ndarray:
+    """The values of the members that make the bands: those that ran, and whose pumps kept going.
+
+    Where the pumps stop in most, the reported forecast is one of that kind, and they all count.
+    """
+    counted = ~spread.failed
+    if (spread.stopped & counted).sum() < counted.sum() / 2:
+        counted = counted & ~spread.stopped
+    return values if counted.all() else values[counted]
 
 
 def quantiles(values: np.ndarray) -> np.ndarray:
@@ -120,12 +145,11 @@ def band(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The band at these rows, which always takes in the reported value. Other rows are NaN.
 
-    A member whose well is dry counts as having fallen at least as far as any other. Members that
-    failed are left out.
+    A member whose well is dry counts as having fallen at least as far as any other.
     """
     found = np.full((2, len(reported)), np.nan)
     for part, values in in_parts(spread, rows):
-        values = values[~spread.failed] if spread.failed.any() else values
+        values = in_bands(spread, values)
         if (is_dry := np.isnan(values)).any():
             least, most = dry.least[part], dry.most[part]
             highest = np.fmax(np.fmax.reduce(values, initial=np.nan), least)
@@ -140,6 +164,6 @@ def chance_of_passing(spread: Spread, limits: Limits) -> np.ndarray:
     """For each row. It is NaN where there is no limit, or dry or failed members leave it open."""
     found = np.full(len(limits.upper), np.nan)
     for part, values in in_parts(spread, np.flatnonzero(limits.apply)):
-        sure, possible = limits.take(part).passed(values, spread.failed)
-        found[part] = quotable(sure.mean(axis=0), possible.mean(axis=0))
+        sure, possible = limits.take(part).passed(values)
+        found[part] = quotable(*chance_range(sure, possible, spread.failed, spread.stopped))
     return found

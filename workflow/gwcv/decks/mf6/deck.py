@@ -132,6 +132,10 @@ class Mf6Deck:
         return found
 
     @cached_property
+    def can_dry(self) -> np.ndarray:
+        return materials.convertible(self.flow, self.grid).reshape(self.grid.shape)
+
+    @cached_property
     def source_cells(self) -> np.ndarray:
         found = np.zeros(self.grid.shape, bool)
         for part in (part for source in self.sources.values() for part in source.parts):
