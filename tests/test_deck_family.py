@@ -132,8 +132,9 @@ def test_a_dry_cell_is_never_a_number(tmp_path, package):
     edit(tmp_path / "solute.btn", "     1E+30", "         0")
     deck = reopened(tmp_path)
     for variable in BOTH:
-        with pytest.raises(RunError, match="whose cell is dry"):
+        assert np.isnan(
             values_from(ProgramSimulator(deck, probes_at([1], **{variable: [50]})))
+        ).all()
 
 
 def test_mt3d_usgs_reports_between_save_times(tmp_path):

@@ -125,8 +125,8 @@ def test_recharge_may_start_after_the_first_period(tmp_path):
 def test_a_cell_dropped_for_having_no_conductivity_has_no_head(tmp_path):
     closed = "INTERNAL 1 (FREE) 0\n1 1 0\n1 1 1\n"
     deck = small_deck(tmp_path, lpf=f"0 -1e30 0\n{LAYERS}" + closed * 4)
-    (failure,) = ProgramSimulator(deck, probes_at([2], head=[1])).run([{}], np.arange(1))
-    assert "has no value for well W0" in str(failure)
+    closed, flowing = values_from(ProgramSimulator(deck, probes_at([2, 1], head=[1])))
+    assert np.isnan(closed) and np.isfinite(flowing)
 
 
 @real

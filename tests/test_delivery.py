@@ -193,6 +193,6 @@ def test_a_lack_of_memory_in_the_extras_still_says_that_the_results_are_complete
 def test_a_hand_over_whose_deck_no_longer_fits_says_so(site):
     run(site, site / "out", options={"report": True}, candidates=[{"zones": [1, 1]}])
     folder = site / "out" / "handover" / "pest"
-    build_deck(coarse_aquifer(grid={"cell": 150})).write(folder / "deck", {})
+    build_deck(coarse_aquifer(grid={"cell": 50})).write(folder / "deck", {})
     with pytest.raises(InputError, match="conductivity no longer matches"):
         forward_run(folder)

@@ -204,7 +204,7 @@ def test_a_damaged_list_is_named_and_its_remedy_works(out, text):
 def test_an_interrupted_run_keeps_its_fits_when_its_list_is_deleted(tmp_path):
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache" / "notes.npz").touch()
-    with pytest.raises(InputError, match="already holds cache"):
+    with pytest.raises(gwcv.InputError, match="already holds cache"):
         ResultsFolder(tmp_path, ["results"])
     (tmp_path / "cache" / f"{'5a' * 16}.npz").touch()
     assert ResultsFolder(tmp_path, ["results"]).path == tmp_path

@@ -41,7 +41,7 @@ def open_deck(study: Study, files: DeckFiles) -> Deck:
 
 
 def on_the_base_program(name: str, base: Deck, deck: Deck) -> Deck:
-    """A scenario must run on the base deck's MT3D, or their difference would pass for its effect."""
+    """A scenario must share the base deck's MT3D, or their difference would pass for its effect."""
     if not (isinstance(base, Mf2005Deck) and isinstance(deck, Mf2005Deck)):
         return deck
     if not (base.transport and deck.transport) or base.transport.program == deck.transport.program:
