@@ -61,7 +61,8 @@ class Drying:
     """What was found in one deck, and the means to check further models in the same way.
 
     `ahead` marks the watched steps of the forecast. `reference_head` is by well, and NaN where it
-    is unknown. `stopped` holds the entries whose pumps stop. `failure` says why nothing was found.
+    is unknown. `stopped` holds the entries whose pumps stop. `dry_at_reference` holds the wells that
+    are dry at the time from which drawdown is measured. `failure` says why nothing was found.
     """
 
     watch: SupplyWatch
@@ -72,13 +73,8 @@ class Drying:
     wells: list[DryWell] = field(default_factory=list)
     pumps: list[LostPumping] = field(default_factory=list)
     stopped: set[int] = field(default_factory=set)
+    dry_at_reference: list[int] = field(default_factory=list)
     failure: str = ""
-
-    @property
-    def dry_at_reference(self) -> np.ndarray:
-        """The wells that are dry at the time from which drawdown is measured."""
-        wells = self.watch.wells
-        return wells[np.isnan(self.reference_head[wells]) & (not self.failure)]
 
     def supply(self, values: np.ndarray, fitted: Properties) -> Supply:
         """Read a run at the watch's probes, given the base deck's properties."""
@@ -111,11 +107,14 @@ def find_drying(engine: Engine, blender: Blender, scenario: Scenario | None) -> 
     ahead[-1] = True
     simulator, unknown = engine.watching(watch.probes, scenario), np.full(len(site.wells.x), np.nan)
     found = Drying(watch, simulator, scenario, ahead, unknown)
+    if not future.deck.can_dry.any() and np.isnan(site.wells.screen_bottom).all():
+        return found
     try:
         forecast = blender.forecast(simulator, len(watch.probes), "the check for dry wells")
     except RunError as failure:
         return replace(found, failure=str(failure))
     found.reference_head[watch.wells] = forecast.reported[: len(watch.wells)]
+    found.dry_at_reference.extend(watch.wells[np.isnan(found.reference_head[watch.wells])].tolist())
     runs = {
         n: found.supply(values, blender.comparison.entries[n].properties)
         for n, values in forecast.by_entry.items()

@@ -142,7 +142,7 @@ def _may_dry_sentences(site: Site, outlook: Outlook, answers: Sequence[Columns])
 
 
 def _reference_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
-    wells = np.unique(np.concatenate([own.dry_at_reference for own in outlook.drying.values()]))
+    wells = sorted({well for own in outlook.drying.values() for well in own.dry_at_reference})
     if len(wells) and {"drawdown", "head_change"} & set(site.reported):
         names = joined(site.wells.names[wells].tolist())
         yield (

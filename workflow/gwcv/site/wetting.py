@@ -35,6 +35,8 @@ def wetter_factor(engine: Engine, candidate: Candidate, starting: np.ndarray) ->
     dry there, or if no factor helps.
     """
     site = engine.site
+    if not site.deck.can_dry.any():
+        return None
     until = site.samples.time.max()
     watch = SupplyWatch(site.deck, site.wells, until) if until else None
     pumps = engine.watching(watch.probes) if watch and len(watch.cells) else None
