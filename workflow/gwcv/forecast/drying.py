@@ -61,8 +61,8 @@ class Drying:
     """What was found in one deck, and the means to check further models in the same way.
 
     `ahead` marks the watched steps of the forecast. `reference_head` is by well, and NaN where it
-    is unknown. `stopped` holds the entries whose pumps stop. `dry_at_reference` holds the wells that
-    are dry at the time from which drawdown is measured. `failure` says why nothing was found.
+    is unknown. `stopped` holds the entries whose pumps stop. `dry_at_reference` holds the wells
+    that are dry at the time from which drawdown is measured. `failure` says why nothing was found.
     """
 
     watch: SupplyWatch
