@@ -11,12 +11,12 @@ from gwcv.candidates.blocks import Block, Candidate
 from gwcv.decks.grid import StructuredGrid
 from gwcv.decks.quantities import subject_of
 from gwcv.errors import RunError
-from gwcv.residuals import errors, known_mean
+from gwcv.residuals import errors, known_mean, known_rms
 from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import site_maps
 from gwcv.simulators.protocol import Differentiable
 from gwcv.site.engine import Engine, Options
-from gwcv.site.footprint import Footprint, spoken
+from gwcv.site.footprint import Footprint, bytes_in_words
 from gwcv.site.gauges import gauged
 from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
 from gwcv.site.reading import Site, read_site
@@ -82,7 +82,8 @@ def _findings(
         "Cost": [
             f"one run took {seconds:.2g} s",
             _cost(site, plan, engine, seconds, at_once),
-            f"about {spoken(peak)} of memory at the peak, with fits run {at_once} at a time",
+            f"about {bytes_in_words(peak)} of memory at the peak, "
+            f"with fits run {at_once} at a time",
         ],
     }
     return Findings({title: lines for title, lines in sections.items() if lines}, idle)
@@ -114,7 +115,7 @@ def _samples(site: Site, starting: np.ndarray) -> Iterator[str]:
         yield (
             f"  {values.min():.6g} to {values.max():.6g} {unit}".rstrip()
             + f"; the starting model's mean error is {known_mean(error):+.3g} and its RMS "
-            f"{known_mean(error**2) ** 0.5:.3g}"
+            f"{known_rms(error):.3g}"
         )
     if dry := dry_samples(site, starting):
         yield dry

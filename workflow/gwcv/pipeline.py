@@ -15,7 +15,8 @@ from gwcv.forecast.fields import map_times
 from gwcv.forecast.outlook import make_outlook
 from gwcv.results.columns import at_probes
 from gwcv.results.folder import ResultsFolder, finish_swap
-from gwcv.results.summary import Outcome, read_summary
+from gwcv.results.outcome import Outcome
+from gwcv.results.summary import read_summary
 from gwcv.results.swap import SetAside
 from gwcv.results.writing import write_results
 from gwcv.site.engine import Engine, Options

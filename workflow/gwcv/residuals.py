@@ -183,6 +183,11 @@ def known_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
     return float(np.average(values[known], weights=None if weights is None else weights[known]))
 
 
+def known_rms(values: np.ndarray) -> float:
+    """The root mean square of the values that are not NaN, or NaN if there are none."""
+    return float(known_mean(values**2) ** 0.5)
+
+
 def first_guess(values: np.ndarray, proportional: bool) -> Noise:
     """Weights for the preliminary fit whose residuals then give the noise."""
     scale = float(np.quantile(np.abs(values), 0.9) if proportional else np.std(values))

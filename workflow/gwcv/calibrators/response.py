@@ -81,12 +81,12 @@ class Response:
         A well that dries under the increment takes its slope from the other side.
         """
         jacobian, wet = np.zeros((len(rows), len(parameters))), ~np.isnan(values)
-        columns = np.arange(len(parameters))
-        for sides in (_SIDES, (-1,)):
-            for n, point, found in self.nudged(parameters, rows, columns, sides):
-                unknown = wet if sides is _SIDES else np.isnan(jacobian[:, n])
-                jacobian[unknown, n] = (found - values)[unknown] / (point[n] - parameters[n])
-            columns = np.flatnonzero(np.isnan(jacobian).any(axis=0))
+        for n, point, found in self.nudged(parameters, rows, np.arange(len(parameters))):
+            jacobian[wet, n] = (found - values)[wet] / (point[n] - parameters[n])
+        with_dry_rows = np.flatnonzero(np.isnan(jacobian).any(axis=0))
+        for n, point, found in self.nudged(parameters, rows, with_dry_rows, sides=(-1,)):
+            dried = np.isnan(jacobian[:, n])
+            jacobian[dried, n] = (found - values)[dried] / (point[n] - parameters[n])
         return np.nan_to_num(jacobian, copy=False)
 
     def increments(self, parameters: np.ndarray) -> np.ndarray:

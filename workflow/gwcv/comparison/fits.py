@@ -135,13 +135,14 @@ class Fitter:
     def fit(self, problem: Problem, r: int, step: str) -> Attempt:
         """Solve a problem whose model may be dry, at its start or at its answer."""
         candidate, factor = problem.rung.candidate, self.contest.wetter_factor
-        attempts = [self._past_dry_samples(problem, r, step)]
-        if factor and np.array_equal(problem.start, candidate.start):
-            wetter = replace(problem, start=scaled_start(candidate, factor))
-            attempts.append(self._past_dry_samples(wetter, r, f"{step} wetter"))
+        first = self._past_dry_samples(problem, r, step)
+        if not factor or not np.array_equal(problem.start, candidate.start):
+            return first
+        wetter = replace(problem, start=scaled_start(candidate, factor))
+        attempts = first, self._past_dry_samples(wetter, r, f"{step} wetter")
         fits = [attempt for attempt in attempts if isinstance(attempt, Fit)]
         fits.sort(key=partial(_objective, problem))
-        return reduce(_charged, fits) if fits else attempts[0]
+        return reduce(_charged, fits) if fits else first
 
     def _past_dry_samples(self, problem: Problem, r: int, step: str) -> Attempt:
         """Samples at which the model stays dry add a large constant to the loss, and a fit stops

@@ -10,7 +10,7 @@ from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
 from gwcv.comparison.fits import Fits, effective_size
 from gwcv.errors import RunError
-from gwcv.residuals import Misfit, errors, known_mean
+from gwcv.residuals import Misfit, errors, known_mean, known_rms
 from gwcv.selection import choice
 from gwcv.selection.criteria import criteria, r_squared
 
@@ -97,7 +97,7 @@ def agreement(
     return Agreement(
         float(losses.sum() / sum(misfit.shares.sum() for misfit in misfits)),
         {v: float(losses[mine].sum() / (losses.sum() or 1)) for v, mine in groups.items()},
-        {v: known_mean(error[mine] ** 2) ** 0.5 for v, mine in groups.items()},
+        {v: known_rms(error[mine]) for v, mine in groups.items()},
         {v: r_squared(error[mine], observed.value[rows[mine]]) for v, mine in groups.items()},
         losses,
     )

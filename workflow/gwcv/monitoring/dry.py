@@ -35,7 +35,7 @@ def with_dry_bounds(
         ledger.note(
             f"The wells table gives no screen for {', '.join(wells.names[guessed])}, so the bound "
             "there is the top of the well's lowest layer"
-            + ", or the lowest level measured before" * from_earlier_levels
+            + (", or the lowest level measured before" if from_earlier_levels else "")
             + ". Give the bottom of each screen for a better one."
         )
     return replace(samples, value=value)

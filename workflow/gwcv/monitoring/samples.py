@@ -30,6 +30,11 @@ class Samples:
     def __len__(self) -> int:
         return len(self.value)
 
+    @property
+    def recorded_dry(self) -> np.ndarray:
+        """Which samples are water levels that were recorded as "dry"."""
+        return np.asarray(self.censored & (self.variable == "head"))
+
     def take(self, rows: np.ndarray) -> "Samples":
         return Samples(*(getattr(self, part.name)[rows] for part in fields(self)))
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gwcv.report.cells import chance, counted
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import Variable, reported
-from gwcv.results.columns import curves_ahead
+from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.reading import Results
 from gwcv.uncertainty.limits import DRIES_FIRST, NO_REFERENCE, PASSES, PUMP_STOPS
 
@@ -55,13 +55,12 @@ def _with_band(variable: Variable, row: pd.Series, column: str = "value") -> str
 
 def _among_the_wet(rows: pd.DataFrame) -> str:
     """A dry well has no value, so an extreme among the others may not be the true extreme."""
-    return ", among the wells that hold water" * bool(rows["value"].isna().any())
+    return ", among the wells that hold water" if rows["value"].isna().any() else ""
 
 
 def _futures(results: Results, variable: Variable) -> pd.DataFrame:
     """The curves after the last sample. They are finer than the forecast, which may miss a peak."""
-    parts = results.curve.assign(scenario=""), results.scenario_curves
-    curves = variable.of(pd.concat([part for part in parts if len(part)], ignore_index=True))
+    curves = variable.of(all_curves(results.curve, results.scenario_curves))
     return curves[curves_ahead(curves, results.samples)]
 
 
@@ -105,7 +104,7 @@ def _against_the_limit(results: Results, variable: Variable) -> str:
         others = ", ".join(
             f'{count.get(s["name"], 0):,} under "{s["name"]}"' for s in results.summary["scenarios"]
         )
-        return f"{count.get('', 0):,}{out_of}" + f" ({others})" * bool(others)
+        return f"{count.get('', 0):,}{out_of}" + (f" ({others})" if others else "")
 
     def place(row: pd.Series) -> str:
         return f"{row['well']}" + f' under "{row["scenario"]}"' * bool(row["scenario"])

@@ -42,7 +42,7 @@ def lost_pumping(results: Results) -> Iterator[Table]:
     if not len(found := results.lost_pumping):
         return
     timeline, length = Timeline(results), results.summary["units"]["length"]
-    unit = f" ({length}³)" * bool(length)
+    unit = f" ({length}³)" if length else ""
     place = ("layer", "row", "column") if results.maps["structured"] else ("layer", "column")
     yield Table(
         "lost-pumping",

@@ -50,14 +50,14 @@ def by_candidate(results: Results) -> Iterator[Table]:
             own = variable.of(in_scenario(results.answers, "")).set_index("well")
             own = own[["peak", "peak_lower", "peak_upper"]].set_axis(_EDGES, axis="columns")
             own, what = own.sort_values("value", ascending=False), "at its peak"
+            # A candidate in which the well dries has no peak to show.
+            values = theirs.max().where(theirs.count() == theirs.size())
         else:
             curve = variable.of(results.curve)
             end = curve["time"].max()
             own = curve[curve["time"] == end].set_index("well").reindex(columns=_EDGES)
             what = Timeline(results).when(end)
-        # A candidate in which the well dries has no peak to show.
-        peaks = theirs.max().where(theirs.count() == theirs.size())
-        values = peaks if variable.peaks else theirs.last(skipna=False)
+            values = theirs.last(skipna=False)
         yield Table(
             f"by-candidate-{variable.slug}",
             f"{variable.label} {what}, by each candidate",

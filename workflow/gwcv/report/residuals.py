@@ -91,7 +91,8 @@ def plots(results: Results) -> Iterator[Plate]:
         for name, rows in kinds.items():
             for censored, own in rows.groupby("non_detect"):
                 style = drawing.sample_style("training" if name == "Fitted" else "test", censored)
-                layers.append((name + f", {variable.censored}" * censored, own, style))
+                label = f"{name}, {variable.censored}" if censored else name
+                layers.append((label, own, style))
         if not layers:
             continue
         key = [(name, drawing.line(**style)) for name, _, style in layers]

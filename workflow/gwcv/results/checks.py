@@ -10,8 +10,8 @@ from gwcv.decks.deck import Balance
 from gwcv.errors import RunError
 from gwcv.residuals import Misfit, stabilised
 from gwcv.results.grid_numbers import grid_numbers
+from gwcv.results.outcome import Outcome, has_transport
 from gwcv.results.statistics import patterns
-from gwcv.results.summary import Outcome, has_transport
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.reading import Site
 from gwcv.spreadsheet import Columns, from_records

@@ -20,6 +20,15 @@ def dates(calendar: Calendar, times: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(times), "", np.datetime_as_string(moments, "D" if whole_days else "s"))
 
 
+def all_curves(base: "pd.DataFrame", scenarios: "pd.DataFrame") -> "pd.DataFrame":
+    """Join the base forecast's curves, under a blank scenario name, to the scenarios' curves."""
+    # pandas is slow to import, and writing results does not need it.
+    import pandas as pd
+
+    parts = base.assign(scenario=""), scenarios
+    return pd.concat([part for part in parts if len(part)], ignore_index=True)
+
+
 def curves_ahead(curves: "pd.DataFrame", samples: "pd.DataFrame") -> "pd.Series":
     """Which rows of the scenarios' curves come after the last sample, or else at their end."""
     end = curves.groupby("scenario")["time"].transform("max")

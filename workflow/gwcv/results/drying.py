@@ -33,7 +33,7 @@ _MOST_PUMPS = 5
 _CONTRADICTED = 2
 
 
-def _news(events: dict[str, list[Event]]) -> Iterator[tuple[str, Event]]:
+def _distinct_events(events: dict[str, list[Event]]) -> Iterator[tuple[str, Event]]:
     """Each event with its scenario, but for those of a record that a scenario merely repeats."""
     for scenario, own in events.items():
         for event in own:
@@ -42,11 +42,11 @@ def _news(events: dict[str, list[Event]]) -> Iterator[tuple[str, Event]]:
 
 
 def _wells(outlook: Outlook) -> list[tuple[str, DryWell]]:
-    return list(_news({name: found.wells for name, found in outlook.drying.items()}))
+    return list(_distinct_events({name: found.wells for name, found in outlook.drying.items()}))
 
 
 def _pumps(outlook: Outlook) -> list[tuple[str, LostPumping]]:
-    return list(_news({name: found.pumps for name, found in outlook.drying.items()}))
+    return list(_distinct_events({name: found.pumps for name, found in outlook.drying.items()}))
 
 
 def _address(site: Site, cell: int) -> dict[str, int]:
@@ -98,13 +98,18 @@ def drying_cautions(
 
 def _where(scenario: str, during: str) -> str:
     if scenario:
-        return f'Under "{scenario}"' + ", during the record" * (during == RECORD)
+        return f'Under "{scenario}"' + (", during the record" if during == RECORD else "")
     return "During the record" if during == RECORD else "In the forecast"
 
 
+def _date_or_time(site: Site, time: float) -> str:
+    moment = site.calendar.spoken(time)
+    return moment if site.calendar.origin else f"time {moment}"
+
+
 def _when(site: Site, onset: Onset) -> str:
-    start, end = map(site.calendar.spoken, (onset.start, onset.end))
-    text = f"in period {onset.period} ({'time ' * (not site.calendar.origin)}{start} to {end})"
+    start, end = _date_or_time(site, onset.start), site.calendar.spoken(onset.end)
+    text = f"in period {onset.period} ({start} to {end})"
     if onset.weight < DRY_WEIGHT:
         text += f", in candidates that make up {max(onset.weight, 0.01):.0%} of the forecast"
     return text
@@ -162,7 +167,7 @@ def _pump_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
     for where, pumps in groups.items():
         pumps.sort(key=lambda lost: (-lost.undelivered, -lost.asked))
         for lost in pumps[:_MOST_PUMPS]:
-            yield f"{where}, {_what_befalls(site, lost)}."
+            yield f"{where}, {_lost_pumping_clause(site, lost)}."
         if rest := pumps[_MOST_PUMPS:]:
             total = _volume(site, sum(lost.undelivered for lost in rest))
             yield f"Another {len(rest):,} in lost_pumping.csv dry or fall short, by {total} in all."
@@ -178,7 +183,7 @@ def _volume(site: Site, value: float) -> str:
     return _amount(value, f"{length}³" if length else "")
 
 
-def _what_befalls(site: Site, lost: LostPumping) -> str:
+def _lost_pumping_clause(site: Site, lost: LostPumping) -> str:
     form = (
         "row {row}, column {column}" if isinstance(site.grid, StructuredGrid) else "cell {column}"
     )
@@ -195,8 +200,7 @@ def _what_befalls(site: Site, lost: LostPumping) -> str:
 
 def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:
     samples = site.samples
-    recorded_dry = samples.censored & (samples.variable == "head")
-    if len(wells := samples.well[np.isnan(chosen) & ~recorded_dry]):
+    if len(wells := samples.well[np.isnan(chosen) & ~samples.recorded_dry]):
         yield (
             f"The chosen model is dry at {joined(site.wells.names[np.unique(wells)].tolist())}, "
             f"where {len(wells):,} of the samples found water. They count against it in the "
@@ -208,11 +212,11 @@ def _dry_reading_sentences(site: Site, comparison: Comparison, chosen: np.ndarra
     """One wrong entry of "dry" can pull a whole calibration down, so it must be named."""
     samples, noise = site.samples, comparison.fits.noise[comparison.contest.final].get("head")
     margin = _CONTRADICTED * noise.absolute if noise else 0
-    rows = np.flatnonzero(samples.censored & (samples.variable == "head"))
+    rows = np.flatnonzero(samples.recorded_dry)
     rows = rows[chosen[rows] > samples.value[rows] + margin]
     readings = [
-        f"{site.wells.names[well]} (first at {'time ' * (not site.calendar.origin)}"
-        f"{site.calendar.spoken(samples.time[rows][samples.well[rows] == well].min())})"
+        f"{site.wells.names[well]} (first at "
+        f"{_date_or_time(site, samples.time[rows][samples.well[rows] == well].min())})"
         for well in np.unique(samples.well[rows])
     ]
     if readings:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcv.decks.deck import Balance
 from gwcv.results.columns import at_probes, dates
-from gwcv.results.summary import Outcome
+from gwcv.results.outcome import Outcome
 from gwcv.spreadsheet import Columns, from_records, stacked
 from gwcv.uncertainty.answers import TIMES
 

@@ -11,7 +11,7 @@ from gwcv.calibrators.protocol import Problem
 from gwcv.gis import write_layer
 from gwcv.residuals import Misfit
 from gwcv.results.contours import write_contours
-from gwcv.results.summary import Outcome
+from gwcv.results.outcome import Outcome
 from gwcv.simulators.nearest.simulator import GuidedSimulator
 
 

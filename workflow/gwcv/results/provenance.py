@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gwcv import __version__
-from gwcv.results.summary import Outcome
+from gwcv.results.outcome import Outcome
 from gwcv.simulators.executables import find_program
 from gwcv.spreadsheet import Columns, from_records
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwcv.residuals import errors
-from gwcv.results.summary import Outcome
+from gwcv.results.outcome import Outcome
 from gwcv.selection.criteria import r_squared
 from gwcv.spreadsheet import Columns, from_records
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gwcv.comparison.verdict import joined
-from gwcv.results.columns import curves_ahead
+from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.drying import DRY_WELL_COLUMNS, LOST_PUMPING_COLUMNS
 from gwcv.uncertainty.limits import DRIES_FIRST, PASSES, WITHIN
 
@@ -38,8 +38,7 @@ def upgraded_summary(summary: Mapping[str, Any], answers: pd.DataFrame) -> dict[
 
 def upgraded_answers(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """A well that dries counted as below its limit, so its chance is withdrawn."""
-    answers, parts = tables["answers"], [tables["curve"].assign(scenario="")]
-    curves = pd.concat(parts + [tables["scenario_curves"]] * bool(len(tables["scenario_curves"])))
+    answers, curves = tables["answers"], all_curves(tables["curve"], tables["scenario_curves"])
     keys = pd.MultiIndex.from_frame(answers[_KEYS].fillna(""))
     ahead, dry = curves_ahead(curves, tables["samples"]), curves["value"].isna()
     first_dry = curves[dry & (curves["time"] > 0)].groupby(_KEYS)["time"].min().reindex(keys)

@@ -12,9 +12,10 @@ from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
 from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
 from gwcv.results.maps import conductivity_maps, field_maps, site_maps
+from gwcv.results.outcome import Outcome
 from gwcv.results.provenance import input_table, version_table
 from gwcv.results.statistics import statistics_table
-from gwcv.results.summary import Outcome, summarise, write_summary
+from gwcv.results.summary import summarise, write_summary
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 
 

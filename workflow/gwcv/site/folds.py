@@ -34,8 +34,9 @@ class Splitter:
             return given
         visits = np.unique(np.column_stack([self.observed.site[rows], self.time[rows]]), axis=0)
         readings = np.unique(visits[:, 0], return_counts=True)[1]
-        order: list[Scheme] = ["rolling-origin", "leave-wells-out"]
-        return self._first_that_works(order[:: 1 if np.median(readings) >= 3 else -1], rows)
+        if np.median(readings) >= 3:
+            return self._first_that_works(["rolling-origin", "leave-wells-out"], rows)
+        return self._first_that_works(["leave-wells-out", "rolling-origin"], rows)
 
     def _first_that_works(self, schemes: list[Scheme], rows: np.ndarray) -> Scheme:
         def works(scheme: Scheme) -> bool:
@@ -89,7 +90,8 @@ class Splitter:
 
         Where the study gave the dates, heads and concentrations stay, so that it hears of this.
         """
-        variable, expected = self.observed.variable, ("head", "concentration") * self._dates_given
+        variable = self.observed.variable
+        expected = ("head", "concentration") if self._dates_given else ()
         alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *expected])
         train = fold.train if scheme in _BY_TIME else np.union1d(fold.train, fold.test[alone])
         return Fold(fold.name, train, fold.test[~alone]) if len(fold.train) else fold

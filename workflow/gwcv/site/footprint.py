@@ -24,8 +24,7 @@ _FLOW_SLOPES, _TRANSPORT_SLOPES = 16, 60
 _SAMPLING, _WRITING = 5, 60
 
 
-def spoken(size: float) -> str:
-    """A number of bytes in words."""
+def bytes_in_words(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 0.995e9 else f"{round(size / 1e6, -1):.0f} MB"
 
 
@@ -42,13 +41,13 @@ class Footprint:
         Raises InputError if the study cannot fit even with one at a time.
         """
         allowance, jobs = tightest_allowance(), self.engine.workplace.jobs
-        least = self._least + _LIBRARIES * allowance.on_addresses
+        least = self._least + (_LIBRARIES if allowance.on_addresses else 0)
         if least > allowance.room:
             largest = max(self.plan.rungs, key=lambda rung: rung.candidate.size).candidate
             raise InputError(
-                f"The study needs up to about {spoken(allowance.used + self._growth(1))} of "
-                f"memory, and at least {spoken(allowance.used + least)} even with one fit at "
-                f"a time, but {allowance.source} {spoken(allowance.limit)}. The "
+                f"The study needs up to about {bytes_in_words(allowance.used + self._growth(1))} "
+                f"of memory, and at least {bytes_in_words(allowance.used + least)} even with one "
+                f"fit at a time, but {allowance.source} {bytes_in_words(allowance.limit)}. The "
                 f'largest candidate, "{largest.name}", has {largest.size:,} parameters for '
                 f"{max(self._training_sizes):,} samples and {self.engine.site.grid.size:,} cells. "
                 "Give it fewer pilot points or zones, use fewer samples, or run with more memory."
@@ -57,8 +56,9 @@ class Footprint:
         notify = self.engine.workplace.progress.notify
         if (growth := self._growth(at_once)) > allowance.room:
             notify(
-                f"Memory may run out: the study may need {spoken(allowance.used + growth)} with "
-                f"fits run {at_once} at a time, and {allowance.source} {spoken(allowance.limit)}."
+                f"Memory may run out: the study may need {bytes_in_words(allowance.used + growth)} "
+                f"with fits run {at_once} at a time, and {allowance.source} "
+                f"{bytes_in_words(allowance.limit)}."
             )
         elif at_once < jobs:
             notify(f"To stay within memory, fits will run {at_once} at a time.")
@@ -97,8 +97,8 @@ class Footprint:
         held = max(self._training_sizes) * size
         if self.engine.calibrator.name == "builtin":
             # Each cell's directions are finished with before the step, and fill at least a page.
-            directions = self.engine.site.grid.active.sum() * min(size, 512) * self._is_builtin
-            held += max(_LEAST_SQUARES * size**2, int(directions))
+            cells = int(self.engine.site.grid.active.sum()) if self._is_builtin else 0
+            held += max(_LEAST_SQUARES * size**2, cells * min(size, 512))
         return _BYTES_A_NUMBER * max(self._kept, 0 if self._fits_elsewhere else held)
 
     def _fitting(self, at_once: int) -> float:

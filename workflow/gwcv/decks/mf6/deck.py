@@ -15,7 +15,7 @@ from gwcv.decks.mf6.boundaries import COLUMNS, Boundary
 from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
 from gwcv.decks.mf6.coupling import joined
 from gwcv.decks.mf6.files import SIMULATION, SimulationFiles
-from gwcv.decks.mf6.results import Results
+from gwcv.decks.mf6.results import RunOutput
 from gwcv.decks.mf6.saving import Saving
 from gwcv.decks.mf6.simulation import Model, Simulation
 from gwcv.decks.mf6.solver import tuned
@@ -208,10 +208,11 @@ class Mf6Deck:
 
     @cached_property
     def drying_level(self) -> np.ndarray:
-        return materials.drying_level(self.flow, self.grid)
+        """The head at or below which each cell is dry."""
+        return np.where(self.can_dry, self.grid.bottom, -np.inf).ravel()
 
     def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
-        return Results(Saving(self, requests), folder).series()
+        return RunOutput(Saving(self, requests), folder).series()
 
     def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
-        return Results(Saving(self, requests), folder).balance()
+        return RunOutput(Saving(self, requests), folder).balance()

@@ -56,11 +56,6 @@ def convertible(flow: Model, grid: Grid) -> np.ndarray:
     return kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
 
 
-def drying_level(flow: Model, grid: Grid) -> np.ndarray:
-    """The head at or below which each cell is dry."""
-    return np.where(convertible(flow, grid), grid.bottom.ravel(), -np.inf)
-
-
 class Conductivity:
     def __init__(self, package: Package, shape: tuple[int, ...]) -> None:
         self.shape, self.options = shape, package.options

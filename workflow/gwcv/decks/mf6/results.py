@@ -23,7 +23,9 @@ _NO_VALUE = 1e29
 _SPECIFIED = ("WEL6", "RCH6", "SRC6")
 
 
-class Results:
+class RunOutput:
+    """A reader of the files that one run of MODFLOW 6 left in `folder`."""
+
     def __init__(self, saving: Saving, folder: Path) -> None:
         self.saving, self.folder = saving, folder
         self.deck, self.requests = saving.deck, saving.requests

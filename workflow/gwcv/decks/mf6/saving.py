@@ -47,9 +47,7 @@ class Saving:
         # The heads tell where these are dry, since MODFLOW may give a dry cell a value.
         cells = {name: requests[name].cells for name in deck.observed if name in requests}
         cells |= {name: column.cells for name, column in self.columns.items()}
-        self.may_dry = {
-            n: at for n, at in cells.items() if np.isfinite(deck.drying_level[at]).any()
-        }
+        self.may_dry = {n: at for n, at in cells.items() if deck.can_dry.flat[at].any()}
         if self.may_dry:
             wanted = [self.steps[name] for name in ("head", *self.may_dry) if name in self.steps]
             self.steps["head"] = np.unique(np.concatenate([[0], *wanted]))

@@ -101,9 +101,9 @@ def of_flow(flow: Model, boundaries: Boundaries) -> dict[str, Stress]:
         # There the multiplier scales the head itself, so the column is not the level.
         whole = not (package.kind == "CHD6" and "AUXMULTNAME" in package.options)
         for kind, column in _OF_PACKAGES[package.kind].items():
-            found[f"{kind}:{package.name}"] = {"level": Level, "pumping": Pumping}.get(
-                kind, Stress
-            )([(boundaries[flow.name, package.name], column)], whole)
+            stress_type = {"level": Level, "pumping": Pumping}.get(kind, Stress)
+            columns = [(boundaries[flow.name, package.name], column)]
+            found[f"{kind}:{package.name}"] = stress_type(columns, whole)
     return found
 
 
