@@ -15,7 +15,10 @@ _NUMBERS_AT_ONCE = 2_000_000
 
 
 class Reduced:
-    """`jacobians` gives the Jacobian in parts, whose rows together match the residuals."""
+    """A least-squares problem that is rotated so that SciPy sees about one row per parameter.
+
+    `jacobians` gives the Jacobian in parts, whose rows together match the residuals.
+    """
 
     def __init__(
         self,
@@ -32,7 +35,7 @@ class Reduced:
         return rotated
 
     def jacobian(self, parameters: np.ndarray) -> np.ndarray:
-        """At the point whose residuals were asked for last, which is the order that SciPy uses."""
+        """Return the rotated Jacobian at the point whose residuals SciPy asked for last."""
         width, parts = len(parameters) + 1, self._jacobians(parameters)
         triangle, step = np.zeros((0, width)), max(_NUMBERS_AT_ONCE // width, 2 * width)
         by_part = np.split(self._latest, np.cumsum([len(part) for part in parts])[:-1])

@@ -76,7 +76,7 @@ class Response:
     def differences(
         self, parameters: np.ndarray, values: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
-        """A column whose runs all fail is zero, and so is a dry row.
+        """Find the Jacobian by finite differences. Dry rows and columns whose runs fail are zero.
 
         A well that dries under the increment takes its slope from the other side.
         """

@@ -133,7 +133,7 @@ class Fitter:
             return RunError(str(failure))
 
     def fit(self, problem: Problem, r: int, step: str) -> Attempt:
-        """Solve a problem whose model may be dry, at its start or at its answer."""
+        """Solve a problem. If its start is dry, try a wetter one too, and keep the better fit."""
         candidate, factor = problem.rung.candidate, self.contest.wetter_factor
         first = self._past_dry_samples(problem, r, step)
         if not factor or not np.array_equal(problem.start, candidate.start):
@@ -145,8 +145,10 @@ class Fitter:
         return reduce(_charged, fits) if fits else first
 
     def _past_dry_samples(self, problem: Problem, r: int, step: str) -> Attempt:
-        """Samples at which the model stays dry add a large constant to the loss, and a fit stops
-        once it gains only a small share of the loss. So it carries on without them.
+        """Solve a problem, then carry on without the samples at which the model stays dry.
+
+        Those samples add a large constant to the loss, and a fit stops once it gains only a small
+        share of the loss.
         """
         fit = self.solve(problem, r, step)
         if isinstance(fit, RunError) or problem.rung.stop_early:
@@ -264,7 +266,7 @@ def _preliminary(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
 
 
 def _objective(problem: Problem, fit: Fit) -> float:
-    """Fits that each found their own weight are compared by their misfit alone."""
+    """Return the misfit plus the penalty, or the misfit alone if the fit found its own weight."""
     misfit = problem.training.residuals(fit.training_values)
     penalty = problem.rung.penalty(problem.rung.weight).with_slopes(fit.parameters)[0]
     return float(misfit @ misfit + penalty @ penalty)

@@ -11,7 +11,7 @@ from gwcv.study.variables import spoken
 
 
 def joined(names: list[str]) -> str:
-    """As a list is written in a sentence: A, B and C."""
+    """Write names as a list in a sentence, such as "A, B and C"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

@@ -122,7 +122,7 @@ def read_volumes(
 
 
 def _budget_start(text: str, periods: Sequence[Period], period: int, step: int) -> int:
-    """The text's end if there is no such budget.
+    """Find where a step's budget starts in the listing, or the listing's end if it has none.
 
     A number too long for its field is printed as stars. Every period ends with a budget, so the
     periods can still be counted, and the step that was asked for is the first in its period.

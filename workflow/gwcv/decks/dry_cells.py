@@ -13,9 +13,10 @@ _DROPPED_HEAD = 888.88
 
 
 class DryCells:
-    """MODFLOW marks a dry cell with HDRY, and an inactive or cut-off cell with HNOFLO.
+    """The rules that tell which cells of a MODFLOW-2005 or MODFLOW-NWT run are dry.
 
-    A marker that could also be a true head is replaced in the copy, by `edits`.
+    MODFLOW marks a dry cell with HDRY, and an inactive or cut-off cell with HNOFLO. A marker that
+    could also be a true head is replaced in the copy, by `edits`.
     """
 
     def __init__(
@@ -54,7 +55,10 @@ class DryCells:
         return np.vstack([np.where(self._layout.fixed_head.flat[cells], heads[0], start), heads])
 
     def only_where_wet(self, plume: Series, cells: np.ndarray, dry: np.ndarray) -> Series:
-        """`dry` is [time, cell], from the heads of the flow step in which each time lies."""
+        """Put NaN in place of the concentrations of dry cells.
+
+        `dry` is [time, cell], from the heads of the flow step in which each time lies.
+        """
         if not self._layout.periods[0].steady:
             dry = np.where(plume.times[:, None] == 0, self._start_dry(cells), dry)
         flowing = self._layout.grid.active.flat[cells] | self._layers.rewets

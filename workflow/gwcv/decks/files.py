@@ -68,13 +68,16 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 def _comparable(name: str) -> str:
-    """Archives and macOS can each store an accented name in other bytes than the deck uses."""
+    """Reduce a file name to a form that is the same however its accents and case are stored.
+
+    Archives and macOS can each store an accented name in other bytes than the deck uses.
+    """
     stored = name.encode("utf-8", "surrogateescape").decode("latin-1")
     return unicodedata.normalize("NFC", spelled(stored)).lower()
 
 
 def as_text(content: bytes) -> str:
-    """One character for each byte, without the mark that Notepad may put first."""
+    """Decode a file to one character for each byte, without the mark that Notepad may put first."""
     return content.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
 
@@ -110,7 +113,10 @@ def _listed(path: Path) -> tuple[list[Entry], str]:
 
 
 def _listing_first(entries: list[Entry]) -> list[Entry]:
-    """MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs do not."""
+    """Put one LIST entry first, and make it from the GLOBAL entry if there is no other.
+
+    MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs do not.
+    """
     listings = [entry for kind in ("LIST", "GLOBAL") for entry in entries if entry.kind == kind]
     others = [entry for entry in entries if entry not in listings]
     return [replace(entry, kind="LIST") for entry in listings[:1]] + others

@@ -64,7 +64,7 @@ class Discretisation:
         return self.last_period_span, self._period_line(steps)
 
     def with_added_period(self, steps: np.ndarray) -> list[Edit]:
-        """It is steady if the last period is."""
+        """Return the edits that add a period of these steps, steady if the last period is."""
         lines = self._period_line(self.periods[-1].steps) + self._period_line(steps)
         return [self._counting(len(self.periods) + 1), (self.last_period_span, lines)]
 

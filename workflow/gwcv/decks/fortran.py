@@ -39,7 +39,7 @@ def words(line: str) -> list[str]:
 
 
 def capitals(word: str) -> str:
-    """Only plain letters change, as in the programs. An accented capital may not fit in a byte."""
+    """Put plain letters in capitals, as the programs do. An accented capital may not fit a byte."""
     return word.encode("latin-1").upper().decode("latin-1")
 
 
@@ -198,7 +198,7 @@ class Cursor:
         return np.array(self.numbers(fields, len(fields)))
 
     def free_array(self, count: int) -> np.ndarray:
-        """The same, but quicker, and with NaN allowed, as FloPy writes it for inactive cells."""
+        """Read free-format numbers quickly. FloPy writes NaN for inactive cells, so it passes."""
         fields = self._free_fields(count)
         try:
             return np.array(fields, dtype=float)
@@ -219,7 +219,7 @@ class Cursor:
         return fields[: max(count, 0)]
 
     def count(self, value: float, things: str, least: int = 0, most: int | None = None) -> int:
-        """A count that has just been read, if it is possible."""
+        """Return a count that has just been read, or raise an error if it is out of range."""
         if value < least or (most is not None and value > most):
             limits = f"at least {least}" if most is None else f"from {least} to {most:,}"
             raise self.error(f"the number of {things} is {value:.10g}, but must be {limits}")

@@ -37,7 +37,7 @@ class Placement:
     pinned_y: float = 0.0
 
     def rescaled(self, scale: float) -> "Placement":
-        """At another scale, with the stated corner where it was."""
+        """Return this placement at another scale, with the stated corner where it was."""
         x, y = self.to_map(np.array([0, self.pinned_y])).tolist()
         x, y = Placement(x, y, self.rotation, scale).to_map(np.array([0, -self.pinned_y])).tolist()
         return replace(self, x=x, y=y, scale=scale)

@@ -86,14 +86,21 @@ def _falls_short(periods: Sequence[Period], until: float) -> bool:
 
 
 def _can_continue(periods: Sequence[Period], until: float, most: int) -> bool:
-    """DIS has one multiplier for a period, so steps that shrink cannot be followed by others."""
+    """Tell whether the last period can reach `until` by taking more steps of its own.
+
+    DIS has one multiplier for a period, so steps that shrink cannot be followed by others.
+    """
     steps = periods[-1].steps
     shrinks = len(steps) > 1 and steps[-1] < steps[-2] * (1 - 1e-9)
     return not shrinks and len(steps) + steps_to(periods, until) <= most
 
 
 def _added_steps(periods: Sequence[Period], until: float) -> np.ndarray:
-    """As long as the last period's longest, or the least multiple of it that MT3DMS can hold."""
+    """Return the equal steps of a period that is added to reach `until`.
+
+    Each is as long as the last period's longest step, or the least multiple of that which keeps
+    their number within MT3DMS's limit.
+    """
     shortfall = until - period_ends(periods)[-1]
     step = periods[-1].steps.max() or shortfall
     step *= np.ceil(shortfall / step / _MOST_MT3DMS_STEPS)

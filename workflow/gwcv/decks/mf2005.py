@@ -212,7 +212,7 @@ class Mf2005Deck:
         return Mf2005Deck(patched(self.texts, edits), self.entries)
 
     def with_transport_program(self, program: str) -> "Mf2005Deck":
-        """`program` is "mt3dms" or "mt3d-usgs"."""
+        """Return a copy of the deck whose transport runs on "mt3dms" or "mt3d-usgs"."""
         assert self.transport
         name = self.name_files[1]
         comments = transport_programs.naming(program, self.transport, name, self.texts[name])
@@ -284,7 +284,10 @@ class Mf2005Deck:
         return DryCells(self.layout, self.layers, self.boundaries)
 
     def _saving(self, requests: Mapping[str, Request]) -> FlowSaving:
-        """MT3D can keep a concentration in a dry cell, so only the heads show which are dry."""
+        """Plan the flow output to save, including the heads that show where the plume is dry.
+
+        MT3D can keep a concentration in a dry cell, so its own output cannot show that.
+        """
         watched = 0
         if self.transport and wanted_species(requests) and self.layers.thins.any():
             last = plumes.last_flow_step(self.transport, requests)

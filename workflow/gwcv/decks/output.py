@@ -57,7 +57,7 @@ def read_observation_file(path: Path, cell_count: int) -> tuple[np.ndarray, np.n
 
 
 def _checked(path: Path, values: np.ndarray) -> np.ndarray:
-    """NaN stands for a dry cell from here on, so a solver's own must not pass for one."""
+    """Refuse output that holds NaN or infinity, since NaN would later pass for a dry cell."""
     if not np.isfinite(values).all():
         raise RunError(f"{path.name} holds values that are not numbers, so the solver broke down")
     return values

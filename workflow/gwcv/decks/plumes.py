@@ -83,7 +83,7 @@ def plan_transport(transport: Transport, request: Request) -> TransportSaving:
 
 
 def _idle(save_times: np.ndarray) -> np.ndarray:
-    """Those that take a step of no length."""
+    """Return the save times for which MT3D takes a step of no length: zeros and repeats."""
     return save_times[np.diff(save_times, prepend=0) == 0]
 
 

@@ -11,7 +11,7 @@ from gwcv.errors import InputError
 # The programs keep time in single precision, so times this close are the same time.
 TIME_TOLERANCE = 2e-6
 _STEP_SHARE = 0.01
-# Flow steps, in one period or in a whole deck.
+# The most flow steps in one period, and the most transport steps that are worked out ahead.
 MOST_STEPS = 1_000_000
 
 

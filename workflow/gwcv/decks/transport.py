@@ -91,7 +91,10 @@ class BasicTransport:
         return [*edits, period.with_steps(steps)]
 
     def with_added_period(self, steps: np.ndarray) -> list[Edit]:
-        """Its transport steps follow the last period's rule, with room for longer flow steps."""
+        """Return the edits that add a period of these flow steps.
+
+        Its transport steps follow the last period's rule, with room for longer flow steps.
+        """
         last, rule = self.periods[-1], self.periods[-1].stepping
         room = math.ceil(steps.max() / last.steps.max()) if last.length else 1
         assert last.stepping_span
@@ -103,7 +106,7 @@ class BasicTransport:
         ]
 
     def flow_step_at(self, times: np.ndarray | float) -> np.ndarray:
-        """Counted from zero through the whole run."""
+        """Find the flow step in which each time lies, counted from zero through the whole run."""
         return first_reaching(step_ends(self.periods), times)
 
 

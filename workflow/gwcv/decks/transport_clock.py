@@ -20,7 +20,7 @@ _EARLY_STEPS = 10
 
 
 def read_step_ends(console: Path, basic: BasicTransport, end: float) -> np.ndarray:
-    """From what the program printed, in a run that was told to stop at `end`."""
+    """Read when each transport step ended, from the console of a run told to stop at `end`."""
     try:
         printed = _STEP.findall(console.read_text("latin-1"))
         lengths, times = np.array([(number(step[1]), number(step[2])) for step in printed]).T

@@ -26,7 +26,7 @@ def naming(program: str, transport: Transport, name_file: str, comments: str) ->
 
 
 def assumption(transport: Transport, layout: Discretisation, layers: LayerProperties) -> str | None:
-    """What a user must be told if MT3DMS runs the deck only for want of a choice."""
+    """Write the sentence that tells the user that MT3DMS was assumed, where that matters."""
     if transport.program_is_stated:
         return None
     if not (found := list(differences(transport, layout, layers))):

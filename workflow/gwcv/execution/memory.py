@@ -33,7 +33,10 @@ def memory_in_use() -> int:
 
 
 def tightest_allowance() -> Allowance:
-    """Other programs' memory is not counted, since they may give it up."""
+    """Find the memory limit that leaves this process the least room.
+
+    Other programs' memory is not counted, since they may give it up.
+    """
     return min(_allowances(), key=lambda allowance: allowance.room)
 
 

@@ -141,11 +141,15 @@ class _Stretch:
     steps: np.ndarray
 
     def _stacked(self, name: str) -> np.ndarray:
-        """[candidate, step, well or pump]"""
+        """Gather one array from every run, as [candidate, step, well or pump]."""
         return np.array([getattr(run, name)[self.steps] for run in self.runs])
 
     def _onsets(self, happens: np.ndarray) -> Iterator[tuple[int, Onset]]:
-        """The step is the first by which it has happened in half of the weight, or else in any."""
+        """Yield each well or pump to which something happens, and the step in which it begins.
+
+        That is the first step by which it has happened in candidates with half of the weight, or
+        else in any candidate.
+        """
         so_far = np.tensordot(self.weights, np.logical_or.accumulate(happens, axis=1), 1)
         edges = np.append(0.0, self.watch.times)
         for column in np.flatnonzero(happens.any(axis=(0, 1))).tolist():

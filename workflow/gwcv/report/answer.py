@@ -27,7 +27,7 @@ def sentences(results: Results) -> list[str]:
 
 
 def cautions(results: Results) -> list[str]:
-    """Those that the answer has not given."""
+    """Return the cautions that the report's answer has not already given."""
     given = ("unclear", *_DRYING)
     return [text for key, text in results.summary["cautions"].items() if key not in given]
 

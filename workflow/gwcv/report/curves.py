@@ -78,7 +78,7 @@ class Layer:
 
 
 def _with_dry(rows: pd.DataFrame) -> pd.DataFrame:
-    """A layer whose rows have this column marks the times when its well is dry."""
+    """Add the column `dry`, which makes a figure mark the times when a well has no value."""
     return rows.assign(dry=rows["value"].isna())
 
 
@@ -199,7 +199,10 @@ def _side_by_side(
 
 
 def _scale(panel: Axes, variable: Variable, limits: Sequence[float]) -> None:
-    """A limit shows unless it would flatten the curves, and rounding errors are not magnified."""
+    """Set a panel's range, and draw each limit unless it would flatten the curves.
+
+    The range is never so small that it magnifies rounding errors.
+    """
     low, high = panel.dataLim.intervaly
     if not np.isfinite(high):
         return

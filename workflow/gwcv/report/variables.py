@@ -46,7 +46,7 @@ class Variable:
         return Cell(number(round(value, places)), value)
 
     def band(self, lower: float, upper: float) -> Cell:
-        """A band is open at one end where the well dries."""
+        """Write a band as a table cell. It is open at one end where the well dries."""
         if pd.isna(lower) != pd.isna(upper):
             words, end = ("at least", lower) if pd.isna(upper) else ("at most", upper)
             return Cell(
@@ -56,7 +56,7 @@ class Variable:
 
     @property
     def passing_words(self) -> str:
-        """Such as "exceed 4 m" or "fall below 12 m"."""
+        """Say what passing the limits means, such as "exceed 4 m" or "fall below 12 m"."""
         sides = {"exceed": self.limit, "fall below": self.lower_limit}
         return " or ".join(
             f"{verb} {limit:g} {self.unit}".strip()

@@ -120,7 +120,10 @@ def _assumed_program(site: Site) -> str | None:
 
 
 def _gauges_against_their_limit(outcome: Outcome) -> list[str]:
-    """A least baseflow is positive in a permit, and the baseflow is negative in MODFLOW."""
+    """Name the gauges whose flow is always negative although the lower limit is positive.
+
+    A least baseflow is positive in a permit, and the baseflow is negative in MODFLOW.
+    """
     site, found = outcome.site, []
     for n, gauge in zip(site.wells.features, site.study.gauges, strict=False):
         flows = outcome.forecast.reported[

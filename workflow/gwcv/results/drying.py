@@ -50,7 +50,7 @@ def _pumps(outlook: Outlook) -> list[tuple[str, LostPumping]]:
 
 
 def _address(site: Site, cell: int) -> dict[str, int]:
-    """A mesh has one row, and its cells are the columns."""
+    """Give a cell's layer, row and column from 1. A mesh's cells are the columns of one row."""
     numbers = (int(n) + 1 for n in np.unravel_index(cell, site.grid.shape))
     return dict(zip(("layer", "row", "column"), numbers, strict=True))
 
@@ -209,7 +209,7 @@ def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:
 
 
 def _dry_reading_sentences(site: Site, comparison: Comparison, chosen: np.ndarray) -> Iterator[str]:
-    """One wrong entry of "dry" can pull a whole calibration down, so it must be named."""
+    """Name the "dry" readings that the model contradicts, since one can pull a whole fit down."""
     samples, noise = site.samples, comparison.fits.noise[comparison.contest.final].get("head")
     margin = _CONTRADICTED * noise.absolute if noise else 0
     rows = np.flatnonzero(samples.recorded_dry)

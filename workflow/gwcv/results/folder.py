@@ -23,8 +23,9 @@ _ELSEWHERE = "choose another folder with --out"
 
 
 class ResultsFolder:
-    """Making one refuses a path that cannot take these `groups` of files, before any work is done.
+    """The folder that takes a study's results, whose files are replaced a group at a time.
 
+    A path that cannot take these `groups` of files is refused at once, before any work is done.
     `notify` is given each message that the user must see, such as that an edited file was kept.
     """
 

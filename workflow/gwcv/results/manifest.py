@@ -19,10 +19,11 @@ def sha256(path: Path) -> str:
 
 @dataclass
 class Manifest:
-    """`groups` lists the files that are replaced together, such as those of the report.
+    """The record, in .gwcv.json, of what gwcv has written in a results folder.
 
-    `hashes` has each file's SHA-256 as it was written; gwcv 0.1.0 recorded none. `folders` are
-    the subfolders that gwcv has ever made, and `hold_outs` the studies that used each hold-out.
+    `groups` lists the files that are replaced together, such as those of the report. `hashes` has
+    each file's SHA-256 as it was written; gwcv 0.1.0 recorded none. `folders` are the subfolders
+    that gwcv has ever made, and `hold_outs` the studies that used each hold-out.
     """
 
     groups: dict[str, list[str]] = field(default_factory=dict)

@@ -113,7 +113,7 @@ class Swap:
         return moves + [(self.new / name, self.folder / name) for name in arrivals], notices
 
     def _holds(self, path: Path) -> bool:
-        """A link may lead out of the folder, to files that are not gwcv's."""
+        """Tell whether a path is truly in the folder. A link may lead out to the user's files."""
         return path.resolve().is_relative_to(self.folder.resolve())
 
     def _undone(self, done: list[Move]) -> bool:

@@ -37,7 +37,10 @@ def upgraded_summary(summary: Mapping[str, Any], answers: pd.DataFrame) -> dict[
 
 
 def upgraded_answers(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """A well that dries counted as below its limit, so its chance is withdrawn."""
+    """Add the verdicts to the answers of 0.1.0, and withdraw the chance at a well that dries.
+
+    That release counted a dry well as below its limit.
+    """
     answers, curves = tables["answers"], all_curves(tables["curve"], tables["scenario_curves"])
     keys = pd.MultiIndex.from_frame(answers[_KEYS].fillna(""))
     ahead, dry = curves_ahead(curves, tables["samples"]), curves["value"].isna()

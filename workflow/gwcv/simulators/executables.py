@@ -13,7 +13,7 @@ from gwcv.simulators.failures import explained, read_listing
 
 @dataclass(frozen=True)
 class Program:
-    """`name_file` is set for a program that reads only a name file of that name."""
+    """An outside program. `name_file` is set if it reads only a name file of that name."""
 
     title: str
     success_text: str
@@ -86,7 +86,7 @@ def _run_once(
     environment: Mapping[str, str],
     children: Children,
 ) -> str:
-    """The exit code alone proves nothing, since several programs fail with a code of zero."""
+    """Run a program and check what it printed, since several fail with an exit code of zero."""
     program, log = PROGRAMS[name], folder / f"{name}.log"
     with log.open("wb") as console:
         try:

@@ -66,7 +66,7 @@ def read_listing(folder: Path, name_files: Sequence[str]) -> str:
 
 
 def last_step_begun(printed: str) -> str:
-    """In words, from a console's text. Blank if it does not say."""
+    """Name the last period and step that a console shows, or return blank if it shows none."""
     last = {label.lower(): number for label, number in _BEGUN.findall(printed)}
     return _in_words(last.get("stress period", ""), last.get("time step", ""))
 

@@ -169,7 +169,7 @@ def _check_last_steps(printed: str, closure: float, program: str) -> None:
 
 
 def _size(printed: str) -> float:
-    """Infinite where the program printed NaN or stars."""
+    """Read a printed number's absolute value. NaN or a row of stars counts as infinite."""
     try:
         return abs(number(printed))
     except ValueError:

@@ -29,7 +29,7 @@ class Splitter:
     y: np.ndarray
 
     def scheme(self, rows: np.ndarray) -> Scheme:
-        """The study's own, or else the one that suits the samples and leaves some to test."""
+        """Return the study's scheme, or else the one that suits the samples and tests some."""
         if given := self.settings.scheme or self.settings.implied_scheme:
             return given
         visits = np.unique(np.column_stack([self.observed.site[rows], self.time[rows]]), axis=0)

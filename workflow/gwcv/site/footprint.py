@@ -30,7 +30,7 @@ def bytes_in_words(size: float) -> str:
 
 @dataclass(frozen=True)
 class Footprint:
-    """It counts gwcv's own process, and not the real programs that it starts."""
+    """An estimate of the memory of gwcv's own process, without the programs that it starts."""
 
     engine: Engine
     plan: Plan
@@ -78,7 +78,7 @@ class Footprint:
 
     @cached_property
     def _kept(self) -> int:
-        """Every fit keeps J'J until the study ends."""
+        """Count the numbers that finished fits hold. Each keeps J'J until the study ends."""
         squares = sum(rung.candidate.size**2 for rung in self.plan.rungs)
         return len(self._training_sizes) * squares
 
@@ -92,7 +92,7 @@ class Footprint:
 
     @cached_property
     def _least(self) -> int:
-        """Only arrays that are certain to be held together, so that no refusal is needless."""
+        """Count the bytes that are certain to be held together, so that no refusal is needless."""
         size = max(rung.candidate.size for rung in self.plan.rungs)
         held = max(self._training_sizes) * size
         if self.engine.calibrator.name == "builtin":

@@ -17,7 +17,7 @@ _PROJECTED_UNIT = re.compile(r'PROJCS\[.*?PROJECTION\[.*?UNIT\["[^"]*",([^\],]+)
 
 
 def map_scale(settings: Model, deck: Deck) -> float | None:
-    """None where neither the study nor the deck says what unit the map is in."""
+    """Return the map units in one unit of the deck, or None to keep the deck's own scale."""
     noted = deck.map_system if isinstance(deck, Mf2005Deck) else None
     unit = deck.length_unit or (noted.length_unit if noted else "")
     labelled = _metres_in_unit(settings.crs, "model.crs") if settings.crs else None
@@ -53,7 +53,7 @@ def map_scale(settings: Model, deck: Deck) -> float | None:
 
 
 def _metres_in_unit(crs: str, subject: str) -> float | None:
-    """None for a system in degrees."""
+    """Return the metres in one unit of a coordinate system, or None if it is in degrees."""
     # The GIS libraries are slow to import, and most studies name no coordinate system.
     import shapely
 

@@ -41,7 +41,10 @@ def open_deck(study: Study, files: DeckFiles) -> Deck:
 
 
 def on_the_base_program(name: str, base: Deck, deck: Deck) -> Deck:
-    """A scenario must share the base deck's MT3D, or their difference would pass for its effect."""
+    """Return a scenario's deck, set to run on the same MT3D as the base deck.
+
+    Otherwise the difference between the two programs would pass for the scenario's effect.
+    """
     if not (isinstance(base, Mf2005Deck) and isinstance(deck, Mf2005Deck)):
         return deck
     if not (base.transport and deck.transport) or base.transport.program == deck.transport.program:
@@ -72,7 +75,7 @@ def _with_transport_program(deck: Deck, program: str, is_base: bool) -> Deck:
 
 
 def _check_steady_periods(study: Study, deck: Deck) -> None:
-    """Samples are placed by time, which cannot tell an empty period from the one before it."""
+    """Refuse a later `steady_period` of no length, whose time is that of the period before."""
     for table in (study.observations, *study.observations.more):
         number = table.steady_period or 1
         if 1 < number <= len(deck.periods) and not deck.periods[number - 1].length:

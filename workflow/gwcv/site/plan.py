@@ -70,8 +70,9 @@ def make_plan(site: Site) -> Plan:
 
 
 def _time_for_folds(site: Site) -> np.ndarray:
-    """A steady state holds for the whole of its period, whatever day its one round was taken on.
+    """Return the time by which each sample is placed in the folds.
 
+    A steady state holds for the whole of its period, whatever day its one round was taken on.
     Beside samples that do vary in time, such a round belongs to the period's start.
     """
     samples, periods = site.samples, site.deck.periods

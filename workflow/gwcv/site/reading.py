@@ -149,7 +149,7 @@ def read_site(study: Study) -> Site:
 
 
 def _calendar(study: Study, decks: Sequence[Deck]) -> Calendar:
-    """The deck's own date serves where the study gives none, if it can date the whole forecast."""
+    """Take time zero from the study, or else from the deck if that can date the whole forecast."""
     unit, until = decks[0].time_unit, study.forecast.until
     if study.model.start or not unit:
         return Calendar(study.model.start, unit)

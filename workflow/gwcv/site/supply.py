@@ -61,7 +61,7 @@ class SupplyWatch:
         return f"pumping:{package}" in self.deck.properties
 
     def _pumped_cells(self) -> Iterator[tuple[str, np.ndarray]]:
-        """MODFLOW ignores a well in an inactive or fixed cell, however wet the aquifer is."""
+        """Yield each package's pumped cells, less the inactive and fixed that MODFLOW ignores."""
         deck = self.deck
         solved = (deck.grid.active & ~deck.fixed_head).ravel()
         for name in filter(self._is_read, deck.flow_packages):

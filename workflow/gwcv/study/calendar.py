@@ -38,7 +38,7 @@ class Calendar:
         return _SECONDS.get(self.time_unit, 0)
 
     def can_date(self, time: float) -> bool:
-        """Dates end with the year 9999. A tenth is kept to spare, for the margins of figures."""
+        """Tell whether a time falls before the year 9999, with a tenth to spare for figures."""
         left = (datetime.max - (self.origin or datetime.max)).total_seconds()
         return time * self.seconds < 0.9 * left
 

@@ -68,10 +68,12 @@ class Model(DeckFiles):
     rotation: float | None = None
     """Degrees anticlockwise about `origin`. By default, the deck's own, or zero."""
     map_unit: Annotated[Literal["m", "ft", "us-ft"], AnyCase] | None = None
-    """The unit of map coordinates. By default, that of the coordinate system, or the deck's."""
+    """The unit of map coordinates. By default, the one that the deck's notes give, or else the
+    deck's length unit.
+    """
     crs: str | None = None
-    """The map's coordinate system, such as "EPSG:3070". It gives the map's unit, and labels the
-    GIS layers written.
+    """The map's coordinate system, such as "EPSG:3070". It labels the GIS layers written. If its
+    unit is not the deck's, set `map_unit` too.
     """
     species: dict[Name, Count | str] = {}
     """For several species: each analyte's name, with its number in MT3D or the name of its

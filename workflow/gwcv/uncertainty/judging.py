@@ -17,7 +17,10 @@ from gwcv.uncertainty.spread import Spread
 
 @dataclass(frozen=True)
 class Judge:
-    """`name` is the scenario's, or blank. If `mapped`, the course's wells are the grid's cells."""
+    """A judge of one forecast against its limits. `name` is the scenario's, or else blank.
+
+    If `mapped` is true, the course's wells are the grid's cells.
+    """
 
     site: Site
     name: str
@@ -32,7 +35,7 @@ class Judge:
         return well if self.mapped else self.site.wells.lowest_cells[well]
 
     def _by_well(self, values: np.ndarray) -> np.ndarray:
-        """A map's cells have no screen and no drawdown."""
+        """Give each row its well's value, or NaN on a map, whose cells are not wells."""
         return np.full(len(self._cells), np.nan) if self.mapped else values[self.course.probes.well]
 
     def _range(self, level: np.ndarray) -> DryRange:

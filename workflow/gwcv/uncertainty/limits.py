@@ -28,7 +28,10 @@ class DryRange:
 
     @classmethod
     def of(cls, variable: np.ndarray, level: np.ndarray, reference: np.ndarray) -> "DryRange":
-        """By row: `level` is where the well dries, and drawdown is measured from `reference`."""
+        """Work out each row's range from the `level` at which its well dries.
+
+        Drawdown and head change are measured from the `reference` head.
+        """
         falling = [variable == "head", variable == "head_change"]
         most = np.select(falling, [level, level - reference], np.nan)
         least = np.where(variable == "drawdown", reference - level, np.nan)
@@ -105,10 +108,13 @@ def _by_row(limits: Mapping[str, float], variable: np.ndarray) -> np.ndarray:
 def chance_range(
     sure: np.ndarray, possible: np.ndarray, failed: np.ndarray, stopped: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the most that a chance can be. The first two are [member, row]."""
+    """Return the least and the most that each row's chance of passing a limit can be.
+
+    `sure` and `possible` are [member, row], and `failed` and `stopped` are by member.
+    """
     return (sure & ~failed[:, None]).mean(0), (possible | (failed | stopped)[:, None]).mean(0)
 
 
 def quotable(least: np.ndarray, most: np.ndarray) -> np.ndarray:
-    """A chance that is known to lie between these: the more cautious end, or NaN if they differ."""
+    """Return the upper end of a chance's range, or NaN if the range is too wide to quote."""
     return np.where(most - least <= _MOST_UNDECIDED * (1 + 1e-9), most, np.nan)

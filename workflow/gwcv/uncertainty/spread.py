@@ -30,7 +30,7 @@ class Spread(Protocol):
         """In which members pumps dry and stop."""
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        """[member, row], NaN where the well is dry or the member failed."""
+        """Return the values as [member, row], NaN where the well is dry or the member failed."""
 
     def less(self, base: Self, rows: np.ndarray) -> Self:
         """Each member's change from its own value at those rows of the base forecast."""
@@ -161,7 +161,7 @@ def band(
 
 
 def chance_of_passing(spread: Spread, limits: Limits) -> np.ndarray:
-    """For each row. It is NaN where there is no limit, or dry or failed members leave it open."""
+    """Return each row's chance of passing a limit, or NaN if it has none or is left open."""
     found = np.full(len(limits.upper), np.nan)
     for part, values in in_parts(spread, np.flatnonzero(limits.apply)):
         sure, possible = limits.take(part).passed(values)

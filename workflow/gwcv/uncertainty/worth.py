@@ -68,5 +68,5 @@ def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
 
 
 def _in_blocks(slopes: np.ndarray) -> list[np.ndarray]:
-    """Some rows at a time, so that no product is as large as the whole Jacobian."""
+    """Split the rows into blocks, so that no product is as large as the whole Jacobian."""
     return np.array_split(slopes, slopes.size // _NUMBERS_AT_ONCE + 1)

@@ -53,7 +53,7 @@ class Clock:
 
     @property
     def start(self) -> datetime | None:
-        """START_DATE_TIME. MODFLOW takes any text there, so None unless it has one meaning."""
+        """Read START_DATE_TIME. MODFLOW takes any text there, so an unclear date gives None."""
         return _moment(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
 
     def periods(self, flow: Model) -> tuple[Period, ...]:
@@ -102,7 +102,7 @@ class Clock:
 
 
 def _moment(text: str) -> datetime | None:
-    """A time zone is dropped, as it is from the samples' dates."""
+    """Read a date and time that has one meaning. A time zone is dropped, as it is from samples."""
     if not (parts := _DATE_AND_TIME.fullmatch(text)):
         return None
     with suppress(ValueError):

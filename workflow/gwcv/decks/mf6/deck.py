@@ -191,7 +191,10 @@ class Mf6Deck:
         return staging.suits(self.simulation, self.clock)
 
     def models_for(self, variables: Collection[str]) -> set[str]:
-        """Other models act on those asked for only through density, viscosity or adaptive steps."""
+        """Name the models that must run to give these variables.
+
+        Other models act on those asked for only through density, viscosity or adaptive steps.
+        """
         if self.flow.having("BUY6", "VSC6") or (self.clock.adaptive and not self.runs_in_stages):
             return {model.name for model in self.simulation.models}
         return {self.flow.name} | {self.model_of(variable).name for variable in variables}

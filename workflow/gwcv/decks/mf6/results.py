@@ -63,7 +63,7 @@ class RunOutput:
         return series
 
     def _saved(self, variable: str, cells: np.ndarray) -> Series:
-        """From the initial values on. Concentrations are laid out as heads are."""
+        """Read a variable's saved values in these cells, beginning with its initial values."""
         deck, path = self.deck, self.folder / own_file(variable, "bin")
         times, values = read_grids(path, deck.grid.shape, cells, transport=False)
         self._check(path.name, variable, times)
@@ -79,7 +79,7 @@ class RunOutput:
         return Series(np.append(0.0, times), values, np.append(False, self._steady(model, times)))
 
     def _dry(self, cells: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """[time, cell], by the first heads that were saved at or after each time."""
+        """Mark the dry cells as [time, cell], by the first heads saved at or after each time."""
         heads = self._saved("head", cells)
         # Before a steady period, the initial heads are only the solver's first guess.
         first = int(self.deck.periods[0].steady)

@@ -45,7 +45,10 @@ def _name_file(model: Model) -> str:
 
 
 def staged(texts: Mapping[str, str], heads: str, flows: str) -> dict[str, str]:
-    """From a run's files, whose flow model saves `heads` and `flows` in every step."""
+    """Rewrite a run's files so that flow runs first, and each species then runs by itself.
+
+    The flow model must save the files `heads` and `flows` in every step.
+    """
     simulation = Simulation(texts)
     flow, clock = simulation.flow, Clock(simulation)
     timing = simulation.timing

@@ -53,8 +53,10 @@ def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
 
 
 def _save_time_may_slip(basic: BasicTransport) -> bool:
-    """MT3DMS adds up its flow steps in single precision. A save time that is meant for a step's
-    end may then fall just inside the next, where it takes a step and makes the rest grow early.
+    """Tell whether rounding could move a save time into a flow step whose transport steps grow.
+
+    MT3DMS adds up its flow steps in single precision. A save time that is meant for a step's end
+    may then fall just inside the next, where it takes a step and makes the rest grow early.
     """
     counts = [len(period.steps) for period in basic.periods]
     grows = np.repeat([period.stepping.growth > 1 for period in basic.periods], counts)
