@@ -246,6 +246,8 @@ MUSE = "# Lower left corner: (5.0E5, 4100000.5)\n# Grid angle (in degrees counte
         ),
         ("usgs.model.reference", "# xul 9\nxul 100 # m\nyul 200\nrotation 0\n", (100, 160, 0, 1)),
         ("usgs.model.reference", "xul\xa0 100\xa0 # m\nyul\xa0200\n", (100, 160, 0, 1)),
+        ("usgs.model.reference", "\ufeffrotation 90\r\nxul 100\r\nyul 200\r\n", (140, 200, 90, 1)),
+        ("usgs.model.reference", "xul 100\ryul 200\r", (100, 160, 0, 1)),
         ("flow.dis", MUSE, (5e5, 4100000.5, 30, 1)),
     ],
 )

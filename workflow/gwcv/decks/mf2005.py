@@ -16,6 +16,7 @@ from gwcv.decks.dry_cells import DryCells
 from gwcv.decks.files import (
     DeckFiles,
     Entry,
+    as_text,
     find_file,
     free_units,
     name_file,
@@ -103,7 +104,7 @@ class Mf2005Deck:
             if path
         }
         if reference := find_file(flow.parent, REFERENCE_FILE):
-            files.texts[REFERENCE_FILE] = reference.read_text("latin-1")
+            files.texts[REFERENCE_FILE] = as_text(reference.read_bytes())
         if transport:
             if len(entries) == 1:
                 raise InputError(

@@ -17,7 +17,9 @@ _EPSG = re.compile(r"(?:(?:\+init=)?epsg:)?0*([1-9][0-9]*)", re.I)
 _LENGTH_UNITS = {"feet": "ft", "meters": "m", "metres": "m", "centimeters": "cm"}
 # Pasted text may have no-break spaces, whose bytes in UTF-8 are C2 A0.
 _GAP = " \t\xc2\xa0"
-_IN_REFERENCE = re.compile(rf"^[{_GAP}]*({_KEYS})[{_GAP}]+['\"]?([^\s{_GAP}#'\"]+)", re.I | re.M)
+_IN_REFERENCE = re.compile(
+    rf"(?:^|\r)[{_GAP}]*({_KEYS})[{_GAP}]+['\"]?([^\s{_GAP}#'\"]+)", re.I | re.M
+)
 _IN_HEADER = re.compile(rf"\b({_KEYS}):[ \t]*([^\s;,]+)", re.I)
 _CORNER = re.compile(r"^# *Lower left corner: *\((.*?), (.*?)\)", re.I | re.M)
 _ANGLE = re.compile(r"^# *Grid angle \(in degrees counterclockwise\): *(\S+)", re.I | re.M)
