@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import gwcv
-from gwcv.report import curves, drawing, ladder
+from gwcv.report.drawing import curves, figures, ladder
 from gwcv.report.timeline import Timeline
 from gwcv.results.reading import Results
 from gwcv.study.shipped import shipped
@@ -19,7 +19,7 @@ def draw(results: Results, path: Path) -> None:
         in ("Reported forecast", "90% band", "Truth", table["name"][0], "Training sample")
     ]
     key = ladder.error_key(*(layer.in_key for layer in layers))
-    figure, (choice, *panels) = drawing.panels(3, 3, 2.3, key, gap=0.65, x_label=timeline.label)
+    figure, (choice, *panels) = figures.panels(3, 3, 2.3, key, gap=0.65, x_label=timeline.label)
     ladder.draw_errors(choice, table, "loss", (table["name"] == results.selected).to_numpy())
     ladder.scale_errors(choice)
     choice.set_xticks(range(len(table)), table["n_parameters"])
@@ -27,12 +27,12 @@ def draw(results: Results, path: Path) -> None:
     for panel, well in zip(panels, results.wells.nlargest(2, "x")["well"][::-1], strict=True):
         for layer in layers:
             layer.draw(panel, well, timeline)
-        label = drawing.with_unit(results, "Concentration", "concentration")
+        label = figures.with_unit(results, "Concentration", "concentration")
         panel.set(ylabel=label, title=f"Forecast at {well}")
     figure.savefig(path, dpi=150)
 
 
 if __name__ == "__main__":
     study = gwcv.load_study(shipped("templates") / "synthetic-zones" / "study.toml")
-    with drawing.report_style():
+    with figures.report_style():
         draw(gwcv.run(study), Path(__file__).parents[1] / "docs" / "headline.png")

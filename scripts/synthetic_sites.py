@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gwcv.candidates.layouts import block_zonation
-from gwcv.decks.build import build_deck
+from gwcv.decks.builders.build import build_deck
 from gwcv.decks.deck import Deck
-from gwcv.study.aquifer import Aquifer
+from gwcv.study.aquifer import AquiferDescription
 from gwcv.study.shipped import shipped
 from gwcv.study.tables import read_toml
 
@@ -69,4 +69,4 @@ class SyntheticSite:
 
 @cache
 def _deck() -> Deck:
-    return build_deck(read_toml(shipped("models") / "small.toml", Aquifer))
+    return build_deck(read_toml(shipped("models") / "small.toml", AquiferDescription))

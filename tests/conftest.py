@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from sites import make_site
-from small_tables import read  # noqa: F401
+from helpers.results_folders import hold  # noqa: F401
+from helpers.sites import make_site
+from helpers.small_tables import read  # noqa: F401
 
 from gwcv.cli import main
-from gwcv.simulators.executables import find_program
+from gwcv.simulators.programs.executables import find_program
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -14,12 +14,12 @@ import numpy as np
 
 import gwcv
 from benchmarks.timing import elapsed, peak_megabytes, programs_time, typical
-from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.study.shipped import shipped
 
 if TYPE_CHECKING:
     from gwcv.candidates.blocks import Candidate
-    from gwcv.site.reading import Site
+    from gwcv.site.modflow.reading import Site
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class Case:
 
     @contextmanager
     def opened(self) -> Iterator[tuple["Site", "Candidate"]]:
+        from gwcv.site.modflow.reading import read_site
         from gwcv.site.plan import make_plan
-        from gwcv.site.reading import read_site
 
         with tempfile.TemporaryDirectory() as folder:
             candidates = [{self.layout: list(self.shape)}]
@@ -104,7 +104,7 @@ def builtin_cost(case: Case, patience: float = 3.0) -> Cost:
 
 def real_run(case: Case) -> float:
     """The two programs' own processor time, without writing their input or reading the output."""
-    from gwcv.simulators.programs import ProgramSimulator
+    from gwcv.simulators.programs.simulator import ProgramSimulator
     from gwcv.simulators.protocol import needed_run
 
     with case.opened() as (site, candidate):

@@ -12,8 +12,8 @@ def overhead() -> str:
     from distributed import Client
 
     from gwcv.execution.cluster import Cluster
-    from gwcv.simulators.programs import ProgramSimulator
-    from gwcv.simulators.workplace import Workplace
+    from gwcv.simulators.programs.simulator import ProgramSimulator
+    from gwcv.simulators.programs.workplace import Workplace
 
     # A run's time is about in proportion to its steps.
     steps_a_year = round(50 / real_run(Case(step=365 / 50)))

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from gwcv.errors import explaining_lack_of_memory
+from gwcv.execution.connecting import connected
 from gwcv.execution.graph import available_cores
 from gwcv.pipeline import run_study, simulate_study
 from gwcv.results.reading import Results, read_results, read_table
-from gwcv.site.connecting import connected
 from gwcv.site.engine import Options
 from gwcv.study.schema import CalibratorName, SimulatorName, Study
 

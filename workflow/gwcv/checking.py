@@ -7,20 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.grid import StructuredGrid
 from gwcv.candidates.blocks import Block, Candidate
-from gwcv.decks.grid import StructuredGrid
-from gwcv.decks.quantities import subject_of
 from gwcv.errors import RunError
-from gwcv.residuals import errors, known_mean, known_rms
+from gwcv.noise.residuals import errors, known_mean, known_rms
 from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import site_maps
 from gwcv.simulators.protocol import Differentiable
 from gwcv.site.engine import Engine, Options
 from gwcv.site.footprint import Footprint, bytes_in_words
-from gwcv.site.gauges import gauged
+from gwcv.site.modflow.gauges import gauged
+from gwcv.site.modflow.reading import Site, read_site
+from gwcv.site.modflow.wetting import dry_samples
 from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
-from gwcv.site.reading import Site, read_site
-from gwcv.site.wetting import dry_samples
 from gwcv.study.schema import Study
 
 # Of a first fit, and of one that starts from its neighbour on a regularisation path.
@@ -126,11 +125,13 @@ def _gauges(site: Site) -> Iterator[str]:
         source, cells = gauged(gauge, site.deck, site.grid)
         if gauge.column:
             sign = "reversed" if gauge.positive == "out" else "as MODFLOW writes it"
-            yield f"{gauge.name}: {subject_of(source) or 'in scenarios only'}, with its sign {sign}"
+            where = f"{source.file}:{source.column}" if source else "in scenarios only"
+            yield f"{gauge.name}: {where}, with its sign {sign}"
         else:
             way = "out of" if gauge.positive == "out" else "into"
             signs = {"flow": f"flow {way} the aquifer", "mass_removed": "mass taken out"}
-            yield f"{gauge.name}: {len(cells):,} cells of {source or gauge.package}; " + "; ".join(
+            package = source.package if source else gauge.package
+            yield f"{gauge.name}: {len(cells):,} cells of {package}; " + "; ".join(
                 f"{signs[measure]} is positive" for measure in gauge.measured
             )
     if {"drawdown", "head_change"} & {*site.reported, *site.samples.variable}:
@@ -216,7 +217,7 @@ def _cost(site: Site, plan: Plan, engine: Engine, seconds: float, jobs: int) -> 
 
 
 def _draw(path: Path, site: Site, candidates: list[Candidate]) -> None:
-    from gwcv.report.overview import draw_overview
+    from gwcv.report.drawing.overview import draw_overview
 
     grid, zones = site.grid, {}
     for candidate in candidates[:12]:

@@ -15,18 +15,18 @@ from gwcv.candidates.rungs import Rung
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.contest import Contest, Workshop
 from gwcv.comparison.fits import fit_all
-from gwcv.comparison.scores import Comparison, Entry, compare
+from gwcv.comparison.folds import Splitter
+from gwcv.comparison.scores import Comparison, ScoredRung, compare
 from gwcv.errors import InputError
 from gwcv.execution.graph import Progress
-from gwcv.residuals import Noise, Observed
+from gwcv.forecast.uncertainty import mcmc
+from gwcv.forecast.uncertainty.sloppiness import Sloppiness
+from gwcv.noise.residuals import Noise, Observed
 from gwcv.simulators.function import FunctionSimulator
-from gwcv.site.folds import Splitter
 from gwcv.spreadsheet import from_records
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import ErrorModel, Validation
 from gwcv.study.tables import validated
-from gwcv.uncertainty import mcmc
-from gwcv.uncertainty.sloppiness import Sloppiness
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Selection:
         name = model or self.selected
         return self.models[name].function(self.parameters[name], np.asarray(x))
 
-    def _entry(self, model: str | None) -> Entry:
+    def _entry(self, model: str | None) -> ScoredRung:
         return {entry.name: entry for entry in self._comparison.entries}[model or self.selected]
 
     def surface(self, first: int = 0, second: int = 1, model: str | None = None) -> pd.DataFrame:

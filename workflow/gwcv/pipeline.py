@@ -12,22 +12,22 @@ from gwcv.errors import ExtrasFailed, InputError, RunError
 from gwcv.execution.graph import Progress
 from gwcv.execution.records import fingerprint
 from gwcv.forecast.fields import map_times
-from gwcv.forecast.outlook import make_outlook
+from gwcv.forecast.forecasts import make_forecasts
+from gwcv.forecast.uncertainty.assessment import assess
+from gwcv.forecast.uncertainty.mcmc import require_emcee
 from gwcv.results.columns import at_probes
 from gwcv.results.folder import ResultsFolder, finish_swap
-from gwcv.results.outcome import Outcome
+from gwcv.results.outcome import FinishedStudy
 from gwcv.results.summary import read_summary
 from gwcv.results.swap import SetAside
 from gwcv.results.writing import write_results
 from gwcv.site.engine import Engine, Options
 from gwcv.site.footprint import Footprint
+from gwcv.site.modflow.reading import read_site
+from gwcv.site.modflow.wetting import dry_samples, wetter_factor
 from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
-from gwcv.site.reading import read_site
-from gwcv.site.wetting import dry_samples, wetter_factor
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Study
-from gwcv.uncertainty.assessment import assess
-from gwcv.uncertainty.mcmc import require_emcee
 
 # They are made from the results, so they must not outlast them.
 _EXTRAS = ("report", "handover")
@@ -53,7 +53,7 @@ def run_study(study: Study, out: Path, options: Options) -> None:
 
 def _carry_out(
     engine: Engine, plan: Plan, workshop: Workshop, folder: ResultsFolder, options: Options
-) -> Outcome:
+) -> FinishedStudy:
     options.progress.stage("Running the starting model")
     site = engine.site = sampled(engine.site, engine)
     starting = engine.first_run(plan.starting_properties, site.sample_rows)
@@ -63,7 +63,7 @@ def _carry_out(
     factor = wetter_factor(engine, plan.rungs[0].candidate, starting)
     contest = make_contest(site, plan, engine.simulator, factor)
     comparison = compare(contest, fit_all(contest, workshop), starting)
-    outlook = make_outlook(engine, comparison, workshop, options.report)
+    outlook = make_forecasts(engine, comparison, workshop, options.report)
     assessment = assess(engine, comparison, outlook, workshop, options.report)
 
     options.progress.stage("Writing")
@@ -72,10 +72,10 @@ def _carry_out(
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
         uses = folder.count_use(fingerprint(held), fingerprint(outlook.base.reported[rows]))
-    return Outcome(site, plan, engine, comparison, outlook, assessment, checks, uses)
+    return FinishedStudy(site, plan, engine, comparison, outlook, assessment, checks, uses)
 
 
-def _deliver(outcome: Outcome, folder: ResultsFolder, with_extras: bool) -> None:
+def _deliver(outcome: FinishedStudy, folder: ResultsFolder, with_extras: bool) -> None:
     """The results are in place before anything else is tried, so no later failure loses them."""
     try:
         with folder.replacing("results", outdated=_EXTRAS) as stage:
@@ -89,7 +89,7 @@ def _deliver(outcome: Outcome, folder: ResultsFolder, with_extras: bool) -> None
         raise ExtrasFailed(" ".join([f"The results are complete, in {folder.path}.", *failures]))
 
 
-def _add_extras(outcome: Outcome, folder: ResultsFolder) -> list[str]:
+def _add_extras(outcome: FinishedStudy, folder: ResultsFolder) -> list[str]:
     """Write the report and the hand-over. For each that fails, say why and how to go on."""
     failures = []
     try:

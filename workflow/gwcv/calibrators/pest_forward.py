@@ -5,21 +5,24 @@ It starts thousands of times, so it imports NumPy and nothing else that is heavy
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.quantities import (
+    HEAD,
+    Quantity,
+)
 from gwcv.candidates.blocks import Block, Candidate
-from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution import records
-from gwcv.monitoring.probes import Probes, Terms
-from gwcv.residuals import Misfit
-from gwcv.simulators.programs import ProgramSimulator
+from gwcv.noise.residuals import Misfit
+from gwcv.simulators.probes import Probes, Terms
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.programs.workplace import Workplace
 from gwcv.simulators.protocol import Simulator, needed_run
-from gwcv.simulators.workplace import Workplace
 
 SETUP, PARAMETERS, RESIDUALS, DECK = "setup.npz", "parameters.txt", "residuals.txt", "deck"
 # Names the folder of finished runs, from which an interrupted calibration replays.
@@ -36,8 +39,28 @@ class Setup:
     misfits: tuple[Misfit, ...]
 
 
+def _read_setup(path: Path) -> Setup:
+    setup = records.load(path, [Setup, Probes, Terms, Quantity, Candidate, Block, Misfit])
+    terms = setup.probes.terms
+    names = tuple(quantity_named(name) if isinstance(name, str) else name for name in terms.names)
+    return replace(setup, probes=replace(setup.probes, terms=replace(terms, names=names)))
+
+
+def quantity_named(name: str) -> Quantity:
+    """Read a quantity as gwcv 0.1.0 stored it, in text such as "removed:RIV:concentration:2"."""
+    kind, _, subject = name.partition(":")
+    if kind == "removed":
+        package, _, solute = subject.partition(":")
+        return Quantity("removed", package, quantity_named(solute).species)
+    if kind == "concentration":
+        return Quantity("concentration", species=int(subject or 1) - 1)
+    file, _, column = subject.partition(":")
+    output = Quantity("output", file=file, column=column)
+    return {"head": HEAD, "flow": Quantity("flow", subject), "output": output}[kind]
+
+
 def forward_run(folder: Path) -> None:
-    setup: Setup = records.load(folder / SETUP, [Setup, Probes, Terms, Candidate, Block, Misfit])
+    setup = _read_setup(folder / SETUP)
     deck = read_deck(*(folder / DECK / name for name in setup.name_files))
     for block in setup.candidate.blocks:
         own = deck.properties.get(block.property)
@@ -52,8 +75,7 @@ def forward_run(folder: Path) -> None:
     if setup.simulator == "builtin":
         from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
-        assert isinstance(deck, Mf2005Deck)
-        simulator = BuiltinSimulator(deck, setup.probes)
+        simulator = BuiltinSimulator(deck.aquifer, setup.probes)
     natural = np.array((folder / PARAMETERS).read_text().split(), float)
     properties = setup.candidate.properties(setup.candidate.transformed(natural))
     # PEST++ repeats a failed run itself.

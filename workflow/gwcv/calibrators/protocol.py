@@ -8,7 +8,7 @@ import numpy as np
 
 from gwcv.candidates.rungs import Rung
 from gwcv.execution.graph import Progress
-from gwcv.residuals import Misfit
+from gwcv.noise.residuals import Misfit
 from gwcv.simulators.protocol import Simulator
 
 

@@ -5,12 +5,19 @@ from contextlib import suppress
 
 import numpy as np
 
+from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.guide import Guide
 from gwcv.candidates.blocks import Candidate
-from gwcv.decks.deck import Properties
 from gwcv.errors import RunError
 from gwcv.execution.graph import Progress
-from gwcv.simulators.protocol import Differentiable, Guided, NotCovered, Outcome, Simulator, persist
+from gwcv.simulators.protocol import (
+    Differentiable,
+    Guided,
+    NotCovered,
+    RunOutcome,
+    Simulator,
+    persist,
+)
 
 # The direction of each try at a finite difference.
 _SIDES = (1, 1, -1)
@@ -35,12 +42,12 @@ class Response:
         self.runs += runs
         self.progress.model_runs(runs)
 
-    def values(self, points: Sequence[np.ndarray], rows: np.ndarray) -> list[Outcome]:
+    def values(self, points: Sequence[np.ndarray], rows: np.ndarray) -> list[RunOutcome]:
         return self._counted(self.simulator, [self.candidate.properties(x) for x in points], rows)
 
     def _counted(
         self, simulator: Simulator, runs: Sequence[Properties], rows: np.ndarray
-    ) -> list[Outcome]:
+    ) -> list[RunOutcome]:
         self._spend(len(runs))
         outcomes = simulator.run(runs, rows)
         self.failures += sum(isinstance(outcome, RunError) for outcome in outcomes)
@@ -50,7 +57,9 @@ class Response:
         """The values of a run that has to succeed."""
         return persist(lambda: self.values([parameters], rows)[0])
 
-    def other_run(self, simulator: Simulator, properties: Properties, rows: np.ndarray) -> Outcome:
+    def other_run(
+        self, simulator: Simulator, properties: Properties, rows: np.ndarray
+    ) -> RunOutcome:
         """A run for something other than the samples, counted all the same."""
         return self._counted(simulator, [properties], rows)[0]
 

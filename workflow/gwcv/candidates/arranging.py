@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.properties import Property
 from gwcv.candidates import layouts, zonations
 from gwcv.candidates.layouts import Layout
 from gwcv.candidates.points import read_points
-from gwcv.decks.deck import Deck, Property
-from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
 from gwcv.study import parameters as settings
 
@@ -31,7 +32,7 @@ def most_blocks(grid: Grid) -> tuple[int, int]:
 
 
 def candidate_layout(
-    deck: Deck, grid: Grid, given: settings.Candidate, active_only: bool = False
+    deck: Outline, grid: Grid, given: settings.CandidateSettings, active_only: bool = False
 ) -> Layout:
     shape = given.zones or given.pilot_points
     if isinstance(shape, tuple):

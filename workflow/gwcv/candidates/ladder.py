@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.outline import Outline
 from gwcv.candidates import arranging, layouts, unknowns
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.layouts import Layout
@@ -11,8 +13,6 @@ from gwcv.candidates.rungs import Rung
 from gwcv.candidates.targets import Targets
 from gwcv.candidates.unknowns import Unknown
 from gwcv.candidates.zonations import listed
-from gwcv.decks.deck import Deck
-from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
 from gwcv.study import parameters as settings
 
@@ -24,7 +24,7 @@ _DEFAULT_POINTS = 64
 ZoneNames = dict[str, list[str]]
 
 
-def default_candidates(grid: Grid) -> list[settings.Candidate]:
+def default_candidates(grid: Grid) -> list[settings.CandidateSettings]:
     """1, 6, 12 and 36 nested zones over the active cells, then pilot points."""
     west, east, south, north = layouts.extent(grid, active_only=True)
     aspect, most = (north - south) / (east - west), arranging.most_blocks(grid)
@@ -36,17 +36,17 @@ def default_candidates(grid: Grid) -> list[settings.Candidate]:
     rows = fitting(round(np.sqrt(_DEFAULT_POINTS * aspect)), 1)[0]
     points = fitting(rows, round(_DEFAULT_POINTS / rows))
     return [
-        settings.Candidate(zones=(1, 1)),
-        *(settings.Candidate(zones=shape, weights=_DEFAULT_WEIGHTS) for shape in shapes),
-        settings.Candidate(pilot_points=points, weights=_DEFAULT_WEIGHTS),
+        settings.CandidateSettings(zones=(1, 1)),
+        *(settings.CandidateSettings(zones=shape, weights=_DEFAULT_WEIGHTS) for shape in shapes),
+        settings.CandidateSettings(pilot_points=points, weights=_DEFAULT_WEIGHTS),
     ]
 
 
 def build_ladder(
-    deck: Deck,
+    deck: Outline,
     grid: Grid,
     shared: settings.Parameters,
-    candidates: Sequence[settings.Candidate],
+    candidates: Sequence[settings.CandidateSettings],
     species: Mapping[str, int] | None = None,
 ) -> tuple[Rung, ...]:
     default = not candidates
@@ -75,7 +75,7 @@ def build_ladder(
 
 def _check_zone_names(parameters: settings.Parameters, known: ZoneNames, owner: str) -> None:
     for key, setting in parameters.given.items():
-        zones = setting.zones if isinstance(setting, settings.Parameter) else {}
+        zones = setting.zones if isinstance(setting, settings.ParameterSettings) else {}
         for name in zones.keys() - set(known.get(key, ())):
             raise InputError(
                 f"parameters.{key}.zones.{name} is not a zone of {owner}. The zones are "
@@ -95,7 +95,7 @@ def _unknowns(
             raise InputError(f"parameters.{key} and {keys[name]} mean the same. Remove one.")
         own = unknowns.own_property(deck, key, name, setting)
         if setting.fixed:
-            if isinstance(setting, settings.Parameter) and setting.initial:
+            if isinstance(setting, settings.ParameterSettings) and setting.initial:
                 constants[name] = unknowns.constant(name, own, setting.initial)
             continue
         mine = arranging.property_layout(grid, key, setting, own, layout)
@@ -110,7 +110,7 @@ def _unknowns(
 
 
 def _rungs(
-    given: settings.Candidate,
+    given: settings.CandidateSettings,
     parameters: settings.Parameters,
     found: dict[str, Unknown],
     constants: dict[str, np.ndarray],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
 
 _KRIGING_NEIGHBOURS = 12
 

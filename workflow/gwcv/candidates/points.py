@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
 from gwcv.candidates.zonations import GIS_FILES
-from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
 from gwcv.monitoring.contents import as_number, is_figure
 from gwcv.monitoring.files import WORKBOOKS

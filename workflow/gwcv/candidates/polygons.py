@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from gwcv.aquifer.grid import Grid
 from gwcv.candidates.layouts import Zonation
-from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
 from gwcv.gis import read_layer
 

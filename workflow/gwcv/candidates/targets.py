@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gwcv.decks.deck import Deck
-from gwcv.decks.quantities import kind_of, of_species, subject_of
+from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.properties import kind_of, of_species, subject_of
 from gwcv.errors import InputError
 
 
@@ -15,7 +15,7 @@ def in_words(name: str) -> str:
     return ("K" if kind == "conductivity" else kind.replace("_", " ")) + owner
 
 
-def package_called(deck: Deck, given: str, key: str) -> str | None:
+def package_called(deck: Outline, given: str, key: str) -> str | None:
     """A package's name, given that or its type."""
     packages, wanted = deck.flow_packages, given.upper()
     if wanted in packages:
@@ -26,7 +26,7 @@ def package_called(deck: Deck, given: str, key: str) -> str | None:
     return found[0] if found else None
 
 
-def species_numbers(deck: Deck, given: Mapping[str, int | str]) -> dict[str, int]:
+def species_numbers(deck: Outline, given: Mapping[str, int | str]) -> dict[str, int]:
     """Each analyte's place among the deck's species."""
     own, found = [name.upper() for name in deck.species], {}
     for analyte, species in given.items():
@@ -44,7 +44,7 @@ def species_numbers(deck: Deck, given: Mapping[str, int | str]) -> dict[str, int
 
 @dataclass(frozen=True)
 class Targets:
-    deck: Deck
+    deck: Outline
     species: Mapping[str, int]
 
     def property_name(self, key: str) -> str:

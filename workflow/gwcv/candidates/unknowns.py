@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.properties import Property, kind_of
 from gwcv.candidates.blocks import Block, Penalty
 from gwcv.candidates.layouts import Layout
-from gwcv.decks.deck import Deck, Property
-from gwcv.decks.quantities import kind_of
 from gwcv.errors import InputError
 from gwcv.study import parameters as settings
 
@@ -22,7 +22,7 @@ _LOG_SPREAD = 0.3
 
 
 def own_property(
-    deck: Deck, key: str, name: str, setting: settings.Parameter | settings.Offset
+    deck: Outline, key: str, name: str, setting: settings.ParameterSettings | settings.Offset
 ) -> Property:
     own, stress = deck.properties.get(name), kind_of(name) in _STRESSES
     if own is None or not len(own.values):
@@ -30,7 +30,9 @@ def own_property(
         if kind_of(name) == "decay":
             problem += ". Only a first-order rate can be calibrated, and not a zero-order one"
         raise InputError(f"{problem}. Remove [parameters.{key}].")
-    multiplied = isinstance(setting, settings.Parameter) and (setting.initial is None or stress)
+    multiplied = isinstance(setting, settings.ParameterSettings) and (
+        setting.initial is None or stress
+    )
     if multiplied and not own.values.any():
         remedy = "Change the deck" if stress else f"Set parameters.{key}.initial"
         raise InputError(
@@ -85,7 +87,12 @@ class Unknown:
 
     @classmethod
     def of(
-        cls, key: str, own: Property, layout: Layout, setting: settings.Parameter, default: bool
+        cls,
+        key: str,
+        own: Property,
+        layout: Layout,
+        setting: settings.ParameterSettings,
+        default: bool,
     ) -> "Unknown":
         """`layout` has a row for each value of the property `key`."""
         zones = [setting.zones.get(zone, settings.Zone()) for zone in layout.names]
@@ -134,7 +141,7 @@ class Unknown:
             return Penalty.none(len(self.block.names))
         return self._penalty(np.eye(len(self.free)) / self.spread)
 
-    def regularisation(self, given: settings.Candidate) -> Penalty:
+    def regularisation(self, given: settings.CandidateSettings) -> Penalty:
         layout, identity, merging = self.layout, np.eye(len(self.free)), given.method == "l1"
         identity /= self.unit
         contact = layout.contact if merging else np.sqrt(layout.contact)

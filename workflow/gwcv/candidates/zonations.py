@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
 from gwcv.candidates.layouts import Zonation
-from gwcv.decks.grid import Grid
 from gwcv.errors import InputError
 from gwcv.study.tables import read_text
 

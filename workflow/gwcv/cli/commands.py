@@ -95,9 +95,9 @@ def _options(
 
 
 def _run(study: "Study", out: Path, options: "Options", scheduler: str | None) -> None:
+    from gwcv.execution.connecting import connected
     from gwcv.pipeline import run_study
     from gwcv.results.summary import read_summary
-    from gwcv.site.connecting import connected
 
     try:
         with options.progress, connected(scheduler) as cluster:
@@ -220,10 +220,10 @@ def programs(
     install: Annotated[bool, typer.Option("--install", help="Download them first.")] = False,
 ) -> None:
     """Show which external programs were found, or download them."""
-    from gwcv.simulators.executables import PROGRAMS, find_program, install_folder
+    from gwcv.simulators.programs.executables import PROGRAMS, find_program, install_folder
 
     if install:
-        from gwcv.simulators.install import install_programs
+        from gwcv.simulators.programs.install import install_programs
 
         install_programs(install_folder())
     display.show_programs(

@@ -8,9 +8,9 @@ import numpy as np
 
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.rungs import Rung
+from gwcv.comparison.splits import Fold
 from gwcv.execution.graph import Progress
-from gwcv.residuals import Noise, Observed
-from gwcv.selection.splits import Fold
+from gwcv.noise.residuals import Noise, Observed
 from gwcv.simulators.protocol import Simulator
 
 

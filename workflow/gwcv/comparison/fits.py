@@ -13,13 +13,13 @@ from gwcv.calibrators.protocol import Fit, Problem
 from gwcv.candidates.blocks import Candidate
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest, Workshop
+from gwcv.comparison.criteria import effective_parameters
+from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
 from gwcv.execution.graph import Job, run_graph
 from gwcv.execution.records import fingerprint
-from gwcv.residuals import Misfit, Noise, estimate_noise, first_guess, gauging_noise
-from gwcv.selection.criteria import effective_parameters
-from gwcv.selection.splits import Fold
+from gwcv.noise.residuals import Misfit, Noise, estimate_noise, first_guess, gauging_noise
 
 NoiseLevels = Mapping[str, Noise]
 Attempt = Fit | RunError

@@ -7,12 +7,12 @@ import numpy as np
 
 from gwcv.calibrators.protocol import Fit
 from gwcv.candidates.rungs import Rung
+from gwcv.comparison import choice
 from gwcv.comparison.contest import Contest
+from gwcv.comparison.criteria import criteria, r_squared
 from gwcv.comparison.fits import Fits, effective_size
 from gwcv.errors import RunError
-from gwcv.residuals import Misfit, errors, known_mean, known_rms
-from gwcv.selection import choice
-from gwcv.selection.criteria import criteria, r_squared
+from gwcv.noise.residuals import Misfit, errors, known_mean, known_rms
 
 # Weights below this are not worth a model run.
 _LEAST_WEIGHT = 0.005
@@ -36,7 +36,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoredRung:
     """A rung that was fitted to every training set. `final` makes its forecast."""
 
     rung: Rung
@@ -61,7 +61,7 @@ class Comparison:
 
     contest: Contest
     fits: Fits
-    entries: tuple[Entry, ...]
+    entries: tuple[ScoredRung, ...]
     failures: dict[str, str]
     yardsticks: dict[str, Score]
     held_out: choice.HeldOut
@@ -69,7 +69,7 @@ class Comparison:
     chosen: int
 
     @property
-    def winner(self) -> Entry:
+    def winner(self) -> ScoredRung:
         return self.entries[self.chosen]
 
     @property
@@ -134,7 +134,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
             count * misfit.loss(final.training_values), count, effective, final.information
         )
         scored = score([(fit.training_values, fit.held_out_values) for fit in done])
-        entries.append(Entry(rung, done, final, scored, effective, ranks))
+        entries.append(ScoredRung(rung, done, final, scored, effective, ranks))
     if not entries:
         name, reason = next(iter(failures.items()))
         raise RunError(f'No candidate could be fitted to every fold. For "{name}": {reason}')

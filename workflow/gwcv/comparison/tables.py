@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gwcv.comparison.choice import win_shares
 from gwcv.comparison.scores import Comparison, Score
-from gwcv.selection.choice import win_shares
 
 Record = dict[str, Any]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gwcv.calibrators.protocol import ITERATION_LIMIT
 from gwcv.candidates.targets import in_words
-from gwcv.comparison.scores import Comparison, Entry
+from gwcv.comparison.scores import Comparison, ScoredRung
 from gwcv.study.variables import spoken
 
 
@@ -34,7 +34,7 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
     )
 
 
-def _inseparable(entry: Entry) -> list[str]:
+def _inseparable(entry: ScoredRung) -> list[str]:
     """The fewest properties that can change together and leave the samples as they are."""
     parts, whole = entry.rung.candidate.parts, entry.final.information
     # The information on moving all of a property's parameters alike, by 40% or by a length of 1.

@@ -1,104 +1,24 @@
-"""What the rest of gwcv knows of a model, whichever programs it is written for."""
+"""What the rest of gwcv asks of a model's input files, whichever programs they are for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
-
-from gwcv.decks.grid import Grid
-from gwcv.decks.timing import Period
+from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.outputs import Budget, Request, Series
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import (
+    Quantity,
+)
+from gwcv.decks.mf2005.placement import MapSystem
+from gwcv.decks.mt3d.programs import TransportProgram
 
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
 
-Properties = Mapping[str, np.ndarray]
 
-
-@dataclass(frozen=True)
-class Property:
-    """The deck's own values of one property, and the cell that each belongs to.
-
-    A stress's value is given in one of the `periods`, counted from zero, and acts for `lasting`
-    periods. `floor` is the least that each value may be, where the program or physics sets one.
-    The program scales each value by its `multiplier` before use.
-    """
-
-    values: np.ndarray
-    cells: np.ndarray
-    periods: np.ndarray | None = None
-    lasting: np.ndarray | None = None
-    floor: np.ndarray | None = None
-    multiplier: np.ndarray | float = 1.0
-
-
-@dataclass(frozen=True)
-class FlowPackage:
-    """A boundary's type, such as RIV, and every cell in which it may ever act."""
-
-    kind: str
-    cells: np.ndarray
-
-
-@dataclass(frozen=True)
-class Balance:
-    """Mean rates of water into and out of the aquifer from time zero, by package or "storage".
-
-    `solute_error` is the worst species' (in - out) over their mean, if any was simulated.
-    """
-
-    inflow: Mapping[str, float]
-    outflow: Mapping[str, float]
-    solute_error: float | None = None
-
-
-@dataclass(frozen=True)
-class Request:
-    """Where and when one quantity is wanted from a run.
-
-    `all_times` are those that any run of the study may want. Output settings that would alter
-    the time steps depend on these alone, so that every fold sees the same steps. With
-    `every_step`, the series must hold each step up to the last time, to be integrated.
-    """
-
-    cells: np.ndarray
-    times: np.ndarray
-    all_times: np.ndarray
-    every_step: bool = False
-
-
-@dataclass(frozen=True)
-class Series:
-    """One quantity at the requested cells, from time zero: [time, cell], NaN where dry.
-
-    Values are linear between times, except that one which `holds` stands for the whole
-    interval that it ends. `slopes` are [time, cell, direction], where they were asked for.
-    """
-
-    times: np.ndarray
-    values: np.ndarray
-    holds: np.ndarray | None = None
-    slopes: np.ndarray | None = None
-
-
-class Deck(Protocol):
-    @property
-    def grid(self) -> Grid: ...
-
-    @property
-    def periods(self) -> tuple[Period, ...]: ...
-
-    @property
-    def time_unit(self) -> str: ...
-
-    @property
-    def length_unit(self) -> str: ...
-
-    @property
-    def start(self) -> datetime | None:
-        """The date and time of model time zero, if the deck states it."""
+class Deck(Outline, Protocol):
+    """A model as input files, which can be patched, written to a folder and run there."""
 
     @property
     def name_files(self) -> tuple[str, ...]:
@@ -113,48 +33,31 @@ class Deck(Protocol):
         """Plain values that hold everything that a copy is written from, for the caches' keys."""
 
     @property
-    def properties(self) -> Mapping[str, Property]:
-        """Those of these that the deck has: conductivity and anisotropy (horizontal over vertical
-        K), with one value for each cell in order; specific_storage, specific_yield, recharge,
-        porosity and dispersivity; for each species decay, sorption, source and initial_plume;
-        and for each package conductance, level (its head, stage or elevation) and pumping.
-        """
-
-    @property
-    def flow_packages(self) -> Mapping[str, FlowPackage]:
-        """By name in capitals. In MODFLOW-2005 that is the type, and CHD has all fixed heads."""
-
-    @property
-    def species(self) -> tuple[str, ...]:
-        """The deck's own name or number for each, in order."""
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
+    def outputs(self) -> tuple[Quantity, ...]:
         """The `output` quantities that the deck can report."""
 
     @property
-    def longest_transport_step(self) -> float | None:
-        """None where the program shortens its steps to suit the flow."""
+    def aquifer(self) -> Any:
+        """The model as the built-in simulator takes it."""
 
     @property
-    def starting_head(self) -> np.ndarray: ...
+    def map_system(self) -> MapSystem | None:
+        """What the deck's own notes say of the map on which its grid lies."""
 
     @property
-    def fixed_head(self) -> np.ndarray:
-        """Which cells have their head fixed."""
+    def transport_program(self) -> TransportProgram | None:
+        """The program that runs the transport after the flow, if a separate one does."""
 
     @property
-    def can_dry(self) -> np.ndarray:
-        """Which cells are dry once the head falls to their bottom. A confined cell never is."""
+    def assumed_program(self) -> str | None:
+        """A sentence for the headline, if the transport program is a guess that matters."""
 
     @property
-    def source_cells(self) -> np.ndarray:
-        """Which cells bring in solute at some time."""
+    def stand_ins(self) -> Mapping[str, str]:
+        """For each program that may be missing, another that gives this deck the same answer."""
 
-    def active(self, variable: str) -> np.ndarray | None:
-        """Which cells have a value of the variable; None if the deck does not simulate it."""
-
-    def end(self, variable: str) -> float: ...
+    def with_transport_program(self, program: str, is_scenario: bool = False) -> "Deck":
+        """Return a copy whose transport runs on this program. Raises InputError if it cannot."""
 
     def extended(self, until: float) -> "Deck":
         """The deck with its last period's stresses held to at least `until`."""
@@ -166,15 +69,20 @@ class Deck(Protocol):
         """Raises InputError for a setting that the deck's solver does not have."""
 
     def write(
-        self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
+        self,
+        folder: Path,
+        properties: Properties,
+        requests: Mapping[Quantity, Request] | None = None,
     ) -> None:
         """Write a copy with these properties. With requests, it saves only what they need."""
 
-    def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
-        """The programs, with their arguments, that produce these variables in a copy."""
+    def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
+        """The programs, with their arguments, that produce these quantities in a copy."""
 
-    def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
+    def read_output(
+        self, folder: Path, requests: Mapping[Quantity, Request]
+    ) -> dict[Quantity, Series]:
         """Raises RunError if anything expected is missing."""
 
-    def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
-        """To the end of the step that reaches the time of the `balance` request."""
+    def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
+        """To the end of the step that reaches the time of the budget request."""

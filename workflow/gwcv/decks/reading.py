@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from gwcv.decks.deck import Deck
-from gwcv.decks.mf2005 import Mf2005Deck
+from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.errors import InputError
 
 _BLOCK = re.compile(rb"^[ \t]*BEGIN[ \t]", re.IGNORECASE | re.MULTILINE)

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from gwcv.execution import warden
+from gwcv.execution import orphan_killer
 from gwcv.execution.waiting import interruptibly
 
 # Ctrl-C goes to gwcv alone, so that a program's death is never taken for the model's failure.
@@ -27,11 +27,11 @@ _STARTING = threading.Lock()
 
 @cache
 def _guarded_folder() -> str:
-    """A program that gwcv started, such as PEST++'s forward run, shares that gwcv's warden."""
-    if inherited := os.environ.get(warden.MARK):
+    """Return the scratch folder. A program that gwcv started shares that of its parent."""
+    if inherited := os.environ.get(orphan_killer.MARK):
         return inherited
     folder = str(Path(tempfile.gettempdir(), f"gwcv-{os.urandom(6).hex()}").absolute())
-    command = [sys.executable, "-P", warden.__file__, folder]
+    command = [sys.executable, "-P", orphan_killer.__file__, folder]
     quiet = subprocess.DEVNULL
     keeper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **_APART)
     atexit.register(keeper.communicate)
@@ -72,7 +72,7 @@ class Children:
             stdin=subprocess.DEVNULL,
             stdout=console,
             stderr=subprocess.STDOUT,
-            env={**os.environ, **environment, warden.MARK: _scratch_root()},
+            env={**os.environ, **environment, orphan_killer.MARK: _scratch_root()},
             **_APART,
         )
         self._running.add(child)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gwcv.decks.deck import Properties
-from gwcv.decks.timing import TIME_TOLERANCE
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import RunError
 from gwcv.forecast.blending import DRY_WEIGHT, Blender
 from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
-from gwcv.site.scenarios import Scenario
-from gwcv.site.supply import Supply, SupplyWatch
+from gwcv.site.modflow.scenarios import Scenario
+from gwcv.site.modflow.supply import Supply, SupplyWatch
 
 RECORD, FORECAST = "record", "forecast"
 # Dry cells that withhold less than this share of all the pumping leave the verdicts as they are.

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.timing import TIME_TOLERANCE
+from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import InputError
-from gwcv.monitoring.probes import Probes
-from gwcv.site.reading import Site
-from gwcv.site.scenarios import Scenario, holds_after
+from gwcv.simulators.probes import Probes
+from gwcv.site.modflow.reading import Site
+from gwcv.site.modflow.scenarios import Scenario, holds_after
 from gwcv.study.variables import basis, solute_in
 
 

@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 
 from gwcv.errors import InputError
 from gwcv.study.observations import Observations, SampleTable
-from gwcv.study.tables import Table
+from gwcv.study.tables import Settings
 
 # This stands in a line of advice wherever only the user can know the answer.
 TO_FILL = "..."
 _MOST_CAUSES = 15
 Result = TypeVar("Result")
-AnyTable = TypeVar("AnyTable", bound=Table)
+AnyTable = TypeVar("AnyTable", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _added(table: AnyTable, settings: Mapping[str, Any]) -> AnyTable:
     changes = {}
     for name, new in settings.items():
         old = getattr(table, name)
-        if isinstance(old, Table):
+        if isinstance(old, Settings):
             new = old.model_copy(update=new)
         elif isinstance(old, dict):
             new = old | new
@@ -145,7 +145,7 @@ def _added(table: AnyTable, settings: Mapping[str, Any]) -> AnyTable:
 
 
 def _toml(value: Any) -> str:
-    if isinstance(value, Table):
+    if isinstance(value, Settings):
         value = dict(value)
     if isinstance(value, Mapping):
         pairs = (

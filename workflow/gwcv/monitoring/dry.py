@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
 from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.samples import Samples
 from gwcv.monitoring.wells import Wells

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwcv.decks.deck import Deck
-from gwcv.decks.grid import Grid
-from gwcv.decks.timing import TIME_TOLERANCE, period_ends
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.timing import TIME_TOLERANCE, period_ends
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import Advice
 from gwcv.monitoring.construction import Construction, Lengths, read_construction
@@ -46,7 +46,7 @@ class Monitoring:
     def __init__(
         self,
         given: Observations,
-        deck: Deck,
+        deck: Outline,
         grid: Grid,
         calendar: Calendar,
         concentration_unit: str,
@@ -107,7 +107,7 @@ class Monitoring:
     def variables(self) -> list[str]:
         return sorted({part.variable for part in self._parts})
 
-    def samples(self, deck: Deck, ends: Mapping[str, float], in_order: bool = True) -> Samples:
+    def samples(self, deck: Outline, ends: Mapping[str, float], in_order: bool = True) -> Samples:
         """`ends` holds the last model time of each variable.
 
         `in_order` says that no fold trains on a well's later samples and tests its earlier ones,
@@ -126,7 +126,7 @@ class Monitoring:
             )
         return with_safe_errors(samples, floors, self.ledger)
 
-    def truth(self, deck: Deck) -> Samples:
+    def truth(self, deck: Outline) -> Samples:
         table, ledger = self._given.model_copy(update={"samples": self._given.truth}), Ledger()
         parts = self._read(table, "observations", ledger, is_truth=True)
         return self._samples(parts, deck, ledger, {})
@@ -211,7 +211,7 @@ class Monitoring:
         return well
 
     def _samples(
-        self, parts: list[Part], deck: Deck, ledger: Ledger, ends: Mapping[str, float]
+        self, parts: list[Part], deck: Outline, ledger: Ledger, ends: Mapping[str, float]
     ) -> Samples:
         found, sheets, dated = [], [], []
         for part in parts:
@@ -290,7 +290,7 @@ class Monitoring:
             check_levels(sheet, table, part.quantity, readings, heads, around)
         return heads
 
-    def _in_active_cells(self, sheet: Sheet, deck: Deck, variable: str) -> Sheet:
+    def _in_active_cells(self, sheet: Sheet, deck: Outline, variable: str) -> Sheet:
         inactive = ~np.isin(self._numbered(sheet), self.wells.simulated(deck, variable))
         if not self._given.skip_off_grid:
             sheet.refuse(
@@ -303,7 +303,7 @@ class Monitoring:
         return sheet.without(inactive, f"in a cell with no {variable}", "well")
 
     def _timed(
-        self, sheet: Sheet, table: SampleTable, deck: Deck, variable: str
+        self, sheet: Sheet, table: SampleTable, deck: Outline, variable: str
     ) -> tuple[Sheet, np.ndarray]:
         """Give the rows that have a whole date, and their model times."""
         timed, period = "date" in sheet or "time" in sheet, table.steady_period

@@ -6,8 +6,8 @@ from math import isnan
 
 import numpy as np
 
-from gwcv.decks.deck import Deck
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.outline import Outline
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import Advice, Unsettled
 from gwcv.monitoring.construction import Construction
@@ -69,7 +69,7 @@ class Wells:
             {**self.features, len(self.names): feature.variables},
         )
 
-    def simulated(self, deck: Deck, variable: str) -> np.ndarray:
+    def simulated(self, deck: Outline, variable: str) -> np.ndarray:
         """Those that have a value of the variable in this deck."""
         found = np.zeros(len(self.names), bool)
         if variable in FROM_HEADS or dimension(variable) == "concentration":

@@ -7,23 +7,20 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gwcv.report import (
+from gwcv.report.cells import Table
+from gwcv.report.drawing import curves, fields, ladder, maps
+from gwcv.report.drawing.figures import Heading, Plate, report_style
+from gwcv.report.sections import (
     answer,
     checks,
-    curves,
     drying,
-    fields,
     forecasts,
-    ladder,
-    maps,
     prose,
     residuals,
     scenarios,
     sloppiness,
     tables,
 )
-from gwcv.report.cells import Table
-from gwcv.report.drawing import Heading, Plate, report_style
 from gwcv.results.reading import Results, read_results
 
 # A part yields paragraphs, tables or figures, or nothing where it does not apply to the study.

@@ -8,7 +8,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from gwcv.report.cells import Cell, number, span
-from gwcv.report.drawing import with_unit
+from gwcv.report.drawing.figures import with_unit
 from gwcv.results.reading import Results
 from gwcv.study.calendar import Calendar
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwcv.report.cells import Cell, fixed, number, span
-from gwcv.report.drawing import with_unit
+from gwcv.report.drawing.figures import with_unit
 from gwcv.results.reading import Results
 from gwcv.study.variables import VARIABLES, dimension, spoken
 

@@ -2,20 +2,19 @@
 
 import numpy as np
 
+from gwcv.aquifer.timing import period_ends
 from gwcv.comparison import verdict
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.timing import period_ends
 from gwcv.results.drying import drying_cautions
-from gwcv.results.outcome import Outcome, has_transport
-from gwcv.site.horizon import among_times
-from gwcv.site.reading import Site
+from gwcv.results.outcome import FinishedStudy, has_transport
+from gwcv.site.modflow.horizon import among_times
+from gwcv.site.modflow.reading import Site
 from gwcv.study.variables import dimension, spoken
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
 _NOTABLE_DIFFERENCE = 0.01
 
 
-def cautions(outcome: Outcome) -> dict[str, str]:
+def cautions(outcome: FinishedStudy) -> dict[str, str]:
     """Return every caution by its key, with dry wells and lost pumping first."""
     comparison = outcome.comparison
     return (
@@ -25,7 +24,7 @@ def cautions(outcome: Outcome) -> dict[str, str]:
     )
 
 
-def _study_cautions(outcome: Outcome) -> dict[str, str]:
+def _study_cautions(outcome: FinishedStudy) -> dict[str, str]:
     found = {}
     if assumed := _assumed_program(outcome.site):
         found["transport_program"] = assumed
@@ -75,7 +74,7 @@ def _study_cautions(outcome: Outcome) -> dict[str, str]:
     return found
 
 
-def _member_cautions(outcome: Outcome) -> dict[str, str]:
+def _member_cautions(outcome: FinishedStudy) -> dict[str, str]:
     bands, found = outcome.assessment.summary, {}
     # Where the pumps stop in the reported forecast too, the headline has already said so.
     weights, drying = outcome.forecast.weights, outcome.outlook.drying
@@ -99,7 +98,7 @@ def _member_cautions(outcome: Outcome) -> dict[str, str]:
     return found
 
 
-def _untested_variables(outcome: Outcome) -> list[str]:
+def _untested_variables(outcome: FinishedStudy) -> list[str]:
     """Name the forecast variables, other than flows, whose samples no fold holds out."""
     site = outcome.site
     tested = site.samples.variable[np.concatenate([fold.test for fold in outcome.plan.folds])]
@@ -115,11 +114,11 @@ def _curves_follow_every_period(site: Site) -> bool:
 
 def _assumed_program(site: Site) -> str | None:
     decks = [site.deck, *(scenario.deck for scenario in site.scenarios)]
-    sentences = (deck.assumed_program for deck in decks if isinstance(deck, Mf2005Deck))
+    sentences = (deck.assumed_program for deck in decks)
     return next(filter(None, sentences), None) if has_transport(site) else None
 
 
-def _gauges_against_their_limit(outcome: Outcome) -> list[str]:
+def _gauges_against_their_limit(outcome: FinishedStudy) -> list[str]:
     """Name the gauges whose flow is always negative although the lower limit is positive.
 
     A least baseflow is positive in a permit, and the baseflow is negative in MODFLOW.

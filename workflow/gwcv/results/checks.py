@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from gwcv.aquifer.outputs import Budget
 from gwcv.calibrators.protocol import ITERATION_LIMIT
-from gwcv.decks.deck import Balance
 from gwcv.errors import RunError
-from gwcv.residuals import Misfit, stabilised
+from gwcv.noise.residuals import Misfit, stabilised
 from gwcv.results.grid_numbers import grid_numbers
-from gwcv.results.outcome import Outcome, has_transport
+from gwcv.results.outcome import FinishedStudy, has_transport
 from gwcv.results.statistics import patterns
 from gwcv.simulators.protocol import needed_run
-from gwcv.site.reading import Site
+from gwcv.site.modflow.reading import Site
 from gwcv.spreadsheet import Columns, from_records
 from gwcv.study.variables import dimension
 
@@ -48,7 +48,7 @@ def _judged(
     return Check(key, variable, scenario, float(value), threshold, status, detail)
 
 
-def check_table(outcome: Outcome) -> Columns:
+def check_table(outcome: FinishedStudy) -> Columns:
     makers = _balances, _grid, _convergence, _residuals, _arrivals, _length, _stresses
     return from_records([asdict(check) for make in makers for check in make(outcome)])
 
@@ -58,12 +58,12 @@ def _named(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
 
 
-def water_error(budget: Balance) -> float:
+def water_error(budget: Budget) -> float:
     inflow, outflow = sum(budget.inflow.values()), sum(budget.outflow.values())
     return 2 * (inflow - outflow) / (inflow + outflow or 1)
 
 
-def _balances(outcome: Outcome) -> Iterator[Check]:
+def _balances(outcome: FinishedStudy) -> Iterator[Check]:
     site, budgets = outcome.site, {k: v for k, v in outcome.outlook.budgets.items() if k}
     gaps = {"water_balance": {name: water_error(budget) for name, budget in budgets.items()}}
     if has_transport(site):
@@ -81,7 +81,7 @@ def _balances(outcome: Outcome) -> Iterator[Check]:
             yield _judged(site, key, np.nan, _NEEDS_REPORT)
 
 
-def _chosen_heads(outcome: Outcome) -> list[np.ndarray]:
+def _chosen_heads(outcome: FinishedStudy) -> list[np.ndarray]:
     """In every cell, at the ends of the record and of the forecast."""
     site = outcome.site
     if not (outcome.outlook.budgets or outcome.outlook.fields):
@@ -98,7 +98,7 @@ def _chosen_heads(outcome: Outcome) -> list[np.ndarray]:
     return list(heads)
 
 
-def _plume_cells(outcome: Outcome) -> np.ndarray:
+def _plume_cells(outcome: FinishedStudy) -> np.ndarray:
     """All the cells that carry solute, where no map shows a plume."""
     plumes = [
         field.values > _PLUME_SHARE * np.nan_to_num(field.values).max()
@@ -109,7 +109,7 @@ def _plume_cells(outcome: Outcome) -> np.ndarray:
     return np.ravel(np.asarray(cells))
 
 
-def _grid(outcome: Outcome) -> Iterator[Check]:
+def _grid(outcome: FinishedStudy) -> Iterator[Check]:
     site, step = outcome.site, outcome.site.deck.longest_transport_step
     if not has_transport(site):
         return
@@ -133,7 +133,7 @@ def _grid(outcome: Outcome) -> Iterator[Check]:
         yield _judged(site, "courant", courant, f"{most}, before retardation. {why}")
 
 
-def _convergence(outcome: Outcome) -> Iterator[Check]:
+def _convergence(outcome: FinishedStudy) -> Iterator[Check]:
     comparison = outcome.comparison
     attempts = [
         (rung.candidate.name, attempt)
@@ -150,7 +150,7 @@ def _convergence(outcome: Outcome) -> Iterator[Check]:
     yield _judged(outcome.site, "unconverged_fits", len(names), detail)
 
 
-def _final_misfit(outcome: Outcome) -> Misfit:
+def _final_misfit(outcome: FinishedStudy) -> Misfit:
     comparison = outcome.comparison
     noise = comparison.fits.noise[comparison.contest.final]
     return Misfit.of(outcome.site.observed, outcome.fitted_rows, noise)
@@ -168,7 +168,7 @@ _PATTERNS = {
 }
 
 
-def _residuals(outcome: Outcome) -> Iterator[Check]:
+def _residuals(outcome: FinishedStudy) -> Iterator[Check]:
     site, misfit = outcome.site, _final_misfit(outcome)
     samples, simulated = (
         site.samples.take(misfit.rows),
@@ -201,7 +201,7 @@ def _residuals(outcome: Outcome) -> Iterator[Check]:
             yield check
 
 
-def _arrivals(outcome: Outcome) -> Iterator[Check]:
+def _arrivals(outcome: FinishedStudy) -> Iterator[Check]:
     site, misfit, curves = outcome.site, _final_misfit(outcome), outcome.site.curve_rows
     samples, probes = site.samples.take(misfit.rows), site.probes
     for solute in sorted({*site.study.solutes} & {*samples.variable.tolist()}):
@@ -223,7 +223,7 @@ def _arrivals(outcome: Outcome) -> Iterator[Check]:
         yield _judged(site, "unreached_wells", len(later), detail, solute)
 
 
-def _length(outcome: Outcome) -> Iterator[Check]:
+def _length(outcome: FinishedStudy) -> Iterator[Check]:
     site, times = outcome.site, outcome.site.samples.time[outcome.fitted_rows]
     futures = {"": site} | {scenario.name: scenario for scenario in site.scenarios}
     for name, future in futures.items():
@@ -239,7 +239,7 @@ def _length(outcome: Outcome) -> Iterator[Check]:
         yield _judged(site, "forecast_length", ratio, detail, scenario=name)
 
 
-def _stresses(outcome: Outcome) -> Iterator[Check]:
+def _stresses(outcome: FinishedStudy) -> Iterator[Check]:
     futures = {"": outcome.unseen_stresses} | {s.name: s.unseen for s in outcome.site.scenarios}
     for name, unseen in futures.items():
         detail = "; ".join(unseen) or "every stress stays within the record's range"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.monitoring.probes import Probes
+from gwcv.simulators.probes import Probes
 from gwcv.spreadsheet import Columns
 from gwcv.study.calendar import Calendar
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
 from gwcv.forecast.fields import Field
 from gwcv.gis import write_layer
 

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gwcv.aquifer.grid import StructuredGrid
 from gwcv.comparison.scores import Comparison
 from gwcv.comparison.verdict import joined
-from gwcv.decks.grid import StructuredGrid
 from gwcv.forecast.blending import DRY_WEIGHT
 from gwcv.forecast.drying import FORECAST, RECORD, DryWell, LostPumping, Onset
-from gwcv.forecast.outlook import Outlook
+from gwcv.forecast.forecasts import Forecasts
+from gwcv.forecast.uncertainty.spread import BAND
 from gwcv.results.columns import dates
-from gwcv.site.reading import Site
+from gwcv.site.modflow.reading import Site
 from gwcv.spreadsheet import Columns
-from gwcv.uncertainty.spread import BAND
 
 Event = TypeVar("Event", DryWell, LostPumping)
 _ONSET = ("during", "weight", "period", "start", "end")
@@ -41,11 +41,11 @@ def _distinct_events(events: dict[str, list[Event]]) -> Iterator[tuple[str, Even
                 yield scenario, event
 
 
-def _wells(outlook: Outlook) -> list[tuple[str, DryWell]]:
+def _wells(outlook: Forecasts) -> list[tuple[str, DryWell]]:
     return list(_distinct_events({name: found.wells for name, found in outlook.drying.items()}))
 
 
-def _pumps(outlook: Outlook) -> list[tuple[str, LostPumping]]:
+def _pumps(outlook: Forecasts) -> list[tuple[str, LostPumping]]:
     return list(_distinct_events({name: found.pumps for name, found in outlook.drying.items()}))
 
 
@@ -55,7 +55,7 @@ def _address(site: Site, cell: int) -> dict[str, int]:
     return dict(zip(("layer", "row", "column"), numbers, strict=True))
 
 
-def drying_tables(site: Site, outlook: Outlook) -> dict[str, Columns]:
+def drying_tables(site: Site, outlook: Forecasts) -> dict[str, Columns]:
     def table(keys: Sequence[str], records: list[dict[str, Any]]) -> Columns:
         columns: dict[str, Any] = {key: [record[key] for record in records] for key in keys}
         for edge in ("start", "end") if site.calendar.origin else ():
@@ -78,7 +78,7 @@ def drying_tables(site: Site, outlook: Outlook) -> dict[str, Columns]:
 
 
 def drying_cautions(
-    site: Site, outlook: Outlook, comparison: Comparison, answers: Sequence[Columns]
+    site: Site, outlook: Forecasts, comparison: Comparison, answers: Sequence[Columns]
 ) -> dict[str, str]:
     chosen = outlook.base.by_entry[comparison.chosen][site.sample_rows]
     sentences = {
@@ -115,7 +115,7 @@ def _when(site: Site, onset: Onset) -> str:
     return text
 
 
-def _dry_well_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
+def _dry_well_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for scenario, dry in sorted(_wells(outlook), key=lambda pair: pair[1].onset.end):
         verb = "goes dry" if dry.onset.weight >= DRY_WEIGHT else "may go dry"
@@ -129,7 +129,7 @@ def _dry_well_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
         yield f"{where}, {'; '.join(clauses)}."
 
 
-def _may_dry_sentences(site: Site, outlook: Outlook, answers: Sequence[Columns]) -> Iterator[str]:
+def _may_dry_sentences(site: Site, outlook: Forecasts, answers: Sequence[Columns]) -> Iterator[str]:
     """Wells that stay wet in every candidate, but dry in enough of the members to reach a band."""
     named = {
         (name, site.wells.names[d.well]) for name, d in _wells(outlook) if d.onset.during != RECORD
@@ -146,7 +146,7 @@ def _may_dry_sentences(site: Site, outlook: Outlook, answers: Sequence[Columns])
         yield f"{_where(scenario, FORECAST)}, there is a chance of going dry at {wells}."
 
 
-def _reference_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
+def _reference_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
     wells = sorted({well for own in outlook.drying.values() for well in own.dry_at_reference})
     if len(wells) and {"drawdown", "head_change"} & set(site.reported):
         names = joined(site.wells.names[wells].tolist())
@@ -160,7 +160,7 @@ def _amount(value: float, unit: str) -> str:
     return f"{f'{value:,.0f}' if value >= 100 else f'{value:.3g}'} {unit}".strip()
 
 
-def _pump_sentences(site: Site, outlook: Outlook) -> Iterator[str]:
+def _pump_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
     groups: dict[str, list[LostPumping]] = defaultdict(list)
     for scenario, lost in _pumps(outlook):
         groups[_where(scenario, lost.onset.during)].append(lost)
@@ -226,7 +226,7 @@ def _dry_reading_sentences(site: Site, comparison: Comparison, chosen: np.ndarra
         )
 
 
-def _unchecked_sentences(outlook: Outlook) -> Iterator[str]:
+def _unchecked_sentences(outlook: Forecasts) -> Iterator[str]:
     found = outlook.drying.values()
     if packages := sorted({name for own in found for name in own.watch.unchecked}):
         yield (

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gwcv.decks.deck import Balance
+from gwcv.aquifer.outputs import Budget
+from gwcv.forecast.uncertainty.answers import TIMES
 from gwcv.results.columns import at_probes, dates
-from gwcv.results.outcome import Outcome
+from gwcv.results.outcome import FinishedStudy
 from gwcv.spreadsheet import Columns, from_records, stacked
-from gwcv.uncertainty.answers import TIMES
 
 _SCENARIO_COLUMNS = ("well", "time", "variable", "value", "change")
 _UNCERTAINTY_COLUMNS = {
@@ -21,7 +21,7 @@ _UNCERTAINTY_COLUMNS = {
 }
 
 
-def scenario_tables(outcome: Outcome) -> dict[str, Columns]:
+def scenario_tables(outcome: FinishedStudy) -> dict[str, Columns]:
     site, comparison, base = outcome.site, outcome.comparison, outcome.forecast
     reported, whole, by_candidate = [], [], []
     for scenario in site.scenarios:
@@ -44,7 +44,7 @@ def scenario_tables(outcome: Outcome) -> dict[str, Columns]:
     return {name: stacked(parts) if parts else empty for name, parts in tables.items()}
 
 
-def uncertainty_tables(outcome: Outcome) -> dict[str, Columns]:
+def uncertainty_tables(outcome: FinishedStudy) -> dict[str, Columns]:
     found, calendar = outcome.assessment, outcome.site.calendar
     answers = dict(stacked(found.answers))
     if calendar.origin:
@@ -57,7 +57,7 @@ def uncertainty_tables(outcome: Outcome) -> dict[str, Columns]:
     }
 
 
-def budget_table(budgets: Mapping[str, Balance]) -> Columns:
+def budget_table(budgets: Mapping[str, Budget]) -> Columns:
     records = [
         {"candidate": name, "term": term, "inflow": inflow, "outflow": budget.outflow[term]}
         for name, budget in budgets.items()

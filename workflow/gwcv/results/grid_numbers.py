@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gwcv.decks.deck import Properties
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.properties import Properties
 
 
 def grid_numbers(

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from gwcv.calibrators.pestpp import PestCalibrator
+from gwcv.calibrators.pest.glm import PestCalibrator
 from gwcv.calibrators.protocol import Problem
 from gwcv.gis import write_layer
-from gwcv.residuals import Misfit
+from gwcv.noise.residuals import Misfit
 from gwcv.results.contours import write_contours
-from gwcv.results.outcome import Outcome
+from gwcv.results.outcome import FinishedStudy
 from gwcv.simulators.nearest.simulator import GuidedSimulator
 
 
-def write_handover(folder: Path, outcome: Outcome) -> None:
+def write_handover(folder: Path, outcome: FinishedStudy) -> None:
     site, grid = outcome.site, outcome.site.grid
     folder.mkdir()
     conductivity = site.conductivity(outcome.comparison.winner.properties)
@@ -35,7 +35,7 @@ def write_handover(folder: Path, outcome: Outcome) -> None:
     _write_pest_case(folder / "pest", outcome)
 
 
-def _write_pest_case(folder: Path, outcome: Outcome) -> None:
+def _write_pest_case(folder: Path, outcome: FinishedStudy) -> None:
     """The final fit's problem, on the real programs, starting from its answer."""
     comparison, contest = outcome.comparison, outcome.comparison.contest
     rung, fit = comparison.winner.rung, comparison.winner.final

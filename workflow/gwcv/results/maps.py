@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gwcv.decks.deck import Properties
-from gwcv.decks.grid import StructuredGrid
+from gwcv.aquifer.grid import StructuredGrid
+from gwcv.aquifer.properties import Properties
 from gwcv.forecast.fields import Field
-from gwcv.site.reading import Site
+from gwcv.site.modflow.reading import Site
 
 
 def site_maps(site: Site) -> dict[str, np.ndarray]:

@@ -8,24 +8,24 @@ import numpy as np
 
 from gwcv.comparison.scores import Comparison
 from gwcv.forecast.blending import Forecast
-from gwcv.forecast.outlook import Outlook
+from gwcv.forecast.forecasts import Forecasts
+from gwcv.forecast.uncertainty.assessment import Assessment
 from gwcv.site.engine import Engine
-from gwcv.site.novelty import unseen_stresses
+from gwcv.site.modflow.novelty import unseen_stresses
+from gwcv.site.modflow.reading import Site
 from gwcv.site.plan import Plan
-from gwcv.site.reading import Site
 from gwcv.study.variables import basis
-from gwcv.uncertainty.assessment import Assessment
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedStudy:
     """Everything that a study found."""
 
     site: Site
     plan: Plan
     engine: Engine
     comparison: Comparison
-    outlook: Outlook
+    outlook: Forecasts
     assessment: Assessment
     program_check: dict[str, Any]
     hold_out_uses: int

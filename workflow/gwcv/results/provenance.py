@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gwcv import __version__
-from gwcv.results.outcome import Outcome
-from gwcv.simulators.executables import find_program
+from gwcv.results.outcome import FinishedStudy
+from gwcv.simulators.programs.executables import find_program
 from gwcv.spreadsheet import Columns, from_records
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "matplotlib", "flopy", "pyemu")
@@ -34,7 +34,7 @@ def _files(setting: Any, key: str = "") -> Iterator[tuple[str, Path]]:
             yield from _files(part, key)
 
 
-def _programs(outcome: Outcome) -> Iterator[str]:
+def _programs(outcome: FinishedStudy) -> Iterator[str]:
     site, engine = outcome.site, outcome.engine
     if engine.simulator.name != "builtin" or engine.checks_builtin:
         yield from (command[0] for command in site.deck.commands(frozenset(site.probes.quantities)))
@@ -42,7 +42,7 @@ def _programs(outcome: Outcome) -> Iterator[str]:
         yield "pestpp-glm"
 
 
-def _inputs(outcome: Outcome) -> Iterator[tuple[str, str, bytes]]:
+def _inputs(outcome: FinishedStudy) -> Iterator[tuple[str, str, bytes]]:
     site, settings = outcome.site, outcome.site.study.model_dump(warnings=False)
     # Without their folders, so that the hash is the same on any machine.
     text = json.dumps(settings, default=lambda v: v.name if isinstance(v, Path) else str(v))
@@ -61,7 +61,7 @@ def _inputs(outcome: Outcome) -> Iterator[tuple[str, str, bytes]]:
                 yield f"deck of {scenario.name}", name, text.encode("latin-1")
 
 
-def input_table(outcome: Outcome) -> Columns:
+def input_table(outcome: FinishedStudy) -> Columns:
     return from_records(
         [
             {"role": role, "file": name, "bytes": len(data)}

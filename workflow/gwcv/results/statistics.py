@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gwcv.residuals import errors
-from gwcv.results.outcome import Outcome
-from gwcv.selection.criteria import r_squared
+from gwcv.comparison.criteria import r_squared
+from gwcv.noise.residuals import errors
+from gwcv.results.outcome import FinishedStudy
 from gwcv.spreadsheet import Columns, from_records
 
 
-def statistics_table(outcome: Outcome) -> Columns:
+def statistics_table(outcome: FinishedStudy) -> Columns:
     """By variable, over all wells (a blank name) and then at each. Held-out samples are pooled."""
     site, winner, observed = outcome.site, outcome.comparison.winner, outcome.site.observed
     folds = outcome.plan.folds

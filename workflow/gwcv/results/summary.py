@@ -12,14 +12,14 @@ from gwcv import __version__
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.scores import agreement
 from gwcv.errors import InputError
-from gwcv.residuals import Misfit, known_rms
+from gwcv.noise.residuals import Misfit, known_rms
 from gwcv.results.cautions import cautions
 from gwcv.results.folder import FORMAT_VERSION
-from gwcv.results.outcome import Outcome, has_transport
-from gwcv.site.reading import Site
+from gwcv.results.outcome import FinishedStudy, has_transport
+from gwcv.site.modflow.reading import Site
 
 
-def summarise(outcome: Outcome) -> dict[str, Any]:
+def summarise(outcome: FinishedStudy) -> dict[str, Any]:
     site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
     rungs = tables.rung_records(comparison, forecast.weights)
     candidates = tables.candidate_records(comparison, rungs)
@@ -82,7 +82,7 @@ def _against_truth(site: Site, values: np.ndarray) -> dict[str, float]:
     }
 
 
-def _hold_out(outcome: Outcome) -> dict[str, Any] | None:
+def _hold_out(outcome: FinishedStudy) -> dict[str, Any] | None:
     rows, contest = outcome.plan.hold_out, outcome.comparison.contest
     if not len(rows):
         return None

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gwcv.comparison.verdict import joined
+from gwcv.forecast.uncertainty.limits import DRIES_FIRST, PASSES, WITHIN
 from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.drying import DRY_WELL_COLUMNS, LOST_PUMPING_COLUMNS
-from gwcv.uncertainty.limits import DRIES_FIRST, PASSES, WITHIN
 
 _KEYS = ["scenario", "well", "variable"]
 

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from gwcv.comparison import tables
-from gwcv.residuals import errors
+from gwcv.noise.residuals import errors
 from gwcv.results.checks import check_table
 from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
 from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
 from gwcv.results.maps import conductivity_maps, field_maps, site_maps
-from gwcv.results.outcome import Outcome
+from gwcv.results.outcome import FinishedStudy
 from gwcv.results.provenance import input_table, version_table
 from gwcv.results.statistics import statistics_table
 from gwcv.results.summary import summarise, write_summary
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 
 
-def write_results(folder: Path, outcome: Outcome) -> None:
+def write_results(folder: Path, outcome: FinishedStudy) -> None:
     site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
     summary = summarise(outcome)
     leaders = {comparison.entries[n].name: n for n in comparison.leaders}
@@ -84,7 +84,7 @@ def write_results(folder: Path, outcome: Outcome) -> None:
     write_summary(folder, summary)
 
 
-def _samples(outcome: Outcome) -> Columns:
+def _samples(outcome: FinishedStudy) -> Columns:
     site, rows = outcome.site, outcome.site.sample_rows
     role = np.full(len(rows), "training", dtype=object)
     for fold in outcome.plan.folds:
@@ -99,7 +99,7 @@ def _samples(outcome: Outcome) -> Columns:
     }
 
 
-def _held_out(outcome: Outcome) -> Columns:
+def _held_out(outcome: FinishedStudy) -> Columns:
     """Each candidate's prediction of each sample that a fold held out; `sample` is its row in
     samples.csv.
     """
@@ -118,7 +118,7 @@ def _held_out(outcome: Outcome) -> Columns:
     return stacked(parts)
 
 
-def _folds(outcome: Outcome) -> Columns:
+def _folds(outcome: FinishedStudy) -> Columns:
     samples, time = outcome.site.samples, outcome.plan.splitter.time
     return from_records(
         [
@@ -137,7 +137,7 @@ def _folds(outcome: Outcome) -> Columns:
     )
 
 
-def _residuals(outcome: Outcome) -> Columns:
+def _residuals(outcome: FinishedStudy) -> Columns:
     """The chosen candidate's final fit, and its prediction in the last fold to test a sample."""
     site, comparison = outcome.site, outcome.comparison
     rows, wells = site.sample_rows, site.samples.well

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gwcv.decks.deck import Balance, Properties
+from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.properties import Properties
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.nearest.simulator import GuidedSimulator
-from gwcv.simulators.programs import ProgramSimulator
-from gwcv.simulators.protocol import Approximation, NotCovered, Outcome, RealRun
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.protocol import Approximation, NotCovered, RealRun, RunOutcome
 
 
 class BackedSimulator:
@@ -25,10 +26,10 @@ class BackedSimulator:
     @property
     def identity(self) -> object:
         # Only a water table can dry a cell, so only then can the programs have had a part.
-        may_dry = self.builtin.deck.layers.convertible.any()
+        may_dry = self.programs.deck.can_dry.any()
         return (self.builtin.identity, self.programs.identity) if may_dry else self.builtin.identity
 
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
         outcomes = self.builtin.run(runs, rows)
         refused = [n for n, outcome in enumerate(outcomes) if isinstance(outcome, NotCovered)]
         self.refusals.update(str(outcomes[n]) for n in refused)
@@ -45,8 +46,8 @@ class BackedSimulator:
     def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
         return GuidedSimulator(self.programs).nearest(properties, rows, run)
 
-    def balance(self, properties: Properties, until: float) -> Balance:
+    def budget(self, properties: Properties, until: float) -> Budget:
         try:
-            return self.builtin.balance(properties, until)
+            return self.builtin.budget(properties, until)
         except NotCovered:
-            return self.programs.balance(properties, until)
+            return self.programs.budget(properties, until)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.deck import Properties
+from gwcv.aquifer.properties import Properties
 from gwcv.errors import InputError, RunError
-from gwcv.simulators.protocol import Outcome
+from gwcv.simulators.protocol import RunOutcome
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,10 @@ class FunctionSimulator:
     # A function cannot be hashed, so its fits are never cached.
     identity = None
 
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
         return [self._call(properties["parameters"], self.inputs[rows]) for properties in runs]
 
-    def _call(self, parameters: np.ndarray, inputs: np.ndarray) -> Outcome:
+    def _call(self, parameters: np.ndarray, inputs: np.ndarray) -> RunOutcome:
         with np.errstate(all="ignore"):
             values = np.asarray(self.function(parameters, inputs), float)
         if values.shape != (len(inputs),):

@@ -5,10 +5,11 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from gwcv.decks.deck import Balance, Properties
+from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.properties import Properties
 from gwcv.errors import RunError
 
-Outcome = np.ndarray | RunError
+RunOutcome = np.ndarray | RunError
 
 
 class NotCovered(RunError):
@@ -27,7 +28,7 @@ class Simulator(Protocol):
     def increment(self) -> float:
         """The relative change of a parameter that stands clear of the output's rounding."""
 
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
         """For each set of properties, the values at these rows or the reason for failure.
 
         A value is NaN where its well is dry.
@@ -35,7 +36,7 @@ class Simulator(Protocol):
 
 
 class AquiferSimulator(Simulator, Protocol):
-    def balance(self, properties: Properties, until: float) -> Balance:
+    def budget(self, properties: Properties, until: float) -> Budget:
         """Raises RunError if the run fails."""
 
 
@@ -48,7 +49,7 @@ class Differentiable(Protocol):
 
 
 # Makes one run of the real programs, and counts it.
-RealRun = Callable[[Simulator, Properties, np.ndarray], Outcome]
+RealRun = Callable[[Simulator, Properties, np.ndarray], RunOutcome]
 
 
 class Approximation(Protocol):
@@ -79,7 +80,7 @@ class Guided(Protocol):
         """A model that is close around these properties. Raises NotCovered if there is none."""
 
 
-def persist(attempt: Callable[[], Outcome], tries: int = 3) -> np.ndarray:
+def persist(attempt: Callable[[], RunOutcome], tries: int = 3) -> np.ndarray:
     """The values of a run that has to succeed. Some failures are chance, so it is repeated."""
     outcome = attempt()
     if not isinstance(outcome, RunError):

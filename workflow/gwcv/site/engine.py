@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.protocol import Calibrator
-from gwcv.decks.deck import Properties
-from gwcv.decks.mf2005 import Mf2005Deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution.graph import Progress, available_cores
-from gwcv.monitoring.probes import Probes
 from gwcv.simulators.choosing import choose_simulator, programs_installed
 from gwcv.simulators.nearest.simulator import GuidedSimulator
-from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.programs.workplace import Workplace
 from gwcv.simulators.protocol import AquiferSimulator, NotCovered, Simulator, needed_run
-from gwcv.simulators.workplace import Workplace
-from gwcv.site.reading import Site
-from gwcv.site.scenarios import Scenario
-from gwcv.site.transfer import ScenarioSimulator
+from gwcv.site.modflow.reading import Site
+from gwcv.site.modflow.scenarios import Scenario
+from gwcv.site.modflow.transfer import ScenarioSimulator
 from gwcv.study.schema import Calibration
 from gwcv.study.tables import validated
 
@@ -94,9 +93,8 @@ class Engine:
             from gwcv.simulators.backed import BackedSimulator
             from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
-            assert isinstance(deck, Mf2005Deck)
             if id(deck) not in self._builtin:
-                self._builtin[id(deck)] = BuiltinSimulator(deck, own, self.workplace.cores)
+                self._builtin[id(deck)] = BuiltinSimulator(deck.aquifer, own, self.workplace.cores)
             simulator = builtin = self._builtin[id(deck)].watching(probes)
             if self._asked == "auto" and programs_installed(deck, quantities):
                 simulator = BackedSimulator(builtin, programs, self._refusals)
@@ -156,7 +154,7 @@ class Engine:
     def _calibrator(self, simulator: str, folder: Path | None) -> Calibrator:
         # Each is slow to import, and a study uses only one.
         if self._under_pest and folder:
-            from gwcv.calibrators.pestpp import PestCalibrator
+            from gwcv.calibrators.pest.glm import PestCalibrator
 
             return PestCalibrator(
                 folder / "pest", self.site.deck, self.programs.probes, self.workplace

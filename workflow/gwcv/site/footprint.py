@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from gwcv.aquifer.quantities import concentrations
 from gwcv.candidates.rungs import Rung
-from gwcv.decks.quantities import wanted_species
 from gwcv.errors import InputError
 from gwcv.execution.memory import memory_in_use, tightest_allowance
 from gwcv.simulators.protocol import Differentiable
@@ -123,7 +123,7 @@ class Footprint:
         site, size = self.engine.site, rung.candidate.size + extra
         cells, lanes = site.grid.size, min(size, directions_a_pass(site.grid.size, rows))
         run, slopes = _FLOW_RUN, _FLOW_SLOPES
-        if wanted_species(site.probes.quantities):
+        if concentrations(site.probes.quantities):
             run, slopes = _TRANSPORT_RUN, _TRANSPORT_SLOPES
         directions = size * sum(len(block.base) for block in rung.candidate.blocks)
         return directions + cells * (run + slopes * lanes) + _SAMPLING * rows * lanes

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwcv.aquifer.timing import first_reaching, period_ends
 from gwcv.candidates.ladder import build_ladder
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
-from gwcv.decks.timing import first_reaching, period_ends
+from gwcv.comparison.folds import Splitter, final_hold_out
+from gwcv.comparison.splits import Fold
 from gwcv.errors import InputError
-from gwcv.residuals import Noise
-from gwcv.selection.splits import Fold
+from gwcv.noise.residuals import Noise
 from gwcv.simulators.protocol import Simulator
 from gwcv.site.engine import Engine
-from gwcv.site.folds import Splitter, final_hold_out
-from gwcv.site.reading import Site
+from gwcv.site.modflow.reading import Site
+from gwcv.site.modflow.synthetic import with_noise
 from gwcv.study.variables import basis, dimension, spoken
-from gwcv.synthetic.sampling import with_noise
 
 MOST_FITS = 100_000
 

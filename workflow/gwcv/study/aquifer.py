@@ -13,7 +13,7 @@ from gwcv.study.tables import (
     NotNegative,
     Positive,
     Range,
-    Table,
+    Settings,
     merged,
     read_toml,
     validated,
@@ -27,7 +27,7 @@ BySpecies = Annotated[
 ]
 
 
-class Grid(Table):
+class GridSettings(Settings):
     size: tuple[Positive, Positive]
     """Extent from west to east, and from south to north."""
     cell: Positive | None = None
@@ -63,7 +63,7 @@ class Grid(Table):
         return self
 
 
-class Area(Table):
+class Area(Settings):
     """The cells whose centres lie in a rectangle."""
 
     x: Range
@@ -79,7 +79,7 @@ class Patch(Area):
     """By default, all."""
 
 
-class Conductivity(Table):
+class ConductivitySettings(Settings):
     zones: Annotated[list[Annotated[list[Positive], Field(min_length=1)]], Field(min_length=1)]
     """Horizontal K of equal blocks, in rows from the north."""
     layer_factors: list[Positive] | None = None
@@ -96,7 +96,7 @@ class Conductivity(Table):
         return self
 
 
-class Boundary(Table):
+class BoundarySettings(Settings):
     side: Annotated[Literal["west", "east", "north", "south"], AnyCase]
     """The edge of the grid, through all layers."""
     kind: Annotated[Literal["fixed-head", "general-head", "drain"], AnyCase] = "fixed-head"
@@ -130,7 +130,7 @@ class River(Area):
         return self
 
 
-class Well(Table):
+class Well(Settings):
     x: float
     """Distance east."""
     y: float
@@ -168,7 +168,7 @@ class Plume(Area):
     """By default, all."""
 
 
-class Period(Table):
+class PeriodSettings(Settings):
     length: Positive
     """In the time unit."""
     recharge: float = 0.0
@@ -179,7 +179,7 @@ class Period(Table):
     """Equal flow steps."""
 
 
-class Transport(Table):
+class TransportSettings(Settings):
     porosity: Annotated[float, Field(gt=0, le=1)]
     """Effective porosity."""
     dispersivity: tuple[Positive, NotNegative, NotNegative]
@@ -204,22 +204,22 @@ class Transport(Table):
         return self
 
 
-class Aquifer(Table):
+class AquiferDescription(Settings):
     length_unit: Literal["m", "ft"] = "m"
     """Of every length."""
     time_unit: Literal["seconds", "minutes", "hours", "days", "years"] = "days"
     """Of every time."""
     specific_storage: Positive = 1e-5
     """Used in periods that are not steady."""
-    grid: Grid
+    grid: GridSettings
     """Cells and confined layers."""
-    conductivity: Conductivity
+    conductivity: ConductivitySettings
     """The true K of a synthetic experiment."""
-    boundaries: list[Boundary] = []
+    boundaries: list[BoundarySettings] = []
     """Sides not listed are closed."""
     rivers: list[River] = []
     """Reaches that exchange water with layer 1."""
-    periods: Annotated[list[Period], Field(min_length=1)]
+    periods: Annotated[list[PeriodSettings], Field(min_length=1)]
     """Stress periods, in order."""
     wells: list[Well] = []
     """Pumping and injection."""
@@ -229,7 +229,7 @@ class Aquifer(Table):
     """Areas where less water enters."""
     plumes: list[Plume] = []
     """Solute that is already in the aquifer."""
-    transport: Transport | None = None
+    transport: TransportSettings | None = None
     """Leave out for a flow model alone."""
 
     @property
@@ -273,12 +273,12 @@ class Aquifer(Table):
         return self
 
 
-class _Extension(Table):
+class _Extension(Settings):
     model_config = ConfigDict(extra="allow")
     like: File | None = None
 
 
-def read_aquifer(path: Path, extended_by: tuple[Path, ...] = ()) -> Aquifer:
+def read_aquifer(path: Path, extended_by: tuple[Path, ...] = ()) -> AquiferDescription:
     """A description that is `like` another changes its tables key by key, and replaces lists."""
     if path.resolve() in extended_by:
         raise InputError(f"{path} is like itself, directly or through others. Remove a `like`.")
@@ -286,4 +286,6 @@ def read_aquifer(path: Path, extended_by: tuple[Path, ...] = ()) -> Aquifer:
     if own.like:
         parent = read_aquifer(own.like, (*extended_by, path.resolve()))
         inherited = parent.model_dump(exclude_unset=True)
-    return validated(Aquifer, merged(inherited, own.model_extra or {}), path.parent, str(path))
+    return validated(
+        AquiferDescription, merged(inherited, own.model_extra or {}), path.parent, str(path)
+    )

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gwcv.study.tables import Positive, Table
+from gwcv.study.tables import Positive, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Allowance = Annotated[int, Field(ge=0)]
 
 
-class Checks(Table):
+class Checks(Settings):
     water_balance: Positive = 0.01
     """The greatest gap between water in and out, as a share of their mean."""
     solute_balance: Positive = 0.01

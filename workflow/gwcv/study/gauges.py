@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from gwcv.study.parameters import ZoneName
-from gwcv.study.tables import AnyCase, Count, File, Range, Table
+from gwcv.study.tables import AnyCase, Count, File, Range, Settings
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Measure = Annotated[Literal["flow", "mass_removed", "stage", "concentration"], AnyCase]
 
 
-class Gauge(Table):
+class Gauge(Settings):
     name: Name
     """Samples use it in place of a well's name."""
     package: str | None = None
@@ -63,7 +63,7 @@ class Gauge(Table):
         return self
 
 
-class Difference(Table):
+class Difference(Settings):
     name: Name
     """Samples of "head_difference" use it in place of a well's name."""
     well: str
@@ -72,7 +72,7 @@ class Difference(Table):
     """...less the head in this one."""
 
 
-class Point(Table):
+class Point(Settings):
     name: Name
     """As it appears in the results."""
     x: float

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
+from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Settings
 
 Quantity = Literal[
     "head",
@@ -24,7 +24,7 @@ Meaning = Literal["use", "non-detect", "dry", "leave-out"]
 Cell = str | int | float
 
 
-class WellColumns(Table):
+class WellColumns(Settings):
     """Each key takes a column's header, or its number as in "column 7". "" says that the table has
     no such column, even if one would be recognised.
     """
@@ -104,7 +104,7 @@ class SampleColumns(WellColumns):
     """One standard deviation of each reading, in the value's unit unless its header gives one."""
 
 
-class SampleTable(Table):
+class SampleTable(Settings):
     samples: File | None = None
     """The readings: a CSV, TSV, Excel or PEST .smp file, with a row for each reading or a column
     for each well. Leave out with `[synthetic]`.

@@ -14,7 +14,7 @@ from gwcv.study.tables import (
     Positive,
     PositiveRange,
     Range,
-    Table,
+    Settings,
     merged,
 )
 
@@ -22,7 +22,7 @@ Regularisation = Literal["none", "tikhonov", "target-misfit", "l1", "early-stopp
 ZoneName = Annotated[str, BeforeValidator(str)]
 
 
-class Zone(Table):
+class Zone(Settings):
     preferred: Positive | None = None
     """This zone's starting and preferred value."""
     bounds: PositiveRange | None = None
@@ -31,7 +31,7 @@ class Zone(Table):
     """Hold the zone at its preferred value."""
 
 
-class Calibrated(Table):
+class Calibrated(Settings):
     layout: (
         Annotated[Literal["candidate", "uniform", "layers", "periods"], AnyCase] | File | None
     ) = None
@@ -63,7 +63,7 @@ class Offset(Calibrated):
         return self
 
 
-class Parameter(Calibrated):
+class ParameterSettings(Calibrated):
     initial: Positive | None = None
     """Replaces the deck's values. Left out, the parameters multiply the deck's own."""
     bounds: PositiveRange | None = None
@@ -97,34 +97,34 @@ class Parameter(Calibrated):
         return self
 
 
-class Solute(Table):
-    decay: Parameter | None = None
+class Solute(Settings):
+    decay: ParameterSettings | None = None
     """The first-order decay rate."""
-    sorption: Parameter | None = None
+    sorption: ParameterSettings | None = None
     """The distribution coefficient, or the isotherm's first constant."""
-    source: Parameter | None = None
+    source: ParameterSettings | None = None
     """Source concentrations and mass loadings. `initial` leaves the deck's zeros as they are."""
-    initial_plume: Parameter | None = None
+    initial_plume: ParameterSettings | None = None
     """The starting concentrations. `initial` leaves the deck's zeros as they are."""
 
 
 class Parameters(Solute):
-    k: Parameter = Parameter.model_construct()
+    k: ParameterSettings = ParameterSettings.model_construct()
     """Horizontal hydraulic conductivity. Vertical K follows it at the deck's ratio."""
 
-    anisotropy: Parameter | None = None
+    anisotropy: ParameterSettings | None = None
     """Horizontal over vertical K."""
-    specific_storage: Parameter | None = None
+    specific_storage: ParameterSettings | None = None
     """Confined storage."""
-    specific_yield: Parameter | None = None
+    specific_yield: ParameterSettings | None = None
     """Water-table storage."""
-    recharge: Parameter | None = None
+    recharge: ParameterSettings | None = None
     """The recharge rate. `initial` leaves the deck's zeros as they are."""
-    porosity: Parameter | None = None
+    porosity: ParameterSettings | None = None
     """Effective porosity."""
-    dispersivity: Parameter | None = None
+    dispersivity: ParameterSettings | None = None
     """Longitudinal dispersivity. The transverse ones follow it at the deck's ratios."""
-    conductance: dict[str, Parameter] = {}
+    conductance: dict[str, ParameterSettings] = {}
     """The conductance of a RIV, DRN or GHB package, by its type or its name in MODFLOW 6."""
     head_offset: dict[str, Offset] = {}
     """Added to the heads, stages or elevations of a CHD, RIV, DRN or GHB package."""
@@ -132,7 +132,7 @@ class Parameters(Solute):
     """For a species in `[model] species`. The keys of `[parameters]` itself mean the first."""
 
     @property
-    def given(self) -> dict[str, Parameter | Offset]:
+    def given(self) -> dict[str, ParameterSettings | Offset]:
         """By key, such as k, conductance.RIV and species.TCE.decay."""
         tables: dict[str, Iterable[tuple[str, object]]] = {
             "": self,
@@ -144,7 +144,7 @@ class Parameters(Solute):
             start + key: setting
             for start, table in tables.items()
             for key, setting in table
-            if isinstance(setting, Parameter | Offset)
+            if isinstance(setting, ParameterSettings | Offset)
         }
         return {"k": self.k} | found
 
@@ -153,7 +153,7 @@ class Parameters(Solute):
         return Parameters.model_validate(merged(self.model_dump(exclude_unset=True), changes))
 
 
-class Candidate(Table):
+class CandidateSettings(Settings):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """By default, a description such as "12 zones"."""
     zones: tuple[Count, Count] | Annotated[Literal["deck"], AnyCase] | File | None = None

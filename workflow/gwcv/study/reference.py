@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gwcv.study.schema import Study
-from gwcv.study.tables import Table
+from gwcv.study.tables import Settings
 
 _KINDS = {
     "number": "number",
@@ -18,7 +18,7 @@ _FORMATS = {"path": "file", "date": "date", "date-time": "date"}
 
 def _schema() -> dict[str, Any]:
     # Tables are built on first use, and older pydantic cannot show an unbuilt one as a default.
-    tables = [Table]
+    tables = [Settings]
     for table in tables:
         table.model_rebuild()
         tables += table.__subclasses__()

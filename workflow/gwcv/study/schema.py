@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from gwcv.study.checks import Checks
 from gwcv.study.gauges import Difference, Gauge, Name, Point
 from gwcv.study.observations import Observations
-from gwcv.study.parameters import Candidate, Parameters
+from gwcv.study.parameters import CandidateSettings, Parameters
 from gwcv.study.shipped import AQUIFERS, shipped
 from gwcv.study.solver import Solver
-from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Table
+from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Settings
 from gwcv.study.uncertainty import Uncertainty
 from gwcv.study.variables import VARIABLES, dimension, removal_of
 
@@ -27,7 +27,7 @@ def _shipped_aquifer(name: Any) -> Any:
     return shipped("models") / f"{name}.toml" if name in AQUIFERS else name
 
 
-class DeckFiles(Table):
+class DeckSource(Settings):
     flow: File | None = None
     """MODFLOW's name file."""
     transport: File | None = None
@@ -44,12 +44,12 @@ class DeckFiles(Table):
         return self
 
 
-class Scenario(DeckFiles):
+class ScenarioSettings(DeckSource):
     name: Name
     """As it appears in the results."""
 
 
-class Model(DeckFiles):
+class ModelSettings(DeckSource):
     program: Annotated[Literal["modflow-2005", "modflow6"], AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
     transport_program: Annotated[Literal["mt3dms", "mt3d-usgs"], AnyCase] | None = None
@@ -94,14 +94,14 @@ class Model(DeckFiles):
         return self
 
 
-class ErrorModel(Table):
+class ErrorModel(Settings):
     absolute: Positive
     """One standard deviation at a value of zero."""
     relative: NotNegative = 0.0
     """The part of the standard deviation that is proportional to the value: 0.15 is 15%."""
 
 
-class ByVariable(Table):
+class ByVariable(Settings):
     head: ErrorModel | None = None
     """The noise in heads."""
     concentration: ErrorModel | None = None
@@ -133,7 +133,7 @@ class Errors(ByVariable):
     """Let residuals beyond two standard deviations count linearly, to resist outliers."""
 
 
-class Synthetic(Table):
+class Synthetic(Settings):
     every: Positive
     """Model time between sampling rounds."""
     until: Moment
@@ -144,7 +144,7 @@ class Synthetic(Table):
     """Seeds the noise."""
 
 
-class Validation(Table):
+class Validation(Settings):
     scheme: Annotated[Scheme, AnyCase] | None = None
     """By default "rolling-origin", or "leave-wells-out" if most wells have only one or two
     readings.
@@ -188,7 +188,7 @@ class Validation(Table):
         return self
 
 
-class Forecast(Table):
+class ForecastSettings(Settings):
     until: Moment | None = None
     """The end of the forecast. By default, the end of the deck."""
     every: Positive | None = None
@@ -215,7 +215,7 @@ class Forecast(Table):
     """Hold the last period's stresses, to forecast past the deck's end."""
 
 
-class Calibration(Table):
+class Calibration(Settings):
     simulator: Annotated[SimulatorName, AnyCase] = "auto"
     """The default takes the built-in simulator where it covers the deck.
 
@@ -227,8 +227,8 @@ class Calibration(Table):
     """The most iterations of one fit."""
 
 
-class Study(Table):
-    model: Model
+class Study(Settings):
+    model: ModelSettings
     """The deck, or the description to build it from."""
     observations: Observations
     """The monitoring data."""
@@ -236,7 +236,7 @@ class Study(Table):
     """Flows, masses removed and MODFLOW 6 observations, to sample and to forecast."""
     differences: list[Difference] = []
     """Pairs of screens whose difference in head is sampled or forecast."""
-    scenarios: list[Scenario] = []
+    scenarios: list[ScenarioSettings] = []
     """Other decks on the same grid, which take the calibrated parameters."""
     synthetic: Synthetic | None = None
     """Make the samples by running the model as it stands and adding noise."""
@@ -244,11 +244,11 @@ class Study(Table):
     """The noise of each variable. One left out is estimated from each fold's training data."""
     parameters: Parameters = Parameters.model_construct()
     """What is calibrated."""
-    candidates: list[Candidate] = []
+    candidates: list[CandidateSettings] = []
     """The ladder. By default, a few nested zonations and then pilot points, all regularised."""
     validation: Validation = Validation.model_construct()
     """How samples are held out."""
-    forecast: Forecast = Forecast.model_construct()
+    forecast: ForecastSettings = ForecastSettings.model_construct()
     """What is forecast, and by which model."""
     uncertainty: Uncertainty = Uncertainty.model_construct()
     """The bands about the forecast."""

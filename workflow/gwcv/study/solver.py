@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from gwcv.study.tables import AnyCase, Count, Positive, Table
+from gwcv.study.tables import AnyCase, Count, Positive, Settings
 
 
-class Solver(Table):
+class Solver(Settings):
     complexity: Annotated[Literal["simple", "moderate", "complex"], AnyCase] | None = None
     """For MODFLOW 6 and MODFLOW-NWT: a preset that replaces the deck's own tuning."""
     outer_iterations: Count | None = None

@@ -22,7 +22,7 @@ from gwcv.errors import InputError
 MOST_TEXT_BYTES = 250_000_000
 
 
-class Table(BaseModel):
+class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -58,7 +58,7 @@ Count = Annotated[int, Field(ge=1)]
 Range = Annotated[tuple[float, float], AfterValidator(_increasing)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_increasing)]
 AnyCase = BeforeValidator(_lower_case)
-Kind = TypeVar("Kind", bound=Table)
+Kind = TypeVar("Kind", bound=Settings)
 
 
 def check_file_size(path: Path, most: int) -> None:
@@ -121,14 +121,14 @@ def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in result.items() if value is not None}
 
 
-def inner_table(annotation: Any) -> type[Table] | None:
+def inner_table(annotation: Any) -> type[Settings] | None:
     """The kind of table that a field holds, alone, in a list or by name."""
-    if isinstance(annotation, type) and issubclass(annotation, Table):
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
         return annotation
     return next(filter(None, map(inner_table, get_args(annotation))), None)
 
 
-def _message(problem: ErrorDetails, kind: type[Table]) -> str:
+def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
     keys: list[str] = []
     table, named = kind, False
     for part in problem["loc"]:

@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gwcv.study.tables import AnyCase, Table
+from gwcv.study.tables import AnyCase, Settings
 
 
-class Uncertainty(Table):
+class Uncertainty(Settings):
     method: Annotated[Literal["linear", "fosm", "ensemble", "mcmc", "none"], AnyCase] = "linear"
     """How the 90% bands are found: from one linearisation, with the other candidates and the detail
     that they leave out; from the chosen candidate's own parameters alone, as in PEST's FOSM, which

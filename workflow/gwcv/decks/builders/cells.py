@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gwcv.decks.grid import StructuredGrid
+from gwcv.aquifer.grid import StructuredGrid
 from gwcv.errors import InputError
-from gwcv.study.aquifer import Aquifer, Area
+from gwcv.study.aquifer import AquiferDescription, Area
 
 _SIDES = {
     "west": np.s_[:, :, 0],
@@ -16,8 +16,8 @@ _SIDES = {
 }
 
 
-class Cells:
-    def __init__(self, aquifer: Aquifer) -> None:
+class GriddedDescription:
+    def __init__(self, aquifer: AquiferDescription) -> None:
         self.aquifer = aquifer
         widths, heights = (np.array(aquifer.grid.spacing(axis)) for axis in (0, 1))
         shape = (len(aquifer.grid.bottoms), len(heights), len(widths))

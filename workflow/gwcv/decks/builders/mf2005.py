@@ -7,21 +7,21 @@ from typing import Any
 import flopy
 import numpy as np
 
-from gwcv.decks.builders.cells import Cells
+from gwcv.decks.builders.cells import GriddedDescription
 from gwcv.decks.deck import Deck
-from gwcv.decks.files import patched
-from gwcv.decks.flow import LENGTH_UNITS, TIME_UNITS
-from gwcv.decks.fortran import Span, fit_field
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.plumes import MOST_SAVE_TIMES
-from gwcv.decks.processes import WELL
+from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mf2005.discretisation import LENGTH_UNITS, TIME_UNITS
+from gwcv.decks.mt3d.plumes import MOST_SAVE_TIMES
+from gwcv.decks.mt3d.processes import WELL
 from gwcv.decks.reading import read_deck
+from gwcv.decks.text.files import patched
+from gwcv.decks.text.fortran import Span, fit_field
 from gwcv.errors import InputError
-from gwcv.study.aquifer import Aquifer, Transport
+from gwcv.study.aquifer import AquiferDescription, TransportSettings
 
 
-def build(aquifer: Aquifer, folder: Path) -> Deck:
-    cells = Cells(aquifer)
+def build(aquifer: AquiferDescription, folder: Path) -> Deck:
+    cells = GriddedDescription(aquifer)
     flow = _flow_model(aquifer, cells, folder)
     flow.write_input()
     if aquifer.transport is None:
@@ -31,7 +31,7 @@ def build(aquifer: Aquifer, folder: Path) -> Deck:
     return _with_clock(deck, aquifer, aquifer.transport).with_transport_program("mt3dms")
 
 
-def _flow_model(aquifer: Aquifer, cells: Cells, folder: Path) -> Any:
+def _flow_model(aquifer: AquiferDescription, cells: GriddedDescription, folder: Path) -> Any:
     packages, grid, periods = flopy.modflow, cells.grid, aquifer.periods
     model = packages.Modflow("flow", model_ws=folder, exe_name=None)
     packages.ModflowDis(
@@ -80,7 +80,11 @@ def _flow_model(aquifer: Aquifer, cells: Cells, folder: Path) -> Any:
 
 
 def _transport_model(
-    aquifer: Aquifer, given: Transport, cells: Cells, flow: Any, folder: Path
+    aquifer: AquiferDescription,
+    given: TransportSettings,
+    cells: GriddedDescription,
+    flow: Any,
+    folder: Path,
 ) -> Any:
     packages, periods = flopy.mt3d, range(len(aquifer.periods))
     model = packages.Mt3dms(
@@ -131,7 +135,9 @@ def _numbered(key: str, by_species: Iterable[Any]) -> dict[str, Any]:
     return {f"{key}{n if n > 1 else ''}": value for n, value in enumerate(by_species, 1)}
 
 
-def _with_clock(deck: Mf2005Deck, aquifer: Aquifer, given: Transport) -> Mf2005Deck:
+def _with_clock(
+    deck: Mf2005Deck, aquifer: AquiferDescription, given: TransportSettings
+) -> Mf2005Deck:
     """Fill in MT3DMS's times. FloPy rounds them to as few as four digits, and garbles long ones."""
     assert deck.transport
     basic = deck.transport.basic

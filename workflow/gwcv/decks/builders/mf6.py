@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from flopy import mf6
 
-from gwcv.decks.builders.cells import Cells
+from gwcv.decks.builders.cells import GriddedDescription
 from gwcv.decks.deck import Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
-from gwcv.study.aquifer import Aquifer, Period, Transport
+from gwcv.study.aquifer import AquiferDescription, PeriodSettings, TransportSettings
 
 MOST_STEPS = 1_000_000
 _SOLUTE = "concentration"
 
 
-def build(aquifer: Aquifer, folder: Path) -> Deck:
+def build(aquifer: AquiferDescription, folder: Path) -> Deck:
     # FloPy's header holds the date, which would make each build a new deck to the caches.
     simulation = mf6.MFSimulation(sim_ws=folder, write_headers=False, verbosity_level=0)
     # By default, values near 0.001 keep only six digits.
     simulation.simulation_data.float_precision = 12
     simulation.simulation_data.set_sci_note_lower_thres(1e-3)
-    cells = Cells(aquifer)
+    cells = GriddedDescription(aquifer)
     clock = [(period.length, _steps(period, aquifer.transport), 1.0) for period in aquifer.periods]
     mf6.ModflowTdis(
         simulation,
@@ -44,7 +44,7 @@ def _numbered(name: str, species: int) -> str:
     return f"{name}{species + 1 if species else ''}"
 
 
-def _steps(period: Period, transport: Transport | None) -> int:
+def _steps(period: PeriodSettings, transport: TransportSettings | None) -> int:
     """Flow and transport share equal steps, no longer than either asks for."""
     count = math.ceil(period.length / transport.step * (1 - 1e-9)) if transport else 1
     if count > MOST_STEPS:
@@ -55,7 +55,7 @@ def _steps(period: Period, transport: Transport | None) -> int:
     return max(count, period.steps)
 
 
-def _model(simulation: Any, kind: Any, grid_kind: Any, name: str, cells: Cells) -> Any:
+def _model(simulation: Any, kind: Any, grid_kind: Any, name: str, cells: GriddedDescription) -> Any:
     model, aquifer = kind(simulation, modelname=name), cells.aquifer
     layers, rows, columns = cells.grid.shape
     grid_kind(
@@ -83,7 +83,7 @@ def _model(simulation: Any, kind: Any, grid_kind: Any, name: str, cells: Cells) 
     return model
 
 
-def _flow_model(simulation: Any, aquifer: Aquifer, cells: Cells) -> Any:
+def _flow_model(simulation: Any, aquifer: AquiferDescription, cells: GriddedDescription) -> Any:
     model = _model(simulation, mf6.ModflowGwf, mf6.ModflowGwfdis, "flow", cells)
     periods = range(len(aquifer.periods))
     mf6.ModflowGwfic(model, strt=cells.starting_head())
@@ -130,7 +130,7 @@ def _flow_model(simulation: Any, aquifer: Aquifer, cells: Cells) -> Any:
 
 
 def _transport_model(
-    simulation: Any, given: Transport, cells: Cells, flow: Any, species: int
+    simulation: Any, given: TransportSettings, cells: GriddedDescription, flow: Any, species: int
 ) -> None:
     name, solute = _numbered("transport", species), _numbered(_SOLUTE, species)
     model = _model(simulation, mf6.ModflowGwt, mf6.ModflowGwtdis, name, cells)

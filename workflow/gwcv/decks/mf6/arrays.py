@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.decks.fortran import Cursor, Span
-from gwcv.decks.mf6.blocks import WORD, Block, bare, split
+from gwcv.decks.mf6.blocks import WORD, InputBlock, bare, split
+from gwcv.decks.text.fortran import Cursor, Span
 from gwcv.errors import InputError
 
 _CONTROLS = ("CONSTANT", "INTERNAL", "OPEN/CLOSE")
@@ -18,10 +18,10 @@ _BINARY_HEADER = 52
 
 
 @dataclass(frozen=True)
-class Array:
+class Mf6Array:
     """`records` holds each control record, and where the text after it starts and stops."""
 
-    block: Block
+    block: InputBlock
     heading: list[str]
     span: Span
     records: list[tuple[list[str], int, int]]
@@ -109,12 +109,12 @@ def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
     return np.concatenate(parts).astype(float)
 
 
-class Arrays(dict[str, Array]):
+class Arrays(dict[str, Mf6Array]):
     """By upper-case name. Values are read on first use."""
 
     def __init__(
         self,
-        block: Block,
+        block: InputBlock,
         shape: tuple[int, ...],
         auxiliary: Collection[str] = (),
         **shapes: tuple[int, ...],
@@ -140,9 +140,9 @@ class Arrays(dict[str, Array]):
             heading, name = group[0][0], bare(group[0][0][0])
             span = Span(body.file, group[0][1], group[-1][3])
             records = [(words, start, stop) for words, _, start, stop in group[1:]]
-            self[name] = Array(block, heading, span, records, shapes.get(name, shape))
+            self[name] = Mf6Array(block, heading, span, records, shapes.get(name, shape))
 
-    def __missing__(self, name: str) -> Array:
+    def __missing__(self, name: str) -> Mf6Array:
         raise self.block.error(f"the array {name} is missing")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from gwcv.decks.fortran import Cursor, Edit, Span, capitals, number
+from gwcv.decks.text.fortran import Cursor, Edit, Span, capitals, number
 from gwcv.errors import InputError
 
 Line = Sequence[str]
@@ -42,7 +42,7 @@ def block_text(heading: str, body: str) -> str:
 
 
 @dataclass(frozen=True)
-class Block:
+class InputBlock:
     """`whole` takes in the BEGIN and END lines, and `body` lies between them."""
 
     name: str
@@ -127,7 +127,7 @@ class Package:
         self.name = name
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[InputBlock]:
         text, found, opened = self.texts[self.file], [], None
         # The added line break shifts each match by one, onto the start of its line.
         for mark in _MARK.finditer("\n" + text):
@@ -139,7 +139,7 @@ class Package:
                 name, label, *_ = *map(bare, split(opened[2])), "", ""
                 whole = Span(self.file, opened.start(), min(mark.end(), len(text)))
                 body = Span(self.file, opened.end(), mark.start())
-                found.append(Block(name, label, whole, body, self.texts))
+                found.append(InputBlock(name, label, whole, body, self.texts))
                 opened = None
             else:
                 raise self._error_at(mark.end(), "this END has no BEGIN")
@@ -156,10 +156,10 @@ class Package:
         if (position := self.texts[self.file].find("\0")) >= 0:
             raise self._error_at(position + 1, "this is binary or UTF-16, and not plain text")
 
-    def named(self, name: str) -> list[Block]:
+    def named(self, name: str) -> list[InputBlock]:
         return [block for block in self.blocks if block.name == name]
 
-    def block(self, name: str) -> Block:
+    def block(self, name: str) -> InputBlock:
         if not self.named(name):
             raise InputError(
                 f"{self.file} has no {name} block. Check that the deck runs as it stands."
@@ -199,7 +199,7 @@ class Package:
                 files.append(named[0])
         return files
 
-    def setting(self, name: str, key: str) -> tuple[Block, Line]:
+    def setting(self, name: str, key: str) -> tuple[InputBlock, Line]:
         """The last line that starts with `key` in the blocks called `name`, and its block."""
         found = [(b, line) for b in self.named(name) for line in b.lines if bare(line[0]) == key]
         if not found:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.decks.deck import Property
-from gwcv.decks.fortran import Edit, Span, number
-from gwcv.decks.grid import Grid
-from gwcv.decks.mesh import Mesh
-from gwcv.decks.mf6.arrays import Array, Arrays, array_text, differs
-from gwcv.decks.mf6.blocks import Block, Package, bare, block_text, body_text, lines_of
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.mesh import Mesh
+from gwcv.aquifer.properties import Property
+from gwcv.decks.mf6.arrays import Arrays, Mf6Array, array_text, differs
+from gwcv.decks.mf6.blocks import InputBlock, Package, bare, block_text, body_text, lines_of
+from gwcv.decks.text.fortran import Edit, Span, number
 
 COLUMNS = {
     "CHD6": ("HEAD",),
@@ -39,7 +39,9 @@ def _index_shape(grid: Grid) -> tuple[int, ...]:
     return grid.shape[::2] if isinstance(grid, Mesh) else grid.shape
 
 
-def listed_cells(block: Block, lines: list[list[str]], grid: Grid, first: int = 0) -> np.ndarray:
+def listed_cells(
+    block: InputBlock, lines: list[list[str]], grid: Grid, first: int = 0
+) -> np.ndarray:
     """The cell that each line gives, starting at the word `first`."""
     shape = _index_shape(grid)
 
@@ -56,10 +58,10 @@ def listed_cells(block: Block, lines: list[list[str]], grid: Grid, first: int = 
     return found
 
 
-class Entries(ABC):
+class PeriodEntries(ABC):
     """What one period block sets."""
 
-    block: Block
+    block: InputBlock
     cells: np.ndarray
 
     @abstractmethod
@@ -71,8 +73,8 @@ class Entries(ABC):
         """The block's body with these values."""
 
 
-class _Listed(Entries):
-    def __init__(self, block: Block, names: list[str], package: Package, grid: Grid) -> None:
+class _Listed(PeriodEntries):
+    def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
         self.block, self.has_series = block, "TS6" in package.options
         indices = len(_index_shape(grid))
         self.places = {name: indices + n for n, name in enumerate(names)}
@@ -119,11 +121,11 @@ def _is_number(word: str) -> bool:
     return True
 
 
-class _Gridded(Entries):
+class _Gridded(PeriodEntries):
     """A block keeps the arrays that it leaves out."""
 
     def __init__(
-        self, block: Block, kept: Mapping[str, Array], package: Package, grid: Grid
+        self, block: InputBlock, kept: Mapping[str, Mf6Array], package: Package, grid: Grid
     ) -> None:
         self.block, self.grid, self.package = block, grid, package
         self.shape = grid.shape if "READARRAYGRID" in package.options else grid.shape[1:]
@@ -175,18 +177,18 @@ class _Gridded(Entries):
         return "".join(parts)
 
 
-class Boundary:
+class BoundaryPackage:
     def __init__(self, package: Package, grid: Grid, periods: int) -> None:
         self.package, self.grid, self.count = package, grid, periods
         self._columns: dict[str, Property | None] = {}
 
     @cached_property
-    def by_period(self) -> dict[int, Entries]:
+    def by_period(self) -> dict[int, PeriodEntries]:
         """The block in force in each period, from the first that has one."""
         package, found = self.package, {}
         blocks = {block.period: block for block in package.named("PERIOD")}
-        kept: dict[str, Array] = {}
-        entries: Entries | None = None
+        kept: dict[str, Mf6Array] = {}
+        entries: PeriodEntries | None = None
         for period in range(self.count):
             if period in blocks and {"READASARRAYS", "READARRAYGRID"} & package.options.keys():
                 entries = gridded = _Gridded(blocks[period], kept, package, self.grid)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.decks.deck import Balance
+from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching
 from gwcv.decks.mf6.blocks import bare
-from gwcv.decks.timing import TIME_TOLERANCE, first_reaching
 from gwcv.errors import RunError
 
 # Of a record: its step and period, its three extents, its layout and the time.
@@ -80,7 +80,7 @@ def _mean_rates(path: Path, until: float) -> list[tuple[str, float]]:
     return list(zip(names, means.tolist(), strict=True))
 
 
-def read_balance(water: Path, solutes: Sequence[Path], until: float) -> Balance:
+def read_budget(water: Path, solutes: Sequence[Path], until: float) -> Budget:
     sides: dict[str, dict[str, float]] = {"IN": defaultdict(float), "OUT": defaultdict(float)}
     for heading, rate in _mean_rates(water, until):
         if term := _TERM.fullmatch(heading):
@@ -90,4 +90,4 @@ def read_balance(water: Path, solutes: Sequence[Path], until: float) -> Balance:
         rates = dict(_mean_rates(path, until))
         gained, lost = rates["TOTAL_IN"], rates["TOTAL_OUT"]
         errors.append(2 * (gained - lost) / (gained + lost) if gained + lost else 0.0)
-    return Balance(dict(sides["IN"]), dict(sides["OUT"]), max(errors, key=abs) if errors else None)
+    return Budget(dict(sides["IN"]), dict(sides["OUT"]), max(errors, key=abs) if errors else None)

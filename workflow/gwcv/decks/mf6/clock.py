@@ -7,10 +7,10 @@ from datetime import datetime
 
 import numpy as np
 
-from gwcv.decks.fortran import Edit
+from gwcv.aquifer.timing import Period, continued, geometric_steps, period_ends
 from gwcv.decks.mf6.blocks import Package, bare
-from gwcv.decks.mf6.simulation import Model, Simulation
-from gwcv.decks.timing import Period, continued, geometric_steps, period_ends
+from gwcv.decks.mf6.simulation import Mf6Model, Simulation
+from gwcv.decks.text.fortran import Edit
 
 _TIME_UNITS = ("seconds", "minutes", "hours", "days", "years")
 # The options that say what a model time means.
@@ -56,7 +56,7 @@ class Clock:
         """Read START_DATE_TIME. MODFLOW takes any text there, so an unclear date gives None."""
         return _moment(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
 
-    def periods(self, flow: Model) -> tuple[Period, ...]:
+    def periods(self, flow: Mf6Model) -> tuple[Period, ...]:
         storage = flow.having("STO6")
         stated = {
             block.period: bare(block.lines[-1][0]) == "STEADY-STATE"
@@ -118,7 +118,7 @@ def _moment(text: str) -> datetime | None:
     return readings.pop() if len(readings) == 1 else None
 
 
-def without_later_periods(models: Sequence[Model], count: int) -> list[Edit]:
+def without_later_periods(models: Sequence[Mf6Model], count: int) -> list[Edit]:
     """Remove period blocks that never act, before a longer run wakes them."""
     packages = {package.file: package for package in input_packages(models)}
     return [
@@ -129,7 +129,7 @@ def without_later_periods(models: Sequence[Model], count: int) -> list[Edit]:
     ]
 
 
-def input_packages(models: Sequence[Model]) -> list[Package]:
+def input_packages(models: Sequence[Mf6Model]) -> list[Package]:
     """The models' packages, and the files with period blocks that those name in turn."""
     packages = [package for model in models for package in model.packages]
     named = [file for p in packages for kind in ("TVK6", "TVS6") for file in p.input_files(kind)]
@@ -137,6 +137,6 @@ def input_packages(models: Sequence[Model]) -> list[Package]:
     return packages + [Package(file, models[0].texts) for file in named]
 
 
-def following_series(models: Sequence[Model]) -> list[str]:
+def following_series(models: Sequence[Mf6Model]) -> list[str]:
     """The files whose values follow a time series."""
     return [p.file for p in input_packages(models) if {"TS6", "TAS6"} & p.options.keys()]

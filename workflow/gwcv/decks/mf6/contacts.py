@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gwcv.decks.deck import FlowPackage
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.properties import FlowPackage
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.boundaries import listed_cells
 from gwcv.decks.mf6.materials import convertible
-from gwcv.decks.mf6.simulation import Model
+from gwcv.decks.mf6.simulation import Mf6Model
 from gwcv.decks.mf6.stresses import Boundaries
 
 # The block that lists each advanced package's cells, and the word at which a cell begins.
@@ -21,7 +21,7 @@ _ADVANCED = {
 _SINKING = ("RCH6", "EVT6", "SFR6", "LAK6")
 
 
-def flow_packages(flow: Model, grid: Grid, boundaries: Boundaries) -> dict[str, FlowPackage]:
+def flow_packages(flow: Mf6Model, grid: Grid, boundaries: Boundaries) -> dict[str, FlowPackage]:
     found = {}
     for package in flow.packages:
         touched = np.zeros(grid.shape, bool)

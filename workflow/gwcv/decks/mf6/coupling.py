@@ -8,12 +8,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gwcv.decks.files import patched
-from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6.blocks import Package, bare, block_text, body_text
 from gwcv.decks.mf6.clock import CALENDAR_OPTIONS, Clock, following_series, without_later_periods
 from gwcv.decks.mf6.files import SIMULATION
 from gwcv.decks.mf6.simulation import Simulation
+from gwcv.decks.text.files import patched
+from gwcv.decks.text.fortran import Edit
 from gwcv.errors import InputError
 
 _EXCHANGE = "gwcv-{}.gwfgwt"

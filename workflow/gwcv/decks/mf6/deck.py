@@ -8,20 +8,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks.deck import Balance, FlowPackage, Properties, Property, Request, Series
-from gwcv.decks.files import patched, write_files
+from gwcv.aquifer.outputs import Budget, Request, Series
+from gwcv.aquifer.properties import FlowPackage, Properties, Property
+from gwcv.aquifer.quantities import (
+    HEAD,
+    Quantity,
+)
+from gwcv.aquifer.timing import first_reaching, period_ends
 from gwcv.decks.mf6 import contacts, geometry, materials, observations, staging, stresses
 from gwcv.decks.mf6.arrays import Arrays
-from gwcv.decks.mf6.boundaries import COLUMNS, Boundary
+from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage
 from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
 from gwcv.decks.mf6.coupling import joined
 from gwcv.decks.mf6.files import SIMULATION, SimulationFiles
 from gwcv.decks.mf6.results import RunOutput
 from gwcv.decks.mf6.saving import Saving
-from gwcv.decks.mf6.simulation import Model, Simulation
+from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.decks.mf6.solver import tuned
-from gwcv.decks.quantities import kind_of, of_species
-from gwcv.decks.timing import first_reaching, period_ends
+from gwcv.decks.text.files import patched, write_files
 from gwcv.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +35,10 @@ if TYPE_CHECKING:
 class Mf6Deck:
     """Arrays and lists are read on first use, since most runs change few of them."""
 
+    # MODFLOW 6 is one program for flow and transport, and gwcv reads no notes on its map.
+    transport_program = assumed_program = map_system = None
+    stand_ins: Mapping[str, str] = {}
+
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
         self.name_files = (SIMULATION,)
@@ -38,18 +46,18 @@ class Mf6Deck:
         self.flow = self.simulation.flow
         self.transports = self.simulation.having("GWT6")
         self.species = tuple(model.name for model in self.transports)
-        self.observed = {"head": self.flow} | {
-            of_species("concentration", n): model for n, model in enumerate(self.transports)
+        self.observed = {HEAD: self.flow} | {
+            Quantity("concentration", species=n): model for n, model in enumerate(self.transports)
         }
         self.grid = geometry.read_grid(self.flow.discretisation)
         self.clock = Clock(self.simulation)
         self.periods = self.clock.periods(self.flow)
         self.time_unit = self.clock.unit
         self.length_unit = geometry.length_unit(self.flow.discretisation)
-        self.conductivity = materials.Conductivity(self.flow.package("NPF6"), self.grid.shape)
+        self.conductivity = materials.ConductivityArrays(self.flow.package("NPF6"), self.grid.shape)
         self.conductivity.arrays["K"].check_finite(self.grid.active)
         self.boundaries = {
-            (model.name, package.name): Boundary(package, self.grid, len(self.periods))
+            (model.name, package.name): BoundaryPackage(package, self.grid, len(self.periods))
             for model in self.simulation.models
             for package in model.having(*COLUMNS)
         }
@@ -58,7 +66,7 @@ class Mf6Deck:
         self.sources = stresses.sources(self.flow, self.transports, self.boundaries)
         self.stresses = stresses.of_flow(self.flow, self.boundaries) | self.sources
 
-    def _check_joined(self, transport: Model) -> None:
+    def _check_joined(self, transport: Mf6Model) -> None:
         if transport.name not in self.simulation.exchanged("GWF6-GWT6"):
             raise InputError(
                 f"No exchange joins {transport.file} to the flow model, so its flows would not "
@@ -91,6 +99,10 @@ class Mf6Deck:
         """The date and time of model time zero, if the deck states it."""
         return self.clock.start
 
+    @property
+    def period_starts(self) -> np.ndarray:
+        return np.append(0.0, period_ends(self.periods))
+
     @cached_property
     def materials(self) -> dict[str, materials.Material]:
         found = materials.solutes(self.transports, self.grid)
@@ -113,11 +125,11 @@ class Mf6Deck:
         return contacts.flow_packages(self.flow, self.grid, self.boundaries)
 
     @cached_property
-    def columns(self) -> dict[str, observations.Column]:
+    def columns(self) -> dict[Quantity, observations.ObservationColumn]:
         return observations.read_columns(self.observed.values(), self.grid)
 
     @property
-    def outputs(self) -> tuple[str, ...]:
+    def outputs(self) -> tuple[Quantity, ...]:
         return tuple(self.columns)
 
     @property
@@ -151,8 +163,9 @@ class Mf6Deck:
     @cached_property
     def _active(self) -> dict[str, np.ndarray]:
         return {
-            variable: self.grid.active & geometry.read_active(model.discretisation)
-            for variable, model in self.observed.items()
+            quantity.kind: self.grid.active & geometry.read_active(model.discretisation)
+            for quantity, model in self.observed.items()
+            if not quantity.species
         }
 
     def active(self, variable: str) -> np.ndarray | None:
@@ -180,8 +193,22 @@ class Mf6Deck:
     def with_solver(self, settings: "Solver") -> "Mf6Deck":
         return Mf6Deck({**self.texts, **tuned(self.simulation, settings)})
 
+    def with_transport_program(self, program: str, is_scenario: bool = False) -> "Mf6Deck":
+        raise InputError(
+            "model.transport_program chooses between MT3DMS and MT3D-USGS, but "
+            f"{'a scenario' if is_scenario else 'the model'} is for MODFLOW 6, which has its own "
+            "transport. Remove it."
+        )
+
+    @property
+    def aquifer(self) -> "Mf6Deck":
+        return self
+
     def write(
-        self, folder: Path, properties: Properties, requests: Mapping[str, Request] | None = None
+        self,
+        folder: Path,
+        properties: Properties,
+        requests: Mapping[Quantity, Request] | None = None,
     ) -> None:
         materials.check_constant(self.flow, lambda name: self.properties[name], properties)
         saving = None if requests is None else Saving(self, requests)
@@ -196,23 +223,23 @@ class Mf6Deck:
     def runs_in_stages(self) -> bool:
         return staging.suits(self.simulation, self.clock)
 
-    def models_for(self, variables: Collection[str]) -> set[str]:
-        """Name the models that must run to give these variables.
+    def models_for(self, quantities: Collection[Quantity]) -> set[str]:
+        """Name the models that must run to give these quantities.
 
         Other models act on those asked for only through density, viscosity or adaptive steps.
         """
         if self.flow.having("BUY6", "VSC6") or (self.clock.adaptive and not self.runs_in_stages):
             return {model.name for model in self.simulation.models}
-        return {self.flow.name} | {self.model_of(variable).name for variable in variables}
+        return {self.flow.name} | {self.model_of(quantity).name for quantity in quantities}
 
-    def model_of(self, variable: str) -> Model:
-        if kind_of(variable) == "output":
-            return self.columns[variable].model
-        return self.observed.get(variable, self.flow)
+    def model_of(self, quantity: Quantity) -> Mf6Model:
+        if quantity.kind == "output":
+            return self.columns[quantity].model
+        return self.observed.get(quantity, self.flow)
 
-    def commands(self, variables: frozenset[str]) -> list[tuple[str, ...]]:
+    def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
         if self.runs_in_stages:
-            return [("mf6", *staging.name_files(self.simulation, self.models_for(variables)))]
+            return [("mf6", *staging.name_files(self.simulation, self.models_for(quantities)))]
         return [("mf6",)]
 
     @cached_property
@@ -220,8 +247,10 @@ class Mf6Deck:
         """The head at or below which each cell is dry."""
         return np.where(self.can_dry, self.grid.bottom, -np.inf).ravel()
 
-    def read_output(self, folder: Path, requests: Mapping[str, Request]) -> dict[str, Series]:
+    def read_output(
+        self, folder: Path, requests: Mapping[Quantity, Request]
+    ) -> dict[Quantity, Series]:
         return RunOutput(Saving(self, requests), folder).series()
 
-    def read_balance(self, folder: Path, requests: Mapping[str, Request]) -> Balance:
-        return RunOutput(Saving(self, requests), folder).balance()
+    def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
+        return RunOutput(Saving(self, requests), folder).budget()

@@ -4,11 +4,11 @@ import math
 import re
 from pathlib import Path
 
-from gwcv.decks.files import DeckFiles, as_text, patched, spelled
-from gwcv.decks.grid import check_size
-from gwcv.decks.mf6.blocks import WORD, Block, Package, bare, split
+from gwcv.aquifer.grid import check_size
+from gwcv.decks.mf6.blocks import WORD, InputBlock, Package, bare, split
 from gwcv.decks.mf6.geometry import grid_shape
 from gwcv.decks.mf6.versions import for_any_version
+from gwcv.decks.text.files import DeckFiles, as_text, patched, spelled
 from gwcv.errors import InputError
 
 SIMULATION = "mfsim.nam"
@@ -75,7 +75,7 @@ class SimulationFiles:
             )
         return patched(package.texts, edits)[file]
 
-    def _inlined(self, block: Block, name: str) -> str:
+    def _inlined(self, block: InputBlock, name: str) -> str:
         """The block's body, with the text of the file that it opens in place of that line."""
         text = self.texts[self._load(name, block.body.file)]
         if end := re.search(r"(?im)^[ \t]*END\s", text + "\n"):
@@ -84,7 +84,7 @@ class SimulationFiles:
         opening = next(n for n, line in enumerate(lines) if split(line))
         return "\n".join([text, *lines[opening + 1 :]])
 
-    def _listed(self, line: list[str], block: Block) -> list[str]:
+    def _listed(self, line: list[str], block: InputBlock) -> list[str]:
         file = block.body.file
         if bare(line[0]) == "MXITER" and block.name == "SOLUTIONGROUP":
             return line

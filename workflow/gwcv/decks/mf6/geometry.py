@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gwcv.decks.grid import Grid, Placement, StructuredGrid
-from gwcv.decks.mesh import Mesh
+from gwcv.aquifer.grid import Grid, Placement, StructuredGrid
+from gwcv.aquifer.mesh import Mesh
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import Package, bare
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwcv.decks.deck import Properties, Property
-from gwcv.decks.fortran import Edit, Span
-from gwcv.decks.grid import Grid
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.properties import Properties, Property, of_species
 from gwcv.decks.mf6.arrays import Arrays, array_text, differs
 from gwcv.decks.mf6.blocks import Package
-from gwcv.decks.mf6.simulation import Model
-from gwcv.decks.quantities import of_species
+from gwcv.decks.mf6.simulation import Mf6Model
+from gwcv.decks.text.fortran import Edit, Span
 from gwcv.errors import InputError
 
 _VARYING = (
@@ -34,7 +33,7 @@ def _replaced(arrays: Arrays, name: str, values: np.ndarray, shape: tuple[int, .
     return [(arrays[name].span, array_text(name, values, shape))]
 
 
-def check_constant(flow: Model, own: Callable[[str], Property], new: Properties) -> None:
+def check_constant(flow: Mf6Model, own: Callable[[str], Property], new: Properties) -> None:
     """The later values of TVK and TVS would overwrite calibrated ones."""
     for kind, option, names in _VARYING:
         for package in (p for p in flow.having(kind) if option in p.options):
@@ -47,7 +46,7 @@ def check_constant(flow: Model, own: Callable[[str], Property], new: Properties)
                     )
 
 
-def convertible(flow: Model, grid: Grid) -> np.ndarray:
+def convertible(flow: Mf6Model, grid: Grid) -> np.ndarray:
     """Which cells can go dry."""
     package = flow.package("NPF6")
     kind = Arrays(package.block("GRIDDATA"), grid.shape).get("ICELLTYPE")
@@ -56,7 +55,7 @@ def convertible(flow: Model, grid: Grid) -> np.ndarray:
     return kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
 
 
-class Conductivity:
+class ConductivityArrays:
     def __init__(self, package: Package, shape: tuple[int, ...]) -> None:
         self.shape, self.options = shape, package.options
         self.arrays = arrays = Arrays(package.block("GRIDDATA"), shape)
@@ -111,7 +110,7 @@ class Material:
         return edits
 
 
-def storage(flow: Model, grid: Grid) -> dict[str, Material]:
+def storage(flow: Mf6Model, grid: Grid) -> dict[str, Material]:
     package = flow.package("STO6")
     arrays, thickness = Arrays(package.block("GRIDDATA"), grid.shape), grid.top - grid.bottom
     whole = "STORAGECOEFFICIENT" in package.options
@@ -122,7 +121,7 @@ def storage(flow: Model, grid: Grid) -> dict[str, Material]:
     return {name: material for name, material in found.items() if material.name in arrays}
 
 
-def solutes(transports: Sequence[Model], grid: Grid) -> dict[str, Material]:
+def solutes(transports: Sequence[Mf6Model], grid: Grid) -> dict[str, Material]:
     found: dict[str, Material] = {}
     for species, transport in enumerate(transports):
         for kind, material in _solute(transport, grid).items():
@@ -132,7 +131,7 @@ def solutes(transports: Sequence[Model], grid: Grid) -> dict[str, Material]:
     return found
 
 
-def _solute(transport: Model, grid: Grid) -> dict[str, Material]:
+def _solute(transport: Mf6Model, grid: Grid) -> dict[str, Material]:
     package = transport.package("MST6")
     arrays = Arrays(package.block("GRIDDATA"), grid.shape)
     initial = Arrays(transport.package("IC6").block("GRIDDATA"), grid.shape)

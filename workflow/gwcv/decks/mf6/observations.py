@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from gwcv.decks.grid import Grid
-from gwcv.decks.mf6.blocks import Block, Line, Package, bare, block_text, body_text, split
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.quantities import (
+    Quantity,
+)
+from gwcv.decks.mf6.blocks import InputBlock, Line, Package, bare, block_text, body_text, split
 from gwcv.decks.mf6.boundaries import listed_cells
-from gwcv.decks.mf6.simulation import Model
+from gwcv.decks.mf6.simulation import Mf6Model
 from gwcv.errors import RunError
 
 _HEADER = 100
@@ -18,20 +21,20 @@ _OF_A_CELL = ("HEAD", "DRAWDOWN", "CONCENTRATION")
 
 
 @dataclass(frozen=True)
-class Column:
+class ObservationColumn:
     """`line` defines it in the OBS input `file`, which `owner` names: a package, or the model.
 
     `cells` holds the cell whose head or concentration it reports, if there is one.
     """
 
-    model: Model
+    model: Mf6Model
     owner: Package
     file: str
     line: Line
     cells: np.ndarray
 
 
-def _inputs(model: Model) -> Iterator[tuple[Package, str]]:
+def _inputs(model: Mf6Model) -> Iterator[tuple[Package, str]]:
     for package in model.packages:
         if package.kind == "OBS6":
             yield model, package.file
@@ -39,28 +42,31 @@ def _inputs(model: Model) -> Iterator[tuple[Package, str]]:
             yield package, file
 
 
-def read_columns(models: Iterable[Model], grid: Grid) -> dict[str, Column]:
+def read_columns(models: Iterable[Mf6Model], grid: Grid) -> dict[Quantity, ObservationColumn]:
     """A name that is repeated within a file gains _1, _2 and so on."""
-    found: dict[str, Column] = {}
+    found: dict[Quantity, ObservationColumn] = {}
     for model in models:
         for owner, file in _inputs(model):
             for block in Package(file, model.texts).named("CONTINUOUS"):
                 heading = split(model.texts[file][block.whole.start : block.body.start])
                 if len(heading) < 4:
                     raise block.error("FILEOUT and a file name must follow BEGIN CONTINUOUS")
-                names = [f"output:{heading[3]}:{bare(line[0])}" for line in block.lines]
-                own, repeats = set(names), Counter[str]()
+                names = [
+                    Quantity("output", file=heading[3], column=bare(line[0]))
+                    for line in block.lines
+                ]
+                own, repeats = set(names), Counter[Quantity]()
                 for name, line in zip(names, block.lines, strict=True):
                     unique = name
                     while unique in found or (unique != name and unique in own):
                         repeats[name] += 1
-                        unique = f"{name}_{repeats[name]}"
+                        unique = replace(name, column=f"{name.column}_{repeats[name]}")
                     cells = _cells(block, line, grid) if owner is model else np.zeros(0, int)
-                    found[unique] = Column(model, owner, file, line, cells)
+                    found[unique] = ObservationColumn(model, owner, file, line, cells)
     return found
 
 
-def _cells(block: Block, line: list[str], grid: Grid) -> np.ndarray:
+def _cells(block: InputBlock, line: list[str], grid: Grid) -> np.ndarray:
     lines = [line] if bare("".join(line[1:2])) in _OF_A_CELL else []
     return listed_cells(block, lines, grid, 2)
 
@@ -69,7 +75,7 @@ def _result_file(file: str) -> str:
     return f"gwcv-{file}.bin"
 
 
-def input_text(file: str, columns: Sequence[Column]) -> str:
+def input_text(file: str, columns: Sequence[ObservationColumn]) -> str:
     """Just these columns, in binary: the deck's DIGITS may be too few for a derivative."""
     lines = ([f"C{n}", *column.line[1:]] for n, column in enumerate(columns))
     return block_text("OPTIONS", "") + block_text(

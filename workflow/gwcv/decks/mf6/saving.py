@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.decks.deck import Request
-from gwcv.decks.files import patched
-from gwcv.decks.fortran import Edit
+from gwcv.aquifer.outputs import Request
+from gwcv.aquifer.quantities import (
+    BUDGET,
+    HEAD,
+    Quantity,
+)
+from gwcv.aquifer.saving import bracketing
+from gwcv.aquifer.timing import Period, step_ends
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
-from gwcv.decks.quantities import BALANCE, kind_of, subject_of
-from gwcv.decks.saving import bracketing
-from gwcv.decks.timing import Period, step_ends
+from gwcv.decks.text.files import patched
+from gwcv.decks.text.fortran import Edit
 
 if TYPE_CHECKING:
     from gwcv.decks.mf6.deck import Mf6Deck
@@ -35,22 +39,28 @@ FLOWS = "gwcv-flows.bin"
 class Saving:
     """What one run of a deck must save for some requests."""
 
-    def __init__(self, deck: "Mf6Deck", requests: Mapping[str, Request]) -> None:
+    def __init__(self, deck: "Mf6Deck", requests: Mapping[Quantity, Request]) -> None:
         self.deck, self.requests = deck, requests
-        self.steps = {name: _needed(deck.periods, request) for name, request in requests.items()}
+        self.steps = {
+            quantity: _needed(deck.periods, request) for quantity, request in requests.items()
+        }
         packages = {package.name: package for package in deck.flow.packages}
-        self.flows = {n: packages[subject_of(n)] for n in requests if kind_of(n) == "flow"}
-        self.columns = {n: deck.columns[n] for n in sorted(requests) if kind_of(n) == "output"}
-        self.tables: dict[str, list[str]] = {}
-        for name, column in self.columns.items():
-            self.tables.setdefault(column.file, []).append(name)
+        self.flows = {n: packages[n.package] for n in requests if n.kind == "flow"}
+        self.columns = {n: deck.columns[n] for n in sorted(requests) if n.kind == "output"}
+        self.tables: dict[str, list[Quantity]] = {}
+        for quantity, column in self.columns.items():
+            self.tables.setdefault(column.file, []).append(quantity)
         # The heads tell where these are dry, since MODFLOW may give a dry cell a value.
-        cells = {name: requests[name].cells for name in deck.observed if name in requests}
-        cells |= {name: column.cells for name, column in self.columns.items()}
+        cells = {
+            quantity: requests[quantity].cells for quantity in deck.observed if quantity in requests
+        }
+        cells |= {quantity: column.cells for quantity, column in self.columns.items()}
         self.may_dry = {n: at for n, at in cells.items() if deck.can_dry.flat[at].any()}
         if self.may_dry:
-            wanted = [self.steps[name] for name in ("head", *self.may_dry) if name in self.steps]
-            self.steps["head"] = np.unique(np.concatenate([[0], *wanted]))
+            wanted = [
+                self.steps[quantity] for quantity in (HEAD, *self.may_dry) if quantity in self.steps
+            ]
+            self.steps[HEAD] = np.unique(np.concatenate([[0], *wanted]))
         last = max((steps[-1] for steps in self.steps.values()), default=0)
         ((self.last_period, self.last_step),) = _numbered(deck.periods, np.array([last]))
         self.models = deck.models_for(requests)
@@ -63,10 +73,12 @@ class Saving:
         edits += deck.simulation.only(self.models)
         texts = patched(deck.texts, edits)
         texts |= {own_file(v, "oc"): self._output_control(v) for v in deck.observed}
-        for file, names in self.tables.items():
-            texts[file] = observations.input_text(file, [self.columns[name] for name in names])
+        for file, quantities in self.tables.items():
+            texts[file] = observations.input_text(
+                file, [self.columns[quantity] for quantity in quantities]
+            )
         if deck.runs_in_stages:
-            return staging.staged(texts, own_file("head", "bin"), FLOWS)
+            return staging.staged(texts, own_file(HEAD, "bin"), FLOWS)
         return texts
 
     def _options(self) -> list[Edit]:
@@ -99,24 +111,26 @@ class Saving:
                 if bare(line[0]) not in ("OC6", "OBS6") or line[1] in self.tables
             ]
             simulated = [v for v, owner in self.deck.observed.items() if owner is model]
-            lines += [["OC6", own_file(variable, "oc")] for variable in simulated]
+            lines += [["OC6", own_file(quantity, "oc")] for quantity in simulated]
             edits.append(block.replaced(lines))
         return edits
 
-    def _output_control(self, variable: str) -> str:
-        """For the model that simulates the variable."""
-        word = kind_of(variable).upper()
-        options, steps = [[word, "FILEOUT", own_file(variable, "bin")]], {}
-        if variable in self.steps:
-            steps[word] = self.steps[variable]
-        if variable == "head":
+    def _output_control(self, quantity: Quantity) -> str:
+        """For the model that simulates the quantity."""
+        word = quantity.kind.upper()
+        options, steps = [[word, "FILEOUT", own_file(quantity, "bin")]], {}
+        if quantity in self.steps:
+            steps[word] = self.steps[quantity]
+        if quantity == HEAD:
             options.append(["BUDGET", "FILEOUT", FLOWS])
-        if variable == "head" and self.flows:
-            steps["BUDGET"] = np.unique(np.concatenate([self.steps[name] for name in self.flows]))
-        if BALANCE in self.requests:
-            options.append(["BUDGETCSV", "FILEOUT", own_file(variable, "csv")])
+        if quantity == HEAD and self.flows:
+            steps["BUDGET"] = np.unique(
+                np.concatenate([self.steps[quantity] for quantity in self.flows])
+            )
+        if BUDGET in self.requests:
+            options.append(["BUDGETCSV", "FILEOUT", own_file(quantity, "csv")])
         saves = self._saves(steps)
-        if variable == "head" and self.deck.runs_in_stages:
+        if quantity == HEAD and self.deck.runs_in_stages:
             # The flow takes steps of its own, and transport needs every one of them.
             words = ("HEAD", "BUDGET") if len(self.models) > 1 else steps
             saves = {0: [["SAVE", word, "ALL"] for word in words]}
@@ -140,9 +154,10 @@ def _reports(line: Line) -> bool:
     return bare(line[0]).startswith(_UNWANTED) or "FILEOUT" in map(bare, line)
 
 
-def own_file(variable: str, suffix: str) -> str:
+def own_file(quantity: Quantity, suffix: str) -> str:
     """The name of one of gwcv's files in a copy."""
-    return f"gwcv-{variable.replace(':', '-')}.{suffix}"
+    number = f"-{quantity.species + 1}" if quantity.species else ""
+    return f"gwcv-{quantity.kind}{number}.{suffix}"
 
 
 def _needed(periods: Sequence[Period], request: Request) -> np.ndarray:

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from gwcv.decks.fortran import Edit
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.files import SIMULATION
+from gwcv.decks.text.fortran import Edit
 from gwcv.errors import InputError
 
 
-class Model(Package):
+class Mf6Model(Package):
     """A model's name file."""
 
     def __init__(self, file: str, texts: Mapping[str, str], kind: str, name: str) -> None:
@@ -44,7 +44,9 @@ class Simulation(Package):
         listed = self.block("MODELS")
         if any(len(line) < 3 for line in listed.lines):
             raise listed.error("each line needs a model type, a file and a name")
-        self.models = [Model(line[1], texts, bare(line[0]), bare(line[2])) for line in listed.lines]
+        self.models = [
+            Mf6Model(line[1], texts, bare(line[0]), bare(line[2])) for line in listed.lines
+        ]
         if not self.lines("TIMING"):
             raise self.block("TIMING").error("TDIS6 is missing")
         self.timing = Package(self.lines("TIMING")[0][1], texts)
@@ -54,11 +56,11 @@ class Simulation(Package):
             for name in line[2:]
         }
 
-    def having(self, kind: str) -> list[Model]:
+    def having(self, kind: str) -> list[Mf6Model]:
         return [model for model in self.models if model.kind == kind]
 
     @property
-    def flow(self) -> Model:
+    def flow(self) -> Mf6Model:
         if not self.having("GWF6"):
             raise InputError(
                 "The simulation that [model] flow names has no flow (GWF) model. Name the flow "
@@ -66,7 +68,7 @@ class Simulation(Package):
             )
         return self.having("GWF6")[0]
 
-    def solver(self, model: Model) -> Package:
+    def solver(self, model: Mf6Model) -> Package:
         if model.name not in self.solvers:
             raise self.block("SOLUTIONGROUP").error(f"no solver is given for {model.name}")
         return self.solvers[model.name]

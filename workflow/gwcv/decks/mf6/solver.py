@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gwcv.decks.mf6.blocks import Package, bare, block_text, body_text
-from gwcv.decks.mf6.simulation import Model, Simulation
+from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def _read(package: Package) -> Settings:
     return {name: package.settings(name) for name in ("OPTIONS", "NONLINEAR", "LINEAR")}
 
 
-def _preset(package: Package, complexity: str, flow: Model) -> Settings:
+def _preset(package: Package, complexity: str, flow: Mf6Model) -> Settings:
     """Any setting overrides a preset, so only closure criteria and higher limits stay."""
     settings = _read(package)
     settings["OPTIONS"]["COMPLEXITY"] = [complexity]

@@ -6,13 +6,13 @@ step for each steady period and saves its results, which each transport model th
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from gwcv.decks.files import patched
-from gwcv.decks.fortran import Edit, Span
 from gwcv.decks.mf6.blocks import Line, Package, bare, block_text, body_text
 from gwcv.decks.mf6.clock import Clock, Row, following_series, input_packages
 from gwcv.decks.mf6.coupling import was_joined
 from gwcv.decks.mf6.files import SIMULATION
-from gwcv.decks.mf6.simulation import Model, Simulation
+from gwcv.decks.mf6.simulation import Mf6Model, Simulation
+from gwcv.decks.text.files import patched
+from gwcv.decks.text.fortran import Edit, Span
 
 _FLOW_TIMING = "gwcv-flow.tdis"
 # Each of these transport packages needs the budget of the flow package that it follows.
@@ -40,7 +40,7 @@ def name_files(simulation: Simulation, models: Iterable[str]) -> list[str]:
     return [_name_file(model) for model in simulation.models if model.name in models]
 
 
-def _name_file(model: Model) -> str:
+def _name_file(model: Mf6Model) -> str:
     return f"gwcv-run-{model.file}"
 
 
@@ -63,7 +63,7 @@ def staged(texts: Mapping[str, str], heads: str, flows: str) -> dict[str, str]:
     return patched(texts, _handover(flow, simulation.having("GWT6"), heads, flows)) | files
 
 
-def _flow_rows(flow: Model, clock: Clock) -> list[Row]:
+def _flow_rows(flow: Mf6Model, clock: Clock) -> list[Row]:
     """One step for each steady period, and one for all those after the last change of stress."""
     if following_series([flow]):
         return clock.rows
@@ -76,7 +76,7 @@ def _flow_rows(flow: Model, clock: Clock) -> list[Row]:
     return rows
 
 
-def _handover(flow: Model, transports: Sequence[Model], heads: str, flows: str) -> list[Edit]:
+def _handover(flow: Mf6Model, transports: Sequence[Mf6Model], heads: str, flows: str) -> list[Edit]:
     """Make the flow model save all that the transport models need, and them read it."""
     if not transports:
         return []
@@ -99,7 +99,7 @@ def _handover(flow: Model, transports: Sequence[Model], heads: str, flows: str) 
     return edits + [_with_more_options(p, [["BUDGET", "FILEOUT", f]]) for p, f in budgets.items()]
 
 
-def _followed(flow: Model, transport: Model) -> dict[str, Package]:
+def _followed(flow: Mf6Model, transport: Mf6Model) -> dict[str, Package]:
     """The flow packages whose own budgets a transport model reads, by FMI's name for each."""
     names = {
         bare("".join(package.options.get("FLOW_PACKAGE_NAME", [])[:1])) or package.name

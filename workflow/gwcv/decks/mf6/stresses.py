@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwcv.decks.deck import Property
-from gwcv.decks.fortran import Edit
+from gwcv.aquifer.properties import Property, of_species
 from gwcv.decks.mf6.blocks import bare
-from gwcv.decks.mf6.boundaries import COLUMNS, Boundary, auxiliary_column
-from gwcv.decks.mf6.simulation import Model
-from gwcv.decks.quantities import of_species
+from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, auxiliary_column
+from gwcv.decks.mf6.simulation import Mf6Model
+from gwcv.decks.text.fortran import Edit
 
-Boundaries = Mapping[tuple[str, str], Boundary]
+Boundaries = Mapping[tuple[str, str], BoundaryPackage]
 """By the names of the model and of the package."""
 
 _OF_PACKAGES = {
@@ -31,7 +30,7 @@ _CLEARANCE = 1e-4
 class Stress:
     """`whole` is false if there is more of the stress than these columns hold."""
 
-    columns: list[tuple[Boundary, str]]
+    columns: list[tuple[BoundaryPackage, str]]
     whole: bool = True
 
     @property
@@ -71,7 +70,7 @@ class Pumping(Stress):
         return own
 
 
-def _named_auxiliary(boundary: Boundary, option: str) -> str | None:
+def _named_auxiliary(boundary: BoundaryPackage, option: str) -> str | None:
     """The auxiliary column that this option names, if the package has the option."""
     for name in boundary.package.options.get(option, [])[:1]:
         if bare(name) not in boundary.package.auxiliary:
@@ -81,7 +80,7 @@ def _named_auxiliary(boundary: Boundary, option: str) -> str | None:
     return None
 
 
-def _lowest(boundary: Boundary, cells: np.ndarray) -> np.ndarray | None:
+def _lowest(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | None:
     """None if it follows a time series."""
     if boundary.package.kind == "RIV6":
         bed = boundary.column("RBOT")
@@ -94,7 +93,7 @@ def _lowest(boundary: Boundary, cells: np.ndarray) -> np.ndarray | None:
     return bottom
 
 
-def of_flow(flow: Model, boundaries: Boundaries) -> dict[str, Stress]:
+def of_flow(flow: Mf6Model, boundaries: Boundaries) -> dict[str, Stress]:
     recharge = [(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")]
     found = {"recharge": Stress(recharge)}
     for package in flow.having(*_OF_PACKAGES):
@@ -107,7 +106,9 @@ def of_flow(flow: Model, boundaries: Boundaries) -> dict[str, Stress]:
     return found
 
 
-def sources(flow: Model, transports: Sequence[Model], boundaries: Boundaries) -> dict[str, Stress]:
+def sources(
+    flow: Mf6Model, transports: Sequence[Mf6Model], boundaries: Boundaries
+) -> dict[str, Stress]:
     """A column that feeds two species cannot be changed for one of them."""
     found = [_source(flow, transport, boundaries) for transport in transports]
     uses = Counter(column for stress in found for column in stress.columns)
@@ -119,7 +120,7 @@ def sources(flow: Model, transports: Sequence[Model], boundaries: Boundaries) ->
     }
 
 
-def _source(flow: Model, transport: Model, boundaries: Boundaries) -> Stress:
+def _source(flow: Mf6Model, transport: Mf6Model, boundaries: Boundaries) -> Stress:
     columns = [
         (boundaries[transport.name, package.name], COLUMNS[package.kind][0])
         for package in transport.having("CNC6", "SRC6")
@@ -138,7 +139,7 @@ def _source(flow: Model, transport: Model, boundaries: Boundaries) -> Stress:
 
 def replaced(changes: list[tuple[Stress, np.ndarray]], periods: int) -> list[Edit]:
     """Two stresses may share a package, which is then rewritten once for both."""
-    columns: dict[Boundary, dict[str, np.ndarray]] = {}
+    columns: dict[BoundaryPackage, dict[str, np.ndarray]] = {}
     for stress, values in changes:
         pieces = np.split(values, np.cumsum([len(part.values) for part in stress.parts])[:-1])
         for (boundary, name), piece in zip(stress.columns, pieces, strict=True):

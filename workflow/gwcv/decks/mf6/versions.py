@@ -1,8 +1,8 @@
 """Rewrite input that versions of MODFLOW 6 read differently, so that they all read it alike."""
 
-from gwcv.decks.fortran import Edit, Span
-from gwcv.decks.mf6.arrays import Array, Arrays
+from gwcv.decks.mf6.arrays import Arrays, Mf6Array
 from gwcv.decks.mf6.blocks import Package, bare
+from gwcv.decks.text.fortran import Edit, Span
 
 # Version 6.8 rejects these solver keywords. The last had long had no effect.
 _SOLVER_KEYWORDS = {
@@ -33,7 +33,7 @@ def _renamed_keywords(solver: Package) -> list[Edit]:
 def _repeated_auxiliary_arrays(package: Package) -> list[Edit]:
     """Version 6.8 keeps an auxiliary array that a period leaves out, but 6.6 sets it to zero."""
     edits = []
-    earlier: dict[str, Array] = {}
+    earlier: dict[str, Mf6Array] = {}
     for block in package.named("PERIOD"):
         # Only the arrays' text is wanted, so their shape does not matter.
         stated = Arrays(block, (), package.auxiliary)

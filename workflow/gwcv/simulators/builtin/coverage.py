@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from gwcv.aquifer.quantities import (
+    Quantity,
+    concentrations,
+)
 from gwcv.decks.deck import Deck
-from gwcv.decks.layers import LayerFlow
-from gwcv.decks.mf2005 import REPORTING_PACKAGES, Mf2005Deck
-from gwcv.decks.quantities import wanted_species
-from gwcv.simulators.builtin.conductance import Geometry
-from gwcv.simulators.builtin.flow import is_anchored
+from gwcv.decks.mf2005.deck import REPORTING_PACKAGES, Mf2005Deck
+from gwcv.decks.mf2005.layers import LayerFlow
+from gwcv.simulators.builtin.flow.conductance import Geometry
+from gwcv.simulators.builtin.flow.model import is_anchored
 from gwcv.simulators.builtin.transport_coverage import TRANSPORT_PACKAGES, transport_gaps
 
 _FLOW_SOLVERS = {"PCG", "PCGN", "SIP", "DE4", "GMG"}
@@ -25,12 +28,12 @@ _FLOW = {
 }
 
 
-def uncovered(deck: Deck, variables: frozenset[str]) -> list[str]:
-    """Everything in the deck that these variables depend on and that is not implemented."""
+def uncovered(deck: Deck, quantities: frozenset[Quantity]) -> list[str]:
+    """Everything in the deck that these quantities depend on and that is not implemented."""
     if not isinstance(deck, Mf2005Deck):
         return ["this kind of deck"]
     found = _flow_gaps(deck)
-    if deck.transport and wanted_species(variables):
+    if deck.transport and concentrations(quantities):
         found += _other_packages(deck.transport.packages, TRANSPORT_PACKAGES)
         found += transport_gaps(deck, deck.transport) + _link_gaps(deck)
     return found

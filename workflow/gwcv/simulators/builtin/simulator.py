@@ -6,19 +6,24 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from gwcv.decks.deck import Balance, Properties, Request, Series
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.quantities import kind_of, subject_of, wanted_species
-from gwcv.decks.saving import FlowSaving
-from gwcv.decks.timing import first_reaching, step_ends
+from gwcv.aquifer.outputs import Budget, Request, Series
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import (
+    HEAD,
+    Quantity,
+    concentrations,
+)
+from gwcv.aquifer.saving import FlowSaving
+from gwcv.aquifer.timing import first_reaching, step_ends
+from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.errors import RunError
 from gwcv.execution.cores import Cores, on_idle_cores
-from gwcv.monitoring.probes import Probes
-from gwcv.simulators.builtin.dual import Dual, into_cells, joined
-from gwcv.simulators.builtin.flow import Flow, Solution, Step
-from gwcv.simulators.builtin.lanes import WIDE
-from gwcv.simulators.builtin.transport import Transport
-from gwcv.simulators.protocol import Outcome
+from gwcv.simulators.builtin.flow.model import Flow, Solution, Step
+from gwcv.simulators.builtin.numerics.dual import Dual, into_cells, joined
+from gwcv.simulators.builtin.numerics.lanes import WIDE
+from gwcv.simulators.builtin.transport.model import TransportSolver
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.protocol import RunOutcome
 
 # Cells times directions in one pass. It bounds memory, and each pass repeats the forward run.
 _SLOPE_BUDGET = 600_000
@@ -43,8 +48,8 @@ class BuiltinSimulator:
         self.probes = probes
         self._flow = Flow(deck)
         self._transport = None
-        if deck.transport and wanted_species(probes.quantities):
-            self._transport = Transport(deck.transport, deck.grid.active, deck.layers.thins)
+        if deck.transport and concentrations(probes.quantities):
+            self._transport = TransportSolver(deck.transport, deck.grid.active, deck.layers.thins)
 
     def __reduce__(self) -> tuple[type, tuple[Mf2005Deck, Probes]]:
         """Another machine sets it up afresh."""
@@ -60,8 +65,8 @@ class BuiltinSimulator:
     def identity(self) -> object:
         return self.name, self.deck.identity, self.probes.identity
 
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
+        outcomes: list[RunOutcome] = []
         for properties in runs:
             try:
                 with self._core():
@@ -112,11 +117,11 @@ class BuiltinSimulator:
         }
 
     def _simulate(
-        self, properties: Mapping[str, Dual], requests: Mapping[str, Request]
-    ) -> dict[str, Series]:
+        self, properties: Mapping[str, Dual], requests: Mapping[Quantity, Request]
+    ) -> dict[Quantity, Series]:
         saving = FlowSaving(self.deck.periods, requests)
         wanted = {name: set(steps.tolist()) for name, steps in saving.steps.items()}
-        seen: dict[str, list[Dual]] = {name: [] for name in wanted}
+        seen: dict[Quantity, list[Dual]] = {name: [] for name in wanted}
 
         def recorded() -> Iterator[Step]:
             for n, step in enumerate(self._flow.steps(properties)):
@@ -126,9 +131,9 @@ class BuiltinSimulator:
                     )
                 yield step
 
-        output: dict[str, Series] = {}
+        output: dict[Quantity, Series] = {}
         steps = recorded()
-        solutes = {name: r for name, r in requests.items() if kind_of(name) == "concentration"}
+        solutes = {name: r for name, r in requests.items() if name.kind == "concentration"}
         if self._transport and solutes:
             output |= self._transport.series(properties, (step.field for step in steps), solutes)
         for name, rows in seen.items():
@@ -138,19 +143,19 @@ class BuiltinSimulator:
             output[name] = saving.series(name, values.value, values.slope)
         return output
 
-    def _everywhere(self, solution: Solution, name: str) -> Dual:
-        if name == "head":
+    def _everywhere(self, solution: Solution, name: Quantity) -> Dual:
+        if name == HEAD:
             return solution.head
-        exchange = solution.exchange(subject_of(name))
+        exchange = solution.exchange(name.package)
         return into_cells(exchange.inflow, exchange.cells, self.deck.grid.size)
 
-    def _at_time_zero(self, name: str, first: Dual, cells: np.ndarray) -> Dual:
-        if name != "head":
+    def _at_time_zero(self, name: Quantity, first: Dual, cells: np.ndarray) -> Dual:
+        if name != HEAD:
             return first
         fixed = self.deck.layout.fixed_head.ravel()[cells]
         return first * fixed + np.where(fixed, 0.0, self.deck.layout.starting_head.ravel()[cells])
 
-    def balance(self, properties: Properties, until: float) -> Balance:
+    def budget(self, properties: Properties, until: float) -> Budget:
         duals, ends = self._duals(properties, {}), step_ends(self.deck.periods)
         lengths = np.diff(ends[: first_reaching(ends, until) + 1], prepend=0)
         volumes: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
@@ -166,4 +171,4 @@ class BuiltinSimulator:
                 fields = (step.field for step in self._flow.steps(duals))
                 error = self._transport.solute_error(duals, fields, until)
         inflow, outflow = (self.deck.mean_rates(side, lengths.sum()) for side in volumes)
-        return Balance(inflow, outflow, error)
+        return Budget(inflow, outflow, error)

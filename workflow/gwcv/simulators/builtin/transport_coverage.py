@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.mt3d import Transport
-from gwcv.decks.processes import FIXED_CONCENTRATION, MASS_LOADING, POINT_KINDS, WELL
-from gwcv.decks.sources import Sources
-from gwcv.decks.timing import TIME_TOLERANCE, step_ends
-from gwcv.decks.transport import BasicTransport
+from gwcv.aquifer.timing import TIME_TOLERANCE, step_ends
+from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mt3d.basic import BasicTransport
+from gwcv.decks.mt3d.model import Mt3dModel
+from gwcv.decks.mt3d.processes import FIXED_CONCENTRATION, MASS_LOADING, POINT_KINDS, WELL
+from gwcv.decks.mt3d.sources import Sources
 
 TRANSPORT_PACKAGES = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "RCT", "GCG"}
 _SOURCE_KINDS = [FIXED_CONCENTRATION, MASS_LOADING, *POINT_KINDS.values()]
 
 
-def transport_gaps(deck: Mf2005Deck, transport: Transport) -> list[str]:
+def transport_gaps(deck: Mf2005Deck, transport: Mt3dModel) -> list[str]:
     basic = transport.basic
     scheme = transport.advection.scheme if transport.advection else "upstream"
     isotherm, reaction, _, sorbed_start, _ = (
@@ -68,14 +68,14 @@ def _save_time_may_slip(basic: BasicTransport) -> bool:
     return bool((near & ~certain & np.append(grows[1:], False)[step]).any())
 
 
-def _follows_the_flow(deck: Mf2005Deck, transport: Transport) -> bool:
+def _follows_the_flow(deck: Mf2005Deck, transport: Mt3dModel) -> bool:
     """Transport may stop early, but must take each flow step until then."""
     *whole, last = (len(period.steps) for period in transport.basic.periods)
     flow = [len(period.steps) for period in deck.periods]
     return len(flow) > len(whole) and flow[: len(whole)] == whole and last <= flow[len(whole)]
 
 
-def _limits_uptake(deck: Mf2005Deck, transport: Transport, scheme: str) -> bool:
+def _limits_uptake(deck: Mf2005Deck, transport: Mt3dModel, scheme: str) -> bool:
     """Whether a cell's concentration could cross a CEVT that is not negative.
 
     MT3DMS then switches between two equations, on rounding noise where the water is clean, and

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwcv.decks.deck import Deck, Properties, Property
-from gwcv.decks.fixed_heads import FixedHeads
-from gwcv.decks.layers import LayerFlow
+from gwcv.aquifer.properties import Properties, Property, kind_of
+from gwcv.decks.deck import Deck
 from gwcv.decks.mf6.deck import Mf6Deck
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.mt3d import Transport
-from gwcv.decks.quantities import kind_of
+from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mf2005.fixed_heads import FixedHeads
+from gwcv.decks.mf2005.layers import LayerFlow
+from gwcv.decks.mt3d.model import Mt3dModel
 from gwcv.simulators.nearest import modflow6
 from gwcv.simulators.nearest.stresses import (
     Carried,
@@ -30,7 +30,7 @@ _THINNEST = 1e-3
 _SLIGHT = 1e-6
 
 
-def nearest_mt3d(own: Transport | None) -> Transport | None:
+def nearest_mt3d(own: Mt3dModel | None) -> Mt3dModel | None:
     """TVD takes the place of particles. None if the built-in transport has nothing like it."""
     if own is None or not own.sources:
         return None

@@ -6,19 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwcv.decks.deck import Deck, Properties
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.quantities import kind_of, subject_of
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import (
+    HEAD,
+    Quantity,
+)
+from gwcv.decks.deck import Deck
+from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.errors import InputError, RunError
-from gwcv.monitoring.probes import REMOVED, Probes
 from gwcv.simulators.builtin.coverage import uncovered
-from gwcv.simulators.builtin.dual import Dual
+from gwcv.simulators.builtin.numerics.dual import Dual
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.nearest.deck import NearestDeck, nearest_mt3d
-from gwcv.simulators.nearest.simulator import Transfer
 from gwcv.simulators.nearest.stresses import lacking
 from gwcv.simulators.nearest.survey import surveyed
-from gwcv.simulators.programs import ProgramSimulator
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import NotCovered, RealRun, needed_run
 
 
@@ -41,9 +44,9 @@ def _closest_first(
     programs: ProgramSimulator, properties: Properties, rows: np.ndarray, run: RealRun
 ) -> Iterator[Mf2005Deck]:
     real, requests = programs.deck, programs.probes.requests(rows)
-    if all(kind_of(name) == "output" for name in requests):
+    if all(name.kind == "output" for name in requests):
         return
-    if isinstance(real, Mf2005Deck) and not uncovered(real, frozenset({"head"})):
+    if isinstance(real, Mf2005Deck) and not uncovered(real, frozenset({HEAD})):
         deck = copy.copy(real)
         deck.properties, deck.transport = real.properties, nearest_mt3d(real.transport)
         yield deck
@@ -66,7 +69,6 @@ class NearestModel:
         self._carried = deck.carried if isinstance(deck, NearestDeck) else {}
         translated, known = self._translated(probes)
         self.reports, self.variables = known[rows], probes.variable[rows]
-        self.transfer: Transfer | None = None
         self._rows = rows[self.reports]
         self._simulator = BuiltinSimulator(deck, translated)
 
@@ -87,9 +89,6 @@ class NearestModel:
         return found
 
     def _own(self, properties: Properties, directions: Mapping[str, np.ndarray]) -> dict[str, Dual]:
-        if self.transfer:
-            directions = self.transfer.directions(properties, directions)
-            properties = self.transfer.properties(properties)
         real = {
             name: Dual(properties.get(name, own.values), directions.get(name))
             for name, own in self._real.properties.items()
@@ -99,11 +98,11 @@ class NearestModel:
 
     def _translated(self, probes: Probes) -> tuple[Probes, np.ndarray]:
         """The probes in this model's names and wet cells, and which of them it can report."""
-        terms = probes._terms
+        terms = probes.terms
         names = [self._called(name) for name in terms.names]
         kept = tuple(dict.fromkeys(filter(None, names)))
         quantity = np.array([kept.index(name) if name else -1 for name in names])[terms.quantity]
-        summing = np.array([kind_of(name) in ("flow", REMOVED) for name in terms.names])
+        summing = np.array([name.kind in ("flow", "removed") for name in terms.names])
         weights = probes.weights * self._deck.grid.active.flat[probes.cells]
         wet, whole = weights.sum(axis=1), probes.weights.sum(axis=1)
         # A dry cell hands its weight in a well to the rest, but a gauge is a plain sum.
@@ -113,16 +112,14 @@ class NearestModel:
         terms = replace(terms, names=kept, quantity=quantity, sign=terms.sign * known[:, None])
         return replace(probes, weights=weights * share[:, None], terms=terms), known
 
-    def _called(self, name: str) -> str:
-        """Empty for a quantity that this model lacks."""
-        kind, subject = kind_of(name), subject_of(name)
-        if kind == REMOVED:
-            package, _, solute = subject.partition(":")
-            own = self._package(package)
-            return f"{REMOVED}:{own}:{solute}" if own and self._called(solute) else ""
-        if kind == "flow":
-            return f"flow:{own}" if (own := self._package(subject)) else ""
-        return name if kind == "head" or (kind == "concentration" and self._deck.transport) else ""
+    def _called(self, quantity: Quantity) -> Quantity | None:
+        """Return this model's own form of a quantity, or None if it lacks it."""
+        of_solute = quantity.kind in ("concentration", "removed")
+        if quantity.kind == "output" or (of_solute and not self._deck.transport):
+            return None
+        if not quantity.package:
+            return quantity
+        return replace(quantity, package=own) if (own := self._package(quantity.package)) else None
 
     def _package(self, name: str) -> str:
         """Empty if its flow is fixed here but not in truth, or is mixed with another's."""

@@ -5,24 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwcv.decks import processes
-from gwcv.decks.arrays import Array, Stack
-from gwcv.decks.deck import Property
-from gwcv.decks.flow import Discretisation
-from gwcv.decks.grid import StructuredGrid
-from gwcv.decks.layers import LayerFlow
+from gwcv.aquifer.grid import StructuredGrid
+from gwcv.aquifer.properties import Property, of_species
+from gwcv.aquifer.timing import Stepping
 from gwcv.decks.mf6 import materials
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import bare
 from gwcv.decks.mf6.deck import Mf6Deck
-from gwcv.decks.mf6.simulation import Model
-from gwcv.decks.mt3d import Transport
-from gwcv.decks.quantities import of_species
-from gwcv.decks.reactions import Reactions
-from gwcv.decks.sources import Mixing, Sources
-from gwcv.decks.stresses import Recharge
-from gwcv.decks.timing import Stepping
-from gwcv.decks.transport import BasicTransport, TransportPeriod
+from gwcv.decks.mf6.simulation import Mf6Model
+from gwcv.decks.mf2005.discretisation import Discretisation
+from gwcv.decks.mf2005.layers import LayerFlow
+from gwcv.decks.mf2005.stresses import Recharge
+from gwcv.decks.mt3d import processes
+from gwcv.decks.mt3d.basic import BasicTransport, TransportPeriod
+from gwcv.decks.mt3d.model import Mt3dModel
+from gwcv.decks.mt3d.reactions import Reactions
+from gwcv.decks.mt3d.sources import Mixing, Sources
+from gwcv.decks.text.arrays import Array, Stack
 from gwcv.simulators.nearest.stresses import NOWHERE, Entries, acting
 
 # Vertical conductance takes no notice of the water table, here and under UPW.
@@ -87,7 +86,7 @@ def recharge(deck: Mf6Deck) -> Iterator[Recharge]:
             yield Recharge(rate, own.cells[slots], slots, True, (), NOWHERE)
 
 
-class Mf6Transport(Transport):
+class Mf6Transport(Mt3dModel):
     """`properties` are those of the solutes, whether or not the deck offers to change them.
 
     MT3DMS never frees a cell of fixed concentration, so one that the deck frees is instead
@@ -139,7 +138,7 @@ class Mf6Transport(Transport):
         longest = own.length / (_ADAPTED_STEPS if n in self._deck.clock.adaptive else 1)
         return TransportPeriod(own.steps, False, Stepping(longest, 1000, 1.0, 0.0), NOWHERE)
 
-    def _griddata(self, model: Model, kind: str) -> dict[str, np.ndarray]:
+    def _griddata(self, model: Mf6Model, kind: str) -> dict[str, np.ndarray]:
         blocks = (block for package in model.having(kind) for block in package.named("GRIDDATA"))
         shape = self._deck.grid.shape
         return {name: a.values for block in blocks for name, a in Arrays(block, shape).items()}

@@ -5,12 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
-from gwcv.decks.deck import Balance, Properties
-from gwcv.decks.grid import StructuredGrid
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.decks.quantities import wanted_species
-from gwcv.simulators.programs import ProgramSimulator
-from gwcv.simulators.protocol import Approximation, NotCovered, Outcome, RealRun
+from gwcv.aquifer.grid import StructuredGrid
+from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import concentrations
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.protocol import Approximation, NotCovered, RealRun, RunOutcome
 
 # Particles scatter the concentrations by more than a change of several percent moves them.
 _PARTICLE_INCREMENT = 0.25
@@ -31,10 +31,8 @@ class GuidedSimulator:
 
     def __init__(self, programs: ProgramSimulator, transfer: Transfer | None = None) -> None:
         self.programs, self.transfer, self.name = programs, transfer, programs.name
-        deck = programs.deck
-        transport = deck.transport if isinstance(deck, Mf2005Deck) else None
-        advection = transport and wanted_species(programs.probes.quantities) and transport.advection
-        self.scatters = bool(advection and advection.scheme == "particle tracking")
+        own, solutes = programs.deck.transport_program, concentrations(programs.probes.quantities)
+        self.scatters = bool(own and own.tracks_particles and solutes)
         self.increment = _PARTICLE_INCREMENT if self.scatters else programs.increment
 
     @property
@@ -48,11 +46,11 @@ class GuidedSimulator:
     def _own(self, properties: Properties) -> Properties:
         return self.transfer.properties(properties) if self.transfer else properties
 
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[Outcome]:
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
         return self.programs.run(list(map(self._own, runs)), rows)
 
-    def balance(self, properties: Properties, until: float) -> Balance:
-        return self.programs.balance(self._own(properties), until)
+    def budget(self, properties: Properties, until: float) -> Budget:
+        return self.programs.budget(self._own(properties), until)
 
     def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
         if not isinstance(self.programs.deck.grid, StructuredGrid):
@@ -61,5 +59,19 @@ class GuidedSimulator:
         from gwcv.simulators.nearest.model import nearest_model
 
         model = nearest_model(self.programs, self._own(properties), rows, run)
-        model.transfer = self.transfer
-        return model
+        return _Carried(model, self.transfer) if self.transfer else model
+
+
+class _Carried:
+    def __init__(self, model: Approximation, transfer: Transfer) -> None:
+        self.model, self.transfer = model, transfer
+        self.reports, self.variables = model.reports, model.variables
+
+    def values(self, properties: Properties) -> np.ndarray:
+        return self.model.values(self.transfer.properties(properties))
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
+        carried = self.transfer.directions(properties, directions)
+        return self.model.sensitivities(self.transfer.properties(properties), carried)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwcv.decks.boundaries import BED_BOTTOM, Boundaries
-from gwcv.decks.deck import Deck, Property
-from gwcv.decks.fortran import Span
-from gwcv.decks.lists import CellList, ListPackage
-from gwcv.decks.mf2005 import Mf2005Deck
-from gwcv.simulators.builtin.dual import Dual, joined
+from gwcv.aquifer.properties import Property
+from gwcv.decks.deck import Deck
+from gwcv.decks.mf2005.boundaries import BED_BOTTOM, Boundaries
+from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mf2005.lists import CellList, ListPackage
+from gwcv.decks.text.fortran import Span
+from gwcv.simulators.builtin.numerics.dual import Dual, joined
 from gwcv.simulators.nearest.survey import Survey
 
 # The nearest model has no files.

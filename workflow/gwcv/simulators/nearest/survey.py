@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.decks.deck import Properties
-from gwcv.decks.timing import first_reaching, period_ends
-from gwcv.monitoring.probes import Probes
-from gwcv.simulators.programs import ProgramSimulator
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import (
+    HEAD,
+    Quantity,
+)
+from gwcv.aquifer.timing import first_reaching, period_ends
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import RealRun, persist
 
 # A long run of a large grid is surveyed in only some of its periods.
@@ -33,8 +37,8 @@ def surveyed(
     run: RealRun,
 ) -> Survey:
     deck, grid = programs.deck, programs.deck.grid
-    places = {"head": np.flatnonzero(grid.active)}
-    places |= {f"flow:{name}": deck.flow_packages[name].cells for name in packages}
+    places = {HEAD: np.flatnonzero(grid.active)}
+    places |= {Quantity("flow", name): deck.flow_packages[name].cells for name in packages}
     ends, most = period_ends(deck.periods), max(_MOST_VALUES // sum(map(len, places.values())), 2)
     last = int(first_reaching(ends, until))
     periods = np.unique(np.linspace(0, last, min(last + 1, most)).round().astype(int))
@@ -44,7 +48,7 @@ def surveyed(
     code = np.repeat(np.arange(len(places)), [len(cells) for cells in places.values()])
     moment, code, cell = np.repeat(range(len(times)), len(cell)), *np.tile([code, cell], len(times))
     probes = Probes.in_cells(list(places), code, cell, times[moment])
-    simulator = ProgramSimulator(deck, probes, programs.workplace)
+    simulator = programs.watching(probes)
 
     found = np.zeros((len(places), len(times), grid.size))
     found[0] = np.nan

@@ -1,0 +1,88 @@
+"""Every template runs as it stands, and `gwcv check` says what it understood."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from helpers.places import ROOT
+from helpers.sites import edit, resample
+
+import gwcv
+from gwcv.site.engine import Engine, Options
+from gwcv.site.modflow.reading import read_site
+from gwcv.study.reference import json_schema, reference_page
+from gwcv.study.shipped import shipped
+
+DOCS = ROOT / "docs"
+NEEDS = {"modflow6": [pytest.mark.programs("mf6")]}
+TEMPLATES = [
+    pytest.param(path.name, marks=NEEDS.get(path.name, ()))
+    for path in sorted(shipped("templates").iterdir())
+]
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_a_template_runs_and_beats_its_starting_model(name, gwcv_cli, tmp_path, request):
+    if name not in NEEDS:
+        request.getfixturevalue("no_programs")
+    assert gwcv_cli("init", name, "mine").status == 0
+    finished = gwcv_cli("run", "mine/study.toml", "--out", "out", "--no-report")
+    assert finished.status == 0, finished.err
+    assert "yardstick" not in json.loads((tmp_path / "out/summary.json").read_text())["cautions"]
+    study = gwcv.load_study(tmp_path / "mine/study.toml")
+    for scenario in study.scenarios:
+        assert scenario.aquifer.parent == study.model.aquifer.parent == tmp_path / "mine"
+        assert_change_is_true(study, scenario, gwcv.read_results(tmp_path / "out"))
+
+
+def assert_change_is_true(study, scenario, results):
+    """The descriptions hold the values that the samples came from, and the fits start elsewhere."""
+    site = read_site(study)
+    engine = Engine(site, Options())
+    (own,) = (s for s in site.scenarios if s.name == scenario.name)
+    base = engine.first_run({}, np.arange(len(site.probes)), engine.forecaster)
+    values = engine.first_run({}, np.arange(len(own.probes)), engine.futures[own.name])
+    found = results.scenarios[results.scenarios["scenario"] == own.name]
+    found = found.assign(truth=own.change(values, base)[site.is_forecast(own.probes)])
+    for variable, rows in found.groupby("variable"):
+        error = (rows["change"] - rows["truth"]).abs().max() / rows["truth"].abs().max()
+        assert error < 0.2, variable
+
+
+def test_init_overwrites_nothing(gwcv_cli, tmp_path):
+    (tmp_path / "wells.csv").write_text("mine")
+    assert gwcv_cli("init", "pilot-points", ".").status == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["wells.csv"]
+
+
+def test_check_says_what_it_understood(gwcv_cli, tmp_path):
+    finished = gwcv_cli("check", shipped("templates") / "own-deck" / "study.toml", "--out", "out")
+    assert finished.status == 0
+    for pattern in (
+        r"concentration: 170 samples at 10 wells, \d+ of them non-detects, from 200[56]-",
+        r"head: 80 samples",
+        r"rolling-origin",
+        r"builtin, because",
+        r"source changed by up to 20% moves concentration by up to [\d.]+ mg/L\n",
+        r"\d+ fits in roughly",
+    ):
+        assert re.search(pattern, finished.out), pattern
+    assert (tmp_path / "out" / "check.png").stat().st_size > 10_000
+
+
+def test_check_refuses_a_parameter_that_moves_nothing(site, gwcv_cli):
+    resample(site, ["head"])
+    edit(site / "study.toml", "[errors.concentration]\nabsolute = 25.0", "[parameters.porosity]")
+    finished = gwcv_cli("check", site / "study.toml")
+    assert finished.status == 2
+    assert "No sample responds to porosity" in finished.err
+
+
+def test_the_published_schema_and_reference_are_current():
+    remedy = "run scripts/write_reference.py"
+    assert (DOCS / "study-file.md").read_text("utf-8") == reference_page(), remedy
+    published = json.loads((DOCS / "study.schema.json").read_text("utf-8"))
+    for name, table in json.loads(json_schema())["$defs"].items():
+        assert published["$defs"][name]["properties"].keys() == table["properties"].keys(), remedy
+        assert all("description" in key for key in table["properties"].values()), name

@@ -1,0 +1,1 @@
+"""Decks, sites and tables that several tests share."""

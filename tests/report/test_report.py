@@ -1,0 +1,249 @@
+"""The report's content, and the page in a real browser."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.report_text import text_of
+from helpers.sites import coarse_aquifer, resample, run, samples, save
+
+import gwcv
+from gwcv.decks.builders.build import build_deck
+from gwcv.decks.reading import read_deck
+from gwcv.report.cells import Table, chance, number, span
+from gwcv.report.drawing.fields import strongest
+from gwcv.report.page import write_report
+from gwcv.report.sections import answer
+from gwcv.results.reading import read_table
+
+DRAWN = {"options": {"report": True}}
+BROWSER = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+
+def drawn(site, **changes):
+    run(site, site / "out", **DRAWN, **changes)
+    assert not re.search(r"\b(nan|None|NaT|inf)\b", text_of(site / "out"))
+    return site / "out"
+
+
+@pytest.fixture(scope="module")
+def full(pristine_site, tmp_path_factory):
+    """Dates, a unit, a limit, non-detects, a misfit surface, and a scenario of half the source."""
+    site = shutil.copytree(pristine_site, tmp_path_factory.mktemp("report") / "site")
+    table = samples(site).assign(
+        value=lambda t: t["value"].astype(object).mask(t["value"] < 5, "<5")
+    )
+    save(site, table)
+    deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
+    deck.write(site / "half", {"source": deck.properties["source"].values / 2})
+    return drawn(
+        site,
+        model={"start": "1990-01-01", "concentration_unit": "mg/L"},
+        scenarios=[{"name": "half", "flow": "half/flow.nam", "transport": "half/transport.nam"}],
+        forecast={"limits": {"concentration": 100}},
+        uncertainty={"surface": ["r2c1", "r2c2"]},
+    )
+
+
+@pytest.fixture
+def opened():
+    """Opens a report, asserts that it is whole and asks for nothing, and returns the page."""
+    api = pytest.importorskip("playwright.sync_api", reason="needs the `browser` extra")
+    if not BROWSER:
+        pytest.skip("needs Chromium or Chrome, not installed")
+    with api.sync_playwright() as driver:
+        # No name resolves, so not even the browser's own services leave the machine.
+        arguments = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        browser = driver.chromium.launch(executable_path=BROWSER, args=arguments)
+
+        def open_report(folder):
+            # The printable width of A4.
+            page, events = browser.new_page(viewport={"width": 673, "height": 900}), []
+            for event in ("console", "pageerror", "requestfailed"):
+                page.on(event, lambda happened: events.append(happened))
+            page.on("request", lambda request: events.append(request.url))
+            page.emulate_media(media="print")
+            page.goto(address := (folder / "report.html").as_uri())
+            assert [e for e in events if not str(e).startswith("data:")] == [address]
+            widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+            assert len(widths) == len(list((folder / "figures").glob("*.svg")))
+            assert min(widths) > 0
+            assert page.evaluate("document.documentElement.scrollWidth") <= 673
+            return page
+
+        yield open_report
+        browser.close()
+
+
+def test_a_browser_shows_the_sections_in_order_with_no_errors_or_requests(full, opened):
+    page = opened(full)
+    assert page.locator("h2").all_inner_texts() == [
+        *("Error against complexity", "Forecasts", "Checks", "Folds", "Fit statistics"),
+        *("Residuals", "Maps", "Sloppiness and data worth", "Method"),
+    ]
+    assert page.locator(".answer p").count() == 3
+
+
+def test_every_figure_and_table_is_also_a_file(full):
+    page = (full / "report.html").read_text("utf-8")
+    named = re.findall(r'class="file">([^<]*)', page)
+    assert len(set(named)) == page.count("<figure>") + page.count("<table>")
+    named += [name.replace(".png", ".svg") for name in named]
+    assert set(named) == {
+        f"{kind}/{path.name}" for kind in ("figures", "tables") for path in (full / kind).iterdir()
+    }
+    for figure in ("chance", "map", "residual-map", "scenarios", "change-map-scenario-1"):
+        assert f"figures/{figure}-concentration.png" in named
+    assert {"figures/surface.png", "figures/worth-map.png", "figures/spectrum.png"} <= set(named)
+    curves = (full / "figures" / "forecast-concentration.svg").read_text("utf-8")
+    for words in ("Concentration (mg/L)", "Date", "90% band", "Limit", "Training non-detect"):
+        assert f">{words}<" in curves
+
+
+def test_the_answer_gives_the_choice_its_clarity_and_the_forecast(full):
+    results = gwcv.read_results(full)
+    choice, clarity, forecast = answer.sentences(results)
+    assert choice.startswith('"6 zones"')
+    assert ("not clear" in clarity) == ("unclear" in results.summary["cautions"])
+    curve, scenario = (t.query("time > 6205") for t in (results.curve, results.scenario_curves))
+    base, half = (table.query("value > 100")["well"].nunique() for table in (curve, scenario))
+    top = curve.loc[curve["value"].idxmax()]
+    # One well passes the limit between the times of the forecast table.
+    assert base > results.forecast.query("value > 100")["well"].nunique()
+    assert f'exceed 100 mg/L at {base} of 10 wells ({half} under "half")' in forecast
+    assert (
+        f"{top['value']:.0f} mg/L (90% band {top['lower']:.0f} to {top['upper']:.0f})" in forecast
+    )
+    assert f"at {top['well']} on {top['date']:%Y-%m-%d}" in forecast
+
+
+def test_a_scenario_shows_each_candidates_change_and_its_unseen_stresses(full):
+    results = gwcv.read_results(full)
+    table = read_table(full / "tables" / "change-scenario-1-concentration.csv").set_index("Well")
+    own = results.candidate_curves.query("time > 6205").set_index(["candidate", "well", "date"])
+    for name, heading in (("1 zone", "1 zone"), ("6 zones", "6 zones (chosen)")):
+        base = [own.loc[(name, w, pd.Timestamp(d)), "value"] for w, d in table["Date"].items()]
+        np.testing.assert_allclose(table[heading], -0.5 * np.array(base), rtol=1e-3, atol=1e-3)
+    assert "The record never saw these stresses: source differs" in text_of(full)
+    assert results.checks.set_index("scenario").loc["half", "status"] == "warning"
+
+
+def test_budgets_stand_side_by_side_and_the_checks_that_need_runs_are_made(full):
+    table = read_table(full / "tables" / "budgets.csv").set_index(["Direction", "Term"])
+    assert list(table) == ["The deck's own", "1 zone", "6 zones (chosen)"]
+    np.testing.assert_allclose(table.loc["In", "Total"], table.loc["Out", "Total"], rtol=1e-5)
+    checks = gwcv.read_results(full).checks.set_index("check")
+    assert set(checks.loc[["water_balance", "solute_balance"], "status"]) == {"passed"}
+    deck = read_deck(full / "deck" / "flow.nam", full / "deck" / "transport.nam")
+    peclet = 100 / deck.properties["dispersivity"].values[0]
+    assert checks.loc["peclet", "value"] == pytest.approx(peclet)
+    assert checks.loc["courant", "value"] > 0
+
+
+def test_results_show_as_tables_in_a_notebook(full):
+    shown = gwcv.read_results(full)._repr_html_()
+    assert shown.count("<table") == 3
+    assert all(words in shown for words in ("6 zones", "MW-10", "water_balance"))
+
+
+def test_a_saved_table_keeps_its_numbers_whole(tmp_path):
+    row = ["=A1", number(-1234.5678), span(number(0.123456), number(2)), chance(0.001)]
+    assert row[1:] == ["-1,235", "0.123 to 2.00", "<1%"]
+    assert chance(1.0, members=10) == ">90%"
+    Table("t", "", ["Well", "@x", "Band", "Well"], [row]).save(tmp_path)
+    assert (tmp_path / "t.csv").read_text().splitlines() == [
+        """Well,'@x,"Band, from","Band, to",Well (2)""",
+        "'=A1,-1234.5678,0.123456,2,0.001",
+    ]
+
+
+def test_a_map_shows_the_layer_furthest_from_zero():
+    layers = np.array([[[1, np.nan, np.nan]], [[-3, 2, np.nan]]])
+    np.testing.assert_array_equal(strongest(layers), [[-3, 2, np.nan]])
+
+
+@pytest.mark.slow
+def test_a_report_without_bands_maps_or_budgets(site, opened):
+    run(
+        site,
+        site / "out",
+        uncertainty={"method": "none"},
+        forecast={"limits": {"concentration": 9}},
+    )
+    write_report(site / "out", site / "out")
+    assert "90% band" not in text_of(site / "out")
+    assert "not run" in opened(site / "out").inner_text("main")
+
+
+@pytest.mark.slow
+def test_one_well_and_one_candidate(site, opened):
+    wells = pd.read_csv(site / "wells.csv").query("well == 'MW-04'")
+    wells.to_csv(site / "wells.csv", index=False)
+    save(site, samples(site).query("well == 'MW-04'"))
+    out = drawn(site, candidates=[{"zones": [1, 1]}], errors=None)
+    assert "With no other candidate" in opened(out).inner_text(".answer")
+
+
+@pytest.mark.slow
+def test_two_hundred_wells(site, opened):
+    x, y = np.random.default_rng(0).uniform([150, 50], [1050, 850], (200, 2)).T
+    wells = pd.DataFrame({"well": [f"MW-{n:03}" for n in range(200)], "x": x, "y": y})
+    wells.to_csv(site / "wells.csv", index=False)
+    resample(site, ["concentration"])
+    out = drawn(site, errors=None, forecast={"limits": {"concentration": 100}})
+    assert "first 40 of 200 rows" in opened(out).inner_text("main")
+    assert len(pd.read_csv(out / "tables" / "answers-concentration.csv")) == 200
+    curves = "".join(path.read_text("utf-8") for path in out.glob("figures/forecast-*.svg"))
+    assert all(well in curves for well in wells["well"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "template",
+    [
+        pytest.param("modflow6", marks=pytest.mark.programs("mf6")),
+        "own-deck",
+        "closure",
+        "pump-and-treat",
+        "drawdown-permit",
+    ],
+)
+def test_the_templates_reports(template, gwcv_cli, tmp_path, opened):
+    assert gwcv_cli("init", template, "site").status == 0
+    assert opened(drawn(tmp_path / "site")).locator(".answer p").count() == 3
+
+
+@pytest.mark.slow
+def test_a_steady_state_is_drawn_well_by_well_and_not_against_time(gwcv_cli, tmp_path, opened):
+    assert gwcv_cli("init", "heads-only", "site").status == 0
+    out = drawn(tmp_path / "site", scenarios=[{"name": "same", "flow": "deck/flow.nam"}])
+    assert "at steady state" in opened(out).inner_text(".answer")
+    for name in ("forecast-head", "scenarios-head", "change-scenario-1-head"):
+        assert "Model time" not in (out / "figures" / f"{name}.svg").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_layers_species_a_hold_out_and_an_ensemble(site, opened):
+    pond = {"x": [100, 200], "y": [350, 550], "infiltration": 2e-3, "concentration": [3000, 30]}
+    aquifer = coarse_aquifer(grid={"cell": 100, "bottoms": [10, 0]}, sources=[pond])
+    build_deck(aquifer).write(site / "deck", {})
+    pd.read_csv(site / "wells.csv").assign(layer=1).to_csv(site / "wells.csv", index=False)
+    noise = {"concentration": {"absolute": 0.5, "relative": 0.1}, "head": {"absolute": 0.02}}
+    out = drawn(
+        site,
+        model={"species": {"cis-1,2-DCE": 1, "../<b>Cl": 2}},
+        observations={"samples": None},
+        synthetic={"every": 730, "until": 6570, "noise": noise},
+        errors=noise,
+        validation={"train_until": 4380, "hold_out_after": 5840},
+        forecast={"limits": {"../<b>Cl": 1, "head": 38}},
+        uncertainty={"method": "ensemble", "members": 10},
+    )
+    shown = opened(out).inner_text("body")
+    assert "../<b>Cl is forecast to exceed 1 at" in shown
+    assert "cis-1,2-DCE in the reported forecast in the layer where it is strongest" in shown
+    assert {"map-solute-1.png", "chance-solute-2.png"} <= {p.name for p in out.glob("figures/*")}

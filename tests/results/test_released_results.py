@@ -1,0 +1,25 @@
+"""A results folder that gwcv 0.1.0 wrote opens whole, and its report can be redrawn.
+
+Under its scenario, W0, W1 and W6 go dry, and that release gave them no chance of passing the limit.
+"""
+
+import shutil
+
+import pandas as pd
+from helpers.places import RECORDINGS
+from helpers.report_text import text_of
+
+import gwcv
+
+
+def test_a_folder_of_the_first_release_opens_and_is_redrawn(tmp_path, gwcv_cli):
+    shutil.unpack_archive(RECORDINGS / "results-0.1.0.zip", tmp_path / "old")
+    results, stored = gwcv.read_results(tmp_path / "old"), pd.read_csv("old/answers.csv")
+    kept = stored.columns.drop(["chance", "scenario", "well", "variable"])
+    pd.testing.assert_frame_equal(results.answers[kept], stored[kept])
+    answers = results.answers.query("scenario == 'more pumping'").set_index("well")
+    assert answers.index[answers["chance"].isna()].tolist() == ["W0", "W1", "W6"]
+    assert answers.loc[["W4", "W2"], "verdict"].tolist() == ["passes", "within"]
+    assert results.dry_wells.empty and results.lost_pumping.empty
+    assert gwcv_cli("report", "old").status == 0
+    assert "did not record how far W0, W1 and W6 fell" in text_of(tmp_path / "old")

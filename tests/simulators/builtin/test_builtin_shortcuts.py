@@ -1,0 +1,121 @@
+"""The adjoint, remembered marches and borrowed cores must not change an answer."""
+
+import threading
+
+import numpy as np
+import pytest
+from helpers.random_decks import probes_at, random_deck, values_from
+
+from gwcv.execution.cores import Cores, on_idle_cores
+from gwcv.simulators.builtin.numerics import adjoint, kernels
+from gwcv.simulators.builtin.numerics.faces import Faces
+from gwcv.simulators.builtin.numerics.pattern import Pattern
+from gwcv.simulators.builtin.simulator import BuiltinSimulator
+
+
+def watched(folder, wells=5, directions=37, **settings):
+    """A deck whose last samples are reached in equal steps, and directions in every property."""
+    settings |= {"flow_steps": 1, "growth": 1.0, "longest": 0.0, "save_times": []}
+    deck = random_deck(folder, 0, shape=(2, 5, 6), periods=2, first_step=2.0, **settings)
+    start = deck.transport.basic.periods[0].length
+    times = [0.4 * start, start, *(start + np.array([1.0, 6.0, 13.3, 20.0]))]
+    probes = probes_at(np.flatnonzero(deck.grid.active)[-2 * wells :: 2], concentration=times)
+    rng, own = np.random.default_rng(0), {n: p.values for n, p in deck.properties.items()}
+    along = {n: v[:, None] * rng.uniform(-1, 1, (len(v), directions)) for n, v in own.items()}
+    return deck, probes, along, np.arange(len(probes))
+
+
+def counted(monkeypatch, module, name):
+    calls, original = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: calls.append(1) or original(*given))
+    return calls
+
+
+@pytest.mark.parametrize(("wells", "cross_terms"), [(5, 0), (5, 1), (19, 0)])
+def test_the_adjoint_gives_the_forward_slopes(tmp_path, monkeypatch, wells, cross_terms):
+    deck, probes, along, rows = watched(tmp_path, wells, cross_terms=cross_terms)
+    calls, found = counted(monkeypatch, adjoint, "watched_slopes"), {}
+    monkeypatch.setattr(adjoint, "_WEIGHT_BUDGET", 30_000)
+    for backwards in (False, True):
+        monkeypatch.setattr(adjoint, "pays", lambda *_, answer=backwards: answer)
+        found[backwards] = BuiltinSimulator(deck.aquifer, probes).sensitivities({}, along, rows)
+    assert len(calls) == 1
+    assert found[True] == pytest.approx(found[False], abs=1e-11 * np.abs(found[False]).max())
+
+
+def test_the_adjoint_is_chosen_only_where_directions_far_outnumber_wells(tmp_path, monkeypatch):
+    calls = counted(monkeypatch, adjoint, "watched_slopes")
+    for directions, expected in ((17, 0), (600, 1)):
+        deck, probes, along, rows = watched(tmp_path / str(directions), 2, directions)
+        BuiltinSimulator(deck.aquifer, probes).sensitivities(
+            {}, along, rows[probes.time == probes.time.max()]
+        )
+        assert len(calls) == expected
+
+
+def test_a_march_is_remembered_only_for_the_same_properties(tmp_path, monkeypatch):
+    deck, probes, along, rows = watched(tmp_path)
+    simulator, calls = (
+        BuiltinSimulator(deck.aquifer, probes),
+        counted(monkeypatch, kernels, "advance"),
+    )
+    fresh = simulator.sensitivities({}, along, rows)
+    first = len(calls)
+    assert np.array_equal(simulator.sensitivities({}, along, rows), fresh)
+    assert len(calls) < 2 * first
+    for name, own in deck.properties.items():
+        changed = {name: own.values * 1.01}
+        expected = values_from(BuiltinSimulator(deck.aquifer, probes), changed)
+        assert np.array_equal(values_from(simulator, changed), expected), name
+
+
+@pytest.mark.parametrize("budget", [1, 10**6])
+@pytest.mark.parametrize("largest_factorised", [0, 10**6])
+def test_slopes_are_the_same_on_any_number_of_cores(
+    tmp_path, monkeypatch, budget, largest_factorised
+):
+    deck, probes, along, rows = watched(tmp_path)
+    monkeypatch.setattr("gwcv.simulators.builtin.simulator._SLOPE_BUDGET", budget)
+    monkeypatch.setattr("gwcv.simulators.builtin.numerics.balance._WORTH_A_THREAD", 0)
+    monkeypatch.setattr(
+        "gwcv.simulators.builtin.transport.model._LARGEST_FACTORISED", largest_factorised
+    )
+    one, three = (
+        BuiltinSimulator(deck.aquifer, probes, Cores(count)).sensitivities({}, along, rows)
+        for count in (1, 3)
+    )
+    assert np.array_equal(one, three)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_lone_job_uses_all_its_cores_and_no_more(count):
+    together, cores = threading.Barrier(count, timeout=30), Cores(count)
+
+    def work(item):
+        together.wait()
+        return item, threading.get_ident()
+
+    # The second round shows that the cores were given back.
+    for _ in range(2):
+        with cores.one():
+            items, threads = zip(*on_idle_cores(work, range(6)), strict=True)
+        assert (items, len(set(threads))) == (tuple(range(6)), count)
+
+
+def test_a_failure_on_any_core_is_raised():
+    with Cores(3).one(), pytest.raises(ZeroDivisionError):
+        on_idle_cores(lambda item: 1 / item, [1, 0, 2, 3])
+
+
+@pytest.mark.parametrize("shape", [(1, 30, 25), (4, 9, 11)])
+def test_factors_solve_their_matrix_to_rounding(shape):
+    rng = np.random.default_rng(0)
+    faces = Faces(rng.random(shape) < 0.9, np.ones((3, *shape)))
+    pattern = Pattern(faces, [faces.drop, *faces.sideways_drops(1.0, 1.0)])
+    entries, wanted = rng.uniform(-1, 1, len(pattern.rows[1])), rng.normal(size=faces.cell_count)
+    found = pattern.matrix(entries) @ wanted + 12 * wanted
+    factor = kernels.factorise(
+        pattern.rows, entries, np.full(len(found), 12.0), pattern.factor_rows
+    )
+    kernels.solve(factor, pattern.factor_rows, found)
+    assert found == pytest.approx(wanted, abs=1e-13)

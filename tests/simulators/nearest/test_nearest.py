@@ -1,0 +1,296 @@
+"""Fits of the real programs that take their Jacobian from the nearest built-in model."""
+
+import pickle
+from dataclasses import replace
+
+import flopy
+import numpy as np
+import pytest
+from helpers import mf6_decks
+from helpers.boundary_decks import OTHERS, SITE, write_with_own
+from helpers.family_decks import build_site
+from helpers.mf6_advanced import advanced
+from helpers.random_decks import probes_at, values_from
+from helpers.random_flow import OPTIONAL, random_flow_model
+from helpers.sites import coarse_aquifer, fitted, run, samples, save
+
+from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.calibrators.protocol import Problem
+from gwcv.calibrators.response import Response
+from gwcv.candidates.blocks import Block, Candidate
+from gwcv.candidates.rungs import Rung
+from gwcv.decks.builders.build import build_deck
+from gwcv.decks.reading import read_deck
+from gwcv.errors import RunError
+from gwcv.execution.graph import Progress
+from gwcv.noise.residuals import Misfit, Noise, Observed
+from gwcv.simulators.backed import BackedSimulator
+from gwcv.simulators.builtin.simulator import BuiltinSimulator
+from gwcv.simulators.nearest.simulator import GuidedSimulator
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.protocol import NotCovered
+
+slow = pytest.mark.slow
+PARTICLES = "3,0.75,800000,1\n3,0.5\n1e-5,2,10,40,5,80\n1,0,15\n0.0001\n"
+
+
+def error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def zoned(name, base, zone):
+    count = zone.max() + 1
+    names, start = tuple(map(str, range(count))), np.zeros(count)
+    basis = zone[:, None], np.ones((len(zone), 1))
+    return Candidate(
+        "zones", (Block(name, names, True, base, *basis, start, start - 1, start + 1),), {}
+    )
+
+
+def fit_to(simulator, candidate, truth, count, noise):
+    """To `count` values of the truth with noise. Also returns the error of its information."""
+    rows = np.arange(count)
+    values = values_from(simulator, candidate.properties(np.array(truth)), rows)
+    values = values + noise * np.random.default_rng(2).standard_normal(count)
+    observed = Observed(np.full(count, "x"), values, np.zeros(count, bool), rows)
+    misfits = (Misfit.of(observed, own, {"x": Noise(noise)}) for own in (rows, rows[:0]))
+    rung = Rung.plain(candidate)
+    problem = Problem(rung, *misfits, candidate.start, 50)
+    fit = BuiltinCalibrator().fit(problem, simulator, "", Progress())
+    own = values_from(simulator, candidate.properties(fit.parameters), rows)
+    assert np.array_equal(fit.training_values, own)
+    jacobian = Response(candidate, simulator, Progress()).differences(fit.parameters, own, rows)
+    strengths = np.sqrt(np.diag(fit.information)) * noise
+    return fit, np.abs(strengths / np.linalg.norm(jacobian, axis=0) - 1).max()
+
+
+class Curves:
+    """A model of 30 rows and 6 parameters that counts its runs."""
+
+    name, identity, increment = "curves", None, 0.01
+    mixing = np.random.default_rng(0).uniform(0, 1, (30, 6)) ** 4
+    runs = 0
+
+    def run(self, runs, rows):
+        self.runs += len(runs)
+        return [np.sqrt(self.mixing @ own["p"])[rows] for own in runs]
+
+
+class GuidedCurves(Curves):
+    scatters = False
+
+    def __init__(self, **options):
+        self.near = NearCurves(**options)
+
+    def nearest(self, properties, rows, run):
+        self.near.values(properties)
+        return self.near
+
+
+class NearCurves:
+    """It has another mixing, and runs only below `limit`."""
+
+    variables = np.zeros(30)
+
+    def __init__(self, factors=1.0, reports=True, limit=np.inf):
+        self.reports, self.limit = np.broadcast_to(reports, 30), limit
+        self.mixing = Curves.mixing * factors
+
+    def values(self, properties):
+        if properties["p"].max() > self.limit:
+            raise RunError("out of range")
+        return np.sqrt(self.mixing @ properties["p"]) * self.reports
+
+    def sensitivities(self, properties, directions):
+        scale = self.values(properties) / (2 * self.mixing @ properties["p"])
+        return scale[:, None] * self.mixing @ directions["p"]
+
+
+def fit_curves(simulator):
+    candidate = zoned("p", np.ones(6), np.arange(6))
+    fit, wrong = fit_to(simulator, candidate, [0.5, -0.4, 0.2, 0.6, -0.3, 0], 30, 0.01)
+    # The truth, the check of the values and the finite differences are the test's own runs.
+    assert fit.model_runs == simulator.runs - 8
+    return fit, wrong
+
+
+GUIDES = {
+    "right": ({}, 0.4),
+    "rough": ({"factors": np.random.default_rng(1).uniform(0.6, 1.5, (30, 6))}, 1),
+    "useless": ({"factors": np.random.default_rng(1).uniform(0, 1, (30, 6)) ** 8 * 30}, 1.5),
+    "blind to a parameter": ({"factors": np.arange(6) != 3}, 1.5),
+    "blind to some rows": ({"reports": np.arange(30) < 4}, 1.5),
+    "stops running": ({"limit": 1.5}, 1.2),
+}
+
+
+@pytest.mark.parametrize("kind", GUIDES)
+def test_any_guide_ends_at_the_real_models_own_fit(kind):
+    plain, _ = fit_curves(Curves())
+    fit, wrong = fit_curves(GuidedCurves(**GUIDES[kind][0]))
+    assert fit.history[-1, 0] == pytest.approx(plain.history[-1, 0], rel=0.005)
+    assert (np.diff(fit.history[:, 0]) < 0).all()
+    assert wrong < 0.04
+    assert fit.model_runs <= GUIDES[kind][1] * plain.model_runs
+
+
+def nearest(deck, probes):
+    simulator, rows = GuidedSimulator(ProgramSimulator(deck, probes)), np.arange(len(probes))
+    return simulator.programs, simulator.nearest(
+        {}, rows, lambda own, given, r: own.run([given], r)[0]
+    )
+
+
+def slope_errors(deck, variable, names):
+    """Along an uneven change of each property, in every cell at two times."""
+    times = deck.end("head") * np.array([0.4, 1])
+    probes = probes_at(np.flatnonzero(deck.grid.active), **{variable: times})
+    simulator, model = nearest(deck, replace(probes, required=0))
+    base, found = values_from(simulator), {}
+    assert model.reports[np.isfinite(base)].all()
+    for name in names:
+        own, along = deck.properties[name].values, np.random.default_rng(0).uniform(0.2, 1, 10**4)
+        along = along[: len(own)] * (1 if name.startswith("level") else own)
+        real = (values_from(simulator, {name: own + 0.01 * along}) - base) / 0.01
+        slopes = model.sensitivities({}, {name: along[:, None]})[:, 0]
+        found[name] = error(slopes[np.isfinite(real)], real[np.isfinite(real)])
+    return found
+
+
+@slow
+@pytest.mark.programs("mf6")
+def test_every_property_of_a_modflow6_deck_is_carried_over(tmp_path):
+    deck = mf6_decks.opened(mf6_decks.build(tmp_path, "bounded"))
+    of_solutes = ["porosity", "initial_plume", "decay", "sorption", "dispersivity", "source"]
+    of_flow = [name for name in deck.properties if name not in of_solutes]
+    assert max(slope_errors(deck, "head", of_flow).values()) < 0.1
+    assert max(slope_errors(deck, "concentration", ["conductivity", *of_solutes]).values()) < 0.3
+
+
+@pytest.mark.programs("mfnwt", "mt3dms")
+def test_upstream_weighting_has_a_near_model(tmp_path):
+    deck, _ = build_site(tmp_path)
+    names = ["conductivity", "recharge", "porosity", "source"]
+    assert max(slope_errors(deck, "concentration", names).values()) < 0.05
+
+
+@pytest.mark.programs("mf2005", "mfnwt")
+@pytest.mark.parametrize(
+    ("package", "other"),
+    [("UPW", "SFR"), ("BCF", "MNW2"), *(pytest.param("LPF", kind, marks=slow) for kind in OTHERS)],
+)
+def test_a_stand_in_gives_the_real_packages_heads(tmp_path, package, other):
+    packages = [kind for kind in OPTIONAL if other != "LAK" or kind != "HFB"]
+    options = SITE | {"package": package, "free": True, "packages": packages}
+    model = random_flow_model(tmp_path, 1, **options)
+    OTHERS[other][0](model)
+    write_with_own(model)
+    deck = read_deck(tmp_path / "flow.nam", None)
+    probes = probes_at(np.flatnonzero(deck.grid.active), head=[deck.end("head")])
+    simulator, near = nearest(deck, probes)
+    real = values_from(simulator)
+    assert np.abs(near.values({}) - real).max() < 0.03 * np.ptp(real)
+    assert slope_errors(deck, "head", ["conductivity"])["conductivity"] < 0.3
+
+
+@pytest.mark.programs("mf6")
+def test_rows_that_the_nearest_model_lacks_are_named(tmp_path):
+    deck = mf6_decks.opened(mf6_decks.build(tmp_path, "bounded two", extra=advanced))
+    known = {"head": 9, "concentration:2": 9, "flow:RIV_0": 13, "flow:STREAM": 2, "flow:RAIN": 9}
+    unknown = {"flow:POND": 30, "flow:DEEP": 46, "output:gauge.csv:OUT": 0}
+    cells = known | unknown
+    probes = probes_at(list(cells.values()), head=[1000.0])
+    simulator, near = nearest(deck, replace(probes, variable=np.array(list(cells))))
+    assert near.reports.tolist() == [name in known for name in cells]
+    assert near.values({})[:5] == pytest.approx(values_from(simulator)[:5], rel=0.2)
+
+
+@pytest.mark.programs("mf6")
+def test_a_disv_grid_has_no_nearest_model(tmp_path):
+    deck = mf6_decks.opened(mf6_decks.build(tmp_path, "disv"))
+    with pytest.raises(NotCovered, match="rows and columns"):
+        nearest(deck, probes_at([3], head=[200.0]))
+
+
+@pytest.mark.programs("mf2005")
+def test_dry_cells_behind_the_builtin_simulator_cost_few_runs(tmp_path):
+    model = flopy.modflow.Modflow("flow", model_ws=tmp_path, exe_name=None)
+    flopy.modflow.ModflowDis(model, 2, 1, 40, delr=10, delc=10, top=30, botm=[11, 0])
+    status, start = np.ones((2, 1, 40), int), np.full((2, 1, 40), 20.0)
+    status[1, 0, -1], start[1, 0, -1] = -1, 6
+    flopy.modflow.ModflowBas(model, ibound=status, strt=start)
+    flopy.modflow.ModflowLpf(model, laytyp=[1, 0], hk=2, vka=2)
+    flopy.modflow.ModflowRch(model, rech=0.003)
+    flopy.modflow.ModflowPcg(model, hclose=1e-6, rclose=1e-4, mxiter=200)
+    model.write_input()
+    deck, probes = read_deck(tmp_path / "flow.nam", None), probes_at(range(40, 80), head=[1])
+    programs, refusals = ProgramSimulator(deck, probes), set()
+    backed = BackedSimulator(BuiltinSimulator(deck.aquifer, probes), programs, refusals)
+    candidate = zoned("conductivity", np.full(80, 2.0), np.arange(80) % 40 // 5)
+    truth = [-0.2, 0.1, -0.3, 0.2, 0, -0.2, 0.2, 0.1]
+    fit, wrong = fit_to(pickle.loads(pickle.dumps(backed)), candidate, truth, 40, 0.01)
+    plain, _ = fit_to(programs, candidate, truth, 40, 0.01)
+    assert "goes dry" in str(backed.builtin.run([{}], np.arange(40))[0])
+    assert fit.history[-1, 0] < 1.02 * plain.history[-1, 0]
+    assert fit.model_runs < 0.6 * plain.model_runs
+    assert wrong < 0.05
+
+
+def as_modflow6(site):
+    build_deck(coarse_aquifer(), "modflow6").write(site / "six", {})
+    return {"model": {"flow": "six/mfsim.nam", "transport": None}}
+
+
+@slow
+@pytest.mark.programs("mf6")
+def test_modflow6_transport_is_fitted_in_fewer_runs(site, monkeypatch):
+    changes = as_modflow6(site) | {"candidates": [{"zones": [3, 4]}]}
+    guided = run(site, **changes).candidates.iloc[0]
+    monkeypatch.delattr(GuidedSimulator, "nearest")
+    plain = run(site, **changes).candidates.iloc[0]
+    assert guided["train_loss"] < 1.01 * plain["train_loss"]
+    assert guided["model_runs"] < plain["model_runs"] / 3
+
+
+@slow
+@pytest.mark.programs("mf6")
+def test_a_guided_fit_ignores_jobs_caches_and_held_out_values(site):
+    changes = as_modflow6(site) | {"candidates": [{"zones": [3, 2]}]}
+    first = run(site, site / "out", options={"jobs": 1}, **changes)
+    table = samples(site)
+    save(site, table.assign(value=table["value"] + 50 * (table["time"] > 5110)))
+    for out, jobs in ((site / "out", 1), (None, 3)):
+        again = run(site, out, options={"jobs": jobs}, **changes)
+        assert np.array_equal(fitted(again), fitted(first))
+        assert again.fits["model_runs"].equals(first.fits["model_runs"])
+
+
+@pytest.mark.programs("mf2005", "mt3dms")
+def test_the_scatter_of_particles_stays_out_of_the_bands_jacobian(site):
+    def jacobian(advection, kind):
+        (site / "deck" / "transport.adv").write_text(advection)
+        deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
+        probes = probes_at(range(38, 70, 3), concentration=np.arange(1, 10) * 730)
+        zone = np.arange(deck.grid.size) % 12 // 3 + 4 * (np.arange(deck.grid.size) >= 48)
+        candidate = zoned("conductivity", deck.properties["conductivity"].values, zone)
+        response, rows = Response(candidate, kind(deck, probes), Progress()), np.arange(len(probes))
+        return response.jacobian(candidate.start, response.needed(candidate.start, rows), rows)
+
+    smooth = jacobian("-1,0.75,800000,1\n", ProgramSimulator)
+    assert error(jacobian(PARTICLES, ProgramSimulator), smooth) > 1
+    assert (
+        error(jacobian(PARTICLES, lambda *a: GuidedSimulator(ProgramSimulator(*a))), smooth) < 0.1
+    )
+
+
+@slow
+@pytest.mark.programs("mf2005", "mt3dms")
+def test_half_the_source_under_particle_tracking_has_half_the_band(site):
+    (site / "deck" / "transport.adv").write_text(PARTICLES)
+    deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
+    deck.write(site / "half", {"source": deck.properties["source"].values / 2})
+    scenario = {"name": "half", "flow": "half/flow.nam", "transport": "half/transport.nam"}
+    results = run(site, scenarios=[scenario], uncertainty={"method": "fosm"})
+    base, half = ((t["upper"] - t["lower"]).mean() for t in (results.forecast, results.scenarios))
+    assert base > 1
+    assert half == pytest.approx(base / 2, rel=0.01)

@@ -1,0 +1,1 @@
+"""The groundwater model itself, with no text and no program's names."""

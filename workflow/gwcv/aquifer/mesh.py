@@ -1,0 +1,85 @@
+"""A grid of polygons, the same in every layer. Its shape is (layers, 1, cells)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from gwcv.aquifer.grid import Grid
+
+_NEIGHBOURS = 12
+
+
+@dataclass(frozen=True)
+class Mesh(Grid):
+    """`rings` is [cell, corner] and counts `vertices`; `middles` is [cell, x or y]."""
+
+    vertices: np.ndarray
+    rings: np.ndarray
+    middles: np.ndarray
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        return self.vertices[self.rings]
+
+    @cached_property
+    def centres(self) -> tuple[np.ndarray, np.ndarray]:
+        x, y = self.middles.T
+        return np.broadcast_to(x, self.shape), np.broadcast_to(y, self.shape)
+
+    @cached_property
+    def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.corners.min(axis=1), self.corners.max(axis=1)
+
+    def locate(self, x: float, y: float) -> int | None:
+        """A point on an edge goes east and south, unless that is off the grid."""
+        nudge = 1e-9 * np.ptp(self.vertices, axis=0).max()
+        low, high = self._boxes
+        near = np.flatnonzero(((low - nudge <= [x, y]) & (high + nudge >= [x, y])).all(axis=1))
+        for east, north in ((1, -0.9), (-1, -0.9), (1, 0.9), (-1, 0.9)):
+            start = (self.corners[near] - [x + east * nudge, y + north * nudge]) @ [1, 1j]
+            # Seen from inside, a cell's edges sweep a full turn.
+            swept = np.angle(np.roll(start, -1, axis=1) * start.conj()).sum(axis=1)
+            if len(inside := near[np.abs(swept) > np.pi]):
+                return int(inside[0])
+        return None
+
+    def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As in MODFLOW, cells touch where they share two vertices in a row."""
+        ends = np.sort([self.rings.ravel(), np.roll(self.rings, -1, axis=1).ravel()], axis=0)
+        order = np.lexsort(ends)
+        ends, cells = ends[:, order], order // self.rings.shape[1]
+        shared = np.flatnonzero(
+            (ends[:, 1:] == ends[:, :-1]).all(axis=0) & np.diff(ends, axis=0)[0, 1:].astype(bool)
+        )
+        lengths = np.hypot(*(self.vertices[ends[0, shared]] - self.vertices[ends[1, shared]]).T)
+        pairs, which = np.unique(
+            cells[shared] * self.plan_size + cells[shared + 1], return_inverse=True
+        )
+        above = np.arange(0, self.size, self.plan_size)[:, None]
+        first, second = ((above + side).ravel() for side in np.divmod(pairs, self.plan_size))
+        return first, second, np.tile(np.bincount(which, lengths), self.shape[0])
+
+    def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        """Linear in the tightest triangle of centres about the point; the fourth has no weight.
+
+        Beyond the outermost centres, the point's own cell stands alone.
+        """
+        offsets = (self.middles - [x, y]) @ [1, 1j]
+        near = np.argsort(np.abs(offsets), kind="stable")[:_NEIGHBOURS]
+        triangles = np.array(list(combinations(near, 3)), int).reshape(-1, 3)
+        corners = offsets[triangles]
+        areas = (np.roll(corners, 1, axis=1).conj() * np.roll(corners, 2, axis=1)).imag
+        spread = np.abs(corners) ** 2
+        whole = np.abs(areas.sum(axis=1))
+        holds = (whole > 1e-9 * spread.sum(axis=1)) & (
+            np.abs(areas).sum(axis=1) <= whole * (1 + 1e-9)
+        )
+        if not holds.any():
+            own = self.locate(x, y)
+            return np.full(4, near[0] if own is None else own), np.array([1.0, 0, 0, 0])
+        weights = np.abs(areas[holds]) / np.abs(areas[holds]).sum(axis=1, keepdims=True)
+        best = np.argmin((weights * spread[holds]).sum(axis=1))
+        cells = triangles[holds][best]
+        return np.append(cells, cells[0]), np.append(weights[best], 0.0)

@@ -1,0 +1,47 @@
+"""What is asked of a model run, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Mean rates of water into and out of the aquifer from time zero, by package or "storage".
+
+    `solute_error` is the worst species' (in - out) over their mean, if any was simulated.
+    """
+
+    inflow: Mapping[str, float]
+    outflow: Mapping[str, float]
+    solute_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """Where and when one quantity is wanted from a run.
+
+    `all_times` are those that any run of the study may want. Output settings that would alter
+    the time steps depend on these alone, so that every fold sees the same steps. With
+    `every_step`, the series must hold each step up to the last time, to be integrated.
+    """
+
+    cells: np.ndarray
+    times: np.ndarray
+    all_times: np.ndarray
+    every_step: bool = False
+
+
+@dataclass(frozen=True)
+class Series:
+    """One quantity at the requested cells, from time zero: [time, cell], NaN where dry.
+
+    Values are linear between times, except that one which `holds` stands for the whole
+    interval that it ends. `slopes` are [time, cell, direction], where they were asked for.
+    """
+
+    times: np.ndarray
+    values: np.ndarray
+    holds: np.ndarray | None = None
+    slopes: np.ndarray | None = None

@@ -1,0 +1,1 @@
+"""Calibrate with PEST++, and write folders that it can run."""

@@ -1,0 +1,161 @@
+"""A study's validation settings, applied to its samples."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwcv.comparison import splits
+from gwcv.comparison.splits import Fold
+from gwcv.errors import InputError
+from gwcv.noise.residuals import Observed
+from gwcv.study.calendar import Calendar
+from gwcv.study.schema import Scheme, Validation
+
+_GROUPS, _ORIGINS = 5, 3
+# The part of the record that the first rolling origin trains on.
+_FIRST_ORIGIN = 0.55
+_BY_TIME = ("train-test", "rolling-origin")
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Makes folds among any rows of the samples, from their times and places alone."""
+
+    settings: Validation
+    calendar: Calendar
+    observed: Observed
+    time: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+
+    def scheme(self, rows: np.ndarray) -> Scheme:
+        """Return the study's scheme, or else the one that suits the samples and tests some."""
+        if given := self.settings.scheme or self.settings.implied_scheme:
+            return given
+        visits = np.unique(np.column_stack([self.observed.site[rows], self.time[rows]]), axis=0)
+        readings = np.unique(visits[:, 0], return_counts=True)[1]
+        if np.median(readings) >= 3:
+            return self._first_that_works(["rolling-origin", "leave-wells-out"], rows)
+        return self._first_that_works(["leave-wells-out", "rolling-origin"], rows)
+
+    def _first_that_works(self, schemes: list[Scheme], rows: np.ndarray) -> Scheme:
+        def works(scheme: Scheme) -> bool:
+            folds = self._made(scheme, rows)
+            return bool(folds) and all(len(fold.train) and len(fold.test) for fold in folds)
+
+        return next(filter(works, schemes), schemes[0])
+
+    @property
+    def _dates_given(self) -> bool:
+        return bool(self.settings.origins) or self.settings.train_until is not None
+
+    def _made(self, scheme: Scheme, rows: np.ndarray) -> tuple[Fold, ...]:
+        """Folds that gwcv placed itself are dropped if nothing is left in them to test."""
+        folds = tuple(self._weighable(f.within(rows), scheme) for f in self._split(scheme, rows))
+        tested = tuple(fold for fold in folds if len(fold.test))
+        return tested if tested and not self._dates_given else folds
+
+    def folds(self, rows: np.ndarray) -> tuple[Fold, ...]:
+        scheme = self.scheme(rows)
+        folds = self._made(scheme, rows)
+        key = next(
+            (k for k in ("train_until", "origins") if getattr(self.settings, k) is not None),
+            "scheme",
+        )
+        span = f"The samples run from time {self.time[rows].min():g} to {self.time[rows].max():g}"
+        if not folds:
+            raise InputError(
+                f'{span}, so "{scheme}" leaves the test set empty. Change validation.scheme.'
+            )
+        for fold in folds:
+            for kind, members in (("test", fold.test), ("training", fold.train)):
+                if not len(members):
+                    sites = len(np.unique(self.observed.site[rows]))
+                    raise InputError(
+                        f"validation.{key} leaves the {kind} set of {fold.name} empty. {span}, at "
+                        f"{sites} places. Change validation.{key}."
+                    )
+            variable = self.observed.variable
+            untrained = np.setdiff1d(variable[fold.test], variable[fold.train])
+            if len(untrained):
+                raise InputError(
+                    f"validation.{key} leaves no {untrained[0]} sample to train on in {fold.name}. "
+                    f"{span}. Change validation.{key}."
+                )
+        return folds
+
+    def _weighable(self, fold: Fold, scheme: Scheme) -> Fold:
+        """A fold does not test a variable that it has no training samples of, since nothing could
+        weigh them. They join the training set, unless that would let it see later times.
+
+        Where the study gave the dates, heads and concentrations stay, so that it hears of this.
+        """
+        variable = self.observed.variable
+        expected = ("head", "concentration") if self._dates_given else ()
+        alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *expected])
+        train = fold.train if scheme in _BY_TIME else np.union1d(fold.train, fold.test[alone])
+        return Fold(fold.name, train, fold.test[~alone]) if len(fold.train) else fold
+
+    def inner(self, rows: np.ndarray) -> Fold:
+        """One split of a training set, of the same kind as the outer ones if it allows that."""
+        outer, seed = self.scheme(np.arange(len(self.time))), self.settings.seed
+        alike: Scheme = "train-test" if outer in _BY_TIME else outer
+        plain = replace(self, settings=Validation(seed=seed))
+        scheme = plain._first_that_works([alike, "leave-wells-out", "train-test"], rows)
+        return replace(self, settings=Validation(scheme=scheme, seed=seed)).folds(rows)[-1]
+
+    def _split(self, scheme: Scheme, rows: np.ndarray) -> list[Fold]:
+        settings, time, shares = self.settings, self.time[rows], self.observed.shares(rows)
+        count = settings.folds if isinstance(settings.folds, int) else None
+        if scheme == "leave-wells-out":
+            _, first, site = np.unique(
+                self.observed.site[rows], return_index=True, return_inverse=True
+            )
+            groups = len(first) if settings.folds == "each-well" else count or _GROUPS
+            return splits.leave_groups_out(
+                splits.spatial_groups(self.x[rows[first]], self.y[rows[first]], groups)[site]
+            )
+        if scheme == "shuffle-split":
+            return splits.shuffle_split(
+                len(rows), count or _GROUPS, settings.test_share, settings.seed
+            )
+        if scheme == "blocked-k-fold":
+            cuts = splits.cut_times(time, shares, np.linspace(0, 1, (count or _GROUPS) + 1)[1:-1])
+            return splits.leave_groups_out(np.searchsorted(cuts, time))
+        given = settings.origins or ([] if settings.train_until is None else [settings.train_until])
+        origins = np.unique([self.calendar.model_time(t, "A time in [validation]") for t in given])
+        if not given:
+            behind = np.linspace(_FIRST_ORIGIN, 1, (count or _ORIGINS) + 1)[:-1]
+            behind = np.array([0.8]) if scheme == "train-test" else behind
+            series = self._in_series(rows)
+            origins = splits.cut_times(time[series], shares[series], behind)
+        return (
+            splits.rolling_origin(time, origins + np.abs(origins) * 1e-12) if len(origins) else []
+        )
+
+    def _in_series(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows are of a variable sampled at several times. Only those can be cut by date."""
+        variable, time = self.observed.variable[rows], self.time[rows]
+        return np.isin(variable, [v for v in np.unique(variable) if np.ptp(time[variable == v])])
+
+
+def final_hold_out(
+    settings: Validation, calendar: Calendar, time: np.ndarray, well: np.ndarray
+) -> np.ndarray:
+    """Which samples no fit or choice may see, given each one's time and well name."""
+    for name in set(settings.hold_out_wells) - set(well.tolist()):
+        raise InputError(
+            f"validation.hold_out_wells names {name}, which has no samples. Correct the name."
+        )
+    held = np.isin(well, settings.hold_out_wells)
+    if settings.hold_out_after is not None:
+        later = time > calendar.model_time(settings.hold_out_after, "validation.hold_out_after")
+        if not later.any():
+            raise InputError(
+                "validation.hold_out_after holds out nothing: the last sample is at time "
+                f"{time.max():g}. Make it earlier."
+            )
+        held |= later
+    if held.all():
+        raise InputError("The final hold-out in [validation] takes every sample. Make it smaller.")
+    return held

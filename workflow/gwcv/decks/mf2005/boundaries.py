@@ -1,0 +1,194 @@
+"""The stresses of a MODFLOW-2005 deck. They can be most of it, so each is read on demand."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.aquifer.properties import FlowPackage, Properties, Property, subject_of
+from gwcv.decks.mf2005 import budgets, stresses
+from gwcv.decks.mf2005.discretisation import Discretisation
+from gwcv.decks.mf2005.fixed_heads import FixedHeads
+from gwcv.decks.mf2005.layers import LayerProperties
+from gwcv.decks.mf2005.lists import (
+    LIST_KINDS,
+    CellList,
+    ListPackage,
+    read_barriers,
+    read_list_package,
+    skip_options,
+    spelled,
+)
+from gwcv.decks.mf2005.named import NamedArrays
+from gwcv.decks.text.arrays import Units, unchanged
+from gwcv.decks.text.fortran import Edit
+from gwcv.errors import InputError
+
+# The column of its package's lists that holds each property.
+_COLUMNS = {
+    "pumping:WEL": 0,
+    **{f"level:{kind}": 0 for kind in ("RIV", "DRN", "GHB")},
+    **{f"conductance:{kind}": 1 for kind in ("RIV", "DRN", "GHB")},
+}
+FIXED_LEVEL = "level:CHD"
+BED_BOTTOM = 2
+
+
+class Boundaries:
+    """A package that only MODFLOW can read is None."""
+
+    def __init__(
+        self, units: Units, layout: Discretisation, layers: LayerProperties, named: NamedArrays
+    ) -> None:
+        self._units, self._layout, self._layers, self._named = units, layout, layers, named
+        self._lists: dict[str, ListPackage | None] = {}
+
+    @cached_property
+    def recharge(self) -> tuple[stresses.Recharge, ...] | None:
+        return stresses.read_recharge(self._units.fork(), self._layout, self._named)
+
+    @cached_property
+    def evaporation(self) -> tuple[stresses.Evaporation, ...] | None:
+        return stresses.read_evaporation(self._units.fork(), self._layout, self._named)
+
+    @cached_property
+    def barriers(self) -> CellList | None:
+        return read_barriers(self._units.fork(), self._layout, self._named)
+
+    def listed(self, kind: str) -> ListPackage | None:
+        if kind in self._units.packages and kind not in self._lists:
+            units = self._units.fork()
+            self._lists[kind] = read_list_package(units, self._layout, self._named, kind)
+        return self._lists.get(kind)
+
+    @property
+    def unread(self) -> list[str]:
+        read = {"RCH": self.recharge, "EVT": self.evaporation, "HFB6": self.barriers}
+        found = read | {kind: self.listed(kind) for kind in LIST_KINDS}
+        return [kind for kind in found if kind in self._units.packages and found[kind] is None]
+
+    @cached_property
+    def fixed_heads(self) -> FixedHeads:
+        return FixedHeads(self._layout, self.listed("CHD"))
+
+    @property
+    def _fixed_heads_known(self) -> bool:
+        return "CHD" not in self._units.packages or self.listed("CHD") is not None
+
+    @cached_property
+    def properties(self) -> dict[str, Property]:
+        found = {}
+        if recharge := stresses.recharge_property(self.recharge or ()):
+            found["recharge"] = recharge
+        if self._fixed_heads_known:
+            found[FIXED_LEVEL] = self._floored(self.fixed_heads.level)
+        for name, column in _COLUMNS.items():
+            if package := self.listed(subject_of(name)):
+                entries = package.entries
+                found[name] = Property(entries.values[:, column], entries.cells, *package.timing)
+                if name.startswith("level"):
+                    bed = entries.values[:, BED_BOTTOM] if package.kind == "RIV" else None
+                    found[name] = self._floored(found[name], bed)
+        return {name: own for name, own in found.items() if len(own.values)}
+
+    def _floored(self, level: Property, bottom: np.ndarray | None = None) -> Property:
+        if bottom is None:
+            bottom = self._layout.grid.bottom.ravel()[level.cells]
+        # The gap must survive single precision and a field of ten columns.
+        floor = bottom + 1e-4 * self._layout.thickness.ravel()[level.cells] + 1e-6 * np.abs(bottom)
+        return replace(level, floor=np.where(level.values >= floor, floor, -np.inf))
+
+    def edits(self, properties: Properties) -> list[Edit]:
+        edits = []
+        if "recharge" in properties:
+            edits += stresses.recharge_edits(self.recharge or (), properties["recharge"])
+        if FIXED_LEVEL in properties:
+            edits += self.fixed_heads.edits(properties[FIXED_LEVEL])
+        given = [name for name in _COLUMNS if name in properties]
+        for package in filter(None, map(self.listed, set(map(subject_of, given)))):
+            own = package.entries.values
+            values = own.copy()
+            for name in (name for name in given if subject_of(name) == package.kind):
+                values[:, _COLUMNS[name]] = properties[name]
+            if not unchanged(values, own).all():
+                edits += package.replaced(package.holding(values), self._layout)
+        return edits
+
+    def by_period(self, name: str) -> tuple[list[Edit], str]:
+        """Edits that end the reuse of a stress, and the text of any CHD package that is needed."""
+        own = self.properties[name]
+        if own.lasting is None or (own.lasting == 1).all():
+            return [], ""
+        if name == "recharge":
+            return stresses.recharge_by_period(self.recharge or (), self._units.texts), ""
+        package = self.listed(subject_of(name))
+        if package and name != FIXED_LEVEL:
+            return package.replaced(list(map(replace, package.periods)), self._layout), ""
+        lists = self.fixed_heads.in_every_period()
+        most = len(lists[-1].cells)
+        if package is None:
+            return [], f"{most:10}\n{spelled('CHD', lists, self._layout)}"
+        header = self._units.fork().package("CHD")
+        header.position = package.header.start
+        room = header.field_edit(0, most, self._layout.free_format)
+        return [room, *package.replaced(lists, self._layout)], ""
+
+    def reused_once_more(self) -> list[Edit]:
+        """Edits that hold the last period's stresses through one more."""
+        edits = []
+        for package in filter(None, map(self.listed, LIST_KINDS)):
+            last = package.periods[-1]
+            # Fixed heads that are not listed stay where they ended, and reused ones move again.
+            held = CellList(last.cells[:0], last.values[:0]) if package.kind == "CHD" else last
+            edits += package.replaced([*package.periods, held], self._layout)
+        for kind, read in (("RCH", stresses.read_recharge), ("EVT", stresses.read_evaporation)):
+            units = self._units.fork()
+            if read(units, self._layout, self._named):
+                edits.append(units.package(kind).insertion(f"{-1:10}" * 4 + "\n"))
+        return edits
+
+    @cached_property
+    def flow_packages(self) -> dict[str, FlowPackage]:
+        kinds = [kind for kind in budgets.LABELS if kind in self._units.packages | {"CHD"}]
+        found = {kind: FlowPackage(kind, np.unique(self._reach(kind))) for kind in kinds}
+        return {kind: package for kind, package in found.items() if len(package.cells)}
+
+    def _reach(self, kind: str) -> np.ndarray:
+        """Where gwcv does not read a package's cells, any cell that can be wet."""
+        grid = self._layout.grid
+        wet = grid.active | self._layers.rewets
+        if kind == "CHD" and self._fixed_heads_known:
+            return self.fixed_heads.level.cells
+        if kind in LIST_KINDS and (package := self.listed(kind)):
+            return package.entries.cells
+        if kind == "SFR":
+            with suppress(InputError):
+                return self._below(self._stream_cells())
+        if kind in ("RCH", "EVT"):
+            periods = self.recharge if kind == "RCH" else self.evaporation
+            if periods and not self._layers.rewets:
+                arrays = {id(period.cells): period.cells for period in periods}
+                cells = np.concatenate(list(arrays.values()))
+                cells = self._below(cells) if periods[0].highest else cells
+                return cells[wet.ravel()[cells]]
+        return np.flatnonzero(wet)
+
+    def _below(self, cells: np.ndarray) -> np.ndarray:
+        """These cells, and those beneath that take their place if they are inactive or dry."""
+        grid = self._layout.grid
+        reached = np.zeros(grid.shape, bool)
+        reached.flat[cells] = True
+        passes = ~grid.active | self._layers.thins[:, None, None]
+        for layer in range(1, grid.shape[0]):
+            reached[layer] |= reached[layer - 1] & passes[layer - 1]
+        return np.flatnonzero(reached)
+
+    def _stream_cells(self) -> np.ndarray:
+        sfr = self._units.fork().package("SFR")
+        skip_options(sfr)
+        count = abs(int(sfr.record("", 1, True)[0]))
+        skip_options(sfr)
+        reaches = np.reshape([sfr.record("", 3, True) for _ in range(count)], (count, 3))
+        # A reach outside the grid only routes water.
+        return stresses.cell_numbers(sfr, reaches[reaches.all(axis=1)], self._layout.grid.shape)

@@ -1,0 +1,153 @@
+"""MODFLOW-2005's budgets: turn them on in a copy, and read them with NumPy alone."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.aquifer.timing import Period
+from gwcv.decks.mf2005.lists import skip_options
+from gwcv.decks.text.arrays import Units
+from gwcv.decks.text.fortran import Edit, number
+from gwcv.errors import RunError
+
+# What MODFLOW calls the flow of each package that can be asked for.
+LABELS = {
+    "CHD": "CONSTANT HEAD",
+    "WEL": "WELLS",
+    "RIV": "RIVER LEAKAGE",
+    "DRN": "DRAINS",
+    "GHB": "HEAD DEP BOUNDS",
+    "RCH": "RECHARGE",
+    "EVT": "ET",
+    "ETS": "ET SEGMENTS",
+    "DRT": "DRAINS (DRT)",
+    "STR": "STREAM LEAKAGE",
+    "SFR": "STREAM LEAKAGE",
+    "LAK": "LAKE  SEEPAGE",
+    "MNW1": "MNW",
+    "MNW2": "MNW2",
+}
+STORAGE = "storage"
+# Which field of a package's first counts names its budget unit, if not the second.
+_UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "STR": 6, "SFR": 6}
+_ALWAYS_FREE = frozenset({"LPF", "UPW", "SFR", "MNW1", "MNW2"})
+_AQUIFER = ("LPF", "UPW", "BCF6")
+_VOLUME = re.compile(r"^ *([^=\n]*[^=\s]) *= *(\S+)", re.MULTILINE)
+_RATE = re.compile(r"^ *([^=\n]*[^=\s]) *=[^=\n]*= *(\S+)", re.MULTILINE)
+_TITLE = re.compile(
+    r"VOLUMETRIC BUDGET FOR ENTIRE MODEL AT END OF TIME STEP *([0-9*]+),? *(?:IN )?"
+    r"STRESS PERIOD *([0-9*]+)"
+)
+_SIDES = re.compile("(.*?)TOTAL IN.*?OUT:(.*?)TOTAL OUT", re.DOTALL)
+
+
+def flow_file(kind: str) -> str:
+    return f"gwcv.{kind}.cbc"
+
+
+def unit_edits(units: Units, wanted: Mapping[str, int], free: bool) -> list[Edit]:
+    """Send these packages' flows to their units, and the others' nowhere."""
+    edits = []
+    for kind in units.packages & {*LABELS, *_AQUIFER} - {"CHD"}:
+        cursor = units.package(kind)
+        skip_options(cursor)
+        field = _UNIT_FIELDS.get(kind, 1)
+        # A negative count of wells is followed by a count of their nodes.
+        field += kind == "MNW2" and cursor.peek().lstrip().startswith("-")
+        unit = wanted.get("CHD" if kind in _AQUIFER else kind, 0)
+        edits.append(cursor.field_edit(field, unit, free or kind in _ALWAYS_FREE))
+    return edits
+
+
+def read_cell_flows(
+    folder: Path, shape: tuple[int, ...], kind: str, steps: np.ndarray, cells: np.ndarray
+) -> np.ndarray:
+    """[step, cell], for steps given as a period and a step that count from 1."""
+    path, flows = folder / flow_file(kind), np.zeros((len(steps), len(cells)))
+    if not path.exists():
+        raise RunError(f"{path.name} is missing")
+    # A package with nothing in it may save nothing.
+    if size := path.stat().st_size:
+        records = _records(path, size, shape)
+        row = {step: n for n, step in enumerate(map(tuple, steps.tolist()))}
+        for n in np.flatnonzero(np.char.strip(records["label"]) == LABELS[kind].encode()):
+            step, period = records["counters"][n].tolist()
+            if (period, step) in row:
+                flows[row[period, step]] = records["values"][n][cells]
+    return flows
+
+
+def _records(path: Path, size: int, shape: tuple[int, ...]) -> np.ndarray:
+    # The build decides the precision, and whether records carry length markers.
+    for real, marker in product(("<f4", "<f8"), (0, 1)):
+        record = np.dtype(
+            [
+                ("before", "<i4", (marker,)),
+                ("counters", "<i4", 2),
+                ("label", "S16"),
+                ("extent", "<i4", 3),
+                ("between", "<i4", (2 * marker,)),
+                ("values", real, (int(np.prod(shape)),)),
+                ("after", "<i4", (marker,)),
+            ]
+        )
+        if size % record.itemsize == 0:
+            records = np.memmap(path, record, "r")
+            if (records["extent"] == shape[::-1]).all():
+                return records
+    raise RunError(f"{path.name} is cut short")
+
+
+def read_volumes(
+    listing: Path, periods: Sequence[Period], period: int, step: int, packages: Collection[str]
+) -> list[dict[str, float]]:
+    """The cumulative volumes in and out, by package. One unknown to gwcv keeps MODFLOW's label.
+
+    If no time has passed, they are the rates instead.
+    """
+    text = listing.read_text("latin-1") if listing.exists() else ""
+    found = _SIDES.match(text, _budget_start(text, periods, period, step))
+    if not found:
+        raise RunError(f"{listing.name} has no budget for step {step} of period {period}")
+    pattern = _VOLUME if any(earlier.length for earlier in periods[:period]) else _RATE
+    try:
+        return [_named_volumes(side, pattern, ["CHD", *packages]) for side in found.groups()]
+    except ValueError as wrong:
+        raise RunError(f"the budget in {listing.name} cannot be read at '{wrong}'") from None
+
+
+def _budget_start(text: str, periods: Sequence[Period], period: int, step: int) -> int:
+    """Find where a step's budget starts in the listing, or the listing's end if it has none.
+
+    A number too long for its field is printed as stars. Every period ends with a budget, so the
+    periods can still be counted, and the step that was asked for is the first in its period.
+    """
+    current = 1
+    for title in _TITLE.finditer(text):
+        its_step, its_period = (int(n) if n.isdigit() else None for n in title.groups())
+        current = its_period or current
+        if current == period and its_step in (step, None):
+            return title.end()
+        if current <= len(periods) and its_step in (len(periods[current - 1].steps), None):
+            current += 1
+    return len(text)
+
+
+def _named_volumes(
+    lines: str, pattern: re.Pattern[str], packages: Collection[str]
+) -> dict[str, float]:
+    # STR and SFR share a label, and are listed in that order.
+    waiting = [(label, kind) for kind, label in LABELS.items() if kind in packages]
+    waiting.append(("STORAGE", STORAGE))
+    volumes: dict[str, float] = {}
+    for label, volume in pattern.findall(lines):
+        known = next((pair for pair in waiting if pair[0] == label), None)
+        waiting = [pair for pair in waiting if pair is not known]
+        name = known[1] if known else label
+        volumes[name] = volumes.get(name, 0.0) + number(volume)
+    if STORAGE not in volumes:
+        raise ValueError(lines.strip()[:40])
+    return volumes

@@ -1,0 +1,85 @@
+"""Fixed heads, whether BAS marks their cells or CHD lists them. Once fixed, a cell stays so."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.aquifer.properties import Property
+from gwcv.decks.mf2005.discretisation import Discretisation
+from gwcv.decks.mf2005.lists import CellList, ListPackage
+from gwcv.decks.text.arrays import replaced, unchanged
+from gwcv.decks.text.fortran import Edit
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The cells that a period sets, and where `level` holds their heads at its start and end."""
+
+    cells: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+
+class FixedHeads:
+    """`level` holds BAS's heads, then CHD's at the start of a period, then any other end heads."""
+
+    def __init__(self, layout: Discretisation, package: ListPackage | None) -> None:
+        self.layout, self.package = layout, package
+        self._listed = package.entries if package else CellList(np.zeros(0, int), np.zeros((0, 2)))
+        marked = np.flatnonzero(layout.fixed_head)
+        self._marked = np.setdiff1d(marked, package.periods[0].cells) if package else marked
+        self._ramps = np.flatnonzero(self._listed.values[:, 0] != self._listed.values[:, 1])
+        self._starts = len(self._marked) + np.arange(len(self._listed.cells))
+        self._ends = self._starts.copy()
+        self._ends[self._ramps] = len(self._marked) + len(self._ends) + np.arange(len(self._ramps))
+
+    @cached_property
+    def level(self) -> Property:
+        listed, count = self._listed, len(self.layout.periods)
+        cells = np.append(self._marked, listed.cells)
+        periods = np.zeros(len(cells), int)
+        if self.package:
+            periods[self._starts] = self.package.timing[0]
+        order, until = np.lexsort((periods, cells)), np.full(len(cells), count)
+        again = cells[order[1:]] == cells[order[:-1]]
+        until[order[:-1][again]] = periods[order[1:][again]]
+        heads = self.layout.starting_head.flat[self._marked]
+        values = np.concatenate([heads, listed.values[:, 0], listed.values[self._ramps, 1]])
+        owner = np.append(np.arange(len(cells)), self._starts[self._ramps])
+        return Property(values, cells[owner], periods[owner], (until - periods)[owner])
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        none = [np.zeros(0, int)] * len(self.layout.periods)
+        found = []
+        for n, slots in enumerate(self.package.slots if self.package else none):
+            marked = np.arange(0 if n else len(self._marked))
+            start, end = (np.append(marked, at[slots]) for at in (self._starts, self._ends))
+            found.append(Setting(self.level.cells[start], start, end))
+        return found
+
+    def edits(self, level: np.ndarray) -> list[Edit]:
+        heads = self.layout.starting_head.copy()
+        heads.flat[self._marked] = level[: len(self._marked)]
+        edits = replaced(self.layout.starting_arrays, heads)
+        values = self._listed.values.copy()
+        values[:, 0], values[:, 1] = level[self._starts], level[self._ends]
+        if self.package and not unchanged(values, self._listed.values).all():
+            edits += self.package.replaced(self.package.holding(values), self.layout)
+        return edits
+
+    def in_every_period(self) -> list[CellList]:
+        """Lists that name every cell fixed so far."""
+        cells = np.unique(self.level.cells)
+        held = np.zeros((len(cells), self._listed.values.shape[1]))
+        fixed, lists = np.isin(cells, self._marked), []
+        held[fixed, 1] = self.layout.starting_head.flat[cells[fixed]]
+        for n in range(len(self.layout.periods)):
+            held[:, 0] = held[:, 1]
+            if self.package:
+                listed = self.package.periods[n]
+                place = np.searchsorted(cells, listed.cells)
+                held[place], fixed[place] = listed.values, True
+            lists.append(CellList(cells[fixed], held[fixed]))
+        return lists

@@ -1,0 +1,164 @@
+"""The aquifer's properties, from the LPF or the UPW package."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties
+from gwcv.decks.mf2005.discretisation import FAR_MARKER, Discretisation
+from gwcv.decks.mf2005.named import NamedArrays
+from gwcv.decks.text.arrays import Array, Stack, Units, replaced, stack_edits, stacked
+from gwcv.decks.text.fortran import Edit, words
+
+# MODFLOW-NWT's own test for a dry cell, in any length unit, when IPHDRY asks it to mark them.
+_NEWTON_FILM = 2e-3
+
+
+@dataclass(frozen=True)
+class LayerProperties(ABC):
+    """`stacks` has the properties that are plain arrays: conductivity, and any storage.
+
+    A layer that `thins` has a transmissivity that follows its head, and can go dry. One that
+    `converts` is confined when its head is above its top, and drains when it is below.
+    `dry_head_edit` puts the far marker in HDRY's place.
+    """
+
+    thins: np.ndarray
+    converts: np.ndarray
+    rewets: bool
+    harmonic: bool
+    dry_head: float
+    stacks: Mapping[str, Stack]
+    column_anisotropy: np.ndarray
+    vertical: tuple[Array, ...]
+    dry_head_edit: Edit | None = field(default=None, kw_only=True)
+
+    @property
+    def convertible(self) -> np.ndarray:
+        return self.thins | self.converts
+
+    @property
+    def conductivity(self) -> np.ndarray:
+        return self.stacks["conductivity"].values
+
+    @property
+    @abstractmethod
+    def anisotropy(self) -> np.ndarray:
+        """Horizontal over vertical K; infinite where no water moves vertically."""
+
+    @abstractmethod
+    def vertical_values(self, conductivity: np.ndarray, anisotropy: np.ndarray) -> np.ndarray:
+        """What the `vertical` arrays must hold."""
+
+    def is_drained(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+        """Whether these heads leave no water in their cells."""
+        return self.thins[layer] & (heads <= bottom)
+
+    def edits(self, properties: Properties) -> list[Edit]:
+        edits = stack_edits(self.stacks, properties)
+        if self.vertical and {"conductivity", "anisotropy"} & set(properties):
+            shape = self.conductivity.shape
+            conductivity = properties.get("conductivity", self.conductivity).reshape(shape)
+            anisotropy = properties.get("anisotropy", self.anisotropy).reshape(shape)
+            edits += replaced(self.vertical, self.vertical_values(conductivity, anisotropy))
+        return edits
+
+
+@dataclass(frozen=True)
+class LayerFlow(LayerProperties):
+    """In a `newton` layer a dry cell stays active, with a head below its bottom.
+
+    `bed_conductivity` is the vertical K of the confining bed under each layer that has one.
+    `never_dry` lists the layers that a negative LAYTYP keeps confined.
+    """
+
+    vertical_is_ratio: np.ndarray
+    newton: np.ndarray
+    bed_conductivity: Mapping[int, np.ndarray]
+    options: frozenset[str]
+    never_dry: tuple[int, ...] = ()
+
+    @cached_property
+    def anisotropy(self) -> np.ndarray:
+        given = stacked(self.vertical)
+        ratio = np.divide(
+            self.conductivity, given, out=np.full(given.shape, np.inf), where=given > 0
+        )
+        return np.where(self.vertical_is_ratio[:, None, None], given, ratio)
+
+    def vertical_values(self, conductivity: np.ndarray, anisotropy: np.ndarray) -> np.ndarray:
+        vertical = np.divide(
+            conductivity, anisotropy, out=stacked(self.vertical), where=anisotropy > 0
+        )
+        return np.where(self.vertical_is_ratio[:, None, None], anisotropy, vertical)
+
+    def is_drained(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+        drained = super().is_drained(heads, layer, bottom + _NEWTON_FILM * self.newton[layer])
+        return drained & ~np.isin(layer, self.never_dry)
+
+
+def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) -> LayerFlow:
+    upstream = "UPW" in units.packages
+    cursor = units.package("UPW" if upstream else "LPF")
+    layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
+    cursor.skip_comments()
+    dry_head_edit = cursor.field_edit(1, FAR_MARKER, True)
+    count, options = cursor.word_span(2), words(cursor.line().upper())
+    dry_head = cursor.numbers(options, 2)[1]
+    kind, averaging, column_ratio, is_ratio, wetting = (cursor.free(layers) for _ in range(5))
+    has_yield = (kind > 0) | ((kind < 0) & (not upstream and "THICKSTRT" not in options))
+    if wetting.any():
+        cursor.free(3)
+    parameters = named.read_parameters(cursor, count, layered=True)
+
+    def array(layer: int, *kinds: str) -> Array:
+        """Once any parameter has one of these kinds, parameters set the array in every layer."""
+        defining = [parameter for parameter in parameters if parameter.kind in kinds]
+        if not defining:
+            return units.modflow_array(cursor, plan)
+        start = cursor.position
+        cursor.filled_line()
+        values = sum((parameter.share(plan, layer + 1) for parameter in defining), np.zeros(plan))
+        return Array(values, (cursor.since(start),), False, tuple(p.definition for p in defining))
+
+    conductivity, storage, yields, across, vertical = {}, {}, {}, [], []
+    beds = {}
+    for layer in range(layers):
+        conductivity[layer] = array(layer, "HK")
+        ratio = column_ratio[layer]
+        across.append(np.full(plan, ratio) if ratio > 0 else array(layer, "HANI").values)
+        vertical.append(array(layer, "VK", "VANI"))
+        if layout.transient:
+            storage[layer] = array(layer, "SS")
+            if has_yield[layer]:
+                yields[layer] = array(layer, "SY")
+        if layout.confining_beds[layer]:
+            beds[layer] = array(layer, "VKCB").values
+        if wetting[layer]:
+            array(layer)
+    stacks = {
+        "conductivity": Stack(conductivity),
+        "specific_storage": Stack(
+            storage, layout.thickness if "STORAGECOEFFICIENT" in options else None
+        ),
+        "specific_yield": Stack(yields),
+    }
+    return LayerFlow(
+        kind != 0,
+        kind != 0,
+        bool(wetting.any()),
+        not averaging.any(),
+        dry_head,
+        {name: stack for name, stack in stacks.items() if stack.arrays},
+        np.array(across),
+        tuple(vertical),
+        is_ratio != 0,
+        (kind > 0) & upstream,
+        beds,
+        frozenset(options[3:]),
+        tuple(np.flatnonzero((kind < 0) & ~has_yield).tolist()),
+        dry_head_edit=dry_head_edit,
+    )

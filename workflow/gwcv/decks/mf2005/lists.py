@@ -1,0 +1,297 @@
+"""MODFLOW's packages that list cells: wells, rivers, drains, general and fixed heads, barriers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from gwcv.decks.mf2005.discretisation import Discretisation
+from gwcv.decks.mf2005.named import Definition, NamedArrays, names
+from gwcv.decks.mf2005.stresses import cell_numbers, parameter_count
+from gwcv.decks.text.arrays import Units
+from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
+
+# Each package's count of values after the cell, and those that SFAC and parameters multiply.
+_FORMS = {"WEL": (1, [0]), "RIV": (3, [1]), "DRN": (2, [1]), "GHB": (2, [1]), "CHD": (2, [0, 1])}
+LIST_KINDS = tuple(_FORMS)
+_INDICES = 3
+Named = dict[str, dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class CellList:
+    """One period's entries: a cell, and its values followed by any auxiliary ones."""
+
+    cells: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class ListPackage:
+    """A list for each period. One that a period reuses is the same object as the one before.
+
+    `header` is the line with the package's options, and `body` all the periods' text.
+    """
+
+    kind: str
+    periods: tuple[CellList, ...]
+    header: Span
+    body: Span
+    definitions: tuple[Definition, ...]
+
+    @property
+    def given(self) -> list[int]:
+        """The periods that have a list of their own."""
+        lists = self.periods
+        return [n for n in range(len(lists)) if n == 0 or lists[n] is not lists[n - 1]]
+
+    @property
+    def entries(self) -> CellList:
+        """Each list once, end to end."""
+        lists = [self.periods[n] for n in self.given]
+        cells = np.concatenate([listed.cells for listed in lists])
+        return CellList(cells, np.concatenate([listed.values for listed in lists]))
+
+    @property
+    def slots(self) -> list[np.ndarray]:
+        """Each period's places among the `entries`."""
+        counts = [len(self.periods[n].cells) for n in self.given]
+        places = np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])
+        return [places[n] for n in self._owners]
+
+    @property
+    def _owners(self) -> np.ndarray:
+        return np.searchsorted(self.given, np.arange(len(self.periods)), "right") - 1
+
+    @property
+    def timing(self) -> tuple[np.ndarray, np.ndarray]:
+        """The period that gives each entry, and the number of periods for which it acts."""
+        counts = [len(self.periods[n].cells) for n in self.given]
+        return np.repeat(self.given, counts), np.repeat(np.bincount(self._owners), counts)
+
+    def holding(self, values: np.ndarray) -> list[CellList]:
+        """The lists with new values for the `entries`."""
+        slots = self.slots
+        own = [CellList(self.periods[n].cells, values[slots[n]]) for n in self.given]
+        return [own[n] for n in self._owners]
+
+    def replaced(self, lists: Sequence[CellList], layout: Discretisation) -> list[Edit]:
+        """Plain lists take the place of named parameters, factors and other files."""
+        text = spelled(self.kind, lists, layout)
+        return [*((definition, "") for definition in self.definitions), (self.body, text)]
+
+
+def spelled(kind: str, lists: Sequence[CellList], layout: Discretisation) -> str:
+    fixed = 0 if layout.free_format else _FORMS[kind][0]
+    lines = []
+    for n, listed in enumerate(lists):
+        reused = n > 0 and listed is lists[n - 1]
+        lines.append(f"{-1 if reused else len(listed.cells):10}{0:10}\n")
+        if reused:
+            continue
+        indices = np.transpose(np.unravel_index(listed.cells, layout.grid.shape)) + 1
+        form = "%10d%10d%10d" + "%s" * fixed + " %.9g" * (listed.values.shape[1] - fixed) + "\n"
+        lines += [
+            form % (*cell, *map(fit_field, row[:fixed]), *row[fixed:])
+            for cell, row in zip(indices.tolist(), listed.values.tolist(), strict=True)
+        ]
+    return "".join(lines)
+
+
+def skip_options(cursor: Cursor) -> str:
+    """Pass over the comments and keyword lines that may come before a package's counts."""
+    start = cursor.position
+    while (first := cursor.peek().lstrip()[:1]).isalpha() or first == "#":
+        cursor.line()
+    lines = cursor.text[start : cursor.position].upper().splitlines()
+    return "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+
+
+def read_list_package(
+    units: Units, layout: Discretisation, named: NamedArrays, kind: str
+) -> ListPackage | None:
+    """None if only MODFLOW can read it."""
+    cursor, free = units.package(kind), layout.free_format
+    count = parameter_count(cursor)
+    options, start = skip_options(cursor), cursor.position
+    header = cursor.peek().upper()
+    most = cursor.record("(I10)", 1, free)[0]
+    header_span = cursor.since(start)
+    if cursor.peek().lstrip().upper().startswith(("#", "SPECIFY")):
+        options += skip_options(cursor)
+    if _only_for_modflow(units, kind) or "TABFILES" in options or "PARAMETER" in options:
+        return None
+    auxiliary = _auxiliary_names(header if free else header[10 if kind == "CHD" else 20 :])
+    width, scaled = _FORMS[kind]
+    read = partial(_read_list, units, cursor, kind, auxiliary, free)
+    parameters, definitions = _read_parameters(
+        cursor, count, named, read, [_INDICES + column for column in scaled]
+    )
+    start, plain = cursor.position, np.zeros((0, _INDICES + width + len(auxiliary)))
+    periods: list[CellList] = []
+    before: list[np.ndarray] = []
+    for _ in layout.periods:
+        listed, active = _counts(cursor, bool(parameters), free) if most > 0 else (0, 0)
+        plain = plain if listed < 0 else read(listed) if listed else plain[:0]
+        parts = [plain] * bool(len(plain)) + [_chosen(cursor, parameters) for _ in range(active)]
+        if periods and list(map(id, parts)) == list(map(id, before)):
+            periods.append(periods[-1])
+            continue
+        before, table = parts, np.concatenate([plain[:0], *parts])
+        cells = cell_numbers(cursor, table[:, :_INDICES], layout.grid.shape)
+        found = CellList(cells, table[:, _INDICES:])
+        periods.append(_summed_by_cell(found) if kind == "CHD" else found)
+    return ListPackage(kind, tuple(periods), header_span, cursor.since(start), definitions)
+
+
+def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> CellList | None:
+    """Each barrier's two cells, and its K over its width. None if there is none that gwcv reads."""
+    cursor = units.optional("HFB6")
+    if cursor is None or _only_for_modflow(units, "HFB6"):
+        return None
+    cursor.skip_comments()
+    count, plain = cursor.word_span(0), int(cursor.record("", 3, True)[2])
+
+    def read(rows: int) -> np.ndarray:
+        source, factor = _list_source(units, cursor)
+        return _free_rows(source, rows, 6) * [1, 1, 1, 1, 1, factor]
+
+    parameters, _ = _read_parameters(cursor, count, named, read, [5])
+    parts = [read(plain) if plain > 0 else np.zeros((0, 6))]
+    active = int(cursor.free(1)[0]) if parameters else 0
+    table = np.concatenate([*parts, *(_chosen(cursor, parameters) for _ in range(active))])
+    sides = [cell_numbers(cursor, table[:, at], layout.grid.shape) for at in ([0, 1, 2], [0, 3, 4])]
+    if (np.abs(table[:, 1:3] - table[:, 3:5]).sum(axis=1) != 1).any():
+        raise cursor.error("a barrier lies between cells that are not neighbours")
+    return CellList(np.sort(np.transpose(sides), axis=1), table[:, 5])
+
+
+def _only_for_modflow(units: Units, kind: str) -> bool:
+    return units.takes_turns(kind) or units.reads_binary_unit(kind)
+
+
+def _auxiliary_names(options: str) -> list[str]:
+    """MODFLOW stops reading options at the first word that it does not know."""
+    fields, found = [word for word in words(options) if not word.lstrip("+-").isdigit()], []
+    while fields and fields[0] in ("AUX", "AUXILIARY", "NOPRINT"):
+        if fields.pop(0) != "NOPRINT" and fields:
+            found.append(fields.pop(0))
+    return found
+
+
+def _counts(cursor: Cursor, has_parameters: bool, free: bool) -> tuple[int, int]:
+    """A period's count of plain entries, and of named parameters."""
+    wanted = 1 + has_parameters
+    listed, active, *_ = *(cursor.free(wanted) if free else cursor.fixed("(2I10)", wanted)), 0
+    return int(listed), int(active)
+
+
+def _read_parameters(
+    cursor: Cursor,
+    count: Span,
+    named: NamedArrays,
+    read: Callable[[int], np.ndarray],
+    scaled: list[int],
+) -> tuple[Named, tuple[Definition, ...]]:
+    """Each parameter's table by instance, already multiplied by its value."""
+    total = int(cursor.numbers([cursor.text[count.start : count.stop]], 1)[0])
+    parameters: Named = {}
+    definitions = []
+    for _ in range(total):
+        start, line = cursor.position, cursor.line()
+        name, _, _, _, option, *_ = [*names(line), "", ""]
+        value, rows = cursor.numbers(words(line)[2:], 2)
+        varies = option == "INSTANCES"
+        parameters[name] = {}
+        for _ in range(int(cursor.numbers(words(line)[5:], 1)[0]) if varies else 1):
+            instance = names(cursor.line())[0] if varies else ""
+            parameters[name][instance] = table = read(cursor.count(rows, "cells in a parameter", 1))
+            table[:, scaled] *= named.values.get(name, value)
+        definitions.append(Definition(cursor.file, start, cursor.position, name, count, total))
+    return parameters, tuple(definitions)
+
+
+def _chosen(cursor: Cursor, parameters: Named) -> np.ndarray:
+    name, instance, *_ = names(cursor.line())
+    if name not in parameters:
+        raise cursor.error(f"the package defines no parameter named '{name}'")
+    found = parameters[name].get("", parameters[name].get(instance))
+    if found is None:
+        raise cursor.error(f"the parameter {name} has no instance named '{instance}'")
+    return found
+
+
+def _list_source(units: Units, cursor: Cursor) -> tuple[Cursor, float]:
+    """Where the coming list's rows are, and its scale factor."""
+    keyword, where, *_ = [*words(cursor.peek()), "", ""]
+    if keyword.upper() == "EXTERNAL":
+        cursor.line()
+        cursor = units.unit(int(cursor.numbers([where], 1)[0]), cursor)
+    elif keyword.upper() == "OPEN/CLOSE":
+        cursor.line()
+        cursor = units.opened(where, cursor)
+    if cursor.peek().upper().lstrip().startswith("SFAC"):
+        return cursor, cursor.numbers(words(cursor.line())[1:], 1)[0]
+    return cursor, 1.0
+
+
+def _read_list(
+    units: Units, cursor: Cursor, kind: str, auxiliary: list[str], free: bool, count: int
+) -> np.ndarray:
+    width, scaled = _FORMS[kind]
+    own, binary = _INDICES + width, names(cursor.peek())[2] == "(BINARY)"
+    source, factor = _list_source(units, cursor)
+    if binary:
+        table = _binary_rows(source, count, own + len(auxiliary))
+    elif free:
+        table = _free_rows(source, count, own + len(auxiliary))
+    else:
+        table = _fixed_rows(source, count, own, len(auxiliary))
+    factors = np.full(count, factor)
+    if "AUXSFAC" in auxiliary:
+        column = own + auxiliary.index("AUXSFAC")
+        factors *= table[:, column]
+        table[:, column] = 1
+    table[:, [_INDICES + column for column in scaled]] *= factors[:, None]
+    return table
+
+
+def _free_rows(source: Cursor, count: int, width: int) -> np.ndarray:
+    start = source.position
+    try:
+        rows = [source.line().split()[:width] for _ in range(count)]
+        return np.array(rows, float).reshape(count, width)
+    except ValueError:
+        source.position = start
+    return np.array([source.record("", width, True) for _ in range(count)]).reshape(count, width)
+
+
+def _fixed_rows(source: Cursor, count: int, own: int, auxiliary: int) -> np.ndarray:
+    """Auxiliary values are free, even after fixed columns."""
+    start = source.position
+    table = source.fixed_rows(f"({own}F10.0)", count, own).reshape(count, own)
+    source.position = start
+    extras = [source.numbers(words(source.line()[10 * own :]), auxiliary) for _ in range(count)]
+    return np.hstack([table, np.reshape(extras, (count, auxiliary))])
+
+
+def _binary_rows(source: Cursor, count: int, width: int) -> np.ndarray:
+    data = source.text.encode("latin-1")
+    for real, marker in product((4, 8), (0, 4)):
+        if len(data) == real * count * width + 2 * marker:
+            values = np.frombuffer(data, f"<f{real}", count * width, marker)
+            return values.astype(float).reshape(count, width)
+    raise source.error(f"the binary list does not hold {count} rows of {width} values")
+
+
+def _summed_by_cell(listed: CellList) -> CellList:
+    """MODFLOW adds up the heads of a cell that is listed twice; an offset must count once."""
+    cells, first, place = np.unique(listed.cells, return_index=True, return_inverse=True)
+    if len(cells) == len(listed.cells):
+        return listed
+    values = listed.values[first]
+    for column in _FORMS["CHD"][1]:
+        values[:, column] = np.bincount(place, listed.values[:, column])
+    return CellList(cells, values)

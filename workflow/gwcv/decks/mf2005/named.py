@@ -1,0 +1,157 @@
+"""MODFLOW's named parameters: arrays built from a value, a multiplier array and zones."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.decks.text.arrays import Units
+from gwcv.decks.text.fortran import Cursor, Edit, Span, capitals, is_whole, words
+
+_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+
+
+@dataclass(frozen=True)
+class Definition(Span):
+    """The lines that define a parameter, and where its package counts its `total` of them."""
+
+    name: str
+    count: Span
+    total: int
+
+
+@dataclass(frozen=True)
+class ParameterCluster:
+    """Part of a parameter's reach. Layers count from 1; None is the whole layer."""
+
+    layer: int
+    multiplier: np.ndarray | float
+    zone_array: np.ndarray | None
+    zones: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class NamedParameter:
+    """One that does not vary in time has a single instance, with an empty name."""
+
+    definition: Definition
+    kind: str
+    value: float
+    instances: dict[str, tuple[ParameterCluster, ...]]
+
+    def share(self, plan: tuple[int, ...], layer: int = 0, instance: str = "") -> np.ndarray:
+        total = np.zeros(plan)
+        for cluster in (c for c in self.instances[instance] if c.layer == layer):
+            part = self.value * cluster.multiplier
+            if cluster.zone_array is None:
+                total += part
+            for zone in cluster.zones:
+                total += np.where(cluster.zone_array == zone, part, 0)
+        return total
+
+
+def names(line: str) -> list[str]:
+    """A line's words as MODFLOW compares names, and blanks for those that are missing."""
+    return [*(capitals(word[:10]) for word in words(line)), "", "", ""]
+
+
+class NamedArrays:
+    """The MULT, ZONE and PVAL packages, on which parameters draw."""
+
+    def __init__(self, units: Units, plan: tuple[int, ...]) -> None:
+        self.multipliers: dict[str, np.ndarray] = {}
+        for mult in _each_item(units, "MULT"):
+            name, form, *_ = names(mult.line())
+            values = (
+                self._function(mult)
+                if form == "FUNCTION"
+                else units.modflow_array(mult, plan).values
+            )
+            self.multipliers.setdefault(name, values)
+        self.zones: dict[str, np.ndarray] = {}
+        for zone in _each_item(units, "ZONE"):
+            name = names(zone.line())[0]
+            self.zones.setdefault(name, units.modflow_array(zone, plan, integer=True).values)
+        self.values: dict[str, float] = {}
+        for pval in _each_item(units, "PVAL"):
+            name, *fields = pval.filled_line()
+            self.values[capitals(name[:10])] = pval.numbers(fields, 1)[0]
+
+    def _function(self, mult: Cursor) -> np.ndarray:
+        """Operators apply from left to right, with no precedence."""
+        first, *rest = [*names(mult.line()), ""]
+        result = _look_up(mult, self.multipliers, first, "MULT")
+        while rest[0] in _OPERATORS:
+            operator, operand, *rest = rest
+            with np.errstate(all="ignore"):
+                result = _OPERATORS[operator](
+                    result, _look_up(mult, self.multipliers, operand, "MULT")
+                )
+        return result
+
+    def read_parameters(self, cursor: Cursor, count: Span, layered: bool) -> list[NamedParameter]:
+        """The definitions that follow. `count` is the word that says how many there are."""
+        total = int(cursor.numbers([cursor.text[count.start : count.stop]], 1)[0])
+        found = []
+        for _ in range(total):
+            start, line = cursor.position, cursor.line()
+            name, kind, _, _, option, *_ = [*names(line), "", ""]
+            value, clusters = cursor.numbers(words(line)[2:], 2)
+            varies = not layered and option == "INSTANCES"
+            instances = {}
+            for _ in range(int(cursor.numbers(words(line)[5:], 1)[0]) if varies else 1):
+                instance = names(cursor.line())[0] if varies else ""
+                instances[instance] = tuple(
+                    self._cluster(cursor, layered) for _ in range(int(clusters))
+                )
+            definition = Definition(cursor.file, start, cursor.position, name, count, total)
+            found.append(NamedParameter(definition, kind, self.values.get(name, value), instances))
+        return found
+
+    def _cluster(self, cursor: Cursor, layered: bool) -> ParameterCluster:
+        fields = names(cursor.line())
+        layer = int(cursor.numbers([fields.pop(0)], 1)[0]) if layered else 0
+        multiplier, zone_array, *listed = fields
+        factor = (
+            1.0 if multiplier == "NONE" else _look_up(cursor, self.multipliers, multiplier, "MULT")
+        )
+        if zone_array == "ALL":
+            return ParameterCluster(layer, factor, None, ())
+        zones = []
+        for word in listed[:10]:
+            if not is_whole(word) or int(word) == 0:
+                break
+            zones.append(int(word))
+        return ParameterCluster(
+            layer, factor, _look_up(cursor, self.zones, zone_array, "ZONE"), tuple(zones)
+        )
+
+    def values_without(self, gone: Sequence[Definition]) -> str:
+        """A PVAL file that leaves these out, as MODFLOW demands; empty if no value is left."""
+        dropped = {definition.name for definition in gone}
+        lines = [
+            f"'{name}' {value!r}\n" for name, value in self.values.items() if name not in dropped
+        ]
+        return f"{len(lines)}\n{''.join(lines)}" if lines else ""
+
+
+def _each_item(units: Units, kind: str) -> Iterable[Cursor]:
+    """The package's cursor, once for each item that its first line counts."""
+    cursor = units.optional(kind)
+    if cursor:
+        cursor.skip_comments()
+        for _ in range(int(cursor.numbers(words(cursor.line()), 1)[0])):
+            yield cursor
+
+
+def _look_up(cursor: Cursor, known: dict[str, np.ndarray], name: str, package: str) -> np.ndarray:
+    if name not in known:
+        raise cursor.error(f"the {package} package defines no array named '{name}'")
+    return known[name]
+
+
+def recounted(gone: Sequence[Definition]) -> list[Edit]:
+    """Edits that lower each package's count of parameters."""
+    lost = Counter((definition.count, definition.total) for definition in gone)
+    return [(count, str(total - number)) for (count, total), number in lost.items()]

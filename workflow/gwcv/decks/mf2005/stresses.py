@@ -1,0 +1,190 @@
+"""MODFLOW's stresses on each row and column, period by period: recharge and evaporation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.aquifer.properties import Property
+from gwcv.decks.mf2005.discretisation import Discretisation
+from gwcv.decks.mf2005.named import NamedArrays, NamedParameter, names
+from gwcv.decks.text.arrays import Array, Units, replaced
+from gwcv.decks.text.fortran import Cursor, Edit, Span
+
+_NAMED_LAYER, _HIGHEST_CELL = 2, 3
+
+
+@dataclass(frozen=True)
+class Recharge:
+    """One period's rate, and the cell that receives it in each row and column.
+
+    `slots` are the rate's places in the recharge property. Before any is given there is none.
+    With `highest`, a dry cell passes it down. `flags` are the numbers on the period's first `line`.
+    """
+
+    rate: Array | None
+    cells: np.ndarray
+    slots: np.ndarray
+    highest: bool
+    flags: tuple[int, ...]
+    line: Span
+
+
+@dataclass(frozen=True)
+class Evaporation:
+    """One period's rate at the `surface` and above, which falls to zero at `depth` below it."""
+
+    rate: np.ndarray
+    surface: np.ndarray
+    depth: np.ndarray
+    cells: np.ndarray
+    highest: bool
+
+
+def parameter_count(cursor: Cursor) -> Span:
+    """Pass over the comments and any PARAMETER line, and say where that gives its count."""
+    cursor.skip_comments()
+    if not cursor.peek().upper().lstrip().startswith("PARAMETER"):
+        return cursor.since(cursor.position)
+    count = cursor.word_span(1)
+    cursor.line()
+    return count
+
+
+class _ArealPackage:
+    """Reads what RCH and EVT have in common."""
+
+    def __init__(self, units: Units, kind: str, layout: Discretisation, named: NamedArrays) -> None:
+        self.units, self.layout, self.cursor = units, layout, units.package(kind)
+        self.plan, count = layout.grid.shape[1:], parameter_count(self.cursor)
+        self.option = self.cursor.record("(I10)", 1, layout.free_format)[0]
+        defined = named.read_parameters(self.cursor, count, layered=False)
+        self.parameters = {parameter.definition.name: parameter for parameter in defined}
+        self.highest = self.option == _HIGHEST_CELL
+        self.cells = self._in(layout.grid.active.argmax(axis=0) * self.highest)
+
+    def _in(self, layer: np.ndarray) -> np.ndarray:
+        return layer.ravel() * layer.size + np.arange(layer.size)
+
+    def flags(self, arrays: int) -> tuple[int, ...]:
+        count = arrays + (self.option == _NAMED_LAYER)
+        return tuple(map(int, self.cursor.record("(4I10)", count, self.layout.free_format)))
+
+    def array(self) -> Array:
+        return self.units.modflow_array(self.cursor, self.plan)
+
+    def rate(self, flag: int) -> Array:
+        if self.parameters:
+            return _from_parameters(self.cursor, self.parameters, flag, self.plan)
+        return self.array()
+
+    def read_cells(self, flags: tuple[int, ...]) -> np.ndarray:
+        if self.option == _NAMED_LAYER and flags[-1] >= 0:
+            layer = self.units.modflow_array(self.cursor, self.plan, integer=True).values - 1
+            if layer.min() < 0 or layer.max() >= self.layout.grid.shape[0]:
+                raise self.cursor.error("the array that ends here names a layer outside the grid")
+            self.cells = self._in(layer.astype(int))
+        return self.cells
+
+
+def read_recharge(
+    units: Units, layout: Discretisation, named: NamedArrays
+) -> tuple[Recharge, ...] | None:
+    """Empty without the package; None if its place in a data file depends on other packages."""
+    if "RCH" not in units.packages:
+        return ()
+    if units.takes_turns("RCH"):
+        return None
+    rch, size = _ArealPackage(units, "RCH", layout, named), layout.grid.plan_size
+    periods, rate, slots = [], None, np.arange(-size, 0)
+    for _ in layout.periods:
+        start, flags = rch.cursor.position, rch.flags(1)
+        line = rch.cursor.since(start)
+        if flags[0] >= 0:
+            rate, slots = rch.rate(flags[0]), slots + size
+        periods.append(Recharge(rate, rch.read_cells(flags), slots, rch.highest, flags, line))
+    return tuple(periods)
+
+
+def read_evaporation(
+    units: Units, layout: Discretisation, named: NamedArrays
+) -> tuple[Evaporation, ...] | None:
+    """Empty without the package; None if its place in a data file depends on other packages."""
+    if "EVT" not in units.packages:
+        return ()
+    if units.takes_turns("EVT"):
+        return None
+    evt, periods = _ArealPackage(units, "EVT", layout, named), []
+    surface = rate = depth = np.zeros(layout.grid.plan_size)
+    for _ in layout.periods:
+        flags = evt.flags(3)
+        surface = evt.array().values.ravel() if flags[0] >= 0 else surface
+        rate = evt.rate(flags[1]).values.ravel() if flags[1] >= 0 else rate
+        depth = evt.array().values.ravel() if flags[2] >= 0 else depth
+        periods.append(Evaporation(rate, surface, depth, evt.read_cells(flags), evt.highest))
+    return tuple(periods)
+
+
+def _from_parameters(
+    cursor: Cursor, parameters: dict[str, NamedParameter], count: int, plan: tuple[int, ...]
+) -> Array:
+    start, values = cursor.position, np.zeros(plan)
+    for _ in range(count):
+        name, instance, *_ = names(cursor.line())
+        if name not in parameters:
+            raise cursor.error(f"the package defines no parameter named '{name}'")
+        instance = "" if "" in parameters[name].instances else instance
+        if instance not in parameters[name].instances:
+            raise cursor.error(f"the parameter {name} has no instance named '{instance}'")
+        values += parameters[name].share(plan, instance=instance)
+    return Array(
+        values, (cursor.since(start),), False, tuple(p.definition for p in parameters.values())
+    )
+
+
+def _given_rates(periods: tuple[Recharge, ...]) -> dict[int, Array]:
+    """Each rate once, by the period that gives it."""
+    return {
+        n: period.rate
+        for n, period in enumerate(periods)
+        if period.rate and (n == 0 or period.rate is not periods[n - 1].rate)
+    }
+
+
+def recharge_property(periods: tuple[Recharge, ...]) -> Property | None:
+    if not (given := _given_rates(periods)):
+        return None
+    return Property(
+        np.concatenate([rate.values.ravel() for rate in given.values()]),
+        np.concatenate([periods[n].cells for n in given]),
+        np.repeat(list(given), len(periods[0].cells)),
+        np.repeat(np.diff([*given, len(periods)]), len(periods[0].cells)),
+    )
+
+
+def recharge_edits(periods: tuple[Recharge, ...], values: np.ndarray) -> list[Edit]:
+    return replaced(list(_given_rates(periods).values()), values)
+
+
+def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) -> list[Edit]:
+    """Edits that give each period the rate that it reused."""
+    edits, flag = [], 0
+    for period in periods:
+        if period.flags[0] >= 0:
+            flag = period.flags[0]
+        elif rate := period.rate:
+            span = rate.spans[0]
+            names_used = texts[span.file][span.start : span.stop]
+            line = "".join(f"{value:10}" for value in (flag, *period.flags[1:]))
+            given = names_used if rate.definitions else rate.spelled(rate.values)
+            edits.append((period.line, f"{line}\n{given}"))
+    return edits
+
+
+def cell_numbers(cursor: Cursor, indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Cell numbers from a deck's layer, row and column."""
+    try:
+        whole = np.nan_to_num(indices).clip(0, max(shape) + 1).astype(int)
+        return np.ravel_multi_index(tuple(whole.T - 1), shape)
+    except ValueError:
+        raise cursor.error("the list that ends here has a cell outside the grid") from None

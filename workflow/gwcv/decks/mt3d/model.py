@@ -1,0 +1,158 @@
+"""The MT3DMS or MT3D-USGS half of a deck."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties, Property, kind_of, of_species
+from gwcv.aquifer.timing import MOST_STEPS, transport_step_ends
+from gwcv.decks.mt3d import processes
+from gwcv.decks.mt3d.basic import read_basic_transport
+from gwcv.decks.mt3d.reactions import read_reactions
+from gwcv.decks.mt3d.sources import read_mixing
+from gwcv.decks.text.arrays import Stack, Units, replaced, stack_edits
+from gwcv.decks.text.fortran import Edit
+
+_USGS_PACKAGES = frozenset({"UZT2", "LKT", "SFT", "CTS", "TSO"})
+# With these, MODFLOW writes a link file that MT3DMS cannot read.
+_USGS_FLOWS = frozenset({"SFR", "LAK", "UZF", "SWR"})
+# A study's choice of program travels in the name file, so that every copy of the deck keeps it.
+PROGRAM_NOTE = "# gwcv runs this deck with "
+NAMED_PROGRAM = re.compile(rf"^{PROGRAM_NOTE}.*\n", re.MULTILINE)
+
+
+class Mt3dModel:
+    """The starting concentration of a fixed cell is a source, and not part of the initial plume.
+
+    Such cells come last in a species' source property, after all that SSM gives.
+    """
+
+    def __init__(self, units: Units, flow_packages: frozenset[str], shape: tuple[int, ...]) -> None:
+        self.packages = units.packages
+        self.basic = read_basic_transport(units, shape)
+        self.advection = processes.read_advection(units)
+        self.dispersion = processes.read_dispersion(units, self.basic)
+        self.reactions = read_reactions(units, self.basic)
+        self.mixing = read_mixing(units, self.basic, flow_packages)
+        # The first species', by period.
+        self.sources = self.mixing.periods[0]
+        self.solver = processes.read_solver(units)
+        self.fixed_cells = np.flatnonzero(self.basic.status < 0)
+        self.free_cells = np.flatnonzero(self.basic.status > 0)
+        self._units = units
+        self._stacks = {"porosity": Stack(dict(enumerate(self.basic.porosity)))}
+        if self.dispersion:
+            self._stacks["dispersivity"] = Stack(dict(enumerate(self.dispersion.longitudinal)))
+        self.usgs_only = self._read_only_by_usgs(flow_packages)
+        # The two programs can differ on the same input, so a deck's own label counts too. A label
+        # of MT3DMS does not, since FloPy writes that one unless it is told otherwise.
+        labels = units.comments + "".join(units.package("BTN").text.split("\n", 2)[:2])
+        named = NAMED_PROGRAM.search(units.comments)
+        labelled = "MT3D-USGS" in (named[0] if named else labels).upper()
+        self.needs_usgs = bool(self.usgs_only) or labelled
+        self.program_is_stated = self.needs_usgs or bool(named)
+
+    def _read_only_by_usgs(self, flow_packages: frozenset[str]) -> list[str]:
+        found = [f"its {kind} package" for kind in sorted(self.packages & _USGS_PACKAGES)]
+        found += [
+            f"the flow model's {kind} package" for kind in sorted(flow_packages & _USGS_FLOWS)
+        ]
+        parts = {
+            "the keywords or comments after BTN's title": self.basic,
+            "the NOCROSS option in DSP": self.dispersion,
+            "the reactions in RCT": self.reactions,
+            "the sources that SSM places in layer 0": self.mixing,
+        }
+        return found + [feature for feature, part in parts.items() if part and part.needs_usgs]
+
+    @property
+    def program(self) -> str:
+        """The executable's name."""
+        return "mt3dusgs" if self.needs_usgs else "mt3dms"
+
+    def properties(self, recharged: Sequence[np.ndarray]) -> dict[str, Property]:
+        found = {name: stack.flat for name, stack in self._stacks.items()}
+        for name, values in self.reactions.properties.items() if self.reactions else ():
+            found[name] = Property(values, np.arange(len(values)))
+        for species, initial in enumerate(self.basic.initial):
+            plume = Property(initial.ravel()[self.free_cells], self.free_cells)
+            found[of_species("initial_plume", species)] = plume
+            if len((source := self._source(species, recharged)).values):
+                found[of_species("source", species)] = source
+        return found
+
+    def _source(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
+        listed, cells = self.mixing.strengths(species, recharged), self.fixed_cells
+        assert listed.periods is not None and listed.lasting is not None
+        lasting = np.full(len(cells), len(self.basic.periods))
+        if self.mixing.given:
+            lasting = self.mixing.held_for(species, cells, 0, 0)
+        return Property(
+            np.append(listed.values, self.basic.initial[species].ravel()[cells]),
+            np.append(listed.cells, cells),
+            np.append(listed.periods, np.zeros(len(cells), int)),
+            np.append(listed.lasting, lasting),
+        )
+
+    def edits(self, properties: Properties) -> list[Edit]:
+        edits, listed = stack_edits(self._stacks, properties), {}
+        if self.reactions:
+            edits += self.reactions.edits(properties)
+        for species, arrays in enumerate(self.basic.starting):
+            source, plume = (
+                properties.get(of_species(kind, species)) for kind in ("source", "initial_plume")
+            )
+            start = self.basic.initial[species].flatten()
+            if source is not None:
+                listed[species], start[self.fixed_cells] = np.split(
+                    source, [len(source) - len(self.fixed_cells)]
+                )
+            if plume is not None:
+                start[self.free_cells] = plume
+            if plume is not None or (source is not None and len(self.fixed_cells)):
+                edits += replaced(arrays, start)
+        return edits + self.mixing.edits(listed)
+
+    def by_period_edits(self, name: str) -> list[Edit]:
+        """Edits that spell out each reused source. The species share their arrays and lists."""
+        return self.mixing.by_period_edits() if kind_of(name) == "source" else []
+
+    def initial_in(self, folder: Path) -> np.ndarray:
+        """The starting concentrations of a written copy."""
+        own, texts = self._units, dict(self._units.texts)
+        for entry in own.entries:
+            if entry.file in texts and (entry.is_data or entry.kind == "BTN"):
+                texts[entry.file] = (folder / entry.file).read_bytes().decode("latin-1")
+        copied = Units(own.name, own.entries, texts)
+        return read_basic_transport(copied, self.basic.status.shape).initial
+
+    @cached_property
+    def step_ends(self) -> np.ndarray | None:
+        """Every transport step's end, if the deck fixes them whatever the velocities."""
+        if self.advection and self.advection.scheme not in ("upstream", "central"):
+            return None
+        ends = [0.0]
+        for period in self.basic.periods:
+            stepping = period.stepping
+            if period.steady or stepping.first == 0:
+                return None
+            for length in period.steps:
+                # Beyond so many, the steps are treated as unknown rather than listed.
+                room = min(period.stepping.most_steps, MOST_STEPS - len(ends))
+                stepping = replace(stepping, most_steps=room)
+                more = transport_step_ends(
+                    ends[-1], ends[-1] + length, stepping.first, stepping, self.basic.save_times
+                )
+                if more is None:
+                    return None
+                ends += more
+        return np.array(ends[1:])
+
+    @property
+    def longest_step(self) -> float | None:
+        """None where the program shortens its steps to suit the flow."""
+        return None if self.step_ends is None else float(np.diff(self.step_ends, prepend=0).max())

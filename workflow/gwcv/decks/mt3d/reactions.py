@@ -1,0 +1,110 @@
+"""MT3D's reaction package: sorption and decay of each species."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties, of_species
+from gwcv.decks.mt3d.basic import BasicTransport
+from gwcv.decks.text.arrays import Array, Units, replaced
+from gwcv.decks.text.fortran import Edit, Span
+
+_FIRST_ORDER, _MONOD, _CHAIN, _ZERO_ORDER = 1, 2, 3, 100
+_DUAL_DOMAIN, _DUAL_SORBING = 5, 6
+
+
+@dataclass(frozen=True)
+class Reactions:
+    """`terms` are the package's arrays for every species, by name and species from zero.
+
+    A term is an array for each layer or, in the old form, one array with a value for each.
+    """
+
+    flags: tuple[int, ...]
+    flags_span: Span
+    terms: dict[tuple[str, int], tuple[Array, ...]]
+    shape: tuple[int, ...]
+
+    @property
+    def needs_usgs(self) -> bool:
+        isotherm, reaction, _, _, coupled = self.flags
+        return isotherm < 0 or reaction in (_MONOD, _CHAIN) or coupled != 0
+
+    def by_cell(self, name: str, species: int = 0) -> np.ndarray:
+        values = np.array([array.values for array in self.terms[name, species]])
+        return np.broadcast_to(
+            values.reshape(self.shape[0], -1), (self.shape[0], self._plan_size)
+        ).ravel()
+
+    @property
+    def _plan_size(self) -> int:
+        return self.shape[1] * self.shape[2]
+
+    @property
+    def properties(self) -> dict[str, np.ndarray]:
+        isotherm, reaction = self.flags[:2]
+        has = {
+            "sorption": isotherm not in (0, _DUAL_DOMAIN),
+            "decay": reaction in (_FIRST_ORDER, _CHAIN),
+        }
+        return {of_species(*term): self.by_cell(*term) for term in self.terms if has.get(term[0])}
+
+    def sorbed_decay(self, species: int, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sorbed phase's rate, as a multiple of the dissolved one plus a constant.
+
+        It keeps the deck's ratio. Where the deck has no ratio, a new rate serves both phases.
+        """
+        own, sorbed = (self.by_cell(name, species) for name in ("decay", "sorbed decay"))
+        kept = (own == 0) & (rate == 0) & (sorbed != 0)
+        return np.divide(sorbed, own, out=1.0 - kept, where=own != 0), sorbed * kept
+
+    def edits(self, properties: Properties) -> list[Edit]:
+        named = {term: of_species(*term) for term in self.terms if term[0] in ("sorption", "decay")}
+        new = {term: properties[name] for term, name in named.items() if name in properties}
+        for (name, species), rate in list(new.items()):
+            if name == "decay":
+                multiple, constant = self.sorbed_decay(species, rate)
+                new["sorbed decay", species] = rate * multiple + constant
+        if self.flags[2] >= 2 or not new:
+            return [
+                edit for term, values in new.items() for edit in replaced(self.terms[term], values)
+            ]
+        # One value for each layer cannot hold zones, and the package has one form throughout.
+        flags = (*self.flags[:2], 2, *self.flags[3:])
+        edits = [(self.flags_span, "".join(f"{flag:10}" for flag in flags) + "\n")]
+        for term, (array,) in self.terms.items():
+            values = new[term] if term in new else self.by_cell(*term)
+            edits += array.giving_way_to("".join(map(array.spelled, values.reshape(self.shape))))
+        return edits
+
+
+def read_reactions(units: Units, basic: BasicTransport) -> Reactions | None:
+    rct = units.optional("RCT")
+    if rct is None:
+        return None
+    start = rct.position
+    flags = rct.fixed("(4I10)", 4, required=2)
+    rct.position = start
+    flags = np.append(flags, rct.fixed("(5I10)", 5, required=0)[4]).astype(int)
+    span, (isotherm, reaction, form, reads_sorbed, coupled) = rct.since(start), flags.tolist()
+    sorbs, dual = isotherm != 0, abs(isotherm) in (_DUAL_DOMAIN, _DUAL_SORBING)
+    reacts = reaction in (_FIRST_ORDER, _MONOD, _CHAIN, _ZERO_ORDER)
+    counts = {
+        "bulk density": int(coupled == 2 or isotherm not in (0, _DUAL_DOMAIN)),
+        "immobile porosity": int(dual),
+        "sorbed concentration": basic.species * (sorbs and reads_sorbed != 0),
+        "sorption": basic.species * sorbs,
+        "immobile sorption": basic.species * (isotherm < 0),
+        "second constant": basic.species * sorbs,
+        "decay": basic.species * reacts,
+        "sorbed decay": basic.species * reacts,
+        "half saturation": basic.species * (reaction == _MONOD),
+    }
+    shape = basic.status.shape
+    shapes = [shape[1:]] * shape[0] if form >= 2 else [shape[:1]]
+    terms = {
+        (name, species): tuple(units.mt3d_array(rct, size) for size in shapes)
+        for name, count in counts.items()
+        for species in range(count)
+    }
+    return Reactions(tuple(flags.tolist()), span, terms, shape)

@@ -1,0 +1,234 @@
+"""MT3D's sources of solute: the concentration of recharge, and the list of point sources."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gwcv.aquifer.properties import Property
+from gwcv.decks.mf2005.stresses import cell_numbers
+from gwcv.decks.mt3d.basic import BasicTransport
+from gwcv.decks.mt3d.processes import FIXED_CONCENTRATION, WELL
+from gwcv.decks.text.arrays import Array, Units, unchanged
+from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field
+
+_LAKE = 26
+
+
+@dataclass(frozen=True)
+class Areal:
+    """An array of concentrations for each species."""
+
+    arrays: tuple[Array, ...]
+
+    def values(self, species: int) -> np.ndarray:
+        return self.arrays[species].values.ravel()
+
+    def replaced(self, values: Mapping[int, np.ndarray]) -> list[Edit]:
+        return [e for species, new in values.items() for e in self.arrays[species].replaced(new)]
+
+    def repeated(self) -> str:
+        return f"{0:10}\n" + "".join(array.spelled(array.values) for array in self.arrays)
+
+
+@dataclass(frozen=True)
+class Points:
+    """One list. A row is a layer, row, column, strength and kind, then each species' strength."""
+
+    rows: np.ndarray
+    spans: tuple[Span, ...]
+    cells: np.ndarray
+
+    @property
+    def kinds(self) -> np.ndarray:
+        return self.rows[:, 4].astype(int)
+
+    def adjustable(self, species: int) -> np.ndarray:
+        """A negative number may be a flag, or the cell that a well recirculates from."""
+        flagged = (self.kinds == FIXED_CONCENTRATION) & (self.rows[:, 5 + species] < 0)
+        flagged |= (self.kinds == WELL) & (self.rows[:, [3, 5 + species]] < 0).any(axis=1)
+        return ~flagged & (self.cells >= 0)
+
+    def values(self, species: int) -> np.ndarray:
+        return self.rows[self.adjustable(species), 5 + species]
+
+    def replaced(self, values: Mapping[int, np.ndarray]) -> list[Edit]:
+        rows = self.rows.copy()
+        for species, new in values.items():
+            rows[self.adjustable(species), 5 + species] = new
+        changed = np.flatnonzero(~unchanged(rows, self.rows).all(axis=1))
+        return [(self.spans[n], _line(rows[n].tolist())) for n in changed]
+
+    def repeated(self) -> str:
+        return f"{len(self.rows):10}\n" + "".join(map(_line, self.rows.tolist()))
+
+
+def _line(row: list[float]) -> str:
+    layer, line, column, lone, kind, *strengths = row
+    # With several species, their strengths follow in free format.
+    lone, several = (lone, strengths) if len(strengths) > 1 else (strengths[0], [])
+    text = f"{layer:10.0f}{line:10.0f}{column:10.0f}{fit_field(lone)}{kind:10.0f}"
+    return text + "".join(f" {strength:.9g}" for strength in several) + "\n"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What holds in one period, for one species.
+
+    The slots are places in the species' source property; a point that has none has -1.
+    """
+
+    recharge: Array | None
+    recharge_slots: np.ndarray
+    evaporation: Array | None
+    cells: np.ndarray
+    kinds: np.ndarray
+    strengths: np.ndarray
+    slots: np.ndarray
+
+    @property
+    def fixing(self) -> np.ndarray:
+        """Which points fix their cell's concentration."""
+        return (self.kinds == FIXED_CONCENTRATION) & (self.slots >= 0)
+
+
+@dataclass
+class Given:
+    """An array or a list, its period, and the flags by which the next periods reuse it."""
+
+    part: Areal | Points
+    period: int
+    reuses: list[Span] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """The SSM package. `periods` is by species, then period.
+
+    `reuse` is the edit that adds a period with the same sources as the last.
+    """
+
+    periods: tuple[tuple[Sources, ...], ...]
+    given: tuple[Given, ...] = ()
+    reuse: Edit | None = None
+
+    @property
+    def needs_usgs(self) -> bool:
+        return any(isinstance(g.part, Points) and not g.part.rows[:, 0].all() for g in self.given)
+
+    def strengths(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
+        """`recharged` has, for each period, the cell that takes recharge in each row and column."""
+        cells = [
+            g.part.cells[g.part.adjustable(species)]
+            if isinstance(g.part, Points)
+            else recharged[g.period]
+            for g in self.given
+        ]
+        counts, every_cell = list(map(len, cells)), np.concatenate([np.zeros(0, int), *cells])
+        periods = np.repeat([g.period for g in self.given], counts).astype(int)
+        lasting = np.repeat([1 + len(g.reuses) for g in self.given], counts).astype(int)
+        for period, sources in enumerate(self.periods[species]):
+            if len(slots := sources.slots[sources.fixing]) and periods[slots[0]] == period:
+                lasting[slots] = self.held_for(species, every_cell[slots], period, period + 1)
+        values = np.concatenate([[], *(g.part.values(species) for g in self.given)])
+        return Property(values, every_cell, periods, lasting)
+
+    def held_for(self, species: int, cells: np.ndarray, period: int, later: int) -> np.ndarray:
+        """A fixed concentration outlasts its list, until one from `later` on fixes it afresh."""
+        ends = np.full(len(cells), len(self.periods[species]))
+        for given in reversed(self.given):
+            if isinstance(given.part, Points) and given.period >= later:
+                sources = self.periods[species][given.period]
+                ends[np.isin(cells, sources.cells[sources.fixing])] = given.period
+        return ends - period
+
+    def edits(self, values: Mapping[int, np.ndarray]) -> list[Edit]:
+        """`values` are by species."""
+        edits, used = [], dict.fromkeys(values, 0)
+        for given in self.given if values else ():
+            shares = {}
+            for species, first in used.items():
+                used[species] += len(given.part.values(species))
+                shares[species] = values[species][first : used[species]]
+            edits += given.part.replaced(shares)
+        return edits
+
+    def reused_once_more(self) -> list[Edit]:
+        return [self.reuse] if self.reuse else []
+
+    def by_period_edits(self) -> list[Edit]:
+        reused = [g for g in self.given if g.reuses]
+        return [(flag, text) for g in reused for text in [g.part.repeated()] for flag in g.reuses]
+
+
+def read_mixing(units: Units, basic: BasicTransport, flow_packages: frozenset[str]) -> Mixing:
+    ssm = units.optional("SSM")
+    if ssm is None:
+        return Mixing(((),) * basic.species)
+    # MT3D takes the first line for flags whatever it holds, and learns them from the flow model.
+    ssm.line()
+    ssm.line()
+    unsaturated = "UZF" in flow_packages and "UZT2" not in units.packages
+    blocks = {
+        "recharge": "RCH" in flow_packages,
+        "evaporation": bool(flow_packages & {"EVT", "ETS"}),
+        "infiltration": unsaturated,
+        "uptake": unsaturated,
+        "points": True,
+    }
+    every_species, plan = range(basic.species), basic.status.shape[1:]
+    given: list[Given] = []
+    latest: dict[str, Given] = {}
+    areal: dict[str, tuple[Array, ...]] = {}
+    points, counts = _read_points(ssm, 0, basic), [0] * basic.species
+    slots = {(name, s): np.zeros(0, int) for name in blocks for s in every_species}
+    periods: list[list[Sources]] = [[] for _ in every_species]
+    for period in range(len(basic.periods)):
+        for name in filter(blocks.get, blocks):
+            start, flag = ssm.position, int(ssm.fixed("(I10)", 1)[0])
+            if flag < 0:
+                if name in latest:
+                    latest[name].reuses.append(ssm.since(start))
+                continue
+            part: Areal | Points
+            if name == "points":
+                part = points = _read_points(ssm, flag, basic)
+            else:
+                areal[name] = tuple(units.mt3d_array(ssm, plan) for _ in every_species)
+                part = Areal(areal[name])
+            if name in ("evaporation", "uptake"):
+                continue
+            latest[name] = Given(part, period)
+            given.append(latest[name])
+            for s in every_species:
+                has = points.adjustable(s) if part is points else np.ones(np.prod(plan), bool)
+                slots[name, s] = np.where(has, counts[s] + np.cumsum(has) - 1, -1)
+                counts[s] += int(has.sum())
+        for s in every_species:
+            own = {name: arrays[s] for name, arrays in areal.items()}
+            listed = points.cells, points.kinds, points.rows[:, 5 + s], slots["points", s]
+            periods[s].append(
+                Sources(own.get("recharge"), slots["recharge", s], own.get("evaporation"), *listed)
+            )
+    reuse = ssm.insertion(f"{-1:10}\n" * sum(blocks.values()))
+    return Mixing(tuple(map(tuple, periods)), tuple(given), reuse)
+
+
+def _read_points(ssm: Cursor, count: int, basic: BasicTransport) -> Points:
+    listed, spans = [], []
+    for _ in range(count):
+        start = ssm.position
+        point = ssm.fixed("(3I10,F10.0,I10)", 5)
+        strengths = point[3:4]
+        if basic.species > 1:
+            ssm.position = min(start + 50, ssm.position - 1)
+            strengths = ssm.free(basic.species)
+        listed.append([*point, *strengths])
+        spans.append(ssm.since(start))
+    rows = np.array(listed).reshape(count, 5 + basic.species)
+    # In MT3D-USGS, layer 0 is the water table, and a lake is given by its number and not a cell.
+    lake = (rows[:, 4] == _LAKE) & (rows[:, 1] == 0)
+    indices = np.where(lake[:, None], 1, rows[:, :3])
+    indices[indices[:, 0] == 0, 0] = 1
+    cells = cell_numbers(ssm, indices, basic.status.shape)
+    return Points(rows, tuple(spans), np.where(lake, -1, cells))

@@ -1,0 +1,1 @@
+"""Read and patch the text and binary files that all the programs share."""

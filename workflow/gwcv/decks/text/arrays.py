@@ -1,0 +1,249 @@
+"""Arrays behind a control record, as MODFLOW and MT3D each read them."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties, Property
+from gwcv.decks.text.files import NameFileEntry, units_named
+from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, number, words
+from gwcv.errors import InputError
+
+# The units that MT3D gives a package whose name file says 0.
+_DEFAULT_UNITS = {"BTN": 1, "ADV": 2, "DSP": 3, "SSM": 4, "RCT": 8, "GCG": 9}
+_READ_BEFORE_STRESSES = frozenset({"DIS", "BAS6", "MULT", "ZONE", "LPF", "UPW", "BCF6"})
+
+
+def unchanged(new: np.ndarray, own: np.ndarray) -> np.ndarray:
+    return np.isclose(new, own, rtol=1e-12, atol=0)
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array's values, and the text that must go when it is replaced.
+
+    `definitions` are those of the named parameters, if any, that set it and others like it.
+    """
+
+    values: np.ndarray
+    spans: tuple[Span, ...]
+    mt3d_form: bool
+    definitions: tuple[Span, ...] = ()
+
+    def spelled(self, values: np.ndarray) -> str:
+        """A control record and its values, to all the digits that the programs hold."""
+        first = float(values.flat[0])
+        if (values == first).all():
+            if not self.mt3d_form:
+                return f"CONSTANT {first:.9g}\n"
+            if np.float32(number(field := fit_field(first))) == np.float32(first):
+                return f"{0:10}{field}{-1:30}\n"
+        control = (
+            f"{103:10}{1:10}{'(FREE)':>20}{-1:10}\n" if self.mt3d_form else "INTERNAL 1 (FREE) -1\n"
+        )
+        line = " ".join(["%.9g"] * values.shape[-1]) + "\n"
+        return control + "".join(line % tuple(row) for row in np.atleast_2d(values).tolist())
+
+    def giving_way_to(self, text: str) -> list[Edit]:
+        return [(self.spans[0], text), *((span, "") for span in self.spans[1:])]
+
+    def replaced(self, values: np.ndarray) -> list[Edit]:
+        return replaced([self], values)
+
+
+def replaced(arrays: Sequence[Array], values: np.ndarray) -> list[Edit]:
+    """Edits that give arrays of one shape new values. One that keeps its own is left alone."""
+    pairs = list(zip(arrays, values.reshape(len(arrays), *arrays[0].values.shape), strict=True))
+    changed = [(array, new) for array, new in pairs if not unchanged(new, array.values).all()]
+    # Named parameters set all of the arrays or none.
+    definitions = arrays[0].definitions if changed else ()
+    edits: list[Edit] = [(span, "") for span in definitions]
+    for array, new in pairs if definitions else changed:
+        edits += array.giving_way_to(array.spelled(new))
+    return edits
+
+
+def stacked(arrays: Sequence[Array]) -> np.ndarray:
+    return np.array([array.values for array in arrays])
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One property's arrays, by layer. The deck holds the property times each cell's `scale`."""
+
+    arrays: Mapping[int, Array]
+    scale: np.ndarray | None = None
+
+    @property
+    def _scale(self) -> np.ndarray | float:
+        return 1.0 if self.scale is None else self.scale[list(self.arrays)]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return stacked(list(self.arrays.values())) / self._scale
+
+    @property
+    def flat(self) -> Property:
+        size = self.values[0].size
+        cells = np.add.outer(size * np.array(list(self.arrays)), np.arange(size))
+        return Property(self.values.ravel(), cells.ravel())
+
+    def replaced(self, values: np.ndarray) -> list[Edit]:
+        return replaced(list(self.arrays.values()), values.reshape(self.values.shape) * self._scale)
+
+
+def stack_edits(stacks: Mapping[str, Stack], properties: Properties) -> list[Edit]:
+    given = [name for name in stacks if name in properties]
+    return [edit for name in given for edit in stacks[name].replaced(properties[name])]
+
+
+class Units:
+    """The open files of one program. An array may continue where another left off."""
+
+    def __init__(
+        self, name: str, entries: Sequence[NameFileEntry], texts: Mapping[str, str]
+    ) -> None:
+        self.name = name
+        self.entries = entries
+        self.texts = texts
+        self.comments = texts.get(name, "")
+        self.packages = frozenset(e.kind for e in entries if not e.is_data)
+        self.modflow_forms = False
+        self._cursors = {e.file: Cursor(e.file, texts[e.file]) for e in entries if e.file in texts}
+
+    def fork(self) -> "Units":
+        """The same files at the same places, to read on without moving these."""
+        other = copy(self)
+        other._cursors = {file: copy(cursor) for file, cursor in self._cursors.items()}
+        return other
+
+    def takes_turns(self, kind: str) -> bool:
+        """Whether a stress package reads a data file by turns with another, period by period."""
+        data = {e.unit for e in self.entries if e.is_data and e.file in self.texts}
+        named = {
+            e.kind: units_named(self.texts[e.file]) & data
+            for e in self.entries
+            if data and e.file in self.texts and e.kind in self.packages - _READ_BEFORE_STRESSES
+        }
+        mine = named.pop(kind, set())
+        return any(mine & theirs for theirs in named.values())
+
+    def reads_binary_unit(self, kind: str) -> bool:
+        binary = {e.unit for e in self.entries if e.kind == "DATA(BINARY)" and e.file in self.texts}
+        return bool(binary and binary & units_named(self.package(kind).text))
+
+    def optional(self, kind: str) -> Cursor | None:
+        return next((self._cursors.get(e.file) for e in self.entries if e.kind == kind), None)
+
+    def package(self, kind: str) -> Cursor:
+        cursor = self.optional(kind)
+        if cursor is None:
+            raise InputError(
+                f"{self.name} lists no {kind} package. Check that [model] flow names MODFLOW's "
+                "name file and [model] transport names MT3D's."
+            )
+        return cursor
+
+    def unit(self, unit: int, asked_by: Cursor) -> Cursor:
+        for entry in self.entries:
+            if (
+                entry.unit or _DEFAULT_UNITS.get(entry.kind)
+            ) == unit and entry.file in self._cursors:
+                return self._cursors[entry.file]
+        raise asked_by.error(f"unit {unit} is not an existing file in {self.name}")
+
+    def opened(self, name: str, asked_by: Cursor) -> Cursor:
+        """The start of the file that an OPEN/CLOSE line names."""
+        if name not in self.texts:
+            raise asked_by.error("OPEN/CLOSE must open its line, and be followed by a file's name")
+        return Cursor(name, self.texts[name])
+
+    def modflow_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
+        start = cursor.position
+        fields = [*words(cursor.peek()), "", "", "", ""]
+        keyword = fields[0].upper()
+        source: Cursor | None = cursor
+        elsewhere: tuple[Span, ...] = ()
+        if keyword in ("CONSTANT", "INTERNAL", "EXTERNAL", "OPEN/CLOSE"):
+            cursor.line()
+            if keyword == "CONSTANT":
+                source = None
+            elif keyword == "EXTERNAL":
+                source = self.unit(int(cursor.numbers([fields.pop(1)], 1)[0]), cursor)
+            elif keyword == "OPEN/CLOSE":
+                source = self.opened(fields.pop(1), cursor)
+            (factor,), form = cursor.numbers(fields[1:], 1), fields[2]
+        else:
+            form = cursor.peek()[20:40]
+            unit, factor = cursor.fixed("(I10,F10.0)", 2)
+            source = self.unit(abs(int(unit)), cursor) if unit else None
+            form = "(BINARY)" if unit < 0 else form
+        if source is None:
+            values = np.full(shape, factor)
+        else:
+            values, span = _read_rows(source, form, shape, integer)
+            values = values * (factor or 1)
+            elsewhere = () if source is cursor or keyword == "OPEN/CLOSE" else (span,)
+        return Array(values, (cursor.since(start), *elsewhere), False)
+
+    def mt3d_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
+        if self.modflow_forms:
+            return self.modflow_array(cursor, shape, integer)
+        start, form = cursor.position, cursor.peek()[20:40]
+        unit, factor = cursor.fixed("(I10,F10.0)", 2)
+        elsewhere: tuple[Span, ...] = ()
+        if unit == 0:
+            values = np.full(shape, factor or 0.0)
+        elif unit == 101:
+            values = np.zeros(shape)
+            for _ in range(int(cursor.free(1)[0])):
+                *block, value = cursor.free(5)
+                north, south, west, east = map(int, block)
+                np.atleast_2d(values)[north - 1 : south, west - 1 : east] = value
+        elif unit == 102:
+            size = max(int(np.prod(shape)), len(cursor.text))
+            by_zone = np.append(0.0, cursor.free(cursor.count(cursor.free(1)[0], "zones", 0, size)))
+            zones = _read_rows(cursor, form, shape, True)[0].astype(int)
+            if zones.min() < 0 or zones.max() >= len(by_zone):
+                raise cursor.error("the array that ends here has a zone with no value")
+            values = by_zone[zones]
+        elif unit == 103:
+            values = cursor.free_array(int(np.prod(shape))).reshape(shape)
+        else:
+            source = cursor if unit == 100 else self.unit(abs(int(unit)), cursor)
+            values, span = _read_rows(source, "(BINARY)" if unit < 0 else form, shape, integer)
+            elsewhere = () if source is cursor else (span,)
+        values = values * (factor if unit and factor else 1)
+        return Array(values, (cursor.since(start), *elsewhere), True)
+
+
+def _read_rows(
+    source: Cursor, form: str, shape: tuple[int, ...], integer: bool
+) -> tuple[np.ndarray, Span]:
+    start, form, size = source.position, form.strip().upper(), int(np.prod(shape))
+    width = shape[-1]
+    if form == "(BINARY)":
+        values = _read_binary(source, size, integer)
+    elif form == "(FREE)":
+        values = np.array([source.free_array(width) for _ in range(size // width)])
+    else:
+        values = source.fixed_rows(form, size // width, width)
+    return values.astype(float).reshape(shape), source.since(start)
+
+
+def _read_binary(source: Cursor, size: int, integer: bool) -> np.ndarray:
+    """The header's counts of columns and rows show the precision, and any record markers."""
+    data = source.text[source.position : source.position + 8 * size + 68].encode("latin-1")
+    for real, marker in product((4, 8), (0, 4)):
+        header = marker + 24 + 2 * real
+        kind = np.dtype("<i4" if integer else f"<f{real}")
+        first = header + 12 + 2 * marker
+        length = first + kind.itemsize * size + marker
+        if len(data) >= length and np.frombuffer(data, "<i4", 2, header).prod() == size:
+            source.position += length
+            return np.frombuffer(data, kind, size, first)
+    raise source.error("the binary array does not match the grid")

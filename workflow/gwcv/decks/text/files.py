@@ -1,0 +1,264 @@
+"""A deck's files, held in memory so that the user's folder is only ever read."""
+
+import codecs
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+from gwcv.decks.text.fortran import Cursor, Edit, capitals, is_whole, words
+from gwcv.decks.text.other_programs import refuse_other_programs
+from gwcv.errors import InputError
+
+_OPEN_CLOSE = re.compile(
+    r"""^([ \t]*OPEN/CLOSE[ \t,]+)('[^'\n]*'|"[^"\n]*"|[^\s,]+)""",
+    re.IGNORECASE | re.MULTILINE | re.ASCII,
+)
+# A control record names its unit after a keyword, before a format, or as a negative number.
+_UNIT = re.compile(
+    r"\n(?:[ \t]*EXTERNAL[ \t,]+(\d+)|(?=[ \d]{10}.{10,29}\() *(\d{1,10}?)(?<=\n.{10})"
+    r"|(?=[ -]*-) *-(\d+?)(?<=\n.{10}))",
+    re.IGNORECASE,
+)
+# These packages name further input files at the start of a line.
+_NAMING_KINDS = ("HSS", "RCT")
+_LEADING_NAME = re.compile(
+    r"""^([ \t]*)('[^'\n]*'|"[^"\n]*"|(?:[A-Za-z_/\\\x80-\xff]|\.+[/\\])[^\s,]*)""",
+    re.MULTILINE | re.ASCII,
+)
+_MNW1_FOLDER = re.compile(r"\b((?:FILE|PREFIX):[ \t]*)\S*[/\\]", re.IGNORECASE)
+# What the programs write under names of their own.
+_WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|chd|\w+\.cbc)", re.IGNORECASE)
+_OUTPUTS = {"LIST", "FTL"}
+# MT3DMS holds 49 characters of a file's name.
+_LONGEST_NAME = 40
+
+
+@dataclass(frozen=True)
+class NameFileEntry:
+    """One line of a name file."""
+
+    kind: str
+    unit: int
+    file: str
+    options: tuple[str, ...] = ()
+
+    @property
+    def is_data(self) -> bool:
+        return self.kind.startswith("DATA")
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """Look a file up as Windows would: either slash, and any letter case."""
+    path = folder / name.replace("\\", "/")
+    # Unlike Path's methods, these take a name that no file could have for one that is absent.
+    exists, is_folder, is_file = os.path.exists, os.path.isdir, os.path.isfile
+    if is_file(path):
+        return path
+    found = Path(path.anchor)
+    for part in path.parts[bool(path.anchor) :]:
+        if not exists(found / part) and is_folder(found):
+            wanted = _comparable(part)
+            part = next((p.name for p in found.iterdir() if _comparable(p.name) == wanted), part)
+        found /= part
+    return found if is_file(found) else None
+
+
+def _comparable(name: str) -> str:
+    """Reduce a file name to a form that is the same however its accents and case are stored.
+
+    Archives and macOS can each store an accented name in other bytes than the deck uses.
+    """
+    stored = name.encode("utf-8", "surrogateescape").decode("latin-1")
+    return unicodedata.normalize("NFC", spelled(stored)).lower()
+
+
+def as_text(content: bytes) -> str:
+    """Decode a file to one character for each byte, without the mark that Notepad may put first."""
+    return content.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+
+
+def units_named(text: str) -> set[int]:
+    """The units from which a package's control records read."""
+    return {int("".join(found)) for found in _UNIT.findall("\n" + text)}
+
+
+def free_units(entries: Iterable[NameFileEntry], count: int) -> list[int]:
+    # MODFLOW keeps 96 to 99 for itself, and the link file may have any low number.
+    taken = {entry.unit for entry in entries}
+    return [unit for unit in range(871, 872 + len(taken) + count) if unit not in taken][:count]
+
+
+def _listed(path: Path) -> tuple[list[NameFileEntry], str]:
+    """A name file's lines, with the user's own file names, and its comments."""
+    cursor = Cursor(path.name, as_text(path.read_bytes()))
+    if "\0" in cursor.text:
+        raise InputError(f"{path.name} is not plain text. Save it as UTF-8, and not as UTF-16.")
+    entries, comments = [], ""
+    while cursor.position < len(cursor.text):
+        line = cursor.line()
+        fields = words(line)
+        if not fields or fields[0].startswith("#"):
+            comments += line.strip() + "\n" if fields else ""
+            continue
+        if len(fields) < 3 or not is_whole(fields[1]):
+            raise cursor.error("a name file's line holds a file type, a unit and a file name")
+        kind, _, _, *options = map(capitals, fields)
+        entries.append(NameFileEntry(kind, int(fields[1]), spelled(fields[2]), tuple(options)))
+    refuse_other_programs(path.name, {entry.kind for entry in entries})
+    return _listing_first(entries), comments
+
+
+def _listing_first(entries: list[NameFileEntry]) -> list[NameFileEntry]:
+    """Put one LIST entry first, and make it from the GLOBAL entry if there is no other.
+
+    MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs do not.
+    """
+    listings = [entry for kind in ("LIST", "GLOBAL") for entry in entries if entry.kind == kind]
+    others = [entry for entry in entries if entry not in listings]
+    return [replace(entry, kind="LIST") for entry in listings[:1]] + others
+
+
+def opening(path: Path, kind: str) -> Cursor | None:
+    """The start of a package that a name file lists, without loading the deck."""
+    for entry in _listed(path)[0]:
+        if entry.kind == kind and (found := find_file(path.parent, entry.file)):
+            with found.open("rb") as file:
+                return Cursor(found.name, as_text(file.read(1 << 20)))
+    return None
+
+
+class DeckFiles:
+    """Every input file, under a plain name that keeps a copy inside its own folder.
+
+    A name file's text is its comments alone, since its other lines are written afresh.
+    """
+
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._taken: set[str] = set()
+
+    def name_for(self, key: str, is_input: bool = False) -> str:
+        """The copy's name for a file: its own, unless that is taken or unsafe."""
+        if key not in self._names:
+            name = re.sub(r"[^A-Za-z0-9_.+-]", "_", PureWindowsPath(key).name)[-_LONGEST_NAME:]
+            name = name if name.strip(".") else "unnamed"
+            while name.lower() in self._taken or (is_input and _WRITTEN.fullmatch(name)):
+                name = f"{len(self._names)}_{name}"
+            self._names[key] = name
+            self._taken.add(name.lower())
+        return self._names[key]
+
+    def load(
+        self, folder: Path, name: str, named_in: str, scan: bool = True, reader: str = ""
+    ) -> str:
+        """Take in a file and those that it opens. Returns its name in the copy.
+
+        Each `reader` gets a copy of its own, so that an edit for one cannot disturb another.
+        """
+        path = find_file(folder, name)
+        if path is None:
+            raise InputError(
+                f"{named_in} names the file {name}, which is not in {folder}. "
+                "Put it there or correct the name."
+                + (
+                    ""
+                    if name.isascii()
+                    else f" If its letters look wrong, save {named_in} as UTF-8."
+                )
+            )
+        local = self.name_for(reader + str(path.resolve()), is_input=True)
+        if local not in self.texts:
+            self.texts[local] = text = as_text(path.read_bytes())
+            if scan and "OPEN/CLOSE" in text.upper():
+                self.texts[local] = _OPEN_CLOSE.sub(
+                    lambda line: line[1] + self.load(folder, spelled(line[2]), path.name, False),
+                    text,
+                )
+        return local
+
+    def read_names(self, path: Path) -> tuple[NameFileEntry, ...]:
+        """Read a name file and take in the files that it lists."""
+        listed, comments = _listed(path)
+        own_name = self.name_for(str(path.resolve()))
+        self.texts[own_name] = comments
+        packages = {
+            entry: self._load_package(path, entry)
+            for entry in listed
+            if not entry.is_data and entry.kind not in _OUTPUTS
+        }
+
+        @cache
+        def named() -> set[int]:
+            return {unit for local in packages.values() for unit in units_named(self.texts[local])}
+
+        def is_input(entry: NameFileEntry) -> bool:
+            if "REPLACE" in entry.options or not find_file(path.parent, entry.file):
+                return False
+            # MODFLOW's packages name text units in too many ways to be sure of an old output.
+            unsure = entry.kind == "DATA" and not any(e.kind == "BTN" for e in listed)
+            return unsure or "OLD" in entry.options or entry.unit in named()
+
+        def local(entry: NameFileEntry) -> str:
+            if entry.is_data and is_input(entry):
+                return self.load(
+                    path.parent, entry.file, path.name, False, f"{own_name}:{entry.unit}/"
+                )
+            written = path.parent / entry.file.replace("\\", "/")
+            return packages.get(entry) or self.name_for(str(written.resolve()))
+
+        return tuple(replace(entry, file=local(entry)) for entry in listed)
+
+    def _load_package(self, path: Path, entry: NameFileEntry) -> str:
+        folder, local = path.parent, self.load(path.parent, entry.file, path.name)
+
+        def taken_in(line: re.Match[str]) -> str:
+            name = spelled(line[2])
+            found = find_file(folder, name)
+            return line[1] + self.load(folder, name, local, False) if found else line[0]
+
+        if entry.kind in _NAMING_KINDS:
+            self.texts[local] = _LEADING_NAME.sub(taken_in, self.texts[local])
+        elif entry.kind == "MNW1":
+            self.texts[local] = _MNW1_FOLDER.sub(r"\1", self.texts[local])
+        return local
+
+
+def spelled(name: str) -> str:
+    """A file name from a deck's bytes, which are UTF-8 or Windows' Western code page."""
+    name = name.strip("'\"")
+    if name.isascii():
+        return name
+    # Every model run under PEST++ pays for this module's imports, and a copy's names are plain.
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(name.encode("latin-1"), cp_isolation=["utf_8", "cp1252"], threshold=2)
+    return str(max(readings, key=lambda reading: reading.multi_byte_usage, default=name))
+
+
+def name_file(entries: Iterable[NameFileEntry]) -> str:
+    return "".join(
+        " ".join([f"{e.kind:<13}{e.unit:>4}", e.file, *e.options]) + "\n" for e in entries
+    )
+
+
+def patched(texts: Mapping[str, str], edits: Iterable[Edit]) -> dict[str, str]:
+    """The files with each edited span replaced."""
+    pieces: dict[str, list[str]] = {}
+    reached: dict[str, int] = {}
+    for span, new in sorted(edits, key=lambda edit: edit[0].start):
+        kept = texts[span.file][reached.get(span.file, 0) : span.start]
+        pieces.setdefault(span.file, []).extend((kept, new))
+        reached[span.file] = span.stop
+    edited = {file: "".join(parts) + texts[file][reached[file] :] for file, parts in pieces.items()}
+    return {**texts, **edited}
+
+
+def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (folder / name).write_bytes(text.encode("latin-1"))

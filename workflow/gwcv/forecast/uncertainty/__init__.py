@@ -1,0 +1,1 @@
+"""The forecast's bands and answers, the parameters' sloppiness, and the worth of data."""

@@ -1,0 +1,71 @@
+"""The variation of K that a candidate's zones or pilot points leave out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwcv.aquifer.grid import Grid
+from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.layouts import extent
+
+# The detail's correlation length, as a share of the aquifer's size.
+_CORRELATION = 0.15
+
+
+@dataclass(frozen=True)
+class Detail:
+    """A random field of log10 K as its largest waves, [cell, wave], and their standard
+    deviations where the field's own is 1.
+    """
+
+    waves: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def of(cls, grid: Grid, count: int) -> "Detail":
+        west, east, south, north = extent(grid, active_only=True)
+        x, y = (centre.ravel() for centre in grid.centres)
+        layer = np.arange(grid.size) // grid.plan_size
+        along = (
+            (layer + 0.5) / grid.shape[0],
+            (y - south) / (north - south),
+            (x - west) / (east - west),
+        )
+        most = [min(len(np.unique(place.round(9))), count + 1) for place in along]
+        orders = np.indices(most).reshape(3, -1)
+        reach = np.pi * _CORRELATION * np.sqrt((north - south) * (east - west))
+        frequency = np.hypot(orders[1] / (north - south), orders[2] / (east - west))
+        # An exponential variogram's spectrum, halved for each change of sign between layers.
+        variance = (1 + (reach * frequency) ** 2) ** -1.5 * 0.5 ** orders[0]
+        kept = np.argsort(-variance, kind="stable")[:count]
+        waves = np.prod(
+            [np.cos(np.pi * np.outer(p, n[kept])) for p, n in zip(along, orders, strict=True)],
+            axis=0,
+        )
+        return cls(
+            waves, np.sqrt(variance[kept] / variance[kept].sum() / np.mean(waves**2, axis=0))
+        )
+
+    def added_to(self, candidate: Candidate) -> tuple[Candidate, np.ndarray]:
+        """The candidate with a parameter for each wave, and which of its parameters those are.
+
+        Where the study holds K fixed, it is taken as known.
+        """
+        blocks, added, count = [], [], len(self.spreads)
+        for block in candidate.blocks:
+            added.append(np.zeros(len(block.names), bool))
+            if block.property == "conductivity":
+                numbers = np.broadcast_to(len(block.names) + np.arange(count), self.waves.shape)
+                free = block.weights.any(axis=1, keepdims=True)
+                added.append(np.ones(count, bool))
+                block = replace(
+                    block,
+                    names=(*block.names, *(f"detail-{n + 1}" for n in range(count))),
+                    columns=np.hstack([block.columns, numbers]),
+                    weights=np.hstack([block.weights, self.waves * free]),
+                    start=np.append(block.start, np.zeros(count)),
+                    lower=np.append(block.lower, np.full(count, -2.0)),
+                    upper=np.append(block.upper, np.full(count, 2.0)),
+                )
+            blocks.append(block)
+        return replace(candidate, blocks=tuple(blocks)), np.concatenate(added)

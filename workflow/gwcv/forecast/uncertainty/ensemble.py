@@ -1,0 +1,52 @@
+"""A nonlinear ensemble: each member is refitted to samples and priors with fresh noise."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties
+from gwcv.calibrators.protocol import Fit, Problem
+from gwcv.candidates.blocks import Penalty
+from gwcv.candidates.rungs import Rung
+from gwcv.comparison.contest import Workshop
+from gwcv.comparison.fits import Fitter
+from gwcv.errors import RunError
+from gwcv.execution.graph import Job, run_graph
+from gwcv.forecast.uncertainty.linear import Linearisation, in_proportion
+from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Refined, final_misfit
+from gwcv.noise.residuals import Misfit
+
+
+def ensemble(linear: Linearisation, count: int, workshop: Workshop) -> list[Properties]:
+    """Members take their candidate by its skill, and their size of detail by its chance."""
+    comparison, contest = linear.comparison, linear.comparison.contest
+    generator, fitter = np.random.default_rng(contest.seed), Fitter(contest, workshop)
+    entries = in_proportion(comparison.weights(average=True), count)
+    sizes = generator.permutation(in_proportion(linear.posterior.chances, count))
+    refinements = {n: Refined.of(comparison.entries[n], linear.detail) for n in set(entries)}
+    nothing = Misfit.of(contest.observed, np.zeros(0, int), {})
+    jobs = {}
+    for member, (n, size) in enumerate(zip(entries, sizes, strict=True)):
+        refined = refinements[n]
+        prior = refined.prior(DETAIL_SPREADS[size])
+        prior = replace(prior, target=prior.target + generator.standard_normal(len(prior)))
+        problem = Problem(
+            Rung(refined.candidate, prior, Penalty.none(refined.candidate.size)),
+            final_misfit(comparison, comparison.entries[n]).with_noise(generator),
+            nothing,
+            np.clip(refined.parameters, *refined.candidate.bounds),
+            contest.most_iterations,
+        )
+        jobs[member] = Job(partial(fitter.solve, problem, member, "member"))
+    workshop.progress.stage("Fitting the ensemble", count)
+    fits = run_graph(jobs, workshop.jobs, workshop.progress)
+    found: list[Properties] = [
+        refinements[n].candidate.properties(fits[member].parameters)
+        for member, n in enumerate(entries)
+        if isinstance(fits[member], Fit)
+    ]
+    if len(found) < 0.8 * count:
+        reason = next(fit for fit in fits.values() if isinstance(fit, RunError))
+        raise RunError(f"{count - len(found)} of the ensemble's {count} fits failed: {reason}")
+    return found

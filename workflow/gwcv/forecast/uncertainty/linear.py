@@ -1,0 +1,92 @@
+"""The default bands: one linearisation, with the detail left out and the other candidates."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.calibrators.response import Response
+from gwcv.comparison.contest import Workshop
+from gwcv.comparison.scores import Comparison
+from gwcv.forecast.blending import Forecast
+from gwcv.forecast.uncertainty.detail import Detail
+from gwcv.forecast.uncertainty.judging import Judge
+from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined, final_misfit
+from gwcv.forecast.uncertainty.spread import LinearSpread
+from gwcv.simulators.protocol import Simulator
+from gwcv.site.engine import Engine
+
+MEMBERS = 1000
+_MOST_WAVES, _FEWEST_WAVES = 16, 4
+# First-order spreads fall short by about this much. Tuned on synthetic sites.
+_WIDENING = 1.1
+# Where each wave costs a run, they may add this share to the runs of the fits.
+_RUN_BUDGET = 0.15
+# A band spans far more than this, and a small step would magnify the solver's closure error.
+_INCREMENT = 0.1
+
+
+def _affordable_waves(engine: Engine, comparison: Comparison) -> int:
+    if engine.simulator.name == "builtin":
+        return _MOST_WAVES
+    site = engine.site
+    spent = sum(fit.model_runs for entry in comparison.entries for fit in entry.fits)
+    longer = site.probes.time.max() / (site.samples.time.max() or 1) * (1 + len(site.scenarios))
+    return int(np.clip(_RUN_BUDGET * spent / max(longer, 1), _FEWEST_WAVES, _MOST_WAVES))
+
+
+class Linearisation:
+    """At the chosen candidate's final fit."""
+
+    def __init__(
+        self, engine: Engine, comparison: Comparison, base: Forecast, workshop: Workshop
+    ) -> None:
+        self.comparison, self._progress = comparison, workshop.progress
+        self._plain = engine.site.study.uncertainty.method == "fosm"
+        waves = 0 if self._plain else _affordable_waves(engine, comparison)
+        self.detail = Detail.of(engine.site.grid, waves)
+        self.refined = refined = Refined.of(comparison.winner, self.detail)
+        self.misfit = misfit = final_misfit(comparison, comparison.winner)
+        values = base.by_entry[comparison.chosen]
+        self.base_slopes = self.slopes(engine.forecaster, values)
+        residuals, scale = misfit.with_slopes(values[misfit.rows])
+        self.posterior = Posterior(
+            self.base_slopes[misfit.rows] * scale[:, None],
+            residuals,
+            refined.parameters,
+            tuple(map(refined.prior, DETAIL_SPREADS)),
+        )
+
+    def slopes(self, simulator: Simulator, values: np.ndarray) -> np.ndarray:
+        """Of every row, given the chosen candidate's values. A dry row has none."""
+        response = Response(self.refined.candidate, simulator, self._progress, _INCREMENT)
+        rows = np.arange(len(values))
+        return np.nan_to_num(response.jacobian(self.refined.parameters, values, rows), copy=False)
+
+    @cached_property
+    def _departures(self) -> np.ndarray:
+        generator = np.random.default_rng(self.comparison.contest.seed)
+        departures = generator.permutation(self.posterior.departures(MEMBERS, generator))
+        return departures * (1 if self._plain else _WIDENING)
+
+    def spread(self, judge: Judge, slopes: np.ndarray) -> LinearSpread:
+        probes, forecast = judge.course.probes, judge.course.forecast
+        entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]
+        entries = [self.comparison.chosen] if self._plain else entries
+        forecasts = np.array([forecast.by_entry[n] for n in entries])
+        picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
+        # The samples are left out of each variable's scale, since a scenario has none.
+        variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
+        failed, stopped = (
+            np.isin(entries, list(own))[picks] for own in (forecast.failed, judge.drying.stopped)
+        )
+        members = picks, self._departures, failed, stopped
+        return LinearSpread(
+            variable, forecasts, anchor, slopes, *members, judge.dry_cell_range, not self._plain
+        )
+
+
+def in_proportion(weights: np.ndarray, count: int) -> np.ndarray:
+    """`count` places in `weights`, each as often as its weight says."""
+    if not weights.any():
+        weights = np.ones(len(weights))
+    return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(count) + 0.5) / count)

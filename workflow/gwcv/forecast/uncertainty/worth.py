@@ -1,0 +1,72 @@
+"""What each well, or one more, is worth to the forecast, and what no well settles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.forecast.uncertainty.matrices import eigenpairs, inverse, lower_root, solve
+from gwcv.forecast.uncertainty.posterior import Posterior
+
+_NUMBERS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Worth:
+    """`slopes` are those of the values that matter, and `kinds` groups them by their units."""
+
+    posterior: Posterior
+    slopes: np.ndarray
+    kinds: np.ndarray
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        return self.posterior.precision(self.posterior.typical)
+
+    @cached_property
+    def _covariance(self) -> np.ndarray:
+        return inverse(self._precision)
+
+    @cached_property
+    def _concern(self) -> np.ndarray:
+        """Its product with a covariance has the trace of the forecast's variance, now 1.
+
+        Each kind of value counts alike.
+        """
+        by_kind = (self.slopes[self.kinds == kind] for kind in np.unique(self.kinds))
+        parts = [slopes.T @ slopes for slopes in by_kind]
+        parts = [part / now for part in parts if (now := np.sum(part * self._covariance)) > 0]
+        return np.mean(parts, axis=0) if parts else np.full(self._precision.shape, np.nan)
+
+    def without(self, samples: np.ndarray) -> float:
+        """The share by which the variance grows without these training samples."""
+        own = self.posterior.jacobian[samples]
+        return float(np.trace(solve(self._precision - own.T @ own, self._concern)) - 1)
+
+    def of_new(self, weighted_slopes: np.ndarray) -> np.ndarray:
+        """The share of the variance that each of these samples alone would remove."""
+        shares = []
+        for slopes in _in_blocks(weighted_slopes):
+            gain = slopes @ self._covariance
+            removed = (gain @ self._concern * gain).sum(axis=1)
+            shares.append(removed / (1 + (gain * slopes).sum(axis=1)))
+        return np.concatenate(shares)
+
+
+def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
+    """Each value's variance from the directions in which the prior outweighs the samples, and
+    its whole variance.
+    """
+    prior = posterior.priors[posterior.typical].matrix
+    whitening = inverse(lower_root(prior.T @ prior)).T
+    strengths, vectors = eigenpairs(whitening.T @ posterior.information @ whitening)
+    directions, found = whitening @ vectors, []
+    for block in _in_blocks(slopes):
+        parts = (block @ directions) ** 2 / (1 + np.maximum(strengths, 0))
+        found.append([parts[:, strengths < 1].sum(axis=1), parts.sum(axis=1)])
+    return np.hstack(found)
+
+
+def _in_blocks(slopes: np.ndarray) -> list[np.ndarray]:
+    """Split the rows into blocks, so that no product is as large as the whole Jacobian."""
+    return np.array_split(slopes, slopes.size // _NUMBERS_AT_ONCE + 1)

@@ -1,0 +1,1 @@
+"""Models of the samples' errors. Nothing here knows of groundwater."""

@@ -1,0 +1,301 @@
+"""Figures against time: the forecast at each well, and the folds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from gwcv.report.drawing import figures
+from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate, with_unit
+from gwcv.report.sections.forecasts import largest_changes
+from gwcv.report.sections.well_answers import in_scenario
+from gwcv.report.timeline import Timeline
+from gwcv.report.variables import Variable, reported, sampled
+from gwcv.results.reading import Results
+
+_SHADES = {
+    "training": "#E3EEF7",
+    "sampled": "#E3EEF7",
+    "test": "#FBE3CC",
+    "hold-out": "#D9D9D9",
+    "forecast": "#FAFAF2",
+}
+_REPORTED: dict[str, Any] = {"color": INK, "linewidth": 1.7, "zorder": 3}
+_TRUTH: dict[str, Any] = {"color": "#555555", "linewidth": 1.5, "linestyle": ":", "zorder": 4}
+_BAND: dict[str, Any] = {"facecolor": GREY, "alpha": 0.3, "linewidth": 0, "zorder": 1}
+_LIMIT: dict[str, Any] = {"color": RED, "linewidth": 0.9, "linestyle": (0, (5, 2)), "zorder": 2}
+_DRY: dict[str, Any] = {"linestyle": "", "marker": "x", "markersize": 3.5, "zorder": 4}
+_MOST_CHANGED, _MOST_SIDE_BY_SIDE = 12, 50
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Something drawn at each well: the rows' values, or the band between lower and upper."""
+
+    name: str
+    rows: pd.DataFrame
+    style: dict[str, Any]
+    band: bool = False
+
+    @property
+    def in_key(self) -> tuple[str, Artist]:
+        return self.name, Patch(**self.style) if self.band else figures.line(**self.style)
+
+    def draw(self, panel: Axes, well: str, timeline: Timeline) -> None:
+        if well not in self.by_well:
+            return
+        rows = self.rows.iloc[self.by_well[well]]
+        times, dense = timeline.place(rows["time"]), len(rows) > 1000
+        # A steady model may have one time only, and a line through one point is invisible.
+        if self.band and len(rows) == 1:
+            ends = rows["lower"], rows["upper"]
+            panel.vlines(times, *ends, self.style["facecolor"], lw=14, alpha=self.style["alpha"])
+        elif self.band:
+            panel.fill_between(times, rows["lower"], rows["upper"], rasterized=dense, **self.style)
+        else:
+            lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(rows) == 1 else {}
+            panel.plot(times, rows["value"].to_numpy(), rasterized=dense, **(lone | self.style))
+            if self.has_dry_spells and (dry := rows["dry"].to_numpy()).any():
+                # Along the edge of the panel that the level has fallen towards, whatever its scale.
+                height = 0.04 if rows["variable"].iloc[0] in ("head", "head_change") else 0.96
+                edge = {"transform": panel.get_xaxis_transform(), "color": self.style["color"]}
+                panel.plot(times[dry], np.full(dry.sum(), height), scaley=False, **_DRY, **edge)
+
+    @cached_property
+    def has_dry_spells(self) -> bool:
+        return "dry" in self.rows and bool(self.rows["dry"].any())
+
+    @cached_property
+    def by_well(self) -> dict[str, np.ndarray]:
+        return self.rows.groupby("well").indices
+
+
+def _with_dry(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add the column `dry`, which makes a figure mark the times when a well has no value."""
+    return rows.assign(dry=rows["value"].isna())
+
+
+def _banded(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list[Layer]:
+    """The band of the reported forecast is grey and in the key; others take their line's colour."""
+    layers = [Layer(name, rows, style)]
+    if "lower" in rows:
+        own = {} if style is _REPORTED else {"facecolor": style["color"], "alpha": 0.2}
+        layers.append(Layer("" if own else "90% band", rows, _BAND | own, band=True))
+    return layers
+
+
+def _candidates(results: Results, rows: pd.DataFrame) -> list[Layer]:
+    return [
+        Layer(
+            name + " (chosen)" * (name == results.selected),
+            rows[rows["candidate"] == name],
+            figures.candidate_style(n),
+        )
+        for n, name in enumerate(results.candidates["name"])
+    ]
+
+
+def _samples(results: Results) -> Iterator[Layer]:
+    for variable in sampled(results):
+        samples = variable.of(results.samples)
+        for role in figures.ROLES:
+            for kind, censored in (("sample", False), (variable.censored, True)):
+                rows = samples[(samples["role"] == role) & (samples["non_detect"] == censored)]
+                style = figures.sample_style(role, censored)
+                yield Layer(f"{role.capitalize()} {kind}", rows, style)
+
+
+def well_panels(
+    results: Results,
+    variable: Variable,
+    layers: Sequence[Layer],
+    wells: Sequence[str],
+    change: bool = False,
+) -> Iterator[tuple[str, Figure, str]]:
+    """Pages of panels, each with an ending for its file name and one for its caption."""
+    timeline, limits = Timeline(results), [] if change else variable.limits
+    layers = [replace(layer, rows=variable.of(layer.rows)) for layer in layers]
+    layers = [layer for layer in layers if len(layer.rows)]
+    wells = [well for well in wells if any(well in layer.by_well for layer in layers)]
+    if not wells:
+        return
+    if timeline.steady:
+        yield from _side_by_side(results, variable, layers, wells, change)
+        return
+    end = max(layer.rows["time"].max() for layer in layers)
+    periods = timeline.periods(end)
+    key = [layer.in_key for layer in layers if layer.name]
+    if any(layer.has_dry_spells for layer in layers):
+        key.append(("Dry", figures.line(**_DRY, color=INK)))
+    key += [("Limit", figures.line(**_LIMIT))] * bool(limits)
+    key += [
+        (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
+        for name in periods
+    ]
+    columns, done = 2 if len(wells) in (2, 4) else 3 if len(wells) <= 36 else 4, 0
+    height = 2.6 if len(wells) == 1 else {2: 1.9, 3: 1.45, 4: 1.3}[columns]
+    label = with_unit(results, "Change", variable.name) if change else variable.label
+    for ending, page in figures.pages(wells, columns * (columns + 1)):
+        figure, axes = figures.panels(
+            len(page), columns, height, key, x_label=timeline.label, y_label=label
+        )
+        for well, panel in zip(page, axes, strict=True):
+            panel.set_title(figures.shortened(well, 88 // columns), fontweight="bold")
+            for name, span in periods.items():
+                panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
+            for layer in layers:
+                layer.draw(panel, well, timeline)
+            _scale(panel, variable, limits)
+            timeline.mark(panel, 0, end)
+            panel.locator_params("y" if timeline.start else "both", nbins=7 - columns)
+        part = f", wells {done + 1} to {done + len(page)} of {len(wells)}" if ending else ""
+        done += len(page)
+        yield (
+            ending,
+            figure,
+            f"{part}." + " Each panel has its own vertical scale." * (len(page) > 1),
+        )
+
+
+def _side_by_side(
+    results: Results,
+    variable: Variable,
+    layers: Sequence[Layer],
+    wells: Sequence[str],
+    change: bool,
+) -> Iterator[tuple[str, Figure, str]]:
+    """A steady state has no curves. Heads differ more between wells than between candidates, so
+    all but changes are drawn about the first layer's.
+    """
+    level = layers[0].rows.groupby("well")["value"].last() * (not change)
+    label = with_unit(results, "Change" if change else "Difference", variable.name)
+    key = [layer.in_key for layer in layers if layer.name]
+    for ending, page in figures.pages(wells, _MOST_SIDE_BY_SIDE):
+        figure, (panel,) = figures.panels(1, 1, 2.6, key, y_label=label, foot=0.8)
+        places = pd.Series(range(len(page)), page)
+        for layer in layers:
+            rows = layer.rows[layer.rows["well"].isin(page)]
+            rows = rows if "marker" in layer.style else rows.drop_duplicates("well", keep="last")
+            x, zero = rows["well"].map(places), rows["well"].map(level)
+            if layer.band:
+                panel.bar(
+                    x, rows["upper"] - rows["lower"], 0.8, rows["lower"] - zero, **layer.style
+                )
+            elif "marker" in layer.style:
+                panel.plot(x, rows["value"] - zero, **layer.style)
+            else:
+                panel.hlines(rows["value"] - zero, x - 0.4, x + 0.4, **layer.style)
+        panel.use_sticky_edges = False
+        panel.set_xticks(places, [figures.shortened(well, 14) for well in page], rotation=90)
+        about = f", less the {layers[0].name.lower()}" * (not change)
+        yield ending, figure, f"{about}."
+
+
+def _scale(panel: Axes, variable: Variable, limits: Sequence[float]) -> None:
+    """Set a panel's range, and draw each limit unless it would flatten the curves.
+
+    The range is never so small that it magnifies rounding errors.
+    """
+    low, high = panel.dataLim.intervaly
+    if not np.isfinite(high):
+        return
+    least = variable.least_range
+    if high - low < least:
+        middle = max((low + high) / 2, 0.45 * least if low >= 0 else -np.inf)
+        panel.set_ylim(middle - least / 2, middle + least / 2)
+    for limit in limits:
+        if low - 10 * (high - low) <= limit <= high + 10 * (high - low):
+            panel.axhline(limit, **_LIMIT)
+
+
+def forecast_layers(results: Results) -> list[Layer]:
+    line, *band = _banded("Reported forecast", _with_dry(results.curve), _REPORTED)
+    # The curves begin one step after time zero, but the forecast is known at earlier samples.
+    early = results.samples[results.samples["time"] < results.curve["time"].min()]
+    if len(early):
+        early = early.assign(value=early["simulated"]).sort_values("time")
+        line = replace(line, rows=_with_dry(pd.concat([early, results.curve])))
+    return [
+        line,
+        *band,
+        Layer("Truth", results.truth, _TRUTH),
+        *_candidates(results, results.candidate_curves),
+        *_samples(results),
+    ]
+
+
+def well_curves(results: Results) -> Iterator[Plate]:
+    layers, wells = forecast_layers(results), results.wells["well"].tolist()
+    for variable in {v.name: v for v in (*reported(results), *sampled(results))}.values():
+        censored = variable.of(results.samples)["non_detect"].any()
+        more = variable.censored_note if censored else ""
+        for ending, figure, part in well_panels(results, variable, layers, wells):
+            caption = f"{variable.title} at each {variable.place}{part}{more}"
+            yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
+
+
+def _most_changed(variable: Variable, scenarios: pd.DataFrame) -> tuple[list[str], str]:
+    """Wells that dry come first, though their change has no value."""
+    own = variable.of(scenarios)
+    dry = own.loc[own["value"].isna(), "well"]
+    wells = list(dict.fromkeys([*dry, *largest_changes(variable, scenarios)["well"]]))
+    some = f"the {_MOST_CHANGED} most changed of {len(wells):,} {variable.place}s"
+    return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else f"each {variable.place}"
+
+
+def scenario_curves(results: Results) -> Iterator[Plate]:
+    layers = _banded("Base forecast", _with_dry(results.curve), _REPORTED)
+    for n, name in enumerate(scenario["name"] for scenario in results.summary["scenarios"]):
+        style = figures.scenario_style(n)
+        layers += _banded(name, _with_dry(in_scenario(results.scenario_curves, name)), style)
+    for variable in reported(results):
+        wells, where = _most_changed(variable, results.scenarios)
+        for ending, figure, part in well_panels(results, variable, layers, wells):
+            caption = f"{variable.title} in every scenario, at {where}{part}"
+            yield Plate(f"scenarios-{variable.slug}{ending}", figure, caption)
+
+
+def change_curves(results: Results, scenario: str, number: int) -> Iterator[Plate]:
+    def changes(table: pd.DataFrame) -> pd.DataFrame:
+        rows = in_scenario(table, scenario)
+        names = {"value": "change", "lower": "change_lower", "upper": "change_upper"}
+        return rows.assign(**{new: rows[old] for new, old in names.items() if old in rows})
+
+    layers = _banded("Reported change", changes(_with_dry(results.scenario_curves)), _REPORTED)
+    layers += _candidates(results, changes(results.candidate_scenarios))
+    for variable in reported(results):
+        wells, where = _most_changed(variable, in_scenario(results.scenarios, scenario))
+        for ending, figure, part in well_panels(results, variable, layers, wells, change=True):
+            caption = f'The change in {variable.words} under "{scenario}", at {where}{part}'
+            yield Plate(f"change-scenario-{number}-{variable.slug}{ending}", figure, caption)
+
+
+def fold_spans(results: Results) -> Iterator[Plate]:
+    timeline, folds = Timeline(results), results.folds
+    periods = timeline.periods(0)
+    if "training" not in periods:
+        return
+    key = [("Training", Patch(color=BLUE)), ("Test", Patch(color=RED))]
+    if "hold-out" in periods:
+        key.append(("Final hold-out", Patch(color=_SHADES["hold-out"])))
+    height = min(0.3 * len(folds) + 0.1, 6)
+    figure, (panel,) = figures.panels(1, 1, height, key, x_label=timeline.label)
+    rows = np.arange(len(folds))
+    for kind, colour in (("train", BLUE), ("test", RED)):
+        begin, end = (timeline.place(folds[f"{kind}_{edge}"]) for edge in ("from", "until"))
+        # The edge keeps a single sampling round visible.
+        panel.barh(rows, end - begin, 0.5, begin, color=colour, edgecolor=colour, linewidth=2)
+    if "hold-out" in periods:
+        panel.axvspan(*timeline.place(periods["hold-out"]), color=_SHADES["hold-out"], zorder=0)
+    step = len(folds) // 30 + 1
+    panel.set_yticks(rows[::step], folds["fold"][::step])
+    panel.set_ylim(len(folds) - 0.4, -0.6)
+    timeline.mark(panel, 0, results.samples["time"].max(), ticks=10)
+    yield Plate("folds", figure, "The first to the last sample that each fold fits and tests.")

@@ -1,0 +1,146 @@
+"""Error along the ladder of candidates, along each regularisation path, and within each fit."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gwcv.report.drawing import figures
+from gwcv.report.drawing.figures import GREY, HELD_OUT, INK, TRAINING, Plate, line
+from gwcv.report.variables import sampled
+from gwcv.results.reading import Results
+from gwcv.study.variables import spoken
+
+_RING: dict[str, Any] = {
+    "linestyle": "",
+    "marker": "o",
+    "markersize": 11,
+    "markerfacecolor": "none",
+    "color": INK,
+    "zorder": 4,
+}
+_TRAINING: dict[str, Any] = TRAINING | {"marker": "o"}
+_HELD_OUT: dict[str, Any] = HELD_OUT | {"marker": "s"}
+_YARDSTICK_DASHES = (":", "-.")
+
+
+def error_key(*more: tuple[str, Artist]) -> list[tuple[str, Artist]]:
+    return [("Training", line(**_TRAINING)), ("Held out", line(**_HELD_OUT)), *more]
+
+
+def scale_errors(panel: Axes) -> None:
+    """A log scale where one poor fit would flatten the rest."""
+    low, high = panel.dataLim.intervaly
+    if low > 0 and high > 8 * low:
+        panel.set_yscale("log")
+        figures.log_ticks(panel.yaxis, low, high)
+
+
+def draw_errors(panel: Axes, rungs: pd.DataFrame, measure: str, best: np.ndarray) -> None:
+    """One position for each rung, in the order given."""
+    x, test = np.arange(len(rungs)), rungs[f"test_{measure}"].to_numpy(float)
+    panel.plot(x, rungs[f"train_{measure}"], **_TRAINING)
+    spread = rungs["test_loss_se"].fillna(0).to_numpy(float) if measure == "loss" else None
+    panel.errorbar(x, test, spread, capsize=3, elinewidth=1, **_HELD_OUT)
+    panel.plot(x[best], test[best], **_RING)
+    panel.set_xlim(-0.4, len(rungs) - 0.6)
+
+
+def complexity(results: Results) -> Iterator[Plate]:
+    table = results.candidates.sort_values("n_parameters", kind="stable")
+    tested = [v.name for v in sampled(results) if f"test_rms_{v.name}" in table]
+    measures: dict[str, str | None] = {"loss": None} | {
+        f"rms_{v}": v for v in tested if f"train_rms_{v}" in table
+    }
+    yardsticks = list(zip(results.summary["yardsticks"], _YARDSTICK_DASHES, strict=False))
+    key = error_key(
+        ("Chosen", line(**_RING)),
+        *((y["name"].capitalize(), line(color=GREY, linestyle=dash)) for y, dash in yardsticks),
+    )
+    columns = 3 if len(measures) == 3 and len(table) <= 4 else 2 if len(table) <= 5 else 1
+    figure, axes = figures.panels(len(measures), columns, 2.0, key, gap=0.8, foot=0.65)
+    room = max(6, 100 // (columns * len(table)))
+    names = [
+        f"{size}\n{figures.wrapped(name, room)}"
+        for size, name in zip(table["n_parameters"], table["name"], strict=True)
+    ]
+    for panel, (measure, variable) in zip(axes, measures.items(), strict=True):
+        for yardstick, dash in yardsticks:
+            level = yardstick["test_rms"][variable] if variable else yardstick["test_loss"]
+            if level is not None:
+                panel.plot([-1, len(table)], [level] * 2, color=GREY, linestyle=dash, linewidth=1)
+        draw_errors(panel, table, measure, (table["name"] == results.selected).to_numpy())
+        panel.set_xticks(range(len(table)), names)
+        panel.set_xlabel("Number of parameters")
+        panel.set_title(
+            f"Error in {spoken(variable)}" if variable else "Loss, which decides the choice"
+        )
+        panel.set_ylabel(figures.with_unit(results, "RMS", variable) if variable else "Loss")
+        scale_errors(panel)
+    yield Plate(
+        "complexity",
+        figure,
+        "Error against detail. More detail pays only while the held-out error falls. Bars are one "
+        "standard error of the held-out loss; grey lines are the yardsticks' held-out errors.",
+    )
+
+
+def regularisation_paths(results: Results) -> Iterator[Plate]:
+    rungs = results.rungs.dropna(subset="weight")
+    paths = [path for _, path in rungs.groupby("name", sort=False) if len(path) > 1]
+    kept = results.candidates.set_index("name")["weight"]
+    for ending, page in figures.pages(paths, 9):
+        figure, axes = figures.panels(
+            len(page),
+            3,
+            1.9,
+            error_key(("Weight kept", line(**_RING))),
+            x_label="Regularisation weight",
+            y_label="Loss",
+        )
+        for panel, path in zip(axes, page, strict=True):
+            name, weights = path["name"].iloc[0], path["weight"].to_numpy()
+            draw_errors(panel, path, "loss", weights == kept[name])
+            step = (len(path) - 1) // 6 + 1
+            panel.set_xticks(range(0, len(path), step), [f"{w:.3g}" for w in weights[::step]])
+            panel.set_title(figures.shortened(name, 30))
+            scale_errors(panel)
+        yield Plate(
+            f"regularisation{ending}",
+            figure,
+            "Loss along each regularisation path. A smaller weight leaves the parameters freer. "
+            "Bars are one standard error.",
+        )
+
+
+def iterations(results: Results) -> Iterator[Plate]:
+    history = results.history[results.history["fold"].isin(results.folds["fold"])]
+    kept = list(zip(results.candidates["name"], results.candidates["weight"], strict=True))
+    key = [("Training", line(**TRAINING)), ("Held out", line(**HELD_OUT))]
+    for ending, page in figures.pages(kept, 12):
+        columns = 4 if len(page) % 4 == 0 else 3
+        figure, axes = figures.panels(
+            len(page), columns, 1.7, key, x_label="Iteration", y_label="Loss"
+        )
+        for panel, (name, weight) in zip(axes, page, strict=True):
+            mine = history[history["candidate"] == name]
+            # Where each fold finds its own weight, none need equal the final fit's.
+            if results.rungs["name"].eq(name).sum() > 1 and mine["weight"].eq(weight).any():
+                mine = mine[mine["weight"] == weight]
+            for _, fit in mine.groupby(["fold", "weight"], dropna=False):
+                for loss, style in (("train_loss", TRAINING), ("test_loss", HELD_OUT)):
+                    panel.plot(fit["iteration"], fit[loss], ".", linewidth=1, ms=3, **style)
+            panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+            panel.set_title(figures.shortened(name, 88 // min(columns, len(page))))
+            scale_errors(panel)
+        yield Plate(
+            f"iterations{ending}",
+            figure,
+            "Loss at each iteration, with one pair of lines for each fold. A held-out loss that "
+            "rises while the training loss falls is a sign of fitting noise. A fit that starts "
+            "from a simpler fit begins low.",
+        )

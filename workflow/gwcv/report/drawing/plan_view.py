@@ -1,0 +1,62 @@
+"""The one place in the report that knows the shape of the grid."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+
+from gwcv.report.drawing.figures import GREY
+
+
+class PlanView:
+    """Draws the values of one layer's cells, in map coordinates."""
+
+    def __init__(self, maps: Mapping[str, np.ndarray]) -> None:
+        self._corners = corners = maps["corners"]
+        self._low, self._high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+        self._nodes = None
+        if maps["structured"]:
+            # A mesh of quadrilaterals draws many times faster than separate polygons.
+            cells = corners.reshape(*maps["active"].shape[1:], 4, 2)
+            west = np.concatenate([cells[:, :, 0], cells[-1:, :, 3]])
+            east = np.concatenate([cells[:, -1:, 1], cells[-1:, -1:, 2]])
+            self._nodes = np.concatenate([west, east], axis=1).transpose(2, 0, 1)
+
+    def height(self, width: float, most: float) -> float:
+        """The height of a true-to-scale panel, within what suits a page."""
+        across, up = self._high - self._low
+        return float(np.clip(width * up / across, 1.0, most))
+
+    def frame(self, panel: Axes) -> None:
+        (west, east), (south, north) = zip(self._low, self._high, strict=True)
+        # A strip one cell wide would vanish if drawn to scale.
+        to_scale = 0.05 < (north - south) / (east - west) < 20
+        panel.set(xlim=(west, east), ylim=(south, north), aspect="equal" if to_scale else "auto")
+        panel.spines[:].set_visible(True)
+        if max(abs(east), abs(north)) >= 1e5:
+            panel.locator_params("x", nbins=3)
+            panel.tick_params("y", labelrotation=90)
+            panel.locator_params("y", nbins=3)
+            for label in panel.get_yticklabels():
+                label.set_verticalalignment("center")
+
+    def fill(self, panel: Axes, values: np.ndarray, shown: np.ndarray, **colours: Any) -> None:
+        cells = np.ma.masked_array(values, ~shown)
+        if self._nodes is not None:
+            panel.pcolormesh(*self._nodes, cells, rasterized=True, **colours)
+            return
+        polygons = PolyCollection(
+            list(self._corners), array=cells.ravel(), antialiased=False, rasterized=True, **colours
+        )
+        panel.add_collection(polygons)
+
+    def outline(self, panel: Axes, inside: np.ndarray, colour: str = GREY) -> None:
+        """The edges that belong to only one of the cells inside."""
+        starts = self._corners[inside.ravel()] @ [1, 1j]
+        edges = np.sort(np.stack([starts, np.roll(starts, 1, axis=1)], axis=-1).reshape(-1, 2))
+        _, first, counts = np.unique(edges.sum(axis=1), return_index=True, return_counts=True)
+        outer = edges[first[counts == 1]]
+        lines = list(np.stack([outer.real, outer.imag], axis=-1))
+        panel.add_collection(LineCollection(lines, colors=colour, linewidths=1, clip_on=False))

@@ -1,0 +1,1 @@
+"""The report's sentences and tables, by section."""

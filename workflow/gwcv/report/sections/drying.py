@@ -1,0 +1,66 @@
+"""The tables of wells that dry and of pumps that fall short."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gwcv.report.cells import Cell, Table, fixed, number
+from gwcv.report.drawing.figures import with_unit
+from gwcv.report.timeline import Timeline
+from gwcv.results.reading import Results
+
+_WEIGHT = (
+    "Weight is the share of the forecast that is made up by the candidates in which it happens."
+)
+
+
+def _onset(timeline: Timeline, row: Any) -> list[str]:
+    return [fixed(row.period, "d"), timeline.band(row.start, row.end), fixed(row.weight, ".0%")]
+
+
+def _future(row: Any) -> str:
+    return f"{row.scenario if isinstance(row.scenario, str) else 'Base'}, {row.during}"
+
+
+def dry_wells(results: Results) -> Iterator[Table]:
+    if len(found := results.dry_wells):
+        timeline, level = Timeline(results), with_unit(results, "Dry below", "length")
+        yield Table(
+            "dry-wells",
+            "Wells that dry",
+            ["Future", "Well", "Period", timeline.label, "Weight", level],
+            [
+                [_future(row), row.well, *_onset(timeline, row), fixed(row.level, ",.2f")]
+                for row in found.itertuples()
+            ],
+            "A well is dry when its cells are, or when the head is below its screen. The time is "
+            f"that of the first step in which it is dry. {_WEIGHT}",
+            words=2,
+        )
+
+
+def lost_pumping(results: Results) -> Iterator[Table]:
+    if not len(found := results.lost_pumping):
+        return
+    timeline, length = Timeline(results), results.summary["units"]["length"]
+    unit = f" ({length}³)" if length else ""
+    place = ("layer", "row", "column") if results.maps["structured"] else ("layer", "column")
+    yield Table(
+        "lost-pumping",
+        "Pumped cells that dry or do not deliver their rate",
+        [
+            *("Future", "Layer, row, column" if len(place) == 3 else "Layer, cell", "Cause"),
+            *("Period", timeline.label, "Weight", f"Asked{unit}", f"Not delivered{unit}"),
+        ],
+        [
+            [
+                _future(row),
+                Cell(cell := ", ".join(str(getattr(row, part)) for part in place), cell),
+                "dries" if row.dries else "rate cut",
+                *_onset(timeline, row),
+                *map(number, (row.asked, row.undelivered)),
+            ]
+            for row in found.itertuples()
+        ],
+        f"The time is that of the first step in which it dries or falls short. {_WEIGHT}",
+        words=3,
+    )

@@ -1,0 +1,117 @@
+"""Tables of the answer at each well: its extreme, when it passes a limit, and how surely."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gwcv.forecast.uncertainty.limits import PASSES, WITHIN
+from gwcv.report.cells import NONE, Cell, Table, chance, span
+from gwcv.report.timeline import Timeline
+from gwcv.report.variables import Variable
+from gwcv.results.reading import Results
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The words for one direction, which also name its columns in answers.csv."""
+
+    extreme: str
+    beyond: str
+    bound: str
+
+
+_UP, _DOWN = _Side("peak", "above", "at least"), _Side("lowest", "below", "at most")
+
+
+def in_scenario(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The base forecast's name is blank."""
+    return table[table["scenario"].fillna("") == name]
+
+
+def well_answers(
+    results: Results, variable: Variable, scenario: str, ending: str
+) -> Iterator[Table]:
+    if variable.peaks:
+        yield _table(results, variable, scenario, f"answers-{ending}", _UP)
+    if variable.lower_limit is not None:
+        yield _table(results, variable, scenario, f"answers-lowest-{ending}", _DOWN)
+
+
+def _chance(row: Any, members: int) -> Cell:
+    if row.verdict not in (PASSES, WITHIN):
+        return Cell(row.verdict, None)
+    if pd.isna(row.chance):
+        return Cell(f"{row.chance_lower:.0%} to {row.chance_upper:.0%}", None)
+    return chance(row.chance, members)
+
+
+def _table(results: Results, variable: Variable, scenario: str, name: str, side: _Side) -> Table:
+    timeline, found = Timeline(results), variable.of(in_scenario(results.answers, scenario))
+    # The wells of most concern come first, and a well that dries is one of them.
+    found = found.sort_values(side.extreme, ascending=side is _DOWN, kind="stable")
+    found = found.sort_values("chance_upper", ascending=False, kind="stable", na_position="first")
+    extreme, first, title = side.extreme, f"first_{side.beyond}", side.extreme.capitalize()
+    curves = in_scenario(results.scenario_curves, scenario) if scenario else results.curve
+    gaps = variable.of(curves[curves["value"].isna()])["well"]
+    banded, dries = results.summary["bands"]["members"] > 0, found["well"].isin(gaps)
+    start, end = curves["time"].min(), curves["time"].max()
+
+    def moment(time: float) -> Cell:
+        """What happens at an end of the curve may really happen beyond it."""
+        cell = timeline.cell(time)
+        text = f"by {cell}" if time <= start else "the end" if time >= end else cell
+        return Cell(text, *cell.values)
+
+    def between(column: str) -> Iterable[Cell]:
+        return map(
+            span, map(moment, found[f"{column}_lower"]), map(moment, found[f"{column}_upper"])
+        )
+
+    def unless(unknown: pd.Series, cells: Iterable[Cell]) -> list[Cell]:
+        return [Cell(NONE, None) if hide else c for hide, c in zip(unknown, cells, strict=True)]
+
+    columns: dict[str, Iterable[str]] = {variable.place.capitalize(): found["well"]}
+    columns[title] = [
+        Cell(f"{side.bound} {cell}", *cell.values) if dry and cell != NONE else cell
+        for dry, cell in zip(dries, map(variable.cell, found[extreme]), strict=True)
+    ]
+    if banded:
+        edges = found[f"{extreme}_lower"], found[f"{extreme}_upper"]
+        columns[f"{title}, 90% band"] = unless(dries, map(variable.band, *edges))
+    if not timeline.steady:
+        columns[timeline.heading(title)] = unless(dries, map(moment, found[f"{extreme}_time"]))
+    note = "These are for the whole curve, the record included, and say nothing beyond its end."
+    if (variable.limit if side is _UP else variable.lower_limit) is not None:
+        # Such a well may pass the limit unseen, so it cannot be said never to do so.
+        undecided = ~found["verdict"].isin([PASSES, WITHIN])
+        unseen = undecided & found[first].isna()
+        on_drying = found[first] == found["first_dry"]
+        columns[f"First {side.beyond}"] = [
+            Cell("on drying", *cell.values) if dry else cell
+            for dry, cell in zip(on_drying, unless(unseen, map(moment, found[first])), strict=True)
+        ]
+        if banded:
+            columns[f"First {side.beyond}, 90% band"] = unless(unseen | on_drying, between(first))
+        last = map(moment, found[f"last_{side.beyond}"])
+        columns[f"Last {side.beyond}"] = unless(undecided, last)
+        note += f" To pass the limit is to {variable.passing_words}."
+        if banded:
+            members, both = results.summary["bands"]["members"], len(variable.limits) > 1
+            heading = "Chance outside" if both else f"Chance {side.beyond}"
+            columns[heading] = [_chance(row, members) for row in found.itertuples()]
+            note += " The chance is that of passing it after the last sample."
+            if (found["chance"].isna() & found["chance_lower"].notna()).any():
+                note += " It is a range where some of the models dry, stop pumping or fail."
+    elif banded and not timeline.steady:
+        columns[f"{timeline.heading(title)}, 90% band"] = unless(dries, between(f"{extreme}_time"))
+    if (dry := found["first_dry"].notna()).any():
+        if timeline.steady:
+            columns["Dry"] = ["yes" if is_dry else "no" for is_dry in dry]
+        else:
+            columns["First dry"] = map(moment, found["first_dry"])
+        note += " A well that dries has fallen at least to the bottom of its screen."
+    caption = f"{variable.label} at each {variable.place}" + f' under "{scenario}"' * bool(scenario)
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(name, caption, list(columns), rows, note)

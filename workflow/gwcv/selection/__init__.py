@@ -1,1 +1,0 @@
-"""Splits, scores and the choice. Nothing here knows of groundwater."""

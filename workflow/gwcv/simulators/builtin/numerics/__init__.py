@@ -1,0 +1,1 @@
+"""Derivatives, sparse matrices and compiled loops for the built-in simulator."""

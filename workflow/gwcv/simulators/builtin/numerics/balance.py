@@ -1,0 +1,182 @@
+"""A linear balance over the cells, which serves both water and solute:
+
+storage * (new - old) / dt + implicit @ new + explicit @ old = source
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gwcv.execution.cores import on_idle_cores
+from gwcv.simulators.builtin.numerics import adjoint, kernels
+from gwcv.simulators.builtin.numerics.dual import Dual
+from gwcv.simulators.builtin.numerics.lanes import WIDE, blocks, packed, zeros
+from gwcv.simulators.builtin.numerics.pattern import Pattern
+
+# Bounds the states held at once, in numbers.
+_STATE_BUDGET = 4_000_000
+# Fewer steps are quicker to take again than to look up.
+_WORTH_KEEPING = 8
+# Cells times steps: about a millisecond of work for each block of lanes.
+_WORTH_A_THREAD = 15_000
+
+
+class SlopeBlock:
+    """As many of a march's directions as the vector lanes hold."""
+
+    def __init__(
+        self, lanes: slice, terms: Sequence[Dual], state: Dual, watched: np.ndarray, kept: int
+    ) -> None:
+        self.lanes, self.watched = lanes, watched
+        self._width = width = lanes.stop - lanes.start
+        self.slopes = tuple(
+            zeros(0, width) if t.slope is None else packed(t.slope[:, lanes]) for t in terms
+        )
+        self.current, self.work, self.seen = (
+            zeros(*shape, width)
+            for shape in (state.value.shape, state.value.shape, (kept, len(watched)))
+        )
+        if state.slope is not None:
+            self.unpacked(self.current)[:] = state.slope[:, lanes]
+
+    def unpacked(self, items: np.ndarray) -> np.ndarray:
+        return items["lanes"][..., : self._width]
+
+
+class LinearBalance:
+    """The balance with its coefficients set. Held cells keep the value that they have."""
+
+    # Whether a step is just a constant matrix and its complete factors.
+    is_one_matrix = True
+
+    def __init__(
+        self,
+        pattern: Pattern,
+        held: np.ndarray,
+        storage: Dual,
+        implicit: Dual,
+        explicit: Dual | None = None,
+    ) -> None:
+        self.pattern = pattern
+        self._free = ~held
+        self._storage = (storage * self._free + held)[pattern.order]
+        self._implicit = implicit
+        self._explicit = explicit or Dual(np.zeros(0))
+        self._factors: dict[float, Any] = {}
+        self._lanes = 0
+
+    def _factorised(self, length: float, steps: int) -> Any:
+        pattern, rate = self.pattern, self._storage.value / length
+        return kernels.factorise(pattern.rows, self._implicit.value, rate, pattern.factor_rows)
+
+    def _factor(self, step: float, steps: int = 1) -> Any:
+        if step not in self._factors:
+            # Save times interrupt a run of equal steps only briefly; other lengths do not recur.
+            if len(self._factors) == 3:
+                del self._factors[next(iter(self._factors))]
+            self._factors[step] = self._factorised(step, steps)
+        self._factors[step] = self._factors.pop(step)
+        return self._factors[step]
+
+    def _step(self, factor: Any, length: float) -> tuple[Any, ...]:
+        rows, shape = self.pattern.rows, self.pattern.factor_rows
+        return rows, factor, shape, self._storage.value / length, self._explicit.value
+
+    def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
+        kernels.advance(*self._step(factor, length), source, states)
+
+    def _marched(
+        self, start: np.ndarray, source: np.ndarray, length: float, count: int, alike: int
+    ) -> tuple[Any, np.ndarray]:
+        """The factor and the states of `count` steps, of `alike` that have this length."""
+        inputs = None
+        if self.is_one_matrix and count >= _WORTH_KEEPING:
+            given = self._storage.value, self._implicit.value, self._explicit.value, source, start
+            inputs = length, *(part.tobytes() for part in given)
+            if found := self.pattern.recent.found(inputs, count):
+                return found
+        factor, states = self._factor(length, alike), np.empty((count + 1, len(start)))
+        states[0] = start
+        self._advance(factor, length, source, states)
+        if inputs:
+            self.pattern.recent.keep(inputs, factor, states)
+        return factor, states
+
+    def _advance_slopes(
+        self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
+    ) -> None:
+        vectors = states, block.current, block.work, block.watched, places, block.seen
+        kernels.advance_slopes(*self._step(factor, length), 1 / length, block.slopes, *vectors)
+        if len(places) % 2:
+            block.current, block.work = block.work, block.current
+
+    def march(
+        self,
+        start: Dual,
+        source: Dual,
+        steps: np.ndarray,
+        watched: np.ndarray,
+        kept: np.ndarray | None = None,
+        final: bool = False,
+    ) -> tuple[Dual, Dual]:
+        """The final state, and [step, cell] for the watched cells after the kept steps, or all.
+
+        If the march is the `final` one, its last state may lack slopes.
+        """
+        pattern = self.pattern
+        state, source = start[pattern.order], (source * self._free)[pattern.order]
+        watched, kept = pattern.position[watched], np.arange(len(steps)) if kept is None else kept
+        places = np.full(len(steps), -1)
+        places[kept] = np.arange(len(kept))
+        terms = (self._storage, self._implicit, self._explicit, source)
+        widths = [part.slope.shape[1] for part in (state, *terms) if part.slope is not None]
+        directions = max([self._lanes, *widths])
+        runs = _equal_runs(steps, max(_STATE_BUDGET // len(state.value), 1))
+        backwards = final and directions > WIDE and self.is_one_matrix and len(runs) == 1
+        backwards = backwards and adjoint.pays(pattern, len(steps), kept, len(watched), directions)
+        by_block = [
+            SlopeBlock(lanes, terms, state, watched, len(kept))
+            for lanes in blocks(0 if backwards else directions)
+        ]
+        value, seen = state.value, np.empty((len(kept), len(watched)))
+        for first, last in runs:
+            length = float(f"{steps[first]:.9g}")
+            alike = int(np.sum(abs(steps - length) < 1e-8 * length))
+            factor, states = self._marched(value, source.value, length, last - first, alike)
+            value, wanted = states[-1], np.flatnonzero(places[first:last] >= 0)
+            seen[places[first + wanted]] = states[1 + wanted[:, None], watched]
+            advance = partial(self._advance_slopes, factor, length, states, places[first:last])
+            if (last - first) * len(value) >= _WORTH_A_THREAD:
+                on_idle_cores(advance, by_block)
+            else:
+                list(map(advance, by_block))
+        if backwards:
+            found = adjoint.watched_slopes(pattern, terms, length, state, states, watched, kept)
+            return Dual(value[pattern.position]), Dual(seen, found)
+        if not by_block:
+            return Dual(value[pattern.position]), Dual(seen)
+        ending = np.concatenate([block.unpacked(block.current) for block in by_block], axis=-1)
+        slopes = np.concatenate([block.unpacked(block.seen) for block in by_block], axis=-1)
+        return Dual(value, ending)[pattern.position], Dual(seen, slopes)
+
+    def advected(self, state: np.ndarray, length: float) -> np.ndarray:
+        """The state after any advection that comes before a step's balance."""
+        return state
+
+    def outflow(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The implicit and explicit terms of each cell."""
+        pattern, total = self.pattern, np.zeros(len(old))
+        for entries, state in ((self._implicit, new), (self._explicit, old)):
+            inflow = np.empty(len(state))
+            kernels.carry(pattern.rows, 0 * state, entries.value, state[pattern.order], inflow)
+            total -= inflow
+        return total[pattern.position]
+
+
+def _equal_runs(steps: np.ndarray, longest: int) -> list[tuple[int, int]]:
+    changes = np.flatnonzero(np.abs(np.diff(steps)) > 1e-9 * steps[1:]) + 1
+    bounds = np.union1d(np.append(changes, len(steps)), np.arange(0, len(steps), longest)).tolist()
+    return list(pairwise(bounds))

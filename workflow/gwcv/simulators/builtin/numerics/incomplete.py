@@ -1,0 +1,187 @@
+"""Solve with factors that leave out their small entries, for grids too large to factorise.
+
+Storage makes a transport matrix so dominant that its factors' entries fall off fast, and a step
+that starts from the trend of the steps before needs only one or two corrections.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gwcv.errors import RunError
+from gwcv.simulators.builtin.numerics.compiling import compiled
+from gwcv.simulators.builtin.numerics.kernels import Rows, less_row
+from gwcv.simulators.builtin.numerics.lanes import load, store
+
+# The error left in one step, as a share of the whole vector: of values, and of each lane.
+VALUE_TOLERANCE, SLOPE_TOLERANCE = 1e-8, 1e-6
+# Entries below this share of their row's diagonal are left out. Few steps repay fewer entries.
+_FINE, _COARSE, _MANY_STEPS = 1e-4, 3e-3, 8
+_SLOWEST_CONTRACTION = 0.3
+_MOST_CORRECTIONS = 100
+
+
+class Trend:
+    """A vector's rate of change in the last step, and how much that rate changed."""
+
+    def __init__(self, like: np.ndarray) -> None:
+        self.rate, self.change, self.work = (np.zeros_like(like) for _ in range(3))
+
+
+class Incomplete:
+    def __init__(self, rows: Rows, entries: np.ndarray, extra: np.ndarray, steps: int) -> None:
+        """For the matrix with `extra` added to its diagonal, to serve about this many steps."""
+        self._matrix = rows, entries, extra
+        smallest, room = _FINE if steps >= _MANY_STEPS else _COARSE, 4 * len(entries)
+        while True:
+            halves = [
+                (
+                    np.zeros(len(extra) + 1, np.uint64),
+                    np.empty(room, np.uint32),
+                    np.empty(room, "f4"),
+                )
+                for _ in range(2)
+            ]
+            self._factors = *halves, np.empty(len(extra))
+            if not _factorise(*self._matrix, smallest, *self._factors):
+                room *= 4
+                continue
+            self._contraction = self._measured_contraction()
+            if self._contraction <= _SLOWEST_CONTRACTION:
+                return
+            if not np.isfinite(entries).all() or smallest < 1e-12:
+                raise RunError("the transport equations have no solution for these properties")
+            smallest /= 20
+
+    def _measured_contraction(self) -> float:
+        """The largest share of an error that outlasts a correction."""
+        error = np.random.default_rng(0).random(len(self._matrix[2]))
+        trend, nothing = Trend(error), np.zeros_like(error)
+        sizes = np.sqrt([self._correct(nothing, error, trend, 1.0)[0, 0] for _ in range(4)])
+        return float(np.max(sizes[1:] / np.maximum(sizes[:-1], 1e-12 * sizes[0])))
+
+    def _correct(self, right: np.ndarray, x: np.ndarray, trend: Trend, length: float) -> np.ndarray:
+        """Returns the sums of squares of the correction and of the result, for each lane."""
+        sizes = np.zeros(2, x.dtype)
+        vectors = right, x, trend.rate, trend.change, trend.work, sizes
+        _correct(*self._matrix, *self._factors, 1 / length, *vectors)
+        return sizes.view(float).reshape(2, -1)
+
+    def solve(self, right: np.ndarray, x: np.ndarray, trend: Trend, length: float) -> None:
+        """Move `x` from the start of a step to its end."""
+        tolerance = VALUE_TOLERANCE if x.dtype == float else SLOPE_TOLERANCE
+        left_over = self._contraction / (1 - self._contraction)
+        _predict(x, trend.rate, trend.change, length)
+        for _ in range(_MOST_CORRECTIONS):
+            correction, result = np.sqrt(self._correct(right, x, trend, length))
+            # Underflow ends the corrections to a vector that is all but zero.
+            if (left_over * correction <= tolerance * result + 1e-100).all():
+                return
+        raise RunError("the transport equations do not converge for these properties")
+
+
+@compiled
+def _factorise(
+    rows: Rows,
+    entries: np.ndarray,
+    extra: np.ndarray,
+    smallest: float,
+    lower: Any,
+    upper: Any,
+    per_pivot: np.ndarray,
+) -> bool:
+    """Whether there was room. What is left out goes to the diagonal, which keeps row sums true.
+
+    U has a unit diagonal, so that its entries suit single precision; L's rows are divided too.
+    """
+    (starts, columns), size = rows, len(extra)
+    # A row's columns are a sorted chain that starts, and ends, at `size`.
+    work, following = np.zeros(size), np.empty(size + 1, np.int64)
+    used_lower = used_upper = 0
+    for i in range(size):
+        last: Any = size
+        for k in range(starts[i], starts[i + 1]):
+            j = np.int64(columns[k])
+            if entries[k] != 0 or j == i:
+                work[j], following[last], last = entries[k], j, j
+        following[last] = size
+        work[i] += extra[i]
+        least, first_lower, first_upper = smallest * abs(work[i]), used_lower, used_upper
+        j = following[size]
+        while j < size:
+            if max(used_lower, used_upper) == len(lower[1]):
+                return False
+            entry = work[j]
+            if j != i:
+                work[j] = 0.0
+                if abs(entry) <= least:
+                    work[i] += entry
+                elif j > i:
+                    upper[1][used_upper], work[j] = j, entry
+                    used_upper += 1
+                else:
+                    lower[1][used_lower], work[j] = j, entry
+                    used_lower += 1
+                    last = j
+                    for m in range(upper[0][j], upper[0][j + 1]):
+                        column = np.int64(upper[1][m])
+                        while following[last] <= column:
+                            last = following[last]
+                        if last != column:
+                            following[column], following[last] = following[last], column
+                            last = column
+                        work[column] -= entry * upper[2][m]
+            j = following[j]
+        per_pivot[i], work[i] = 1 / work[i], 0.0
+        for half, start, stop in (
+            (lower, first_lower, used_lower),
+            (upper, first_upper, used_upper),
+        ):
+            half[0][i + 1] = stop
+            for m in range(start, stop):
+                half[2][m], work[half[1][m]] = work[half[1][m]] * per_pivot[i], 0.0
+    return True
+
+
+@compiled
+def _predict(x: Any, rate: Any, change: Any, length: float) -> None:
+    for i in range(len(x)):
+        store(rate, i, load(rate, i) + load(change, i))
+        store(x, i, load(x, i) + load(rate, i) * length)
+
+
+@compiled
+def _correct(
+    rows: Rows,
+    entries: np.ndarray,
+    extra: np.ndarray,
+    lower: Any,
+    upper: Any,
+    per_pivot: np.ndarray,
+    per_time: float,
+    right: Any,
+    x: Any,
+    rate: Any,
+    change: Any,
+    work: Any,
+    sizes: Any,
+) -> None:
+    starts, columns = rows
+    for i in range(len(x)):
+        left = load(right, i) - load(x, i) * extra[i]
+        left = less_row(left, entries, columns, starts[i], starts[i + 1], x) * per_pivot[i]
+        store(work, i, less_row(left, lower[2], lower[1], lower[0][i], lower[0][i + 1], work))
+    moved, reached = load(sizes, 0), load(sizes, 1)
+    for i in range(len(x) - 1, -1, -1):
+        step = load(work, i)
+        # The nearest column goes last, since the row before has only just given its value.
+        for k in range(np.int64(upper[0][i + 1]) - 1, np.int64(upper[0][i]) - 1, -1):
+            step = step - load(work, load(upper[1], k)) * np.float64(load(upper[2], k))
+        new = load(x, i) + step
+        store(work, i, step)
+        store(x, i, new)
+        store(rate, i, load(rate, i) + step * per_time)
+        store(change, i, load(change, i) + step * per_time)
+        moved, reached = moved + step * step, reached + new * new
+    store(sizes, 0, moved)
+    store(sizes, 1, reached)

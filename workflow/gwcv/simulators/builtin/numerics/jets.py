@@ -1,0 +1,98 @@
+"""Dual numbers for the compiled loops: one value with its lanes of sensitivities.
+
+`take` and `put` accept a plain vector, or a vector paired with its packed slopes. A loop written
+with them is compiled once for values and once for derivatives.
+"""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, make_attribute_wrapper, models, overload, register_model
+
+from gwcv.simulators.builtin.numerics.lanes import Lanes, load, store
+
+
+class Jet(types.Type):
+    def __init__(self, lanes: Lanes) -> None:
+        self.lanes = lanes
+        super().__init__(f"Jet({lanes.width})")
+
+
+@register_model(Jet)
+class _JetModel(models.StructModel):
+    def __init__(self, manager: Any, jet: Jet) -> None:
+        super().__init__(manager, jet, [("value", types.float64), ("slope", jet.lanes)])
+
+
+make_attribute_wrapper(Jet, "value", "value")
+make_attribute_wrapper(Jet, "slope", "slope")
+
+
+@intrinsic
+def _jet(typing: Any, value: Any, slope: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        jet = cgutils.create_struct_proxy(signature.return_type)(context, builder)
+        jet.value, jet.slope = values
+        return jet._getvalue()
+
+    return Jet(slope)(types.float64, slope), generate
+
+
+def take(vector: Any, index: Any) -> Any:
+    raise NotImplementedError("only compiled loops call this")
+
+
+def put(vector: Any, index: Any, item: Any) -> None:
+    raise NotImplementedError("only compiled loops call this")
+
+
+def plain(item: Any) -> Any:
+    """The value alone, on which a loop may branch."""
+    raise NotImplementedError("only compiled loops call this")
+
+
+@overload(take, strict=False)
+def _take(vector: Any, index: Any) -> Any:
+    if isinstance(vector, types.Array):
+        return lambda vector, index: load(vector, index)
+    return lambda vector, index: _jet(load(vector[0], index), load(vector[1], index))
+
+
+@overload(put, strict=False)
+def _put(vector: Any, index: Any, item: Any) -> Any:
+    if isinstance(vector, types.Array):
+        return lambda vector, index, item: store(vector, index, item)
+    return lambda vector, index, item: (
+        store(vector[0], index, item.value),
+        store(vector[1], index, item.slope),
+    )
+
+
+@overload(plain, strict=False)
+def _plain(item: Any) -> Any:
+    return (lambda item: item.value) if isinstance(item, Jet) else (lambda item: item)
+
+
+@overload(operator.add, strict=False)
+def _add(a: Any, b: Any) -> Any:
+    if isinstance(a, Jet) and isinstance(b, Jet):
+        return lambda a, b: _jet(a.value + b.value, a.slope + b.slope)
+    return None
+
+
+@overload(operator.sub, strict=False)
+def _subtract(a: Any, b: Any) -> Any:
+    if isinstance(a, Jet) and isinstance(b, Jet):
+        return lambda a, b: _jet(a.value - b.value, a.slope - b.slope)
+    return None
+
+
+@overload(operator.mul, strict=False)
+def _multiply(a: Any, b: Any) -> Any:
+    if isinstance(a, Jet) and isinstance(b, Jet):
+        return lambda a, b: _jet(a.value * b.value, a.slope * b.value + b.slope * a.value)
+    if isinstance(a, Jet):
+        return lambda a, b: _jet(a.value * b, a.slope * b)
+    return None

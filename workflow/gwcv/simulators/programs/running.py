@@ -1,0 +1,185 @@
+"""One run of the real programs, in a new folder so that no output is stale."""
+
+import errno
+import re
+import shutil
+import time
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gwcv.aquifer.outputs import Budget, Request
+from gwcv.aquifer.properties import Properties, kind_of
+from gwcv.aquifer.quantities import (
+    BUDGET,
+    Quantity,
+)
+from gwcv.decks.deck import Deck
+from gwcv.decks.text.fortran import number
+from gwcv.errors import RunError
+from gwcv.execution.children import Children, scratch_folder
+from gwcv.execution.file_transfer import Files, gathered
+from gwcv.execution.records import fingerprint
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.executables import PROGRAMS, find_program, run_program
+from gwcv.simulators.programs.failures import last_step_begun, not_converged
+
+_ITERATION = re.compile(r"Outer Iter\.\s*\S+\s+Inner Iter\.\s*\S+:\s+Max\. DC =\s*(\S+)")
+_OF_TRANSPORT = ("porosity", "dispersivity", "decay", "sorption", "source", "initial_plume")
+# The flow runs that are kept for transport to reuse may take this much memory together.
+_FLOW_BYTES = 200_000_000
+# With less room than this, a failure is the disk's and not the model's.
+_FULL_DISK = 1_000_000
+
+
+def installed_commands(deck: Deck, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
+    """The deck's commands, with a stand-in for each absent program that has one installed."""
+    commands, stand_ins = [], deck.stand_ins
+    for name, *arguments in deck.commands(quantities):
+        if name in stand_ins and not find_program(name) and find_program(stand_ins[name]):
+            name = stand_ins[name]
+        commands.append((name, *arguments))
+    return commands
+
+
+@dataclass(frozen=True)
+class Run:
+    """`found` holds the values at the rows, or the balance."""
+
+    found: np.ndarray | Budget
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    files: Files
+
+
+@dataclass(frozen=True)
+class Order:
+    """`wanted` is some rows of the probes, or the time of a balance."""
+
+    properties: Properties
+    wanted: np.ndarray | float
+    time_limit: float | None
+    keep_failure: bool
+
+
+class Runner:
+    """It can be sent to another machine."""
+
+    def __init__(self, deck: Deck, probes: Probes) -> None:
+        self.deck, self.probes = deck, probes
+        self._flows: OrderedDict[str, Files] = OrderedDict()
+
+    def __reduce__(self) -> tuple[type, tuple[Deck, Probes]]:
+        return Runner, (self.deck, self.probes)
+
+    def run(self, order: Order, children: Children | None = None) -> Run | Failure:
+        deck, rows = self.deck, order.wanted
+        requests = (
+            self.probes.requests(rows)
+            if isinstance(rows, np.ndarray)
+            else self._balance_requests(rows)
+        )
+        if not requests:
+            return Run(np.zeros(np.size(rows)), 0.0)
+        with scratch_folder() as folder:
+            began = time.perf_counter()
+            try:
+                self._execute(folder, order, requests, children)
+                seconds = time.perf_counter() - began
+                if not isinstance(rows, np.ndarray):
+                    return Run(deck.read_budget(folder, requests), seconds)
+                return Run(
+                    self.probes.sample(rows, requests, deck.read_output(folder, requests)), seconds
+                )
+            except RunError as failure:
+                check_room(folder)
+                return Failure(str(failure), gathered(folder) if order.keep_failure else {})
+
+    def _balance_requests(self, until: float) -> dict[Quantity, Request]:
+        times = np.array([until])
+        requests = {BUDGET: Request(np.zeros(0, int), times, times)}
+        for name, request in self.probes.requests(np.arange(len(self.probes))).items():
+            if name.kind == "concentration":
+                requests[name] = Request(request.cells[:1], times, times)
+        return requests
+
+    def _execute(
+        self,
+        folder: Path,
+        order: Order,
+        requests: Mapping[Quantity, Request],
+        children: Children | None,
+    ) -> None:
+        deck, properties = self.deck, order.properties
+        deck.write(folder, properties, requests)
+        flow, *transport = installed_commands(deck, frozenset(requests))
+        of_flow = {name: v for name, v in properties.items() if kind_of(name) not in _OF_TRANSPORT}
+        key = (
+            fingerprint((of_flow, list(requests.items())))
+            if transport and len(of_flow) < len(properties)
+            else ""
+        )
+        inputs = set(folder.rglob("*")) if key else set()
+        if (outputs := self._flows.get(key)) is None:
+            run_program(flow, folder, order.time_limit, None, children)
+            made = (
+                [path for path in folder.rglob("*") if path.is_file() and path not in inputs]
+                if key
+                else []
+            )
+            fresh = sum(path.stat().st_size for path in made) <= _FLOW_BYTES
+            outputs = {str(path.relative_to(folder)): path.read_bytes() for path in made if fresh}
+        else:
+            for name, content in outputs.items():
+                (folder / name).write_bytes(content)
+        for command in transport:
+            printed = run_program(command, folder, order.time_limit, None, children)
+            assert deck.transport_program
+            _check_last_steps(printed, deck.transport_program.closure, command[0])
+        if outputs:
+            # Only now is it known to be whole.
+            deck.read_output(folder, requests)
+            self._remember(key, outputs)
+
+    def _remember(self, key: str, outputs: Files) -> None:
+        flows = OrderedDict(self._flows)
+        flows[key] = outputs
+        flows.move_to_end(key)
+        while (
+            sum(len(content) for files in flows.values() for content in files.values())
+            > _FLOW_BYTES
+        ):
+            flows.popitem(last=False)
+        self._flows = flows
+
+
+def check_room(folder: Path) -> None:
+    if shutil.disk_usage(folder).free < _FULL_DISK:
+        raise OSError(errno.ENOSPC, "No space left on device", str(folder.parent))
+
+
+def _check_last_steps(printed: str, closure: float, program: str) -> None:
+    """MT3D does not report a solver failure in the last transport step of a flow step."""
+    parts = printed.split("TIME STEP NO.")
+    for n, flow_step in enumerate(parts[1:], 1):
+        last = _ITERATION.match(flow_step, max(flow_step.rfind("Outer Iter."), 0))
+        # The change is printed to four digits.
+        if last and _size(last[1]) > closure * 1.001:
+            # The next period's heading, if any, follows this step's last iteration.
+            so_far = "TIME STEP NO.".join([*parts[:n], flow_step[: last.end()]])
+            raise not_converged(PROGRAMS[program].title, last_step_begun(so_far))
+
+
+def _size(printed: str) -> float:
+    """Read a printed number's absolute value. NaN or a row of stars counts as infinite."""
+    try:
+        return abs(number(printed))
+    except ValueError:
+        return np.inf

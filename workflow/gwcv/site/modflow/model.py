@@ -1,0 +1,98 @@
+"""A study's model: its deck, and where its grid lies on the map."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.timing import period_ends
+from gwcv.candidates.targets import Targets, species_numbers
+from gwcv.decks.deck import Deck
+from gwcv.decks.reading import read_deck
+from gwcv.errors import InputError
+from gwcv.site.modflow.map_scale import map_scale
+from gwcv.study.aquifer import read_aquifer
+from gwcv.study.schema import DeckSource, ModelSettings, Study
+from gwcv.study.variables import basis
+
+
+def open_deck(study: Study, files: DeckSource) -> Deck:
+    settings = study.model
+    if files.flow:
+        deck = read_deck(files.flow, files.transport)
+    else:
+        # FloPy takes a second to import, which a study with its own deck need not pay.
+        from gwcv.decks.builders.build import build_deck
+
+        assert files.aquifer
+        deck = build_deck(read_aquifer(files.aquifer), settings.program)
+    if settings.transport_program:
+        deck = deck.with_transport_program(settings.transport_program, files is not settings)
+    if files is settings:
+        _check_steady_periods(study, deck)
+    if settings.solver:
+        deck = deck.with_solver(settings.solver)
+    for name in calibrated_by_period(study, deck):
+        deck = deck.by_period(name)
+    return deck
+
+
+def on_the_base_program(name: str, base: Deck, deck: Deck) -> Deck:
+    """Return a scenario's deck, set to run on the same MT3D as the base deck.
+
+    Otherwise the difference between the two programs would pass for the scenario's effect.
+    """
+    ours, theirs = base.transport_program, deck.transport_program
+    if not (ours and theirs) or ours.name == theirs.name:
+        return deck
+    if ours.is_required:
+        return deck.with_transport_program("mt3d-usgs")
+    raise InputError(
+        f'The deck of scenario "{name}" is for MT3D-USGS, but the base deck is for MT3DMS, and the '
+        "two programs differ. Set [model] transport_program to the one that is to run both."
+    )
+
+
+def _check_steady_periods(study: Study, deck: Deck) -> None:
+    """Refuse a later `steady_period` of no length, whose time is that of the period before."""
+    for table in (study.observations, *study.observations.more):
+        number = table.steady_period or 1
+        if 1 < number <= len(deck.periods) and not deck.periods[number - 1].length:
+            raise InputError(
+                f"steady_period is {number}, but that period has no length, so its heads have the "
+                f"same time as those of period {number - 1}. Give it a length in the deck."
+            )
+
+
+def calibrated_by_period(study: Study, deck: Deck) -> Iterator[str]:
+    """The deck's properties that have a parameter for each period."""
+    targets = Targets(deck, species_numbers(deck, study.model.species))
+    for parameters in (study.parameters, *(c.parameters for c in study.candidates if c.parameters)):
+        for key, setting in parameters.given.items():
+            if setting.layout == "periods":
+                # A scenario need not have every package, and the ladder checks the base deck's.
+                with suppress(InputError):
+                    yield from {targets.property_name(key)} & deck.properties.keys()
+
+
+def placed_grid(settings: ModelSettings, deck: Deck) -> Grid:
+    placement = deck.grid.placement
+    if scale := map_scale(settings, deck):
+        placement = placement.rescaled(scale)
+    if settings.origin:
+        placement = replace(placement, x=settings.origin[0], y=settings.origin[1])
+    if settings.rotation is not None:
+        placement = replace(placement, rotation=settings.rotation)
+    return replace(deck.grid, placement=placement)
+
+
+def model_end(periods: int | None, deck: Deck, variable: str) -> float:
+    """When the deck ends for a variable, or the last of the periods that the study runs."""
+    end = deck.end(basis(variable))
+    if periods is None:
+        return end
+    if periods > len(deck.periods):
+        raise InputError(
+            f"model.periods is {periods}, but the deck has {len(deck.periods)}. Lower it."
+        )
+    return min(end, float(period_ends(deck.periods)[periods - 1]))

@@ -1,0 +1,107 @@
+"""Turn variables at wells and gauges into probes of any deck on the study's grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.quantities import (
+    HEAD,
+    Quantity,
+)
+from gwcv.decks.deck import Deck
+from gwcv.monitoring.units import ModelUnits
+from gwcv.monitoring.wells import Wells
+from gwcv.simulators.probes import Probes, Terms
+from gwcv.site.modflow.gauges import gauged
+from gwcv.study.schema import Study
+from gwcv.study.variables import basis, dimension, solute_in
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Network:
+    study: Study
+    grid: Grid
+    wells: Wells
+    species: Mapping[str, int]
+    units: ModelUnits
+    reference_time: float
+
+    def _field(self, variable: str) -> Quantity:
+        if basis(variable) == "head":
+            return HEAD
+        return Quantity("concentration", species=self.species.get(solute_in(variable), 0))
+
+    def curves(self, deck: Deck, variables: Sequence[str], times: np.ndarray) -> Rows:
+        """The variable, well and time of every value on the curves."""
+        parts = []
+        for variable in variables:
+            well, time = np.meshgrid(self.wells.simulated(deck, variable), times, indexing="ij")
+            parts.append((np.full(well.size, variable), well.ravel(), time.ravel()))
+        variable_of, well_of, time_of = map(np.concatenate, zip(*parts, strict=True))
+        return variable_of, well_of, time_of
+
+    def probes(self, deck: Deck, rows: Rows, required: int = 0) -> Probes:
+        (variable, well, time), study, wells = rows, self.study, self.wells
+        names: dict[Quantity, int] = {}
+        shape = len(time), 2
+        quantity, sign = np.zeros(shape, np.int16), np.tile([1.0, 0.0], (len(time), 1))
+        places, times = (np.column_stack([column, column]) for column in (well, time))
+        for name in np.unique(variable).tolist():
+            mine = variable == name
+            if not all(n in wells.features for n in wells.simulated(deck, name)):
+                quantity[mine] = names.setdefault(self._field(name), len(names))
+            if name in ("drawdown", "head_change"):
+                times[mine, 1] = self.reference_time
+                sign[mine] = (1, -1) if name == "head_change" else (-1, 1)
+        numbers, groups = list(wells.features), {}
+        for n, gauge in zip(numbers, study.gauges, strict=False):
+            source, groups[n] = gauged(gauge, deck, self.grid)
+            for name in wells.features[n]:
+                mine = (well == n) & (variable == name)
+                if source is None:
+                    sign[mine, 0] = 0
+                    continue
+                called, size = source, 1.0
+                if dimension(name) == "mass":
+                    called = Quantity("removed", source.package, self._field(name).species)
+                    size = self.units.kilograms or 1.0
+                elif gauge.positive == "out":
+                    size = -1.0
+                quantity[mine] = names.setdefault(called, len(names))
+                sign[mine, 0] = size if len(groups[n]) else 0
+        for n, pair in zip(numbers[len(study.gauges) :], study.differences, strict=True):
+            key, mine = f'Difference "{pair.name}"', well == n
+            quantity[mine], sign[mine] = names.setdefault(HEAD, len(names)), (1, -1)
+            places[mine] = wells.number(pair.well, key), wells.number(pair.minus, key)
+        used = slice(2 if sign[:, 1].any() else 1)
+        terms = Terms(tuple(names), *(a[:, used] for a in (quantity, places, times, sign)))
+        cells, weights, screened = _with_groups(wells, groups)
+        return Probes(*rows, wells.names, cells, weights, required, terms, screened)
+
+    def everywhere(self, deck: Deck, variables: Sequence[str], times: np.ndarray) -> Probes:
+        """Each active cell as a well of its own, for maps."""
+        parts = []
+        for code, variable in enumerate(variables):
+            active = np.flatnonzero(np.asarray(deck.active(basis(variable))))
+            time, cell = np.meshgrid(times, active, indexing="ij")
+            parts.append((np.full(cell.size, code), cell.ravel(), time.ravel()))
+        codes, cell_of, time_of = map(np.concatenate, zip(*parts, strict=True))
+        probes = Probes.in_cells(list(map(self._field, variables)), codes, cell_of, time_of)
+        return replace(probes, variable=np.array(variables)[codes])
+
+
+def _with_groups(wells: Wells, groups: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
+    """The wells' cells, weights and screened cells, with a gauge's own cells in its row."""
+    width = max([wells.cells.shape[1], *map(len, groups.values())])
+    more = (0, 0), (0, width - wells.cells.shape[1])
+    cells, weights = np.pad(wells.cells, more, "edge"), np.pad(wells.weights, more)
+    screened = np.pad(wells.screened, more)
+    for n, group in groups.items():
+        if len(group):
+            cells[n] = np.pad(group, (0, width - len(group)), "edge")
+            weights[n] = screened[n] = np.arange(width) < len(group)
+    return cells, weights, screened

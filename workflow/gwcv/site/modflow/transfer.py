@@ -1,0 +1,127 @@
+"""Carry a calibration over to a scenario's deck, whose own changes must survive."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.properties import Properties, Property, kind_of
+from gwcv.aquifer.timing import TIME_TOLERANCE
+from gwcv.decks.deck import Deck
+from gwcv.simulators.protocol import AquiferSimulator, Differentiable, NotCovered, RunOutcome
+
+
+@dataclass(frozen=True)
+class _Link:
+    """The scenario's values are `shift + scale x calibrated[origin]`, down to `floor`."""
+
+    origin: np.ndarray
+    scale: np.ndarray
+    shift: np.ndarray
+    floor: np.ndarray | float
+
+    def values(self, calibrated: np.ndarray) -> np.ndarray:
+        carried = self.scale * np.where(self.scale != 0, calibrated[self.origin], 0)
+        return np.maximum(self.shift + carried, self.floor)
+
+
+class Transfer:
+    """Each of the scenario's values changes as the base deck's did in that cell at that time: by
+    the same factor or, for a boundary's level, the same offset. One with no counterpart, such as
+    a new source, stays as given.
+    """
+
+    def __init__(self, base: Deck, scenario: Deck) -> None:
+        self._base, self._scenario = base, scenario
+        self._link = cache(self._linked)
+
+    def properties(self, calibrated: Properties) -> dict[str, np.ndarray]:
+        shared = calibrated.keys() & self._scenario.properties.keys()
+        return {name: self._link(name).values(calibrated[name]) for name in sorted(shared)}
+
+    def directions(
+        self, calibrated: Properties, directions: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        found = {}
+        for name in sorted(directions.keys() & self._scenario.properties.keys()):
+            link = self._link(name)
+            scale = link.scale * (link.values(calibrated[name]) > link.floor)
+            found[name] = scale[:, None] * directions[name][link.origin]
+        return found
+
+    def _linked(self, name: str) -> _Link:
+        base, own = self._base.properties[name], self._scenario.properties[name]
+        level = kind_of(name) == "level"
+        # A stress that is switched off has no factor to pass on.
+        usable = np.flatnonzero((base.values != 0) | level | (base.periods is None))
+        starts = _starts(self._base, base)[usable]
+        wanted = _starts(self._scenario, own) * (1 + TIME_TOLERANCE)
+        origin, matched = _counterparts(base.cells[usable], starts, own.cells, wanted)
+        # Several entries in one cell, such as two river reaches, pair off in their order.
+        size = self._base.grid.size
+        in_order, paired = _counterparts(
+            _slots(base, size)[usable], starts, _slots(own, size), wanted
+        )
+        origin = usable[np.where(paired, in_order, origin)]
+        theirs = base.values[origin]
+        floor = -np.inf if own.floor is None else own.floor
+        if level:
+            return _Link(origin, 1.0 * matched, own.values - theirs * matched, floor)
+        alike = matched & (theirs == own.values)
+        matched &= (theirs != 0) & np.isfinite(theirs)
+        scale = np.divide(own.values, theirs, out=1.0 * alike, where=matched & ~alike)
+        return _Link(origin, scale, np.where(matched | alike, 0, own.values), floor)
+
+
+class ScenarioSimulator:
+    """Runs a scenario's deck, given properties of the base deck."""
+
+    def __init__(self, inner: AquiferSimulator, transfer: Transfer) -> None:
+        self.inner, self.transfer = inner, transfer
+        self.name, self.increment = inner.name, inner.increment
+
+    @property
+    def identity(self) -> object:
+        return self.inner.identity
+
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
+        return self.inner.run(list(map(self.transfer.properties, runs)), rows)
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        if not isinstance(self.inner, Differentiable):
+            raise NotCovered("the real programs give no sensitivities")
+        carried = self.transfer.directions(properties, directions)
+        return self.inner.sensitivities(self.transfer.properties(properties), carried, rows)
+
+    def budget(self, properties: Properties, until: float) -> Budget:
+        return self.inner.budget(self.transfer.properties(properties), until)
+
+
+def _starts(deck: Deck, own: Property) -> np.ndarray:
+    return np.zeros(len(own.cells)) if own.periods is None else deck.period_starts[own.periods]
+
+
+def _slots(own: Property, size: int) -> np.ndarray:
+    """Each entry's cell, plus `size` for each earlier entry of that cell and period."""
+    keys = own.cells + (0 if own.periods is None else size * own.periods.astype(np.int64))
+    order, earlier = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+    earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return own.cells + size * earlier
+
+
+def _counterparts(
+    cells: np.ndarray, starts: np.ndarray, wanted_cells: np.ndarray, wanted_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each wanted entry, its cell's latest entry by then or else its first; and whether any."""
+    times = np.unique(starts)
+    keys = cells * (len(times) + 1) + np.searchsorted(times, starts, "right")
+    wanted = wanted_cells * (len(times) + 1) + np.searchsorted(times, wanted_starts, "right")
+    order = np.argsort(keys, kind="stable")
+    after = np.searchsorted(keys[order], wanted, "right")
+    latest, first = order[np.maximum(after - 1, 0)], order[np.minimum(after, len(order) - 1)]
+    origin = np.where(cells[latest] == wanted_cells, latest, first)
+    return origin, cells[origin] == wanted_cells

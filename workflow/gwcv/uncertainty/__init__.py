@@ -1,1 +1,0 @@
-"""Forecast bands, sloppiness and the worth of data."""
