@@ -1,4 +1,8 @@
-"""How the loops are compiled, and loaded again from numba's cache."""
+"""The decorators that compile the simulator's loops with numba.
+
+Every use of numba's private parts is here, and each affects gwcv's own loops alone.
+pyproject.toml bounds numba's version for their sake, and test_compiling.py fails if one changes.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,28 +10,29 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from numba import njit, types
+from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
-# Without reference counts, passing arrays between small functions costs nothing.
+# The decorator for a loop's helpers, which may not make arrays. The private option `_nrt=False`
+# stops numba from counting references to each array passed in, and no public option does that.
+# With the counting, factorising takes twice as long, even if the helpers are inlined.
 small: Any = njit(_nrt=False, forceinline=True, **_OPTIONS)
 
 
-# Numba names a record in machine code by a serial number that differs between processes. Two lane
-# widths, cached by different processes, could then share a name, and one would run as the other.
-types.Record.mangling_args = property(lambda record: ("Record", (record._code, record.size)))
+class _LockedCache(FunctionCache):
+    """Numba's cache of one compiled function, with a lock and a quicker way to load."""
 
-
-class _QuickCache(FunctionCache):
-    def _turn(self) -> FileLock:
-        """Unlocked, two processes can file different signatures under one number."""
+    def _lock(self) -> FileLock:
+        """Return a lock, without which two processes can save different code under one name."""
         return FileLock(Path(self.cache_path, "gwcv.lock"))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import its whole compiler, which finished code does not need."""
-        with self._turn():
+        """Return the cached code for these argument types, or None if there is none."""
+        with self._lock():
+            # Numba's own method first imports its whole compiler, which adds over a tenth to the
+            # time of `gwcv simulate`. Finished code needs only the runtime.
             with suppress(AttributeError, TypeError, OSError):
                 rtsys.initialize(context)
                 if found := self._load_overload(signature, context):
@@ -35,11 +40,13 @@ class _QuickCache(FunctionCache):
             return super().load_overload(signature, context)
 
     def save_overload(self, signature: Any, code: Any) -> None:
-        with self._turn():
+        with self._lock():
             super().save_overload(signature, code)
 
 
 def compiled(loop: Callable[..., Any]) -> Any:
+    """Return the loop as a compiled function that is cached on disk and releases the GIL."""
     dispatcher = njit(cache=True, nogil=True, **_OPTIONS)(loop)
-    dispatcher._cache = _QuickCache(loop)
+    # Numba has no public way to choose a function's cache.
+    dispatcher._cache = _LockedCache(loop)
     return dispatcher

@@ -1,7 +1,8 @@
-"""Vector lanes for the compiled loops: one cell's sensitivities, held in registers.
+"""Vectors that let a compiled loop work on 8 or 16 of a cell's derivatives at once.
 
-`load` and `store` also take plain vectors, so one loop serves values and sensitivities alike.
-Numba's own vectoriser keeps such sums in memory, which is slower.
+Each derivative takes one lane of the vector. The vectors stay in the processor's registers, while
+numba's own vectoriser keeps such sums in memory, which is slower. An array of vectors is called
+packed. `load` and `store` also take plain arrays, so one loop serves values and derivatives alike.
 """
 
 import operator
@@ -13,32 +14,43 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-# Each width is compiled once. Beyond the wider one, the working set leaves the fast cache.
+# A loop is compiled once for each width. With wider vectors, its data outgrow the fast cache.
 NARROW, WIDE = 8, 16
+# The widths must differ in `align`, which does not change their layout. In machine code, numba
+# names a function after its arrays' alignment and their records' serial numbers, and those numbers
+# vary between processes. Two widths cached by different processes could otherwise share a name,
+# and one would run as the other.
+_DTYPES = {
+    NARROW: np.dtype([("lanes", float, (NARROW,))], align=False),
+    WIDE: np.dtype([("lanes", float, (WIDE,))], align=True),
+}
 
 
 def blocks(count: int) -> list[slice]:
+    """Split `count` derivatives into slices that each fit in one vector."""
     return [slice(first, min(first + WIDE, count)) for first in range(0, count, WIDE)]
 
 
 def zeros(*sizes: int) -> np.ndarray:
-    """The last axis is one item, padded to a width that is known when compiling."""
+    """Return a packed array of zeros. The last size is the number of lanes, at most `WIDE`."""
     *shape, count = sizes
     width = NARROW if count <= NARROW else WIDE
     spare = np.zeros((int(np.prod(shape)) + 1) * width)
-    # Starting on a cache line, no load straddles two.
+    # The array starts on a cache line, so that no load straddles two lines.
     skip = -spare.ctypes.data % 64 // 8
-    return spare[skip : skip + len(spare) - width].view([("lanes", float, (width,))]).reshape(shape)
+    return spare[skip : skip + len(spare) - width].view(_DTYPES[width]).reshape(shape)
 
 
 def packed(values: np.ndarray) -> np.ndarray:
-    """A copy whose last axis is one item."""
+    """Return a packed copy of the values, in which their last axis becomes the lanes."""
     copy = zeros(*values.shape)
     copy["lanes"][..., : values.shape[-1]] = values
     return copy
 
 
 class Lanes(types.Type):
+    """The numba type of one vector of `width` floats."""
+
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f"Lanes({width})")
@@ -50,34 +62,39 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.width))
 
 
-def _item(array: Any) -> Any:
+def _item_type(array: Any) -> Any:
+    """Return the numba type of an array's items: `Lanes` if it is packed, or else its dtype."""
     return Lanes(array.dtype.size // 8) if isinstance(array.dtype, types.Record) else array.dtype
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    item = context.get_value_type(_item(array_type))
+    item = context.get_value_type(_item_type(array_type))
     return builder.bitcast(cgutils.gep(builder, data, index), item.as_pointer())
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
+    """Return the item at a flat index of a contiguous array. The index is not checked."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=8)
 
-    return _item(array)(array, types.uint64), generate
+    return _item_type(array)(array, types.uint64), generate
 
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, item: Any) -> Any:
+    """Set the item at a flat index of a contiguous array. The index is not checked."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
 
     return types.void(array, types.uint64, item), generate
 
 
-def _define(symbol: Any, instruction: str) -> None:
-    """Lanes <symbol> lanes, or lanes <symbol> a number."""
+def _define_operator(symbol: Any, instruction: str) -> None:
+    """Define an operator with `Lanes` on its left, and `Lanes` or a number on its right."""
 
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
@@ -99,6 +116,6 @@ def _define(symbol: Any, instruction: str) -> None:
         return implementation if isinstance(left, Lanes) else None
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
