@@ -1,7 +1,8 @@
-"""Solve with factors that leave out their small entries, for grids too large to factorise.
+"""An iterative solver for transport on grids that are too large to factorise completely.
 
-Storage makes a transport matrix so dominant that its factors' entries fall off fast, and a step
-that starts from the trend of the steps before needs only one or two corrections.
+It uses incomplete LU factors, which leave out their small entries. Storage makes a transport
+matrix so diagonally dominant that those entries fall off fast. A time step that starts from the
+trend of the steps before then needs only one or two corrections.
 """
 
 from typing import Any
@@ -13,10 +14,12 @@ from gwcv.simulators.builtin.numerics.compiling import compiled
 from gwcv.simulators.builtin.numerics.kernels import Rows, less_row
 from gwcv.simulators.builtin.numerics.lanes import load, store
 
-# The error left in one step, as a share of the whole vector: of values, and of each lane.
+# A step may leave this much error, relative to the norm of the values or of each derivative.
 VALUE_TOLERANCE, SLOPE_TOLERANCE = 1e-8, 1e-6
-# Entries below this share of their row's diagonal are left out. Few steps repay fewer entries.
+# Entries below this share of their row's diagonal are left out. The finer factors cost more to
+# make, which only many steps repay.
 _FINE, _COARSE, _MANY_STEPS = 1e-4, 3e-3, 8
+# The factors are made finer until a correction leaves at most this share of an error.
 _SLOWEST_CONTRACTION = 0.3
 _MOST_CORRECTIONS = 100
 
@@ -29,8 +32,10 @@ class Trend:
 
 
 class Incomplete:
+    """A matrix with incomplete factors that are fine enough for corrections to converge fast."""
+
     def __init__(self, rows: Rows, entries: np.ndarray, extra: np.ndarray, steps: int) -> None:
-        """For the matrix with `extra` added to its diagonal, to serve about this many steps."""
+        """Factorise the matrix with `extra` added to its diagonal, for about this many steps."""
         self._matrix = rows, entries, extra
         smallest, room = _FINE if steps >= _MANY_STEPS else _COARSE, 4 * len(entries)
         while True:
@@ -54,27 +59,27 @@ class Incomplete:
             smallest /= 20
 
     def _measured_contraction(self) -> float:
-        """The largest share of an error that outlasts a correction."""
+        """Return the largest share of a random error that is left after one correction."""
         error = np.random.default_rng(0).random(len(self._matrix[2]))
         trend, nothing = Trend(error), np.zeros_like(error)
         sizes = np.sqrt([self._correct(nothing, error, trend, 1.0)[0, 0] for _ in range(4)])
         return float(np.max(sizes[1:] / np.maximum(sizes[:-1], 1e-12 * sizes[0])))
 
     def _correct(self, right: np.ndarray, x: np.ndarray, trend: Trend, length: float) -> np.ndarray:
-        """Returns the sums of squares of the correction and of the result, for each lane."""
+        """Correct `x` once, and return each lane's sums of squares of the correction and of `x`."""
         sizes = np.zeros(2, x.dtype)
         vectors = right, x, trend.rate, trend.change, trend.work, sizes
         _correct(*self._matrix, *self._factors, 1 / length, *vectors)
         return sizes.view(float).reshape(2, -1)
 
     def solve(self, right: np.ndarray, x: np.ndarray, trend: Trend, length: float) -> None:
-        """Move `x` from the start of a step to its end."""
+        """Move `x` in place from the start of a time step to its end, and update its trend."""
         tolerance = VALUE_TOLERANCE if x.dtype == float else SLOPE_TOLERANCE
         left_over = self._contraction / (1 - self._contraction)
         _predict(x, trend.rate, trend.change, length)
         for _ in range(_MOST_CORRECTIONS):
             correction, result = np.sqrt(self._correct(right, x, trend, length))
-            # Underflow ends the corrections to a vector that is all but zero.
+            # The tiny term ends the corrections when the vector is so small that it underflows.
             if (left_over * correction <= tolerance * result + 1e-100).all():
                 return
         raise RunError("the transport equations do not converge for these properties")
@@ -90,12 +95,13 @@ def _factorise(
     upper: Any,
     per_pivot: np.ndarray,
 ) -> bool:
-    """Whether there was room. What is left out goes to the diagonal, which keeps row sums true.
+    """Fill `lower`, `upper` and `per_pivot` with the factors, and return whether they had room.
 
-    U has a unit diagonal, so that its entries suit single precision; L's rows are divided too.
+    An entry that is left out is added to the diagonal, which keeps the row's sum. The rows of both
+    L and U are divided by their pivots, so that their entries suit single precision.
     """
     (starts, columns), size = rows, len(extra)
-    # A row's columns are a sorted chain that starts, and ends, at `size`.
+    # `following` links a row's columns in order, in a list that starts and ends at `size`.
     work, following = np.zeros(size), np.empty(size + 1, np.int64)
     used_lower = used_upper = 0
     for i in range(size):
@@ -145,6 +151,7 @@ def _factorise(
 
 @compiled
 def _predict(x: Any, rate: Any, change: Any, length: float) -> None:
+    """Extrapolate `x` and its rate of change over one time step."""
     for i in range(len(x)):
         store(rate, i, load(rate, i) + load(change, i))
         store(x, i, load(x, i) + load(rate, i) * length)
@@ -166,6 +173,7 @@ def _correct(
     work: Any,
     sizes: Any,
 ) -> None:
+    """Solve for the residual with the factors, and add that correction to `x` and its trend."""
     starts, columns = rows
     for i in range(len(x)):
         left = load(right, i) - load(x, i) * extra[i]

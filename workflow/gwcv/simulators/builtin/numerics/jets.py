@@ -1,7 +1,7 @@
-"""Dual numbers for the compiled loops: one value with its lanes of sensitivities.
+"""Jets, the dual numbers of the compiled loops. A jet is one value with its derivatives.
 
-`take` and `put` accept a plain vector, or a vector paired with its packed slopes. A loop written
-with them is compiled once for values and once for derivatives.
+`take` and `put` accept a plain array, or a pair of an array and its packed derivatives. A loop
+written with them is compiled once for values alone and once for values with derivatives.
 """
 
 import operator
@@ -15,6 +15,8 @@ from gwcv.simulators.builtin.numerics.lanes import Lanes, load, store
 
 
 class Jet(types.Type):
+    """The numba type of a float `value` whose derivatives are the lanes of `slope`."""
+
     def __init__(self, lanes: Lanes) -> None:
         self.lanes = lanes
         super().__init__(f"Jet({lanes.width})")
@@ -41,15 +43,17 @@ def _jet(typing: Any, value: Any, slope: Any) -> Any:
 
 
 def take(vector: Any, index: Any) -> Any:
+    """Return the number at this index of a plain array, or the jet at this index of a pair."""
     raise NotImplementedError("only compiled loops call this")
 
 
 def put(vector: Any, index: Any, item: Any) -> None:
+    """Store a number at this index of a plain array, or a jet at this index of a pair."""
     raise NotImplementedError("only compiled loops call this")
 
 
 def plain(item: Any) -> Any:
-    """The value alone, on which a loop may branch."""
+    """Return a jet's value, or a number as it is, so that a loop can branch on it."""
     raise NotImplementedError("only compiled loops call this")
 
 

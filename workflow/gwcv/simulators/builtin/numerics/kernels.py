@@ -1,7 +1,9 @@
-"""Compiled loops: factorise on a fixed pattern, and step with all sensitivities side by side.
+"""Compiled loops that factorise a sparse matrix and take time steps, with their derivatives.
 
-Patterns are compressed rows. A factor's rows hold L's entries, then the reciprocal of the
-pivot, then U's. No loop here makes an array, since loading one that does imports much of numba.
+Matrices are stored as compressed rows. `Rows` holds each row's start and each entry's column, and
+`FactorRows` adds the position of each row's pivot. A row of an LU factor holds L's entries, then
+the reciprocal of the pivot, then U's entries. No compiled loop here makes an array, because
+loading such a loop from the cache imports much of numba.
 """
 
 from typing import Any
@@ -19,10 +21,11 @@ ONE = np.uint64(1)
 
 
 @small
-def _nested(shape: FactorRows, j: int) -> bool:
-    """Whether four long rows of U, from this one on, have the same columns beyond their own.
+def _four_rows_match(shape: FactorRows, j: int) -> bool:
+    """Return whether rows j to j + 3 of U are long and have the same columns after j + 3.
 
-    Only complete factors have long rows. In those, a row's fill passes to its first column's row.
+    Comparing their lengths is enough. Only complete factors have long rows, and there a row's
+    other columns all recur in the row of its first column.
     """
     starts, columns, pivots = shape
     length = starts[j + 1] - pivots[j]
@@ -36,8 +39,11 @@ def _nested(shape: FactorRows, j: int) -> bool:
 
 
 @small
-def _less_four_rows(factor: np.ndarray, shape: FactorRows, j: int, work: np.ndarray) -> None:
-    """Nested rows share one pass over the scattered columns, which is most of the cost."""
+def _subtract_four_rows(factor: np.ndarray, shape: FactorRows, j: int, work: np.ndarray) -> None:
+    """Subtract multiples of four matching rows of U from `work`, in the columns that they share.
+
+    Reaching the scattered columns is most of the cost, so the four rows share one pass.
+    """
     starts, columns, pivots = shape
     count = starts[j + 4] - pivots[j + 3] - ONE
     a, b, c, d = work[j], work[j + 1], work[j + 2], work[j + 3]
@@ -54,7 +60,10 @@ def _less_four_rows(factor: np.ndarray, shape: FactorRows, j: int, work: np.ndar
 
 
 def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorRows) -> np.ndarray:
-    """LU of the matrix with `extra` added to its diagonal. Diagonal dominance spares pivoting."""
+    """Return the LU factor of the matrix with `extra` added to its diagonal.
+
+    The matrix is diagonally dominant, so it needs no pivoting.
+    """
     factor = np.empty(len(shape[1]))
     _factorise(rows, entries, extra, shape, factor, np.zeros(len(extra)))
     return factor
@@ -78,7 +87,9 @@ def _factorise(
         k, stop = int(np.int64(factor_starts[i])), np.int64(pivots[i])
         while k < stop:
             j = np.int64(factor_columns[k])
-            together = k + 3 < stop and _nested(shape, j) and factor_columns[k + 3] == j + 3
+            together = (
+                k + 3 < stop and _four_rows_match(shape, j) and factor_columns[k + 3] == j + 3
+            )
             for n in range(4 if together else 1):
                 pivot = pivots[j + n]
                 multiple = work[j + n] = work[j + n] * factor[pivot]
@@ -86,7 +97,7 @@ def _factorise(
                 for m in range(pivot + ONE, end):
                     work[factor_columns[m]] -= multiple * factor[m]
             if together:
-                _less_four_rows(factor, shape, j, work)
+                _subtract_four_rows(factor, shape, j, work)
             k += 4 if together else 1
         work[i] = 1 / work[i]
         for k in range(factor_starts[i], factor_starts[i + 1]):
@@ -96,6 +107,7 @@ def _factorise(
 
 @njit(inline="always")
 def less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
+    """Return `total` minus the product of `x` and the row stored from `start` to `stop`."""
     for k in range(start, stop):
         total = total - load(x, columns[k]) * np.float64(entries[k])
     return total
@@ -103,7 +115,7 @@ def less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: A
 
 @njit(inline="always")
 def _less_long_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
-    """Three sums take turns, so that no product waits for the one before."""
+    """Return what `less_row` does, using three sums so that no term waits for the one before."""
     second = third = total * 0.0
     for k in range(start, stop):
         total, second, third = second, third, total - load(x, columns[k]) * entries[k]
@@ -112,6 +124,7 @@ def _less_long_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any
 
 @compiled
 def solve(factor: np.ndarray, shape: FactorRows, x: np.ndarray) -> None:
+    """Replace the right-hand side `x`, which may be packed, with the solution."""
     starts, columns, pivots = shape
     for i in range(len(x)):
         store(x, i, _less_long_row(load(x, i), factor, columns, starts[i], pivots[i], x))
@@ -122,7 +135,7 @@ def solve(factor: np.ndarray, shape: FactorRows, x: np.ndarray) -> None:
 
 @compiled
 def carry(rows: Rows, rate: np.ndarray, explicit: np.ndarray, old: Any, new: Any) -> None:
-    """The part of a step's right-hand side that comes from the step before."""
+    """Set `new` to `rate * old - explicit @ old`, the old state's part of a right-hand side."""
     starts, columns = rows
     for i in range(len(old)):
         total = load(old, i) * rate[i]
@@ -162,7 +175,11 @@ def carry_slopes(
     current: np.ndarray,
     right: np.ndarray,
 ) -> None:
-    """The right-hand side that the product rule gives a step's slopes. Empty slopes are zero."""
+    """Set `right` to the right-hand side for one step's derivatives, by the product rule.
+
+    `old` and `new` are the states around the step, and `current` holds the derivatives of `old`.
+    `slopes` holds those of the balance's four terms, where an empty array stands for zeros.
+    """
     starts, columns = rows
     d_storage, d_implicit, d_explicit, d_source = slopes
     carry(rows, rate, explicit, current, right)
@@ -197,9 +214,10 @@ def advance_slopes(
     places: np.ndarray,
     seen: np.ndarray,
 ) -> None:
-    """The slopes of `advance`, on the same factor. `current` and `work` swap at every step.
+    """Carry the derivatives in `current` through the steps of `advance`, with the same factor.
 
-    A step's watched cells go to its place in `seen`, unless that is negative.
+    `current` and `work` swap at every step, so an odd number of steps ends in `work`. After each
+    step, the watched cells' derivatives go to `seen[places[step]]`, unless that place is negative.
     """
     for step in range(len(places)):
         old, new = states[step], states[step + 1]
