@@ -1,25 +1,21 @@
 """Make a run save what is needed and nothing else."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.outputs import Request
-from gwcv.aquifer.quantities import (
-    BUDGET,
-    HEAD,
-    Quantity,
-)
+from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
 from gwcv.aquifer.saving import bracketing
 from gwcv.aquifer.timing import Period, step_ends
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
+from gwcv.decks.mf6.clock import Clock
+from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.decks.text.files import patched
 from gwcv.decks.text.fortran import Edit
-
-if TYPE_CHECKING:
-    from gwcv.decks.mf6.deck import Mf6Deck
 
 # CONTINUE would turn a run that did not converge into a success. CRS only labels the grid file,
 # and version 6.6 rejects it.
@@ -36,14 +32,35 @@ _UNWANTED = (
 FLOWS = "gwcv-flows.bin"
 
 
+class RunnableDeck(Protocol):
+    """The parts of a MODFLOW 6 deck that are needed to plan a run's output and to read it."""
+
+    texts: Mapping[str, str]
+    simulation: Simulation
+    flow: Mf6Model
+    observed: dict[Quantity, Mf6Model]
+    grid: Grid
+    clock: Clock
+    periods: tuple[Period, ...]
+
+    @property
+    def columns(self) -> dict[Quantity, observations.ObservationColumn]: ...
+    @property
+    def can_dry(self) -> np.ndarray: ...
+    @property
+    def drying_level(self) -> np.ndarray: ...
+    @property
+    def runs_in_stages(self) -> bool: ...
+    def model_of(self, quantity: Quantity) -> Mf6Model: ...
+    def models_for(self, quantities: Collection[Quantity]) -> set[str]: ...
+
+
 class Saving:
     """What one run of a deck must save for some requests."""
 
-    def __init__(self, deck: "Mf6Deck", requests: Mapping[Quantity, Request]) -> None:
+    def __init__(self, deck: RunnableDeck, requests: Mapping[Quantity, Request]) -> None:
         self.deck, self.requests = deck, requests
-        self.steps = {
-            quantity: _needed(deck.periods, request) for quantity, request in requests.items()
-        }
+        self.steps = {q: _steps_for(deck.periods, request) for q, request in requests.items()}
         packages = {package.name: package for package in deck.flow.packages}
         self.flows = {n: packages[n.package] for n in requests if n.kind == "flow"}
         self.columns = {n: deck.columns[n] for n in sorted(requests) if n.kind == "output"}
@@ -51,18 +68,14 @@ class Saving:
         for quantity, column in self.columns.items():
             self.tables.setdefault(column.file, []).append(quantity)
         # The heads tell where these are dry, since MODFLOW may give a dry cell a value.
-        cells = {
-            quantity: requests[quantity].cells for quantity in deck.observed if quantity in requests
-        }
+        cells = {q: requests[q].cells for q in deck.observed if q in requests}
         cells |= {quantity: column.cells for quantity, column in self.columns.items()}
         self.may_dry = {n: at for n, at in cells.items() if deck.can_dry.flat[at].any()}
         if self.may_dry:
-            wanted = [
-                self.steps[quantity] for quantity in (HEAD, *self.may_dry) if quantity in self.steps
-            ]
+            wanted = [self.steps[q] for q in (HEAD, *self.may_dry) if q in self.steps]
             self.steps[HEAD] = np.unique(np.concatenate([[0], *wanted]))
         last = max((steps[-1] for steps in self.steps.values()), default=0)
-        ((self.last_period, self.last_step),) = _numbered(deck.periods, np.array([last]))
+        ((self.last_period, self.last_step),) = _period_and_step(deck.periods, np.array([last]))
         self.models = deck.models_for(requests)
 
     def texts(self, changes: list[Edit]) -> dict[str, str]:
@@ -74,9 +87,7 @@ class Saving:
         texts = patched(deck.texts, edits)
         texts |= {own_file(v, "oc"): self._output_control(v) for v in deck.observed}
         for file, quantities in self.tables.items():
-            texts[file] = observations.input_text(
-                file, [self.columns[quantity] for quantity in quantities]
-            )
+            texts[file] = observations.input_text(file, [self.columns[q] for q in quantities])
         if deck.runs_in_stages:
             return staging.staged(texts, own_file(HEAD, "bin"), FLOWS)
         return texts
@@ -90,7 +101,7 @@ class Saving:
         watched = {c.owner.file: c.file for c in self.columns.values() if c.owner is not c.model}
         edits = []
         for file, package in {package.file: package for package in packages}.items():
-            lines: list[Line] = [line for line in package.lines("OPTIONS") if not _reports(line)]
+            lines: list[Line] = [line for line in package.lines("OPTIONS") if not _unwanted(line)]
             if package.kind in ("DIS6", "DISV6") and "NOGRB" not in package.options:
                 lines.append(["NOGRB"])
             if file in saved:
@@ -124,9 +135,7 @@ class Saving:
         if quantity == HEAD:
             options.append(["BUDGET", "FILEOUT", FLOWS])
         if quantity == HEAD and self.flows:
-            steps["BUDGET"] = np.unique(
-                np.concatenate([self.steps[quantity] for quantity in self.flows])
-            )
+            steps["BUDGET"] = np.unique(np.concatenate([self.steps[q] for q in self.flows]))
         if BUDGET in self.requests:
             options.append(["BUDGETCSV", "FILEOUT", own_file(quantity, "csv")])
         saves = self._saves(steps)
@@ -142,7 +151,7 @@ class Saving:
         """The lines of each period block that save these steps."""
         saves: dict[int, list[Line]] = {}
         for word, saved in steps.items():
-            for period, step in _numbered(self.deck.periods, saved):
+            for period, step in _period_and_step(self.deck.periods, saved):
                 when = "ALL" if period in self.deck.clock.adaptive else f"STEPS {step}"
                 saves.setdefault(period, []).append(["SAVE", word, when])
                 # A period block stays in force until the next one.
@@ -150,7 +159,7 @@ class Saving:
         return saves
 
 
-def _reports(line: Line) -> bool:
+def _unwanted(line: Line) -> bool:
     return bare(line[0]).startswith(_UNWANTED) or "FILEOUT" in map(bare, line)
 
 
@@ -160,12 +169,12 @@ def own_file(quantity: Quantity, suffix: str) -> str:
     return f"gwcv-{quantity.kind}{number}.{suffix}"
 
 
-def _needed(periods: Sequence[Period], request: Request) -> np.ndarray:
+def _steps_for(periods: Sequence[Period], request: Request) -> np.ndarray:
     steps = bracketing(step_ends(periods), request.times)
     return np.arange(steps[-1] + 1) if request.every_step else steps
 
 
-def _numbered(periods: Sequence[Period], steps: np.ndarray) -> list[tuple[int, int]]:
+def _period_and_step(periods: Sequence[Period], steps: np.ndarray) -> list[tuple[int, int]]:
     """The period of each step, from zero, and its number within it, from one."""
     starts = np.cumsum([0, *(len(period.steps) for period in periods)])
     owners = np.searchsorted(starts, steps, side="right") - 1
