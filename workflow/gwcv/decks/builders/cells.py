@@ -1,5 +1,6 @@
 """An aquifer description laid onto its grid."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -97,18 +98,17 @@ class GriddedDescription:
                     "a fixed-head cell, where MODFLOW ignores it. Move it."
                 )
             running = well.periods is None or period in well.periods
-            found.append((index, well.rate * running, self.by_species(well.concentration)))
+            # An idle well's zero keeps the sign of its rate, which shows in the written deck.
+            rate = well.rate if running else math.copysign(0.0, well.rate)
+            found.append((index, rate, self.by_species(well.concentration)))
         return found
 
     def boundary(self, kind: str) -> list[list[Any]]:
         """Layer, row, column, head and conductance of each cell of one kind of boundary."""
         grid, rows = self.grid, []
         for boundary in (b for b in self.aquifer.boundaries if b.kind == kind):
-            length = (
-                grid.row_heights[:, None]
-                if boundary.side in ("west", "east")
-                else grid.column_widths
-            )
+            along_column = boundary.side in ("west", "east")
+            length = grid.row_heights[:, None] if along_column else grid.column_widths
             conductance = (grid.top - grid.bottom) * length * (boundary.conductance or 0)
             on_side = np.zeros(grid.shape, bool)
             on_side[_SIDES[boundary.side]] = True

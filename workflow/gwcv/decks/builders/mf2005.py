@@ -26,7 +26,7 @@ def build(aquifer: AquiferDescription, folder: Path) -> Deck:
     flow.write_input()
     if aquifer.transport is None:
         return read_deck(folder / "flow.nam")
-    _transport_model(aquifer, aquifer.transport, cells, flow, folder).write_input()
+    _transport_model(aquifer.transport, cells, flow, folder).write_input()
     deck = Mf2005Deck.read(folder / "flow.nam", folder / "transport.nam")
     return _with_clock(deck, aquifer, aquifer.transport).with_transport_program("mt3dms")
 
@@ -80,17 +80,14 @@ def _flow_model(aquifer: AquiferDescription, cells: GriddedDescription, folder: 
 
 
 def _transport_model(
-    aquifer: AquiferDescription,
-    given: TransportSettings,
-    cells: GriddedDescription,
-    flow: Any,
-    folder: Path,
+    given: TransportSettings, cells: GriddedDescription, flow: Any, folder: Path
 ) -> Any:
+    aquifer = cells.aquifer
     packages, periods = flopy.mt3d, range(len(aquifer.periods))
     model = packages.Mt3dms(
         "transport", modflowmodel=flow, model_ws=folder, ftlfilename="flow.ftl", exe_name=None
     )
-    count, plumes = aquifer.species, _numbered("sconc", cells.starting_plumes())
+    count, plumes = aquifer.species, _species_keywords("sconc", cells.starting_plumes())
     packages.Mt3dBtn(
         model, ncomp=count, mcomp=count, prsity=given.porosity, perlen=1.0, mxstrn=10**6, **plumes
     )
@@ -100,18 +97,18 @@ def _transport_model(
         nadvfd=2 if given.advection == "central" else 1,
     )
     along, across, vertical = given.dispersivity
-    still = _numbered("dmcoef", cells.by_species([0.0]))
-    packages.Mt3dDsp(model, al=along, trpt=across / along, trpv=vertical / along, **still)
+    no_diffusion = _species_keywords("dmcoef", cells.by_species([0.0]))
+    packages.Mt3dDsp(model, al=along, trpt=across / along, trpv=vertical / along, **no_diffusion)
     # Six digits can overflow the field that FloPy writes them in, and lose the source.
     rounded = [(cell, [float(f"{c:.5g}") for c in own]) for cell, _, own in cells.wells(1)]
-    injected = [[*cell, own[0], WELL, *own * (count > 1)] for cell, own in rounded]
-    leaking = np.stack([cells.surface(n + 1)[1] for n in periods], axis=1)
+    injected = [[*cell, own[0], WELL, *(own if count > 1 else [])] for cell, own in rounded]
+    in_recharge = np.stack([cells.surface(n + 1)[1] for n in periods], axis=1)
     on_sides = 4 * cells.grid.shape[0] * sum(cells.grid.shape[1:])
     packages.Mt3dSsm(
         model,
         stress_period_data={0: injected} if injected else None,
         mxss=on_sides + 2 * len(injected) + len(cells.rivers()),
-        **_numbered("crch", [dict(enumerate(own)) for own in leaking]),
+        **_species_keywords("crch", [dict(enumerate(own)) for own in in_recharge]),
     )
     if any(given.decay) or any(given.sorption):
         packages.Mt3dRct(
@@ -120,17 +117,17 @@ def _transport_model(
             ireact=int(any(given.decay)),
             igetsc=0,
             rhob=given.bulk_density or 1.0,
-            **_numbered("sp1", cells.by_species(given.sorption)),
-            **_numbered("sp2", cells.by_species([0.0])),
-            **_numbered("srconc", cells.by_species([0.0])),
-            **_numbered("rc1", cells.by_species(given.decay)),
-            **_numbered("rc2", cells.by_species(given.decay)),
+            **_species_keywords("sp1", cells.by_species(given.sorption)),
+            **_species_keywords("sp2", cells.by_species([0.0])),
+            **_species_keywords("srconc", cells.by_species([0.0])),
+            **_species_keywords("rc1", cells.by_species(given.decay)),
+            **_species_keywords("rc2", cells.by_species(given.decay)),
         )
     packages.Mt3dGcg(model, mxiter=1, iter1=200, isolve=3, ncrs=1, cclose=1e-6)
     return model
 
 
-def _numbered(key: str, by_species: Iterable[Any]) -> dict[str, Any]:
+def _species_keywords(key: str, by_species: Iterable[Any]) -> dict[str, Any]:
     """FloPy's keywords for each species: sconc, sconc2 and so on."""
     return {f"{key}{n if n > 1 else ''}": value for n, value in enumerate(by_species, 1)}
 

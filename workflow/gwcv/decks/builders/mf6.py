@@ -40,7 +40,7 @@ def build(aquifer: AquiferDescription, folder: Path) -> Deck:
     return read_deck(folder / "mfsim.nam")
 
 
-def _numbered(name: str, species: int) -> str:
+def _species_name(name: str, species: int) -> str:
     return f"{name}{species + 1 if species else ''}"
 
 
@@ -103,7 +103,7 @@ def _flow_model(simulation: Any, aquifer: AquiferDescription, cells: GriddedDesc
             transient={n: True for n in periods if not aquifer.periods[n].steady},
         )
     surfaces = [cells.surface(n + 1) for n in periods]
-    solutes = [_numbered(_SOLUTE, species) for species in range(aquifer.species)]
+    solutes = [_species_name(_SOLUTE, species) for species in range(aquifer.species)]
     mf6.ModflowGwfrcha(
         model,
         pname="recharge",
@@ -132,7 +132,7 @@ def _flow_model(simulation: Any, aquifer: AquiferDescription, cells: GriddedDesc
 def _transport_model(
     simulation: Any, given: TransportSettings, cells: GriddedDescription, flow: Any, species: int
 ) -> None:
-    name, solute = _numbered("transport", species), _numbered(_SOLUTE, species)
+    name, solute = _species_name("transport", species), _species_name(_SOLUTE, species)
     model = _model(simulation, mf6.ModflowGwt, mf6.ModflowGwtdis, name, cells)
     mf6.ModflowGwtic(model, strt=cells.starting_plumes()[species] if cells.aquifer.plumes else 0.0)
     reactions: dict[str, Any] = {}
@@ -162,5 +162,5 @@ def _transport_model(
         exgtype="GWF6-GWT6",
         exgmnamea=flow.name,
         exgmnameb=model.name,
-        filename=f"{_numbered('flow', species)}.gwfgwt",
+        filename=f"{_species_name('flow', species)}.gwfgwt",
     )

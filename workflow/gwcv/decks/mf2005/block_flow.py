@@ -57,16 +57,15 @@ def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
     else:
         header, codes = bcf.fixed("(3F10.0)", 3), bcf.fixed("(40I2)", layers)
     averaging, kind = np.divmod(codes.astype(int), 10)
-    across = units.modflow_array(bcf, (layers,)).values
+    column_anisotropy = units.modflow_array(bcf, (layers,)).values
     can_dry = np.isin(kind, (_UNCONFINED, _CONVERTIBLE))
     storage: dict[int, Array] = {}
     yields: dict[int, Array] = {}
     conductivity, leakance = {}, []
     for layer in range(layers):
         if layout.transient:
-            (yields if kind[layer] == _UNCONFINED else storage)[layer] = units.modflow_array(
-                bcf, plan
-            )
+            primary_storage = yields if kind[layer] == _UNCONFINED else storage
+            primary_storage[layer] = units.modflow_array(bcf, plan)
         conductivity[layer] = units.modflow_array(bcf, plan)
         if layer < layers - 1:
             leakance.append(units.modflow_array(bcf, plan))
@@ -87,7 +86,7 @@ def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
         not averaging.any(),
         header[1],
         {name: stack for name, stack in stacks.items() if stack.arrays},
-        np.broadcast_to(across[:, None, None], thickness.shape),
+        np.broadcast_to(column_anisotropy[:, None, None], thickness.shape),
         tuple(leakance),
         thickness,
         layout.confining_beds,

@@ -15,14 +15,14 @@ from gwcv.decks.mf2005.lists import (
     LIST_KINDS,
     CellList,
     ListPackage,
+    lists_text,
     read_barriers,
     read_list_package,
     skip_options,
-    spelled,
 )
 from gwcv.decks.mf2005.named import NamedArrays
-from gwcv.decks.text.arrays import Units, unchanged
-from gwcv.decks.text.fortran import Edit
+from gwcv.decks.text.arrays import Units, differs
+from gwcv.decks.text.fortran import Cursor, Edit
 from gwcv.errors import InputError
 
 # The column of its package's lists that holds each property.
@@ -82,17 +82,17 @@ class Boundaries:
         if recharge := stresses.recharge_property(self.recharge or ()):
             found["recharge"] = recharge
         if self._fixed_heads_known:
-            found[FIXED_LEVEL] = self._floored(self.fixed_heads.level)
+            found[FIXED_LEVEL] = self._with_floor(self.fixed_heads.level)
         for name, column in _COLUMNS.items():
             if package := self.listed(subject_of(name)):
                 entries = package.entries
                 found[name] = Property(entries.values[:, column], entries.cells, *package.timing)
                 if name.startswith("level"):
                     bed = entries.values[:, BED_BOTTOM] if package.kind == "RIV" else None
-                    found[name] = self._floored(found[name], bed)
+                    found[name] = self._with_floor(found[name], bed)
         return {name: own for name, own in found.items() if len(own.values)}
 
-    def _floored(self, level: Property, bottom: np.ndarray | None = None) -> Property:
+    def _with_floor(self, level: Property, bottom: np.ndarray | None = None) -> Property:
         if bottom is None:
             bottom = self._layout.grid.bottom.ravel()[level.cells]
         # The gap must survive single precision and a field of ten columns.
@@ -111,8 +111,8 @@ class Boundaries:
             values = own.copy()
             for name in (name for name in given if subject_of(name) == package.kind):
                 values[:, _COLUMNS[name]] = properties[name]
-            if not unchanged(values, own).all():
-                edits += package.replaced(package.holding(values), self._layout)
+            if differs(values, own):
+                edits += package.replaced(package.with_values(values), self._layout)
         return edits
 
     def by_period(self, name: str) -> tuple[list[Edit], str]:
@@ -128,11 +128,11 @@ class Boundaries:
         lists = self.fixed_heads.in_every_period()
         most = len(lists[-1].cells)
         if package is None:
-            return [], f"{most:10}\n{spelled('CHD', lists, self._layout)}"
-        header = self._units.fork().package("CHD")
-        header.position = package.header.start
-        room = header.field_edit(0, most, self._layout.free_format)
-        return [room, *package.replaced(lists, self._layout)], ""
+            return [], f"{most:10}\n{lists_text('CHD', lists, self._layout)}"
+        file = package.header.file
+        header = Cursor(file, self._units.texts[file], package.header.start)
+        count_edit = header.field_edit(0, most, self._layout.free_format)
+        return [count_edit, *package.replaced(lists, self._layout)], ""
 
     def reused_once_more(self) -> list[Edit]:
         """Edits that hold the last period's stresses through one more."""
@@ -151,10 +151,10 @@ class Boundaries:
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:
         kinds = [kind for kind in budgets.LABELS if kind in self._units.packages | {"CHD"}]
-        found = {kind: FlowPackage(kind, np.unique(self._reach(kind))) for kind in kinds}
+        found = {kind: FlowPackage(kind, np.unique(self._cells_of(kind))) for kind in kinds}
         return {kind: package for kind, package in found.items() if len(package.cells)}
 
-    def _reach(self, kind: str) -> np.ndarray:
+    def _cells_of(self, kind: str) -> np.ndarray:
         """Where gwcv does not read a package's cells, any cell that can be wet."""
         grid = self._layout.grid
         wet = grid.active | self._layers.rewets
@@ -164,17 +164,17 @@ class Boundaries:
             return package.entries.cells
         if kind == "SFR":
             with suppress(InputError):
-                return self._below(self._stream_cells())
+                return self._with_cells_below(self._stream_cells())
         if kind in ("RCH", "EVT"):
             periods = self.recharge if kind == "RCH" else self.evaporation
             if periods and not self._layers.rewets:
                 arrays = {id(period.cells): period.cells for period in periods}
                 cells = np.concatenate(list(arrays.values()))
-                cells = self._below(cells) if periods[0].highest else cells
+                cells = self._with_cells_below(cells) if periods[0].highest else cells
                 return cells[wet.ravel()[cells]]
         return np.flatnonzero(wet)
 
-    def _below(self, cells: np.ndarray) -> np.ndarray:
+    def _with_cells_below(self, cells: np.ndarray) -> np.ndarray:
         """These cells, and those beneath that take their place if they are inactive or dry."""
         grid = self._layout.grid
         reached = np.zeros(grid.shape, bool)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from gwcv.aquifer.timing import Period
 from gwcv.decks.mf2005.lists import skip_options
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Edit, number
+from gwcv.decks.text.output import BINARY_FORMS, grid_record
 from gwcv.errors import RunError
 
 # What MODFLOW calls the flow of each package that can be asked for.
@@ -56,7 +56,8 @@ def unit_edits(units: Units, wanted: Mapping[str, int], free: bool) -> list[Edit
         skip_options(cursor)
         field = _UNIT_FIELDS.get(kind, 1)
         # A negative count of wells is followed by a count of their nodes.
-        field += kind == "MNW2" and cursor.peek().lstrip().startswith("-")
+        if kind == "MNW2" and cursor.peek().lstrip().startswith("-"):
+            field += 1
         unit = wanted.get("CHD" if kind in _AQUIFER else kind, 0)
         edits.append(cursor.field_edit(field, unit, free or kind in _ALWAYS_FREE))
     return edits
@@ -81,19 +82,8 @@ def read_cell_flows(
 
 
 def _records(path: Path, size: int, shape: tuple[int, ...]) -> np.ndarray:
-    # The build decides the precision, and whether records carry length markers.
-    for real, marker in product(("<f4", "<f8"), (0, 1)):
-        record = np.dtype(
-            [
-                ("before", "<i4", (marker,)),
-                ("counters", "<i4", 2),
-                ("label", "S16"),
-                ("extent", "<i4", 3),
-                ("between", "<i4", (2 * marker,)),
-                ("values", real, (int(np.prod(shape)),)),
-                ("after", "<i4", (marker,)),
-            ]
-        )
+    for real, marker in BINARY_FORMS:
+        record = grid_record([("counters", "<i4", 2)], real, marker, int(np.prod(shape)))
         if size % record.itemsize == 0:
             records = np.memmap(path, record, "r")
             if (records["extent"] == shape[::-1]).all():
@@ -140,12 +130,12 @@ def _named_volumes(
     lines: str, pattern: re.Pattern[str], packages: Collection[str]
 ) -> dict[str, float]:
     # STR and SFR share a label, and are listed in that order.
-    waiting = [(label, kind) for kind, label in LABELS.items() if kind in packages]
-    waiting.append(("STORAGE", STORAGE))
+    unmatched = [(label, kind) for kind, label in LABELS.items() if kind in packages]
+    unmatched.append(("STORAGE", STORAGE))
     volumes: dict[str, float] = {}
     for label, volume in pattern.findall(lines):
-        known = next((pair for pair in waiting if pair[0] == label), None)
-        waiting = [pair for pair in waiting if pair is not known]
+        known = next((pair for pair in unmatched if pair[0] == label), None)
+        unmatched = [pair for pair in unmatched if pair is not known]
         name = known[1] if known else label
         volumes[name] = volumes.get(name, 0.0) + number(volume)
     if STORAGE not in volumes:

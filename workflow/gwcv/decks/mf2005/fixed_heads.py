@@ -8,12 +8,12 @@ import numpy as np
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.lists import CellList, ListPackage
-from gwcv.decks.text.arrays import replaced, unchanged
+from gwcv.decks.text.arrays import differs, replaced
 from gwcv.decks.text.fortran import Edit
 
 
 @dataclass(frozen=True)
-class Setting:
+class FixedHeadSetting:
     """The cells that a period sets, and where `level` holds their heads at its start and end."""
 
     cells: np.ndarray
@@ -50,13 +50,13 @@ class FixedHeads:
         return Property(values, cells[owner], periods[owner], (until - periods)[owner])
 
     @cached_property
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[FixedHeadSetting]:
         none = [np.zeros(0, int)] * len(self.layout.periods)
         found = []
         for n, slots in enumerate(self.package.slots if self.package else none):
             marked = np.arange(0 if n else len(self._marked))
             start, end = (np.append(marked, at[slots]) for at in (self._starts, self._ends))
-            found.append(Setting(self.level.cells[start], start, end))
+            found.append(FixedHeadSetting(self.level.cells[start], start, end))
         return found
 
     def edits(self, level: np.ndarray) -> list[Edit]:
@@ -65,8 +65,8 @@ class FixedHeads:
         edits = replaced(self.layout.starting_arrays, heads)
         values = self._listed.values.copy()
         values[:, 0], values[:, 1] = level[self._starts], level[self._ends]
-        if self.package and not unchanged(values, self._listed.values).all():
-            edits += self.package.replaced(self.package.holding(values), self.layout)
+        if self.package and differs(values, self._listed.values):
+            edits += self.package.replaced(self.package.with_values(values), self.layout)
         return edits
 
     def in_every_period(self) -> list[CellList]:

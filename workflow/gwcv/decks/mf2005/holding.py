@@ -20,8 +20,8 @@ from gwcv.errors import InputError
 # The flow steps that one period may have.
 _MOST_MT3DMS_STEPS, _MOST_USGS_STEPS = 1000, 9000
 _ODD_STEPS = "has no length, steps that shrink, or too many steps"
-_PER_PERIOD = frozenset({"WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "SSM"})
-_ONCE = frozenset(
+_REUSABLE_PACKAGES = frozenset({"WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "SSM"})
+_TIMELESS_PACKAGES = frozenset(
     {
         *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", "HFB6", "OC"),
         *("PCG", "PCGN", "SIP", "DE4", "GMG", "NWT", "LMT6", "LMT7", "LMT8"),
@@ -49,18 +49,16 @@ def holding_edits(
         steps = periods[0].steps
         edits = [layout.with_last_steps(np.full(len(steps), max(until, steps.sum()) / len(steps)))]
         return edits + (_own_clock_edits(until, transport, most) if transport else [])
-    if not _falls_short(periods, until):
-        steps, adds_period = periods[-1].steps, False
-    elif ramps or not _can_continue(periods, until, most):
-        steps, adds_period = _added_steps(periods, until), True
-    else:
-        steps, adds_period = continued(periods, until), False
+    falls_short = _falls_short(periods, until)
+    adds_period = falls_short and (ramps or not _can_continue(periods, until, most))
     if adds_period:
+        steps = _added_steps(periods, until)
         cause = "has fixed heads that move" if ramps else _ODD_STEPS
-        unknown = [*flow.packages - _PER_PERIOD - _ONCE, *boundaries.unread]
+        unknown = [*flow.packages - _REUSABLE_PACKAGES - _TIMELESS_PACKAGES, *boundaries.unread]
         _check_reusable(flow.name, cause, unknown)
         edits = layout.with_added_period(steps) + boundaries.reused_once_more()
     else:
+        steps = continued(periods, until) if falls_short else periods[-1].steps
         edits = [layout.with_last_steps(steps)]
     edits += _output_control_edits(flow, len(steps))
     if transport and len(transport.basic.periods) == len(periods):
@@ -108,7 +106,7 @@ def _added_steps(periods: Sequence[Period], until: float) -> np.ndarray:
 
 
 def _added_transport_period(transport: Mt3dModel, steps: np.ndarray) -> list[Edit]:
-    unknown = list(transport.packages - _PER_PERIOD - _ONCE)
+    unknown = list(transport.packages - _REUSABLE_PACKAGES - _TIMELESS_PACKAGES)
     _check_reusable("the transport deck", "cannot be lengthened", unknown)
     return transport.basic.with_added_period(steps) + transport.mixing.reused_once_more()
 
@@ -128,7 +126,7 @@ def _output_control_edits(flow: Units, steps: int) -> list[Edit]:
     if control is None:
         return []
     control.skip_comments()
-    if not control.peek().lstrip()[:1].isalpha():
-        end = Span(control.file, len(control.text.rstrip()), len(control.text))
-        return [(end, "\n" + f"{-1:10}{0:10}{0:10}{0:10}\n" * steps)]
-    return []
+    if control.peek().lstrip()[:1].isalpha():
+        return []
+    end = Span(control.file, len(control.text.rstrip()), len(control.text))
+    return [(end, "\n" + f"{-1:10}{0:10}{0:10}{0:10}\n" * steps)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from gwcv.aquifer.properties import Properties
 from gwcv.decks.mf2005.discretisation import FAR_MARKER, Discretisation
-from gwcv.decks.mf2005.named import NamedArrays
+from gwcv.decks.mf2005.named import NamedArrays, parameter_array
 from gwcv.decks.text.arrays import Array, Stack, Units, replaced, stack_edits, stacked
 from gwcv.decks.text.fortran import Edit, words
 
@@ -101,18 +101,18 @@ class LayerFlow(LayerProperties):
 
 
 def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) -> LayerFlow:
-    upstream = "UPW" in units.packages
-    cursor = units.package("UPW" if upstream else "LPF")
+    is_upw = "UPW" in units.packages
+    cursor = units.package("UPW" if is_upw else "LPF")
     layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
     cursor.skip_comments()
     dry_head_edit = cursor.field_edit(1, FAR_MARKER, True)
     count, options = cursor.word_span(2), words(cursor.line().upper())
     dry_head = cursor.numbers(options, 2)[1]
     kind, averaging, column_ratio, is_ratio, wetting = (cursor.free(layers) for _ in range(5))
-    has_yield = (kind > 0) | ((kind < 0) & (not upstream and "THICKSTRT" not in options))
+    has_yield = (kind > 0) | ((kind < 0) & (not is_upw and "THICKSTRT" not in options))
     if wetting.any():
         cursor.free(3)
-    parameters = named.read_parameters(cursor, count, layered=True)
+    parameters = named.read_array_parameters(cursor, count, layered=True)
 
     def array(layer: int, *kinds: str) -> Array:
         """Once any parameter has one of these kinds, parameters set the array in every layer."""
@@ -121,15 +121,16 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
             return units.modflow_array(cursor, plan)
         start = cursor.position
         cursor.filled_line()
-        values = sum((parameter.share(plan, layer + 1) for parameter in defining), np.zeros(plan))
+        parts = (parameter_array(p.value, p.instances[""], plan, layer + 1) for p in defining)
+        values = sum(parts, np.zeros(plan))
         return Array(values, (cursor.since(start),), False, tuple(p.definition for p in defining))
 
-    conductivity, storage, yields, across, vertical = {}, {}, {}, [], []
-    beds = {}
+    conductivity, storage, yields, beds = {}, {}, {}, {}
+    along_columns, vertical = [], []
     for layer in range(layers):
         conductivity[layer] = array(layer, "HK")
         ratio = column_ratio[layer]
-        across.append(np.full(plan, ratio) if ratio > 0 else array(layer, "HANI").values)
+        along_columns.append(np.full(plan, ratio) if ratio > 0 else array(layer, "HANI").values)
         vertical.append(array(layer, "VK", "VANI"))
         if layout.transient:
             storage[layer] = array(layer, "SS")
@@ -153,10 +154,10 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
         not averaging.any(),
         dry_head,
         {name: stack for name, stack in stacks.items() if stack.arrays},
-        np.array(across),
+        np.array(along_columns),
         tuple(vertical),
         is_ratio != 0,
-        (kind > 0) & upstream,
+        (kind > 0) & is_upw,
         beds,
         frozenset(options[3:]),
         tuple(np.flatnonzero((kind < 0) & ~has_yield).tolist()),

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from gwcv.decks.mf2005.discretisation import Discretisation
-from gwcv.decks.mf2005.named import Definition, NamedArrays, names
+from gwcv.decks.mf2005.named import Definition, NamedArrays, NamedParameter, names, read_active
 from gwcv.decks.mf2005.stresses import cell_numbers, parameter_count
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
@@ -17,7 +17,6 @@ from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
 _FORMS = {"WEL": (1, [0]), "RIV": (3, [1]), "DRN": (2, [1]), "GHB": (2, [1]), "CHD": (2, [0, 1])}
 LIST_KINDS = tuple(_FORMS)
 _INDICES = 3
-Named = dict[str, dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -59,31 +58,31 @@ class ListPackage:
         """Each period's places among the `entries`."""
         counts = [len(self.periods[n].cells) for n in self.given]
         places = np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])
-        return [places[n] for n in self._owners]
+        return [places[n] for n in self._list_of_period]
 
     @property
-    def _owners(self) -> np.ndarray:
+    def _list_of_period(self) -> np.ndarray:
         return np.searchsorted(self.given, np.arange(len(self.periods)), "right") - 1
 
     @property
     def timing(self) -> tuple[np.ndarray, np.ndarray]:
         """The period that gives each entry, and the number of periods for which it acts."""
         counts = [len(self.periods[n].cells) for n in self.given]
-        return np.repeat(self.given, counts), np.repeat(np.bincount(self._owners), counts)
+        return np.repeat(self.given, counts), np.repeat(np.bincount(self._list_of_period), counts)
 
-    def holding(self, values: np.ndarray) -> list[CellList]:
+    def with_values(self, values: np.ndarray) -> list[CellList]:
         """The lists with new values for the `entries`."""
         slots = self.slots
         own = [CellList(self.periods[n].cells, values[slots[n]]) for n in self.given]
-        return [own[n] for n in self._owners]
+        return [own[n] for n in self._list_of_period]
 
     def replaced(self, lists: Sequence[CellList], layout: Discretisation) -> list[Edit]:
         """Plain lists take the place of named parameters, factors and other files."""
-        text = spelled(self.kind, lists, layout)
+        text = lists_text(self.kind, lists, layout)
         return [*((definition, "") for definition in self.definitions), (self.body, text)]
 
 
-def spelled(kind: str, lists: Sequence[CellList], layout: Discretisation) -> str:
+def lists_text(kind: str, lists: Sequence[CellList], layout: Discretisation) -> str:
     fixed = 0 if layout.free_format else _FORMS[kind][0]
     lines = []
     for n, listed in enumerate(lists):
@@ -126,16 +125,17 @@ def read_list_package(
     auxiliary = _auxiliary_names(header if free else header[10 if kind == "CHD" else 20 :])
     width, scaled = _FORMS[kind]
     read = partial(_read_list, units, cursor, kind, auxiliary, free)
-    parameters, definitions = _read_parameters(
-        cursor, count, named, read, [_INDICES + column for column in scaled]
-    )
+    defined = _read_parameters(cursor, count, named, read, [_INDICES + n for n in scaled])
+    parameters = {parameter.definition.name: parameter for parameter in defined}
+    definitions = tuple(parameter.definition for parameter in defined)
     start, plain = cursor.position, np.zeros((0, _INDICES + width + len(auxiliary)))
     periods: list[CellList] = []
     before: list[np.ndarray] = []
     for _ in layout.periods:
         listed, active = _counts(cursor, bool(parameters), free) if most > 0 else (0, 0)
         plain = plain if listed < 0 else read(listed) if listed else plain[:0]
-        parts = [plain] * bool(len(plain)) + [_chosen(cursor, parameters) for _ in range(active)]
+        parts = [plain] if len(plain) else []
+        parts += [read_active(cursor, parameters)[1] for _ in range(active)]
         if periods and list(map(id, parts)) == list(map(id, before)):
             periods.append(periods[-1])
             continue
@@ -158,10 +158,10 @@ def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> C
         source, factor = _list_source(units, cursor)
         return _free_rows(source, rows, 6) * [1, 1, 1, 1, 1, factor]
 
-    parameters, _ = _read_parameters(cursor, count, named, read, [5])
+    parameters = {p.definition.name: p for p in _read_parameters(cursor, count, named, read, [5])}
     parts = [read(plain) if plain > 0 else np.zeros((0, 6))]
     active = int(cursor.free(1)[0]) if parameters else 0
-    table = np.concatenate([*parts, *(_chosen(cursor, parameters) for _ in range(active))])
+    table = np.concatenate([*parts, *(read_active(cursor, parameters)[1] for _ in range(active))])
     sides = [cell_numbers(cursor, table[:, at], layout.grid.shape) for at in ([0, 1, 2], [0, 3, 4])]
     if (np.abs(table[:, 1:3] - table[:, 3:5]).sum(axis=1) != 1).any():
         raise cursor.error("a barrier lies between cells that are not neighbours")
@@ -183,7 +183,7 @@ def _auxiliary_names(options: str) -> list[str]:
 
 def _counts(cursor: Cursor, has_parameters: bool, free: bool) -> tuple[int, int]:
     """A period's count of plain entries, and of named parameters."""
-    wanted = 1 + has_parameters
+    wanted = 2 if has_parameters else 1
     listed, active, *_ = *(cursor.free(wanted) if free else cursor.fixed("(2I10)", wanted)), 0
     return int(listed), int(active)
 
@@ -194,32 +194,13 @@ def _read_parameters(
     named: NamedArrays,
     read: Callable[[int], np.ndarray],
     scaled: list[int],
-) -> tuple[Named, tuple[Definition, ...]]:
-    """Each parameter's table by instance, already multiplied by its value."""
-    total = int(cursor.numbers([cursor.text[count.start : count.stop]], 1)[0])
-    parameters: Named = {}
-    definitions = []
-    for _ in range(total):
-        start, line = cursor.position, cursor.line()
-        name, _, _, _, option, *_ = [*names(line), "", ""]
-        value, rows = cursor.numbers(words(line)[2:], 2)
-        varies = option == "INSTANCES"
-        parameters[name] = {}
-        for _ in range(int(cursor.numbers(words(line)[5:], 1)[0]) if varies else 1):
-            instance = names(cursor.line())[0] if varies else ""
-            parameters[name][instance] = table = read(cursor.count(rows, "cells in a parameter", 1))
-            table[:, scaled] *= named.values.get(name, value)
-        definitions.append(Definition(cursor.file, start, cursor.position, name, count, total))
-    return parameters, tuple(definitions)
-
-
-def _chosen(cursor: Cursor, parameters: Named) -> np.ndarray:
-    name, instance, *_ = names(cursor.line())
-    if name not in parameters:
-        raise cursor.error(f"the package defines no parameter named '{name}'")
-    found = parameters[name].get("", parameters[name].get(instance))
-    if found is None:
-        raise cursor.error(f"the parameter {name} has no instance named '{instance}'")
+) -> list[NamedParameter[np.ndarray]]:
+    found = named.read_parameters(
+        cursor, count, lambda rows: read(cursor.count(rows, "cells in a parameter", 1))
+    )
+    for parameter in found:
+        for table in parameter.instances.values():
+            table[:, scaled] *= parameter.value
     return found
 
 

@@ -1,8 +1,10 @@
 """MODFLOW's named parameters: arrays built from a value, a multiplier array and zones."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Cursor, Edit, Span, capitals, is_whole, words
 
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+Instance = TypeVar("Instance")
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,40 @@ class ParameterCluster:
 
 
 @dataclass(frozen=True)
-class NamedParameter:
-    """One that does not vary in time has a single instance, with an empty name."""
-
+class NamedParameter(Generic[Instance]):
     definition: Definition
     kind: str
     value: float
-    instances: dict[str, tuple[ParameterCluster, ...]]
+    instances: dict[str, Instance]
 
-    def share(self, plan: tuple[int, ...], layer: int = 0, instance: str = "") -> np.ndarray:
-        total = np.zeros(plan)
-        for cluster in (c for c in self.instances[instance] if c.layer == layer):
-            part = self.value * cluster.multiplier
-            if cluster.zone_array is None:
-                total += part
-            for zone in cluster.zones:
-                total += np.where(cluster.zone_array == zone, part, 0)
-        return total
+
+ArrayParameter = NamedParameter[tuple[ParameterCluster, ...]]
+
+
+def parameter_array(
+    value: float, clusters: Iterable[ParameterCluster], plan: tuple[int, ...], layer: int = 0
+) -> np.ndarray:
+    total = np.zeros(plan)
+    for cluster in (c for c in clusters if c.layer == layer):
+        part = value * cluster.multiplier
+        if cluster.zone_array is None:
+            total += part
+        for zone in cluster.zones:
+            total += np.where(cluster.zone_array == zone, part, 0)
+    return total
+
+
+def read_active(
+    cursor: Cursor, parameters: Mapping[str, NamedParameter[Instance]]
+) -> tuple[float, Instance]:
+    name, instance, *_ = names(cursor.line())
+    parameter = parameters.get(name)
+    if parameter is None:
+        raise cursor.error(f"the package defines no parameter named '{name}'")
+    found = parameter.instances.get("", parameter.instances.get(instance))
+    if found is None:
+        raise cursor.error(f"the parameter {name} has no instance named '{instance}'")
+    return parameter.value, found
 
 
 def names(line: str) -> list[str]:
@@ -63,11 +83,8 @@ class NamedArrays:
         self.multipliers: dict[str, np.ndarray] = {}
         for mult in _each_item(units, "MULT"):
             name, form, *_ = names(mult.line())
-            values = (
-                self._function(mult)
-                if form == "FUNCTION"
-                else units.modflow_array(mult, plan).values
-            )
+            computed = form == "FUNCTION"
+            values = self._function(mult) if computed else units.modflow_array(mult, plan).values
             self.multipliers.setdefault(name, values)
         self.zones: dict[str, np.ndarray] = {}
         for zone in _each_item(units, "ZONE"):
@@ -84,30 +101,37 @@ class NamedArrays:
         result = _look_up(mult, self.multipliers, first, "MULT")
         while rest[0] in _OPERATORS:
             operator, operand, *rest = rest
+            other = _look_up(mult, self.multipliers, operand, "MULT")
             with np.errstate(all="ignore"):
-                result = _OPERATORS[operator](
-                    result, _look_up(mult, self.multipliers, operand, "MULT")
-                )
+                result = _OPERATORS[operator](result, other)
         return result
 
-    def read_parameters(self, cursor: Cursor, count: Span, layered: bool) -> list[NamedParameter]:
+    def read_parameters(
+        self, cursor: Cursor, count: Span, read: Callable[[float], Instance], may_vary: bool = True
+    ) -> list[NamedParameter[Instance]]:
         """The definitions that follow. `count` is the word that says how many there are."""
         total = int(cursor.numbers([cursor.text[count.start : count.stop]], 1)[0])
         found = []
         for _ in range(total):
             start, line = cursor.position, cursor.line()
             name, kind, _, _, option, *_ = [*names(line), "", ""]
-            value, clusters = cursor.numbers(words(line)[2:], 2)
-            varies = not layered and option == "INSTANCES"
+            value, size = cursor.numbers(words(line)[2:], 2)
+            varies = may_vary and option == "INSTANCES"
             instances = {}
             for _ in range(int(cursor.numbers(words(line)[5:], 1)[0]) if varies else 1):
                 instance = names(cursor.line())[0] if varies else ""
-                instances[instance] = tuple(
-                    self._cluster(cursor, layered) for _ in range(int(clusters))
-                )
+                instances[instance] = read(size)
             definition = Definition(cursor.file, start, cursor.position, name, count, total)
             found.append(NamedParameter(definition, kind, self.values.get(name, value), instances))
         return found
+
+    def read_array_parameters(
+        self, cursor: Cursor, count: Span, layered: bool
+    ) -> list[ArrayParameter]:
+        def clusters(size: float) -> tuple[ParameterCluster, ...]:
+            return tuple(self._cluster(cursor, layered) for _ in range(int(size)))
+
+        return self.read_parameters(cursor, count, clusters, may_vary=not layered)
 
     def _cluster(self, cursor: Cursor, layered: bool) -> ParameterCluster:
         fields = names(cursor.line())
@@ -118,14 +142,9 @@ class NamedArrays:
         )
         if zone_array == "ALL":
             return ParameterCluster(layer, factor, None, ())
-        zones = []
-        for word in listed[:10]:
-            if not is_whole(word) or int(word) == 0:
-                break
-            zones.append(int(word))
-        return ParameterCluster(
-            layer, factor, _look_up(cursor, self.zones, zone_array, "ZONE"), tuple(zones)
-        )
+        zones = takewhile(lambda word: is_whole(word) and int(word) != 0, listed[:10])
+        by_cell = _look_up(cursor, self.zones, zone_array, "ZONE")
+        return ParameterCluster(layer, factor, by_cell, tuple(map(int, zones)))
 
     def values_without(self, gone: Sequence[Definition]) -> str:
         """A PVAL file that leaves these out, as MODFLOW demands; empty if no value is left."""

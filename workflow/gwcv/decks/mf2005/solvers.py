@@ -1,10 +1,11 @@
 """Put a study's solver settings into the deck's solver packages."""
 
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from gwcv.decks.text.arrays import Units
-from gwcv.decks.text.fortran import Cursor, Edit, fit_field, number, words
+from gwcv.decks.text.fortran import Cursor, Edit, fit_field, is_number, number, words
 from gwcv.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,12 +78,12 @@ def _edited(
             cursor.line()
         start, line = cursor.position, cursor.line()
         fields = words(line) if free else _fixed_fields(line)
-        mine = {field: value for (at, field), value in changes.items() if at == row}
-        for field, value in mine.items():
+        on_this_line = {field: value for (at, field), value in changes.items() if at == row}
+        for field, value in on_this_line.items():
             if field >= len(fields):
                 raise cursor.error(f"expected at least {field + 1} values on this line")
             fields[field] = str(value).upper()
-        if mine:
+        if on_this_line:
             # Builds differ on whether these lines are fixed, so keep to columns and leave gaps.
             fields = fields if free else [fit_field(number(field), 9) for field in fields]
             edits.append((cursor.since(start), f" {' '.join(fields)}\n"))
@@ -90,17 +91,9 @@ def _edited(
 
 
 def _fixed_fields(line: str) -> list[str]:
-    """The numbers that open a line, whether they touch in ten columns or stand apart."""
     columns = [line[n : n + 10].strip() or "0" for n in range(0, len(line.rstrip()), 10)]
     return max(_leading_numbers(words(line)), _leading_numbers(columns), key=len)
 
 
 def _leading_numbers(fields: Iterable[str]) -> list[str]:
-    found = []
-    for field in fields:
-        try:
-            number(field.replace(" ", "?"))
-        except ValueError:
-            break
-        found.append(field)
-    return found
+    return list(takewhile(lambda field: " " not in field and is_number(field), fields))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf2005.discretisation import Discretisation
-from gwcv.decks.mf2005.named import NamedArrays, NamedParameter, names
+from gwcv.decks.mf2005.named import NamedArrays, parameter_array, read_active
 from gwcv.decks.text.arrays import Array, Units, replaced
 from gwcv.decks.text.fortran import Cursor, Edit, Span
 
@@ -58,32 +58,37 @@ class _ArealPackage:
         self.units, self.layout, self.cursor = units, layout, units.package(kind)
         self.plan, count = layout.grid.shape[1:], parameter_count(self.cursor)
         self.option = self.cursor.record("(I10)", 1, layout.free_format)[0]
-        defined = named.read_parameters(self.cursor, count, layered=False)
+        defined = named.read_array_parameters(self.cursor, count, layered=False)
         self.parameters = {parameter.definition.name: parameter for parameter in defined}
         self.highest = self.option == _HIGHEST_CELL
-        self.cells = self._in(layout.grid.active.argmax(axis=0) * self.highest)
+        layer = layout.grid.active.argmax(axis=0) if self.highest else np.zeros(self.plan, int)
+        self.cells = self._cells_in(layer)
 
-    def _in(self, layer: np.ndarray) -> np.ndarray:
+    def _cells_in(self, layer: np.ndarray) -> np.ndarray:
         return layer.ravel() * layer.size + np.arange(layer.size)
 
     def flags(self, arrays: int) -> tuple[int, ...]:
-        count = arrays + (self.option == _NAMED_LAYER)
+        count = arrays + 1 if self.option == _NAMED_LAYER else arrays
         return tuple(map(int, self.cursor.record("(4I10)", count, self.layout.free_format)))
 
     def array(self) -> Array:
         return self.units.modflow_array(self.cursor, self.plan)
 
     def rate(self, flag: int) -> Array:
-        if self.parameters:
-            return _from_parameters(self.cursor, self.parameters, flag, self.plan)
-        return self.array()
+        if not self.parameters:
+            return self.array()
+        start, values = self.cursor.position, np.zeros(self.plan)
+        for _ in range(flag):
+            values += parameter_array(*read_active(self.cursor, self.parameters), self.plan)
+        definitions = tuple(parameter.definition for parameter in self.parameters.values())
+        return Array(values, (self.cursor.since(start),), False, definitions)
 
     def read_cells(self, flags: tuple[int, ...]) -> np.ndarray:
         if self.option == _NAMED_LAYER and flags[-1] >= 0:
             layer = self.units.modflow_array(self.cursor, self.plan, integer=True).values - 1
             if layer.min() < 0 or layer.max() >= self.layout.grid.shape[0]:
                 raise self.cursor.error("the array that ends here names a layer outside the grid")
-            self.cells = self._in(layer.astype(int))
+            self.cells = self._cells_in(layer.astype(int))
         return self.cells
 
 
@@ -125,23 +130,6 @@ def read_evaporation(
     return tuple(periods)
 
 
-def _from_parameters(
-    cursor: Cursor, parameters: dict[str, NamedParameter], count: int, plan: tuple[int, ...]
-) -> Array:
-    start, values = cursor.position, np.zeros(plan)
-    for _ in range(count):
-        name, instance, *_ = names(cursor.line())
-        if name not in parameters:
-            raise cursor.error(f"the package defines no parameter named '{name}'")
-        instance = "" if "" in parameters[name].instances else instance
-        if instance not in parameters[name].instances:
-            raise cursor.error(f"the parameter {name} has no instance named '{instance}'")
-        values += parameters[name].share(plan, instance=instance)
-    return Array(
-        values, (cursor.since(start),), False, tuple(p.definition for p in parameters.values())
-    )
-
-
 def _given_rates(periods: tuple[Recharge, ...]) -> dict[int, Array]:
     """Each rate once, by the period that gives it."""
     return {
@@ -176,7 +164,7 @@ def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) 
             span = rate.spans[0]
             names_used = texts[span.file][span.start : span.stop]
             line = "".join(f"{value:10}" for value in (flag, *period.flags[1:]))
-            given = names_used if rate.definitions else rate.spelled(rate.values)
+            given = names_used if rate.definitions else rate.text_for(rate.values)
             edits.append((period.line, f"{line}\n{given}"))
     return edits
 

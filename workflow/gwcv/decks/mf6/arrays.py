@@ -52,8 +52,7 @@ class Mf6Array:
             raise self.error("holds NaN or too large a number for an active cell")
 
     def error(self, problem: str) -> InputError:
-        cursor = Cursor(self.span.file, self.block.texts[self.span.file])
-        cursor.position = self.span.start + 1
+        cursor = Cursor(self.span.file, self.block.texts[self.span.file], self.span.start + 1)
         return cursor.error(f"the array {self.heading[0]} {problem}")
 
     def _read(self, record: list[str], start: int, stop: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -67,19 +66,18 @@ class Mf6Array:
             if len(record) < 2:
                 raise self.block.error("OPEN/CLOSE needs a file name", record)
             file, start, stop = record[1], 0, len(self.block.texts[record[1]])
-        cursor = Cursor(file, self.block.texts[file])
-        cursor.position = start
+        cursor = Cursor(file, self.block.texts[file], start)
         if "(BINARY)" in words:
-            values = _binary(cursor, size, bare(self.heading[0]) in _INTEGER_ARRAYS)
+            values = _read_binary(cursor, size, bare(self.heading[0]) in _INTEGER_ARRAYS)
         else:
             # A layer's rows each start a line, but a period's array is read in one piece.
             by_row = len(shape) == 2 and self.block.name != "PERIOD"
-            values = _text(cursor, stop, size, shape[0] if by_row else 1)
+            values = _read_text(cursor, stop, size, shape[0] if by_row else 1)
         # MODFLOW ignores a factor of zero.
         return values * (factor or 1.0)
 
 
-def _text(cursor: Cursor, stop: int, size: int, rows: int) -> np.ndarray:
+def _read_text(cursor: Cursor, stop: int, size: int, rows: int) -> np.ndarray:
     try:
         return np.array(cursor.text[cursor.position : stop].split(), float).reshape(size)
     except ValueError:
@@ -88,7 +86,7 @@ def _text(cursor: Cursor, stop: int, size: int, rows: int) -> np.ndarray:
         return np.concatenate([cursor.free_array(size // rows) for _ in range(rows)])
 
 
-def _binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
+def _read_binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
     """One header for the whole array, or one for each layer."""
     data, kind = cursor.text.encode("latin-1"), np.dtype("<i4" if integer else "<f8")
     # FloPy puts the grid's extent in every header, even that of the column widths.
@@ -149,12 +147,8 @@ class Arrays(dict[str, Mf6Array]):
 def array_text(name: str, values: np.ndarray, shape: tuple[int, ...]) -> str:
     """Each row starts a line, as MODFLOW needs, and long rows wrap."""
     full, rest = divmod(shape[-1], 20)
-    row = ("%.12g " * 19 + "%.12g\n") * full + ("%.12g " * rest + "\n") * bool(rest)
+    row = ("%.12g " * 19 + "%.12g\n") * full + ("%.12g " * rest + "\n" if rest else "")
     layers = values.reshape(shape[0] if len(shape) == 3 else 1, -1)
     form = "    INTERNAL\n" + row * (layers.shape[1] // shape[-1])
     heading = f"  {name} LAYERED\n" if len(shape) == 3 else f"  {name}\n"
     return heading + "".join(form % tuple(layer) for layer in layers.tolist())
-
-
-def differs(new: np.ndarray, own: np.ndarray) -> bool:
-    return not np.allclose(new, own, rtol=1e-12, atol=0)

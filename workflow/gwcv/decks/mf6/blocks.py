@@ -14,7 +14,7 @@ Line = Sequence[str]
 # Not \s, which would split a name at the second byte of some accented letters.
 WORD = re.compile(r"""'[^']*'|"[^"]*"|[^ \t\r\n,]+""")
 COMMENT = ("#", "!", "//")
-_MARK = re.compile(r"\n[ \t]*(BEGIN|END)(?![^ \t\r\n,])([^\n]*)", re.IGNORECASE)
+_BEGIN_OR_END = re.compile(r"\n[ \t]*(BEGIN|END)(?![^ \t\r\n,])([^\n]*)", re.IGNORECASE)
 _LARGEST_INTEGER = 2**31 - 1
 
 
@@ -83,8 +83,7 @@ class InputBlock:
         return self._error_at(self.body, problem, line)
 
     def _error_at(self, span: Span, problem: str, line: Line) -> InputError:
-        cursor = Cursor(span.file, self.texts[span.file])
-        cursor.position = span.start
+        cursor = Cursor(span.file, self.texts[span.file], span.start)
         while line and cursor.position < span.stop:
             if split(cursor.line()) == list(line):
                 break
@@ -130,7 +129,7 @@ class Package:
     def blocks(self) -> list[InputBlock]:
         text, found, opened = self.texts[self.file], [], None
         # The added line break shifts each match by one, onto the start of its line.
-        for mark in _MARK.finditer("\n" + text):
+        for mark in _BEGIN_OR_END.finditer("\n" + text):
             if mark[1].upper() == "BEGIN":
                 if opened:
                     break
@@ -148,9 +147,7 @@ class Package:
         return found
 
     def _error_at(self, position: int, problem: str) -> InputError:
-        cursor = Cursor(self.file, self.texts[self.file])
-        cursor.position = position
-        return cursor.error(problem)
+        return Cursor(self.file, self.texts[self.file], position).error(problem)
 
     def check_is_text(self) -> None:
         if (position := self.texts[self.file].find("\0")) >= 0:

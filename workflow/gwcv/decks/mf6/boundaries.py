@@ -9,9 +9,10 @@ import numpy as np
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.mesh import Mesh
 from gwcv.aquifer.properties import Property
-from gwcv.decks.mf6.arrays import Arrays, Mf6Array, array_text, differs
+from gwcv.decks.mf6.arrays import Arrays, Mf6Array, array_text
 from gwcv.decks.mf6.blocks import InputBlock, Package, bare, block_text, body_text, lines_of
-from gwcv.decks.text.fortran import Edit, Span, number
+from gwcv.decks.text.arrays import differs
+from gwcv.decks.text.fortran import Edit, Span, is_number
 
 COLUMNS = {
     "CHD6": ("HEAD",),
@@ -73,7 +74,7 @@ class PeriodEntries(ABC):
         """The block's body with these values."""
 
 
-class _Listed(PeriodEntries):
+class _ListEntries(PeriodEntries):
     def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
         self.block, self.has_series = block, "TS6" in package.options
         indices = len(_index_shape(grid))
@@ -101,7 +102,7 @@ class _Listed(PeriodEntries):
         for line in self.lines:
             if len(line) <= place:
                 raise self.block.error(f"'{' '.join(line)}' has no value for {name}", line)
-        if self.has_series and not all(_is_number(line[place]) for line in self.lines):
+        if self.has_series and not all(is_number(line[place]) for line in self.lines):
             return None
         return np.array([self.block.real(line, place) for line in self.lines])
 
@@ -113,15 +114,7 @@ class _Listed(PeriodEntries):
         return body_text(lines)
 
 
-def _is_number(word: str) -> bool:
-    try:
-        number(word)
-    except ValueError:
-        return False
-    return True
-
-
-class _Gridded(PeriodEntries):
+class _ArrayEntries(PeriodEntries):
     """A block keeps the arrays that it leaves out."""
 
     def __init__(
@@ -191,10 +184,10 @@ class BoundaryPackage:
         entries: PeriodEntries | None = None
         for period in range(self.count):
             if period in blocks and {"READASARRAYS", "READARRAYGRID"} & package.options.keys():
-                entries = gridded = _Gridded(blocks[period], kept, package, self.grid)
+                entries = gridded = _ArrayEntries(blocks[period], kept, package, self.grid)
                 kept = gridded.arrays
             elif period in blocks:
-                entries = _Listed(blocks[period], self._names, package, self.grid)
+                entries = _ListEntries(blocks[period], self._names, package, self.grid)
             if entries:
                 found[period] = entries
         return found
@@ -231,9 +224,9 @@ class BoundaryPackage:
 
     def replaced(self, columns: Mapping[str, np.ndarray], periods: int) -> list[Edit]:
         """Rewrite the first periods. One whose values part from its block's gets its own block."""
-        owns = {name: self.column(name) for name in columns}
+        originals = {name: self.column(name) for name in columns}
         columns = {
-            n: columns[n] for n, own in owns.items() if own and differs(columns[n], own.values)
+            n: columns[n] for n, own in originals.items() if own and differs(columns[n], own.values)
         }
         if not columns:
             return []

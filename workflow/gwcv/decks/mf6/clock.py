@@ -21,7 +21,7 @@ _DATE_AND_TIME = re.compile(
     r"(?: ?(?:Z|UTC|[+-]\d\d:?\d*))?)?"
 )
 _DATE_FORMS = ("%Y-%m-%d", "%Y-%m", "%Y", "%m-%d-%Y", "%d-%m-%Y", "%d-%b-%Y", "%b-%d-%Y")
-Row = tuple[float, int, float]
+PeriodRow = tuple[float, int, float]
 
 
 class Clock:
@@ -35,7 +35,7 @@ class Clock:
         unit = "".join(package.options.get("TIME_UNITS", [])[:1]).lower()
         self.unit = unit if unit in _TIME_UNITS else ""
         count, table = package.count("NPER", 1), package.block("PERIODDATA")
-        self.rows: list[Row] = []
+        self.rows: list[PeriodRow] = []
         total = 0
         for line in table.lines[:count]:
             length, steps, growth = table.real(line, 0), table.integer(line, 1), table.real(line, 2)
@@ -54,7 +54,7 @@ class Clock:
     @property
     def start(self) -> datetime | None:
         """Read START_DATE_TIME. MODFLOW takes any text there, so an unclear date gives None."""
-        return _moment(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
+        return _read_date(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
 
     def periods(self, flow: Mf6Model) -> tuple[Period, ...]:
         storage = flow.having("STO6")
@@ -94,14 +94,14 @@ class Clock:
             rows = [(float(steps.sum()), len(steps), growth if own > 1 else 1.0)]
         return self.rewritten(self.rows[:-1] + [row for row in rows if row[1]])
 
-    def rewritten(self, rows: list[Row]) -> list[Edit]:
+    def rewritten(self, rows: list[PeriodRow]) -> list[Edit]:
         return [
             self.package.block("DIMENSIONS").replaced([["NPER", str(len(rows))]]),
             self.package.block("PERIODDATA").replaced([list(map(repr, row)) for row in rows]),
         ]
 
 
-def _moment(text: str) -> datetime | None:
+def _read_date(text: str) -> datetime | None:
     """Read a date and time that has one meaning. A time zone is dropped, as it is from samples."""
     if not (parts := _DATE_AND_TIME.fullmatch(text)):
         return None

@@ -8,7 +8,7 @@ from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.boundaries import listed_cells
 from gwcv.decks.mf6.materials import convertible
 from gwcv.decks.mf6.simulation import Mf6Model
-from gwcv.decks.mf6.stresses import Boundaries
+from gwcv.decks.mf6.stresses import BoundaryTable
 
 # The block that lists each advanced package's cells, and the word at which a cell begins.
 _ADVANCED = {
@@ -18,10 +18,10 @@ _ADVANCED = {
     "MAW6": ("CONNECTIONDATA", 2),
 }
 # These act on the cell below when their own goes dry.
-_SINKING = ("RCH6", "EVT6", "SFR6", "LAK6")
+_PASSING_DOWN = ("RCH6", "EVT6", "SFR6", "LAK6")
 
 
-def flow_packages(flow: Mf6Model, grid: Grid, boundaries: Boundaries) -> dict[str, FlowPackage]:
+def flow_packages(flow: Mf6Model, grid: Grid, boundaries: BoundaryTable) -> dict[str, FlowPackage]:
     found = {}
     for package in flow.packages:
         touched = np.zeros(grid.shape, bool)
@@ -33,7 +33,7 @@ def flow_packages(flow: Mf6Model, grid: Grid, boundaries: Boundaries) -> dict[st
             continue
         # Under Newton, a dry cell stays in the solution.
         stays = "NEWTON" in flow.options or "FIXED_CELL" in package.options
-        if package.kind in _SINKING and not stays:
+        if package.kind in _PASSING_DOWN and not stays:
             passes = convertible(flow, grid).reshape(grid.shape) | ~grid.active
             for layer in range(1, len(touched)):
                 touched[layer] |= touched[layer - 1] & passes[layer - 1]

@@ -84,8 +84,9 @@ def _check_steps(flows: Simulation, solutes: Simulation) -> None:
             f"{own.package.file} and {other.package.file} give the flow and transport simulations "
             "different stress periods. Give both the same periods."
         )
-    for n, (mine, theirs) in enumerate(zip(own.rows, other.rows, strict=True)):
-        same = mine[1] == theirs[1] and (mine[1] == 1 or mine[2] == theirs[2])
+    for n, (_, steps, growth) in enumerate(own.rows):
+        _, other_steps, other_growth = other.rows[n]
+        same = steps == other_steps and (steps == 1 or growth == other_growth)
         if not constant[n] and (not same or n in own.adaptive | other.adaptive):
             raise InputError(
                 f"Flow changes within period {n + 1}, where {own.package.file} and "

@@ -8,7 +8,7 @@ from gwcv.aquifer.grid import check_size
 from gwcv.decks.mf6.blocks import WORD, InputBlock, Package, bare, split
 from gwcv.decks.mf6.geometry import grid_shape
 from gwcv.decks.mf6.versions import for_any_version
-from gwcv.decks.text.files import DeckFiles, as_text, patched, spelled
+from gwcv.decks.text.files import DeckFiles, as_text, decoded, patched
 from gwcv.errors import InputError
 
 SIMULATION = "mfsim.nam"
@@ -43,9 +43,9 @@ class SimulationFiles:
             )
         # MODFLOW takes every path from the simulation's folder.
         self._folder = path.parent
-        return self._adopted(path.name, text, "")
+        return self._for_copy(path.name, text, "")
 
-    def _adopted(self, file: str, text: str, kind: str) -> str:
+    def _for_copy(self, file: str, text: str, kind: str) -> str:
         package = Package(file, {file: text})
         inlined = [
             (block.body, self._inlined(block, block.external[1]))
@@ -60,7 +60,7 @@ class SimulationFiles:
         _check_supported(package)
         package = Package(file, {file: self._with_local_names(package)}, kind)
         edits = for_any_version(package) + [
-            block.replaced(self._listed(line, block) for line in block.lines)
+            block.replaced(self._local_entry(line, block) for line in block.lines)
             for block in package.blocks
             # A mover's PACKAGES block names packages, not files.
             if block.name in _LISTS and kind != "MVR6"
@@ -84,7 +84,7 @@ class SimulationFiles:
         opening = next(n for n, line in enumerate(lines) if split(line))
         return "\n".join([text, *lines[opening + 1 :]])
 
-    def _listed(self, line: list[str], block: InputBlock) -> list[str]:
+    def _local_entry(self, line: list[str], block: InputBlock) -> list[str]:
         file = block.body.file
         if bare(line[0]) == "MXITER" and block.name == "SOLUTIONGROUP":
             return line
@@ -95,7 +95,7 @@ class SimulationFiles:
         patchable = block.name in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
         if patchable and self._load(line[1], file) in self._scanned:
             reader = f"{len(self.texts)}/"
-        return [line[0], self._package(line[1], file, kind, reader), *line[2:]]
+        return [line[0], self._load_package(line[1], file, kind, reader), *line[2:]]
 
     def _with_local_names(self, package: Package) -> str:
         text = package.texts[package.file]
@@ -112,7 +112,7 @@ class SimulationFiles:
             elif found[1] == "fileout" or package.kind == "FMI6":
                 local = self._output(name)
             else:
-                local = self._package(name, package.file, bare(before[0]))
+                local = self._load_package(name, package.file, bare(before[0]))
             # A word may touch the closing quote, which the copy's name does not have.
             gap = " " if text[stop : stop + 1].strip() else ""
             parts += [text[done:start], local, gap]
@@ -120,9 +120,9 @@ class SimulationFiles:
         return "".join([*parts, text[done:]])
 
     def _load(self, name: str, named_in: str, reader: str = "") -> str:
-        return self._files.load(self._folder, spelled(name), named_in, False, reader)
+        return self._files.load(self._folder, decoded(name), named_in, False, reader)
 
-    def _package(self, name: str, named_in: str, kind: str, reader: str = "") -> str:
+    def _load_package(self, name: str, named_in: str, kind: str, reader: str = "") -> str:
         if kind == "NETCDF":
             raise InputError(
                 f"{named_in} reads its input from NetCDF, which gwcv cannot edit. Write the deck "
@@ -136,12 +136,12 @@ class SimulationFiles:
         if local not in self._scanned:
             self._scanned.add(local)
             self._open.append(original)
-            self.texts[local] = self._adopted(local, self.texts[local], kind)
+            self.texts[local] = self._for_copy(local, self.texts[local], kind)
             self._open.pop()
         return local
 
     def _output(self, name: str) -> str:
-        path = self._folder / spelled(name).replace("\\", "/")
+        path = self._folder / decoded(name).replace("\\", "/")
         return self._files.name_for(str(path.resolve()))
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.properties import Properties, Property, of_species
-from gwcv.decks.mf6.arrays import Arrays, array_text, differs
+from gwcv.decks.mf6.arrays import Arrays, array_text
 from gwcv.decks.mf6.blocks import Package
 from gwcv.decks.mf6.simulation import Mf6Model
+from gwcv.decks.text.arrays import differs
 from gwcv.decks.text.fortran import Edit, Span
 from gwcv.errors import InputError
 
@@ -17,7 +18,7 @@ _VARYING = (
     ("NPF6", "TVK6", {"conductivity", "anisotropy"}),
     ("STO6", "TVS6", {"specific_storage", "specific_yield"}),
 )
-_OF_THE_AQUIFER = ("porosity", "dispersivity")
+_SHARED_BY_SPECIES = ("porosity", "dispersivity")
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -113,8 +114,8 @@ class Material:
 def storage(flow: Mf6Model, grid: Grid) -> dict[str, Material]:
     package = flow.package("STO6")
     arrays, thickness = Arrays(package.block("GRIDDATA"), grid.shape), grid.top - grid.bottom
-    whole = "STORAGECOEFFICIENT" in package.options
-    scale = np.where(thickness > 0, thickness, 1.0).ravel() if whole else 1.0
+    is_storativity = "STORAGECOEFFICIENT" in package.options
+    scale = np.where(thickness > 0, thickness, 1.0).ravel() if is_storativity else 1.0
     found = {"specific_storage": Material(arrays, "SS", scale=scale)}
     if "ICONVERT" in arrays and arrays["ICONVERT"].values.any():
         found["specific_yield"] = Material(arrays, "SY")
@@ -125,7 +126,7 @@ def solutes(transports: Sequence[Mf6Model], grid: Grid) -> dict[str, Material]:
     found: dict[str, Material] = {}
     for species, transport in enumerate(transports):
         for kind, material in _solute(transport, grid).items():
-            name = kind if kind in _OF_THE_AQUIFER else of_species(kind, species)
+            name = kind if kind in _SHARED_BY_SPECIES else of_species(kind, species)
             first = found.get(name)
             found[name] = replace(first, others=(*first.others, material)) if first else material
     return found

@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
-from gwcv.aquifer.quantities import (
-    Quantity,
-)
+from gwcv.aquifer.quantities import Quantity
 from gwcv.decks.mf6.blocks import InputBlock, Line, Package, bare, block_text, body_text, split
 from gwcv.decks.mf6.boundaries import listed_cells
 from gwcv.decks.mf6.simulation import Mf6Model
@@ -51,10 +49,8 @@ def read_columns(models: Iterable[Mf6Model], grid: Grid) -> dict[Quantity, Obser
                 heading = split(model.texts[file][block.whole.start : block.body.start])
                 if len(heading) < 4:
                     raise block.error("FILEOUT and a file name must follow BEGIN CONTINUOUS")
-                names = [
-                    Quantity("output", file=heading[3], column=bare(line[0]))
-                    for line in block.lines
-                ]
+                table = heading[3]
+                names = [Quantity("output", file=table, column=bare(w[0])) for w in block.lines]
                 own, repeats = set(names), Counter[Quantity]()
                 for name, line in zip(names, block.lines, strict=True):
                     unique = name

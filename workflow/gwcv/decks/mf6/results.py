@@ -5,11 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.aquifer.outputs import Budget, Series
-from gwcv.aquifer.quantities import (
-    BUDGET,
-    HEAD,
-    Quantity,
-)
+from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
 from gwcv.aquifer.saving import among
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
 from gwcv.decks.mf6 import budgets, observations
@@ -24,7 +20,7 @@ from gwcv.errors import RunError
 # Dry and inactive cells hold -1e30 and 1e30, and an observation of nothing 3e30.
 _NO_VALUE = 1e29
 # Their rates are given, and so hold over a step.
-_SPECIFIED = ("WEL6", "RCH6", "SRC6")
+_SPECIFIED_RATES = ("WEL6", "RCH6", "SRC6")
 
 
 class RunOutput:
@@ -39,13 +35,13 @@ class RunOutput:
         for quantity, package in self.saving.flows.items():
             cells = self.requests[quantity].cells
             times, flows = budgets.read_flows(self.folder / FLOWS, package.name, cells)
-            self._check(FLOWS, quantity, times)
+            self._check_times(FLOWS, quantity, times)
             found[quantity] = self._from_first_step(self.deck.flow, times, flows, package)
         for file, quantities in self.saving.tables.items():
             table = observations.read_table(self.folder, file, len(quantities))
             times = table[:, 0]
             for place, quantity in enumerate(quantities, 1):
-                self._check(f"the output of {file}", quantity, times)
+                self._check_times(f"the output of {file}", quantity, times)
                 column, values = self.saving.columns[quantity], table[:, [place]]
                 # A plain boundary reports only flows, and has none in a period that omits it.
                 values[np.abs(values) > _NO_VALUE] = 0 if column.owner.kind in COLUMNS else np.nan
@@ -70,7 +66,7 @@ class RunOutput:
         """Read a quantity's saved values in these cells, beginning with its initial values."""
         deck, path = self.deck, self.folder / own_file(quantity, "bin")
         times, values = read_grids(path, deck.grid.shape, cells, transport=False)
-        self._check(path.name, quantity, times)
+        self._check_times(path.name, quantity, times)
         model = deck.observed[quantity]
         # From the copy, whose initial plume may not be the deck's.
         file = model.package("IC6").file
@@ -93,7 +89,7 @@ class RunOutput:
         self, model: Mf6Model, times: np.ndarray, values: np.ndarray, owner: Package
     ) -> Series:
         """Of something with no value at time zero, so that the first step's holds."""
-        holds = self._steady(model, times) | (owner.kind in _SPECIFIED)
+        holds = self._steady(model, times) | (owner.kind in _SPECIFIED_RATES)
         holds[0] = True
         return Series(
             np.append(0.0, times), np.vstack([values[0], values]), np.append(False, holds)
@@ -104,7 +100,7 @@ class RunOutput:
         steady = np.array([period.steady and model is self.deck.flow for period in periods])
         return steady[first_reaching(period_ends(periods), times)]
 
-    def _check(self, file: str, quantity: Quantity, times: np.ndarray) -> None:
+    def _check_times(self, file: str, quantity: Quantity, times: np.ndarray) -> None:
         deck = self.deck
         expected = step_ends(deck.periods)[self.saving.steps[quantity]]
         if deck.runs_in_stages and deck.model_of(quantity) is deck.flow:

@@ -86,7 +86,8 @@ class Simulation(Package):
                 lines = []
                 for line in block.lines:
                     kept = [name for name in line[2:] if bare(name) in names]
-                    if len(kept) > (block.name == "EXCHANGES") or bare(line[0]) == "MXITER":
+                    needed = 2 if block.name == "EXCHANGES" else 1
+                    if len(kept) >= needed or bare(line[0]) == "MXITER":
                         lines.append(line[:2] + kept)
                 empty = block.name == "SOLUTIONGROUP" and all(len(line) < 3 for line in lines)
                 edits.append((block.whole, "") if empty else block.replaced(lines))

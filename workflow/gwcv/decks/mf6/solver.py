@@ -18,7 +18,7 @@ _PRESETS = {"simple": (25, 50), "moderate": (50, 100), "complex": (100, 500)}
 def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
     """The new text of each IMS file."""
     package = simulation.solver(simulation.flow)
-    settings = _read(package)
+    settings = _read_settings(package)
     if given.complexity:
         settings = _preset(package, given.complexity, simulation.flow)
     outer, inner = settings["NONLINEAR"], settings["LINEAR"]
@@ -33,7 +33,7 @@ def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
         outer["OUTER_DVCLOSE"], inner["INNER_DVCLOSE"] = [repr(given.head_closure)], [repr(finer)]
     if given.residual_closure:
         inner["INNER_RCLOSE"] = [repr(given.residual_closure), *inner.get("INNER_RCLOSE", [])[1:]]
-    texts = {package.file: _text(settings)}
+    texts = {package.file: _settings_text(settings)}
     if given.transport_iterations:
         if not simulation.having("GWT6"):
             raise InputError(
@@ -41,19 +41,19 @@ def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
                 "Remove it."
             )
         for package in map(simulation.solver, simulation.having("GWT6")):
-            settings = _read(package)
+            settings = _read_settings(package)
             settings["LINEAR"]["INNER_MAXIMUM"] = [str(given.transport_iterations)]
-            texts[package.file] = _text(settings)
+            texts[package.file] = _settings_text(settings)
     return texts
 
 
-def _read(package: Package) -> Settings:
+def _read_settings(package: Package) -> Settings:
     return {name: package.settings(name) for name in ("OPTIONS", "NONLINEAR", "LINEAR")}
 
 
 def _preset(package: Package, complexity: str, flow: Mf6Model) -> Settings:
     """Any setting overrides a preset, so only closure criteria and higher limits stay."""
-    settings = _read(package)
+    settings = _read_settings(package)
     settings["OPTIONS"]["COMPLEXITY"] = [complexity]
     limits = zip(("NONLINEAR", "LINEAR"), ("OUTER", "INNER"), _PRESETS[complexity], strict=True)
     for block, loop, most in limits:
@@ -67,7 +67,7 @@ def _preset(package: Package, complexity: str, flow: Mf6Model) -> Settings:
     return settings
 
 
-def _text(settings: Settings) -> str:
+def _settings_text(settings: Settings) -> str:
     return "".join(
         block_text(name, body_text([key, *words] for key, words in lines.items()))
         for name, lines in settings.items()

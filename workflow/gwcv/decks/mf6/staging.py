@@ -7,7 +7,7 @@ step for each steady period and saves its results, which each transport model th
 from collections.abc import Iterable, Mapping, Sequence
 
 from gwcv.decks.mf6.blocks import Line, Package, bare, block_text, body_text
-from gwcv.decks.mf6.clock import Clock, Row, following_series, input_packages
+from gwcv.decks.mf6.clock import Clock, PeriodRow, following_series, input_packages
 from gwcv.decks.mf6.coupling import was_joined
 from gwcv.decks.mf6.files import SIMULATION
 from gwcv.decks.mf6.simulation import Mf6Model, Simulation
@@ -63,7 +63,7 @@ def staged(texts: Mapping[str, str], heads: str, flows: str) -> dict[str, str]:
     return patched(texts, _handover(flow, simulation.having("GWT6"), heads, flows)) | files
 
 
-def _flow_rows(flow: Mf6Model, clock: Clock) -> list[Row]:
+def _flow_rows(flow: Mf6Model, clock: Clock) -> list[PeriodRow]:
     """One step for each steady period, and one for all those after the last change of stress."""
     if following_series([flow]):
         return clock.rows

@@ -12,7 +12,7 @@ from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, auxiliary_column
 from gwcv.decks.mf6.simulation import Mf6Model
 from gwcv.decks.text.fortran import Edit
 
-Boundaries = Mapping[tuple[str, str], BoundaryPackage]
+BoundaryTable = Mapping[tuple[str, str], BoundaryPackage]
 """By the names of the model and of the package."""
 
 _OF_PACKAGES = {
@@ -52,7 +52,7 @@ class Level(Stress):
 
     def gathered(self) -> Property | None:
         own, boundary = super().gathered(), self.columns[0][0]
-        if own is None or (bottom := _lowest(boundary, own.cells)) is None:
+        if own is None or (bottom := _lowest_level(boundary, own.cells)) is None:
             return None
         thickness = (boundary.grid.top - boundary.grid.bottom).ravel()[own.cells]
         floor = np.minimum(bottom + _CLEARANCE * thickness, own.values)
@@ -80,7 +80,7 @@ def _named_auxiliary(boundary: BoundaryPackage, option: str) -> str | None:
     return None
 
 
-def _lowest(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | None:
+def _lowest_level(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | None:
     """None if it follows a time series."""
     if boundary.package.kind == "RIV6":
         bed = boundary.column("RBOT")
@@ -93,7 +93,7 @@ def _lowest(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | None:
     return bottom
 
 
-def of_flow(flow: Mf6Model, boundaries: Boundaries) -> dict[str, Stress]:
+def of_flow(flow: Mf6Model, boundaries: BoundaryTable) -> dict[str, Stress]:
     recharge = [(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")]
     found = {"recharge": Stress(recharge)}
     for package in flow.having(*_OF_PACKAGES):
@@ -107,7 +107,7 @@ def of_flow(flow: Mf6Model, boundaries: Boundaries) -> dict[str, Stress]:
 
 
 def sources(
-    flow: Mf6Model, transports: Sequence[Mf6Model], boundaries: Boundaries
+    flow: Mf6Model, transports: Sequence[Mf6Model], boundaries: BoundaryTable
 ) -> dict[str, Stress]:
     """A column that feeds two species cannot be changed for one of them."""
     found = [_source(flow, transport, boundaries) for transport in transports]
@@ -120,7 +120,7 @@ def sources(
     }
 
 
-def _source(flow: Mf6Model, transport: Mf6Model, boundaries: Boundaries) -> Stress:
+def _source(flow: Mf6Model, transport: Mf6Model, boundaries: BoundaryTable) -> Stress:
     columns = [
         (boundaries[transport.name, package.name], COLUMNS[package.kind][0])
         for package in transport.having("CNC6", "SRC6")

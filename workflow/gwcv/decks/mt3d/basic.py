@@ -27,7 +27,7 @@ class TransportPeriod(Period):
     stepping_span: Span | None = None
 
     def with_steps(self, steps: np.ndarray) -> Edit:
-        head = f"{fit_field(steps.sum())}{len(steps):10}{0:10}" + " SSTATE" * self.steady
+        head = f"{fit_field(steps.sum())}{len(steps):10}{0:10}" + (" SSTATE" if self.steady else "")
         return self.span, "\n".join([head, *_eight_a_line(steps), ""])
 
 

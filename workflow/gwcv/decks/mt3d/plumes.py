@@ -7,11 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.aquifer.outputs import Request, Series
-from gwcv.aquifer.quantities import (
-    BUDGET,
-    Quantity,
-    concentrations,
-)
+from gwcv.aquifer.quantities import BUDGET, Quantity, concentrations
 from gwcv.aquifer.saving import among, bracketing
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
 from gwcv.decks.mt3d.clock import read_step_ends
@@ -53,7 +49,8 @@ def _combined(requests: Mapping[Quantity, Request]) -> Request:
     )
 
 
-def plan_transport(transport: Mt3dModel, request: Request) -> TransportSaving:
+def _plan_saving(transport: Mt3dModel, requests: Mapping[Quantity, Request]) -> TransportSaving:
+    request = _combined(requests)
     basic, steps, save_times = transport.basic, transport.step_ends, transport.basic.save_times
     stops = np.union1d(basic.saved_times, step_ends(basic.periods)) if steps is None else steps
     grids = among(request.times, basic.saved_times) and not request.every_step
@@ -67,7 +64,7 @@ def plan_transport(transport: Mt3dModel, request: Request) -> TransportSaving:
     if too_many and request.every_step:
         # Saving every step takes the place of the save times, which may themselves end steps.
         cutting = save_times[save_times < end * (1 - TIME_TOLERANCE)]
-        if among(cutting, step_ends(basic.periods)) and not len(_idle(cutting)):
+        if among(cutting, step_ends(basic.periods)) and not len(_zero_length_saves(cutting)):
             return TransportSaving(True, None, request.cells, end)
         if steps is None:
             raise InputError(
@@ -75,7 +72,7 @@ def plan_transport(transport: Mt3dModel, request: Request) -> TransportSaving:
                 f"deck with save times, and the mass removed needs {len(request.cells)}. Name "
                 "fewer cells, or set NPRS to 0 in the BTN package."
             )
-        grids, save_times = True, np.sort(np.append(steps, _idle(save_times)))
+        grids, save_times = True, np.sort(np.append(steps, _zero_length_saves(save_times)))
     save_times = save_times[save_times <= end * (1 + TIME_TOLERANCE)]
     if len(save_times) > max(MOST_SAVE_TIMES, len(basic.save_times)):
         raise InputError(
@@ -86,20 +83,20 @@ def plan_transport(transport: Mt3dModel, request: Request) -> TransportSaving:
     return TransportSaving(grids, save_times, request.cells, end)
 
 
-def _idle(save_times: np.ndarray) -> np.ndarray:
+def _zero_length_saves(save_times: np.ndarray) -> np.ndarray:
     """Return the save times for which MT3D takes a step of no length: zeros and repeats."""
     return save_times[np.diff(save_times, prepend=0) == 0]
 
 
 def last_flow_step(transport: Mt3dModel, requests: Mapping[Quantity, Request]) -> int:
-    return int(transport.basic.flow_step_at(plan_transport(transport, _combined(requests)).end))
+    return int(transport.basic.flow_step_at(_plan_saving(transport, requests).end))
 
 
 def asking(
     transport: Mt3dModel, requests: Mapping[Quantity, Request], entries: tuple[NameFileEntry, ...]
 ) -> tuple[list[Edit], int, tuple[NameFileEntry, ...]]:
     """The edits, the last period that must run, and the lines of the name file."""
-    basic, plan = transport.basic, plan_transport(transport, _combined(requests))
+    basic, plan = transport.basic, _plan_saving(transport, requests)
     cells = plan.cells[:0] if plan.grids else plan.cells
     edits = [basic.output(plan.save_times, cells, plan.grids, BUDGET in requests)]
     edits += basic.ending_at(plan.end)
@@ -110,7 +107,7 @@ def asking(
     return edits, int(first_reaching(period_ends(basic.periods), plan.end)), kept
 
 
-def _output(folder: Path, species: int, extension: str) -> Path:
+def _output_file(folder: Path, species: int, extension: str) -> Path:
     return folder / f"MT3D{species + 1:03}.{extension}"
 
 
@@ -121,16 +118,16 @@ def _step_ends(folder: Path, transport: Mt3dModel, end: float) -> np.ndarray:
 def read_plumes(
     folder: Path, transport: Mt3dModel, requests: Mapping[Quantity, Request]
 ) -> dict[Quantity, Series]:
-    basic, plan = transport.basic, plan_transport(transport, _combined(requests))
+    basic, plan = transport.basic, _plan_saving(transport, requests)
     saved = np.zeros(0) if plan.save_times is None else plan.save_times
     found, steps = {}, None if plan.grids else _step_ends(folder, transport, plan.end)
     for quantity in concentrations(requests):
         request, species = requests[quantity], quantity.species
         if steps is None:
-            path = _output(folder, species, "UCN")
+            path = _output_file(folder, species, "UCN")
             times, values = read_grids(path, basic.status.shape, request.cells, True)
         else:
-            path = _output(folder, species, "OBS")
+            path = _output_file(folder, species, "OBS")
             _, values = read_observation_file(path, len(plan.cells))
             if len(values) != len(steps):
                 raise RunError(f"{path.name} holds {len(values)} of the {len(steps)} steps taken")
@@ -151,10 +148,10 @@ def read_solute_error(
     folder: Path, transport: Mt3dModel, requests: Mapping[Quantity, Request]
 ) -> float:
     """The worst species' mass in minus mass out, over their mean, from MT3D's summaries."""
-    steps = _step_ends(folder, transport, plan_transport(transport, _combined(requests)).end)
+    steps = _step_ends(folder, transport, _plan_saving(transport, requests).end)
     step, errors = int(first_reaching(steps, requests[BUDGET].times.max())), []
     for species in range(transport.basic.species):
-        path = _output(folder, species, "MAS")
+        path = _output_file(folder, species, "MAS")
         try:
             row = path.read_text("latin-1").splitlines()[2 + step].split()
             errors.append(number(row[-2]) / 100)

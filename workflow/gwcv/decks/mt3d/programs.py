@@ -9,7 +9,7 @@ import numpy as np
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mt3d.model import NAMED_PROGRAM, PROGRAM_NOTE, Mt3dModel
-from gwcv.decks.mt3d.sources import Points
+from gwcv.decks.mt3d.sources import PointList
 from gwcv.errors import InputError
 
 _TITLES = {"mt3dms": "MT3DMS", "mt3d-usgs": "MT3D-USGS"}
@@ -83,7 +83,7 @@ def differences(
 
 
 def _drops_fixed_cells(transport: Mt3dModel) -> bool:
-    lists = [given.period for given in transport.mixing.given if isinstance(given.part, Points)]
+    lists = [given.period for given in transport.mixing.given if isinstance(given.part, PointList)]
     for periods in transport.mixing.periods:
         fixed = set(transport.fixed_cells.tolist())
         for period in lists:

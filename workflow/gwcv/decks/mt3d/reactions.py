@@ -32,13 +32,8 @@ class Reactions:
 
     def by_cell(self, name: str, species: int = 0) -> np.ndarray:
         values = np.array([array.values for array in self.terms[name, species]])
-        return np.broadcast_to(
-            values.reshape(self.shape[0], -1), (self.shape[0], self._plan_size)
-        ).ravel()
-
-    @property
-    def _plan_size(self) -> int:
-        return self.shape[1] * self.shape[2]
+        layers, rows, columns = self.shape
+        return np.broadcast_to(values.reshape(layers, -1), (layers, rows * columns)).ravel()
 
     @property
     def properties(self) -> dict[str, np.ndarray]:
@@ -74,7 +69,7 @@ class Reactions:
         edits = [(self.flags_span, "".join(f"{flag:10}" for flag in flags) + "\n")]
         for term, (array,) in self.terms.items():
             values = new[term] if term in new else self.by_cell(*term)
-            edits += array.giving_way_to("".join(map(array.spelled, values.reshape(self.shape))))
+            edits += array.overwritten("".join(map(array.text_for, values.reshape(self.shape))))
         return edits
 
 
@@ -92,13 +87,13 @@ def read_reactions(units: Units, basic: BasicTransport) -> Reactions | None:
     counts = {
         "bulk density": int(coupled == 2 or isotherm not in (0, _DUAL_DOMAIN)),
         "immobile porosity": int(dual),
-        "sorbed concentration": basic.species * (sorbs and reads_sorbed != 0),
-        "sorption": basic.species * sorbs,
-        "immobile sorption": basic.species * (isotherm < 0),
-        "second constant": basic.species * sorbs,
-        "decay": basic.species * reacts,
-        "sorbed decay": basic.species * reacts,
-        "half saturation": basic.species * (reaction == _MONOD),
+        "sorbed concentration": basic.species if sorbs and reads_sorbed else 0,
+        "sorption": basic.species if sorbs else 0,
+        "immobile sorption": basic.species if isotherm < 0 else 0,
+        "second constant": basic.species if sorbs else 0,
+        "decay": basic.species if reacts else 0,
+        "sorbed decay": basic.species if reacts else 0,
+        "half saturation": basic.species if reaction == _MONOD else 0,
     }
     shape = basic.status.shape
     shapes = [shape[1:]] * shape[0] if form >= 2 else [shape[:1]]

@@ -16,7 +16,7 @@ _LAKE = 26
 
 
 @dataclass(frozen=True)
-class Areal:
+class SourceArrays:
     """An array of concentrations for each species."""
 
     arrays: tuple[Array, ...]
@@ -28,11 +28,11 @@ class Areal:
         return [e for species, new in values.items() for e in self.arrays[species].replaced(new)]
 
     def repeated(self) -> str:
-        return f"{0:10}\n" + "".join(array.spelled(array.values) for array in self.arrays)
+        return f"{0:10}\n" + "".join(array.text_for(array.values) for array in self.arrays)
 
 
 @dataclass(frozen=True)
-class Points:
+class PointList:
     """One list. A row is a layer, row, column, strength and kind, then each species' strength."""
 
     rows: np.ndarray
@@ -57,13 +57,13 @@ class Points:
         for species, new in values.items():
             rows[self.adjustable(species), 5 + species] = new
         changed = np.flatnonzero(~unchanged(rows, self.rows).all(axis=1))
-        return [(self.spans[n], _line(rows[n].tolist())) for n in changed]
+        return [(self.spans[n], _point_line(rows[n].tolist())) for n in changed]
 
     def repeated(self) -> str:
-        return f"{len(self.rows):10}\n" + "".join(map(_line, self.rows.tolist()))
+        return f"{len(self.rows):10}\n" + "".join(map(_point_line, self.rows.tolist()))
 
 
-def _line(row: list[float]) -> str:
+def _point_line(row: list[float]) -> str:
     layer, line, column, lone, kind, *strengths = row
     # With several species, their strengths follow in free format.
     lone, several = (lone, strengths) if len(strengths) > 1 else (strengths[0], [])
@@ -93,10 +93,10 @@ class Sources:
 
 
 @dataclass
-class Given:
+class SourceInput:
     """An array or a list, its period, and the flags by which the next periods reuse it."""
 
-    part: Areal | Points
+    part: SourceArrays | PointList
     period: int
     reuses: list[Span] = field(default_factory=list)
 
@@ -109,18 +109,20 @@ class Mixing:
     """
 
     periods: tuple[tuple[Sources, ...], ...]
-    given: tuple[Given, ...] = ()
+    given: tuple[SourceInput, ...] = ()
     reuse: Edit | None = None
 
     @property
     def needs_usgs(self) -> bool:
-        return any(isinstance(g.part, Points) and not g.part.rows[:, 0].all() for g in self.given)
+        return any(
+            isinstance(g.part, PointList) and not g.part.rows[:, 0].all() for g in self.given
+        )
 
     def strengths(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
         """`recharged` has, for each period, the cell that takes recharge in each row and column."""
         cells = [
             g.part.cells[g.part.adjustable(species)]
-            if isinstance(g.part, Points)
+            if isinstance(g.part, PointList)
             else recharged[g.period]
             for g in self.given
         ]
@@ -137,7 +139,7 @@ class Mixing:
         """A fixed concentration outlasts its list, until one from `later` on fixes it afresh."""
         ends = np.full(len(cells), len(self.periods[species]))
         for given in reversed(self.given):
-            if isinstance(given.part, Points) and given.period >= later:
+            if isinstance(given.part, PointList) and given.period >= later:
                 sources = self.periods[species][given.period]
                 ends[np.isin(cells, sources.cells[sources.fixing])] = given.period
         return ends - period
@@ -177,8 +179,8 @@ def read_mixing(units: Units, basic: BasicTransport, flow_packages: frozenset[st
         "points": True,
     }
     every_species, plan = range(basic.species), basic.status.shape[1:]
-    given: list[Given] = []
-    latest: dict[str, Given] = {}
+    given: list[SourceInput] = []
+    latest: dict[str, SourceInput] = {}
     areal: dict[str, tuple[Array, ...]] = {}
     points, counts = _read_points(ssm, 0, basic), [0] * basic.species
     slots = {(name, s): np.zeros(0, int) for name in blocks for s in every_species}
@@ -190,15 +192,15 @@ def read_mixing(units: Units, basic: BasicTransport, flow_packages: frozenset[st
                 if name in latest:
                     latest[name].reuses.append(ssm.since(start))
                 continue
-            part: Areal | Points
+            part: SourceArrays | PointList
             if name == "points":
                 part = points = _read_points(ssm, flag, basic)
             else:
                 areal[name] = tuple(units.mt3d_array(ssm, plan) for _ in every_species)
-                part = Areal(areal[name])
+                part = SourceArrays(areal[name])
             if name in ("evaporation", "uptake"):
                 continue
-            latest[name] = Given(part, period)
+            latest[name] = SourceInput(part, period)
             given.append(latest[name])
             for s in every_species:
                 has = points.adjustable(s) if part is points else np.ones(np.prod(plan), bool)
@@ -214,7 +216,7 @@ def read_mixing(units: Units, basic: BasicTransport, flow_packages: frozenset[st
     return Mixing(tuple(map(tuple, periods)), tuple(given), reuse)
 
 
-def _read_points(ssm: Cursor, count: int, basic: BasicTransport) -> Points:
+def _read_points(ssm: Cursor, count: int, basic: BasicTransport) -> PointList:
     listed, spans = [], []
     for _ in range(count):
         start = ssm.position
@@ -231,4 +233,4 @@ def _read_points(ssm: Cursor, count: int, basic: BasicTransport) -> Points:
     indices = np.where(lake[:, None], 1, rows[:, :3])
     indices[indices[:, 0] == 0, 0] = 1
     cells = cell_numbers(ssm, indices, basic.status.shape)
-    return Points(rows, tuple(spans), np.where(lake, -1, cells))
+    return PointList(rows, tuple(spans), np.where(lake, -1, cells))

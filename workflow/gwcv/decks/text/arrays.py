@@ -22,6 +22,10 @@ def unchanged(new: np.ndarray, own: np.ndarray) -> np.ndarray:
     return np.isclose(new, own, rtol=1e-12, atol=0)
 
 
+def differs(new: np.ndarray, own: np.ndarray) -> bool:
+    return not unchanged(new, own).all()
+
+
 @dataclass(frozen=True)
 class Array:
     """An array's values, and the text that must go when it is replaced.
@@ -34,7 +38,7 @@ class Array:
     mt3d_form: bool
     definitions: tuple[Span, ...] = ()
 
-    def spelled(self, values: np.ndarray) -> str:
+    def text_for(self, values: np.ndarray) -> str:
         """A control record and its values, to all the digits that the programs hold."""
         first = float(values.flat[0])
         if (values == first).all():
@@ -48,7 +52,7 @@ class Array:
         line = " ".join(["%.9g"] * values.shape[-1]) + "\n"
         return control + "".join(line % tuple(row) for row in np.atleast_2d(values).tolist())
 
-    def giving_way_to(self, text: str) -> list[Edit]:
+    def overwritten(self, text: str) -> list[Edit]:
         return [(self.spans[0], text), *((span, "") for span in self.spans[1:])]
 
     def replaced(self, values: np.ndarray) -> list[Edit]:
@@ -58,12 +62,12 @@ class Array:
 def replaced(arrays: Sequence[Array], values: np.ndarray) -> list[Edit]:
     """Edits that give arrays of one shape new values. One that keeps its own is left alone."""
     pairs = list(zip(arrays, values.reshape(len(arrays), *arrays[0].values.shape), strict=True))
-    changed = [(array, new) for array, new in pairs if not unchanged(new, array.values).all()]
+    changed = [(array, new) for array, new in pairs if differs(new, array.values)]
     # Named parameters set all of the arrays or none.
     definitions = arrays[0].definitions if changed else ()
     edits: list[Edit] = [(span, "") for span in definitions]
     for array, new in pairs if definitions else changed:
-        edits += array.giving_way_to(array.spelled(new))
+        edits += array.overwritten(array.text_for(new))
     return edits
 
 
@@ -150,9 +154,8 @@ class Units:
 
     def unit(self, unit: int, asked_by: Cursor) -> Cursor:
         for entry in self.entries:
-            if (
-                entry.unit or _DEFAULT_UNITS.get(entry.kind)
-            ) == unit and entry.file in self._cursors:
+            entry_unit = entry.unit or _DEFAULT_UNITS.get(entry.kind)
+            if entry_unit == unit and entry.file in self._cursors:
                 return self._cursors[entry.file]
         raise asked_by.error(f"unit {unit} is not an existing file in {self.name}")
 

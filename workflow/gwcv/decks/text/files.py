@@ -73,7 +73,7 @@ def _comparable(name: str) -> str:
     Archives and macOS can each store an accented name in other bytes than the deck uses.
     """
     stored = name.encode("utf-8", "surrogateescape").decode("latin-1")
-    return unicodedata.normalize("NFC", spelled(stored)).lower()
+    return unicodedata.normalize("NFC", decoded(stored)).lower()
 
 
 def as_text(content: bytes) -> str:
@@ -92,7 +92,7 @@ def free_units(entries: Iterable[NameFileEntry], count: int) -> list[int]:
     return [unit for unit in range(871, 872 + len(taken) + count) if unit not in taken][:count]
 
 
-def _listed(path: Path) -> tuple[list[NameFileEntry], str]:
+def _read_name_file(path: Path) -> tuple[list[NameFileEntry], str]:
     """A name file's lines, with the user's own file names, and its comments."""
     cursor = Cursor(path.name, as_text(path.read_bytes()))
     if "\0" in cursor.text:
@@ -107,7 +107,7 @@ def _listed(path: Path) -> tuple[list[NameFileEntry], str]:
         if len(fields) < 3 or not is_whole(fields[1]):
             raise cursor.error("a name file's line holds a file type, a unit and a file name")
         kind, _, _, *options = map(capitals, fields)
-        entries.append(NameFileEntry(kind, int(fields[1]), spelled(fields[2]), tuple(options)))
+        entries.append(NameFileEntry(kind, int(fields[1]), decoded(fields[2]), tuple(options)))
     refuse_other_programs(path.name, {entry.kind for entry in entries})
     return _listing_first(entries), comments
 
@@ -124,7 +124,7 @@ def _listing_first(entries: list[NameFileEntry]) -> list[NameFileEntry]:
 
 def opening(path: Path, kind: str) -> Cursor | None:
     """The start of a package that a name file lists, without loading the deck."""
-    for entry in _listed(path)[0]:
+    for entry in _read_name_file(path)[0]:
         if entry.kind == kind and (found := find_file(path.parent, entry.file)):
             with found.open("rb") as file:
                 return Cursor(found.name, as_text(file.read(1 << 20)))
@@ -162,28 +162,26 @@ class DeckFiles:
         """
         path = find_file(folder, name)
         if path is None:
+            hint = (
+                "" if name.isascii() else f" If its letters look wrong, save {named_in} as UTF-8."
+            )
             raise InputError(
                 f"{named_in} names the file {name}, which is not in {folder}. "
-                "Put it there or correct the name."
-                + (
-                    ""
-                    if name.isascii()
-                    else f" If its letters look wrong, save {named_in} as UTF-8."
-                )
+                f"Put it there or correct the name.{hint}"
             )
         local = self.name_for(reader + str(path.resolve()), is_input=True)
         if local not in self.texts:
             self.texts[local] = text = as_text(path.read_bytes())
             if scan and "OPEN/CLOSE" in text.upper():
                 self.texts[local] = _OPEN_CLOSE.sub(
-                    lambda line: line[1] + self.load(folder, spelled(line[2]), path.name, False),
+                    lambda line: line[1] + self.load(folder, decoded(line[2]), path.name, False),
                     text,
                 )
         return local
 
     def read_names(self, path: Path) -> tuple[NameFileEntry, ...]:
         """Read a name file and take in the files that it lists."""
-        listed, comments = _listed(path)
+        listed, comments = _read_name_file(path)
         own_name = self.name_for(str(path.resolve()))
         self.texts[own_name] = comments
         packages = {
@@ -193,7 +191,7 @@ class DeckFiles:
         }
 
         @cache
-        def named() -> set[int]:
+        def units_read() -> set[int]:
             return {unit for local in packages.values() for unit in units_named(self.texts[local])}
 
         def is_input(entry: NameFileEntry) -> bool:
@@ -201,7 +199,7 @@ class DeckFiles:
                 return False
             # MODFLOW's packages name text units in too many ways to be sure of an old output.
             unsure = entry.kind == "DATA" and not any(e.kind == "BTN" for e in listed)
-            return unsure or "OLD" in entry.options or entry.unit in named()
+            return unsure or "OLD" in entry.options or entry.unit in units_read()
 
         def local(entry: NameFileEntry) -> str:
             if entry.is_data and is_input(entry):
@@ -216,19 +214,19 @@ class DeckFiles:
     def _load_package(self, path: Path, entry: NameFileEntry) -> str:
         folder, local = path.parent, self.load(path.parent, entry.file, path.name)
 
-        def taken_in(line: re.Match[str]) -> str:
-            name = spelled(line[2])
+        def with_local_name(line: re.Match[str]) -> str:
+            name = decoded(line[2])
             found = find_file(folder, name)
             return line[1] + self.load(folder, name, local, False) if found else line[0]
 
         if entry.kind in _NAMING_KINDS:
-            self.texts[local] = _LEADING_NAME.sub(taken_in, self.texts[local])
+            self.texts[local] = _LEADING_NAME.sub(with_local_name, self.texts[local])
         elif entry.kind == "MNW1":
             self.texts[local] = _MNW1_FOLDER.sub(r"\1", self.texts[local])
         return local
 
 
-def spelled(name: str) -> str:
+def decoded(name: str) -> str:
     """A file name from a deck's bytes, which are UTF-8 or Windows' Western code page."""
     name = name.strip("'\"")
     if name.isascii():

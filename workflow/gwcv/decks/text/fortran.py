@@ -15,7 +15,7 @@ from gwcv.errors import InputError
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""", re.ASCII)
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[EDQ]([+-]?\d+)|([+-]\d+))?")
 _GROUP = re.compile(r"(\d*)\(([^()]*)\)")
-_EDIT = re.compile(r"([+-]?\d+P)|(\d*)X|(\d*)(ES|EN|[FEGDIL])(\d+)(?:\.(\d+))?(?:E\d)?")
+_DESCRIPTOR = re.compile(r"([+-]?\d+P)|(\d*)X|(\d*)(ES|EN|[FEGDIL])(\d+)(?:\.(\d+))?(?:E\d)?")
 _REPEAT = re.compile(r"([0-9]{1,10})\*(.*)")
 # A format that asks for longer lines than this is damaged.
 _LONGEST_LINE = 2_000_000
@@ -62,6 +62,14 @@ def number(field: str, decimals: int = 0, scale: int = 0) -> float:
     return value
 
 
+def is_number(field: str) -> bool:
+    try:
+        number(field)
+    except ValueError:
+        return False
+    return True
+
+
 @lru_cache(maxsize=4096)
 def fit_field(value: float, width: int = 10) -> str:
     """The most precise spelling of a real number that fits a fixed field with no implied point."""
@@ -93,7 +101,7 @@ def _layouts(format_text: str) -> tuple[Layout, Layout]:
     return first, _layout(text[max(masked.rfind("["), 0) :], first[-1][3])
 
 
-def _repeated(group: re.Match[str]) -> str:
+def _expand_group(group: re.Match[str]) -> str:
     count = int(group[1] or 1)
     if count * (len(group[2]) + 1) > _LONGEST_LINE:
         raise ValueError(group[0])
@@ -103,21 +111,22 @@ def _repeated(group: re.Match[str]) -> str:
 def _layout(text: str, scale: int = 0) -> Layout:
     """(columns skipped, width, implied decimals, scale) of each field on one line."""
     while _GROUP.search(text):
-        text = _GROUP.sub(_repeated, text)
-    if _EDIT.sub("", text).strip(","):
+        text = _GROUP.sub(_expand_group, text)
+    if _DESCRIPTOR.sub("", text).strip(","):
         raise ValueError(text)
     fields, skip, columns = [], 0, 0
-    for edit in _EDIT.finditer(text):
-        if edit[1]:
-            scale = int(edit[1][:-1])
-        elif edit[4] is None:
-            skip += int(edit[2] or 1)
+    for item in _DESCRIPTOR.finditer(text):
+        if item[1]:
+            scale = int(item[1][:-1])
+        elif item[4] is None:
+            skip += int(item[2] or 1)
         else:
-            real, columns = edit[4] != "I", columns + int(edit[3] or 1) * int(edit[5])
-            if not int(edit[5]) or columns > _LONGEST_LINE:
+            repeats, width, decimals = int(item[3] or 1), int(item[5]), int(item[6] or 0)
+            real, columns = item[4] != "I", columns + repeats * width
+            if not width or columns > _LONGEST_LINE:
                 raise ValueError(text)
-            for _ in range(int(edit[3] or 1)):
-                fields.append((skip, int(edit[5]), int(edit[6] or 0) * real, scale * real))
+            for _ in range(repeats):
+                fields.append((skip, width, decimals, scale) if real else (skip, width, 0, 0))
                 skip = 0
     if not fields:
         raise ValueError(text)
@@ -127,10 +136,10 @@ def _layout(text: str, scale: int = 0) -> Layout:
 class Cursor:
     """The reading position in one file. Its text holds one character for each byte."""
 
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, position: int = 0) -> None:
         self.file = file
         self.text = text
-        self.position = 0
+        self.position = position
 
     def error(self, problem: str) -> InputError:
         line = self.text.count("\n", 0, max(self.position - 1, 0)) + 1
@@ -257,13 +266,11 @@ class Cursor:
         if layout == later and set(layout) == {(0, width, decimals, scale)}:
             ends = [width * min(len(layout), count - n) for n in range(0, count, len(layout))]
             text = "".join(self.line()[:end].ljust(end) for _ in range(rows) for end in ends)
-            size = rows * count
-            plain = not (decimals and text.count(".") != size) and not (
-                scale and text.upper().count("E") != size
-            )
+            implied_points = decimals and text.count(".") != rows * count
+            scaled = scale and text.upper().count("E") != rows * count
             with suppress(ValueError):
                 values = np.frombuffer(text.encode("latin-1"), f"S{width}").astype(float)
-                if plain and np.isfinite(values).all():
+                if not (implied_points or scaled) and np.isfinite(values).all():
                     return values
             self.position = start
         return np.concatenate([self.fixed(format_text, count) for _ in range(rows)])

@@ -1,12 +1,32 @@
 """Read the programs' result files with NumPy alone."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from gwcv.errors import RunError
+
+# A program's build decides its type of real number, and whether a record has a length marker
+# at each end (1) or none (0).
+BINARY_FORMS = tuple(product(("<f4", "<f8"), (0, 1)))
+
+
+def grid_record(header: Sequence[tuple], real: str, marker: int, size: int) -> np.dtype:
+    """Return the type of a saved array of `size` values, with these fields before its label."""
+    return np.dtype(
+        [
+            ("before", "<i4", (marker,)),
+            *header,
+            ("label", "S16"),
+            ("extent", "<i4", 3),
+            ("between", "<i4", (2 * marker,)),
+            ("values", real, (size,)),
+            ("after", "<i4", (marker,)),
+        ]
+    )
 
 
 def read_grids(
@@ -15,22 +35,10 @@ def read_grids(
     """Times, and values at some cells, from a binary file of heads or concentrations."""
     size = path.stat().st_size if path.exists() else 0
     # Under XSECTION, MODFLOW saves a grid of one row as a single record whose rows are the layers.
-    shapes = [shape] + [(1, shape[0], shape[2])] * (shape[1] == 1)
-    # The build decides the precision, and whether records carry length markers.
-    for (layers, rows, columns), real, marker in product(shapes, ("<f4", "<f8"), (0, 1)):
+    shapes = [shape, (1, shape[0], shape[2])] if shape[1] == 1 else [shape]
+    for (layers, rows, columns), (real, marker) in product(shapes, BINARY_FORMS):
         counters = [("counters", "<i4", 3)] if transport else [("n", "<i4", 2), ("t", real)]
-        record = np.dtype(
-            [
-                ("before", "<i4", (marker,)),
-                *counters,
-                ("time", real),
-                ("label", "S16"),
-                ("extent", "<i4", 3),
-                ("between", "<i4", (2 * marker,)),
-                ("values", real, (rows * columns,)),
-                ("after", "<i4", (marker,)),
-            ]
-        )
+        record = grid_record([*counters, ("time", real)], real, marker, rows * columns)
         if size == 0 or size % (layers * record.itemsize):
             continue
         records = np.memmap(path, record, "r").reshape(-1, layers)
@@ -47,8 +55,7 @@ def read_observation_file(path: Path, cell_count: int) -> tuple[np.ndarray, np.n
         text = path.read_text("latin-1")
         # The heading lists the cells, 16 to a line, in fields that touch from 1,000 upward.
         *_, rows = text.split("\n", 1 + math.ceil(cell_count / 16))
-        fields = rows.split()
-        table = np.array(fields).reshape(-1, cell_count + 2)[:, 1:].astype(float)
+        table = np.array(rows.split()).reshape(-1, cell_count + 2)[:, 1:].astype(float)
     except (OSError, ValueError):
         raise RunError(f"{path.name} is missing or cut short") from None
     if not (len(table) and text.endswith("\n")):
