@@ -11,6 +11,7 @@ _BLOCK = re.compile(rb"^[ \t]*BEGIN[ \t]", re.IGNORECASE | re.MULTILINE)
 
 
 def read_deck(flow: Path, transport: Path | None = None) -> Deck:
+    """Read a deck from its flow name file and any transport name file, for either MODFLOW."""
     if transport and _is_modflow6(transport) != _is_modflow6(flow):
         raise InputError(
             f"Only one of {flow.name} and {transport.name} is written for MODFLOW 6. Pair "

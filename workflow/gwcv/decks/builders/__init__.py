@@ -1,1 +1,1 @@
-"""FloPy builds a deck from an aquifer description, for each program."""
+"""Build a deck for each program from an aquifer description, with FloPy."""

@@ -12,6 +12,7 @@ _BUILDERS = {"modflow-2005": mf2005.build, "modflow6": mf6.build}
 
 
 def build_deck(aquifer: AquiferDescription, program: str = "modflow-2005") -> Deck:
+    """Build the deck of an aquifer description for "modflow-2005" or "modflow6"."""
     grid = aquifer.grid
     cells = len(grid.spacing(0)) * len(grid.spacing(1)) * len(grid.bottoms)
     check_size("The aquifer description", cells)

@@ -1,4 +1,4 @@
-"""An aquifer description laid onto its grid."""
+"""Lay an aquifer description onto its grid."""
 
 import math
 from typing import Any
@@ -18,6 +18,8 @@ _SIDES = {
 
 
 class GriddedDescription:
+    """An aquifer description with its grid, which gives each of its parts cell by cell."""
+
     def __init__(self, aquifer: AquiferDescription) -> None:
         self.aquifer = aquifer
         widths, heights = (np.array(aquifer.grid.spacing(axis)) for axis in (0, 1))
@@ -27,6 +29,7 @@ class GriddedDescription:
         self.grid = StructuredGrid(top, bottom, np.ones(shape, bool), widths, heights)
 
     def inside(self, area: Area) -> np.ndarray:
+        """Mark the rows and columns whose centres lie in an area. There must be at least one."""
         x, y = (centre[0] for centre in self.grid.centres)
         found = (area.x[0] <= x) & (x < area.x[1]) & (area.y[0] <= y) & (y < area.y[1])
         if not found.any():
@@ -49,7 +52,7 @@ class GriddedDescription:
         return values
 
     def surface(self, period: int) -> tuple[np.ndarray, np.ndarray]:
-        """The recharge of a period counted from 1, and each species' concentration in it."""
+        """Return the recharge in a period counted from 1, and each species' concentration in it."""
         rate = np.full(self.grid.shape[1:], self.aquifer.periods[period - 1].recharge)
         concentration = np.zeros((self.aquifer.species, *rate.shape))
         for source in self.aquifer.sources:
@@ -62,10 +65,11 @@ class GriddedDescription:
         return rate, concentration
 
     def by_species(self, given: list[float]) -> list[float]:
+        """Return a value for each species, from one value for all or one for each."""
         return np.broadcast_to(given, self.aquifer.species).tolist()
 
     def starting_plumes(self) -> np.ndarray:
-        """[species, layer, row, column]."""
+        """Return the starting concentrations as [species, layer, row, column]."""
         values = np.zeros((self.aquifer.species, *self.grid.shape))
         for plume in self.aquifer.plumes:
             for layer in plume.layers or range(1, self.grid.shape[0] + 1):
@@ -73,7 +77,7 @@ class GriddedDescription:
         return values
 
     def rivers(self) -> list[list[Any]]:
-        """Layer, row, column, stage, conductance and bed of each river cell."""
+        """List the layer, row, column, stage, conductance and bed of each river cell."""
         area = np.outer(self.grid.row_heights, self.grid.column_widths)
         return [
             [0, row, column, river.stage, river.conductance * area[row, column], river.bed]
@@ -82,7 +86,7 @@ class GriddedDescription:
         ]
 
     def wells(self, period: int) -> list[tuple[tuple[int, int, int], float, list[float]]]:
-        """Each well's cell, rate and concentrations. An idle well keeps its place in the list."""
+        """List each well's cell, rate and concentrations. An idle well keeps its place."""
         found = []
         for well in self.aquifer.wells:
             cell = self.grid.locate(well.x, well.y)
@@ -104,7 +108,7 @@ class GriddedDescription:
         return found
 
     def boundary(self, kind: str) -> list[list[Any]]:
-        """Layer, row, column, head and conductance of each cell of one kind of boundary."""
+        """List the layer, row, column, head and conductance of each cell of a kind of boundary."""
         grid, rows = self.grid, []
         for boundary in (b for b in self.aquifer.boundaries if b.kind == kind):
             along_column = boundary.side in ("west", "east")

@@ -21,6 +21,7 @@ from gwcv.study.aquifer import AquiferDescription, TransportSettings
 
 
 def build(aquifer: AquiferDescription, folder: Path) -> Deck:
+    """Write the flow model and any transport model to a folder, and read them as a deck."""
     cells = GriddedDescription(aquifer)
     flow = _flow_model(aquifer, cells, folder)
     flow.write_input()
@@ -128,7 +129,7 @@ def _transport_model(
 
 
 def _species_keywords(key: str, by_species: Iterable[Any]) -> dict[str, Any]:
-    """FloPy's keywords for each species: sconc, sconc2 and so on."""
+    """Give each species' value its FloPy keyword: sconc, sconc2 and so on."""
     return {f"{key}{n if n > 1 else ''}": value for n, value in enumerate(by_species, 1)}
 
 

@@ -18,6 +18,7 @@ _SOLUTE = "concentration"
 
 
 def build(aquifer: AquiferDescription, folder: Path) -> Deck:
+    """Write the simulation to a folder, and read it as a deck."""
     # FloPy's header holds the date, which would make each build a new deck to the caches.
     simulation = mf6.MFSimulation(sim_ws=folder, write_headers=False, verbosity_level=0)
     # By default, values near 0.001 keep only six digits.
@@ -45,7 +46,7 @@ def _species_name(name: str, species: int) -> str:
 
 
 def _steps(period: PeriodSettings, transport: TransportSettings | None) -> int:
-    """Flow and transport share equal steps, no longer than either asks for."""
+    """Count the equal steps that flow and transport share, no longer than either asks for."""
     count = math.ceil(period.length / transport.step * (1 - 1e-9)) if transport else 1
     if count > MOST_STEPS:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The aquifer's properties, from the BCF package's transmissivities and leakances."""
+"""Read the aquifer's properties from the BCF package's transmissivities and leakances."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +14,11 @@ _UNCONFINED, _CONVERTIBLE_STORAGE, _CONVERTIBLE = 1, 2, 3
 
 @dataclass(frozen=True)
 class BlockFlow(LayerProperties):
-    """`vertical` is the leakance to the layer below, and a cell's anisotropy is that contact's.
+    """The layer properties of a BCF package.
 
-    Leakance follows K as two half cells in series do, except across a confining bed.
+    `vertical` holds the leakance to the layer below, and a cell's anisotropy is that of its contact
+    with that layer. Leakance follows K as two half cells in series do, except across a confining
+    bed.
     """
 
     thickness: np.ndarray

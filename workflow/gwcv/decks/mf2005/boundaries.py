@@ -1,4 +1,4 @@
-"""The stresses of a MODFLOW-2005 deck. They can be most of it, so each is read on demand."""
+"""Read and patch the stresses of a MODFLOW-2005 deck."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -36,7 +36,10 @@ BED_BOTTOM = 2
 
 
 class Boundaries:
-    """A package that only MODFLOW can read is None."""
+    """The stress packages of a deck. They can be most of it, so each is read on first use.
+
+    A package that only MODFLOW can read is given as None.
+    """
 
     def __init__(
         self, units: Units, layout: Discretisation, layers: LayerProperties, named: NamedArrays
@@ -57,6 +60,7 @@ class Boundaries:
         return read_barriers(self._units.fork(), self._layout, self._named)
 
     def listed(self, kind: str) -> ListPackage | None:
+        """Return a package that lists cells, or None if it is absent or gwcv cannot read it."""
         if kind in self._units.packages and kind not in self._lists:
             units = self._units.fork()
             self._lists[kind] = read_list_package(units, self._layout, self._named, kind)
@@ -64,6 +68,7 @@ class Boundaries:
 
     @property
     def unread(self) -> list[str]:
+        """The stress packages whose kind gwcv reads, but not in the form that this deck has."""
         read = {"RCH": self.recharge, "EVT": self.evaporation, "HFB6": self.barriers}
         found = read | {kind: self.listed(kind) for kind in LIST_KINDS}
         return [kind for kind in found if kind in self._units.packages and found[kind] is None]
@@ -78,6 +83,7 @@ class Boundaries:
 
     @cached_property
     def properties(self) -> dict[str, Property]:
+        """The stresses that can be calibrated, by name."""
         found = {}
         if recharge := stresses.recharge_property(self.recharge or ()):
             found["recharge"] = recharge
@@ -93,6 +99,7 @@ class Boundaries:
         return {name: own for name, own in found.items() if len(own.values)}
 
     def _with_floor(self, level: Property, bottom: np.ndarray | None = None) -> Property:
+        """Give a level its lowest allowed value, just above `bottom` or its cell's bottom."""
         if bottom is None:
             bottom = self._layout.grid.bottom.ravel()[level.cells]
         # The gap must survive single precision and a field of ten columns.
@@ -100,6 +107,7 @@ class Boundaries:
         return replace(level, floor=np.where(level.values >= floor, floor, -np.inf))
 
     def edits(self, properties: Properties) -> list[Edit]:
+        """Return the edits that give the stresses these values."""
         edits = []
         if "recharge" in properties:
             edits += stresses.recharge_edits(self.recharge or (), properties["recharge"])
@@ -116,7 +124,7 @@ class Boundaries:
         return edits
 
     def by_period(self, name: str) -> tuple[list[Edit], str]:
-        """Edits that end the reuse of a stress, and the text of any CHD package that is needed."""
+        """Return the edits that end a stress's reuse, and the text of any new CHD package."""
         own = self.properties[name]
         if own.lasting is None or (own.lasting == 1).all():
             return [], ""
@@ -135,7 +143,7 @@ class Boundaries:
         return [count_edit, *package.replaced(lists, self._layout)], ""
 
     def reused_once_more(self) -> list[Edit]:
-        """Edits that hold the last period's stresses through one more."""
+        """Return the edits that hold the last period's stresses through one more period."""
         edits = []
         for package in filter(None, map(self.listed, LIST_KINDS)):
             last = package.periods[-1]
@@ -150,12 +158,13 @@ class Boundaries:
 
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:
+        """The packages whose flows can be reported, each with the cells that it may act on."""
         kinds = [kind for kind in budgets.LABELS if kind in self._units.packages | {"CHD"}]
         found = {kind: FlowPackage(kind, np.unique(self._cells_of(kind))) for kind in kinds}
         return {kind: package for kind, package in found.items() if len(package.cells)}
 
     def _cells_of(self, kind: str) -> np.ndarray:
-        """Where gwcv does not read a package's cells, any cell that can be wet."""
+        """Return the cells that a package may act on: if gwcv cannot tell, all that can be wet."""
         grid = self._layout.grid
         wet = grid.active | self._layers.rewets
         if kind == "CHD" and self._fixed_heads_known:
@@ -175,7 +184,7 @@ class Boundaries:
         return np.flatnonzero(wet)
 
     def _with_cells_below(self, cells: np.ndarray) -> np.ndarray:
-        """These cells, and those beneath that take their place if they are inactive or dry."""
+        """Add the cells beneath these that take their place if they are inactive or dry."""
         grid = self._layout.grid
         reached = np.zeros(grid.shape, bool)
         reached.flat[cells] = True

@@ -1,4 +1,4 @@
-"""MODFLOW-2005's budgets: turn them on in a copy, and read them with NumPy alone."""
+"""Turn on MODFLOW-2005's budgets in a copy, and read them with NumPy alone."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -45,11 +45,12 @@ _SIDES = re.compile("(.*?)TOTAL IN.*?OUT:(.*?)TOTAL OUT", re.DOTALL)
 
 
 def flow_file(kind: str) -> str:
+    """Name the file in which a copy saves one package's cell-by-cell flows."""
     return f"gwcv.{kind}.cbc"
 
 
 def unit_edits(units: Units, wanted: Mapping[str, int], free: bool) -> list[Edit]:
-    """Send these packages' flows to their units, and the others' nowhere."""
+    """Return the edits that send the wanted packages' flows to their units, and save no others."""
     edits = []
     for kind in units.packages & {*LABELS, *_AQUIFER} - {"CHD"}:
         cursor = units.package(kind)
@@ -66,7 +67,7 @@ def unit_edits(units: Units, wanted: Mapping[str, int], free: bool) -> list[Edit
 def read_cell_flows(
     folder: Path, shape: tuple[int, ...], kind: str, steps: np.ndarray, cells: np.ndarray
 ) -> np.ndarray:
-    """[step, cell], for steps given as a period and a step that count from 1."""
+    """Read a package's flows as [step, cell]. Each step is a period and a step, both from 1."""
     path, flows = folder / flow_file(kind), np.zeros((len(steps), len(cells)))
     if not path.exists():
         raise RunError(f"{path.name} is missing")
@@ -94,9 +95,9 @@ def _records(path: Path, size: int, shape: tuple[int, ...]) -> np.ndarray:
 def read_volumes(
     listing: Path, periods: Sequence[Period], period: int, step: int, packages: Collection[str]
 ) -> list[dict[str, float]]:
-    """The cumulative volumes in and out, by package. One unknown to gwcv keeps MODFLOW's label.
+    """Read the cumulative volumes in and out by package, or the rates if no time has passed.
 
-    If no time has passed, they are the rates instead.
+    A package that gwcv does not know keeps MODFLOW's label.
     """
     text = listing.read_text("latin-1") if listing.exists() else ""
     found = _SIDES.match(text, _budget_start(text, periods, period, step))

@@ -1,4 +1,4 @@
-"""What a MODFLOW-2005 deck says about its grid, its periods and its starting heads."""
+"""Read a MODFLOW-2005 deck's grid, periods and starting heads."""
 
 from dataclasses import dataclass, field
 
@@ -12,13 +12,16 @@ from gwcv.decks.text.fortran import Cursor, Edit, Span, words
 
 TIME_UNITS = ("", "seconds", "minutes", "hours", "days", "years")
 LENGTH_UNITS = ("", "ft", "m", "cm")
-# Marks cells without water in a copy's heads. It fills ten columns, and no head comes near it.
+# This head marks a copy's cells without water. It fills ten columns, and no true head is near it.
 FAR_MARKER = -999_999_999
 
 
 @dataclass(frozen=True)
 class Discretisation:
-    """The DIS and BAS packages. `inactive_head_edit` puts the far marker in HNOFLO's place."""
+    """The contents of the DIS and BAS packages.
+
+    `inactive_head_edit` puts `FAR_MARKER` in HNOFLO's place.
+    """
 
     grid: StructuredGrid
     periods: tuple[Period, ...]
@@ -38,7 +41,7 @@ class Discretisation:
 
     @property
     def one_steady_period(self) -> bool:
-        """MT3D then reuses one flow field, and keeps a clock of its own."""
+        """Whether flow is one steady period. MT3D then reuses it, and keeps a clock of its own."""
         return len(self.periods) == 1 and self.periods[0].steady
 
     @property
@@ -47,11 +50,12 @@ class Discretisation:
 
     @property
     def thickness(self) -> np.ndarray:
-        """1 where the deck gives none, as BCF allows of a confined layer."""
+        """Each cell's thickness, or 1 where the deck gives none, as a confined BCF layer may."""
         thickness = self.grid.top - self.grid.bottom
         return np.where(thickness > 0, thickness, 1.0)
 
     def shortened(self, period_count: int) -> Edit:
+        """Return the edit that ends the run after this many periods, or as soon after as it can."""
         # With no transient period left, MODFLOW would read the storage arrays as something else.
         first = next((n for n, period in enumerate(self.periods) if not period.steady), 0)
         return self._counting(min(max(period_count, first + 1), len(self.periods)))
@@ -61,6 +65,7 @@ class Discretisation:
         return self.sizes_span, "".join(f"{size:10}" for size in sizes) + "\n"
 
     def with_last_steps(self, steps: np.ndarray) -> Edit:
+        """Return the edit that gives the last period these steps."""
         return self.last_period_span, self._period_line(steps)
 
     def with_added_period(self, steps: np.ndarray) -> list[Edit]:
@@ -75,7 +80,7 @@ class Discretisation:
 
 
 def read_sizes(dis: Cursor) -> tuple[int, ...]:
-    """The counts of layers, rows, columns and periods, and the codes of the units."""
+    """Read the counts of layers, rows, columns and periods, and the codes of the units."""
     dis.skip_comments()
     sizes = tuple(int(size) for size in dis.numbers(words(dis.line()), 6))
     if min(sizes[:4]) < 1:

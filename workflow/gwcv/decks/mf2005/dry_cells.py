@@ -39,7 +39,7 @@ class DryCells:
                 self._markers.append(marker)
 
     def marked(self, heads: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Which of the [time, cell] heads belong to a cell that holds no water."""
+        """Mark those of the [time, cell] heads that belong to a cell with no water."""
         grid = self._layout.grid
         dry = self._layers.is_drained(heads, cells // grid.plan_size, grid.bottom.flat[cells])
         dry |= np.abs(heads) >= abs(FAR_MARKER)
@@ -49,7 +49,7 @@ class DryCells:
         return dry | (closed & np.isclose(heads, _DROPPED_HEAD, rtol=1e-6, atol=0))
 
     def from_time_zero(self, heads: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """The [time, cell] heads with a first row for time zero."""
+        """Add a first row, for time zero, to the [time, cell] heads."""
         start = np.where(self._start_dry(cells), np.nan, self._layout.starting_head.flat[cells])
         # A fixed head's starting value may have been patched.
         return np.vstack([np.where(self._layout.fixed_head.flat[cells], heads[0], start), heads])

@@ -1,4 +1,4 @@
-"""Fixed heads, whether BAS marks their cells or CHD lists them. Once fixed, a cell stays so."""
+"""Read and patch fixed heads, whether BAS marks their cells or CHD lists them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,10 @@ from gwcv.decks.text.fortran import Edit
 
 @dataclass(frozen=True)
 class FixedHeadSetting:
-    """The cells that a period sets, and where `level` holds their heads at its start and end."""
+    """The cells whose heads one period sets.
+
+    `start` and `end` index `FixedHeads.level`, for the heads at the period's start and end.
+    """
 
     cells: np.ndarray
     start: np.ndarray
@@ -22,7 +25,7 @@ class FixedHeadSetting:
 
 
 class FixedHeads:
-    """`level` holds BAS's heads, then CHD's at the start of a period, then any other end heads."""
+    """The fixed heads of BAS and CHD together. Once a cell is fixed, it stays so."""
 
     def __init__(self, layout: Discretisation, package: ListPackage | None) -> None:
         self.layout, self.package = layout, package
@@ -36,6 +39,11 @@ class FixedHeads:
 
     @cached_property
     def level(self) -> Property:
+        """The fixed heads as one property.
+
+        BAS's heads come first, then CHD's at the start of a period, then any end heads that differ
+        from those.
+        """
         listed, count = self._listed, len(self.layout.periods)
         cells = np.append(self._marked, listed.cells)
         periods = np.zeros(len(cells), int)
@@ -51,6 +59,7 @@ class FixedHeads:
 
     @cached_property
     def settings(self) -> list[FixedHeadSetting]:
+        """The heads that each period sets."""
         none = [np.zeros(0, int)] * len(self.layout.periods)
         found = []
         for n, slots in enumerate(self.package.slots if self.package else none):
@@ -60,6 +69,7 @@ class FixedHeads:
         return found
 
     def edits(self, level: np.ndarray) -> list[Edit]:
+        """Return the edits that give `level` these values."""
         heads = self.layout.starting_head.copy()
         heads.flat[self._marked] = level[: len(self._marked)]
         edits = replaced(self.layout.starting_arrays, heads)
@@ -70,7 +80,7 @@ class FixedHeads:
         return edits
 
     def in_every_period(self) -> list[CellList]:
-        """Lists that name every cell fixed so far."""
+        """Return a CHD list for each period that names every cell fixed so far."""
         cells = np.unique(self.level.cells)
         held = np.zeros((len(cells), self._listed.values.shape[1]))
         fixed, lists = np.isin(cells, self._marked), []

@@ -17,7 +17,7 @@ from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Edit, Span
 from gwcv.errors import InputError
 
-# The flow steps that one period may have.
+# MT3DMS and MT3D-USGS each limit the flow steps in one period.
 _MOST_MT3DMS_STEPS, _MOST_USGS_STEPS = 1000, 9000
 _ODD_STEPS = "has no length, steps that shrink, or too many steps"
 _REUSABLE_PACKAGES = frozenset({"WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "SSM"})
@@ -38,7 +38,7 @@ def holding_edits(
     boundaries: Boundaries,
     transport: Mt3dModel | None,
 ) -> list[Edit]:
-    """Edits that reach `until` and leave all of the deck's own steps as they are."""
+    """Return the edits that make the deck reach `until` and leave its own steps as they are."""
     periods, most = layout.periods, MOST_STEPS
     if transport:
         most = _MOST_USGS_STEPS if transport.needs_usgs else _MOST_MT3DMS_STEPS
@@ -121,7 +121,7 @@ def _check_reusable(deck: str, cause: str, unknown: list[str]) -> None:
 
 
 def _output_control_edits(flow: Units, steps: int) -> list[Edit]:
-    """Output control by numeric codes needs a line for every step."""
+    """Add a line for each step, if the output control is by numeric codes and so needs one."""
     control = flow.fork().optional("OC")
     if control is None:
         return []

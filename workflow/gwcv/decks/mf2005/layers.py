@@ -1,4 +1,4 @@
-"""The aquifer's properties, from the LPF or the UPW package."""
+"""Read the aquifer's properties from the LPF or the UPW package."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -19,11 +19,12 @@ _NEWTON_FILM = 2e-3
 
 @dataclass(frozen=True)
 class LayerProperties(ABC):
-    """`stacks` has the properties that are plain arrays: conductivity, and any storage.
+    """The aquifer's properties, whichever flow package gives them.
 
-    A layer that `thins` has a transmissivity that follows its head, and can go dry. One that
-    `converts` is confined when its head is above its top, and drains when it is below.
-    `dry_head_edit` puts the far marker in HDRY's place.
+    `stacks` holds those that are plain arrays: conductivity, and any storage. A layer that `thins`
+    has a transmissivity that follows its head, and can go dry. One that `converts` is confined when
+    its head is above its top, and drains when it is below. `dry_head_edit` puts `FAR_MARKER` in
+    HDRY's place.
     """
 
     thins: np.ndarray
@@ -47,17 +48,18 @@ class LayerProperties(ABC):
     @property
     @abstractmethod
     def anisotropy(self) -> np.ndarray:
-        """Horizontal over vertical K; infinite where no water moves vertically."""
+        """The ratio of horizontal to vertical K, infinite where no water moves vertically."""
 
     @abstractmethod
     def vertical_values(self, conductivity: np.ndarray, anisotropy: np.ndarray) -> np.ndarray:
-        """What the `vertical` arrays must hold."""
+        """Return the values that the `vertical` arrays must hold for this K and anisotropy."""
 
     def is_drained(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-        """Whether these heads leave no water in their cells."""
+        """Mark the heads that leave no water in their cells."""
         return self.thins[layer] & (heads <= bottom)
 
     def edits(self, properties: Properties) -> list[Edit]:
+        """Return the edits that give the layers these properties."""
         edits = stack_edits(self.stacks, properties)
         if self.vertical and {"conductivity", "anisotropy"} & set(properties):
             shape = self.conductivity.shape
@@ -69,10 +71,11 @@ class LayerProperties(ABC):
 
 @dataclass(frozen=True)
 class LayerFlow(LayerProperties):
-    """In a `newton` layer a dry cell stays active, with a head below its bottom.
+    """The layer properties of an LPF or UPW package.
 
-    `bed_conductivity` is the vertical K of the confining bed under each layer that has one.
-    `never_dry` lists the layers that a negative LAYTYP keeps confined.
+    In a `newton` layer a dry cell stays active, with a head below its bottom. `bed_conductivity` is
+    the vertical K of the confining bed under each layer that has one. `never_dry` lists the layers
+    that a negative LAYTYP keeps confined.
     """
 
     vertical_is_ratio: np.ndarray
@@ -115,7 +118,10 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
     parameters = named.read_array_parameters(cursor, count, layered=True)
 
     def array(layer: int, *kinds: str) -> Array:
-        """Once any parameter has one of these kinds, parameters set the array in every layer."""
+        """Read a layer's array, or build it from the named parameters of these kinds.
+
+        Once any parameter has one of the kinds, parameters set the array in every layer.
+        """
         defining = [parameter for parameter in parameters if parameter.kind in kinds]
         if not defining:
             return units.modflow_array(cursor, plan)

@@ -1,4 +1,4 @@
-"""The file that carries MODFLOW's flows to MT3D."""
+"""Set up the link file, which carries MODFLOW's flows to MT3D."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""MODFLOW's packages that list cells: wells, rivers, drains, general and fixed heads, barriers."""
+"""Read and write MODFLOW's packages that list cells: WEL, RIV, DRN, GHB, CHD and HFB."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _INDICES = 3
 
 @dataclass(frozen=True)
 class CellList:
-    """One period's entries: a cell, and its values followed by any auxiliary ones."""
+    """One period's entries. Each has a cell, and its values followed by any auxiliary ones."""
 
     cells: np.ndarray
     values: np.ndarray
@@ -29,9 +29,9 @@ class CellList:
 
 @dataclass(frozen=True)
 class ListPackage:
-    """A list for each period. One that a period reuses is the same object as the one before.
+    """A package with a list for each period. A reused list is the same object as the one before.
 
-    `header` is the line with the package's options, and `body` all the periods' text.
+    `header` is the line with the package's options, and `body` is the text of all the periods.
     """
 
     kind: str
@@ -48,14 +48,14 @@ class ListPackage:
 
     @property
     def entries(self) -> CellList:
-        """Each list once, end to end."""
+        """The entries of all the lists, end to end, with a reused list only once."""
         lists = [self.periods[n] for n in self.given]
         cells = np.concatenate([listed.cells for listed in lists])
         return CellList(cells, np.concatenate([listed.values for listed in lists]))
 
     @property
     def slots(self) -> list[np.ndarray]:
-        """Each period's places among the `entries`."""
+        """For each period, the indices of its list in `entries`."""
         counts = [len(self.periods[n].cells) for n in self.given]
         places = np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])
         return [places[n] for n in self._list_of_period]
@@ -71,18 +71,19 @@ class ListPackage:
         return np.repeat(self.given, counts), np.repeat(np.bincount(self._list_of_period), counts)
 
     def with_values(self, values: np.ndarray) -> list[CellList]:
-        """The lists with new values for the `entries`."""
+        """Return each period's list, with these values in place of those of `entries`."""
         slots = self.slots
         own = [CellList(self.periods[n].cells, values[slots[n]]) for n in self.given]
         return [own[n] for n in self._list_of_period]
 
     def replaced(self, lists: Sequence[CellList], layout: Discretisation) -> list[Edit]:
-        """Plain lists take the place of named parameters, factors and other files."""
+        """Return the edits that put plain lists in place of parameters, factors and other files."""
         text = lists_text(self.kind, lists, layout)
         return [*((definition, "") for definition in self.definitions), (self.body, text)]
 
 
 def lists_text(kind: str, lists: Sequence[CellList], layout: Discretisation) -> str:
+    """Write the lists of all the periods, with a flag for each list that is reused."""
     fixed = 0 if layout.free_format else _FORMS[kind][0]
     lines = []
     for n, listed in enumerate(lists):
@@ -100,7 +101,7 @@ def lists_text(kind: str, lists: Sequence[CellList], layout: Discretisation) -> 
 
 
 def skip_options(cursor: Cursor) -> str:
-    """Pass over the comments and keyword lines that may come before a package's counts."""
+    """Pass over the comments and keyword lines before a package's counts; return the latter."""
     start = cursor.position
     while (first := cursor.peek().lstrip()[:1]).isalpha() or first == "#":
         cursor.line()
@@ -111,7 +112,7 @@ def skip_options(cursor: Cursor) -> str:
 def read_list_package(
     units: Units, layout: Discretisation, named: NamedArrays, kind: str
 ) -> ListPackage | None:
-    """None if only MODFLOW can read it."""
+    """Read a package that lists cells, or return None if only MODFLOW can read it."""
     cursor, free = units.package(kind), layout.free_format
     count = parameter_count(cursor)
     options, start = skip_options(cursor), cursor.position
@@ -147,7 +148,10 @@ def read_list_package(
 
 
 def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> CellList | None:
-    """Each barrier's two cells, and its K over its width. None if there is none that gwcv reads."""
+    """Read each barrier's two cells and its K over its width.
+
+    Return None if the deck has no HFB package, or one that only MODFLOW can read.
+    """
     cursor = units.optional("HFB6")
     if cursor is None or _only_for_modflow(units, "HFB6"):
         return None
@@ -173,7 +177,7 @@ def _only_for_modflow(units: Units, kind: str) -> bool:
 
 
 def _auxiliary_names(options: str) -> list[str]:
-    """MODFLOW stops reading options at the first word that it does not know."""
+    """Find the auxiliary names among the options. Like MODFLOW, stop at an unknown word."""
     fields, found = [word for word in words(options) if not word.lstrip("+-").isdigit()], []
     while fields and fields[0] in ("AUX", "AUXILIARY", "NOPRINT"):
         if fields.pop(0) != "NOPRINT" and fields:
@@ -182,7 +186,7 @@ def _auxiliary_names(options: str) -> list[str]:
 
 
 def _counts(cursor: Cursor, has_parameters: bool, free: bool) -> tuple[int, int]:
-    """A period's count of plain entries, and of named parameters."""
+    """Read a period's count of plain entries, and its count of named parameters."""
     wanted = 2 if has_parameters else 1
     listed, active, *_ = *(cursor.free(wanted) if free else cursor.fixed("(2I10)", wanted)), 0
     return int(listed), int(active)
@@ -195,6 +199,7 @@ def _read_parameters(
     read: Callable[[int], np.ndarray],
     scaled: list[int],
 ) -> list[NamedParameter[np.ndarray]]:
+    """Read the parameters. Each instance is a table, with its `scaled` columns times the value."""
     found = named.read_parameters(
         cursor, count, lambda rows: read(cursor.count(rows, "cells in a parameter", 1))
     )
@@ -205,7 +210,7 @@ def _read_parameters(
 
 
 def _list_source(units: Units, cursor: Cursor) -> tuple[Cursor, float]:
-    """Where the coming list's rows are, and its scale factor."""
+    """Return a cursor on the coming list's rows, and the list's scale factor."""
     keyword, where, *_ = [*words(cursor.peek()), "", ""]
     if keyword.upper() == "EXTERNAL":
         cursor.line()
@@ -250,7 +255,7 @@ def _free_rows(source: Cursor, count: int, width: int) -> np.ndarray:
 
 
 def _fixed_rows(source: Cursor, count: int, own: int, auxiliary: int) -> np.ndarray:
-    """Auxiliary values are free, even after fixed columns."""
+    """Read rows in fixed columns. Any auxiliary values after them are in free format."""
     start = source.position
     table = source.fixed_rows(f"({own}F10.0)", count, own).reshape(count, own)
     source.position = start
@@ -268,7 +273,7 @@ def _binary_rows(source: Cursor, count: int, width: int) -> np.ndarray:
 
 
 def _summed_by_cell(listed: CellList) -> CellList:
-    """MODFLOW adds up the heads of a cell that is listed twice; an offset must count once."""
+    """Add up the heads of a cell listed twice, as MODFLOW does, so that an offset counts once."""
     cells, first, place = np.unique(listed.cells, return_index=True, return_inverse=True)
     if len(cells) == len(listed.cells):
         return listed

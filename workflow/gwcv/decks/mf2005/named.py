@@ -1,4 +1,4 @@
-"""MODFLOW's named parameters: arrays built from a value, a multiplier array and zones."""
+"""Read MODFLOW's named parameters, each a value that multiplies an array or a list of cells."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,7 +17,10 @@ Instance = TypeVar("Instance")
 
 @dataclass(frozen=True)
 class Definition(Span):
-    """The lines that define a parameter, and where its package counts its `total` of them."""
+    """The lines that define a parameter.
+
+    `count` is the word in which its package gives the `total` number of parameters.
+    """
 
     name: str
     count: Span
@@ -26,7 +29,10 @@ class Definition(Span):
 
 @dataclass(frozen=True)
 class ParameterCluster:
-    """Part of a parameter's reach. Layers count from 1; None is the whole layer."""
+    """The zones of one layer that a parameter sets, and its multiplier there.
+
+    Layers count from 1. With no `zone_array`, the parameter sets the whole layer.
+    """
 
     layer: int
     multiplier: np.ndarray | float
@@ -36,6 +42,8 @@ class ParameterCluster:
 
 @dataclass(frozen=True)
 class NamedParameter(Generic[Instance]):
+    """A named parameter. One that does not vary in time has one instance, with an empty name."""
+
     definition: Definition
     kind: str
     value: float
@@ -48,6 +56,7 @@ ArrayParameter = NamedParameter[tuple[ParameterCluster, ...]]
 def parameter_array(
     value: float, clusters: Iterable[ParameterCluster], plan: tuple[int, ...], layer: int = 0
 ) -> np.ndarray:
+    """Return what a parameter with this value and these clusters adds to a layer's array."""
     total = np.zeros(plan)
     for cluster in (c for c in clusters if c.layer == layer):
         part = value * cluster.multiplier
@@ -61,6 +70,7 @@ def parameter_array(
 def read_active(
     cursor: Cursor, parameters: Mapping[str, NamedParameter[Instance]]
 ) -> tuple[float, Instance]:
+    """Read the line that makes a parameter active, and return its value and chosen instance."""
     name, instance, *_ = names(cursor.line())
     parameter = parameters.get(name)
     if parameter is None:
@@ -72,12 +82,12 @@ def read_active(
 
 
 def names(line: str) -> list[str]:
-    """A line's words as MODFLOW compares names, and blanks for those that are missing."""
+    """Split a line into names as MODFLOW compares them, with blanks for any that are missing."""
     return [*(capitals(word[:10]) for word in words(line)), "", "", ""]
 
 
 class NamedArrays:
-    """The MULT, ZONE and PVAL packages, on which parameters draw."""
+    """The contents of the MULT, ZONE and PVAL packages, on which parameters draw."""
 
     def __init__(self, units: Units, plan: tuple[int, ...]) -> None:
         self.multipliers: dict[str, np.ndarray] = {}
@@ -96,7 +106,7 @@ class NamedArrays:
             self.values[capitals(name[:10])] = pval.numbers(fields, 1)[0]
 
     def _function(self, mult: Cursor) -> np.ndarray:
-        """Operators apply from left to right, with no precedence."""
+        """Compute a multiplier array from others, left to right with no precedence."""
         first, *rest = [*names(mult.line()), ""]
         result = _look_up(mult, self.multipliers, first, "MULT")
         while rest[0] in _OPERATORS:
@@ -109,7 +119,10 @@ class NamedArrays:
     def read_parameters(
         self, cursor: Cursor, count: Span, read: Callable[[float], Instance], may_vary: bool = True
     ) -> list[NamedParameter[Instance]]:
-        """The definitions that follow. `count` is the word that says how many there are."""
+        """Read the definitions that follow. `count` is the word that says how many there are.
+
+        `read` reads one instance, given the number of clusters or cells that its definition states.
+        """
         total = int(cursor.numbers([cursor.text[count.start : count.stop]], 1)[0])
         found = []
         for _ in range(total):
@@ -128,6 +141,8 @@ class NamedArrays:
     def read_array_parameters(
         self, cursor: Cursor, count: Span, layered: bool
     ) -> list[ArrayParameter]:
+        """Read the definitions of parameters that set arrays. `layered` ones name their layers."""
+
         def clusters(size: float) -> tuple[ParameterCluster, ...]:
             return tuple(self._cluster(cursor, layered) for _ in range(int(size)))
 
@@ -147,7 +162,7 @@ class NamedArrays:
         return ParameterCluster(layer, factor, by_cell, tuple(map(int, zones)))
 
     def values_without(self, gone: Sequence[Definition]) -> str:
-        """A PVAL file that leaves these out, as MODFLOW demands; empty if no value is left."""
+        """Write a PVAL file without these parameters, as MODFLOW demands, or "" if none is left."""
         dropped = {definition.name for definition in gone}
         lines = [
             f"'{name}' {value!r}\n" for name, value in self.values.items() if name not in dropped
@@ -156,7 +171,7 @@ class NamedArrays:
 
 
 def _each_item(units: Units, kind: str) -> Iterable[Cursor]:
-    """The package's cursor, once for each item that its first line counts."""
+    """Yield the package's cursor once for each item that its first line counts."""
     cursor = units.optional(kind)
     if cursor:
         cursor.skip_comments()
@@ -171,6 +186,6 @@ def _look_up(cursor: Cursor, known: dict[str, np.ndarray], name: str, package: s
 
 
 def recounted(gone: Sequence[Definition]) -> list[Edit]:
-    """Edits that lower each package's count of parameters."""
+    """Return the edits that take these parameters off their packages' counts."""
     lost = Counter((definition.count, definition.total) for definition in gone)
     return [(count, str(total - number)) for (count, total), number in lost.items()]

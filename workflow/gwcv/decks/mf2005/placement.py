@@ -1,4 +1,4 @@
-"""Where a MODFLOW-2005 grid lies on the map, from the notes that FloPy and ModelMuse leave."""
+"""Read where a MODFLOW-2005 grid lies on the map, from the notes of FloPy and ModelMuse."""
 
 import re
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class MapSystem:
 
 
 def read_placement(texts: Mapping[str, str], name_file: str, dis: str, height: float) -> Placement:
-    """The first note that gives a place. `height` is the grid's, from south to north."""
+    """Read the first note that places the grid. `height` is the grid's, from south to north."""
     comments = re.match(r"(?:#.*\n)*", texts[dis])
     assert comments
     corner, angle = _CORNER.search(comments[0]), _ANGLE.search(comments[0])
@@ -78,7 +78,10 @@ def _placement(file: str, pairs: list[tuple[str, str]], height: float) -> Placem
 
 
 def read_map_system(texts: Mapping[str, str], name_file: str) -> MapSystem | None:
-    """None if no note names a coordinate system, or if the note gives the map's scale itself."""
+    """Read the map's coordinate system from the notes.
+
+    Return None if no note names one, or if the note gives the map's scale itself.
+    """
     for file, pattern in ((REFERENCE_FILE, _IN_REFERENCE), (name_file, _IN_HEADER)):
         given = {key.lower(): value for key, value in pattern.findall(texts.get(file, ""))}
         if "length_multiplier" in given:

@@ -28,6 +28,7 @@ _NEWTON_METHOD, _NEWTON_PRESET = 4, 7
 def solver_edits(
     settings: "Solver", flow: Units, transport: Units | None, free: bool
 ) -> list[Edit]:
+    """Return the edits that apply the settings. Raise InputError for one that cannot apply."""
     wanted, edits = settings.model_dump(exclude_none=True), []
     if iterations := wanted.pop("transport_iterations", None):
         if transport is None:
@@ -59,7 +60,10 @@ def solver_edits(
 
 
 def _newton_places(nwt: Cursor, preset: bool) -> dict[str, tuple[int, int]]:
-    """The inner iterations can be set only where the deck spells out its tuning."""
+    """Return the line and field of NWT's preset and, if it has one, its inner iteration limit.
+
+    That limit can be set only where the deck spells out its tuning.
+    """
     nwt.skip_comments()
     fields = words(nwt.peek().upper())
     places = {"complexity": (0, _NEWTON_PRESET)}
@@ -72,6 +76,7 @@ def _newton_places(nwt: Cursor, preset: bool) -> dict[str, tuple[int, int]]:
 def _edited(
     cursor: Cursor, changes: Mapping[tuple[int, int], float | str], free: bool
 ) -> list[Edit]:
+    """Return the edits that set these values, each given by its line and field."""
     edits = []
     for row in range(max(line for line, _ in changes) + 1):
         while cursor.peek().startswith("#") or not cursor.peek().strip():
@@ -91,6 +96,7 @@ def _edited(
 
 
 def _fixed_fields(line: str) -> list[str]:
+    """Return the numbers that open a line, whether they touch in ten columns or stand apart."""
     columns = [line[n : n + 10].strip() or "0" for n in range(0, len(line.rstrip()), 10)]
     return max(_leading_numbers(words(line)), _leading_numbers(columns), key=len)
 

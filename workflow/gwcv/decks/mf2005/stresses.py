@@ -1,4 +1,4 @@
-"""MODFLOW's stresses on each row and column, period by period: recharge and evaporation."""
+"""Read and patch recharge and evaporation, which MODFLOW gives by row, column and period."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,10 +16,11 @@ _NAMED_LAYER, _HIGHEST_CELL = 2, 3
 
 @dataclass(frozen=True)
 class Recharge:
-    """One period's rate, and the cell that receives it in each row and column.
+    """One period's recharge rate, and the cell that receives it in each row and column.
 
-    `slots` are the rate's places in the recharge property. Before any is given there is none.
-    With `highest`, a dry cell passes it down. `flags` are the numbers on the period's first `line`.
+    `rate` is None until a period gives one. `slots` are its indices in the recharge property. With
+    `highest`, a dry cell passes its recharge down. `flags` are the numbers on the period's first
+    `line`.
     """
 
     rate: Array | None
@@ -32,7 +33,10 @@ class Recharge:
 
 @dataclass(frozen=True)
 class Evaporation:
-    """One period's rate at the `surface` and above, which falls to zero at `depth` below it."""
+    """One period's evaporation.
+
+    It has its full `rate` at the `surface` and above, and falls to zero at `depth` below it.
+    """
 
     rate: np.ndarray
     surface: np.ndarray
@@ -42,7 +46,7 @@ class Evaporation:
 
 
 def parameter_count(cursor: Cursor) -> Span:
-    """Pass over the comments and any PARAMETER line, and say where that gives its count."""
+    """Pass over the comments and any PARAMETER line, and return the span of that line's count."""
     cursor.skip_comments()
     if not cursor.peek().upper().lstrip().startswith("PARAMETER"):
         return cursor.since(cursor.position)
@@ -52,7 +56,7 @@ def parameter_count(cursor: Cursor) -> Span:
 
 
 class _ArealPackage:
-    """Reads what RCH and EVT have in common."""
+    """A reader of what the RCH and EVT packages have in common."""
 
     def __init__(self, units: Units, kind: str, layout: Discretisation, named: NamedArrays) -> None:
         self.units, self.layout, self.cursor = units, layout, units.package(kind)
@@ -95,7 +99,10 @@ class _ArealPackage:
 def read_recharge(
     units: Units, layout: Discretisation, named: NamedArrays
 ) -> tuple[Recharge, ...] | None:
-    """Empty without the package; None if its place in a data file depends on other packages."""
+    """Read each period's recharge, or return an empty tuple if the deck has no RCH package.
+
+    Return None if the package's place in a data file depends on other packages.
+    """
     if "RCH" not in units.packages:
         return ()
     if units.takes_turns("RCH"):
@@ -114,7 +121,10 @@ def read_recharge(
 def read_evaporation(
     units: Units, layout: Discretisation, named: NamedArrays
 ) -> tuple[Evaporation, ...] | None:
-    """Empty without the package; None if its place in a data file depends on other packages."""
+    """Read each period's evaporation, or return an empty tuple if the deck has no EVT package.
+
+    Return None if the package's place in a data file depends on other packages.
+    """
     if "EVT" not in units.packages:
         return ()
     if units.takes_turns("EVT"):
@@ -131,7 +141,7 @@ def read_evaporation(
 
 
 def _given_rates(periods: tuple[Recharge, ...]) -> dict[int, Array]:
-    """Each rate once, by the period that gives it."""
+    """Return each rate array once, by the period that gives it."""
     return {
         n: period.rate
         for n, period in enumerate(periods)
@@ -140,6 +150,7 @@ def _given_rates(periods: tuple[Recharge, ...]) -> dict[int, Array]:
 
 
 def recharge_property(periods: tuple[Recharge, ...]) -> Property | None:
+    """Join the periods' own rates into one property, or return None if there are none."""
     if not (given := _given_rates(periods)):
         return None
     return Property(
@@ -155,7 +166,7 @@ def recharge_edits(periods: tuple[Recharge, ...], values: np.ndarray) -> list[Ed
 
 
 def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) -> list[Edit]:
-    """Edits that give each period the rate that it reused."""
+    """Return the edits that write out the rate of each period that reused one."""
     edits, flag = [], 0
     for period in periods:
         if period.flags[0] >= 0:
@@ -170,7 +181,7 @@ def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) 
 
 
 def cell_numbers(cursor: Cursor, indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Cell numbers from a deck's layer, row and column."""
+    """Convert a deck's layers, rows and columns, which count from 1, to cell numbers."""
     try:
         whole = np.nan_to_num(indices).clip(0, max(shape) + 1).astype(int)
         return np.ravel_multi_index(tuple(whole.T - 1), shape)

@@ -1,1 +1,1 @@
-"""MODFLOW 6 decks: read one, and write patched copies."""
+"""Read a MODFLOW 6 deck, and write patched copies."""

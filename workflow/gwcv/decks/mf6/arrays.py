@@ -1,4 +1,4 @@
-"""The named arrays of a block: constant, in the text, or in text or binary files."""
+"""Read and write a block's named arrays, which are constant, in the text or in other files."""
 
 import math
 import re
@@ -19,7 +19,10 @@ _BINARY_HEADER = 52
 
 @dataclass(frozen=True)
 class Mf6Array:
-    """`records` holds each control record, and where the text after it starts and stops."""
+    """One named array of a block.
+
+    `records` holds each control record, and where the text after it starts and stops.
+    """
 
     block: InputBlock
     heading: list[str]
@@ -33,6 +36,7 @@ class Mf6Array:
 
     @property
     def is_series(self) -> bool:
+        """Whether the array follows a time-array series."""
         return "TIMEARRAYSERIES" in map(bare, self.heading)
 
     @cached_property
@@ -47,7 +51,10 @@ class Mf6Array:
         return np.concatenate([self._read(*record, shape) for record in self.records])
 
     def check_finite(self, needed: np.ndarray) -> None:
-        """FloPy may write NaN for cells that are not `needed`, and MODFLOW accepts it there."""
+        """Refuse NaN or infinity in the `needed` cells.
+
+        FloPy may write NaN in the other cells, and MODFLOW accepts it there.
+        """
         if not np.isfinite(self.values[needed.ravel()]).all():
             raise self.error("holds NaN or too large a number for an active cell")
 
@@ -81,13 +88,13 @@ def _read_text(cursor: Cursor, stop: int, size: int, rows: int) -> np.ndarray:
     try:
         return np.array(cursor.text[cursor.position : stop].split(), float).reshape(size)
     except ValueError:
-        # Repeat counts, commas or further words.
+        # Repeat counts, commas or further words need the slower reader.
         cursor.text = cursor.text[:stop]
         return np.concatenate([cursor.free_array(size // rows) for _ in range(rows)])
 
 
 def _read_binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
-    """One header for the whole array, or one for each layer."""
+    """Read a binary array, which has one header in all or one for each layer."""
     data, kind = cursor.text.encode("latin-1"), np.dtype("<i4" if integer else "<f8")
     # FloPy puts the grid's extent in every header, even that of the column widths.
     if len(data) == _BINARY_HEADER + size * kind.itemsize:
@@ -108,7 +115,7 @@ def _read_binary(cursor: Cursor, size: int, integer: bool) -> np.ndarray:
 
 
 class Arrays(dict[str, Mf6Array]):
-    """By upper-case name. Values are read on first use."""
+    """The arrays of a block, by upper-case name. Their values are read on first use."""
 
     def __init__(
         self,
@@ -145,7 +152,7 @@ class Arrays(dict[str, Mf6Array]):
 
 
 def array_text(name: str, values: np.ndarray, shape: tuple[int, ...]) -> str:
-    """Each row starts a line, as MODFLOW needs, and long rows wrap."""
+    """Write a named array. Each row starts a line, as MODFLOW needs, and long rows wrap."""
     full, rest = divmod(shape[-1], 20)
     row = ("%.12g " * 19 + "%.12g\n") * full + ("%.12g " * rest + "\n" if rest else "")
     layers = values.reshape(shape[0] if len(shape) == 3 else 1, -1)

@@ -1,4 +1,4 @@
-"""MODFLOW 6 input: blocks between BEGIN and END, which remember where they stand."""
+"""Read MODFLOW 6 input as blocks between BEGIN and END, which remember where they stand."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from gwcv.errors import InputError
 
 Line = Sequence[str]
 
-# Not \s, which would split a name at the second byte of some accented letters.
+# The spaces are listed, since \s would split a name at the second byte of some accented letters.
 WORD = re.compile(r"""'[^']*'|"[^"]*"|[^ \t\r\n,]+""")
 COMMENT = ("#", "!", "//")
 _BEGIN_OR_END = re.compile(r"\n[ \t]*(BEGIN|END)(?![^ \t\r\n,])([^\n]*)", re.IGNORECASE)
@@ -19,17 +19,18 @@ _LARGEST_INTEGER = 2**31 - 1
 
 
 def split(line: str) -> list[str]:
-    """The words before any comment. Quotes stay, so that a line can be written back."""
+    """Return a line's words before any comment. Quotes stay, so that it can be written back."""
     found = WORD.findall(line)
     return found[: next((n for n, word in enumerate(found) if word.startswith(COMMENT)), None)]
 
 
 def bare(word: str) -> str:
-    """A keyword or a name, as MODFLOW compares them."""
+    """Return a keyword or a name as MODFLOW compares it: in capitals, without quotes."""
     return capitals(word.strip("'\""))
 
 
 def lines_of(text: str) -> list[list[str]]:
+    """Split a text into lines of words, without comments or blank lines."""
     return [line for line in map(split, text.split("\n")) if line]
 
 
@@ -43,7 +44,7 @@ def block_text(heading: str, body: str) -> str:
 
 @dataclass(frozen=True)
 class InputBlock:
-    """`whole` takes in the BEGIN and END lines, and `body` lies between them."""
+    """One block of a file. `whole` takes in the BEGIN and END lines, and `body` lies between."""
 
     name: str
     label: str
@@ -67,7 +68,10 @@ class InputBlock:
 
     @cached_property
     def lines(self) -> list[list[str]]:
-        """After an OPEN/CLOSE file, MODFLOW reads on in the block, unless that file says END."""
+        """The words of each line, including the lines of an OPEN/CLOSE file.
+
+        After such a file MODFLOW reads on in the block, unless the file says END.
+        """
         own = lines_of(self.text)
         if not self.external:
             return own
@@ -76,7 +80,7 @@ class InputBlock:
         return opened + own[1:] if end is None else opened[:end]
 
     def error(self, problem: str, line: Line = ()) -> InputError:
-        """The message points to `line`, or else to the start of the block."""
+        """Make an error that points to `line`, or else to the start of the block."""
         if line and self.external and list(line) not in lines_of(self.text):
             file = self.external[1]
             return self._error_at(Span(file, 0, len(self.texts[file])), problem, line)
@@ -109,15 +113,16 @@ class InputBlock:
 
     @cached_property
     def period(self) -> int:
-        """Counted from zero."""
+        """The period of a PERIOD block, counted from zero."""
         return self.integer(["PERIOD", *self.label.split()], 1) - 1
 
     def replaced(self, lines: Iterable[Line]) -> Edit:
+        """Return the edit that puts these lines in place of the block's body."""
         return self.body, body_text(lines)
 
 
 class Package:
-    """One input file."""
+    """One input file of a simulation, read as blocks."""
 
     def __init__(self, file: str, texts: Mapping[str, str], kind: str = "", name: str = "") -> None:
         self.file = file
@@ -154,9 +159,11 @@ class Package:
             raise self._error_at(position + 1, "this is binary or UTF-16, and not plain text")
 
     def named(self, name: str) -> list[InputBlock]:
+        """Return all the blocks with this name."""
         return [block for block in self.blocks if block.name == name]
 
     def block(self, name: str) -> InputBlock:
+        """Return the first block with this name, which must exist."""
         if not self.named(name):
             raise InputError(
                 f"{self.file} has no {name} block. Check that the deck runs as it stands."
@@ -164,9 +171,11 @@ class Package:
         return self.named(name)[0]
 
     def lines(self, name: str) -> list[list[str]]:
+        """Return the lines of all the blocks with this name."""
         return [line for block in self.named(name) for line in block.lines]
 
     def settings(self, name: str) -> dict[str, list[str]]:
+        """Return the words after each keyword, in the blocks with this name."""
         return {bare(line[0]): line[1:] for line in self.lines(name)}
 
     @cached_property
@@ -174,7 +183,7 @@ class Package:
         return self.settings("OPTIONS")
 
     def with_options(self, lines: Iterable[Line]) -> Edit:
-        """Replace the OPTIONS block, or add one."""
+        """Return the edit that replaces the OPTIONS block, or adds one."""
         if self.named("OPTIONS"):
             return self.block("OPTIONS").replaced(lines)
         return Span(self.file, 0, 0), block_text("OPTIONS", body_text(lines))
@@ -186,7 +195,7 @@ class Package:
         return [bare(name) for line in lines for name in line[1:]]
 
     def input_files(self, kind: str, name: str = "OPTIONS") -> list[str]:
-        """The files named after FILEIN on a block's lines of one kind, or with "" on them all."""
+        """List the files named after FILEIN on a block's lines of one kind, or of all if ""."""
         files = []
         for block in self.named(name):
             for line in (line for line in block.lines if kind in ("", bare(line[0]))):
@@ -197,21 +206,21 @@ class Package:
         return files
 
     def setting(self, name: str, key: str) -> tuple[InputBlock, Line]:
-        """The last line that starts with `key` in the blocks called `name`, and its block."""
+        """Find the last line that starts with `key` in the blocks called `name`, and its block."""
         found = [(b, line) for b in self.named(name) for line in b.lines if bare(line[0]) == key]
         if not found:
             raise self.block(name).error(f"{key} is missing")
         return found[-1]
 
     def real(self, name: str, key: str, default: float) -> float:
-        """A numeric setting of one block."""
+        """Read a numeric setting from the blocks called `name`."""
         if key not in self.settings(name):
             return default
         block, line = self.setting(name, key)
         return block.real(line, 1)
 
     def count(self, key: str, default: int | None = None) -> int:
-        """A setting of the DIMENSIONS block."""
+        """Read a whole number from the DIMENSIONS block."""
         if default is not None and key not in self.settings("DIMENSIONS"):
             return default
         block, line = self.setting("DIMENSIONS", key)

@@ -1,4 +1,4 @@
-"""A boundary package, as lists or as arrays: any column can be read and replaced by period."""
+"""Read and replace any column of a boundary package by period, whether in lists or arrays."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ _MOST_SEGMENTS = 1000
 
 
 def auxiliary_column(name: str) -> str:
-    """The prefix keeps an auxiliary variable called ELEV, say, apart from a drain's own ELEV."""
+    """Name an auxiliary variable's column, so that one called ELEV is not a drain's own ELEV."""
     return _AUXILIARY + bare(name)
 
 
@@ -43,7 +43,7 @@ def _index_shape(grid: Grid) -> tuple[int, ...]:
 def listed_cells(
     block: InputBlock, lines: list[list[str]], grid: Grid, first: int = 0
 ) -> np.ndarray:
-    """The cell that each line gives, starting at the word `first`."""
+    """Read the cell that each line gives, starting at the word `first`."""
     shape = _index_shape(grid)
 
     def cells(lines: list[list[str]]) -> np.ndarray | None:
@@ -60,21 +60,23 @@ def listed_cells(
 
 
 class PeriodEntries(ABC):
-    """What one period block sets."""
+    """The cells and values that one period block sets."""
 
     block: InputBlock
     cells: np.ndarray
 
     @abstractmethod
     def column(self, name: str) -> np.ndarray | None:
-        """None where the values follow a time series."""
+        """Return a column's values, or None if they follow a time series."""
 
     @abstractmethod
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
-        """The block's body with these values."""
+        """Write the block's body with these values."""
 
 
 class _ListEntries(PeriodEntries):
+    """A period block that lists its cells."""
+
     def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
         self.block, self.has_series = block, "TS6" in package.options
         indices = len(_index_shape(grid))
@@ -115,7 +117,7 @@ class _ListEntries(PeriodEntries):
 
 
 class _ArrayEntries(PeriodEntries):
-    """A block keeps the arrays that it leaves out."""
+    """A period block of arrays. Those that it leaves out are kept from earlier blocks."""
 
     def __init__(
         self, block: InputBlock, kept: Mapping[str, Mf6Array], package: Package, grid: Grid
@@ -140,7 +142,7 @@ class _ArrayEntries(PeriodEntries):
 
     @cached_property
     def places(self) -> np.ndarray:
-        """The values that act. MODFLOW does not pass on one whose cell is inactive."""
+        """The indices of the values that act. MODFLOW drops one whose cell is inactive."""
         acts = self.grid.active.ravel()[self._targets]
         if len(self.shape) == 3:
             first = self.own.get(COLUMNS[self.package.kind][0])
@@ -171,6 +173,8 @@ class _ArrayEntries(PeriodEntries):
 
 
 class BoundaryPackage:
+    """A boundary package, whose period blocks are read on first use."""
+
     def __init__(self, package: Package, grid: Grid, periods: int) -> None:
         self.package, self.grid, self.count = package, grid, periods
         self._columns: dict[str, Property | None] = {}
@@ -210,7 +214,7 @@ class BoundaryPackage:
         return _joined([entries.cells for entries in set(self.by_period.values())], int)
 
     def column(self, name: str) -> Property | None:
-        """With entries of its own for every period. None if any follows a time series."""
+        """Return a column, with entries for every period, or None if any follows a time series."""
         if name not in self._columns:
             read = {entries: entries.column(name) for entries in set(self.by_period.values())}
             values = [v for entries in self.by_period.values() if (v := read[entries]) is not None]
@@ -223,7 +227,10 @@ class BoundaryPackage:
         return self._columns[name]
 
     def replaced(self, columns: Mapping[str, np.ndarray], periods: int) -> list[Edit]:
-        """Rewrite the first periods. One whose values part from its block's gets its own block."""
+        """Return the edits that give these columns new values in the first `periods` periods.
+
+        A period that reused a block gets its own if its values now differ from that block's.
+        """
         originals = {name: self.column(name) for name in columns}
         columns = {
             n: columns[n] for n, own in originals.items() if own and differs(columns[n], own.values)

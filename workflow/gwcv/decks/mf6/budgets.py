@@ -13,18 +13,18 @@ from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching
 from gwcv.decks.mf6.blocks import bare
 from gwcv.errors import RunError
 
-# Of a record: its step and period, its three extents, its layout and the time.
+# A record opens with its step and period, its three extents, its layout and the time.
 _RECORD = struct.Struct("<2i16x4i16xd")
-# Of a record that is a list: its package, and the number of values on each line.
+# A record that is a list goes on with its package, and the number of values on each line.
 _LIST = struct.Struct("<48x16si")
 _ARRAY_LAYOUT = 1
 _TERM = re.compile(r"(.*?)\((.*)\)_(IN|OUT)")
-# A period, a step in it and its time. The time alone is shared by a period of no length.
+# A step is known by its period, number and time, since a period of no length repeats a time.
 Step = tuple[int, int, float]
 
 
 def _lists(data: bytes) -> Iterator[tuple[Step, str, np.ndarray]]:
-    """The step, package and entries of each record that is a list."""
+    """Yield the step, package and entries of each record that is a list."""
     position = 0
     while position < len(data):
         step, period, columns, rows, layers, layout, time = _RECORD.unpack_from(data, position)
@@ -45,7 +45,7 @@ def _lists(data: bytes) -> Iterator[tuple[Step, str, np.ndarray]]:
 
 
 def read_flows(path: Path, package: str, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Times, and [time, cell] flows into the aquifer.
+    """Read the times, and a package's flows into the aquifer as [time, cell].
 
     A package may have several records in a step: UZF's terms, or water handed to a mover.
     """
@@ -64,7 +64,7 @@ def read_flows(path: Path, package: str, cells: np.ndarray) -> tuple[np.ndarray,
 
 
 def _mean_rates(path: Path, until: float) -> list[tuple[str, float]]:
-    """Each column's heading, and its mean to the end of the step that reaches `until`."""
+    """Read each column's heading, and its mean to the end of the step that reaches `until`."""
     try:
         heading, *lines = path.read_text("latin-1").splitlines()
         names = heading.split(",")
@@ -81,6 +81,7 @@ def _mean_rates(path: Path, until: float) -> list[tuple[str, float]]:
 
 
 def read_budget(water: Path, solutes: Sequence[Path], until: float) -> Budget:
+    """Read the mean flows of water up to `until`, and the worst of the species' mass errors."""
     sides: dict[str, dict[str, float]] = {"IN": defaultdict(float), "OUT": defaultdict(float)}
     for heading, rate in _mean_rates(water, until):
         if term := _TERM.fullmatch(heading):

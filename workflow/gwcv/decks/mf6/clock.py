@@ -1,4 +1,4 @@
-"""Stress periods and time steps, which every model of a simulation shares."""
+"""Read and change the stress periods and time steps, which all a simulation's models share."""
 
 import re
 from collections.abc import Sequence
@@ -25,9 +25,9 @@ PeriodRow = tuple[float, int, float]
 
 
 class Clock:
-    """`rows` holds each period's length, step count and multiplier.
+    """The contents of the TDIS package. `rows` holds each period's length, steps and multiplier.
 
-    Where MODFLOW adapts the steps (ATS), they are not known ahead, and a period counts as one.
+    Where MODFLOW adapts the steps (ATS), they are not known ahead, and a period counts as one step.
     """
 
     def __init__(self, simulation: Simulation) -> None:
@@ -57,6 +57,7 @@ class Clock:
         return _read_date(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
 
     def periods(self, flow: Mf6Model) -> tuple[Period, ...]:
+        """Return each period's steps, and whether the flow model is steady in it."""
         storage = flow.having("STO6")
         stated = {
             block.period: bare(block.lines[-1][0]) == "STEADY-STATE"
@@ -72,13 +73,17 @@ class Clock:
         return tuple(periods)
 
     def ending(self, periods: Sequence[Period], last: int, steps: int) -> list[Edit]:
-        """Stop after some steps of the period `last`, and leave all of those as they are."""
+        """Return the edits that stop the run after `steps` steps of the period `last`.
+
+        Those steps keep their lengths.
+        """
         rows = self.rows[: last + 1]
         if steps < len(periods[last].steps):
             rows[last] = float(periods[last].steps[:steps].sum()), steps, rows[last][2]
         return self.rewritten(rows)
 
     def extended(self, periods: Sequence[Period], until: float) -> list[Edit]:
+        """Return the edits that lengthen the run to at least `until`."""
         length, count, growth = self.rows[-1]
         if not length:
             # Steps of no length would never arrive.
@@ -95,6 +100,7 @@ class Clock:
         return self.rewritten(self.rows[:-1] + [row for row in rows if row[1]])
 
     def rewritten(self, rows: list[PeriodRow]) -> list[Edit]:
+        """Return the edits that put these periods in place of the deck's."""
         return [
             self.package.block("DIMENSIONS").replaced([["NPER", str(len(rows))]]),
             self.package.block("PERIODDATA").replaced([list(map(repr, row)) for row in rows]),
@@ -119,7 +125,7 @@ def _read_date(text: str) -> datetime | None:
 
 
 def without_later_periods(models: Sequence[Mf6Model], count: int) -> list[Edit]:
-    """Remove period blocks that never act, before a longer run wakes them."""
+    """Return the edits that remove period blocks that never act, but would in a longer run."""
     packages = {package.file: package for package in input_packages(models)}
     return [
         (block.whole, "")
@@ -130,7 +136,7 @@ def without_later_periods(models: Sequence[Mf6Model], count: int) -> list[Edit]:
 
 
 def input_packages(models: Sequence[Mf6Model]) -> list[Package]:
-    """The models' packages, and the files with period blocks that those name in turn."""
+    """List the models' packages, and the files with period blocks that those name in turn."""
     packages = [package for model in models for package in model.packages]
     named = [file for p in packages for kind in ("TVK6", "TVS6") for file in p.input_files(kind)]
     named += [file for package in packages for file in package.input_files("", "FILEINPUT")]
@@ -138,5 +144,5 @@ def input_packages(models: Sequence[Mf6Model]) -> list[Package]:
 
 
 def following_series(models: Sequence[Mf6Model]) -> list[str]:
-    """The files whose values follow a time series."""
+    """List the files whose values follow a time series."""
     return [p.file for p in input_packages(models) if {"TS6", "TAS6"} & p.options.keys()]

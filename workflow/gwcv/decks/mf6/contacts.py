@@ -1,4 +1,4 @@
-"""The cells in which each boundary package may exchange water with the aquifer."""
+"""Find the cells in which each boundary package may exchange water with the aquifer."""
 
 import numpy as np
 
@@ -17,11 +17,12 @@ _ADVANCED = {
     "LAK6": ("CONNECTIONDATA", 2),
     "MAW6": ("CONNECTIONDATA", 2),
 }
-# These act on the cell below when their own goes dry.
+# These packages act on the cell below when their own goes dry.
 _PASSING_DOWN = ("RCH6", "EVT6", "SFR6", "LAK6")
 
 
 def flow_packages(flow: Mf6Model, grid: Grid, boundaries: BoundaryTable) -> dict[str, FlowPackage]:
+    """Return each boundary package of the flow model, with the active cells that it may act on."""
     found = {}
     for package in flow.packages:
         touched = np.zeros(grid.shape, bool)

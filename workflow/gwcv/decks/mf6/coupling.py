@@ -20,7 +20,10 @@ _EXCHANGE = "gwcv-{}.gwfgwt"
 
 
 def joined(texts: Mapping[str, str], first: str, second: str) -> dict[str, str]:
-    """`first` and `second` are the texts of the two simulations' name files."""
+    """Return the files of one simulation that holds both flow and transport.
+
+    `first` and `second` are the texts of the flow's and the transport's simulation name files.
+    """
     flows, solutes = (Simulation({**texts, SIMULATION: text}) for text in (first, second))
     flow, transports = flows.flow, solutes.having("GWT6")
     if flows.having("GWT6") or solutes.having("GWF6") or not transports:
@@ -58,12 +61,15 @@ def joined(texts: Mapping[str, str], first: str, second: str) -> dict[str, str]:
 
 
 def was_joined(simulation: Simulation) -> bool:
-    """Whether the simulation came from `joined`."""
+    """Tell whether the simulation came from `joined`."""
     return any(_EXCHANGE.format(0) in line for line in simulation.lines("EXCHANGES"))
 
 
 def _shared_calendar(flow: Package, transport: Package) -> list[Edit]:
-    """The transport's timing file serves both, but may leave the unit and date to the flow's."""
+    """Return the edits that give the transport's timing file any unit and date that it lacks.
+
+    They come from the flow's timing file, since the transport's will serve both models.
+    """
     options = {key: flow.options[key] for key in CALENDAR_OPTIONS if key in flow.options}
     if options.keys() <= transport.options.keys():
         return []
@@ -71,7 +77,7 @@ def _shared_calendar(flow: Package, transport: Package) -> list[Edit]:
 
 
 def _check_steps(flows: Simulation, solutes: Simulation) -> None:
-    """The flow model takes on the transport's steps, which must not change its answer."""
+    """Refuse transport steps that would change the flow, since the flow model takes them on."""
     own, other = Clock(flows), Clock(solutes)
     periods = own.periods(flows.flow)
     constant = [period.steady and not following_series([flows.flow]) for period in periods]

@@ -1,4 +1,4 @@
-"""Take in a simulation's files, under plain names that keep a copy inside its own folder."""
+"""Load a simulation's files, under plain names that keep a copy inside its own folder."""
 
 import math
 import re
@@ -15,12 +15,14 @@ SIMULATION = "mfsim.nam"
 _REFERENCE = re.compile(rf"""(open/close|filein|fileout)['"]*[ \t,]+({WORD.pattern})""")
 # In name files, each line of these blocks is a file type and a file.
 _LISTS = {"TIMING", "MODELS", "EXCHANGES", "SOLUTIONGROUP", "PACKAGES"}
-# These may name further files, so one that stands in a file of its own is brought back in.
+# These blocks may name further files, so one that is in a file of its own is brought back in.
 _SETTINGS = {"OPTIONS", "DIMENSIONS", "GRIDDATA", "TABLES", "FILEINPUT", *_LISTS}
 _SETTINGS |= {"NONLINEAR", "LINEAR"}
 
 
 class SimulationFiles:
+    """The text of every file that one or two simulations read, by its name in a copy."""
+
     def __init__(self) -> None:
         self._files = DeckFiles()
         self.texts = self._files.texts
@@ -31,7 +33,7 @@ class SimulationFiles:
         self._files.name_for("mfsim.lst")
 
     def read(self, path: Path) -> str:
-        """Returns the text of the simulation's name file, with the copy's names in it."""
+        """Load a simulation, and return the text of its name file with the copy's names in it."""
         text = as_text(path.read_bytes())
         package = Package(path.name, {path.name: text})
         package.check_is_text()
@@ -46,6 +48,7 @@ class SimulationFiles:
         return self._for_copy(path.name, text, "")
 
     def _for_copy(self, file: str, text: str, kind: str) -> str:
+        """Return a file's text as a copy needs it, and load the files that it names."""
         package = Package(file, {file: text})
         inlined = [
             (block.body, self._inlined(block, block.external[1]))
@@ -76,7 +79,7 @@ class SimulationFiles:
         return patched(package.texts, edits)[file]
 
     def _inlined(self, block: InputBlock, name: str) -> str:
-        """The block's body, with the text of the file that it opens in place of that line."""
+        """Return the block's body, with its OPEN/CLOSE line replaced by that file's text."""
         text = self.texts[self._load(name, block.body.file)]
         if end := re.search(r"(?im)^[ \t]*END\s", text + "\n"):
             return text[: end.start()]
@@ -85,6 +88,7 @@ class SimulationFiles:
         return "\n".join([text, *lines[opening + 1 :]])
 
     def _local_entry(self, line: list[str], block: InputBlock) -> list[str]:
+        """Load the file on a line of a name file, and return the line with its name in the copy."""
         file = block.body.file
         if bare(line[0]) == "MXITER" and block.name == "SOLUTIONGROUP":
             return line
@@ -146,7 +150,7 @@ class SimulationFiles:
 
 
 def _check_supported(package: Package) -> None:
-    """Refuse before the arrays are read, which may be huge."""
+    """Refuse a model that gwcv cannot use, before its arrays are read, since they may be huge."""
     flows = [line[-1] for line in package.lines("MODELS") if bare(line[0]) == "GWF6"]
     if len(flows) > 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The grid of a DIS or DISV package."""
+"""Read the grid of a DIS or DISV package."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ _LENGTH_UNITS = {"FEET": "ft", "METERS": "m", "CENTIMETERS": "cm"}
 
 
 def grid_shape(package: Package) -> tuple[int, int, int]:
+    """Return the counts of layers, rows and columns. A DISV grid has one row."""
     if package.kind == "DISV6":
         return package.count("NLAY"), 1, package.count("NCPL")
     return package.count("NLAY"), package.count("NROW"), package.count("NCOL")
@@ -21,7 +22,7 @@ def length_unit(package: Package) -> str:
 
 
 def read_active(package: Package) -> np.ndarray:
-    """Cells that only pass water down (IDOMAIN below zero) have no head, so are not active."""
+    """Mark the active cells. One that only passes water down (IDOMAIN below 0) has no head."""
     shape = grid_shape(package)
     domain = Arrays(package.block("GRIDDATA"), shape).get("IDOMAIN")
     return domain.values.reshape(shape) > 0 if domain else np.ones(shape, bool)
@@ -52,6 +53,7 @@ def read_grid(package: Package) -> Grid:
 
 
 def _read_plan(package: Package, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Read a DISV grid's vertices, each cell's ring of vertices, and each cell's centre."""
     points, cells = package.block("VERTICES"), package.block("CELL2D")
     vertices = np.array([[points.real(line, 1), points.real(line, 2)] for line in points.lines])
     if len(cells.lines) != count:

@@ -1,4 +1,4 @@
-"""Properties with a value for each cell, and the arrays that follow them."""
+"""Read and patch the properties with a value for each cell, and the arrays that follow them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ def _replaced(arrays: Arrays, name: str, values: np.ndarray, shape: tuple[int, .
 
 
 def check_constant(flow: Mf6Model, own: Callable[[str], Property], new: Properties) -> None:
-    """The later values of TVK and TVS would overwrite calibrated ones."""
+    """Refuse to change a property that TVK or TVS would later overwrite."""
     for kind, option, names in _VARYING:
         for package in (p for p in flow.having(kind) if option in p.options):
             for name in sorted(names & new.keys()):
@@ -48,7 +48,7 @@ def check_constant(flow: Mf6Model, own: Callable[[str], Property], new: Properti
 
 
 def convertible(flow: Mf6Model, grid: Grid) -> np.ndarray:
-    """Which cells can go dry."""
+    """Mark the cells that can go dry."""
     package = flow.package("NPF6")
     kind = Arrays(package.block("GRIDDATA"), grid.shape).get("ICELLTYPE")
     if kind is None:
@@ -57,6 +57,8 @@ def convertible(flow: Mf6Model, grid: Grid) -> np.ndarray:
 
 
 class ConductivityArrays:
+    """The NPF package's arrays, as horizontal K and its ratio to vertical K."""
+
     def __init__(self, package: Package, shape: tuple[int, ...]) -> None:
         self.shape, self.options = shape, package.options
         self.arrays = arrays = Arrays(package.block("GRIDDATA"), shape)
@@ -67,6 +69,7 @@ class ConductivityArrays:
             self.anisotropy = _ratio(scale, arrays["K33"].values)
 
     def replaced(self, properties: Mapping[str, np.ndarray]) -> list[Edit]:
+        """Return the edits that set K and anisotropy. K22 keeps its ratio to K."""
         horizontal = np.ravel(properties.get("conductivity", self.horizontal))
         anisotropy = np.ravel(properties.get("anisotropy", self.anisotropy))
         growth, new = _ratio(horizontal, self.horizontal), {"K": horizontal}
@@ -81,9 +84,10 @@ class ConductivityArrays:
 
 @dataclass(frozen=True)
 class Material:
-    """The array `name` holds the property times `scale`; the followers keep their ratio to it.
+    """A property that the array `name` holds, multiplied by `scale`.
 
-    So do the `others`, which are the same property in the models of other species.
+    The arrays in `followers` keep their ratio to it. So do the `others`, which are the same
+    property in the models of other species.
     """
 
     arrays: Arrays
@@ -97,6 +101,7 @@ class Material:
         return self.arrays[self.name].values / self.scale
 
     def replaced(self, values: np.ndarray) -> list[Edit]:
+        """Return the edits that give the property these values, and scale what follows it."""
         leader, values = self.arrays[self.name], np.ravel(values) * self.scale
         growth = _ratio(values, leader.values)
         new = {self.name: values} | {
@@ -112,6 +117,7 @@ class Material:
 
 
 def storage(flow: Mf6Model, grid: Grid) -> dict[str, Material]:
+    """Return the storage properties that the flow model uses, by name."""
     package = flow.package("STO6")
     arrays, thickness = Arrays(package.block("GRIDDATA"), grid.shape), grid.top - grid.bottom
     is_storativity = "STORAGECOEFFICIENT" in package.options
@@ -123,6 +129,7 @@ def storage(flow: Mf6Model, grid: Grid) -> dict[str, Material]:
 
 
 def solutes(transports: Sequence[Mf6Model], grid: Grid) -> dict[str, Material]:
+    """Return the transport properties of all the species, by name."""
     found: dict[str, Material] = {}
     for species, transport in enumerate(transports):
         for kind, material in _solute(transport, grid).items():

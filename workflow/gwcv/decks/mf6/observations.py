@@ -1,4 +1,4 @@
-"""The columns of a deck's own observation (OBS) files, as quantities that a run can report."""
+"""Offer the columns of a deck's own observation (OBS) files as quantities that a run reports."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,8 +20,9 @@ _OF_A_CELL = ("HEAD", "DRAWDOWN", "CONCENTRATION")
 
 @dataclass(frozen=True)
 class ObservationColumn:
-    """`line` defines it in the OBS input `file`, which `owner` names: a package, or the model.
+    """One of the deck's own observations.
 
+    `line` defines it in the OBS input `file`, which its `owner` names: a package, or the model.
     `cells` holds the cell whose head or concentration it reports, if there is one.
     """
 
@@ -41,7 +42,7 @@ def _inputs(model: Mf6Model) -> Iterator[tuple[Package, str]]:
 
 
 def read_columns(models: Iterable[Mf6Model], grid: Grid) -> dict[Quantity, ObservationColumn]:
-    """A name that is repeated within a file gains _1, _2 and so on."""
+    """Read the models' observations. A name repeated within a file gains _1, _2 and so on."""
     found: dict[Quantity, ObservationColumn] = {}
     for model in models:
         for owner, file in _inputs(model):
@@ -72,7 +73,10 @@ def _result_file(file: str) -> str:
 
 
 def input_text(file: str, columns: Sequence[ObservationColumn]) -> str:
-    """Just these columns, in binary: the deck's DIGITS may be too few for a derivative."""
+    """Write an OBS input file that saves just these columns.
+
+    They are saved in binary, since the deck's DIGITS may be too few for a derivative.
+    """
     lines = ([f"C{n}", *column.line[1:]] for n, column in enumerate(columns))
     return block_text("OPTIONS", "") + block_text(
         f"CONTINUOUS FILEOUT {_result_file(file)} BINARY", body_text(lines)
@@ -80,7 +84,7 @@ def input_text(file: str, columns: Sequence[ObservationColumn]) -> str:
 
 
 def read_table(folder: Path, file: str, count: int) -> np.ndarray:
-    """[step, the time and then each of the `count` columns]."""
+    """Read a row for each step, which holds the time and then each of the `count` columns."""
     path = folder / _result_file(file)
     try:
         data = path.read_bytes()

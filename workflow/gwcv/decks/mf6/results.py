@@ -19,7 +19,7 @@ from gwcv.errors import RunError
 
 # Dry and inactive cells hold -1e30 and 1e30, and an observation of nothing 3e30.
 _NO_VALUE = 1e29
-# Their rates are given, and so hold over a step.
+# These packages' rates are given, so each holds over a whole step.
 _SPECIFIED_RATES = ("WEL6", "RCH6", "SRC6")
 
 
@@ -31,6 +31,7 @@ class RunOutput:
         self.deck, self.requests = saving.deck, saving.requests
 
     def series(self) -> dict[Quantity, Series]:
+        """Read the series of every quantity that was requested, but for the budget."""
         found = {v: self._of_cells(v) for v in self.deck.observed if v in self.requests}
         for quantity, package in self.saving.flows.items():
             cells = self.requests[quantity].cells
@@ -51,6 +52,7 @@ class RunOutput:
         return found
 
     def budget(self) -> Budget:
+        """Read the whole model's budget, up to the time that was requested."""
         solutes = [v for v in self.deck.observed if v != HEAD and v in self.requests]
         water, *tables = (self.folder / own_file(v, "csv") for v in (HEAD, *solutes))
         return budgets.read_budget(water, tables, float(self.requests[BUDGET].times.max()))
@@ -68,7 +70,7 @@ class RunOutput:
         times, values = read_grids(path, deck.grid.shape, cells, transport=False)
         self._check_times(path.name, quantity, times)
         model = deck.observed[quantity]
-        # From the copy, whose initial plume may not be the deck's.
+        # The initial values come from the copy, whose plume may not be the deck's.
         file = model.package("IC6").file
         text = (self.folder / file).read_bytes().decode("latin-1")
         initial = Package(file, {**deck.texts, file: text}).block("GRIDDATA")
@@ -88,7 +90,7 @@ class RunOutput:
     def _from_first_step(
         self, model: Mf6Model, times: np.ndarray, values: np.ndarray, owner: Package
     ) -> Series:
-        """Of something with no value at time zero, so that the first step's holds."""
+        """Make a series of values that have none at time zero, where the first step's then hold."""
         holds = self._steady(model, times) | (owner.kind in _SPECIFIED_RATES)
         holds[0] = True
         return Series(
@@ -101,10 +103,11 @@ class RunOutput:
         return steady[first_reaching(period_ends(periods), times)]
 
     def _check_times(self, file: str, quantity: Quantity, times: np.ndarray) -> None:
+        """Raise RunError unless the file's times cover the steps that were to be saved."""
         deck = self.deck
         expected = step_ends(deck.periods)[self.saving.steps[quantity]]
         if deck.runs_in_stages and deck.model_of(quantity) is deck.flow:
-            # That flow saves all of its own, longer steps.
+            # The flow stage takes longer steps of its own, and saves them all.
             whole = len(times) and times[-1] >= expected[-1] * (1 - TIME_TOLERANCE)
         else:
             whole = len(times) and among(expected, times)

@@ -56,7 +56,7 @@ class RunnableDeck(Protocol):
 
 
 class Saving:
-    """What one run of a deck must save for some requests."""
+    """The plan of what one run of a deck must save for some requests, and when it can stop."""
 
     def __init__(self, deck: RunnableDeck, requests: Mapping[Quantity, Request]) -> None:
         self.deck, self.requests = deck, requests
@@ -67,7 +67,7 @@ class Saving:
         self.tables: dict[str, list[Quantity]] = {}
         for quantity, column in self.columns.items():
             self.tables.setdefault(column.file, []).append(quantity)
-        # The heads tell where these are dry, since MODFLOW may give a dry cell a value.
+        # MODFLOW may give a dry cell a value, so heads are saved to show which cells are dry.
         cells = {q: requests[q].cells for q in deck.observed if q in requests}
         cells |= {quantity: column.cells for quantity, column in self.columns.items()}
         self.may_dry = {n: at for n, at in cells.items() if deck.can_dry.flat[at].any()}
@@ -79,7 +79,7 @@ class Saving:
         self.models = deck.models_for(requests)
 
     def texts(self, changes: list[Edit]) -> dict[str, str]:
-        """The run's files, given the edits that set its properties."""
+        """Return the run's files, given the edits that set its properties."""
         deck = self.deck
         edits = [*changes, *self._options(), *self._package_lists()]
         edits += deck.clock.ending(deck.periods, self.last_period, self.last_step)
@@ -93,7 +93,7 @@ class Saving:
         return texts
 
     def _options(self) -> list[Edit]:
-        """Drop all the deck's own output, and ask for gwcv's."""
+        """Return the edits that drop all the deck's own output, and ask for gwcv's."""
         simulation = self.deck.simulation
         packages = [simulation, *simulation.solvers.values(), *simulation.models]
         packages += [package for model in simulation.models for package in model.packages]
@@ -113,6 +113,7 @@ class Saving:
         return edits
 
     def _package_lists(self) -> list[Edit]:
+        """Return the edits that list gwcv's output control, and only the OBS files needed."""
         edits = []
         for model in self.deck.simulation.models:
             block = model.block("PACKAGES")
@@ -127,7 +128,7 @@ class Saving:
         return edits
 
     def _output_control(self, quantity: Quantity) -> str:
-        """For the model that simulates the quantity."""
+        """Write the output control of the model that simulates the quantity."""
         word = quantity.kind.upper()
         options, steps = [[word, "FILEOUT", own_file(quantity, "bin")]], {}
         if quantity in self.steps:
@@ -148,7 +149,7 @@ class Saving:
         )
 
     def _saves(self, steps: Mapping[str, np.ndarray]) -> dict[int, list[Line]]:
-        """The lines of each period block that save these steps."""
+        """Return the lines that save these steps, by period block."""
         saves: dict[int, list[Line]] = {}
         for word, saved in steps.items():
             for period, step in _period_and_step(self.deck.periods, saved):
@@ -164,7 +165,7 @@ def _unwanted(line: Line) -> bool:
 
 
 def own_file(quantity: Quantity, suffix: str) -> str:
-    """The name of one of gwcv's files in a copy."""
+    """Name one of gwcv's own files in a copy."""
     number = f"-{quantity.species + 1}" if quantity.species else ""
     return f"gwcv-{quantity.kind}{number}.{suffix}"
 
@@ -175,7 +176,7 @@ def _steps_for(periods: Sequence[Period], request: Request) -> np.ndarray:
 
 
 def _period_and_step(periods: Sequence[Period], steps: np.ndarray) -> list[tuple[int, int]]:
-    """The period of each step, from zero, and its number within it, from one."""
+    """Return each step's period, from zero, and its number within that period, from one."""
     starts = np.cumsum([0, *(len(period.steps) for period in periods)])
     owners = np.searchsorted(starts, steps, side="right") - 1
     return list(zip(owners.tolist(), (steps - starts[owners] + 1).tolist(), strict=True))

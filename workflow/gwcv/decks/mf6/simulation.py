@@ -1,4 +1,4 @@
-"""What a simulation's name files list: its clock, models, exchanges and solvers."""
+"""Read what a simulation's name files list: its clock, models, exchanges and solvers."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,7 +10,7 @@ from gwcv.errors import InputError
 
 
 class Mf6Model(Package):
-    """A model's name file."""
+    """A model's name file, and the packages that it lists."""
 
     def __init__(self, file: str, texts: Mapping[str, str], kind: str, name: str) -> None:
         super().__init__(file, texts, kind, name)
@@ -23,9 +23,11 @@ class Mf6Model(Package):
             self.packages.append(Package(line[1], texts, kind, name))
 
     def having(self, *kinds: str) -> list[Package]:
+        """Return the model's packages of these kinds."""
         return [package for package in self.packages if package.kind in kinds]
 
     def package(self, *kinds: str) -> Package:
+        """Return the model's first package of these kinds, which must exist."""
         if not self.having(*kinds):
             raise InputError(
                 f"{self.file} lists no {' or '.join(kinds)} package. Check that the deck runs as "
@@ -39,6 +41,8 @@ class Mf6Model(Package):
 
 
 class Simulation(Package):
+    """A simulation's name file, and the models, timing and solvers that it lists."""
+
     def __init__(self, texts: Mapping[str, str]) -> None:
         super().__init__(SIMULATION, texts)
         listed = self.block("MODELS")
@@ -57,6 +61,7 @@ class Simulation(Package):
         }
 
     def having(self, kind: str) -> list[Mf6Model]:
+        """Return the models of one kind."""
         return [model for model in self.models if model.kind == kind]
 
     @property
@@ -74,12 +79,12 @@ class Simulation(Package):
         return self.solvers[model.name]
 
     def exchanged(self, kind: str) -> set[str]:
-        """The names of the models that one kind of exchange joins."""
+        """Return the names of the models that one kind of exchange joins."""
         lines = self.lines("EXCHANGES")
         return {bare(name) for line in lines if bare(line[0]) == kind for name in line[2:4]}
 
     def only(self, names: Collection[str]) -> list[Edit]:
-        """Edits that take every other model out of the simulation."""
+        """Return the edits that take all but the named models out of the simulation."""
         edits = []
         for block in self.blocks:
             if block.name in ("MODELS", "EXCHANGES", "SOLUTIONGROUP"):

@@ -1,4 +1,4 @@
-"""The study's solver settings, written into the deck's IMS packages."""
+"""Write a study's solver settings into the deck's IMS packages."""
 
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ _PRESETS = {"simple": (25, 50), "moderate": (50, 100), "complex": (100, 500)}
 
 
 def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
-    """The new text of each IMS file."""
+    """Return the new text of each IMS file that the settings apply to."""
     package = simulation.solver(simulation.flow)
     settings = _read_settings(package)
     if given.complexity:
@@ -52,7 +52,10 @@ def _read_settings(package: Package) -> Settings:
 
 
 def _preset(package: Package, complexity: str, flow: Mf6Model) -> Settings:
-    """Any setting overrides a preset, so only closure criteria and higher limits stay."""
+    """Return the package's settings under a preset.
+
+    Any setting would override the preset, so only closure criteria and higher limits stay.
+    """
     settings = _read_settings(package)
     settings["OPTIONS"]["COMPLEXITY"] = [complexity]
     limits = zip(("NONLINEAR", "LINEAR"), ("OUTER", "INNER"), _PRESETS[complexity], strict=True)

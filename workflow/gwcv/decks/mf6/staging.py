@@ -20,7 +20,7 @@ _FOLLOWERS = ("LKT6", "SFT6", "MWT6", "UZT6")
 
 
 def suits(simulation: Simulation, clock: Clock) -> bool:
-    """Whether stages save time and change nothing. A deck that came coupled is run as it came."""
+    """Tell whether stages save time and change nothing. A deck that came coupled stays so."""
     flow, transports = simulation.flow, simulation.having("GWT6")
     if not was_joined(simulation) or flow.having("BUY6", "VSC6"):
         return False
@@ -33,7 +33,7 @@ def suits(simulation: Simulation, clock: Clock) -> bool:
 
 
 def name_files(simulation: Simulation, models: Iterable[str]) -> list[str]:
-    """The simulations that run these models, in order.
+    """Name the simulations that run these models, in order.
 
     Each species has its own, since MODFLOW cannot open the saved flows twice.
     """
@@ -64,7 +64,10 @@ def staged(texts: Mapping[str, str], heads: str, flows: str) -> dict[str, str]:
 
 
 def _flow_rows(flow: Mf6Model, clock: Clock) -> list[PeriodRow]:
-    """One step for each steady period, and one for all those after the last change of stress."""
+    """Return the flow stage's periods, with one step for each that is steady.
+
+    If the flow is steady from the last change of stress, the periods from there on become one.
+    """
     if following_series([flow]):
         return clock.rows
     steady = [period.steady for period in clock.periods(flow)]
@@ -77,7 +80,7 @@ def _flow_rows(flow: Mf6Model, clock: Clock) -> list[PeriodRow]:
 
 
 def _handover(flow: Mf6Model, transports: Sequence[Mf6Model], heads: str, flows: str) -> list[Edit]:
-    """Make the flow model save all that the transport models need, and them read it."""
+    """Return the edits that make flow save what the transport models need, and them read it."""
     if not transports:
         return []
     edits = [
@@ -100,7 +103,7 @@ def _handover(flow: Mf6Model, transports: Sequence[Mf6Model], heads: str, flows:
 
 
 def _followed(flow: Mf6Model, transport: Mf6Model) -> dict[str, Package]:
-    """The flow packages whose own budgets a transport model reads, by FMI's name for each."""
+    """Return the flow packages whose budgets a transport model reads, by FMI's name for each."""
     names = {
         bare("".join(package.options.get("FLOW_PACKAGE_NAME", [])[:1])) or package.name
         for package in transport.having(*_FOLLOWERS)

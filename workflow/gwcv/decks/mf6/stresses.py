@@ -1,4 +1,4 @@
-"""Recharge, sources, levels, conductances and pumping, each from columns of boundary packages."""
+"""Gather recharge, sources, levels, conductances and pumping from boundary packages' columns."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from gwcv.decks.mf6.simulation import Mf6Model
 from gwcv.decks.text.fortran import Edit
 
 BoundaryTable = Mapping[tuple[str, str], BoundaryPackage]
-"""By the names of the model and of the package."""
+"""The boundary packages, by the names of the model and of the package."""
 
 _OF_PACKAGES = {
     "CHD6": {"level": "HEAD"},
@@ -28,17 +28,21 @@ _CLEARANCE = 1e-4
 
 @dataclass(frozen=True)
 class Stress:
-    """`whole` is false if there is more of the stress than these columns hold."""
+    """A stress that columns of boundary packages hold. It is `whole` if they hold all of it."""
 
     columns: list[tuple[BoundaryPackage, str]]
     whole: bool = True
 
     @property
     def parts(self) -> list[Property]:
+        """The columns that do not follow a time series."""
         return [part for boundary, name in self.columns if (part := boundary.column(name))]
 
     def gathered(self) -> Property | None:
-        """None unless all of it can be changed, since changing a part would mislead."""
+        """Join the columns into one property.
+
+        Return None unless all of the stress can be changed, since changing a part would mislead.
+        """
         parts = self.parts
         if not (parts and self.whole and len(parts) == len(self.columns)):
             return None
@@ -48,7 +52,10 @@ class Stress:
 
 
 class Level(Stress):
-    """MODFLOW stops at a level below its cell, or a river's stage below its bed."""
+    """A boundary's water level.
+
+    It has a floor, since MODFLOW stops at a level below its cell, or a stage below a river's bed.
+    """
 
     def gathered(self) -> Property | None:
         own, boundary = super().gathered(), self.columns[0][0]
@@ -60,7 +67,7 @@ class Level(Stress):
 
 
 class Pumping(Stress):
-    """MODFLOW scales each well's rate by the auxiliary column that AUXMULTNAME names."""
+    """The rates of wells, which MODFLOW scales by the auxiliary column that AUXMULTNAME names."""
 
     def gathered(self) -> Property | None:
         own, boundary = super().gathered(), self.columns[0][0]
@@ -71,7 +78,7 @@ class Pumping(Stress):
 
 
 def _named_auxiliary(boundary: BoundaryPackage, option: str) -> str | None:
-    """The auxiliary column that this option names, if the package has the option."""
+    """Return the auxiliary column that an option names, or None if the option is absent."""
     for name in boundary.package.options.get(option, [])[:1]:
         if bare(name) not in boundary.package.auxiliary:
             block, line = boundary.package.setting("OPTIONS", option)
@@ -81,7 +88,7 @@ def _named_auxiliary(boundary: BoundaryPackage, option: str) -> str | None:
 
 
 def _lowest_level(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | None:
-    """None if it follows a time series."""
+    """Return the lowest level that MODFLOW allows, or None if that follows a time series."""
     if boundary.package.kind == "RIV6":
         bed = boundary.column("RBOT")
         return bed.values if bed else None
@@ -94,10 +101,11 @@ def _lowest_level(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | 
 
 
 def of_flow(flow: Mf6Model, boundaries: BoundaryTable) -> dict[str, Stress]:
+    """Return the flow model's stresses, by the name of each one's property."""
     recharge = [(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")]
     found = {"recharge": Stress(recharge)}
     for package in flow.having(*_OF_PACKAGES):
-        # There the multiplier scales the head itself, so the column is not the level.
+        # In CHD the multiplier scales the head itself, so the column is not the level.
         whole = not (package.kind == "CHD6" and "AUXMULTNAME" in package.options)
         for kind, column in _OF_PACKAGES[package.kind].items():
             stress_type = {"level": Level, "pumping": Pumping}.get(kind, Stress)
@@ -109,7 +117,7 @@ def of_flow(flow: Mf6Model, boundaries: BoundaryTable) -> dict[str, Stress]:
 def sources(
     flow: Mf6Model, transports: Sequence[Mf6Model], boundaries: BoundaryTable
 ) -> dict[str, Stress]:
-    """A column that feeds two species cannot be changed for one of them."""
+    """Return each species' source. One that shares a column with another cannot be changed."""
     found = [_source(flow, transport, boundaries) for transport in transports]
     uses = Counter(column for stress in found for column in stress.columns)
     return {
@@ -138,7 +146,7 @@ def _source(flow: Mf6Model, transport: Mf6Model, boundaries: BoundaryTable) -> S
 
 
 def replaced(changes: list[tuple[Stress, np.ndarray]], periods: int) -> list[Edit]:
-    """Two stresses may share a package, which is then rewritten once for both."""
+    """Return the edits that give stresses new values. A shared package is rewritten only once."""
     columns: dict[BoundaryPackage, dict[str, np.ndarray]] = {}
     for stress, values in changes:
         pieces = np.split(values, np.cumsum([len(part.values) for part in stress.parts])[:-1])

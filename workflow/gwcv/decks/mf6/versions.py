@@ -14,6 +14,7 @@ _SOLVER_KEYWORDS = {
 
 
 def for_any_version(package: Package) -> list[Edit]:
+    """Return the edits that make every version of MODFLOW 6 read a package alike."""
     if package.kind == "IMS6":
         return _renamed_keywords(package)
     if package.kind in ("RCH6", "EVT6") and "READASARRAYS" in package.options:
@@ -31,7 +32,10 @@ def _renamed_keywords(solver: Package) -> list[Edit]:
 
 
 def _repeated_auxiliary_arrays(package: Package) -> list[Edit]:
-    """Version 6.8 keeps an auxiliary array that a period leaves out, but 6.6 sets it to zero."""
+    """Return the edits that repeat each auxiliary array in the periods that leave it out.
+
+    Version 6.8 keeps such an array from the period before, but 6.6 sets it to zero.
+    """
     edits = []
     earlier: dict[str, Mf6Array] = {}
     for block in package.named("PERIOD"):

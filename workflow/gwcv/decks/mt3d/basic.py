@@ -1,4 +1,4 @@
-"""MT3D's basic transport package: the medium, the clock and what is saved."""
+"""Read and patch MT3D's basic transport package: the medium, the clock and what is saved."""
 
 import math
 from dataclasses import dataclass
@@ -22,18 +22,25 @@ from gwcv.errors import InputError
 
 @dataclass(frozen=True)
 class TransportPeriod(Period):
+    """One of MT3D's stress periods, with its flow steps and its rule for transport steps."""
+
     stepping: Stepping
     span: Span
     stepping_span: Span | None = None
 
     def with_steps(self, steps: np.ndarray) -> Edit:
+        """Return the edit that gives the period these flow steps."""
         head = f"{fit_field(steps.sum())}{len(steps):10}{0:10}" + (" SSTATE" if self.steady else "")
         return self.span, "\n".join([head, *_eight_a_line(steps), ""])
 
 
 @dataclass(frozen=True)
 class BasicTransport:
-    """`starting` is by species, then layer. A cell saturated below `thinnest` of it is dry."""
+    """The contents of the BTN package.
+
+    `starting` is by species, then layer. A cell is dry if the saturated share of its thickness is
+    below `thinnest`.
+    """
 
     species: int
     mobile_species: int
@@ -55,6 +62,7 @@ class BasicTransport:
 
     @cached_property
     def initial(self) -> np.ndarray:
+        """The starting concentrations, as [species, layer, row, column]."""
         return np.array([stacked(arrays) for arrays in self.starting])
 
     @property
@@ -66,7 +74,10 @@ class BasicTransport:
     def output(
         self, save_times: np.ndarray | None, cells: np.ndarray, grids: bool, budget: bool = False
     ) -> Edit:
-        """Ask for whole grids at the save times (None is every step), or cells at every step."""
+        """Return the edit that asks for whole grids at the save times, or cells at every step.
+
+        With None for `save_times`, the grids are saved at every step.
+        """
         lines = [f"{0:10}" * 4 + f"{'T' if grids else 'F':>10}"]
         if save_times is None:
             lines.append(f"{-1:10}")
@@ -78,7 +89,7 @@ class BasicTransport:
         return self.output_span, "\n".join([*lines, f"{'T' if budget else 'F':>10}{1:10}", ""])
 
     def ending_at(self, end: float) -> list[Edit]:
-        """Edits that stop the run at `end` and leave every earlier step as it was."""
+        """Return the edits that stop the run at `end` and leave every earlier step as it was."""
         ends = period_ends(self.periods)
         last = int(first_reaching(ends, end))
         period = self.periods[last]

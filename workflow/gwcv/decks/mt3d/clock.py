@@ -1,6 +1,6 @@
-"""When each of MT3D's transport steps ended.
+"""Work out when each of MT3D's transport steps ended.
 
-Its text files give times to five digits, which is too coarse for short steps late in a run. It
+MT3D's text files give times to five digits, which is too coarse for short steps late in a run. It
 also prints each step's length, and the deck says where the flow steps end and the save times lie.
 """
 
@@ -15,7 +15,7 @@ from gwcv.decks.text.fortran import number
 from gwcv.errors import RunError
 
 _STEP = re.compile(r"Transport Step: *(\S+) +Step Size: *(\S+) +Total Elapsed Time: *(\S+)")
-# Lengths have one digit fewer than times, so the first few steps' printed times are the better.
+# Lengths have one digit fewer than times, so for the first few steps the times are more exact.
 _EARLY_STEPS = 10
 
 

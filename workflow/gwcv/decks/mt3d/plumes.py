@@ -29,7 +29,11 @@ MOST_SAVE_TIMES = 1000
 
 @dataclass(frozen=True)
 class TransportSaving:
-    """Whole grids at `save_times` (None is every step), or else these cells at every step."""
+    """What a transport run that stops at `end` saves.
+
+    With `grids`, it saves whole grids at `save_times`, or at every step if that is None. Otherwise
+    it saves `cells` at every step.
+    """
 
     grids: bool
     save_times: np.ndarray | None
@@ -38,7 +42,7 @@ class TransportSaving:
 
 
 def _combined(requests: Mapping[Quantity, Request]) -> Request:
-    """MT3D saves every species at the same cells and times."""
+    """Merge the requests into one, since MT3D saves every species at the same cells and times."""
     parts = [requests[quantity] for quantity in concentrations(requests)]
     ends = [requests[BUDGET].times] if BUDGET in requests else []
     return Request(
@@ -50,6 +54,7 @@ def _combined(requests: Mapping[Quantity, Request]) -> Request:
 
 
 def _plan_saving(transport: Mt3dModel, requests: Mapping[Quantity, Request]) -> TransportSaving:
+    """Choose how to save what is requested, within MT3DMS's limits on cells and save times."""
     request = _combined(requests)
     basic, steps, save_times = transport.basic, transport.step_ends, transport.basic.save_times
     stops = np.union1d(basic.saved_times, step_ends(basic.periods)) if steps is None else steps
@@ -89,13 +94,17 @@ def _zero_length_saves(save_times: np.ndarray) -> np.ndarray:
 
 
 def last_flow_step(transport: Mt3dModel, requests: Mapping[Quantity, Request]) -> int:
+    """Return the flow step, counted from zero, in which the transport run will stop."""
     return int(transport.basic.flow_step_at(_plan_saving(transport, requests).end))
 
 
 def asking(
     transport: Mt3dModel, requests: Mapping[Quantity, Request], entries: tuple[NameFileEntry, ...]
 ) -> tuple[list[Edit], int, tuple[NameFileEntry, ...]]:
-    """The edits, the last period that must run, and the lines of the name file."""
+    """Set up a copy to save the requested concentrations.
+
+    Return the edits, the last period that must run, and the entries of the name file.
+    """
     basic, plan = transport.basic, _plan_saving(transport, requests)
     cells = plan.cells[:0] if plan.grids else plan.cells
     edits = [basic.output(plan.save_times, cells, plan.grids, BUDGET in requests)]
@@ -118,6 +127,7 @@ def _step_ends(folder: Path, transport: Mt3dModel, end: float) -> np.ndarray:
 def read_plumes(
     folder: Path, transport: Mt3dModel, requests: Mapping[Quantity, Request]
 ) -> dict[Quantity, Series]:
+    """Read each requested species' concentrations from time zero, with NaN in inactive cells."""
     basic, plan = transport.basic, _plan_saving(transport, requests)
     saved = np.zeros(0) if plan.save_times is None else plan.save_times
     found, steps = {}, None if plan.grids else _step_ends(folder, transport, plan.end)
@@ -147,7 +157,7 @@ def read_plumes(
 def read_solute_error(
     folder: Path, transport: Mt3dModel, requests: Mapping[Quantity, Request]
 ) -> float:
-    """The worst species' mass in minus mass out, over their mean, from MT3D's summaries."""
+    """Read the worst species' mass error from MT3D's summaries: in minus out, over their mean."""
     steps = _step_ends(folder, transport, _plan_saving(transport, requests).end)
     step, errors = int(first_reaching(steps, requests[BUDGET].times.max())), []
     for species in range(transport.basic.species):

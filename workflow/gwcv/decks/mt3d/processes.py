@@ -1,4 +1,4 @@
-"""MT3D's packages for advection, dispersion and the solver."""
+"""Read MT3D's packages for advection, dispersion and the solver."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,15 @@ POINT_KINDS = {"CHD": FIXED_HEAD, "WEL": WELL, "DRN": 3, "RIV": 4, "GHB": 5}
 
 @dataclass(frozen=True)
 class Advection:
+    """The ADV package's scheme and Courant number."""
+
     scheme: str
     courant: float
 
 
 @dataclass(frozen=True)
 class Dispersion:
-    """`diffusion` has a grid for each mobile species."""
+    """The contents of the DSP package. `diffusion` has a grid for each mobile species."""
 
     longitudinal: tuple[Array, ...]
     horizontal_ratio: np.ndarray
@@ -31,6 +33,8 @@ class Dispersion:
 
 @dataclass(frozen=True)
 class TransportSolver:
+    """The settings of the GCG package."""
+
     outer_iterations: int
     inner_iterations: int
     implicit_cross_terms: bool

@@ -1,4 +1,4 @@
-"""Which of MT3DMS and MT3D-USGS runs a deck, and when the choice changes its results."""
+"""Tell which of MT3DMS and MT3D-USGS runs a deck, and when the choice changes its results."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class TransportProgram:
 
 
 def naming(program: str, transport: Mt3dModel, name_file: str, comments: str) -> str:
-    """The name file's comments, with a line that names the program in every copy of the deck."""
+    """Return the name file's comments, with a line that names the program in every copy."""
     if program == "mt3dms" and transport.usgs_only:
         raise InputError(
             f'model.transport_program is "mt3dms", but only MT3D-USGS can run {name_file}, because '
@@ -55,7 +55,7 @@ def assumption(transport: Mt3dModel, layout: Discretisation, layers: LayerProper
 def differences(
     transport: Mt3dModel, layout: Discretisation, layers: LayerProperties
 ) -> Iterator[str]:
-    """The features of a deck that the two programs treat differently, the weightiest first."""
+    """Yield the features of a deck that the two programs treat differently, weightiest first."""
     basic, advection = transport.basic, transport.advection
     isotherm, reaction = transport.reactions.flags[:2] if transport.reactions else (0, 0)
     if _drops_fixed_cells(transport):

@@ -1,4 +1,4 @@
-"""MT3D's reaction package: sorption and decay of each species."""
+"""Read and patch MT3D's reaction package: the sorption and decay of each species."""
 
 from dataclasses import dataclass
 
@@ -15,9 +15,10 @@ _DUAL_DOMAIN, _DUAL_SORBING = 5, 6
 
 @dataclass(frozen=True)
 class Reactions:
-    """`terms` are the package's arrays for every species, by name and species from zero.
+    """The contents of the RCT package.
 
-    A term is an array for each layer or, in the old form, one array with a value for each.
+    `terms` holds its arrays, by name and by species from zero. A term is an array for each layer
+    or, in the old form, one array with a value for each layer.
     """
 
     flags: tuple[int, ...]
@@ -31,12 +32,14 @@ class Reactions:
         return isotherm < 0 or reaction in (_MONOD, _CHAIN) or coupled != 0
 
     def by_cell(self, name: str, species: int = 0) -> np.ndarray:
+        """Return a term's value in every cell."""
         values = np.array([array.values for array in self.terms[name, species]])
         layers, rows, columns = self.shape
         return np.broadcast_to(values.reshape(layers, -1), (layers, rows * columns)).ravel()
 
     @property
     def properties(self) -> dict[str, np.ndarray]:
+        """The sorption and decay that can be calibrated, by the name of each one's property."""
         isotherm, reaction = self.flags[:2]
         has = {
             "sorption": isotherm not in (0, _DUAL_DOMAIN),
@@ -45,15 +48,16 @@ class Reactions:
         return {of_species(*term): self.by_cell(*term) for term in self.terms if has.get(term[0])}
 
     def sorbed_decay(self, species: int, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sorbed phase's rate, as a multiple of the dissolved one plus a constant.
+        """Return the sorbed decay rate, as a multiple of the dissolved `rate` plus a constant.
 
-        It keeps the deck's ratio. Where the deck has no ratio, a new rate serves both phases.
+        The two keep the deck's ratio. Where the deck has no ratio, a new rate serves both phases.
         """
         own, sorbed = (self.by_cell(name, species) for name in ("decay", "sorbed decay"))
         kept = (own == 0) & (rate == 0) & (sorbed != 0)
         return np.divide(sorbed, own, out=1.0 - kept, where=own != 0), sorbed * kept
 
     def edits(self, properties: Properties) -> list[Edit]:
+        """Return the edits that give sorption and decay these values."""
         named = {term: of_species(*term) for term in self.terms if term[0] in ("sorption", "decay")}
         new = {term: properties[name] for term, name in named.items() if name in properties}
         for (name, species), rate in list(new.items()):

@@ -1,4 +1,4 @@
-"""MT3D's sources of solute: the concentration of recharge, and the list of point sources."""
+"""Read and patch MT3D's sources of solute: the concentration of recharge, and point sources."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _LAKE = 26
 
 @dataclass(frozen=True)
 class SourceArrays:
-    """An array of concentrations for each species."""
+    """The concentrations of an areal source, as an array for each species."""
 
     arrays: tuple[Array, ...]
 
@@ -28,12 +28,16 @@ class SourceArrays:
         return [e for species, new in values.items() for e in self.arrays[species].replaced(new)]
 
     def repeated(self) -> str:
+        """Write the flag and the arrays, for a period that reused them."""
         return f"{0:10}\n" + "".join(array.text_for(array.values) for array in self.arrays)
 
 
 @dataclass(frozen=True)
 class PointList:
-    """One list. A row is a layer, row, column, strength and kind, then each species' strength."""
+    """One list of point sources.
+
+    Each row holds a layer, row, column, strength and kind, and then each species' strength.
+    """
 
     rows: np.ndarray
     spans: tuple[Span, ...]
@@ -44,7 +48,10 @@ class PointList:
         return self.rows[:, 4].astype(int)
 
     def adjustable(self, species: int) -> np.ndarray:
-        """A negative number may be a flag, or the cell that a well recirculates from."""
+        """Mark the points in a cell whose strength can be changed.
+
+        A negative number may instead be a flag, or the cell that a well recirculates from.
+        """
         flagged = (self.kinds == FIXED_CONCENTRATION) & (self.rows[:, 5 + species] < 0)
         flagged |= (self.kinds == WELL) & (self.rows[:, [3, 5 + species]] < 0).any(axis=1)
         return ~flagged & (self.cells >= 0)
@@ -60,6 +67,7 @@ class PointList:
         return [(self.spans[n], _point_line(rows[n].tolist())) for n in changed]
 
     def repeated(self) -> str:
+        """Write the count and the list, for a period that reused them."""
         return f"{len(self.rows):10}\n" + "".join(map(_point_line, self.rows.tolist()))
 
 
@@ -73,9 +81,9 @@ def _point_line(row: list[float]) -> str:
 
 @dataclass(frozen=True)
 class Sources:
-    """What holds in one period, for one species.
+    """The sources of one species in one period.
 
-    The slots are places in the species' source property; a point that has none has -1.
+    The slots are indices in the species' source property, or -1 for a point that is not in it.
     """
 
     recharge: Array | None
@@ -88,13 +96,13 @@ class Sources:
 
     @property
     def fixing(self) -> np.ndarray:
-        """Which points fix their cell's concentration."""
+        """A mask of the points that fix their cell's concentration."""
         return (self.kinds == FIXED_CONCENTRATION) & (self.slots >= 0)
 
 
 @dataclass
 class SourceInput:
-    """An array or a list, its period, and the flags by which the next periods reuse it."""
+    """The arrays or list that a period gives, and the flags by which later periods reuse it."""
 
     part: SourceArrays | PointList
     period: int
@@ -103,7 +111,7 @@ class SourceInput:
 
 @dataclass(frozen=True)
 class Mixing:
-    """The SSM package. `periods` is by species, then period.
+    """The contents of the SSM package. `periods` is by species, then period.
 
     `reuse` is the edit that adds a period with the same sources as the last.
     """
@@ -119,7 +127,10 @@ class Mixing:
         )
 
     def strengths(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
-        """`recharged` has, for each period, the cell that takes recharge in each row and column."""
+        """Return a species' adjustable sources as one property.
+
+        `recharged` has, for each period, the cell that takes recharge in each row and column.
+        """
         cells = [
             g.part.cells[g.part.adjustable(species)]
             if isinstance(g.part, PointList)
@@ -136,7 +147,10 @@ class Mixing:
         return Property(values, every_cell, periods, lasting)
 
     def held_for(self, species: int, cells: np.ndarray, period: int, later: int) -> np.ndarray:
-        """A fixed concentration outlasts its list, until one from `later` on fixes it afresh."""
+        """Count the periods for which cells that were fixed in `period` keep their concentration.
+
+        A fixed concentration outlasts its list, until a list from `later` on fixes it afresh.
+        """
         ends = np.full(len(cells), len(self.periods[species]))
         for given in reversed(self.given):
             if isinstance(given.part, PointList) and given.period >= later:
@@ -145,7 +159,7 @@ class Mixing:
         return ends - period
 
     def edits(self, values: Mapping[int, np.ndarray]) -> list[Edit]:
-        """`values` are by species."""
+        """Return the edits that give the sources these `values`, which are by species."""
         edits, used = [], dict.fromkeys(values, 0)
         for given in self.given if values else ():
             shares = {}
@@ -156,14 +170,17 @@ class Mixing:
         return edits
 
     def reused_once_more(self) -> list[Edit]:
+        """Return the edits that hold the last period's sources through one more period."""
         return [self.reuse] if self.reuse else []
 
     def by_period_edits(self) -> list[Edit]:
+        """Return the edits that write out the sources of each period that reused them."""
         reused = [g for g in self.given if g.reuses]
         return [(flag, text) for g in reused for text in [g.part.repeated()] for flag in g.reuses]
 
 
 def read_mixing(units: Units, basic: BasicTransport, flow_packages: frozenset[str]) -> Mixing:
+    """Read the SSM package, whose arrays depend on the packages of the flow model."""
     ssm = units.optional("SSM")
     if ssm is None:
         return Mixing(((),) * basic.species)

@@ -1,4 +1,4 @@
-"""Arrays behind a control record, as MODFLOW and MT3D each read them."""
+"""Read and replace the arrays that follow a control record, in MODFLOW's and MT3D's forms."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -19,6 +19,7 @@ _READ_BEFORE_STRESSES = frozenset({"DIS", "BAS6", "MULT", "ZONE", "LPF", "UPW", 
 
 
 def unchanged(new: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Mark the new values that equal the deck's own, but for rounding."""
     return np.isclose(new, own, rtol=1e-12, atol=0)
 
 
@@ -28,9 +29,9 @@ def differs(new: np.ndarray, own: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class Array:
-    """An array's values, and the text that must go when it is replaced.
+    """An array's values, and the spans of text that must go when it is replaced.
 
-    `definitions` are those of the named parameters, if any, that set it and others like it.
+    `definitions` holds the text of any named parameters that set this array and others like it.
     """
 
     values: np.ndarray
@@ -39,7 +40,7 @@ class Array:
     definitions: tuple[Span, ...] = ()
 
     def text_for(self, values: np.ndarray) -> str:
-        """A control record and its values, to all the digits that the programs hold."""
+        """Write a control record and these values, to all the digits that the programs hold."""
         first = float(values.flat[0])
         if (values == first).all():
             if not self.mt3d_form:
@@ -53,6 +54,7 @@ class Array:
         return control + "".join(line % tuple(row) for row in np.atleast_2d(values).tolist())
 
     def overwritten(self, text: str) -> list[Edit]:
+        """Return the edits that put this text in the array's place."""
         return [(self.spans[0], text), *((span, "") for span in self.spans[1:])]
 
     def replaced(self, values: np.ndarray) -> list[Edit]:
@@ -60,7 +62,7 @@ class Array:
 
 
 def replaced(arrays: Sequence[Array], values: np.ndarray) -> list[Edit]:
-    """Edits that give arrays of one shape new values. One that keeps its own is left alone."""
+    """Return the edits that give new values to arrays of one shape, if their values change."""
     pairs = list(zip(arrays, values.reshape(len(arrays), *arrays[0].values.shape), strict=True))
     changed = [(array, new) for array, new in pairs if differs(new, array.values)]
     # Named parameters set all of the arrays or none.
@@ -92,6 +94,7 @@ class Stack:
 
     @property
     def flat(self) -> Property:
+        """The values as one `Property`, with the number of each value's cell."""
         size = self.values[0].size
         cells = np.add.outer(size * np.array(list(self.arrays)), np.arange(size))
         return Property(self.values.ravel(), cells.ravel())
@@ -101,12 +104,16 @@ class Stack:
 
 
 def stack_edits(stacks: Mapping[str, Stack], properties: Properties) -> list[Edit]:
+    """Return the edits that write those of the properties that have a stack."""
     given = [name for name in stacks if name in properties]
     return [edit for name in given for edit in stacks[name].replaced(properties[name])]
 
 
 class Units:
-    """The open files of one program. An array may continue where another left off."""
+    """The open files of one program, each with a reading position.
+
+    The positions are kept because an array may start in a data file where another one ended.
+    """
 
     def __init__(
         self, name: str, entries: Sequence[NameFileEntry], texts: Mapping[str, str]
@@ -120,13 +127,13 @@ class Units:
         self._cursors = {e.file: Cursor(e.file, texts[e.file]) for e in entries if e.file in texts}
 
     def fork(self) -> "Units":
-        """The same files at the same places, to read on without moving these."""
+        """Return a copy that can read on from the same positions without moving these."""
         other = copy(self)
         other._cursors = {file: copy(cursor) for file, cursor in self._cursors.items()}
         return other
 
     def takes_turns(self, kind: str) -> bool:
-        """Whether a stress package reads a data file by turns with another, period by period."""
+        """Tell whether a stress package shares a data file with another, period by period."""
         data = {e.unit for e in self.entries if e.is_data and e.file in self.texts}
         named = {
             e.kind: units_named(self.texts[e.file]) & data
@@ -137,13 +144,16 @@ class Units:
         return any(mine & theirs for theirs in named.values())
 
     def reads_binary_unit(self, kind: str) -> bool:
+        """Tell whether a package reads from one of the name file's binary data files."""
         binary = {e.unit for e in self.entries if e.kind == "DATA(BINARY)" and e.file in self.texts}
         return bool(binary and binary & units_named(self.package(kind).text))
 
     def optional(self, kind: str) -> Cursor | None:
+        """Return the cursor of a package, or None if the name file does not list it."""
         return next((self._cursors.get(e.file) for e in self.entries if e.kind == kind), None)
 
     def package(self, kind: str) -> Cursor:
+        """Return the cursor of a package that the name file must list."""
         cursor = self.optional(kind)
         if cursor is None:
             raise InputError(
@@ -153,6 +163,7 @@ class Units:
         return cursor
 
     def unit(self, unit: int, asked_by: Cursor) -> Cursor:
+        """Return the cursor of the file on a unit. An error points to the line of `asked_by`."""
         for entry in self.entries:
             entry_unit = entry.unit or _DEFAULT_UNITS.get(entry.kind)
             if entry_unit == unit and entry.file in self._cursors:
@@ -160,12 +171,13 @@ class Units:
         raise asked_by.error(f"unit {unit} is not an existing file in {self.name}")
 
     def opened(self, name: str, asked_by: Cursor) -> Cursor:
-        """The start of the file that an OPEN/CLOSE line names."""
+        """Return a cursor at the start of the file that an OPEN/CLOSE line names."""
         if name not in self.texts:
             raise asked_by.error("OPEN/CLOSE must open its line, and be followed by a file's name")
         return Cursor(name, self.texts[name])
 
     def modflow_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
+        """Read a control record and its array, as MODFLOW does."""
         start = cursor.position
         fields = [*words(cursor.peek()), "", "", "", ""]
         keyword = fields[0].upper()
@@ -194,6 +206,7 @@ class Units:
         return Array(values, (cursor.since(start), *elsewhere), False)
 
     def mt3d_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
+        """Read a control record and its array, as MT3D does."""
         if self.modflow_forms:
             return self.modflow_array(cursor, shape, integer)
         start, form = cursor.position, cursor.peek()[20:40]
@@ -239,7 +252,10 @@ def _read_rows(
 
 
 def _read_binary(source: Cursor, size: int, integer: bool) -> np.ndarray:
-    """The header's counts of columns and rows show the precision, and any record markers."""
+    """Read a binary array, in whichever form makes its header match the grid.
+
+    The form is the precision, and whether records have length markers.
+    """
     data = source.text[source.position : source.position + 8 * size + 68].encode("latin-1")
     for real, marker in product((4, 8), (0, 4)):
         header = marker + 24 + 2 * real

@@ -1,4 +1,4 @@
-"""A deck's files, held in memory so that the user's folder is only ever read."""
+"""Hold a deck's files in memory, so that the user's folder is only ever read."""
 
 import codecs
 import os
@@ -30,7 +30,7 @@ _LEADING_NAME = re.compile(
     re.MULTILINE | re.ASCII,
 )
 _MNW1_FOLDER = re.compile(r"\b((?:FILE|PREFIX):[ \t]*)\S*[/\\]", re.IGNORECASE)
-# What the programs write under names of their own.
+# The programs write files of these names, so no input may have one in a copy.
 _WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|chd|\w+\.cbc)", re.IGNORECASE)
 _OUTPUTS = {"LIST", "FTL"}
 # MT3DMS holds 49 characters of a file's name.
@@ -82,18 +82,19 @@ def as_text(content: bytes) -> str:
 
 
 def units_named(text: str) -> set[int]:
-    """The units from which a package's control records read."""
+    """Return the units from which a package's control records read."""
     return {int("".join(found)) for found in _UNIT.findall("\n" + text)}
 
 
 def free_units(entries: Iterable[NameFileEntry], count: int) -> list[int]:
+    """Return `count` unit numbers that the name file does not use."""
     # MODFLOW keeps 96 to 99 for itself, and the link file may have any low number.
     taken = {entry.unit for entry in entries}
     return [unit for unit in range(871, 872 + len(taken) + count) if unit not in taken][:count]
 
 
 def _read_name_file(path: Path) -> tuple[list[NameFileEntry], str]:
-    """A name file's lines, with the user's own file names, and its comments."""
+    """Return a name file's entries, with the user's own file names, and its comments."""
     cursor = Cursor(path.name, as_text(path.read_bytes()))
     if "\0" in cursor.text:
         raise InputError(f"{path.name} is not plain text. Save it as UTF-8, and not as UTF-16.")
@@ -123,7 +124,7 @@ def _listing_first(entries: list[NameFileEntry]) -> list[NameFileEntry]:
 
 
 def opening(path: Path, kind: str) -> Cursor | None:
-    """The start of a package that a name file lists, without loading the deck."""
+    """Return a cursor on the start of a listed package, without loading the deck."""
     for entry in _read_name_file(path)[0]:
         if entry.kind == kind and (found := find_file(path.parent, entry.file)):
             with found.open("rb") as file:
@@ -132,7 +133,7 @@ def opening(path: Path, kind: str) -> Cursor | None:
 
 
 class DeckFiles:
-    """Every input file, under a plain name that keeps a copy inside its own folder.
+    """The text of every input file, under a plain name that keeps a copy inside its folder.
 
     A name file's text is its comments alone, since its other lines are written afresh.
     """
@@ -143,7 +144,7 @@ class DeckFiles:
         self._taken: set[str] = set()
 
     def name_for(self, key: str, is_input: bool = False) -> str:
-        """The copy's name for a file: its own, unless that is taken or unsafe."""
+        """Return a file's name in the copy, which is its own unless that is taken or unsafe."""
         if key not in self._names:
             name = re.sub(r"[^A-Za-z0-9_.+-]", "_", PureWindowsPath(key).name)[-_LONGEST_NAME:]
             name = name if name.strip(".") else "unnamed"
@@ -156,7 +157,7 @@ class DeckFiles:
     def load(
         self, folder: Path, name: str, named_in: str, scan: bool = True, reader: str = ""
     ) -> str:
-        """Take in a file and those that it opens. Returns its name in the copy.
+        """Load a file and, with `scan`, those that it opens. Return its name in the copy.
 
         Each `reader` gets a copy of its own, so that an edit for one cannot disturb another.
         """
@@ -180,7 +181,7 @@ class DeckFiles:
         return local
 
     def read_names(self, path: Path) -> tuple[NameFileEntry, ...]:
-        """Read a name file and take in the files that it lists."""
+        """Read a name file, load the files that it lists, and return the copy's entries."""
         listed, comments = _read_name_file(path)
         own_name = self.name_for(str(path.resolve()))
         self.texts[own_name] = comments
@@ -227,7 +228,7 @@ class DeckFiles:
 
 
 def decoded(name: str) -> str:
-    """A file name from a deck's bytes, which are UTF-8 or Windows' Western code page."""
+    """Decode a file name from a deck's bytes, which are UTF-8 or Windows' Western code page."""
     name = name.strip("'\"")
     if name.isascii():
         return name
@@ -239,13 +240,14 @@ def decoded(name: str) -> str:
 
 
 def name_file(entries: Iterable[NameFileEntry]) -> str:
+    """Write the lines of a name file."""
     return "".join(
         " ".join([f"{e.kind:<13}{e.unit:>4}", e.file, *e.options]) + "\n" for e in entries
     )
 
 
 def patched(texts: Mapping[str, str], edits: Iterable[Edit]) -> dict[str, str]:
-    """The files with each edited span replaced."""
+    """Return the files with each edited span replaced."""
     pieces: dict[str, list[str]] = {}
     reached: dict[str, int] = {}
     for span, new in sorted(edits, key=lambda edit: edit[0].start):

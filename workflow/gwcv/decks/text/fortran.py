@@ -34,7 +34,7 @@ Edit = tuple[Span, str]
 
 
 def words(line: str) -> list[str]:
-    """Split at spaces and commas; quotes keep a file name whole."""
+    """Split a line at spaces and commas. Quotes keep a file name whole."""
     return ["".join(forms) for forms in _WORD.findall(line)]
 
 
@@ -48,7 +48,11 @@ def is_whole(word: str) -> bool:
 
 
 def number(field: str, decimals: int = 0, scale: int = 0) -> float:
-    """A numeric field: blank is zero, and one with no point has `decimals` implied."""
+    """Read a numeric field as Fortran does, or raise ValueError.
+
+    A blank field is zero, and one with no point has `decimals` implied. One with no exponent is
+    divided by ten to the power `scale`.
+    """
     text = "".join(field.split()).upper()
     if not text:
         return 0.0
@@ -72,7 +76,7 @@ def is_number(field: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def fit_field(value: float, width: int = 10) -> str:
-    """The most precise spelling of a real number that fits a fixed field with no implied point."""
+    """Write a real number as precisely as fits a fixed field with no implied point."""
     spellings = (text for digits in range(width, 0, -1) for text in _spellings(value, digits))
     return next(text for text in spellings if len(text) <= width).rjust(width)
 
@@ -90,7 +94,10 @@ Layout = tuple[tuple[int, int, int, int], ...]
 
 @cache
 def _layouts(format_text: str) -> tuple[Layout, Layout]:
-    """The first line's fields, and those of later lines, which start again at the last group."""
+    """Return a format's fields on its first line, and on later lines.
+
+    Later lines start again at the format's last group.
+    """
     text = format_text.upper().replace(" ", "")
     if not (text.startswith("(") and ")" in text):
         raise ValueError(format_text)
@@ -109,7 +116,7 @@ def _expand_group(group: re.Match[str]) -> str:
 
 
 def _layout(text: str, scale: int = 0) -> Layout:
-    """(columns skipped, width, implied decimals, scale) of each field on one line."""
+    """Return the columns skipped, width, implied decimals and scale of each field on a line."""
     while _GROUP.search(text):
         text = _GROUP.sub(_expand_group, text)
     if _DESCRIPTOR.sub("", text).strip(","):
@@ -134,7 +141,7 @@ def _layout(text: str, scale: int = 0) -> Layout:
 
 
 class Cursor:
-    """The reading position in one file. Its text holds one character for each byte."""
+    """A reading position in one file, whose text holds one character for each byte."""
 
     def __init__(self, file: str, text: str, position: int = 0) -> None:
         self.file = file
@@ -142,24 +149,28 @@ class Cursor:
         self.position = position
 
     def error(self, problem: str) -> InputError:
+        """Make an error that names the file and the line that was last read."""
         line = self.text.count("\n", 0, max(self.position - 1, 0)) + 1
         return InputError(
             f"{self.file}, line {line}: {problem}. Check that the deck runs as it stands."
         )
 
     def since(self, start: int) -> Span:
+        """Return the span from `start` to the present position."""
         return Span(self.file, start, self.position)
 
     def insertion(self, lines: str) -> Edit:
-        """Put whole lines here. The file's last line may lack its ending."""
+        """Return the edit that puts whole lines here, even after a last line with no ending."""
         ending = "" if self.text[self.position - 1 : self.position] == "\n" else "\n"
         return self.since(self.position), ending + lines
 
     def peek(self) -> str:
+        """Return the rest of the line without moving."""
         stop = self.text.find("\n", self.position)
         return self.text[self.position : None if stop < 0 else stop]
 
     def line(self) -> str:
+        """Read the rest of the line."""
         if self.position >= len(self.text):
             raise self.error("the file ends too soon")
         line = self.peek()
@@ -167,19 +178,19 @@ class Cursor:
         return line.rstrip("\r")
 
     def filled_line(self) -> list[str]:
-        """The words of the next line that has any, where a list-directed read would start."""
+        """Read the words of the next line that has any, as a list-directed read would."""
         while not (found := words(self.line())):
             pass
         return found
 
     def word_span(self, index: int) -> Span:
-        """Where a word of the coming line stands; nowhere, if the line is shorter."""
+        """Return the span of a word on the coming line, or an empty span if there are too few."""
         spans = [word.span() for word in _WORD.finditer(self.peek())]
         start, stop = spans[index] if index < len(spans) else (0, 0)
         return Span(self.file, self.position + start, self.position + stop)
 
     def field_edit(self, index: int, value: int, free: bool) -> Edit:
-        """Set a whole number on the coming line, which may stop short of it."""
+        """Return the edit that sets a whole number on the coming line, however short that is."""
         line = self.peek().rstrip("\r")
         if not free and "," not in line[: 10 * index + 10]:
             start, stop = (min(10 * n, len(line)) for n in (index, index + 1))
@@ -195,19 +206,19 @@ class Cursor:
             self.line()
 
     def numbers(self, fields: list[str], count: int) -> list[float]:
-        """The first `count` words as numbers; missing ones are zero, as in MODFLOW."""
+        """Convert the first `count` words to numbers. Missing ones are zero, as in MODFLOW."""
         try:
             return [number(field) for field in fields[:count]] + [0.0] * (count - len(fields))
         except ValueError as wrong:
             raise self.error(f"expected a number but found '{wrong}'") from None
 
     def free(self, count: int) -> np.ndarray:
-        """A list-directed read: it starts on a new line and may run over several."""
+        """Read numbers in list-directed form, from a new line and over as many as they take."""
         fields = self._free_fields(count)
         return np.array(self.numbers(fields, len(fields)))
 
     def free_array(self, count: int) -> np.ndarray:
-        """Read free-format numbers quickly. FloPy writes NaN for inactive cells, so it passes."""
+        """Read free-format numbers quickly. NaN passes, as FloPy writes it in inactive cells."""
         fields = self._free_fields(count)
         try:
             return np.array(fields, dtype=float)
@@ -235,7 +246,10 @@ class Cursor:
         return int(value)
 
     def fixed(self, format_text: str, count: int, required: int | None = None) -> np.ndarray:
-        """A formatted read. Unreadable fields after the first `required` count as zero."""
+        """Read numbers in a Fortran format.
+
+        If a field after the first `required` is unreadable, all those after `required` are zero.
+        """
         layout, later = self._layouts(format_text)
         values: list[float] = []
         known: dict[tuple[str, int, int], float] = {}
@@ -260,7 +274,7 @@ class Cursor:
         return np.array(values)
 
     def fixed_rows(self, format_text: str, rows: int, count: int) -> np.ndarray:
-        """Many formatted reads. Evenly spaced plain numbers are converted all at once."""
+        """Read many rows in a Fortran format. Evenly spaced plain numbers convert at once."""
         start, (layout, later) = self.position, self._layouts(format_text)
         _, width, decimals, scale = layout[0]
         if layout == later and set(layout) == {(0, width, decimals, scale)}:
@@ -282,7 +296,7 @@ class Cursor:
             raise self.error(f"cannot read the format {format_text.strip()}") from None
 
     def record(self, format_text: str, count: int, free: bool) -> list[float]:
-        """One line of numbers, in whichever form the deck's FREE option asks for."""
+        """Read one line of numbers, in whichever form the deck's FREE option asks for."""
         if free:
             return self.numbers(words(self.line()), count)
         return self.fixed(format_text, count).tolist()

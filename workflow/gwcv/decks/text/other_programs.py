@@ -24,7 +24,7 @@ _RELATIVES = {
 
 
 def refuse_other_programs(name_file: str, kinds: Collection[str]) -> None:
-    """`kinds` are the file types that the name file lists."""
+    """Raise InputError if the file types in a name file, `kinds`, are another program's."""
     for program, (own_kinds, remedy) in _RELATIVES.items():
         if found := sorted(own_kinds.intersection(kinds)):
             raise InputError(

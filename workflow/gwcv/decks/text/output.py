@@ -32,7 +32,7 @@ def grid_record(header: Sequence[tuple], real: str, marker: int, size: int) -> n
 def read_grids(
     path: Path, shape: tuple[int, ...], cells: np.ndarray, transport: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Times, and values at some cells, from a binary file of heads or concentrations."""
+    """Read the times, and the values at some cells, from a file of heads or concentrations."""
     size = path.stat().st_size if path.exists() else 0
     # Under XSECTION, MODFLOW saves a grid of one row as a single record whose rows are the layers.
     shapes = [shape, (1, shape[0], shape[2])] if shape[1] == 1 else [shape]
@@ -50,7 +50,7 @@ def read_grids(
 
 
 def read_observation_file(path: Path, cell_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Times and values from MT3D's table of observation cells, which wraps after 16."""
+    """Read the times and values from MT3D's table of observation cells, which wraps after 16."""
     try:
         text = path.read_text("latin-1")
         # The heading lists the cells, 16 to a line, in fields that touch from 1,000 upward.
