@@ -70,7 +70,8 @@ def test_a_rewritten_copy_reproduces_the_deck_and_leaves_its_folder_alone(
     assert contents(folder) == before
     deck.write(tmp_path / "copy", own)
     (holder,) = folder.glob(DECKS[name][2])
-    assert (tmp_path / "copy" / holder.name).read_bytes() != deck.texts[holder.name].encode()
+    written = (tmp_path / "copy" / holder.name).read_bytes()
+    assert written.decode("latin-1") != deck.texts[holder.name]
 
 
 @every_deck

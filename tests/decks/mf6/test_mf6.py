@@ -69,7 +69,7 @@ def test_a_rewritten_copy_reproduces_the_deck_and_leaves_its_folder_alone(
     assert gap(deck, own, expected) < 1e-5
     deck.write(tmp_path / "copy", own)
     holder = deck.flow.package("NPF6").file
-    assert (tmp_path / "copy" / holder).read_text() != deck.texts[holder]
+    assert (tmp_path / "copy" / holder).read_bytes().decode("latin-1") != deck.texts[holder]
     assert difference(plain_run(tmp_path / "copy"), expected) < 1e-5
     assert contents(folder) == before
 

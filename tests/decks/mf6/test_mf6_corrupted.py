@@ -44,9 +44,11 @@ def made(folder, form):
 
 def use(deck, copy):
     """Everything that a study asks of a deck, since much of it is read only on first use."""
-    assert deck.grid.corners.size and len(deck.grid.contacts()) == 3
+    first, second, lengths = deck.grid.contacts()
+    assert deck.grid.corners.size and len(first) == len(second) == len(lengths)
     assert deck.fixed_head.shape == deck.source_cells.shape == deck.active("head").shape
-    assert deck.identity and (deck.start is None or deck.start.year)
+    assert dict(deck.identity[1]) == deck.texts
+    assert deck.start is None or deck.start.tzinfo is None
     changed = {name: own.values + 0.5 for name, own in deck.properties.items()}
     names = [
         *deck.observed,
