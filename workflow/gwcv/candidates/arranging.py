@@ -9,10 +9,10 @@ from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Property
 from gwcv.candidates import layouts, zonations
-from gwcv.candidates.layouts import Layout
+from gwcv.candidates.layouts import Layout, Zonation
 from gwcv.candidates.points import read_points
 from gwcv.errors import InputError
-from gwcv.study import parameters as settings
+from gwcv.study.parameters import Calibrated, CandidateSettings
 
 MOST_PARAMETERS = 5000
 
@@ -32,10 +32,9 @@ def most_blocks(grid: Grid) -> tuple[int, int]:
 
 
 def candidate_layout(
-    deck: Outline, grid: Grid, given: settings.CandidateSettings, active_only: bool = False
+    deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool
 ) -> Layout:
-    shape = given.zones or given.pilot_points
-    if isinstance(shape, tuple):
+    if isinstance(shape := given.shape, tuple):
         check_size(given.label, shape[0] * shape[1])
         rows, columns = most_blocks(grid)
         if shape[0] > rows or shape[1] > columns:
@@ -44,22 +43,15 @@ def candidate_layout(
                 f"only {rows} rows and {columns} columns. Use fewer."
             )
     if given.pilot_points:
-        points = given.pilot_points
         names, places = (
-            read_points(points, grid, given.zone_layer)
-            if isinstance(points, Path)
-            else layouts.regular_points(grid, *points)
+            read_points(shape, grid, given.zone_layer)
+            if isinstance(shape, Path)
+            else layouts.regular_points(grid, *shape)
         )
         check_size(given.label, len(names))
         layout = layouts.pilot_points(grid, names, places, given.reach)
     else:
-        if isinstance(shape, tuple):
-            zonation = layouts.block_zonation(grid, *shape, active_only)
-        elif isinstance(shape, Path):
-            zonation = zonations.read_zonation(shape, grid, given.zone_field, given.zone_layer)
-        else:
-            own = deck.properties["conductivity"].values
-            zonation = zonations.deck_zonation(own, grid, given.bins)
+        zonation = _zonation(deck, grid, given, active_only)
         if given.groups:
             zonation = zonations.grouped(zonation, given.groups, f'candidate "{given.label}"')
         layout = layouts.zones(grid, zonation)
@@ -72,12 +64,22 @@ def candidate_layout(
     return layout
 
 
-def follows_candidate(key: str, setting: settings.Calibrated) -> bool:
+def _zonation(deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool) -> Zonation:
+    """Return the zones that a candidate asks for. Each kind of zonation has a branch here."""
+    if isinstance(given.zones, tuple):
+        return layouts.block_zonation(grid, *given.zones, active_only)
+    if isinstance(given.zones, Path):
+        return zonations.read_zonation(given.zones, grid, given.zone_field, given.zone_layer)
+    assert given.zones == "deck", f"{given.kind} needs a branch above"
+    return zonations.deck_zonation(deck.properties["conductivity"].values, grid, given.bins)
+
+
+def follows_candidate(key: str, setting: Calibrated) -> bool:
     return setting.layout == "candidate" or (setting.layout is None and key == "k")
 
 
 def property_layout(
-    grid: Grid, key: str, setting: settings.Calibrated, own: Property, candidate: Layout
+    grid: Grid, key: str, setting: Calibrated, own: Property, candidate: Layout
 ) -> Layout:
     """With a row for each of the property's values, in place of each cell."""
     if setting.layout == "periods":
@@ -87,15 +89,15 @@ def property_layout(
             )
         periods, columns = np.unique(own.periods, return_inverse=True)
         names = tuple(f"period-{n + 1}" for n in periods)
-        unrelated = np.zeros((0, 2), int), np.zeros(0)
-        return Layout(names, columns[:, None], np.ones((len(columns), 1)), *unrelated)
+        no_neighbours = np.zeros((0, 2), int), np.zeros(0)
+        return Layout(names, columns[:, None], np.ones((len(columns), 1)), *no_neighbours)
     if follows_candidate(key, setting):
         layout = candidate
     elif isinstance(setting.layout, Path):
         zonation = zonations.read_zonation(setting.layout, grid, setting.zone_field, None)
         layout = layouts.zones(grid, zonation)
     else:
-        layout = layouts.zones(grid, layouts.Zonation(np.zeros(1, int), {0: "all"}))
+        layout = layouts.zones(grid, Zonation(np.zeros(1, int), {0: "all"}))
         layout = layouts.per_layer(grid, layout) if setting.layout == "layers" else layout
     cells = own.cells
     if key == "recharge":

@@ -77,28 +77,27 @@ class Penalty:
 
     def quadratic_at(self, parameters: np.ndarray) -> "Penalty":
         """Squared rows with the same gradient at this point, for a tool that has no others."""
-        scale = np.where(self.absolute, self._sizes(parameters)[1] ** -0.5, 1)
+        scale = np.where(self.absolute, self._departures(parameters)[1] ** -0.5, 1)
         return Penalty(self.matrix * scale[:, None], self.target * scale, np.zeros(len(self), bool))
 
-    def _sizes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        gap = self.matrix @ parameters - self.target
-        # |gap| is rounded off within a thousandth of a parameter's unit, to keep it smooth.
+    def _departures(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        departure = self.matrix @ parameters - self.target
+        # |departure| is rounded off within a thousandth of a parameter's unit, to keep it smooth.
         rounding = 1e-3 * np.abs(self.matrix).max(axis=1, initial=0) + 1e-300
-        return gap, np.hypot(gap, rounding), rounding
+        return departure, np.hypot(departure, rounding), rounding
 
     def with_slopes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals and their Jacobian."""
-        gap, size, rounding = self._sizes(parameters)
+        departure, size, rounding = self._departures(parameters)
         factor = np.where(self.absolute, np.sqrt(2 / (size + rounding)), 1)
         slope = np.where(self.absolute, 1 / (size * factor), 1)
-        return gap * factor, self.matrix * slope[:, None]
+        return departure * factor, self.matrix * slope[:, None]
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
     blocks: tuple[Block, ...]
-    # Properties that replace the deck's but are not calibrated.
     constants: Mapping[str, np.ndarray]
 
     def _joined(self, field: str) -> np.ndarray:

@@ -14,56 +14,61 @@ from gwcv.candidates.targets import Targets
 from gwcv.candidates.unknowns import Unknown
 from gwcv.candidates.zonations import listed
 from gwcv.errors import InputError
-from gwcv.study import parameters as settings
+from gwcv.study.parameters import (
+    CandidateSettings,
+    Offset,
+    Parameters,
+    ParameterSettings,
+    Regularisation,
+)
 
-_WEIGHTS = {"tikhonov": (8.0, 4.0, 2.0, 1.0, 0.5), "l1": (32.0, 16.0, 8.0, 4.0, 2.0)}
-_DEFAULT_WEIGHTS = [9.0, 3.0, 1.0]
-# Blocks across and along the aquifer's longer side.
+# These weights are tried for a candidate that gives none.
+_WEIGHTS: dict[Regularisation, list[float]] = {
+    "tikhonov": [8.0, 4.0, 2.0, 1.0, 0.5],
+    "l1": [32.0, 16.0, 8.0, 4.0, 2.0],
+}
+_DEFAULT_LADDER_WEIGHTS = [9.0, 3.0, 1.0]
+# Each pair counts the blocks across and along the aquifer's longer side.
 _DEFAULT_ZONATIONS = ((3, 2), (3, 4), (9, 4))
 _DEFAULT_POINTS = 64
-ZoneNames = dict[str, list[str]]
 
 
-def default_candidates(grid: Grid) -> list[settings.CandidateSettings]:
+def default_candidates(grid: Grid) -> list[CandidateSettings]:
     """1, 6, 12 and 36 nested zones over the active cells, then pilot points."""
     west, east, south, north = layouts.extent(grid, active_only=True)
     aspect, most = (north - south) / (east - west), arranging.most_blocks(grid)
 
-    def fitting(rows: int, columns: int) -> tuple[int, int]:
+    def within_grid(rows: int, columns: int) -> tuple[int, int]:
         return int(np.clip(rows, 1, most[0])), int(np.clip(columns, 1, most[1]))
 
-    shapes = [fitting(*shape[:: 1 if aspect <= 1 else -1]) for shape in _DEFAULT_ZONATIONS]
-    rows = fitting(round(np.sqrt(_DEFAULT_POINTS * aspect)), 1)[0]
-    points = fitting(rows, round(_DEFAULT_POINTS / rows))
+    shapes = [within_grid(*shape[:: 1 if aspect <= 1 else -1]) for shape in _DEFAULT_ZONATIONS]
+    rows = within_grid(round(np.sqrt(_DEFAULT_POINTS * aspect)), 1)[0]
+    points = within_grid(rows, round(_DEFAULT_POINTS / rows))
     return [
-        settings.CandidateSettings(zones=(1, 1)),
-        *(settings.CandidateSettings(zones=shape, weights=_DEFAULT_WEIGHTS) for shape in shapes),
-        settings.CandidateSettings(pilot_points=points, weights=_DEFAULT_WEIGHTS),
+        CandidateSettings(zones=(1, 1)),
+        *(CandidateSettings(zones=shape, weights=_DEFAULT_LADDER_WEIGHTS) for shape in shapes),
+        CandidateSettings(pilot_points=points, weights=_DEFAULT_LADDER_WEIGHTS),
     ]
 
 
 def build_ladder(
     deck: Outline,
     grid: Grid,
-    shared: settings.Parameters,
-    candidates: Sequence[settings.CandidateSettings],
-    species: Mapping[str, int] | None = None,
+    shared: Parameters,
+    candidates: Sequence[CandidateSettings],
+    species: Mapping[str, int],
 ) -> tuple[Rung, ...]:
-    default = not candidates
+    is_default = not candidates
     rungs: list[Rung] = []
-    known: ZoneNames = {}
+    known: dict[str, list[str]] = {}
     for given in candidates or default_candidates(grid):
-        layout = arranging.candidate_layout(deck, grid, given, active_only=default)
-        if default:
-            count = len(layout.names)
-            kind = "pilot point" if given.pilot_points else "zone"
-            given = given.model_copy(update={"name": f"{count} {kind}" + "s" * (count > 1)})
+        layout = arranging.candidate_layout(deck, grid, given, active_only=is_default)
+        if is_default:
+            given = given.model_copy(update={"name": given.counted(len(layout.names))})
             if any(rung.candidate.name == given.label for rung in rungs):
                 continue
         parameters = shared.overridden(given.parameters)
-        found, constants = _unknowns(
-            Targets(deck, species or {}), grid, layout, parameters, default
-        )
+        found, constants = _unknowns(Targets(deck, species), grid, layout, parameters, is_default)
         names = {key: list(unknown.layout.names) for key, unknown in found.items()}
         if given.parameters:
             _check_zone_names(given.parameters, names, f'candidate "{given.label}"')
@@ -73,9 +78,9 @@ def build_ladder(
     return tuple(rungs)
 
 
-def _check_zone_names(parameters: settings.Parameters, known: ZoneNames, owner: str) -> None:
+def _check_zone_names(parameters: Parameters, known: dict[str, list[str]], owner: str) -> None:
     for key, setting in parameters.given.items():
-        zones = setting.zones if isinstance(setting, settings.ParameterSettings) else {}
+        zones = setting.zones if isinstance(setting, ParameterSettings) else {}
         for name in zones.keys() - set(known.get(key, ())):
             raise InputError(
                 f"parameters.{key}.zones.{name} is not a zone of {owner}. The zones are "
@@ -84,7 +89,7 @@ def _check_zone_names(parameters: settings.Parameters, known: ZoneNames, owner: 
 
 
 def _unknowns(
-    targets: Targets, grid: Grid, layout: Layout, parameters: settings.Parameters, default: bool
+    targets: Targets, grid: Grid, layout: Layout, parameters: Parameters, is_default: bool
 ) -> tuple[dict[str, Unknown], dict[str, np.ndarray]]:
     """What is calibrated, by its key; and what only replaces the deck's values, by property."""
     deck, found, constants = targets.deck, {}, {}
@@ -95,14 +100,14 @@ def _unknowns(
             raise InputError(f"parameters.{key} and {keys[name]} mean the same. Remove one.")
         own = unknowns.own_property(deck, key, name, setting)
         if setting.fixed:
-            if isinstance(setting, settings.ParameterSettings) and setting.initial:
+            if isinstance(setting, ParameterSettings) and setting.initial:
                 constants[name] = unknowns.constant(name, own, setting.initial)
             continue
-        mine = arranging.property_layout(grid, key, setting, own, layout)
+        own_layout = arranging.property_layout(grid, key, setting, own, layout)
         found[key] = unknown = (
-            Unknown.offset(name, own, mine, setting, deck.length_unit)
-            if isinstance(setting, settings.Offset)
-            else Unknown.of(name, own, mine, setting, default)
+            Unknown.offset(name, own, own_layout, setting, deck.length_unit)
+            if isinstance(setting, Offset)
+            else Unknown.of(name, own, own_layout, setting, is_default)
         )
         if not unknown.free.any():
             constants[name] = unknown.block.base
@@ -110,8 +115,8 @@ def _unknowns(
 
 
 def _rungs(
-    given: settings.CandidateSettings,
-    parameters: settings.Parameters,
+    given: CandidateSettings,
+    parameters: Parameters,
     found: dict[str, Unknown],
     constants: dict[str, np.ndarray],
 ) -> list[Rung]:
@@ -120,20 +125,18 @@ def _rungs(
         raise InputError(f'Every parameter of candidate "{given.label}" is fixed. Leave one free.')
     candidate = Candidate(given.label, tuple(u.block for u in found.values()), constants)
     arranging.check_size(given.label, candidate.size)
-    prior = regularisation = nothing = Penalty.none(candidate.size)
-    penalised = given.method not in ("none", "early-stopping")
+    prior = regularisation = no_penalty = Penalty.none(candidate.size)
     for (key, unknown), (_, part) in zip(found.items(), candidate.parts, strict=True):
-        setting = parameters.given[key]
         own_prior = unknown.prior().among(part, candidate.size)
         prior += own_prior
-        if penalised and arranging.follows_candidate(key, setting):
+        if given.is_penalised and arranging.follows_candidate(key, parameters.given[key]):
             regularisation += unknown.regularisation(given).among(part, candidate.size)
         elif given.method == "target-misfit":
             regularisation += own_prior
     if not len(regularisation):
-        return [Rung(candidate, prior, nothing, stop_early=given.method == "early-stopping")]
+        return [Rung(candidate, prior, no_penalty, stop_early=given.method == "early-stopping")]
     if given.method == "target-misfit":
         # PEST++ would count a fixed prior as misfit, so here the regularisation stands alone.
-        return [Rung(candidate, nothing, regularisation, target_misfit=given.target_misfit)]
+        return [Rung(candidate, no_penalty, regularisation, target_misfit=given.target_misfit)]
     weights = sorted(set(given.weights or _WEIGHTS[given.method]), reverse=True)
     return [Rung(candidate, prior, regularisation, weight) for weight in weights]

@@ -77,7 +77,8 @@ def per_layer(grid: Grid, layout: Layout) -> Layout:
     numbers, touched = layout.columns + layer * count, layout.weights != 0
     used = np.unique(numbers[touched])
     columns = np.where(touched, np.searchsorted(used, numbers), 0)
-    names = (f"{layout.names[n % count]}-" * (count > 1) + f"layer-{n // count + 1}" for n in used)
+    prefixes = [f"{name}-" if count > 1 else "" for name in layout.names]
+    names = (f"{prefixes[n % count]}layer-{n // count + 1}" for n in used)
     owner = np.where(touched[:, 0], columns[:, 0], -1)
     return Layout(tuple(names), columns, layout.weights, *_neighbours(grid, owner))
 

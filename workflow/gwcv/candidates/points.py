@@ -48,8 +48,8 @@ def read_points(path: Path, grid: Grid, layer: str | None = None) -> tuple[list[
             )
     if len(np.unique(places, axis=0)) < len(places):
         raise InputError(f"{path.name} has two points at the same place. Remove one.")
-    is_huddled = len(names) > 1 and np.ptp(places, axis=0).max() < 0.01 * (high - low).max()
-    if is_huddled and np.abs(on_map).max() <= 180:
+    is_one_place = len(names) > 1 and np.ptp(places, axis=0).max() < 0.01 * (high - low).max()
+    if is_one_place and np.abs(on_map).max() <= 180:
         raise InputError(
             f"The points of {path.name} lie almost at one place, and look like degrees. Project "
             "them to the grid's coordinates."

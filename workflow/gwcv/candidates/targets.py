@@ -11,8 +11,9 @@ from gwcv.errors import InputError
 def in_words(name: str) -> str:
     """A property, as a sentence would call it."""
     kind, subject = kind_of(name), subject_of(name)
-    owner = f" of {'species ' * subject.isdigit()}{subject}" * bool(subject)
-    return ("K" if kind == "conductivity" else kind.replace("_", " ")) + owner
+    words = "K" if kind == "conductivity" else kind.replace("_", " ")
+    owner = f"species {subject}" if subject.isdigit() else subject
+    return f"{words} of {owner}" if owner else words
 
 
 def package_called(deck: Outline, given: str, key: str) -> str | None:

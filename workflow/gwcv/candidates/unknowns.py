@@ -9,20 +9,21 @@ from gwcv.aquifer.properties import Property, kind_of
 from gwcv.candidates.blocks import Block, Penalty
 from gwcv.candidates.layouts import Layout
 from gwcv.errors import InputError
-from gwcv.study import parameters as settings
+from gwcv.study.parameters import CandidateSettings, Offset, ParameterSettings, Zone
 
-_NARROW = ("recharge", "porosity", "specific_yield")
+# The default bounds of these are a factor of 10 either way, not 100.
+_NARROWLY_BOUNDED = ("recharge", "porosity", "specific_yield")
 _FRACTIONS = ("porosity", "specific_yield")
 # A zero in these means that nothing happens there, which a starting value must not undo.
 _STRESSES = ("recharge", "source", "initial_plume", "conductance")
-# A head offset's usual standard deviation, 2 m, in each length unit.
+# A head offset's usual standard deviation is 2 m, which is this much in other units.
 _OFFSET_SPREAD = {"ft": 6.5, "cm": 200.0}
-# In log10 units, what a head offset of one standard deviation counts as when it is regularised.
+# Regularisation counts a head offset of one standard deviation as this change in a logarithm.
 _LOG_SPREAD = 0.3
 
 
 def own_property(
-    deck: Outline, key: str, name: str, setting: settings.ParameterSettings | settings.Offset
+    deck: Outline, key: str, name: str, setting: ParameterSettings | Offset
 ) -> Property:
     own, stress = deck.properties.get(name), kind_of(name) in _STRESSES
     if own is None or not len(own.values):
@@ -30,9 +31,7 @@ def own_property(
         if kind_of(name) == "decay":
             problem += ". Only a first-order rate can be calibrated, and not a zero-order one"
         raise InputError(f"{problem}. Remove [parameters.{key}].")
-    multiplied = isinstance(setting, settings.ParameterSettings) and (
-        setting.initial is None or stress
-    )
+    multiplied = isinstance(setting, ParameterSettings) and (setting.initial is None or stress)
     if multiplied and not own.values.any():
         remedy = "Change the deck" if stress else f"Set parameters.{key}.initial"
         raise InputError(
@@ -65,7 +64,7 @@ class Unknown:
 
     @classmethod
     def offset(
-        cls, name: str, own: Property, layout: Layout, setting: settings.Offset, length_unit: str
+        cls, name: str, own: Property, layout: Layout, setting: Offset, length_unit: str
     ) -> "Unknown":
         spread = setting.spread or _OFFSET_SPREAD.get(length_unit, 2.0)
         lower, upper = setting.bounds or (-5 * spread, 5 * spread)
@@ -91,13 +90,13 @@ class Unknown:
         key: str,
         own: Property,
         layout: Layout,
-        setting: settings.ParameterSettings,
-        default: bool,
+        setting: ParameterSettings,
+        in_default_ladder: bool,
     ) -> "Unknown":
         """`layout` has a row for each value of the property `key`."""
-        zones = [setting.zones.get(zone, settings.Zone()) for zone in layout.names]
+        zones = [setting.zones.get(zone, Zone()) for zone in layout.names]
         starts = np.array([zone.preferred or setting.initial or 1.0 for zone in zones])
-        factor = 10 if key in _NARROW else 100
+        factor = 10 if key in _NARROWLY_BOUNDED else 100
         limits = [
             zone.bounds or setting.bounds or (start / factor, start * factor)
             for zone, start in zip(zones, starts, strict=True)
@@ -125,10 +124,10 @@ class Unknown:
             lower[free],
             upper[free],
         )
-        wanted = setting.initial is None or setting.spread is not None or default
-        wanted = wanted if setting.prior is None else setting.prior
+        has_prior = setting.initial is None or setting.spread is not None or in_default_ladder
+        has_prior = has_prior if setting.prior is None else setting.prior
         spread = np.log10(setting.spread or (5 if setting.initial else 2))
-        return cls(block, layout, free, preferred, spread if wanted else None)
+        return cls(block, layout, free, preferred, spread if has_prior else None)
 
     def _penalty(self, rows: np.ndarray, absolute: bool = False) -> Penalty:
         """On departures from the preferred values, which the fixed zones never make."""
@@ -141,12 +140,12 @@ class Unknown:
             return Penalty.none(len(self.block.names))
         return self._penalty(np.eye(len(self.free)) / self.spread)
 
-    def regularisation(self, given: settings.CandidateSettings) -> Penalty:
-        layout, identity, merging = self.layout, np.eye(len(self.free)), given.method == "l1"
+    def regularisation(self, given: CandidateSettings) -> Penalty:
+        layout, identity, is_l1 = self.layout, np.eye(len(self.free)), given.method == "l1"
         identity /= self.unit
-        contact = layout.contact if merging else np.sqrt(layout.contact)
+        contact = layout.contact if is_l1 else np.sqrt(layout.contact)
         differences = identity[layout.pairs[:, 0]] - identity[layout.pairs[:, 1]]
-        penalty = self._penalty(differences * contact[:, None] * given.smoothness, merging)
-        if merging and "preference" not in given.model_fields_set:
+        penalty = self._penalty(differences * contact[:, None] * given.smoothness, is_l1)
+        if is_l1 and "preference" not in given.model_fields_set:
             return penalty
         return penalty + self._penalty(identity * np.sqrt(layout.shares) * given.preference)

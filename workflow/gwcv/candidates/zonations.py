@@ -25,7 +25,7 @@ def read_zonation(path: Path, grid: Grid, field: str | None, layer: str | None) 
 
 
 def _fields(line: str) -> list[str]:
-    # Where something else parts the cells, a comma between digits is a decimal mark.
+    # Where something else separates the cells, a comma between digits is a decimal mark.
     if re.search(r'\d"?[\s;]+"?\d|"\d+,\d', line):
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)
     return re.findall(r'[^\s,;"]+', line)
@@ -46,11 +46,12 @@ def _array_zonation(path: Path, grid: Grid) -> Zonation:
                 f"{path.name}, line {number}: '{wrong[0]}' is not a zone number. The file must "
                 "hold only whole numbers, with no headings."
             )
-        rows += [fields] * bool(fields)
+        if fields:
+            rows.append(fields)
     zone = np.array([text for row in rows for text in row], float).astype(int)
     layers, *plan = grid.shape
-    turned = plan[0] != plan[1] and len(rows) == plan[1] and len(rows[0]) == plan[0] > 1
-    if zone.size not in (grid.plan_size, grid.size) or turned:
+    is_transposed = plan[0] != plan[1] and len(rows) == plan[1] and len(rows[0]) == plan[0] > 1
+    if zone.size not in (grid.plan_size, grid.size) or is_transposed:
         raise InputError(
             f"{path.name} holds {zone.size:,} numbers on {len(rows):,} lines, but the grid has "
             f"{plan[0]} rows of {plan[1]} cells in each of {layers} layers. Give a number for "
@@ -65,12 +66,12 @@ def deck_zonation(conductivity: np.ndarray, grid: Grid, bins: int | None) -> Zon
     # Values that a deck's writer rounded differently are still one zone.
     logs = np.round(np.log10(np.where(values > 0, values, 1e-300)), 5)
     used = logs[grid.active & (values > 0)]
-    tops = np.unique(used)
-    if len(tops) > (bins or _MOST_DISTINCT):
+    bin_limits = np.unique(used)
+    if len(bin_limits) > (bins or _MOST_DISTINCT):
         shares = np.linspace(0, 1, (bins or _USUAL_BINS) + 1)[1:]
-        tops = np.unique(np.quantile(used, shares, method="lower"))
-    zone = np.where(values > 0, np.searchsorted(tops, logs), -1)
-    return Zonation(zone, {n: f"k{n + 1}" for n in range(len(tops))})
+        bin_limits = np.unique(np.quantile(used, shares, method="lower"))
+    zone = np.where(values > 0, np.searchsorted(bin_limits, logs), -1)
+    return Zonation(zone, {n: f"k{n + 1}" for n in range(len(bin_limits))})
 
 
 def grouped(zonation: Zonation, groups: Mapping[str, Sequence[str]], owner: str) -> Zonation:
@@ -91,4 +92,4 @@ def grouped(zonation: Zonation, groups: Mapping[str, Sequence[str]], owner: str)
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:20]) + " and more" * (len(names) > 20)
+    return ", ".join(names[:20]) + (" and more" if len(names) > 20 else "")

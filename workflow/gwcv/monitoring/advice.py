@@ -13,13 +13,12 @@ from typing import Any, TypeVar
 
 from gwcv.errors import InputError
 from gwcv.study.observations import Observations, SampleTable
-from gwcv.study.tables import Settings
+from gwcv.study.tables import AnyTable, Settings
 
 # This stands in a line of advice wherever only the user can know the answer.
 TO_FILL = "..."
 _MOST_CAUSES = 15
 Result = TypeVar("Result")
-AnyTable = TypeVar("AnyTable", bound=Settings)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import plain
 from gwcv.monitoring.values import taken_apart
-from gwcv.study.observations import SampleTable
+from gwcv.monitoring.vocabulary import CodeMeaning, ReadingKind
+from gwcv.study.observations import Meaning, SampleTable
 
 CODED = ("qualifier", "prefix", "detected", "censored", "remark", "suffix")
 ANSWERS = dict.fromkeys(vocabulary.YES.split(), True) | dict.fromkeys(vocabulary.NO.split(), False)
@@ -21,11 +22,11 @@ _NO_READING = re.compile(vocabulary.NO_READING, re.IGNORECASE)
 _NON_DETECT_WORDS = re.compile(vocabulary.NON_DETECT_WORDS, re.IGNORECASE)
 _CODE_IN_CELL = re.compile(r"(>=?|\u2265|[Ee] )? ?(.*\d) ?([A-Za-z]{1,3}[+-]?|\*+)?")
 # Of several codes in one cell, the first in this order decides.
-_PRECEDENCE = ("leave-out", "unknown", "dry", "non-detect", "use")
+_PRECEDENCE: tuple[CodeMeaning, ...] = ("leave-out", "unknown", "dry", "non-detect", "use")
 
 
 @cache
-def _usual_codes(kind: str, header: str) -> dict[str, str]:
+def _usual_codes(kind: ReadingKind, header: str) -> dict[str, CodeMeaning]:
     tables = vocabulary.CODES[kind], vocabulary.CODES_UNDER.get(plain(header), {})
     return {code: m for table in tables for m, codes in table.items() for code in codes.split()}
 
@@ -37,14 +38,14 @@ class Codes:
     `kind` is "level" or "laboratory". `own` has the study's meanings, by code in lower case.
     """
 
-    kind: str
-    own: Mapping[str, str]
+    kind: ReadingKind
+    own: Mapping[str, Meaning]
 
     @classmethod
-    def of(cls, table: SampleTable, kind: str) -> "Codes":
+    def of(cls, table: SampleTable, kind: ReadingKind) -> "Codes":
         return cls(kind, {code.casefold(): meaning for code, meaning in table.qualifiers.items()})
 
-    def meaning(self, text: str, header: str = "") -> str:
+    def meaning(self, text: str, header: str = "") -> CodeMeaning:
         """Give one of the study's four meanings, or "unknown". "U, J" is two codes."""
         if text.casefold() in self.own or is_blank(text):
             return self.own.get(text.casefold(), "use")
@@ -57,7 +58,7 @@ class Codes:
             return "unknown"
         return min((self.meaning(part, header) for part in parts), key=_PRECEDENCE.index)
 
-    def in_remark(self, text: str) -> str:
+    def in_remark(self, text: str) -> CodeMeaning:
         """Give a remark's meaning as a code.
 
         Most remarks say nothing. A lone letter, or talk of a non-detect, is asked about.
@@ -73,14 +74,14 @@ class Codes:
 
     def of_rows(self, sheet: Sheet, role: str) -> np.ndarray:
         """Give the meaning of each row's cell in the column of this role."""
-        column, about_another = sheet[role], set()
+        column, about_another = sheet[role], set[CodeMeaning]()
         # A remark belongs to its whole row, which may hold an analyte or other wells too.
         if self.kind == "level":
             about_another.add("non-detect")
         if "spread" in sheet:
             about_another.add("dry")
 
-        def meaning(text: str) -> str:
+        def meaning(text: str) -> CodeMeaning:
             if role in ("detected", "censored") and plain(text) in ANSWERS:
                 return "use" if ANSWERS[plain(text)] == (role == "detected") else "non-detect"
             if not role.startswith("remark"):
@@ -90,7 +91,7 @@ class Codes:
 
         return column.each(meaning, "U10")
 
-    def marked(self, sheet: Sheet, *meanings: str) -> np.ndarray:
+    def marked(self, sheet: Sheet, *meanings: CodeMeaning) -> np.ndarray:
         marks = [np.isin(self.of_rows(sheet, role), meanings) for role in sheet.roles(*CODED)]
         return np.any([np.zeros(len(sheet), bool), *marks], axis=0)
 

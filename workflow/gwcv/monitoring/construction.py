@@ -24,11 +24,11 @@ class Construction:
     x: float
     y: float
     layer: float
-    last_layer: float
-    top: float
-    bottom: float
-    ground: float
-    datum: float
+    last_layer: float = np.nan
+    top: float = np.nan
+    bottom: float = np.nan
+    ground: float = np.nan
+    datum: float = np.nan
 
     def check_same(self, other: "Construction") -> None:
         """Refuse a second well of this name that has another position or screen."""

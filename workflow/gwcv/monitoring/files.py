@@ -36,7 +36,7 @@ def pages(path: Path) -> list[Page]:
     if suffix in WORKBOOKS:
         check_file_size(path, MOST_WORKBOOK_BYTES)
         return _sheets(path)
-    # Held as bytes, since StringIO would take four for each character.
+    # The text is held as bytes, since StringIO would take four for each character.
     data = read_text(path).lstrip("\ufeff").encode()
     if suffix == ".smp":
         return [Page(path.name, partial(_bore_samples, path.name, data))]
@@ -48,7 +48,7 @@ def _lines(data: bytes) -> io.TextIOWrapper:
 
 
 def _split(name: str, data: bytes, separator: str) -> Rows:
-    # Strict, or a quote left open would swallow the rows below it.
+    # Without `strict`, a quote left open would swallow the rows below it.
     reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -71,7 +71,7 @@ def _bore_samples(name: str, data: bytes) -> Rows:
             raise InputError(
                 f"{name}, line {line} must hold a well, a date, a time and a value. Correct it."
             )
-        yield line, row[:4] + ["rejected"] * (len(row) > 4)
+        yield line, [*row[:4], "rejected"] if len(row) > 4 else row
 
 
 def _sheets(path: Path) -> list[Page]:

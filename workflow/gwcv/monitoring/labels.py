@@ -9,11 +9,11 @@ from gwcv.monitoring.advice import TO_FILL, Unsettled
 from gwcv.monitoring.sheets import Sheet, listed, well_key
 from gwcv.monitoring.units import plain
 from gwcv.monitoring.vocabulary import HEADERS
-from gwcv.study.observations import SampleTable
+from gwcv.study.observations import SampleTable, TableVariable
 from gwcv.study.variables import FROM_HEADS, VARIABLES, dimension, removal_of
 
-# The quantity that a column holds, by its role.
-QUANTITIES = {
+# A column in one of these roles holds this quantity.
+QUANTITIES: dict[str, TableVariable] = {
     "head": "head",
     "depth_to_water": "depth-to-water",
     "concentration": "concentration",
@@ -21,7 +21,9 @@ QUANTITIES = {
     "flow": "flow",
 }
 VALUE_ROLES = ("value", *QUANTITIES)
-LABELS = {name: QUANTITIES[r] for r in QUANTITIES for name in HEADERS[r].split() if name != "|"}
+LABELS: dict[str, str] = {
+    name: QUANTITIES[r] for r in QUANTITIES for name in HEADERS[r].split() if name != "|"
+}
 LABELS |= {plain(variable): variable for variable in VARIABLES}
 _OTHER, _UNGAUGED = "another analyte or variable", "of a variable that no gauge there measures"
 
@@ -67,7 +69,7 @@ def _analyte_key(name: str) -> str:
     return plain(name) or name
 
 
-def with_quantity(sheet: Sheet, role: str, table: SampleTable, words: StudyNames) -> Sheet:
+def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: StudyNames) -> Sheet:
     """The rows that the study can use, with a `quantity` column."""
     default = QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
     labels = sheet["variable"].joined(
@@ -79,13 +81,13 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, words: StudyNames
         ),
     )
     sheet = sheet.having(label=labels)
-    known = {_analyte_key(v): v for name in words.species for v in (name, removal_of(name))}
+    known = {_analyte_key(v): v for name in study_names.species for v in (name, removal_of(name))}
     wanted = _wanted_analyte(sheet, table, default, known)
 
     def quantity(label: str) -> str:
         key, found = _analyte_key(label), LABELS.get(plain(label))
         if not label or (key == wanted and not found):
-            found = default or "concentration" * bool(label)
+            found = default or ("concentration" if label else "")
         elif key in known and not found:
             kind = "mass_removed" if dimension(known[key]) == "mass" else "concentration"
             return known[key] if table.variable in (None, kind) and not wanted else _OTHER
@@ -94,18 +96,18 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, words: StudyNames
             return default
         elif found is None or table.variable not in (None, found):
             return _OTHER
-        if not (words.species and found in ("concentration", "mass_removed")):
+        if not (study_names.species and found in ("concentration", "mass_removed")):
             return found
-        species = known.get(wanted) or (len(words.species) == 1 and words.species[0])
+        species = known.get(wanted) or (len(study_names.species) == 1 and study_names.species[0])
         if not species:
             raise InputError(
                 f"{sheet.name} does not say which species its {found} is. Set {sheet.key}.analyte "
-                f"to one of {', '.join(words.species)}."
+                f"to one of {', '.join(study_names.species)}."
             )
         return species if found == "concentration" else removal_of(species)
 
     quantities = replace(labels, texts=[quantity(text) for text in labels.texts])
-    sheet = sheet.having(quantity=quantities.joined(sheet["well"], words.at_place))
+    sheet = sheet.having(quantity=quantities.joined(sheet["well"], study_names.at_place))
     sheet.refuse(
         "value",
         sheet["quantity"].each("".__eq__),
@@ -113,7 +115,7 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, words: StudyNames
         '"concentration".',
         sheet.advice(variable=TO_FILL),
     )
-    if words.features:
+    if study_names.features:
         sheet.refuse(
             "well",
             sheet["quantity"].each(_UNGAUGED.__eq__),

@@ -11,6 +11,7 @@ from gwcv.monitoring.files import Stored
 from gwcv.monitoring.sheets import Column, Sheet
 from gwcv.monitoring.units import factor, measure
 from gwcv.monitoring.vocabulary import BLANKS
+from gwcv.study.observations import DecimalMark
 
 _FORMS = {
     mark: re.compile(
@@ -24,7 +25,7 @@ _CLEAN = {
     ".": str.maketrans("", "", ", '\u2019"),
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
-_MARKS = {"point": ".", "comma": ","}
+_MARKS: dict[DecimalMark, str] = {"point": ".", "comma": ","}
 _BLANKS = frozenset(BLANKS.split())
 
 
@@ -50,9 +51,9 @@ def numbers(sheet: Sheet, role: str, texts: list[str] | None = None) -> np.ndarr
     faulty = np.isinf(values)
     for n in np.flatnonzero(np.isnan(values)).tolist():
         faulty[n] = not is_blank(texts[n])
-    fault = "which is not a number" + f" with a decimal {sheet.decimal}" * bool(sheet.decimal)
+    mark = f" with a decimal {sheet.decimal}" if sheet.decimal else ""
     remedy = f", or list it in {sheet.key}.missing if it is no reading" if role == "value" else ""
-    sheet.refuse(role, faulty[column.codes], f"{fault}. Correct it{remedy}.")
+    sheet.refuse(role, faulty[column.codes], f"which is not a number{mark}. Correct it{remedy}.")
     return values[column.codes]
 
 
@@ -67,7 +68,7 @@ def _by_either_mark(sheet: Sheet, role: str, texts: list[str]) -> np.ndarray:
     if not doubtful.any():
         return np.where(np.isnan(point), comma, point)
     # Semicolons are the sign of a country where a point may group thousands.
-    marks = shown or ["."] * (sheet.separator != ";")
+    marks = shown or ([] if sheet.separator == ";" else ["."])
     if len(marks) == 1:
         grouping = "," if marks == ["."] else "."
         # One number typed with the other mark must not turn all the rest into thousands.

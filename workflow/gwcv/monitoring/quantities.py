@@ -18,12 +18,12 @@ from gwcv.monitoring.units import WATER_LEVELS, unit_kind
 from gwcv.study.observations import SampleTable
 
 
-def by_quantity(sheet: Sheet, table: SampleTable, words: StudyNames) -> Iterator[Part]:
+def by_quantity(sheet: Sheet, table: SampleTable, study_names: StudyNames) -> Iterator[Part]:
     """Yield the usable rows of each quantity, with the reading in `value`.
 
     `censored` and `dry` are y or "". Only a water level can be dry, and its value is then unused.
     """
-    sheet = _with_value_columns(sheet, table, words)
+    sheet = _with_value_columns(sheet, table, study_names)
     if unread := [column.name for column in sheet.unread()]:
         sheet.note(f"not read: {listed(unread, quote='')}.")
     roles, codes = sheet.roles(*VALUE_ROLES), Codes.of(table, "laboratory")
@@ -34,12 +34,12 @@ def by_quantity(sheet: Sheet, table: SampleTable, words: StudyNames) -> Iterator
             # Beside a column of concentrations, these describe that column.
             theirs = {*part.roles("unit", "analyte", "error", *CODED)} - {*part.roles("remark")}
             part = part.having(**{r: replace(part[""], place=part[r].place) for r in theirs})
-        check_labels(part, table, words.species, role == "value")
+        check_labels(part, table, study_names.species, role == "value")
         part = with_codes_apart(part, table, codes)
         # A blank stays for now if an unread column may be saying that it is a non-detect.
         absent = has_no_reading(part, table, codes)
         absent[absent] = ~may_be_marked(part.take(absent), codes)
-        part = with_quantity(part.without(absent, "no reading"), role, table, words)
+        part = with_quantity(part.without(absent, "no reading"), role, table, study_names)
         for quantity in dict.fromkeys(part["quantity"].texts):
             mine = part["quantity"].each(quantity.__eq__)
             parts.append((quantity, part if mine.all() else part.take(mine)))
@@ -49,13 +49,13 @@ def by_quantity(sheet: Sheet, table: SampleTable, words: StudyNames) -> Iterator
             yield Part(table, quantity, usable)
 
 
-def _with_value_columns(sheet: Sheet, table: SampleTable, words: StudyNames) -> Sheet:
+def _with_value_columns(sheet: Sheet, table: SampleTable, study_names: StudyNames) -> Sheet:
     """Choose among the columns that could hold readings, and leave the others unread."""
     is_open = is_either_way(sheet["head"].header) and not table.columns.head
     if table.variable == "depth-to-water" and is_open and "depth_to_water" not in sheet:
         sheet = sheet.having(depth_to_water=sheet["head"]).lacking("head")
     roles = [role for role in VALUE_ROLES if role in sheet]
-    if "flow" in roles[1:] and not words.gauges("flow"):
+    if "flow" in roles[1:] and not study_names.gauges("flow"):
         roles.remove("flow")
     if chosen := [role for role in roles if getattr(table.columns, role)]:
         # The analyte's own column is chosen as surely as one that is mapped.

@@ -37,8 +37,6 @@ from gwcv.study.gauges import Point
 from gwcv.study.observations import Observations, SampleTable
 from gwcv.study.variables import VARIABLES, basis, dimension, removal_of, spoken
 
-_EXCLUDED = "listed in observations.exclude"
-
 
 class Monitoring:
     """The wells are placed at once. The samples wait for the deck to have its final length."""
@@ -58,7 +56,7 @@ class Monitoring:
     ) -> None:
         """Without the deck's `starting_head`, nothing is known of which heads are possible."""
         self._files, self._starting_head = files or TableFiles(), starting_head
-        self._words = StudyNames(species, {well_key(f.name): f.variables for f in features})
+        self._study_names = StudyNames(species, {well_key(f.name): f.variables for f in features})
         self.ledger = Ledger()
         self._given, self._calendar, self._grid = given, calendar, grid
         length = deck.length_unit or given.deck_length_unit or ""
@@ -67,7 +65,7 @@ class Monitoring:
         self._excluded = {well_key(name): name for name in given.exclude}
         self._seen: set[str] = set()
         self._built: dict[str, Construction] = {}
-        listed = self._read_wells()
+        wells_table = self._read_wells()
         added = [*(point.name for point in points), *(feature.name for feature in features)]
         self._check_distinct(added)
         tables = {"observations": given} if given.samples else {}
@@ -75,10 +73,10 @@ class Monitoring:
         self._parts = [
             part for key, t in (tables | more).items() for part in self._read(t, key, self.ledger)
         ]
-        check_effects(self._parts, listed, species)
+        check_effects(self._parts, wells_table, species)
         simulated = [v for v in ("head", "concentration") if deck.active(v) is not None]
         check_all_tables(
-            self._parts, listed, given, self._lengths, grid.shape[0], simulated, species
+            self._parts, wells_table, given, self._lengths, grid.shape[0], simulated, species
         )
         if unknown := [name for key, name in self._excluded.items() if key not in self._seen]:
             raise InputError(
@@ -86,14 +84,16 @@ class Monitoring:
             )
         if given.samples and not self._parts:
             raise self._nothing_left()
-        # Again, since the samples may have brought wells of their own.
+        # The names are checked again, since the samples may have brought wells of their own.
         self._check_distinct(added)
-        self._built |= {well_key(point.name): _constructed(point) for point in points}
+        for point in points:
+            well = Construction(point.name, "forecast.points", "", point.x, point.y, point.layer)
+            self._built[well_key(point.name)] = well
         self.wells, self._omitted = place_wells(
             self._built.values(), grid, deck.properties["conductivity"].values, given
         )
-        if listed:
-            self._without_omitted(listed)
+        if wells_table:
+            self._without_omitted(wells_table)
         layers = np.where(self.wells.weights > 0, self.wells.cells // grid.plan_size, np.nan)
         if several := int((np.nanmax(layers, axis=1) > np.nanmin(layers, axis=1)).sum()):
             self.ledger.note(
@@ -118,7 +118,7 @@ class Monitoring:
         for variable, count in Counter(samples.variable[below_limit].tolist()).items():
             self.ledger.note(f"{count:,} samples of {variable} are non-detects.")
         samples = with_dry_bounds(samples, self.wells, self._grid, self.ledger, in_order)
-        floors, species = self._given.error_floor, self._words.species
+        floors, species = self._given.error_floor, self._study_names.species
         known = [*VARIABLES, *species, *map(removal_of, species)]
         for name in floors.keys() - set(known):
             raise InputError(
@@ -168,11 +168,11 @@ class Monitoring:
         self, table: SampleTable, key: str, ledger: Ledger, is_truth: bool = False
     ) -> list[Part]:
         names = {key: well.name for key, well in self._built.items()} | self._excluded
-        names |= {key: key for key in self._words.features}
+        names |= {key: key for key in self._study_names.features}
         known = names if self._given.wells or self._built else None
         sheet = read_rows(self._files, table, key, known, self._excluded, ledger, is_truth)
         sheet = self._without_excluded(sheet)
-        parts = list(by_quantity(sheet, table, self._words))
+        parts = list(by_quantity(sheet, table, self._study_names))
         for part in parts:
             if not (is_truth or self._given.wells) and "x" in part.sheet:
                 self._place(part)
@@ -180,9 +180,8 @@ class Monitoring:
 
     def _place(self, part: Part) -> None:
         """Take the wells' positions from their samples. An earlier table may have given them."""
-        sheet, gauges = part.sheet, self._words.features
-        is_gauge = sheet["well"].each(lambda name: well_key(name) in gauges)
-        is_known = sheet["well"].each(lambda name: well_key(name) in self._built)
+        sheet = part.sheet
+        is_gauge, is_known = sheet.of_wells(self._study_names.features), sheet.of_wells(self._built)
         if len(sheet := sheet.take(~is_gauge & ~(is_known & sheet["x"].each(is_blank)))):
             lengths = replace(self._lengths, table=part.table.elevation_unit)
             for key, well in read_construction(sheet, lengths, f"{sheet.key}.columns").items():
@@ -192,14 +191,13 @@ class Monitoring:
         # An excluded well may have only rows that `where` has dropped already.
         names = sheet["well"]
         self._seen.update(map(well_key, [*names.texts, *sheet.whole.get(names.place, names).texts]))
-        excluded = sheet["well"].each(lambda name: well_key(name) in self._excluded)
-        return sheet.without(excluded, _EXCLUDED, "well")
+        excluded = sheet.of_wells(self._excluded)
+        return sheet.without(excluded, "listed in observations.exclude", "well")
 
     def _without_omitted(self, sheet: Sheet) -> Sheet:
         for reason in dict.fromkeys(self._omitted.values()):
             keys = {key for key, why in self._omitted.items() if why == reason}
-            omitted = np.array([well_key(name) in keys for name in sheet["well"].texts], bool)
-            sheet = sheet.without(omitted[sheet["well"].codes], reason, "well")
+            sheet = sheet.without(sheet.of_wells(keys), reason, "well")
         return sheet
 
     def _numbered(self, sheet: Sheet) -> np.ndarray:
@@ -217,7 +215,7 @@ class Monitoring:
         for part in parts:
             sheet, variable = self._without_omitted(part.sheet), part.variable
             # A well that was only ever dry is often missing from the wells table.
-            unknown = ~sheet["well"].each(lambda name: well_key(name) in self._built)
+            unknown = ~sheet.of_wells(self._built)
             reason = "dry, in a well that the wells table lacks"
             sheet = sheet.without(unknown & sheet["dry"].each(bool), reason, "well")
             if ends:
@@ -229,7 +227,7 @@ class Monitoring:
                 outside = self._outside(sheet, time, ends[variable])
                 sheet, time = sheet.without(outside, "outside the model's times"), time[~outside]
             if len(sheet):
-                found.append(self._converted(replace(part, sheet=sheet), variable, time))
+                found.append(self._converted(replace(part, sheet=sheet), time))
                 sheets.append(sheet)
                 check_duplicates(sheet, found[-1], self._built)
                 # In a steady period, levels of different dates are averaged on purpose.
@@ -238,7 +236,7 @@ class Monitoring:
         if not found:
             raise self._nothing_left()
         check_between_tables(dated)
-        # In the order of each table's lines, whichever way its variables were told apart.
+        # Samples keep the order of each table's lines, however its variables were told apart.
         files = list(dict.fromkeys(sheet.name for sheet in sheets))
         file = np.concatenate([np.full(len(sheet), files.index(sheet.name)) for sheet in sheets])
         line = np.concatenate([sheet.lines for sheet in sheets])
@@ -257,9 +255,10 @@ class Monitoring:
             )
         return samples
 
-    def _converted(self, part: Part, variable: str, time: np.ndarray) -> Samples:
+    def _converted(self, part: Part, time: np.ndarray) -> Samples:
         """A dry reading is censored, and its value is NaN."""
-        table, well, wet = part.table, self._numbered(part.sheet), ~part.sheet["dry"].each(bool)
+        table, variable = part.table, part.variable
+        well, wet = self._numbered(part.sheet), ~part.sheet["dry"].each(bool)
         (value, error), censored = np.full((2, len(well)), np.nan), ~wet
         if len(sheet := part.sheet if wet.all() else part.sheet.take(wet)):
             unit = self.units.of(variable)
@@ -350,8 +349,3 @@ class Monitoring:
             for e in self.ledger.left_out
         )
         return InputError(f"No sample is left to use ({reasons}). Check [observations].")
-
-
-def _constructed(point: Point) -> Construction:
-    unknown = [np.nan] * 5
-    return Construction(point.name, "forecast.points", "", point.x, point.y, point.layer, *unknown)

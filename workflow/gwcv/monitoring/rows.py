@@ -29,7 +29,7 @@ def read_rows(
     wells: Mapping[str, str] | None,
     excluded: Collection[str],
     ledger: Ledger,
-    is_truth: bool = False,
+    is_truth: bool,
 ) -> Sheet:
     """Give the rows that `where` keeps, each with a well.
 

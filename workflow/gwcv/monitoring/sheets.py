@@ -14,6 +14,7 @@ from gwcv.monitoring.advice import Advice, Unsettled
 from gwcv.monitoring.files import Stored
 from gwcv.monitoring.ledger import EXAMPLES, Ledger
 from gwcv.monitoring.units import split_unit, unit_kind
+from gwcv.study.observations import DecimalMark
 
 MOST_READINGS = 5_000_000
 _ROWS_AT_ONCE = 200
@@ -91,7 +92,7 @@ class Sheet:
     whole: Mapping[int, Column] = field(default_factory=dict)
     titles: Sequence[str] = ()
     separator: str = ""
-    decimal: str | None = None
+    decimal: DecimalMark | None = None
     decimal_key: str = ""
     key: str = "observations"
     ignored: Collection[int] = ()
@@ -130,6 +131,10 @@ class Sheet:
     def well_numbers(self) -> np.ndarray:
         """Number each row by its well, however the well's name is typed."""
         return self["well"].kinds(well_key)
+
+    def of_wells(self, keys: Collection[str]) -> np.ndarray:
+        """Mark the rows of the wells that have these keys."""
+        return self["well"].each(lambda name: well_key(name) in keys)
 
     def unread(self) -> Iterator[Column]:
         """Yield the columns that have no role, cut to the rows in use."""

@@ -39,7 +39,8 @@ _PARTS = re.compile(r"(\w+?)(?:st|nd|rd|th)?[-/., ]+(\w+?)(?:st|nd|rd|th)?[-/., 
 _NUMBER = re.compile(r"[+-]?[\d ,']*\.?\d*(e[+-]?\d+)?|[\d.]+,\d+", re.IGNORECASE)
 _FRACTION = re.compile(r"0([.,]\d+)?")
 _EXCEL_ZERO = date(1899, 12, 30).toordinal()
-# 1927 to 2173. A smaller number is more likely a year or a model time.
+# Excel's date numbers in this range run from 1927 to 2173.
+# A smaller number is more likely a year or a model time.
 _SERIALS = (10_000, 100_000)
 
 
@@ -155,7 +156,7 @@ def _time_of_day(text: str) -> float:
     return seconds if not rest or rest.startswith(("1899-12-3", "1900-01-01")) else math.nan
 
 
-def _moments(sheet: Sheet, role: str, order: str | None) -> np.ndarray:
+def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
     """Seconds, on the scale of `date.toordinal`."""
     column = sheet[role]
     split = [_split_clock(text) for text in column.texts]
@@ -167,7 +168,7 @@ def _moments(sheet: Sheet, role: str, order: str | None) -> np.ndarray:
     order = min(readings, key=lambda o: np.isnan(readings[o]).sum())
     best = readings[order]
     ordered = any(re.fullmatch(r"\d\d?\W+\d\d?\W+\d+", text) for text in days.texts)
-    hint = f", read {order}" * (len(orders) == 1 or ordered)
+    hint = f", read {order}" if len(orders) == 1 or ordered else ""
     sheet.refuse(
         role,
         np.isnan(best + clock),
@@ -183,11 +184,11 @@ def _moments(sheet: Sheet, role: str, order: str | None) -> np.ndarray:
                 sheet.guess(date_order=order),
             )
     first, last = (date.fromordinal(int(day)) for day in (best.min(), best.max()))
-    sheet.note(f"dates from {first} to {last}{f', read {order}' * ordered}.")
+    sheet.note(f"dates from {first} to {last}{hint if ordered else ''}.")
     return np.round(best * _DAY) + clock
 
 
-def _day(text: str, order: str) -> float:
+def _day(text: str, order: DateOrder) -> float:
     """NaN unless the text is a date in this order, or in a form that has only one order."""
     if re.fullmatch(r"\d{5}([.,]\d+)?", text, re.ASCII):
         serial = float(text.replace(",", "."))

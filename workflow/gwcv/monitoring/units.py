@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from gwcv.monitoring.vocabulary import ABOVE, BELOW, IMPLIED_UNITS, REPORTED_AS, UNITS
+from gwcv.study.observations import TableVariable
 from gwcv.study.variables import dimension
 
 _SIZES = [(kind, size) for kind, (sizes, _) in UNITS.items() for size in sizes.values()]
@@ -15,7 +16,7 @@ _REPORTED_AS = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_UNIT = 50
-WATER_LEVELS = ("head", "depth-to-water")
+WATER_LEVELS: tuple[TableVariable, ...] = ("head", "depth-to-water")
 
 
 def plain(text: str) -> str:

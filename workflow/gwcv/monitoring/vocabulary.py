@@ -5,7 +5,13 @@ comment says otherwise. A column whose header is missing here is not read, and `
 by its contents whether that is safe.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from gwcv.study.observations import DateOrder, Meaning
+
+CodeMeaning = Meaning | Literal["unknown"]
+# Codes and kinds of row differ between water levels and a laboratory's results.
+ReadingKind = Literal["level", "laboratory"]
 
 # Headers, by role. The names after a bar count only if no name before it heads a filled column.
 HEADERS = {
@@ -104,15 +110,19 @@ HINTS = {
     "elapsed": "elapsed|model|^t$|^days?$",
 }
 # A date column's header may show the order of its parts.
-DATE_ORDERS = {"ddmm": "day-first", "mmdd": "month-first", "yymm": "year-first"}
+DATE_ORDERS: dict[str, DateOrder] = {
+    "ddmm": "day-first",
+    "mmdd": "month-first",
+    "yymm": "year-first",
+}
 
 # What the codes in a qualifier column mean. Spaces, stops and the signs + - * are dropped.
-_ANY_CODES = {
+_ANY_CODES: dict[CodeMeaning, str] = {
     "use": "= j e estimated",
     "leave-out": "r rejected",
     "dry": "dry drywell welldry wellisdry wellwasdry dryhole",
 }
-CODES = {
+CODES: dict[ReadingKind, dict[CodeMeaning, str]] = {
     "laboratory": _ANY_CODES
     | {
         "use": _ANY_CODES["use"] + " b d jb bj dj jd detected found",
@@ -125,7 +135,9 @@ CODES = {
     "level": _ANY_CODES | {"use": _ANY_CODES["use"] + " static", "non-detect": "< <="},
 }
 # Some agencies' columns have codes of their own. To the USGS, R is "pumped recently".
-CODES_UNDER = {"levstatuscd": {"use": "1", "dry": "d", "unknown": "r e j"}}
+CODES_UNDER: dict[str, dict[CodeMeaning, str]] = {
+    "levstatuscd": {"use": "1", "dry": "d", "unknown": "r e j"}
+}
 # A value's own cell marks a non-detect in these ways. Either group may hold its limit.
 NON_DETECT_CELL = (
     r"(?:(?:n\.?d\.?|bdl|u|non-? ?detect|not detected) ?<?|<=?|\u2264) ?"
@@ -215,7 +227,7 @@ _SEA_LEVELS = Kind(
     is_only_wrong_if_mixed=True,
     has_a_right_sort=False,
 )
-KINDS = {
+KINDS: dict[ReadingKind, tuple[Kind, ...]] = {
     "laboratory": (_CHECKS, _FRACTIONS, _MEDIA, _FORMS),
     "level": (_DISTURBED, _DATUMS, _SEA_LEVELS),
 }

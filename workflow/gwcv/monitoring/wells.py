@@ -186,8 +186,8 @@ def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
         if not (well.layer in layers and last in layers and well.layer <= last):
             raise InputError(
                 f"{well.where}: {well.name} is in layer {well.layer:g}"
-                f"{f' to {last:g}' * (last != well.layer)}, but layers run from 1 to {count}. "
-                "Correct it."
+                f"{'' if last == well.layer else f' to {last:g}'}, but layers run from 1 to "
+                f"{count}. Correct it."
             )
         return np.maximum(tops - bottoms, 1e-9) * ((layers >= well.layer) & (layers <= last))
     if isnan(well.top) or isnan(well.bottom):

@@ -1,11 +1,13 @@
 """An aquifer description, from which FloPy builds decks. x and y run from the south-west corner."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from gwcv.errors import InputError
+from gwcv.study.calendar import TimeUnit
 from gwcv.study.tables import (
     AnyCase,
     Count,
@@ -19,7 +21,10 @@ from gwcv.study.tables import (
     validated,
 )
 
-# One number for all species, or a list with one for each.
+GridSide = Literal["west", "east", "north", "south"]
+SideCondition = Literal["fixed-head", "general-head", "drain"]
+AdvectionName = Literal["upstream", "central", "tvd"]
+# The user gives one number for all species, or a list with one for each.
 BySpecies = Annotated[
     list[NotNegative],
     Field(min_length=1),
@@ -56,9 +61,7 @@ class GridSettings(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.spacing(0), self.spacing(1)
-        if any(
-            low >= high for low, high in zip(self.bottoms, [self.top, *self.bottoms], strict=False)
-        ):
+        if any(bottom >= top for top, bottom in pairwise([self.top, *self.bottoms])):
             raise ValueError("each bottom must lie below the surface above it")
         return self
 
@@ -97,9 +100,9 @@ class ConductivitySettings(Settings):
 
 
 class BoundarySettings(Settings):
-    side: Annotated[Literal["west", "east", "north", "south"], AnyCase]
+    side: Annotated[GridSide, AnyCase]
     """The edge of the grid, through all layers."""
-    kind: Annotated[Literal["fixed-head", "general-head", "drain"], AnyCase] = "fixed-head"
+    kind: Annotated[SideCondition, AnyCase] = "fixed-head"
     """How the head acts."""
     head: float
     """The head, or a drain's elevation."""
@@ -188,7 +191,7 @@ class TransportSettings(Settings):
     """Length of a transport step."""
     save_every: Positive | None = None
     """Interval between saved plumes; by default, only at the ends of periods."""
-    advection: Annotated[Literal["upstream", "central", "tvd"], AnyCase] = "upstream"
+    advection: Annotated[AdvectionName, AnyCase] = "upstream"
     """The scheme that moves solute with the flow."""
     decay: BySpecies = [0.0]
     """The first-order rate, of dissolved and sorbed solute alike."""
@@ -207,7 +210,7 @@ class TransportSettings(Settings):
 class AquiferDescription(Settings):
     length_unit: Literal["m", "ft"] = "m"
     """Of every length."""
-    time_unit: Literal["seconds", "minutes", "hours", "days", "years"] = "days"
+    time_unit: TimeUnit = "days"
     """Of every time."""
     specific_storage: Positive = 1e-5
     """Used in periods that are not steady."""
@@ -246,7 +249,7 @@ class AquiferDescription(Settings):
     def _complete(self) -> Self:
         if not (self.boundaries or self.rivers):
             raise ValueError("nothing holds the heads. Add [[boundaries]] or [[rivers]]")
-        if any(not self.grid.bottoms[0] <= river.bed for river in self.rivers):
+        if any(river.bed < self.grid.bottoms[0] for river in self.rivers):
             raise ValueError("a river's bed lies below layer 1. Raise it")
         if any(len(values) not in (1, self.species) for values in self._by_species):
             raise ValueError(

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from typing import Literal, get_args
 
 from gwcv.errors import InputError
 
-_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "years": 365.25 * 86400}
+TimeUnit = Literal["seconds", "minutes", "hours", "days", "years"]
+_SECONDS = dict(zip(get_args(TimeUnit), (1, 60, 3600, 86400, 365.25 * 86400), strict=True))
 
 
 def _as_datetime(moment: date) -> datetime:
-    return (
-        moment.replace(tzinfo=None)
-        if isinstance(moment, datetime)
-        else datetime.combine(moment, time())
-    )
+    if isinstance(moment, datetime):
+        return moment.replace(tzinfo=None)
+    return datetime.combine(moment, time())
 
 
 @dataclass(frozen=True)

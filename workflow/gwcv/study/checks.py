@@ -7,7 +7,7 @@ from pydantic import Field
 from gwcv.study.tables import Positive, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Allowance = Annotated[int, Field(ge=0)]
+AllowedCount = Annotated[int, Field(ge=0)]
 
 
 class Checks(Settings):
@@ -19,7 +19,7 @@ class Checks(Settings):
     """The greatest grid Peclet number: a cell's length along the flow, over its dispersivity."""
     courant: Positive = 1.0
     """The greatest Courant number: how many cells the water crosses in one transport step."""
-    unconverged_fits: Allowance = 0
+    unconverged_fits: AllowedCount = 0
     """How many fits may fail or reach the iteration limit."""
     bias: Share = 0.25
     """The greatest mean residual, as a share of the residuals' RMS."""
@@ -27,9 +27,9 @@ class Checks(Settings):
     """The greatest correlation between the residuals and time, within wells."""
     autocorrelation: Share = 0.5
     """The greatest correlation between one residual and the next at the same well."""
-    unreached_wells: Allowance = 0
+    unreached_wells: AllowedCount = 0
     """At how many wells the plume may be forecast, though it never reached them in training."""
     forecast_length: Positive = 2.0
     """The longest forecast, as a multiple of the record that its model was fitted to."""
-    unseen_stresses: Allowance = 0
+    unseen_stresses: AllowedCount = 0
     """How many kinds of stress in a forecast may lie outside the record's range."""

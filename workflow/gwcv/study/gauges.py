@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from gwcv.study.parameters import ZoneName
-from gwcv.study.tables import AnyCase, Count, File, Range, Settings
+from gwcv.study.tables import AnyCase, Count, File, Name, Range, Settings
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Measure = Annotated[Literal["flow", "mass_removed", "stage", "concentration"], AnyCase]
+GaugeMeasure = Annotated[Literal["flow", "mass_removed", "stage", "concentration"], AnyCase]
+_PACKAGE_MEASURES: set[GaugeMeasure] = {"flow", "mass_removed"}
 
 
 class Gauge(Settings):
@@ -34,7 +34,7 @@ class Gauge(Settings):
     """In place of `package`: a column of a MODFLOW 6 observation file."""
     file: str | None = None
     """That file, if several have the column."""
-    measures: Annotated[list[Measure], Field(min_length=1)] | None = None
+    measures: Annotated[list[GaugeMeasure], Field(min_length=1)] | None = None
     """For a package, "flow" (the default) and "mass_removed". For a column, one of "stage" (the
     default), "flow" and "concentration".
     """
@@ -44,19 +44,17 @@ class Gauge(Settings):
     """
 
     @property
-    def measured(self) -> list[str]:
-        return list(self.measures or ["flow" if self.package else "stage"])
+    def measured(self) -> list[GaugeMeasure]:
+        return self.measures or ["flow" if self.package else "stage"]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.package) == bool(self.column):
             raise ValueError("give either package or column")
-        unsuited = {"file"} if self.package else {"cells", "x", "y", "zones"}
-        for key in self.model_fields_set & (
-            unsuited | (set() if self.zones else {"zone", "zone_field"})
-        ):
-            raise ValueError(f"{key} would have no effect on this gauge. Remove it")
-        if self.package and not set(self.measured) <= {"flow", "mass_removed"}:
+        has_effect = dict.fromkeys(("cells", "x", "y", "zones"), bool(self.package))
+        has_effect |= dict.fromkeys(("zone", "zone_field"), bool(self.zones))
+        self._refuse_idle_keys(has_effect | {"file": not self.package}, "on this gauge. Remove it")
+        if self.package and not set(self.measured) <= _PACKAGE_MEASURES:
             raise ValueError('a package measures "flow" or "mass_removed"')
         if self.column and (len(self.measured) > 1 or "mass_removed" in self.measured):
             raise ValueError('a column measures one of "stage", "flow" and "concentration"')

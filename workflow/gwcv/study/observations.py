@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Settings
 
-Quantity = Literal[
+TableVariable = Literal[
     "head",
     "depth-to-water",
     "concentration",
@@ -21,7 +21,7 @@ Quantity = Literal[
 DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Annotated[Literal["point", "comma"], AnyCase]
 Meaning = Literal["use", "non-detect", "dry", "leave-out"]
-Cell = str | int | float
+CellValue = str | int | float
 
 
 class WellColumns(Settings):
@@ -113,7 +113,7 @@ class SampleTable(Settings):
     """The workbook's sheet of samples. Needed only if several sheets could be meant."""
     columns: SampleColumns = SampleColumns.model_construct()
     """Headers that are not recognised, such as `{ well = "Bore", head = "RWL" }`."""
-    where: dict[str, Cell | list[Cell]] = {}
+    where: dict[str, CellValue | list[CellValue]] = {}
     """Keeps the rows that have these values: `{ "Sample Type" = "Normal" }`. A list allows several
     values, and "" allows a blank.
     """
@@ -122,7 +122,7 @@ class SampleTable(Settings):
     well: str | None = None
     """The well that all the readings are from, for a file with no well column, such as a logger's.
     """
-    variable: Annotated[Quantity, AnyCase] | None = None
+    variable: Annotated[TableVariable, AnyCase] | None = None
     """What the values are, where the table does not say. Where it does, other variables' rows are
     left out.
     """

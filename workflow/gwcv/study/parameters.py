@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -10,6 +10,7 @@ from gwcv.study.tables import (
     AnyCase,
     Count,
     File,
+    Name,
     NotNegative,
     Positive,
     PositiveRange,
@@ -20,6 +21,8 @@ from gwcv.study.tables import (
 
 Regularisation = Literal["none", "tikhonov", "target-misfit", "l1", "early-stopping"]
 ZoneName = Annotated[str, BeforeValidator(str)]
+# A candidate has exactly one of these keys. Beside each is what one of its parameters is called.
+CANDIDATE_KINDS = {"zones": "zone", "pilot_points": "pilot point"}
 
 
 class Zone(Settings):
@@ -134,15 +137,13 @@ class Parameters(Solute):
     @property
     def given(self) -> dict[str, ParameterSettings | Offset]:
         """By key, such as k, conductance.RIV and species.TCE.decay."""
-        tables: dict[str, Iterable[tuple[str, object]]] = {
-            "": self,
-            "conductance.": self.conductance.items(),
-        }
-        tables |= {"head_offset.": self.head_offset.items()}
+        tables: dict[str, Iterable[tuple[str, object]]] = {"": self}
+        tables["conductance."] = self.conductance.items()
+        tables["head_offset."] = self.head_offset.items()
         tables |= {f"species.{name}.": own for name, own in self.species.items()}
         found = {
-            start + key: setting
-            for start, table in tables.items()
+            prefix + key: setting
+            for prefix, table in tables.items()
             for key, setting in table
             if isinstance(setting, ParameterSettings | Offset)
         }
@@ -154,7 +155,7 @@ class Parameters(Solute):
 
 
 class CandidateSettings(Settings):
-    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    name: Name | None = None
     """By default, a description such as "12 zones"."""
     zones: tuple[Count, Count] | Annotated[Literal["deck"], AnyCase] | File | None = None
     """Rows and columns of equal blocks, the first row in the north; "deck" for the deck's
@@ -195,41 +196,57 @@ class CandidateSettings(Settings):
     """Changes to `[parameters]` for this candidate alone."""
 
     @property
+    def kind(self) -> str:
+        """The one key of `CANDIDATE_KINDS` that this candidate has."""
+        return next(key for key in CANDIDATE_KINDS if getattr(self, key))
+
+    @property
+    def shape(self) -> Any:
+        """The value of the key that `kind` names, such as rows and columns, or a file."""
+        return getattr(self, self.kind)
+
+    def counted(self, count: int) -> str:
+        """Return a number of this candidate's parameters in words, such as "12 zones"."""
+        return f"{count} {CANDIDATE_KINDS[self.kind]}{'' if count == 1 else 's'}"
+
+    @property
     def label(self) -> str:
+        """The candidate's name, or else a description such as "12 zones per layer"."""
         if self.name:
             return self.name
-        kind = "pilot points" if self.pilot_points else "zones"
-        shape = self.zones or self.pilot_points
-        if isinstance(shape, tuple):
-            count = shape[0] * shape[1]
-            kind = f"{count} {kind}".removesuffix("s" * (count == 1))
+        if isinstance(self.shape, tuple):
+            label = self.counted(self.shape[0] * self.shape[1])
         else:
-            kind = f"{getattr(shape, 'stem', shape)} {kind}"
-        return kind + ", grouped" * bool(self.groups) + " per layer" * self.per_layer
+            label = f"{getattr(self.shape, 'stem', self.shape)} {CANDIDATE_KINDS[self.kind]}s"
+        label += ", grouped" if self.groups else ""
+        return f"{label} per layer" if self.per_layer else label
 
     @property
     def method(self) -> Regularisation:
         return self.regularisation or ("tikhonov" if self.pilot_points or self.weights else "none")
 
+    @property
+    def is_penalised(self) -> bool:
+        return self.method in ("tikhonov", "l1", "target-misfit")
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.zones) == bool(self.pilot_points):
-            raise ValueError("give either zones or pilot_points; zones = [1, 1] is uniform")
-        penalised = self.method in ("tikhonov", "l1", "target-misfit")
-        suited = {
+        if sum(bool(getattr(self, key)) for key in CANDIDATE_KINDS) != 1:
+            raise ValueError(
+                f"give either {' or '.join(CANDIDATE_KINDS)}; zones = [1, 1] is uniform"
+            )
+        has_effect = {
             "zone_field": isinstance(self.zones, Path),
-            "zone_layer": isinstance(self.zones or self.pilot_points, Path),
+            "zone_layer": isinstance(self.shape, Path),
             "bins": self.zones == "deck",
-            "groups": bool(self.zones),
+            "groups": not self.pilot_points,
             "reach": bool(self.pilot_points),
             "weights": self.method in ("tikhonov", "l1"),
-            "smoothness": penalised,
-            "preference": penalised,
+            "smoothness": self.is_penalised,
+            "preference": self.is_penalised,
             "target_misfit": self.method == "target-misfit",
         }
-        for key, suits in suited.items():
-            if key in self.model_fields_set and not suits:
-                raise ValueError(f"{key} would have no effect on this candidate. Remove it")
-        if penalised and not (self.smoothness or self.preference):
+        self._refuse_idle_keys(has_effect, "on this candidate. Remove it")
+        if self.is_penalised and not (self.smoothness or self.preference):
             raise ValueError("smoothness and preference cannot both be zero")
         return self

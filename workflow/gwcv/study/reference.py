@@ -7,7 +7,7 @@ from typing import Any
 from gwcv.study.schema import Study
 from gwcv.study.tables import Settings
 
-_KINDS = {
+_TYPES = {
     "number": "number",
     "integer": "whole number",
     "boolean": "true or false",
@@ -47,7 +47,7 @@ def _forms(field: dict[str, Any]) -> list[dict[str, Any]]:
     return [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
 
 
-def _inner(field: dict[str, Any], path: str) -> tuple[str, str] | None:
+def _table_in(field: dict[str, Any], path: str) -> tuple[str, str] | None:
     """The name of the table that a key holds, and its heading."""
     for form in _forms(field):
         for holder, heading in (
@@ -60,16 +60,16 @@ def _inner(field: dict[str, Any], path: str) -> tuple[str, str] | None:
     return None
 
 
-def _kind(form: dict[str, Any]) -> str:
+def _type_in_words(form: dict[str, Any]) -> str:
     if "anyOf" in form:
-        return ", ".join(dict.fromkeys(map(_kind, _forms(form))))
-    if choices := form.get("enum") or [form.get("const")] * ("const" in form):
+        return ", ".join(dict.fromkeys(map(_type_in_words, _forms(form))))
+    if choices := [form["const"]] if "const" in form else form.get("enum"):
         return ", ".join(f'`"{choice}"`' for choice in choices)
     if "prefixItems" in form:
         return f"{len(form['prefixItems'])} numbers"
     if form.get("type") == "array":
-        return f"list ({_kind(form['items'])})"
-    return _FORMATS.get(form.get("format", "")) or _KINDS.get(form.get("type", ""), "table")
+        return f"list ({_type_in_words(form['items'])})"
+    return _FORMATS.get(form.get("format", "")) or _TYPES.get(form.get("type", ""), "table")
 
 
 def _sections(
@@ -78,8 +78,8 @@ def _sections(
     rows, below = [], []
     for key, field in table["properties"].items():
         meaning = " ".join(field.get("description", "").split())
-        kind, default = _kind(field), field.get("default")
-        if inner := _inner(field, f"{path}.{key}".lstrip(".")):
+        kind, default = _type_in_words(field), field.get("default")
+        if inner := _table_in(field, f"{path}.{key}".lstrip(".")):
             name, heading = inner
             kind, default = f"as `{seen[name]}`" if name in seen else f"`{heading}`", None
             if name not in seen:

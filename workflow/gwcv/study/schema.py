@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gwcv.study.checks import Checks
-from gwcv.study.gauges import Difference, Gauge, Name, Point
+from gwcv.study.gauges import Difference, Gauge, Point
+from gwcv.study.installation import AQUIFERS, shipped
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import CandidateSettings, Parameters
-from gwcv.study.shipped import AQUIFERS, shipped
 from gwcv.study.solver import Solver
-from gwcv.study.tables import AnyCase, Count, File, NotNegative, Positive, Settings
+from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings
 from gwcv.study.uncertainty import Uncertainty
 from gwcv.study.variables import VARIABLES, dimension, removal_of
 
@@ -21,6 +21,10 @@ CalibratorName = Literal["builtin", "pestpp"]
 Scheme = Literal[
     "train-test", "rolling-origin", "leave-wells-out", "blocked-k-fold", "shuffle-split"
 ]
+FlowProgram = Literal["modflow-2005", "modflow6"]
+TransportProgram = Literal["mt3dms", "mt3d-usgs"]
+MapUnit = Literal["m", "ft", "us-ft"]
+ForecastMethod = Literal["average", "refit", "training-fit"]
 
 
 def _shipped_aquifer(name: Any) -> Any:
@@ -50,9 +54,9 @@ class ScenarioSettings(DeckSource):
 
 
 class ModelSettings(DeckSource):
-    program: Annotated[Literal["modflow-2005", "modflow6"], AnyCase] = "modflow-2005"
+    program: Annotated[FlowProgram, AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
-    transport_program: Annotated[Literal["mt3dms", "mt3d-usgs"], AnyCase] | None = None
+    transport_program: Annotated[TransportProgram, AnyCase] | None = None
     """Which program runs the MT3D decks, the scenarios' included. By default, MT3D-USGS for a deck
     that needs it or is labelled with its name, and otherwise MT3DMS.
     """
@@ -67,7 +71,7 @@ class ModelSettings(DeckSource):
     """Map coordinates of the grid's south-west corner. By default, the deck's own, or zero."""
     rotation: float | None = None
     """Degrees anticlockwise about `origin`. By default, the deck's own, or zero."""
-    map_unit: Annotated[Literal["m", "ft", "us-ft"], AnyCase] | None = None
+    map_unit: Annotated[MapUnit, AnyCase] | None = None
     """The unit of map coordinates. By default, the one that the deck's notes give, or else the
     deck's length unit.
     """
@@ -89,8 +93,7 @@ class ModelSettings(DeckSource):
         for name in self.species:
             if name.lower() in (*VARIABLES, "mass") or dimension(name) != "concentration":
                 raise ValueError(f'a species cannot be called "{name}". Use the analyte\'s name')
-        if self.flow and "program" in self.model_fields_set:
-            raise ValueError("program would have no effect on an existing deck. Remove it")
+        self._refuse_idle_keys({"program": not self.flow}, "on an existing deck. Remove it")
         return self
 
 
@@ -175,16 +178,14 @@ class Validation(Settings):
     @model_validator(mode="after")
     def _keys_suit_the_scheme(self) -> Self:
         scheme = self.scheme or self.implied_scheme
-        suited = {
+        has_effect = {
             "train_until": scheme == "train-test",
             "origins": scheme == "rolling-origin",
             "test_share": scheme == "shuffle-split",
             "folds": scheme == "leave-wells-out"
             or (self.folds != "each-well" and scheme != "train-test" and not self.origins),
         }
-        for key, suits in suited.items():
-            if key in self.model_fields_set and not suits:
-                raise ValueError(f"{key} would have no effect here. Remove it or change the scheme")
+        self._refuse_idle_keys(has_effect, "here. Remove it or change the scheme")
         return self
 
 
@@ -193,7 +194,7 @@ class ForecastSettings(Settings):
     """The end of the forecast. By default, the end of the deck."""
     every: Positive | None = None
     """Model time between forecast values. By default, about a fiftieth of the forecast."""
-    method: Annotated[Literal["average", "refit", "training-fit"], AnyCase] = "average"
+    method: Annotated[ForecastMethod, AnyCase] = "average"
     """All candidates refitted and weighted by held-out skill; the winner refitted; or the winner as
     trained.
     """

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from gwcv.study.tables import AnyCase, Count, Positive, Settings
 
+SolverPreset = Literal["simple", "moderate", "complex"]
+
 
 class Solver(Settings):
-    complexity: Annotated[Literal["simple", "moderate", "complex"], AnyCase] | None = None
+    complexity: Annotated[SolverPreset, AnyCase] | None = None
     """For MODFLOW 6 and MODFLOW-NWT: a preset that replaces the deck's own tuning."""
     outer_iterations: Count | None = None
     """The most outer iterations of the flow solver."""

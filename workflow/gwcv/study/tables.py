@@ -32,6 +32,12 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    def _refuse_idle_keys(self, has_effect: dict[str, bool], remedy: str) -> None:
+        """Refuse the first key that the user gave, but that has no effect in this table."""
+        for key, is_used in has_effect.items():
+            if key in self.model_fields_set and not is_used:
+                raise ValueError(f"{key} would have no effect {remedy}")
+
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path())
@@ -57,8 +63,9 @@ NotNegative = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
 Range = Annotated[tuple[float, float], AfterValidator(_increasing)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_increasing)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
 AnyCase = BeforeValidator(_lower_case)
-Kind = TypeVar("Kind", bound=Settings)
+AnyTable = TypeVar("AnyTable", bound=Settings)
 
 
 def check_file_size(path: Path, most: int) -> None:
@@ -82,7 +89,7 @@ def read_text(path: Path) -> str:
     return str(decoded)
 
 
-def read_toml(path: Path, kind: type[Kind], changes: dict[str, Any] | None = None) -> Kind:
+def read_toml(path: Path, kind: type[AnyTable], changes: dict[str, Any] | None = None) -> AnyTable:
     """`changes` replace settings of the file, table by table; None removes one."""
     # A no-break space, as pasted from a web page, cannot be seen and so cannot be corrected.
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
@@ -96,21 +103,22 @@ def read_toml(path: Path, kind: type[Kind], changes: dict[str, Any] | None = Non
     return validated(kind, merged(settings, changes or {}), path.absolute().parent, str(path))
 
 
-def validated(kind: type[Kind], settings: dict[str, Any], folder: Path, source: str) -> Kind:
+def validated(
+    kind: type[AnyTable], settings: dict[str, Any], folder: Path, source: str
+) -> AnyTable:
     try:
         return kind.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
-        first = min(error.errors(), key=_rank)
+        first = min(error.errors(), key=_priority)
         raise InputError(f"{source}: {_message(first, kind)}.") from None
 
 
-def _rank(problem: ErrorDetails) -> int:
+def _priority(problem: ErrorDetails) -> int:
     """A misspelt key also leaves a required one missing; the spelling is the cause. Where a key
     takes several forms, the one that was meant is the one whose type fits."""
-    kind = problem["type"]
-    return (
-        0 if kind == "extra_forbidden" else 1 + (kind.endswith("_type") or kind == "literal_error")
-    )
+    if problem["type"] == "extra_forbidden":
+        return 0
+    return 2 if problem["type"].endswith("_type") or problem["type"] == "literal_error" else 1
 
 
 def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -121,27 +129,27 @@ def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in result.items() if value is not None}
 
 
-def inner_table(annotation: Any) -> type[Settings] | None:
+def _inner_table(annotation: Any) -> type[Settings] | None:
     """The kind of table that a field holds, alone, in a list or by name."""
     if isinstance(annotation, type) and issubclass(annotation, Settings):
         return annotation
-    return next(filter(None, map(inner_table, get_args(annotation))), None)
+    return next(filter(None, map(_inner_table, get_args(annotation))), None)
 
 
 def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
     keys: list[str] = []
-    table, named = kind, False
+    table, expects_name = kind, False
     for part in problem["loc"]:
         if isinstance(part, int):
             keys[-1] += f"[{part + 1}]"
-        elif named:
+        elif expects_name:
             keys.append(part)
-            named = False
+            expects_name = False
         elif part in table.model_fields or problem["type"] == "extra_forbidden":
             keys.append(part)
             field = table.model_fields.get(part)
-            named = bool(field and get_origin(field.annotation) is dict)
-            table = (field and inner_table(field.annotation)) or table
+            expects_name = bool(field and get_origin(field.annotation) is dict)
+            table = (field and _inner_table(field.annotation)) or table
     key = ".".join(keys)
     if problem["type"] == "extra_forbidden":
         known = list(table.model_fields)
@@ -151,7 +159,7 @@ def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
     if problem["type"] == "missing":
         return f"{key} is missing. Add it"
     if problem["type"] == "value_error":
-        return f"{key}: " * bool(key) + str(problem["ctx"]["error"])
+        return (f"{key}: " if key else "") + str(problem["ctx"]["error"])
     return (
         f"{key}: {problem['msg'].replace('Input should', 'this should')}, not {problem['input']!r}"
     )

@@ -6,9 +6,11 @@ from pydantic import Field, model_validator
 
 from gwcv.study.tables import AnyCase, Settings
 
+BandMethod = Literal["linear", "fosm", "ensemble", "mcmc", "none"]
+
 
 class Uncertainty(Settings):
-    method: Annotated[Literal["linear", "fosm", "ensemble", "mcmc", "none"], AnyCase] = "linear"
+    method: Annotated[BandMethod, AnyCase] = "linear"
     """How the 90% bands are found: from one linearisation, with the other candidates and the detail
     that they leave out; from the chosen candidate's own parameters alone, as in PEST's FOSM, which
     is too narrow; from many refits to perturbed samples; or by sampling the chosen candidate's
@@ -28,11 +30,6 @@ class Uncertainty(Settings):
     @model_validator(mode="after")
     def _keys_suit_the_method(self) -> Self:
         sampled = self.method in ("ensemble", "mcmc")
-        for key, suits in {
-            "members": sampled,
-            "export": sampled,
-            "steps": self.method == "mcmc",
-        }.items():
-            if key in self.model_fields_set and not suits:
-                raise ValueError(f"{key} would have no effect here. Remove it or change the method")
+        has_effect = {"members": sampled, "export": sampled, "steps": self.method == "mcmc"}
+        self._refuse_idle_keys(has_effect, "here. Remove it or change the method")
         return self

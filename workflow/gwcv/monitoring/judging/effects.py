@@ -14,6 +14,7 @@ from gwcv.monitoring.labels import Part
 from gwcv.monitoring.sheets import Sheet
 from gwcv.monitoring.units import factor, measure, plain, unit_kind
 from gwcv.monitoring.values import stated_units
+from gwcv.study.observations import TableVariable
 from gwcv.study.variables import basis, dimension
 
 
@@ -60,7 +61,7 @@ def _check_table(parts: list[Part], wells: Sheet | None, species: Sequence[str])
         refuse("detection_limit", f"no result is read as a non-detect. {cure}")
 
 
-def _is_meant(variable: str, quantity: str) -> bool:
+def _is_meant(variable: TableVariable, quantity: str) -> bool:
     """Tell whether a quantity that was read answers to the setting `variable`.
 
     A species is a concentration, and a depth to water or a lake's stage may stand for a head.

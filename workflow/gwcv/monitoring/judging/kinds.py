@@ -11,7 +11,7 @@ from gwcv.monitoring.headers import hints, is_filtered
 from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import plain
-from gwcv.monitoring.vocabulary import KINDS, Kind
+from gwcv.monitoring.vocabulary import KINDS, Kind, ReadingKind
 from gwcv.study.observations import SampleTable
 
 # A column with more distinct texts than this holds names or free text.
@@ -19,10 +19,12 @@ _MOST_CATEGORIES = 20
 _LONGEST_NAME = 50
 
 
-def check_kinds(sheet: Sheet, table: SampleTable, measured: np.ndarray, subject: str) -> None:
+def check_kinds(
+    sheet: Sheet, table: SampleTable, measured: np.ndarray, subject: ReadingKind
+) -> None:
     """Refuse the first unread column or remark that shows a mixture.
 
-    `measured` marks the rows that have a reading. `subject` is "level" or "laboratory".
+    `measured` marks the rows that have a reading.
     """
     remarks = sheet.columns_of("remark")
     explained = {code.casefold() for code in table.qualifiers}
