@@ -34,7 +34,7 @@ def _copy_parts(source: Path, target: Path) -> None:
 
 @contextmanager
 def readable(path: Path) -> Iterator[Path]:
-    """A copy of a GIS file that pyogrio can open, whatever the original's path holds."""
+    """Yield a copy of a GIS file that pyogrio can open, whatever the original's path holds."""
     with scratch_folder() as scratch:
         copy = scratch / _plain_name(path)
         _copy_parts(path, copy)
@@ -68,7 +68,7 @@ def _as_text(value: object) -> str:
 def write_layer(
     path: Path, shapes: np.ndarray, fields: Mapping[str, np.ndarray], crs: str | None
 ) -> None:
-    """The file's ending gives its format."""
+    """Write shapes and their attributes, in the format that the file's ending names."""
     with scratch_folder() as scratch:
         draft = scratch / _plain_name(path)
         _write(draft, shapes, fields, crs)
@@ -92,6 +92,7 @@ def _write(
 
 
 def is_known(crs: str) -> bool:
+    """Tell whether GDAL knows this coordinate system."""
     try:
         _write(io.BytesIO(), shapely.points([[0, 0]]), {}, crs)
     except CRSError:

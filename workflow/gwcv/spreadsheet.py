@@ -1,4 +1,4 @@
-"""CSV files whose text stays text when a spreadsheet opens them."""
+"""Build tables of columns, and write them as CSV files whose text a spreadsheet will not run."""
 
 import csv
 import math
@@ -14,7 +14,7 @@ Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
 
 def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Values keyed by variable become one column each, such as test_rms_head."""
+    """Give each value that is keyed by variable a key of its own, such as test_rms_head."""
     flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, Mapping):
@@ -25,6 +25,7 @@ def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def from_records(records: Sequence[Mapping[str, Any]]) -> Columns:
+    """Turn a record for each row into columns. A row that lacks a key has None there."""
     flat = [flattened(record) for record in records]
     return {
         key: [row.get(key) for row in flat] for key in dict.fromkeys(k for row in flat for k in row)
@@ -32,6 +33,7 @@ def from_records(records: Sequence[Mapping[str, Any]]) -> Columns:
 
 
 def stacked(parts: Sequence[Columns]) -> Columns:
+    """Join tables that have the same columns, one below another."""
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
@@ -42,6 +44,7 @@ def _cell(value: Any) -> Any:
 
 
 def write_table(path: Path, columns: Columns) -> None:
+    """Write columns as a CSV file, with a blank for NaN."""
     lists = [c.tolist() if isinstance(c, np.ndarray) else c for c in columns.values()]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")

@@ -1,4 +1,4 @@
-"""The layout that a study asks for, for a candidate or for one of its properties."""
+"""Build the layout that a study asks for, for a candidate or for one of its properties."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ MOST_PARAMETERS = 5000
 
 
 def check_size(label: str, size: int) -> None:
+    """Refuse a candidate that has too many parameters."""
     if size > MOST_PARAMETERS:
         raise InputError(
             f'Candidate "{label}" has {size:,} parameters; the limit is {MOST_PARAMETERS:,}. '
@@ -26,7 +27,7 @@ def check_size(label: str, size: int) -> None:
 
 
 def most_blocks(grid: Grid) -> tuple[int, int]:
-    """How many rows and columns of blocks the cells can fill."""
+    """Return how many rows and columns of blocks the grid's cells can fill."""
     rows, columns = (len(np.unique(centre[0])) for centre in grid.centres[::-1])
     return rows, columns
 
@@ -34,6 +35,10 @@ def most_blocks(grid: Grid) -> tuple[int, int]:
 def candidate_layout(
     deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool
 ) -> Layout:
+    """Lay a candidate's zones or pilot points over the grid's cells.
+
+    With `active_only`, equal blocks divide the extent of the active cells, not the whole grid.
+    """
     if isinstance(shape := given.shape, tuple):
         check_size(given.label, shape[0] * shape[1])
         rows, columns = most_blocks(grid)
@@ -75,13 +80,14 @@ def _zonation(deck: Outline, grid: Grid, given: CandidateSettings, active_only: 
 
 
 def follows_candidate(key: str, setting: Calibrated) -> bool:
+    """Tell whether a property takes the candidate's zones or pilot points, as K does by default."""
     return setting.layout == "candidate" or (setting.layout is None and key == "k")
 
 
 def property_layout(
     grid: Grid, key: str, setting: Calibrated, own: Property, candidate: Layout
 ) -> Layout:
-    """With a row for each of the property's values, in place of each cell."""
+    """Return a property's layout, with a row for each of its values and not for each cell."""
     if setting.layout == "periods":
         if own.periods is None:
             raise InputError(

@@ -9,10 +9,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Block:
-    """property = base x 10^(basis @ parameters), or base + basis @ parameters down to `floor`.
+    """A map from some of a candidate's parameters to the values of one property.
 
-    The sparse basis gives each value a few `columns` and their `weights`. Parameters, with
-    their start, bounds and preferred values, are base-10 logarithms under the first form.
+    If it is `logarithmic`, property = base x 10^(basis @ parameters), and the parameters, their
+    start and their bounds are base-10 logarithms. Otherwise property = base + basis @ parameters,
+    but no lower than `floor`.
+
+    The basis is sparse: each value depends on the few parameters in its row of `columns`, with the
+    `weights` in the same row.
     """
 
     property: str
@@ -27,6 +31,7 @@ class Block:
     floor: np.ndarray | None = None
 
     def values(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the property's values for these parameters."""
         change = np.einsum("vk,vk->v", self.weights, parameters[self.columns])
         if self.logarithmic:
             return self.base * 10**change
@@ -46,7 +51,10 @@ class Block:
 
 @dataclass(frozen=True)
 class Penalty:
-    """Residuals `matrix @ parameters - target`, squared or, where `absolute`, by their size."""
+    """A penalty on the parameters, whose residuals are `matrix @ parameters - target`.
+
+    A row counts by its square or, where `absolute` is set, by its size.
+    """
 
     matrix: np.ndarray
     target: np.ndarray
@@ -54,6 +62,7 @@ class Penalty:
 
     @classmethod
     def none(cls, size: int) -> "Penalty":
+        """Return a penalty with no rows, for `size` parameters."""
         return cls(np.zeros((0, size)), np.zeros(0), np.zeros(0, bool))
 
     def __len__(self) -> int:
@@ -70,24 +79,28 @@ class Penalty:
         return Penalty(self.matrix * weight, self.target * weight, self.absolute)
 
     def among(self, part: slice, size: int) -> "Penalty":
-        """The same penalty, on one part of a longer list of parameters."""
+        """Return the same penalty, applied to one part of a longer list of `size` parameters."""
         matrix = np.zeros((len(self), size))
         matrix[:, part] = self.matrix
         return Penalty(matrix, self.target, self.absolute)
 
     def quadratic_at(self, parameters: np.ndarray) -> "Penalty":
-        """Squared rows with the same gradient at this point, for a tool that has no others."""
+        """Return a penalty of squared rows that has the same gradient at these parameters.
+
+        It serves tools that cannot take absolute rows.
+        """
         scale = np.where(self.absolute, self._departures(parameters)[1] ** -0.5, 1)
         return Penalty(self.matrix * scale[:, None], self.target * scale, np.zeros(len(self), bool))
 
     def _departures(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each row's departure from its target, its smoothed size, and the smoothing."""
         departure = self.matrix @ parameters - self.target
         # |departure| is rounded off within a thousandth of a parameter's unit, to keep it smooth.
         rounding = 1e-3 * np.abs(self.matrix).max(axis=1, initial=0) + 1e-300
         return departure, np.hypot(departure, rounding), rounding
 
     def with_slopes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals and their Jacobian."""
+        """Return the residuals whose squares add up to the penalty, and their Jacobian."""
         departure, size, rounding = self._departures(parameters)
         factor = np.where(self.absolute, np.sqrt(2 / (size + rounding)), 1)
         slope = np.where(self.absolute, 1 / (size * factor), 1)
@@ -96,6 +109,12 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Candidate:
+    """One way to set the model's properties from a list of parameters.
+
+    The list holds each block's parameters in turn. `constants` are properties that replace the
+    deck's but are not calibrated.
+    """
+
     name: str
     blocks: tuple[Block, ...]
     constants: Mapping[str, np.ndarray]
@@ -121,6 +140,7 @@ class Candidate:
 
     @cached_property
     def parts(self) -> list[tuple[Block, slice]]:
+        """Each block, with the slice of the parameters that belongs to it."""
         stops = np.cumsum([len(block.names) for block in self.blocks]).tolist()
         return [
             (b, slice(stop - len(b.names), stop))
@@ -133,24 +153,27 @@ class Candidate:
         return [(block.property, name) for block in self.blocks for name in block.names]
 
     def natural(self, parameters: np.ndarray) -> np.ndarray:
-        """Parameters as the values or multipliers that users know."""
+        """Convert parameters to the values or multipliers that users know."""
         return np.power(10.0, parameters, out=parameters.astype(float), where=self.logarithmic)
 
     def transformed(self, natural: np.ndarray) -> np.ndarray:
+        """Convert values or multipliers to parameters, which undoes `natural`."""
         return np.log10(natural, out=natural.astype(float), where=self.logarithmic)
 
     def at_bounds(self, parameters: np.ndarray) -> np.ndarray:
+        """Mark the parameters that are at, or very near, one of their bounds."""
         lower, upper = self.bounds
         # An interior method only approaches a bound.
         margin = 0.005 * np.nan_to_num(upper - lower, posinf=0) + 1e-6
         return (parameters <= lower + margin) | (parameters >= upper - margin)
 
     def properties(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the values of every property that the candidate sets, by name."""
         fitted = {block.property: block.values(parameters[part]) for block, part in self.parts}
         return {**self.constants, **fitted}
 
     def directions(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
-        """Each property's derivatives by all the parameters: [value, parameter]."""
+        """Return each property's derivatives by all the parameters, as [value, parameter]."""
         found = {}
         for block, part in self.parts:
             found[block.property] = np.zeros((len(block.base), self.size))
@@ -158,7 +181,10 @@ class Candidate:
         return found
 
     def inherits(self, parent: "Candidate") -> np.ndarray | None:
-        """Which of a coarser candidate's parameters each of these equals, if it is nested."""
+        """Return, for each parameter, the index of the one that covers it in a coarser candidate.
+
+        Return None unless this candidate's zones nest within the parent's.
+        """
         if parent.size >= self.size or len(parent.blocks) != len(self.blocks):
             return None
         source = []

@@ -1,4 +1,4 @@
-"""From a study's candidates to rungs, each a candidate under one strength of regularisation."""
+"""Turn a study's candidates into rungs, each a candidate under one weight of regularisation."""
 
 from collections.abc import Mapping, Sequence
 
@@ -34,7 +34,7 @@ _DEFAULT_POINTS = 64
 
 
 def default_candidates(grid: Grid) -> list[CandidateSettings]:
-    """1, 6, 12 and 36 nested zones over the active cells, then pilot points."""
+    """Return 1, 6, 12 and 36 nested zones and then pilot points, or fewer on a small grid."""
     west, east, south, north = layouts.extent(grid, active_only=True)
     aspect, most = (north - south) / (east - west), arranging.most_blocks(grid)
 
@@ -58,6 +58,10 @@ def build_ladder(
     candidates: Sequence[CandidateSettings],
     species: Mapping[str, int],
 ) -> tuple[Rung, ...]:
+    """Return the rungs of the study's candidates, or of the default ones if it has none.
+
+    `shared` is the study's [parameters] table, and `species` has each analyte's index in the deck.
+    """
     is_default = not candidates
     rungs: list[Rung] = []
     known: dict[str, list[str]] = {}
@@ -79,6 +83,7 @@ def build_ladder(
 
 
 def _check_zone_names(parameters: Parameters, known: dict[str, list[str]], owner: str) -> None:
+    """Refuse settings for a zone that is not among the `known` zones of its property."""
     for key, setting in parameters.given.items():
         zones = setting.zones if isinstance(setting, ParameterSettings) else {}
         for name in zones.keys() - set(known.get(key, ())):
@@ -91,7 +96,7 @@ def _check_zone_names(parameters: Parameters, known: dict[str, list[str]], owner
 def _unknowns(
     targets: Targets, grid: Grid, layout: Layout, parameters: Parameters, is_default: bool
 ) -> tuple[dict[str, Unknown], dict[str, np.ndarray]]:
-    """What is calibrated, by its key; and what only replaces the deck's values, by property."""
+    """Return the properties to calibrate, by key, and the values of fixed ones, by name."""
     deck, found, constants = targets.deck, {}, {}
     keys: dict[str, str] = {}
     for key, setting in parameters.given.items():
@@ -120,6 +125,7 @@ def _rungs(
     found: dict[str, Unknown],
     constants: dict[str, np.ndarray],
 ) -> list[Rung]:
+    """Return one candidate's rungs, from the strongest regularisation to the weakest."""
     found = {key: unknown for key, unknown in found.items() if unknown.free.any()}
     if not found:
         raise InputError(f'Every parameter of candidate "{given.label}" is fixed. Leave one free.')

@@ -1,4 +1,4 @@
-"""How a parameter set is laid over the cells: zones, or pilot points."""
+"""Lay a set of parameters over the grid's cells, as zones or as pilot points."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,11 @@ _KRIGING_NEIGHBOURS = 12
 
 @dataclass(frozen=True)
 class Zonation:
-    """Each cell's zone number, for one layer or for all. A number with no name is no zone."""
+    """A division of the cells into named zones.
+
+    `zone` has each cell's zone number, for one layer or for all. A cell whose number is not in
+    `names` is in no zone.
+    """
 
     zone: np.ndarray
     names: dict[int, str]
@@ -20,10 +24,13 @@ class Zonation:
 
 @dataclass(frozen=True)
 class Layout:
-    """Each cell's parameters and their weights, [cell, few]; inactive cells have no weight.
+    """The parameters that each cell depends on, and which parameters are neighbours.
 
-    `pairs` are neighbouring parameters. `contact` is their shared edge over their distance, so
-    that the sum of contact x difference^2 measures roughness whatever the resolution.
+    `columns` and `weights` have a row for each cell, with the indices of its few parameters and
+    their weights. Inactive cells have no weight.
+
+    `pairs` are neighbouring parameters. `contact` is their shared edge over their distance, so that
+    the sum of contact x difference^2 measures roughness whatever the resolution.
     """
 
     names: tuple[str, ...]
@@ -40,13 +47,13 @@ class Layout:
 
 
 def extent(grid: Grid, active_only: bool) -> tuple[float, float, float, float]:
-    """West, east, south and north edges of the grid, or of its active cells."""
+    """Return the west, east, south and north edges of the grid, or of its active cells."""
     x, y = grid.corners[np.ravel(grid.active.any(axis=0) | (not active_only))].T
     return x.min(), x.max(), y.min(), y.max()
 
 
 def block_zonation(grid: Grid, rows: int, columns: int, active_only: bool = False) -> Zonation:
-    """Equal blocks by distance, the first row in the north, through all layers."""
+    """Divide the grid into blocks of equal size through all layers, the first row in the north."""
     west, east, south, north = extent(grid, active_only)
     x, y = grid.centres
     row = np.clip(((north - y) / (north - south) * rows).astype(int), 0, rows - 1)
@@ -57,7 +64,7 @@ def block_zonation(grid: Grid, rows: int, columns: int, active_only: bool = Fals
 
 
 def zones(grid: Grid, zonation: Zonation) -> Layout:
-    """One parameter for each named zone that has an active cell."""
+    """Return a layout with one parameter for each named zone that has an active cell."""
     zone = np.broadcast_to(zonation.zone, grid.shape)
     covered = (grid.active & np.isin(zone, list(zonation.names))).ravel()
     used, index = np.unique(zone.ravel()[covered], return_inverse=True)
@@ -72,7 +79,7 @@ def zones(grid: Grid, zonation: Zonation) -> Layout:
 
 
 def per_layer(grid: Grid, layout: Layout) -> Layout:
-    """The same layout, with parameters of its own in each layer."""
+    """Return the same layout, but with separate parameters in each layer."""
     count, layer = len(layout.names), np.arange(grid.size)[:, None] // grid.plan_size
     numbers, touched = layout.columns + layer * count, layout.weights != 0
     used = np.unique(numbers[touched])
@@ -84,7 +91,7 @@ def per_layer(grid: Grid, layout: Layout) -> Layout:
 
 
 def regular_points(grid: Grid, rows: int, columns: int) -> tuple[list[str], np.ndarray]:
-    """Names and places of points at the centres of those blocks that hold active cells."""
+    """Return names and places for a point at the centre of each block that has active cells."""
     west, east, south, north = extent(grid, active_only=True)
     names = zones(grid, block_zonation(grid, rows, columns, active_only=True)).names
     row, column = np.array([name[1:].split("c") for name in names], float).T - 0.5
@@ -95,7 +102,10 @@ def regular_points(grid: Grid, rows: int, columns: int) -> tuple[list[str], np.n
 def pilot_points(
     grid: Grid, names: list[str], places: np.ndarray, reach: float | None = None
 ) -> Layout:
-    """Ordinary kriging with an exponential variogram, through all layers."""
+    """Return a layout that interpolates between points, alike in all layers.
+
+    It uses ordinary kriging, with an exponential variogram whose distance is `reach`.
+    """
     tree = KDTree(places)
     cells = np.column_stack([centre[0].ravel() for centre in grid.centres])
     count = min(len(places), _KRIGING_NEIGHBOURS)
@@ -118,7 +128,10 @@ def pilot_points(
 
 
 def _neighbours(grid: Grid, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of parameters whose cells touch, and how closely."""
+    """Return the pairs of parameters whose cells touch, and each pair's contact.
+
+    `owner` has the index of each cell's parameter, or -1 for none.
+    """
     first, second, edge = grid.contacts()
     touching = (owner[first] != owner[second]) & (owner[first] >= 0) & (owner[second] >= 0)
     ends = np.sort(np.column_stack([owner[first], owner[second]])[touching], axis=1)

@@ -1,4 +1,4 @@
-"""Zones from a GIS layer. A cell belongs to the smallest polygon that holds its centre."""
+"""Read zones from a GIS layer of polygons."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ _USUAL_FIELDS = ("zone", "name", "unit")
 
 
 def polygon_zonation(path: Path, grid: Grid, field: str | None, layer: str | None) -> Zonation:
+    """Put each cell in the zone of the smallest polygon that holds its centre."""
     polygons, labels = _read(path, field, layer)
     centres = grid.placement.to_map(np.column_stack([c[0].ravel() for c in grid.centres]))
     names = sorted(
@@ -34,6 +35,7 @@ def polygon_zonation(path: Path, grid: Grid, field: str | None, layer: str | Non
 
 
 def _read(path: Path, field: str | None, layer: str | None) -> tuple[np.ndarray, list[str]]:
+    """Return the layer's polygons, and the name of each one's zone."""
     shapes, attributes = read_layer(path, layer)
     # Until it is mended, the two loops of an outline that crosses itself cancel in its area.
     polygons = shapely.make_valid(shapes)

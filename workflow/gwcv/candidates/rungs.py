@@ -7,10 +7,10 @@ from gwcv.candidates.blocks import Candidate, Penalty
 
 @dataclass(frozen=True)
 class Rung:
-    """The penalty is `prior + regularisation x weight`.
+    """A candidate with its penalty, which is `prior + regularisation x weight`.
 
-    With `target_misfit` the calibrator finds the weight itself. With `stop_early` the number
-    of iterations comes from an inner split of the training data.
+    With `target_misfit` the calibrator finds the weight itself. With `stop_early` the number of
+    iterations comes from an inner split of the training data.
     """
 
     candidate: Candidate
@@ -22,6 +22,7 @@ class Rung:
 
     @classmethod
     def plain(cls, candidate: Candidate) -> "Rung":
+        """Return the rung of a candidate that has no prior and no regularisation."""
         return cls(candidate, Penalty.none(candidate.size), Penalty.none(candidate.size))
 
     def penalty(self, weight: float | None) -> Penalty:

@@ -1,4 +1,4 @@
-"""Which of the deck's properties a key of [parameters] means."""
+"""Find the deck's property, package or species that a name in the study means."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from gwcv.errors import InputError
 
 
 def in_words(name: str) -> str:
-    """A property, as a sentence would call it."""
+    """Return a property's name as a sentence would have it, such as "conductance of RIV"."""
     kind, subject = kind_of(name), subject_of(name)
     words = "K" if kind == "conductivity" else kind.replace("_", " ")
     owner = f"species {subject}" if subject.isdigit() else subject
@@ -17,7 +17,7 @@ def in_words(name: str) -> str:
 
 
 def package_called(deck: Outline, given: str, key: str) -> str | None:
-    """A package's name, given that or its type."""
+    """Return the name of the flow package that has this name or type, or None if none has."""
     packages, wanted = deck.flow_packages, given.upper()
     if wanted in packages:
         return wanted
@@ -28,7 +28,7 @@ def package_called(deck: Outline, given: str, key: str) -> str | None:
 
 
 def species_numbers(deck: Outline, given: Mapping[str, int | str]) -> dict[str, int]:
-    """Each analyte's place among the deck's species."""
+    """Return each analyte's index among the deck's species."""
     own, found = [name.upper() for name in deck.species], {}
     for analyte, species in given.items():
         if str(species).upper() in own:
@@ -45,10 +45,13 @@ def species_numbers(deck: Outline, given: Mapping[str, int | str]) -> dict[str, 
 
 @dataclass(frozen=True)
 class Targets:
+    """A deck and its analytes' indices, which say what each key of [parameters] refers to."""
+
     deck: Outline
     species: Mapping[str, int]
 
     def property_name(self, key: str) -> str:
+        """Return the deck's name for the property under a key such as "conductance.RIV"."""
         table, _, rest = key.partition(".")
         if table == "species":
             analyte, _, kind = rest.rpartition(".")

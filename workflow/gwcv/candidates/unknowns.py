@@ -1,4 +1,4 @@
-"""One calibrated property: its block of parameters, their bounds, and their penalties."""
+"""Build the parameters, bounds and penalties of one calibrated property."""
 
 from dataclasses import dataclass
 
@@ -25,6 +25,7 @@ _LOG_SPREAD = 0.3
 def own_property(
     deck: Outline, key: str, name: str, setting: ParameterSettings | Offset
 ) -> Property:
+    """Return the deck's own values of a property, and refuse one that cannot be calibrated."""
     own, stress = deck.properties.get(name), kind_of(name) in _STRESSES
     if own is None or not len(own.values):
         problem = f"The deck has no {key} to calibrate"
@@ -41,18 +42,22 @@ def own_property(
 
 
 def _replaceable(name: str, own: Property) -> np.ndarray:
+    """Mark the values that a study's `initial` replaces."""
     return own.values > 0 if kind_of(name) in _STRESSES else np.ones(len(own.values), bool)
 
 
 def constant(name: str, own: Property, value: float) -> np.ndarray:
+    """Return a property's values with `value` in their place, apart from a stress's zeros."""
     return np.where(_replaceable(name, own), value, own.values)
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """`preferred` and `free` cover all the layout's zones; the block has only the free ones.
+    """One calibrated property, with what is needed to penalise its parameters.
 
+    `preferred` and `free` cover all the layout's zones, but the block has only the free ones.
     `spread` is the prior's standard deviation, if there is one, in the parameters' own units.
+    Regularisation measures the parameters in multiples of `unit`.
     """
 
     block: Block
@@ -66,6 +71,7 @@ class Unknown:
     def offset(
         cls, name: str, own: Property, layout: Layout, setting: Offset, length_unit: str
     ) -> "Unknown":
+        """Build the parameters that are added to a boundary's levels."""
         spread = setting.spread or _OFFSET_SPREAD.get(length_unit, 2.0)
         lower, upper = setting.bounds or (-5 * spread, 5 * spread)
         free = np.isin(np.arange(len(layout.names)), layout.columns[layout.weights != 0])
@@ -93,7 +99,10 @@ class Unknown:
         setting: ParameterSettings,
         in_default_ladder: bool,
     ) -> "Unknown":
-        """`layout` has a row for each value of the property `key`."""
+        """Build the logarithmic parameters that multiply or replace the property called `key`.
+
+        `layout` has a row for each of the property's values.
+        """
         zones = [setting.zones.get(zone, Zone()) for zone in layout.names]
         starts = np.array([zone.preferred or setting.initial or 1.0 for zone in zones])
         factor = 10 if key in _NARROWLY_BOUNDED else 100
@@ -130,17 +139,22 @@ class Unknown:
         return cls(block, layout, free, preferred, spread if has_prior else None)
 
     def _penalty(self, rows: np.ndarray, absolute: bool = False) -> Penalty:
-        """On departures from the preferred values, which the fixed zones never make."""
+        """Return a penalty on `rows` times the departures from the preferred values.
+
+        Fixed zones never depart from theirs, so their columns are dropped.
+        """
         rows = rows[:, self.free]
         rows = rows[rows.any(axis=1)]
         return Penalty(rows, rows @ self.preferred[self.free], np.full(len(rows), absolute))
 
     def prior(self) -> Penalty:
+        """Return the penalty that draws each parameter towards its preferred value."""
         if self.spread is None:
             return Penalty.none(len(self.block.names))
         return self._penalty(np.eye(len(self.free)) / self.spread)
 
     def regularisation(self, given: CandidateSettings) -> Penalty:
+        """Return the penalty on differences between neighbours and from the preferred values."""
         layout, identity, is_l1 = self.layout, np.eye(len(self.free)), given.method == "l1"
         identity /= self.unit
         contact = layout.contact if is_l1 else np.sqrt(layout.contact)

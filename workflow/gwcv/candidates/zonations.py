@@ -1,4 +1,4 @@
-"""Zones from the user's own geology: an array, a polygon layer, or the deck's K values."""
+"""Make zones from the user's own geology: an array, a polygon layer, or the deck's K values."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,7 @@ _MOST_DISTINCT, _USUAL_BINS = 20, 5
 
 
 def read_zonation(path: Path, grid: Grid, field: str | None, layer: str | None) -> Zonation:
+    """Read zones from an array, or from a GIS layer whose attribute `field` names them."""
     if path.suffix.lower() in GIS_FILES:
         # GDAL is slow to load, and most studies have no use for it.
         from gwcv.candidates.polygons import polygon_zonation
@@ -37,7 +38,10 @@ def _is_zone_number(text: str) -> bool:
 
 
 def _array_zonation(path: Path, grid: Grid) -> Zonation:
-    """Whole numbers, north row first, for one layer or for each. Zero is no zone."""
+    """Read a whole number for each cell of one layer or of all, with the north row first.
+
+    A zero means that the cell is in no zone.
+    """
     rows = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = _fields(line.partition("#")[0])
@@ -61,7 +65,11 @@ def _array_zonation(path: Path, grid: Grid) -> Zonation:
 
 
 def deck_zonation(conductivity: np.ndarray, grid: Grid, bins: int | None) -> Zonation:
-    """From the lowest K up. Bins hold equal numbers of cells, and never part equal values."""
+    """Make a zone of each distinct K in the deck, numbered from the lowest up.
+
+    Where there are too many values, they are put in bins of about equal numbers of cells. Equal
+    values always share a bin.
+    """
     values = conductivity.reshape(grid.shape)
     # Values that a deck's writer rounded differently are still one zone.
     logs = np.round(np.log10(np.where(values > 0, values, 1e-300)), 5)
@@ -75,7 +83,7 @@ def deck_zonation(conductivity: np.ndarray, grid: Grid, bins: int | None) -> Zon
 
 
 def grouped(zonation: Zonation, groups: Mapping[str, Sequence[str]], owner: str) -> Zonation:
-    """Zones in no group stay as they are."""
+    """Merge the zones of each group into one. Zones in no group stay as they are."""
     members = [member for group in groups.values() for member in group]
     known = list(zonation.names.values())
     for member in members:
@@ -92,4 +100,5 @@ def grouped(zonation: Zonation, groups: Mapping[str, Sequence[str]], owner: str)
 
 
 def listed(names: Sequence[str]) -> str:
+    """List the first 20 names, each in full, for a message."""
     return ", ".join(names[:20]) + (" and more" if len(names) > 20 else "")

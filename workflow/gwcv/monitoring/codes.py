@@ -92,6 +92,7 @@ class Codes:
         return column.each(meaning, "U10")
 
     def marked(self, sheet: Sheet, *meanings: CodeMeaning) -> np.ndarray:
+        """Mark the rows in which any column of codes has one of these meanings."""
         marks = [np.isin(self.of_rows(sheet, role), meanings) for role in sheet.roles(*CODED)]
         return np.any([np.zeros(len(sheet), bool), *marks], axis=0)
 
@@ -101,6 +102,7 @@ class Codes:
         return taken_apart(text)[0] or self.meaning(code or "") == "non-detect"
 
     def non_detects(self, sheet: Sheet) -> np.ndarray:
+        """Mark the rows that are non-detects, by their value's own cell or by a code."""
         in_cell = sheet["value"].each(lambda text: taken_apart(text)[0])
         return np.asarray(in_cell | self.marked(sheet, "non-detect"))
 

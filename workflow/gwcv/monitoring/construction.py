@@ -1,4 +1,4 @@
-"""Where each well is and how it is built, from a table with one row or many for each."""
+"""Read where each well is and how it is built, from a table with one row or many for each."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,11 @@ _SAME_PLACE = 1
 
 @dataclass(frozen=True)
 class Construction:
-    """Levels are elevations in the model's unit. What the table does not give is NaN."""
+    """One well's position, screen and reference levels.
+
+    Levels are elevations in the model's unit, and what the table does not give is NaN. For
+    messages, `where` names the well's row and `columns_key` the setting that names its columns.
+    """
 
     name: str
     where: str
@@ -43,19 +47,25 @@ class Construction:
 
 @dataclass(frozen=True)
 class Lengths:
-    """The model's length unit, the map's lengths in one of it, and the unit of a table's levels."""
+    """The units needed to convert a table's levels and coordinates.
+
+    `model` is the model's length unit, `map_scale` is the number of map units in one of those, and
+    `table` is the unit of levels whose headers give none.
+    """
 
     model: str
     map_scale: float
     table: str | None
 
     def levels(self, sheet: Sheet, role: str) -> np.ndarray:
+        """Return a column of levels in the model's unit."""
         # A column called "datum" often names one, such as NAVD88, and gives no level.
         if not any(text.lstrip("+-.,\u2212")[:1].isdigit() for text in sheet[role].texts):
             return np.full(len(sheet), np.nan)
         return converted(sheet, role, self.table, self.model, "length")
 
     def coordinates(self, sheet: Sheet, role: str) -> np.ndarray:
+        """Return a column of coordinates in the map's unit."""
         values = numbers(sheet, role)
         size = factor(sheet[role].unit, self.model) if sheet[role].unit else None
         # Survey feet and international feet differ by less than this.
@@ -66,7 +76,10 @@ class Lengths:
 
 
 def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[str, Construction]:
-    """By key, in the table's order. A well's rows may differ a little, as after a new survey."""
+    """Return each well's construction by its key, in the table's order.
+
+    A well's rows may differ a little, as after a new survey.
+    """
     sheet.refuse("well", sheet["well"].each(lambda name: not name), "but needs a name. Give one.")
     values = {role: lengths.coordinates(sheet, role) for role in "xy"}
     values |= {role: numbers(sheet, role) for role in ("layer", "last_layer")}
@@ -117,6 +130,7 @@ def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[
 def _screen_end(
     sheet: Sheet, end: str, lengths: Lengths, values: dict[str, np.ndarray], columns_key: str
 ) -> np.ndarray:
+    """Return the elevation of each screen's top or bottom, from its depth if need be."""
     role = f"{end}_depth"
     elevation, depth = lengths.levels(sheet, end), lengths.levels(sheet, role)
     reference = measured_below(sheet[role].unit) or "ground"

@@ -1,4 +1,4 @@
-"""Text files and workbooks, as numbered rows of text."""
+"""Read text files and workbooks as numbered rows of text."""
 
 import csv
 import io
@@ -32,6 +32,7 @@ class Page:
 
 
 def pages(path: Path) -> list[Page]:
+    """Return each way to read a file: one for each sheet, or for each possible separator."""
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
         check_file_size(path, MOST_WORKBOOK_BYTES)
@@ -63,6 +64,7 @@ def _split(name: str, data: bytes, separator: str) -> Rows:
 
 
 def _bore_samples(name: str, data: bytes) -> Rows:
+    """Yield the rows of a PEST bore sample file, under a header that the file itself lacks."""
     yield 0, ["well", "date", "time", "value", "qualifier"]
     for line, text in enumerate(_lines(data), 1):
         row = text.split()

@@ -1,4 +1,4 @@
-"""Which column is which, going by the usual headers and by the study's own."""
+"""Decide which column is which, going by the usual headers and by the study's own."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -113,4 +113,5 @@ def is_filtered(table: SampleTable, column: Column) -> bool:
 
 
 def needing(roles: Collection[str]) -> Callable[[Found, list[str]], list[str]]:
+    """Return a test for `Wanted.lacking` that asks for each of these roles."""
     return lambda found, _: [role for role in roles if role not in found]

@@ -1,4 +1,4 @@
-"""What each row of a samples table is a reading of."""
+"""Decide which variable or species each row of a samples table is a reading of."""
 
 import difflib
 from collections.abc import Mapping, Sequence
@@ -49,10 +49,14 @@ class StudyNames:
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def gauges(self, variable: str) -> bool:
+        """Tell whether any gauge or difference measures this variable."""
         return any(variable in own for own in self.features.values())
 
     def at_place(self, quantity: str, well: str) -> str:
-        """A gauge knows what it measures, so a lake's level may stand among the heads."""
+        """Return what a reading is of at this well or gauge, or else why it cannot be used.
+
+        A gauge knows what it measures, so a lake's level may stand among the heads.
+        """
         own = self.features.get(well_key(well))
         if quantity == _OTHER:
             return quantity
@@ -65,12 +69,12 @@ class StudyNames:
 
 
 def _analyte_key(name: str) -> str:
-    """Laboratories punctuate one name in several ways, as in 1,1-DCE and 1,1 DCE."""
+    """Return one key for an analyte however it is punctuated, as in 1,1-DCE and 1,1 DCE."""
     return plain(name) or name
 
 
 def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: StudyNames) -> Sheet:
-    """The rows that the study can use, with a `quantity` column."""
+    """Return the rows that the study can use, with a `quantity` column."""
     default = QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
     labels = sheet["variable"].joined(
         sheet["analyte"],
@@ -129,7 +133,7 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: Stud
 def _wanted_analyte(
     sheet: Sheet, table: SampleTable, default: str, species: Mapping[str, str]
 ) -> str:
-    """The key of the one analyte to take from this table; blank to take all the species."""
+    """Return the key of the one analyte to take from this table, or "" to take all species."""
     analytes = {_analyte_key(t): t for t in sheet["label"].texts if t and plain(t) not in LABELS}
     wanted = _analyte_key(table.analyte or "")
     if analytes and default in ("", "concentration"):

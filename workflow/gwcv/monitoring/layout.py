@@ -55,6 +55,7 @@ class TableFiles:
     def read(
         self, path: Path, wanted: Wanted, ledger: Ledger, remedy: Remedy | None = None
     ) -> Sheet:
+        """Find the wanted table in a file, and return it with its columns' roles."""
         options = _pages_meant(path, self._pages(path), wanted)
         head = _find_header(path, options, wanted)
         header, start = _with_units(head)

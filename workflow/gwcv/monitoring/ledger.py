@@ -9,7 +9,10 @@ EXAMPLES = 5
 
 @dataclass(frozen=True)
 class LeftOut:
-    """`count` is in rows or, where a row holds several readings, in readings."""
+    """The rows of one file that were left out for one reason.
+
+    `count` is in rows or, where a row holds several readings, in readings.
+    """
 
     file: str
     reason: str
@@ -22,6 +25,8 @@ class LeftOut:
 
 @dataclass
 class Ledger:
+    """The notes and the counts of unused rows that build up as the tables are read."""
+
     notes: list[str] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
 
@@ -30,6 +35,7 @@ class Ledger:
             self.notes.append(text)
 
     def leave_out(self, file: str, reason: str, count: int, examples: Iterable[str]) -> None:
+        """Count rows that were left out, together with earlier ones of this file and reason."""
         for n, entry in enumerate(self.left_out):
             if (entry.file, entry.reason) == (file, reason):
                 self.left_out[n] = replace(entry, count=entry.count + count)

@@ -1,4 +1,4 @@
-"""Columns of numbers, with either decimal mark, in the model's units."""
+"""Read columns of numbers, with either decimal mark, and convert them to the model's units."""
 
 import math
 import re
@@ -41,7 +41,10 @@ def _number(text: str, mark: str) -> float:
 
 
 def numbers(sheet: Sheet, role: str, texts: list[str] | None = None) -> np.ndarray:
-    """NaN where blank. `texts` stand in for the column's own, with all but the number removed."""
+    """Return the numbers in the column of this role, with NaN for a blank.
+
+    `texts` stand in for the column's own, with all but the number removed.
+    """
     column = sheet[role]
     texts = column.texts if texts is None else texts
     if sheet.decimal:
@@ -58,7 +61,10 @@ def numbers(sheet: Sheet, role: str, texts: list[str] | None = None) -> np.ndarr
 
 
 def _by_either_mark(sheet: Sheet, role: str, texts: list[str]) -> np.ndarray:
-    """1,234 and 1.234 are read as the column's other numbers show, or not at all."""
+    """Read numbers whose decimal mark the study does not give.
+
+    1,234 and 1.234 are read as the column's other numbers show, or else refused.
+    """
     point, comma = (np.array([_number(text, mark) for text in texts]) for mark in ".,")
     only = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}
     shown = [mark for mark in only if only[mark].any()]
@@ -90,7 +96,7 @@ def _by_either_mark(sheet: Sheet, role: str, texts: list[str]) -> np.ndarray:
 
 
 def factors(sheet: Sheet, units: Column, target: str, kind: str, what: str) -> np.ndarray:
-    """For each row, what turns its unit into the model's. A blank unit is the model's."""
+    """Return the factor from each row's unit to the model's. A blank unit is the model's."""
     found = np.ones(len(units.texts))
     for n, unit in enumerate(units.texts):
         if not unit:
@@ -133,7 +139,7 @@ def _keeping_convertible(sheet: Sheet, unit: str, target: str) -> Advice | None:
 
 
 def converted(sheet: Sheet, role: str, unit: str | None, target: str, kind: str) -> np.ndarray:
-    """A column's numbers, from the unit in its header or else `unit`."""
+    """Return a column's numbers in `target`, from the unit in its header or else `unit`."""
     values = numbers(sheet, role)
     if np.isnan(values).all():
         return values
@@ -142,6 +148,9 @@ def converted(sheet: Sheet, role: str, unit: str | None, target: str, kind: str)
 
 
 def header_unit(column: Column, otherwise: str | None) -> str:
-    """Brackets may hold something other than a unit, and then the setting decides."""
+    """Return the unit in a column's header, or `otherwise` if that is not a known unit.
+
+    With neither, return whatever the header has in brackets.
+    """
     own = next(filter(measure, (column.unit, column.header)), "")
     return own or otherwise or column.unit

@@ -1,4 +1,4 @@
-"""From the study's tables to wells and samples."""
+"""Read the study's monitoring tables into wells and samples."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,11 @@ from gwcv.study.variables import VARIABLES, basis, dimension, removal_of, spoken
 
 
 class Monitoring:
-    """The wells are placed at once. The samples wait for the deck to have its final length."""
+    """A study's monitoring tables, read and checked.
+
+    The wells are placed on the grid at once. The samples are made later, by `samples`, because
+    their times are checked against the deck once it has its final length.
+    """
 
     def __init__(
         self,
@@ -54,7 +58,7 @@ class Monitoring:
         files: TableFiles | None = None,
         starting_head: np.ndarray | None = None,
     ) -> None:
-        """Without the deck's `starting_head`, nothing is known of which heads are possible."""
+        """Read the tables. Heads are checked for plausibility only if `starting_head` is given."""
         self._files, self._starting_head = files or TableFiles(), starting_head
         self._study_names = StudyNames(species, {well_key(f.name): f.variables for f in features})
         self.ledger = Ledger()
@@ -108,10 +112,10 @@ class Monitoring:
         return sorted({part.variable for part in self._parts})
 
     def samples(self, deck: Outline, ends: Mapping[str, float], in_order: bool = True) -> Samples:
-        """`ends` holds the last model time of each variable.
+        """Return the samples, in the model's units. `ends` has each variable's last model time.
 
-        `in_order` says that no fold trains on a well's later samples and tests its earlier ones,
-        so that a sample may draw on those before it without a leak.
+        `in_order` says that no fold trains on a well's later samples and tests its earlier ones, so
+        that a sample may draw on those before it without a leak.
         """
         samples = self._samples(self._parts, deck, self.ledger, ends)
         below_limit = samples.censored & ~np.isnan(samples.value)
@@ -127,6 +131,7 @@ class Monitoring:
         return with_safe_errors(samples, floors, self.ledger)
 
     def truth(self, deck: Outline) -> Samples:
+        """Return the noise-free values in `observations.truth`."""
         table, ledger = self._given.model_copy(update={"samples": self._given.truth}), Ledger()
         parts = self._read(table, "observations", ledger, is_truth=True)
         return self._samples(parts, deck, ledger, {})
@@ -195,12 +200,14 @@ class Monitoring:
         return sheet.without(excluded, "listed in observations.exclude", "well")
 
     def _without_omitted(self, sheet: Sheet) -> Sheet:
+        """Leave out and count the rows of wells that could not be placed in the model."""
         for reason in dict.fromkeys(self._omitted.values()):
             keys = {key for key, why in self._omitted.items() if why == reason}
             sheet = sheet.without(sheet.of_wells(keys), reason, "well")
         return sheet
 
     def _numbered(self, sheet: Sheet) -> np.ndarray:
+        """Return the index of each row's well, and refuse a well that is not known."""
         names = self.wells.names.tolist()
         number = {well_key(name): n for n, name in enumerate(names)}
         well = sheet["well"].each(lambda name: number.get(well_key(name), -1), int)
@@ -256,7 +263,7 @@ class Monitoring:
         return samples
 
     def _converted(self, part: Part, time: np.ndarray) -> Samples:
-        """A dry reading is censored, and its value is NaN."""
+        """Convert one part's rows to samples. A dry reading is censored, and its value is NaN."""
         table, variable = part.table, part.variable
         well, wet = self._numbered(part.sheet), ~part.sheet["dry"].each(bool)
         (value, error), censored = np.full((2, len(well)), np.nan), ~wet
@@ -271,6 +278,7 @@ class Monitoring:
         return Samples(well, time, np.full(len(well), variable), value, censored, error)
 
     def _heads(self, part: Part, well: np.ndarray, readings: np.ndarray) -> np.ndarray:
+        """Convert water levels to heads, and refuse them if they do not fit the model."""
         sheet, table, grid = part.sheet, part.table, self._grid
         names = self.wells.names.tolist()
         built = [self._built[key] for key in map(well_key, names) if key in self._built]
@@ -330,6 +338,7 @@ class Monitoring:
         return sheet, model_times(sheet, self._calendar, table.date_order)
 
     def _outside(self, sheet: Sheet, time: np.ndarray, end: float) -> np.ndarray:
+        """Mark the rows outside the model's times, or refuse them unless they may be skipped."""
         outside = (time < 0) | (time > end * (1 + TIME_TOLERANCE))
         if not self._given.skip_outside_times:
             sheet.refuse(

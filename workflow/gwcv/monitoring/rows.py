@@ -58,6 +58,7 @@ def read_rows(
 def _lacking(
     wells: Collection[str] | None, is_named: bool, found: Found, header: list[str]
 ) -> list[str]:
+    """Give the roles that a header row still needs in order to head a table of samples."""
     timed = any(role in found for role in ("date", "time", "day", "year"))
     valued = any(role in found for role in VALUE_ROLES)
     if "well" in found or is_named:

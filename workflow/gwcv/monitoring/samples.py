@@ -11,8 +11,9 @@ from gwcv.study.variables import dimension
 
 @dataclass(frozen=True)
 class Samples:
-    """A censored sample is a non-detect or a dry well, and its value is the most that it can be.
+    """The samples, as arrays with one entry for each. `well` is an index into `Wells`.
 
+    A censored sample is a non-detect or a dry well, and its value is the most that it can be.
     `error` is one standard deviation, and NaN throughout a variable that has none.
     """
 
@@ -44,9 +45,9 @@ def joined(parts: Sequence[Samples]) -> Samples:
 
 
 def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarray]:
-    """One sample for each well, time and variable, and the rows that were merged into earlier ones.
+    """Merge the samples of each well, time and variable, and also return the rows merged away.
 
-    Detections outrank non-detects, of which the lowest limit says most.
+    Detections outrank non-detects. Among non-detects the lowest limit is kept, since it says most.
     """
     keys = np.stack(
         [samples.time, samples.well, np.unique(samples.variable, return_inverse=True)[1]]

@@ -23,7 +23,7 @@ _MOST_LISTED = 25
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Row n holds `texts[codes[n]]`.
+    """A column of text, in which row n holds `texts[codes[n]]`.
 
     `place` counts the file's columns from 0. `name` is how a study can name the column: by its
     header or, where that is blank or repeated, by its number.
@@ -40,7 +40,7 @@ class Column:
         return split_unit(self.header)[1]
 
     def each(self, read: Callable[[str], Any], dtype: Any = bool) -> np.ndarray:
-        """What `read` makes of each row."""
+        """Return what `read` makes of each row, calling it once for each distinct text."""
         return np.array([read(text) for text in self.texts], dtype)[self.codes]
 
     def at(self, row: int) -> str:
@@ -53,6 +53,7 @@ class Column:
         return replace(self, texts=texts, codes=(np.cumsum(used) - 1)[codes])
 
     def joined(self, other: "Column", join: Callable[[str, str], str]) -> "Column":
+        """Return a column whose cells are made by `join` from this column's and the other's."""
         size = len(other.texts)
         pairs, codes = np.unique(self.codes.astype(int) * size + other.codes, return_inverse=True)
         texts = [join(self.texts[n // size], other.texts[n % size]) for n in pairs.tolist()]
@@ -105,7 +106,7 @@ class Sheet:
         return role in self.columns
 
     def __getitem__(self, role: str) -> Column:
-        """A column that the table lacks is blank."""
+        """Return the column of this role, or a blank one if the table lacks it."""
         return self.columns.get(role) or Column("", [""], np.zeros(len(self), int))
 
     @property
@@ -148,10 +149,12 @@ class Sheet:
         self.ledger.note(f"{self.name}: {text}")
 
     def advice(self, *, is_sure: bool = True, **settings: Any) -> Advice:
+        """Advise these settings for this table. Unless it is sure, the user must fill them in."""
         advice = Advice(self.key, settings)
         return advice if is_sure else advice.unsure()
 
     def guess(self, **settings: Any) -> Advice:
+        """Advise filling in these settings, whose values here are only a guess."""
         return self.advice(is_sure=False, **settings)
 
     def adding(self, role: str, column: Column, is_sure: bool = True) -> Advice:
@@ -211,7 +214,7 @@ def _one_or_all(texts: list[str]) -> str | list[str]:
 
 
 def tidy(text: str) -> str:
-    """Without stray spaces, including those that do not show, and with accents in one form."""
+    """Remove stray spaces, including those that do not show, and put accents in one form."""
     if type(text) is Stored:
         return text
     if text.isascii() and text.isprintable() and " " not in text:
@@ -222,11 +225,12 @@ def tidy(text: str) -> str:
 
 
 def well_key(name: str) -> str:
-    """The same for all the ways in which one well's name is typed."""
+    """Return a key that is the same for all the ways in which one well's name is typed."""
     return tidy(name).casefold()
 
 
 def with_screens(wells: Column, screens: Column) -> Column:
+    """Join each screen's number to its well's name, with a hyphen."""
     return wells.joined(
         screens, lambda well, screen: f"{well}-{screen}" if well and screen else well
     )

@@ -1,4 +1,4 @@
-"""Dates, times of day and model times, as model times."""
+"""Convert a table's dates, times of day and elapsed times to model times."""
 
 import math
 import re
@@ -89,6 +89,7 @@ def _middle(text: str) -> str:
 
 
 def model_times(sheet: Sheet, calendar: Calendar, order: DateOrder | None) -> np.ndarray:
+    """Return each row's model time, from its date, its time or both."""
     role = "date" if "date" in sheet else "time"
     sheet.refuse(role, sheet[role].each(is_blank), "but the reading needs a time. Fill it in.")
     if role == "time" and all(map(_NUMBER.fullmatch, sheet[role].texts)):
@@ -131,7 +132,10 @@ def _elapsed(sheet: Sheet, calendar: Calendar) -> np.ndarray:
 
 
 def _split_clock(text: str) -> tuple[str, float]:
-    """The text before a time of day, and its seconds. Time zones are ignored."""
+    """Split a cell into the text before its time of day and that time in seconds.
+
+    Time zones are ignored.
+    """
     if not (clock := _CLOCK.search(text)):
         return text, 0.0
     hour, minute, second = (
@@ -146,6 +150,7 @@ def _split_clock(text: str) -> tuple[str, float]:
 
 
 def _time_of_day(text: str) -> float:
+    """Return a cell's time of day in seconds, or NaN if it is not one. A blank is midnight."""
     if is_blank(text):
         return 0.0
     if _FRACTION.fullmatch(text):
@@ -157,7 +162,7 @@ def _time_of_day(text: str) -> float:
 
 
 def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
-    """Seconds, on the scale of `date.toordinal`."""
+    """Return each row's date and time in seconds, counted from day 0 of `date.toordinal`."""
     column = sheet[role]
     split = [_split_clock(text) for text in column.texts]
     number = {text: n for n, text in enumerate(dict.fromkeys(day for day, _ in split))}
@@ -189,7 +194,10 @@ def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
 
 
 def _day(text: str, order: DateOrder) -> float:
-    """NaN unless the text is a date in this order, or in a form that has only one order."""
+    """Return a date's day number, as `date.toordinal` counts them.
+
+    Return NaN unless the text is a date in this order, or in a form that has only one order.
+    """
     if re.fullmatch(r"\d{5}([.,]\d+)?", text, re.ASCII):
         serial = float(text.replace(",", "."))
         return _EXCEL_ZERO + serial if _SERIALS[0] <= serial < _SERIALS[1] else math.nan
@@ -209,7 +217,7 @@ def _day(text: str, order: DateOrder) -> float:
 
 
 def _year(text: str) -> int:
-    """Two digits mean the latest such year that has begun, since samples lie in the past."""
+    """Read a year. Two digits mean the latest such year so far, since samples lie in the past."""
     if len(text) == 2:
         return date.today().year - (date.today().year - int(text)) % 100
     return int(text) if len(text) == 4 else 0

@@ -1,4 +1,4 @@
-"""Units as people write them, in cells and in headers."""
+"""Recognise and convert units as people write them, in cells and in headers."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ WATER_LEVELS: tuple[TableVariable, ...] = ("head", "depth-to-water")
 
 
 def plain(text: str) -> str:
-    """Letters and digits only, for comparing headers, units and codes."""
+    """Keep only letters and digits, in lower case, for comparing headers, units and codes."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold().replace("μ", "u"))
 
 
@@ -49,7 +49,7 @@ def measure(unit: str) -> tuple[str, float] | None:
 
 @cache
 def factor(unit: str, target: str) -> float | None:
-    """What turns a value in one unit into the other; None if nothing does."""
+    """Return the factor that converts `unit` to `target`, or None if there is none."""
     if plain(unit) == plain(target) and (plain(unit) or unit == target):
         return 1.0
     if len({reported_as(unit)[1], reported_as(target)[1]} - {""}) > 1:
@@ -81,7 +81,7 @@ def is_elevation(unit: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def split_unit(header: str) -> tuple[str, str]:
-    """The name and the unit of a header such as "Head (m)" or "conc_ug_L"."""
+    """Split a header such as "Head (m)" or "conc_ug_L" into its name and its unit."""
     if plain(header) in IMPLIED_UNITS:
         return header, IMPLIED_UNITS[plain(header)]
     if bracketed := re.fullmatch(r"(.+?)\s*[(\[]([^(\[]*)[)\]]", header):
@@ -94,7 +94,7 @@ def split_unit(header: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class ModelUnits:
-    """Any of them is blank where the deck or the study does not say."""
+    """The model's units. Any of them is blank where the deck or the study does not say."""
 
     length: str
     time: str
@@ -102,11 +102,12 @@ class ModelUnits:
 
     @property
     def kilograms(self) -> float | None:
-        """In one concentration unit times one cubic length."""
+        """The kilograms in one cubic length unit at a concentration of 1, if that is known."""
         strength, metres = factor(self.concentration, "kg/m3"), factor(self.length, "m")
         return strength and metres and strength * metres**3
 
     def of(self, variable: str) -> str:
+        """Return the unit of a variable, or "" if it is not known."""
         return {
             "length": self.length,
             "concentration": self.concentration,

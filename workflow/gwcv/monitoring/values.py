@@ -1,4 +1,4 @@
-"""Readings as numbers in the model's units: non-detects, depths to water and errors."""
+"""Read a table's values in the model's units, with their non-detects, datums and errors."""
 
 import re
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def stated_units(sheet: Sheet, otherwise: str | None) -> Column:
 def read_values(
     sheet: Sheet, quantity: str, table: SampleTable, target: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Values, which of them are detection limits, and errors (NaN where not given)."""
+    """Return the values, which of them are detection limits, and their errors (NaN if none)."""
     kind, units = unit_kind(quantity), stated_units(sheet, table.unit)
     _refuse_mixed_units(sheet, table, units, quantity)
     scale = factors(sheet, units, target, kind, quantity)
@@ -61,7 +61,7 @@ def read_values(
         sheet.refuse("value", unusable, f"not a level. List it in {sheet.key}.missing.")
 
     def beside(part: Sheet, role: str, unit_role: str, otherwise: np.ndarray) -> np.ndarray:
-        """A column that is in the value's unit unless it has one of its own."""
+        """Read a column that is in the value's unit unless it has one of its own."""
         own = part[unit_role]
         own = replace(own, texts=[part[role].unit if is_blank(t) else t for t in own.texts])
         size = np.where(own.each(bool), factors(part, own, target, kind, role), otherwise)
@@ -185,7 +185,7 @@ def datums(
     lengths: Lengths,
     unit: str | None,
 ) -> np.ndarray:
-    """The level that each row's depth is measured from: the row's own, or else its well's."""
+    """Return the level that each row's depth is measured from: its own, or else its well's."""
     levels = {}
     for role in ("datum", "ground"):
         own = lengths.levels(sheet, role)

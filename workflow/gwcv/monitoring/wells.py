@@ -29,10 +29,11 @@ class Feature:
 
 @dataclass(frozen=True)
 class Wells:
-    """A well's value is a weighted sum over its `cells`, padded with zero weights.
+    """The wells on the grid. Each one's value is a weighted sum over its row of `cells`.
 
-    x and y are map coordinates. Gauges and differences count as wells; `features` has their
-    variables by number, and their cells are found for each deck.
+    Short rows are padded with zero weights. x and y are map coordinates. Gauges and differences
+    count as wells; `features` has their variables by number, and their cells are found for each
+    deck.
 
     `screened` marks the cells that hold the screen, as against neighbours that only serve to
     interpolate. `screen_bottom` is NaN where the wells table does not give it.
@@ -48,12 +49,14 @@ class Wells:
     features: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
 
     def number(self, name: str, key: str) -> int:
+        """Return the index of the well with this name. `key` is quoted in a refusal."""
         for n, own in enumerate(self.names.tolist()):
             if well_key(own) == well_key(name) and n not in self.features:
                 return n
         raise InputError(f"{key} names {name}, which is not a well in the model. Correct it.")
 
     def having(self, feature: Feature) -> "Wells":
+        """Return these wells with a gauge or a difference added at the end."""
         place = feature.place
         if isinstance(place, str):
             well = self.number(place, f'Difference "{feature.name}"')
@@ -70,7 +73,7 @@ class Wells:
         )
 
     def simulated(self, deck: Outline, variable: str) -> np.ndarray:
-        """Those that have a value of the variable in this deck."""
+        """Return the indices of the wells that have a value of the variable in this deck."""
         found = np.zeros(len(self.names), bool)
         if variable in FROM_HEADS or dimension(variable) == "concentration":
             found = np.asarray(deck.active(basis(variable))).ravel()[self.cells].all(axis=1)
@@ -84,16 +87,17 @@ class Wells:
         return np.where(self.screened, self.cells, 0).max(axis=1)
 
     def dry_levels(self, grid: Grid) -> np.ndarray:
-        """The level at which each well dries: its screen's bottom, or else its lowest cell's."""
+        """Return the level at which each well dries: its screen's bottom, or its lowest cell's."""
         return np.fmax(self.screen_bottom, grid.bottom.flat[self.lowest_cells])
 
     @property
     def sites(self) -> np.ndarray:
-        """The same number for all the screens at one place."""
+        """A number for each well, which is the same for all the screens at one place."""
         return np.unique(np.column_stack([self.x, self.y]), axis=0, return_inverse=True)[1].ravel()
 
 
 def off_the_grid(grid: Grid, x: float, y: float) -> str:
+    """Say where a place and the grid are, to follow the place's name in a message."""
     corners = grid.placement.to_map(grid.corners).reshape(-1, 2)
     (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
     return (
@@ -116,7 +120,7 @@ def _likely_slip(grid: Grid, x: float, y: float) -> str:
 def place_wells(
     built: Iterable[Construction], grid: Grid, conductivity: np.ndarray, given: Observations
 ) -> tuple[Wells, dict[str, str]]:
-    """The wells in the model, and the reason why each of the others is not, by its key."""
+    """Return the wells that lie in the model, and why each of the others does not, by its key."""
     placed, omitted, first_fault = [], {}, ""
     for well in built:
         place = grid.placement.to_grid(np.array([well.x, well.y]))
@@ -171,14 +175,17 @@ def place_wells(
 
 
 def _bottom(well: Construction, grid: Grid, cells: np.ndarray) -> float:
-    """The screen's bottom, no lower than its cells. NaN if it is unknown or not in its layer."""
+    """Return the screen's bottom, no lower than its cells, or NaN if unknown or not in them."""
     top, floor = grid.top.flat[cells[0]], grid.bottom.flat[cells[-1]]
     placed_by_screen = isnan(well.layer) and not isnan(well.top + well.bottom)
     return max(well.bottom, floor) if placed_by_screen or floor <= well.bottom <= top else np.nan
 
 
 def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
-    """The length of screen in each layer. A screen within one layer may have any length but 0."""
+    """Return the length of screen in each layer.
+
+    For a screen within one layer, only the fact that the length is not 0 matters.
+    """
     tops, bottoms, count = grid.top.flat[column], grid.bottom.flat[column], len(column)
     layers = np.arange(1, count + 1)
     if not isnan(well.layer):
@@ -207,7 +214,10 @@ def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
 def _weighted(
     grid: Grid, cells: np.ndarray, shares: np.ndarray, around: tuple[np.ndarray, np.ndarray] | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each layer's share of the transmissivity, spread over the active cells around the well."""
+    """Return a well's cells and their weights, which are each layer's share of transmissivity.
+
+    With `around`, each share is spread over the active cells around the well.
+    """
     shares = shares / shares.sum() if shares.any() else np.full(len(cells), 1 / len(cells))
     if around is None:
         return cells, shares

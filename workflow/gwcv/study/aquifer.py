@@ -1,4 +1,7 @@
-"""An aquifer description, from which FloPy builds decks. x and y run from the south-west corner."""
+"""The schema of an aquifer description, from which FloPy builds a deck.
+
+x and y are distances from the grid's south-west corner.
+"""
 
 from itertools import pairwise
 from pathlib import Path
@@ -33,20 +36,23 @@ BySpecies = Annotated[
 
 
 class GridSettings(Settings):
+    """A rectangular grid with flat layers."""
+
     size: tuple[Positive, Positive]
-    """Extent from west to east, and from south to north."""
+    """The grid's extent from west to east, and from south to north."""
     cell: Positive | None = None
     """The side of a square cell."""
     column_widths: list[Positive] | None = None
-    """Uneven spacing, from the west."""
+    """The width of each column from the west, for uneven spacing."""
     row_heights: list[Positive] | None = None
-    """Uneven spacing, from the north."""
+    """The height of each row from the north, for uneven spacing."""
     top: float
-    """Elevation of the top of layer 1."""
+    """The elevation of the top of layer 1."""
     bottoms: Annotated[list[float], Field(min_length=1)]
-    """Elevation of the bottom of each layer."""
+    """The elevation of the bottom of each layer."""
 
     def spacing(self, axis: int) -> list[float]:
+        """Return the cells' widths along x (axis 0) or y (axis 1)."""
         given, length = (self.column_widths, self.row_heights)[axis], self.size[axis]
         if given is None and self.cell is None:
             raise ValueError("give cell, or both column_widths and row_heights")
@@ -70,27 +76,31 @@ class Area(Settings):
     """The cells whose centres lie in a rectangle."""
 
     x: Range
-    """West and east edges."""
+    """The west and east edges."""
     y: Range
-    """South and north edges."""
+    """The south and north edges."""
 
 
 class Patch(Area):
+    """A rectangle that has a K of its own."""
+
     value: Positive
-    """K inside the rectangle."""
+    """The K inside the rectangle."""
     layers: list[Count] | None = None
-    """By default, all."""
+    """The layers that it applies to. By default, all."""
 
 
 class ConductivitySettings(Settings):
+    """The hydraulic conductivity, given as equal blocks with patches laid over them."""
+
     zones: Annotated[list[Annotated[list[Positive], Field(min_length=1)]], Field(min_length=1)]
-    """Horizontal K of equal blocks, in rows from the north."""
+    """The horizontal K of equal blocks, in rows from the north."""
     layer_factors: list[Positive] | None = None
-    """Multiplies the zones in each layer."""
+    """A factor for each layer, which multiplies the zones' K."""
     patches: list[Patch] = []
     """Rectangles laid over the zones."""
     anisotropy: Positive = 10.0
-    """Horizontal over vertical K."""
+    """The ratio of horizontal to vertical K."""
 
     @model_validator(mode="after")
     def _rectangular(self) -> Self:
@@ -100,14 +110,16 @@ class ConductivitySettings(Settings):
 
 
 class BoundarySettings(Settings):
+    """A boundary condition along one side of the grid."""
+
     side: Annotated[GridSide, AnyCase]
     """The edge of the grid, through all layers."""
     kind: Annotated[SideCondition, AnyCase] = "fixed-head"
-    """How the head acts."""
+    """The kind of boundary condition."""
     head: float
     """The head, or a drain's elevation."""
     conductance: Positive | None = None
-    """For each unit of area of the side, unless the head is fixed."""
+    """The conductance for each unit of the side's area. A fixed head has none."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -119,12 +131,14 @@ class BoundarySettings(Settings):
 
 
 class River(Area):
+    """A reach of river that covers a rectangle of layer 1."""
+
     stage: float
     """The level of its water."""
     bed: float
     """The elevation of the bottom of its bed, in layer 1."""
     conductance: Positive
-    """For each unit of area of its cells."""
+    """The bed's conductance for each unit of its cells' area."""
 
     @model_validator(mode="after")
     def _holds_water(self) -> Self:
@@ -134,71 +148,83 @@ class River(Area):
 
 
 class Well(Settings):
+    """A well that pumps or injects water."""
+
     x: float
-    """Distance east."""
+    """The distance east of the grid's corner."""
     y: float
-    """Distance north."""
+    """The distance north of the grid's corner."""
     layer: Count = 1
-    """Counted from the top."""
+    """The screened layer, counted from the top."""
     rate: float
-    """Volume per time; negative pumps water out."""
+    """The volume injected per unit of time. A negative rate pumps water out."""
     concentration: BySpecies = [0.0]
-    """Of injected water."""
+    """The concentration of the injected water."""
     periods: list[Count] | None = None
-    """When it runs; by default, always."""
+    """The stress periods in which it runs. By default, all."""
 
 
 class Source(Area):
+    """An area where contaminated water leaks into the aquifer."""
+
     infiltration: Positive
-    """Replaces the recharge over the area."""
+    """The rate of leakage, which replaces the recharge over the area."""
     concentration: BySpecies
-    """Of the infiltrating water."""
+    """The concentration of the infiltrating water."""
     periods: list[Count] | None = None
-    """When it leaks; by default, always."""
+    """The stress periods in which it leaks. By default, all."""
 
 
 class Cover(Area):
+    """A cap that limits the water that enters an area."""
+
     infiltration: NotNegative
     """The most water that passes, whether recharge or a source's leakage."""
     periods: list[Count] | None = None
-    """When it is in place; by default, always."""
+    """The stress periods in which it is in place. By default, all."""
 
 
 class Plume(Area):
+    """An area that already holds solute when the model starts."""
+
     concentration: BySpecies
-    """At time zero."""
+    """The concentration at time zero."""
     layers: list[Count] | None = None
-    """By default, all."""
+    """The layers that hold it. By default, all."""
 
 
 class PeriodSettings(Settings):
+    """One stress period."""
+
     length: Positive
-    """In the time unit."""
+    """The period's length, in the time unit."""
     recharge: float = 0.0
-    """Length per time, everywhere."""
+    """The recharge over the whole grid, as a length per unit of time."""
     steady: bool = True
     """Whether storage is left out."""
     steps: Annotated[int, Field(ge=1, le=1000)] = 1
-    """Equal flow steps."""
+    """The number of equal time steps for flow."""
 
 
 class TransportSettings(Settings):
+    """The properties and time steps of solute transport."""
+
     porosity: Annotated[float, Field(gt=0, le=1)]
     """Effective porosity."""
     dispersivity: tuple[Positive, NotNegative, NotNegative]
-    """Along the flow, across it, and vertically."""
+    """The dispersivities along the flow, across it, and vertically."""
     step: Positive
-    """Length of a transport step."""
+    """The length of a transport step."""
     save_every: Positive | None = None
-    """Interval between saved plumes; by default, only at the ends of periods."""
+    """The time between saved plumes. By default, they are saved only at the ends of periods."""
     advection: Annotated[AdvectionName, AnyCase] = "upstream"
     """The scheme that moves solute with the flow."""
     decay: BySpecies = [0.0]
-    """The first-order rate, of dissolved and sorbed solute alike."""
+    """The first-order decay rate, of dissolved and sorbed solute alike."""
     sorption: BySpecies = [0.0]
     """The linear distribution coefficient."""
     bulk_density: Positive | None = None
-    """In the inverse of the unit of `sorption`."""
+    """The bulk density, in the inverse of the unit of `sorption`."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -208,24 +234,26 @@ class TransportSettings(Settings):
 
 
 class AquiferDescription(Settings):
+    """A whole synthetic aquifer: its grid, properties, boundaries and stresses."""
+
     length_unit: Literal["m", "ft"] = "m"
-    """Of every length."""
+    """The unit of every length."""
     time_unit: TimeUnit = "days"
-    """Of every time."""
+    """The unit of every time."""
     specific_storage: Positive = 1e-5
-    """Used in periods that are not steady."""
+    """The specific storage, used in periods that are not steady."""
     grid: GridSettings
     """Cells and confined layers."""
     conductivity: ConductivitySettings
     """The true K of a synthetic experiment."""
     boundaries: list[BoundarySettings] = []
-    """Sides not listed are closed."""
+    """The conditions on the grid's sides. A side that is not listed is closed."""
     rivers: list[River] = []
     """Reaches that exchange water with layer 1."""
     periods: Annotated[list[PeriodSettings], Field(min_length=1)]
     """Stress periods, in order."""
     wells: list[Well] = []
-    """Pumping and injection."""
+    """Wells that pump or inject."""
     sources: list[Source] = []
     """Leaking areas."""
     covers: list[Cover] = []
@@ -233,7 +261,7 @@ class AquiferDescription(Settings):
     plumes: list[Plume] = []
     """Solute that is already in the aquifer."""
     transport: TransportSettings | None = None
-    """Leave out for a flow model alone."""
+    """The settings for transport. Leave them out for a flow model alone."""
 
     @property
     def _by_species(self) -> list[list[float]]:
@@ -243,6 +271,7 @@ class AquiferDescription(Settings):
 
     @property
     def species(self) -> int:
+        """The number of species."""
         return max(map(len, self._by_species), default=1)
 
     @model_validator(mode="after")
@@ -282,7 +311,11 @@ class _Extension(Settings):
 
 
 def read_aquifer(path: Path, extended_by: tuple[Path, ...] = ()) -> AquiferDescription:
-    """A description that is `like` another changes its tables key by key, and replaces lists."""
+    """Read and check an aquifer description.
+
+    A description that is `like` another changes that one's tables key by key, and replaces its
+    lists. `extended_by` holds the files that led here, so that a loop can be refused.
+    """
     if path.resolve() in extended_by:
         raise InputError(f"{path} is like itself, directly or through others. Remove a `like`.")
     own, inherited = read_toml(path, _Extension), {}

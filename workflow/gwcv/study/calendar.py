@@ -1,4 +1,4 @@
-"""Dates and model times."""
+"""Convert between dates and model times."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -18,6 +18,8 @@ def _as_datetime(moment: date) -> datetime:
 
 @dataclass(frozen=True)
 class Calendar:
+    """The date of model time zero, if the study has one, and the deck's unit of time."""
+
     start: date | None
     time_unit: str
 
@@ -34,7 +36,7 @@ class Calendar:
 
     @property
     def seconds(self) -> float:
-        """In one unit of model time."""
+        """The number of seconds in one unit of model time, or 0 if the unit is undefined."""
         return _SECONDS.get(self.time_unit, 0)
 
     def can_date(self, time: float) -> bool:
@@ -43,13 +45,14 @@ class Calendar:
         return time * self.seconds < 0.9 * left
 
     def spoken(self, time: float) -> str:
-        """A model time in words: a date where the study has them."""
+        """Return a model time as text: a date if the study has dates, and otherwise a number."""
         if self.origin is None:
             return f"{time:.7g}"
         moment = self.origin + timedelta(seconds=round(time * self.seconds))
         return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
 
     def model_time(self, moment: float | date, where: str) -> float:
+        """Return a date or a model time as a model time. `where` names it in a refusal."""
         if not isinstance(moment, date):
             return moment
         if self.origin is None:

@@ -11,10 +11,12 @@ AllowedCount = Annotated[int, Field(ge=0)]
 
 
 class Checks(Settings):
+    """The thresholds that the report's checks are judged against."""
+
     water_balance: Positive = 0.01
     """The greatest gap between water in and out, as a share of their mean."""
     solute_balance: Positive = 0.01
-    """The same for solute mass."""
+    """The greatest gap between solute mass in and out, as a share of their mean."""
     peclet: Positive = 2.0
     """The greatest grid Peclet number: a cell's length along the flow, over its dispersivity."""
     courant: Positive = 1.0

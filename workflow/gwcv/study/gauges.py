@@ -12,31 +12,33 @@ _PACKAGE_MEASURES: set[GaugeMeasure] = {"flow", "mass_removed"}
 
 
 class Gauge(Settings):
+    """A named part of a boundary package, or a column of a MODFLOW 6 observation file."""
+
     name: Name
-    """Samples use it in place of a well's name."""
+    """The gauge's name, which samples use in place of a well's."""
     package: str | None = None
-    """Sum over this boundary package: its type, such as "RIV", or its name in MODFLOW 6. "CHD"
+    """The boundary package to sum over: its type, such as "RIV", or its name in MODFLOW 6. "CHD"
     covers all fixed heads.
     """
     cells: Annotated[list[list[Count]], Field(min_length=1)] | None = None
-    """Only these cells, each as [layer, row, column] or, on a DISV grid, [layer, cell]."""
+    """Count only these cells, each as [layer, row, column] or, on a DISV grid, [layer, cell]."""
     x: Range | None = None
-    """Only cells whose centres lie between these map coordinates."""
+    """Count only cells whose centres lie between these eastings, in map coordinates."""
     y: Range | None = None
-    """Likewise."""
+    """Count only cells whose centres lie between these northings, in map coordinates."""
     zones: File | None = None
-    """Only cells in a zone of this array or polygon layer."""
+    """Count only cells in a zone of this array or polygon layer."""
     zone: ZoneName | None = None
-    """That zone's name or number. By default, any."""
+    """The name or number of the zone to count. By default, every zone counts."""
     zone_field: str | None = None
     """The attribute that names the zones in a polygon layer."""
     column: str | None = None
     """In place of `package`: a column of a MODFLOW 6 observation file."""
     file: str | None = None
-    """That file, if several have the column."""
+    """The observation file, if several have the column."""
     measures: Annotated[list[GaugeMeasure], Field(min_length=1)] | None = None
-    """For a package, "flow" (the default) and "mass_removed". For a column, one of "stage" (the
-    default), "flow" and "concentration".
+    """What the gauge measures. For a package, "flow" (the default) and "mass_removed". For a
+    column, one of "stage" (the default), "flow" and "concentration".
     """
     positive: Annotated[Literal["in", "out"], AnyCase] = "in"
     """Whether flow into the aquifer is positive, as in MODFLOW, or flow out, as for baseflow.
@@ -45,6 +47,7 @@ class Gauge(Settings):
 
     @property
     def measured(self) -> list[GaugeMeasure]:
+        """The gauge's `measures`, or their default."""
         return self.measures or ["flow" if self.package else "stage"]
 
     @model_validator(mode="after")
@@ -62,20 +65,24 @@ class Gauge(Settings):
 
 
 class Difference(Settings):
+    """The difference in head between two wells or screens."""
+
     name: Name
-    """Samples of "head_difference" use it in place of a well's name."""
+    """The name that samples of "head_difference" use in place of a well's."""
     well: str
-    """The head in this well or screen..."""
+    """The well or screen whose head is subtracted from."""
     minus: str
-    """...less the head in this one."""
+    """The well or screen whose head is subtracted."""
 
 
 class Point(Settings):
+    """A place to forecast that has no samples."""
+
     name: Name
-    """As it appears in the results."""
+    """The point's name in the results."""
     x: float
     """The easting, in map coordinates."""
     y: float
-    """The northing."""
+    """The northing, in map coordinates."""
     layer: Count = 1
-    """Counted from the top."""
+    """The layer, counted from the top."""

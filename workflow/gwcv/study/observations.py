@@ -25,8 +25,10 @@ CellValue = str | int | float
 
 
 class WellColumns(Settings):
-    """Each key takes a column's header, or its number as in "column 7". "" says that the table has
-    no such column, even if one would be recognised.
+    """The columns that say where a well is and how it is built.
+
+    Each key takes a column's header, or its number as in "column 7". "" says that the table has no
+    such column, even if one would be recognised.
     """
 
     well: str | None = None
@@ -58,6 +60,8 @@ class WellColumns(Settings):
 
 
 class SampleColumns(WellColumns):
+    """The columns of a table of samples, which may also describe the wells."""
+
     date: str | None = None
     """Dates, as text or Excel serial numbers, with or without a time of day."""
     year: str | None = None
@@ -105,6 +109,8 @@ class SampleColumns(WellColumns):
 
 
 class SampleTable(Settings):
+    """One file of samples, and how to read it."""
+
     samples: File | None = None
     """The readings: a CSV, TSV, Excel or PEST .smp file, with a row for each reading or a column
     for each well. Leave out with `[synthetic]`.
@@ -164,12 +170,14 @@ class SampleTable(Settings):
 
 
 class Observations(SampleTable):
+    """The first table of samples, the wells table, and the settings for all the tables."""
+
     wells: File | None = None
     """A table of each well's name, x, y and screen. Not needed if the samples have these."""
     wells_sheet: str | None = None
     """The workbook's sheet of wells. Needed only if several sheets could be meant."""
     wells_decimal: DecimalMark | None = None
-    """As `decimal`, for the wells table."""
+    """The decimal mark of the wells table, as `decimal` is for the samples."""
     well_columns: WellColumns = WellColumns.model_construct()
     """Headers of the wells table that are not recognised."""
     more: list[SampleTable] = []

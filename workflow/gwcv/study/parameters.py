@@ -26,6 +26,8 @@ CANDIDATE_KINDS = {"zones": "zone", "pilot_points": "pilot point"}
 
 
 class Zone(Settings):
+    """The settings of one named zone or pilot point."""
+
     preferred: Positive | None = None
     """This zone's starting and preferred value."""
     bounds: PositiveRange | None = None
@@ -35,6 +37,8 @@ class Zone(Settings):
 
 
 class Calibrated(Settings):
+    """The settings that every calibrated property has."""
+
     layout: (
         Annotated[Literal["candidate", "uniform", "layers", "periods"], AnyCase] | File | None
     ) = None
@@ -50,11 +54,13 @@ class Calibrated(Settings):
 
 
 class Offset(Calibrated):
+    """A calibrated amount that is added to a boundary's heads, stages or elevations."""
+
     spread: Positive | None = None
     """The prior's standard deviation, in the deck's length unit. By default, 2 m."""
     bounds: Range | None = None
-    """Limits the offset; by default, five times `spread` either way. No level is moved below the
-    bottom of its cell or river bed.
+    """The range of the offset. By default, five times `spread` either way. No level is moved below
+    the bottom of its cell or river bed.
     """
     prior: bool = True
     """Draw the offset towards zero."""
@@ -67,10 +73,14 @@ class Offset(Calibrated):
 
 
 class ParameterSettings(Calibrated):
+    """How one property, such as K or porosity, is calibrated."""
+
     initial: Positive | None = None
-    """Replaces the deck's values. Left out, the parameters multiply the deck's own."""
+    """A starting value that replaces the deck's values. Without it, the parameters multiply the
+    deck's own.
+    """
     bounds: PositiveRange | None = None
-    """Limits the value if `initial` is given, otherwise the multiplier.
+    """The range of the value if `initial` is given, and otherwise of the multiplier.
 
     By default a factor of 100 either way, or 10 for recharge, porosity and specific yield.
     """
@@ -101,6 +111,8 @@ class ParameterSettings(Calibrated):
 
 
 class Solute(Settings):
+    """The properties that can be calibrated for each species."""
+
     decay: ParameterSettings | None = None
     """The first-order decay rate."""
     sorption: ParameterSettings | None = None
@@ -112,11 +124,13 @@ class Solute(Settings):
 
 
 class Parameters(Solute):
+    """The properties to calibrate. Apart from K, one that is left out keeps the deck's values."""
+
     k: ParameterSettings = ParameterSettings.model_construct()
     """Horizontal hydraulic conductivity. Vertical K follows it at the deck's ratio."""
 
     anisotropy: ParameterSettings | None = None
-    """Horizontal over vertical K."""
+    """The ratio of horizontal to vertical K."""
     specific_storage: ParameterSettings | None = None
     """Confined storage."""
     specific_yield: ParameterSettings | None = None
@@ -130,13 +144,15 @@ class Parameters(Solute):
     conductance: dict[str, ParameterSettings] = {}
     """The conductance of a RIV, DRN or GHB package, by its type or its name in MODFLOW 6."""
     head_offset: dict[str, Offset] = {}
-    """Added to the heads, stages or elevations of a CHD, RIV, DRN or GHB package."""
+    """An offset added to the heads, stages or elevations of a CHD, RIV, DRN or GHB package."""
     species: dict[str, Solute] = {}
-    """For a species in `[model] species`. The keys of `[parameters]` itself mean the first."""
+    """The properties of each species in `[model] species`. The keys of `[parameters]` itself mean
+    the first species.
+    """
 
     @property
     def given(self) -> dict[str, ParameterSettings | Offset]:
-        """By key, such as k, conductance.RIV and species.TCE.decay."""
+        """Each property's settings by its key, such as k, conductance.RIV or species.TCE.decay."""
         tables: dict[str, Iterable[tuple[str, object]]] = {"": self}
         tables["conductance."] = self.conductance.items()
         tables["head_offset."] = self.head_offset.items()
@@ -150,13 +166,16 @@ class Parameters(Solute):
         return {"k": self.k} | found
 
     def overridden(self, own: "Parameters | None") -> "Parameters":
+        """Return these settings with a candidate's own changes laid over them."""
         changes = own.model_dump(exclude_unset=True) if own else {}
         return Parameters.model_validate(merged(self.model_dump(exclude_unset=True), changes))
 
 
 class CandidateSettings(Settings):
+    """One candidate: how its parameters are laid over the grid, and how they are regularised."""
+
     name: Name | None = None
-    """By default, a description such as "12 zones"."""
+    """The candidate's name in the results. By default, a description such as "12 zones"."""
     zones: tuple[Count, Count] | Annotated[Literal["deck"], AnyCase] | File | None = None
     """Rows and columns of equal blocks, the first row in the north; "deck" for the deck's
     distinct K values; or a zone array, shapefile, GeoPackage or GeoJSON file.
@@ -166,7 +185,8 @@ class CandidateSettings(Settings):
     zone_layer: str | None = None
     """The layer of zones or of pilot points, in a GeoPackage that has several."""
     bins: Count | None = None
-    """For "deck": the most zones. By default, 5 where K has over 20 distinct values."""
+    """For "deck": the greatest number of zones. By default, 5 where K has over 20 distinct values.
+    """
     groups: dict[str, Annotated[list[ZoneName], Field(min_length=1)]] = {}
     """Merge zones: each new name, with the zones that it takes in."""
     per_layer: bool = False
@@ -179,14 +199,15 @@ class CandidateSettings(Settings):
     reach: Positive | None = None
     """The distance of the kriging variogram. By default, twice the spacing of the points."""
     regularisation: Annotated[Regularisation, AnyCase] | None = None
-    """By default, "tikhonov" for pilot points or where `weights` are given, and otherwise "none".
+    """The method of regularisation. By default, "tikhonov" for pilot points or where `weights` are
+    given, and otherwise "none".
     """
     weights: Annotated[list[Positive], Field(min_length=1)] | None = None
     """The regularisation weights among which cross-validation chooses."""
     smoothness: NotNegative = 1.0
     """How much the regularisation penalises differences between neighbours."""
     preference: NotNegative = 1.0
-    """How much it penalises departure from the preferred values."""
+    """How much the regularisation penalises departure from the preferred values."""
     target_misfit: Positive = 1.0
     """For "target-misfit": the mean squared residual to aim for.
 
@@ -223,6 +244,7 @@ class CandidateSettings(Settings):
 
     @property
     def method(self) -> Regularisation:
+        """The candidate's `regularisation`, or its default."""
         return self.regularisation or ("tikhonov" if self.pilot_points or self.weights else "none")
 
     @property

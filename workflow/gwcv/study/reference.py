@@ -1,4 +1,4 @@
-"""The study file's JSON Schema and its reference page, both from the schema itself."""
+"""Generate the study file's JSON Schema and its reference page from the settings classes."""
 
 import json
 from collections.abc import Iterator
@@ -26,10 +26,12 @@ def _schema() -> dict[str, Any]:
 
 
 def json_schema() -> str:
+    """Return the text of study.schema.json."""
     return json.dumps(_schema() | {"title": "gwcv study"}, indent=1) + "\n"
 
 
 def reference_page() -> str:
+    """Return the Markdown of docs/study-file.md."""
     schema = _schema()
     lines = [
         "# The study file",
@@ -44,11 +46,12 @@ def reference_page() -> str:
 
 
 def _forms(field: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the schema of each form that a key can take, apart from null."""
     return [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
 
 
 def _table_in(field: dict[str, Any], path: str) -> tuple[str, str] | None:
-    """The name of the table that a key holds, and its heading."""
+    """Return the class name and the heading of the table that a key holds, if it holds one."""
     for form in _forms(field):
         for holder, heading in (
             (form, f"[{path}]"),
@@ -75,6 +78,10 @@ def _type_in_words(form: dict[str, Any]) -> str:
 def _sections(
     table: dict[str, Any], path: str, tables: dict[str, Any], seen: dict[str, str]
 ) -> Iterator[str]:
+    """Yield the Markdown for a table's keys, and then for the tables within it.
+
+    `seen` gathers the heading of each class, so that none is described twice.
+    """
     rows, below = [], []
     for key, field in table["properties"].items():
         meaning = " ".join(field.get("description", "").split())

@@ -1,4 +1,4 @@
-"""The study file. Each key's description here is also its entry in the manual."""
+"""The schema of the study file. Each key's docstring here is also its entry in the manual."""
 
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
@@ -32,6 +32,8 @@ def _shipped_aquifer(name: Any) -> Any:
 
 
 class DeckSource(Settings):
+    """Where a model comes from: a deck's name files, or an aquifer description."""
+
     flow: File | None = None
     """MODFLOW's name file."""
     transport: File | None = None
@@ -49,11 +51,15 @@ class DeckSource(Settings):
 
 
 class ScenarioSettings(DeckSource):
+    """Another deck on the same grid, which is run with the calibrated parameters."""
+
     name: Name
-    """As it appears in the results."""
+    """The scenario's name in the results."""
 
 
 class ModelSettings(DeckSource):
+    """The model to calibrate, with its dates, units and place on the map."""
+
     program: Annotated[FlowProgram, AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
     transport_program: Annotated[TransportProgram, AnyCase] | None = None
@@ -70,7 +76,9 @@ class ModelSettings(DeckSource):
     origin: tuple[float, float] | None = None
     """Map coordinates of the grid's south-west corner. By default, the deck's own, or zero."""
     rotation: float | None = None
-    """Degrees anticlockwise about `origin`. By default, the deck's own, or zero."""
+    """The grid's rotation, in degrees anticlockwise about `origin`. By default, the deck's own, or
+    zero.
+    """
     map_unit: Annotated[MapUnit, AnyCase] | None = None
     """The unit of map coordinates. By default, the one that the deck's notes give, or else the
     deck's length unit.
@@ -98,6 +106,8 @@ class ModelSettings(DeckSource):
 
 
 class ErrorModel(Settings):
+    """The standard deviation of a variable's noise, in an absolute and a relative part."""
+
     absolute: Positive
     """One standard deviation at a value of zero."""
     relative: NotNegative = 0.0
@@ -105,6 +115,8 @@ class ErrorModel(Settings):
 
 
 class ByVariable(Settings):
+    """A noise model for each variable."""
+
     head: ErrorModel | None = None
     """The noise in heads."""
     concentration: ErrorModel | None = None
@@ -125,6 +137,7 @@ class ByVariable(Settings):
     """The noise in one species, in place of `concentration`."""
 
     def of(self, variable: str) -> ErrorModel | None:
+        """Return a variable's noise, if given. A species falls back on that of all species."""
         if variable in VARIABLES:
             return getattr(self, variable)
         solute = dimension(variable) == "concentration"
@@ -132,25 +145,31 @@ class ByVariable(Settings):
 
 
 class Errors(ByVariable):
+    """The noise that the study states for its samples, by which the fits are weighted."""
+
     robust: bool = False
     """Let residuals beyond two standard deviations count linearly, to resist outliers."""
 
 
 class Synthetic(Settings):
+    """How to make samples from the model itself, for an experiment whose truth is known."""
+
     every: Positive
     """Model time between sampling rounds."""
     until: Moment
-    """The last round."""
+    """The time of the last sampling round."""
     noise: ByVariable
     """The variables to sample, and the noise to add to each."""
     seed: Annotated[int, Field(ge=0)] = 0
-    """Seeds the noise."""
+    """The seed of the random noise."""
 
 
 class Validation(Settings):
+    """How the samples are split into folds and a final hold-out."""
+
     scheme: Annotated[Scheme, AnyCase] | None = None
-    """By default "rolling-origin", or "leave-wells-out" if most wells have only one or two
-    readings.
+    """How the folds are made. By default "rolling-origin", or "leave-wells-out" if most wells have
+    only one or two readings.
     """
     train_until: Moment | None = None
     """For "train-test": the last training time. By default, about 80% of the samples train."""
@@ -165,10 +184,11 @@ class Validation(Settings):
     hold_out_wells: list[str] = []
     """These wells' samples join the final hold-out."""
     seed: Annotated[int, Field(ge=0)] = 0
-    """Seeds the shuffles and the bootstrap."""
+    """The seed of the shuffles and the bootstrap."""
 
     @property
     def implied_scheme(self) -> Scheme | None:
+        """The scheme that the other keys call for, if they call for one."""
         if self.train_until is not None:
             return "train-test"
         if self.folds == "each-well":
@@ -190,17 +210,19 @@ class Validation(Settings):
 
 
 class ForecastSettings(Settings):
+    """What to forecast, how far ahead, and against which limits."""
+
     until: Moment | None = None
     """The end of the forecast. By default, the end of the deck."""
     every: Positive | None = None
     """Model time between forecast values. By default, about a fiftieth of the forecast."""
     method: Annotated[ForecastMethod, AnyCase] = "average"
-    """All candidates refitted and weighted by held-out skill; the winner refitted; or the winner as
-    trained.
+    """Which model makes the forecast: all candidates refitted and weighted by held-out skill; the
+    winner refitted; or the winner as trained.
     """
     variables: list[str] | None = None
-    """By default, those that were sampled and those of the gauges and differences. A variable that
-    has a limit is always forecast.
+    """The variables to forecast. By default, those that were sampled and those of the gauges and
+    differences. A variable that has a limit is always forecast.
     """
     points: list[Point] = []
     """Places to forecast that have no samples. A row in the wells table does the same."""
@@ -217,18 +239,22 @@ class ForecastSettings(Settings):
 
 
 class Calibration(Settings):
+    """The simulator and the calibrator, and how long a fit may go on."""
+
     simulator: Annotated[SimulatorName, AnyCase] = "auto"
-    """The default takes the built-in simulator where it covers the deck.
+    """What runs the model. The default takes the built-in simulator where it covers the deck.
 
     `--simulator` overrides this.
     """
     calibrator: Annotated[CalibratorName, AnyCase] = "builtin"
-    """`--calibrator` overrides this."""
+    """What fits the parameters. `--calibrator` overrides this."""
     iterations: Count = 50
     """The most iterations of one fit."""
 
 
 class Study(Settings):
+    """A whole study file, checked and with its defaults filled in."""
+
     model: ModelSettings
     """The deck, or the description to build it from."""
     observations: Observations
@@ -246,7 +272,9 @@ class Study(Settings):
     parameters: Parameters = Parameters.model_construct()
     """What is calibrated."""
     candidates: list[CandidateSettings] = []
-    """The ladder. By default, a few nested zonations and then pilot points, all regularised."""
+    """The candidates to compare. By default, a few nested zonations and then pilot points, all
+    regularised.
+    """
     validation: Validation = Validation.model_construct()
     """How samples are held out."""
     forecast: ForecastSettings = ForecastSettings.model_construct()
@@ -260,11 +288,12 @@ class Study(Settings):
 
     @property
     def solutes(self) -> list[str]:
+        """The species' names, or just "concentration" if the study names none."""
         return list(self.model.species) or ["concentration"]
 
     @property
     def variables(self) -> list[str]:
-        """All that this study could sample or forecast."""
+        """All the variables that this study could sample or forecast."""
         return [*VARIABLES[:-2], *self.solutes, *map(removal_of, self.solutes)]
 
     @property
@@ -276,6 +305,7 @@ class Study(Settings):
         return {self.variable_called(k, ""): v for k, v in self.forecast.lower_limits.items()}
 
     def variable_called(self, name: str, key: str) -> str:
+        """Return the variable that the user means by a name. `key` is quoted in a refusal."""
         known = {variable.casefold(): variable for variable in self.variables}
         for spelling in (name, name.replace("-", "_").replace(" ", "_")):
             if spelling.casefold() in known:

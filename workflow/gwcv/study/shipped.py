@@ -1,4 +1,4 @@
-"""The templates and aquifer descriptions that come with gwcv."""
+"""Copy one of the templates that come with gwcv into a user's folder."""
 
 import re
 from pathlib import Path

@@ -8,6 +8,8 @@ SolverPreset = Literal["simple", "moderate", "complex"]
 
 
 class Solver(Settings):
+    """Solver settings that replace the deck's own in the copy that gwcv runs."""
+
     complexity: Annotated[SolverPreset, AnyCase] | None = None
     """For MODFLOW 6 and MODFLOW-NWT: a preset that replaces the deck's own tuning."""
     outer_iterations: Count | None = None
@@ -17,6 +19,6 @@ class Solver(Settings):
     head_closure: Positive | None = None
     """The head change at which the flow solver stops."""
     residual_closure: Positive | None = None
-    """The flow residual at which it stops."""
+    """The flow residual at which the flow solver stops."""
     transport_iterations: Count | None = None
     """The most inner iterations of the transport solver."""

@@ -1,4 +1,4 @@
-"""What TOML files have in common here: strict tables, and messages that name the key."""
+"""Read TOML files into strictly checked tables, with messages that name the faulty key."""
 
 import difflib
 import tomllib
@@ -23,6 +23,8 @@ MOST_TEXT_BYTES = 250_000_000
 
 
 class Settings(BaseModel):
+    """A table of a TOML file. It refuses unknown keys, and cannot be changed once it is read."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -69,6 +71,7 @@ AnyTable = TypeVar("AnyTable", bound=Settings)
 
 
 def check_file_size(path: Path, most: int) -> None:
+    """Refuse a file of more than `most` bytes."""
     if (size := path.stat().st_size) > most:
         raise InputError(
             f"{path.name} is {size / 1e6:,.0f} MB, over the limit of {most / 1e6:.0f} MB. Keep "
@@ -77,6 +80,7 @@ def check_file_size(path: Path, most: int) -> None:
 
 
 def read_text(path: Path) -> str:
+    """Read a text file that may be in UTF-8, UTF-16 or Windows-1252."""
     try:
         check_file_size(path, MOST_TEXT_BYTES)
         readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
@@ -90,7 +94,10 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path, kind: type[AnyTable], changes: dict[str, Any] | None = None) -> AnyTable:
-    """`changes` replace settings of the file, table by table; None removes one."""
+    """Read a TOML file as a table of this kind.
+
+    `changes` replace the file's settings, table by table, and None removes one.
+    """
     # A no-break space, as pasted from a web page, cannot be seen and so cannot be corrected.
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
     try:
@@ -106,6 +113,10 @@ def read_toml(path: Path, kind: type[AnyTable], changes: dict[str, Any] | None =
 def validated(
     kind: type[AnyTable], settings: dict[str, Any], folder: Path, source: str
 ) -> AnyTable:
+    """Check settings as a table of this kind, and refuse them with the likeliest cause.
+
+    Paths start from `folder`, and `source` names the file in a refusal.
+    """
     try:
         return kind.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
@@ -114,14 +125,18 @@ def validated(
 
 
 def _priority(problem: ErrorDetails) -> int:
-    """A misspelt key also leaves a required one missing; the spelling is the cause. Where a key
-    takes several forms, the one that was meant is the one whose type fits."""
+    """Rank a problem so that the likeliest cause has the lowest number.
+
+    A misspelt key also leaves a required one missing, but the spelling is the cause. Where a key
+    takes several forms, the one that was meant is the one whose type fits.
+    """
     if problem["type"] == "extra_forbidden":
         return 0
     return 2 if problem["type"].endswith("_type") or problem["type"] == "literal_error" else 1
 
 
 def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings with the changes made, table by table. None removes a key."""
     result = dict(settings)
     for key, new in changes.items():
         old = result.get(key)
@@ -130,13 +145,14 @@ def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _inner_table(annotation: Any) -> type[Settings] | None:
-    """The kind of table that a field holds, alone, in a list or by name."""
+    """Return the class of table that a field holds, whether alone, in a list or by name."""
     if isinstance(annotation, type) and issubclass(annotation, Settings):
         return annotation
     return next(filter(None, map(_inner_table, get_args(annotation))), None)
 
 
 def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
+    """Put one of pydantic's problems in words, with the key as the user would write it."""
     keys: list[str] = []
     table, expects_name = kind, False
     for part in problem["loc"]:

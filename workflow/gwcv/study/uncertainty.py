@@ -10,6 +10,8 @@ BandMethod = Literal["linear", "fosm", "ensemble", "mcmc", "none"]
 
 
 class Uncertainty(Settings):
+    """How the bands about the forecast are found."""
+
     method: Annotated[BandMethod, AnyCase] = "linear"
     """How the 90% bands are found: from one linearisation, with the other candidates and the detail
     that they leave out; from the chosen candidate's own parameters alone, as in PEST's FOSM, which
