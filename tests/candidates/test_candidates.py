@@ -57,11 +57,16 @@ def test_early_stopping_stops_no_later_than_a_full_fit(site):
 
 
 def test_a_named_zone_can_be_fixed_or_bounded(site):
-    zones = {"r1c1": {"preferred": 3.0, "fixed": True}, "r2c1": {"bounds": [4.9, 5.1]}}
-    results = run(site, candidates=[{"zones": [3, 2]}], parameters={"k": {"zones": zones}})
-    values = results.parameters.set_index("parameter")["value"]
+    def fit(**bounded):
+        zones = {"r1c1": {"preferred": 3.0, "fixed": True}, **bounded}
+        results = run(site, candidates=[{"zones": [3, 2]}], parameters={"k": {"zones": zones}})
+        return results, results.parameters.set_index("parameter")["value"]
+
+    results, values = fit(r2c1={"bounds": [4.9, 5.1]})
     assert "r1c1" not in values
-    assert 4.9 - 1e-6 <= values["r2c1"] <= 5.1 + 1e-6
+    assert fit()[1]["r2c1"] > 10
+    assert values["r2c1"] == pytest.approx(5.1, abs=1e-3)
+    assert values["r2c1"] <= 5.1 + 1e-6
     assert results.maps["conductivity"][0].ravel()[0] == pytest.approx(3)
 
 

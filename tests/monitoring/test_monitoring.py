@@ -411,7 +411,7 @@ def test_pilot_points_from_pest_and_from_a_layer(tmp_path):
         found = read_points(path, GRID)
         assert (found[0], found[1].tolist()) == (names.tolist(), places)
     (bare := tmp_path / "bare.dat").write_text("150 50 5.0\n50 150 5.0\n")
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="has no well column"):
         read_points(bare, GRID)
     bare.write_text("a 5.201 52.001 1 5.0\nb 5.202 52.003 1 5.0\n")
     with pytest.raises(InputError, match="degrees"):
