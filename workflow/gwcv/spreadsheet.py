@@ -27,9 +27,8 @@ def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
 def from_records(records: Sequence[Mapping[str, Any]]) -> Columns:
     """Turn a record for each row into columns. A row that lacks a key has None there."""
     flat = [flattened(record) for record in records]
-    return {
-        key: [row.get(key) for row in flat] for key in dict.fromkeys(k for row in flat for k in row)
-    }
+    keys = dict.fromkeys(key for row in flat for key in row)
+    return {key: [row.get(key) for row in flat] for key in keys}
 
 
 def stacked(parts: Sequence[Columns]) -> Columns:

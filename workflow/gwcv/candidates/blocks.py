@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -141,11 +142,8 @@ class Candidate:
     @cached_property
     def parts(self) -> list[tuple[Block, slice]]:
         """Each block, with the slice of the parameters that belongs to it."""
-        stops = np.cumsum([len(block.names) for block in self.blocks]).tolist()
-        return [
-            (b, slice(stop - len(b.names), stop))
-            for b, stop in zip(self.blocks, stops, strict=True)
-        ]
+        ends = pairwise(accumulate((len(block.names) for block in self.blocks), initial=0))
+        return [(block, slice(*pair)) for block, pair in zip(self.blocks, ends, strict=True)]
 
     @property
     def labels(self) -> list[tuple[str, str]]:
@@ -190,11 +188,8 @@ class Candidate:
         source = []
         for mine, (theirs, part) in zip(self.blocks, parent.parts, strict=True):
             alike = mine.property == theirs.property and np.array_equal(mine.base, theirs.base)
-            if not (
-                alike
-                and mine.columns.shape[1] == 1
-                and np.array_equal(mine.weights, theirs.weights)
-            ):
+            is_zoned = mine.columns.shape[1] == 1
+            if not (alike and is_zoned and np.array_equal(mine.weights, theirs.weights)):
                 return None
             used = mine.weights != 0
             owner = np.zeros(len(mine.names), int)

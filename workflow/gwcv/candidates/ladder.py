@@ -14,19 +14,8 @@ from gwcv.candidates.targets import Targets
 from gwcv.candidates.unknowns import Unknown
 from gwcv.candidates.zonations import listed
 from gwcv.errors import InputError
-from gwcv.study.parameters import (
-    CandidateSettings,
-    Offset,
-    Parameters,
-    ParameterSettings,
-    Regularisation,
-)
+from gwcv.study.parameters import CandidateSettings, Offset, Parameters, ParameterSettings
 
-# These weights are tried for a candidate that gives none.
-_WEIGHTS: dict[Regularisation, list[float]] = {
-    "tikhonov": [8.0, 4.0, 2.0, 1.0, 0.5],
-    "l1": [32.0, 16.0, 8.0, 4.0, 2.0],
-}
 _DEFAULT_LADDER_WEIGHTS = [9.0, 3.0, 1.0]
 # Each pair counts the blocks across and along the aquifer's longer side.
 _DEFAULT_ZONATIONS = ((3, 2), (3, 4), (9, 4))
@@ -144,5 +133,4 @@ def _rungs(
     if given.method == "target-misfit":
         # PEST++ would count a fixed prior as misfit, so here the regularisation stands alone.
         return [Rung(candidate, no_penalty, regularisation, target_misfit=given.target_misfit)]
-    weights = sorted(set(given.weights or _WEIGHTS[given.method]), reverse=True)
-    return [Rung(candidate, prior, regularisation, weight) for weight in weights]
+    return [Rung(candidate, prior, regularisation, weight) for weight in given.weights_to_try]

@@ -1,6 +1,7 @@
 """Lay a set of parameters over the grid's cells, as zones or as pilot points."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -44,6 +45,10 @@ class Layout:
         """The part of the aquifer's cells that each parameter stands for."""
         total = np.bincount(self.columns.ravel(), np.abs(self.weights).ravel(), len(self.names))
         return total / total.sum()
+
+    def only(self, kept: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+        """Return the names of the kept parameters, and `columns` renumbered among those."""
+        return tuple(compress(self.names, kept)), np.maximum(np.cumsum(kept) - 1, 0)[self.columns]
 
 
 def extent(grid: Grid, active_only: bool) -> tuple[float, float, float, float]:

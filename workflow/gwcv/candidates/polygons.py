@@ -17,9 +17,8 @@ def polygon_zonation(path: Path, grid: Grid, field: str | None, layer: str | Non
     """Put each cell in the zone of the smallest polygon that holds its centre."""
     polygons, labels = _read(path, field, layer)
     centres = grid.placement.to_map(np.column_stack([c[0].ravel() for c in grid.centres]))
-    names = sorted(
-        set(labels), key=lambda name: (not name.isdigit(), name.zfill(20 * name.isdigit()))
-    )
+    # Numbers come first, padded so that 2 sorts before 10.
+    names = sorted(set(labels), key=lambda t: (0, t.zfill(20)) if t.isdigit() else (1, t))
     zone = np.full(len(centres), -1)
     for n in np.argsort(-shapely.area(polygons), kind="stable"):
         zone[shapely.intersects_xy(polygons[n], *centres.T)] = names.index(labels[n])

@@ -73,19 +73,12 @@ class Unknown:
     ) -> "Unknown":
         """Build the parameters that are added to a boundary's levels."""
         spread = setting.spread or _OFFSET_SPREAD.get(length_unit, 2.0)
-        lower, upper = setting.bounds or (-5 * spread, 5 * spread)
+        bounds = setting.bounds or (-5 * spread, 5 * spread)
         free = np.isin(np.arange(len(layout.names)), layout.columns[layout.weights != 0])
+        names, columns = layout.only(free)
+        start, lower, upper = (np.full(len(names), value) for value in (0.0, *bounds))
         block = Block(
-            name,
-            tuple(np.array(layout.names)[free].tolist()),
-            False,
-            own.values,
-            np.maximum(np.cumsum(free) - 1, 0)[layout.columns],
-            layout.weights,
-            np.zeros(free.sum()),
-            np.full(free.sum(), lower),
-            np.full(free.sum(), upper),
-            own.floor,
+            name, names, False, own.values, columns, layout.weights, start, lower, upper, own.floor
         )
         prior = spread if setting.prior else None
         return cls(block, layout, free, np.zeros(len(free)), prior, spread / _LOG_SPREAD)
@@ -122,16 +115,12 @@ class Unknown:
         # A zone that holds none of the property's values has nothing to calibrate.
         moved = np.isin(np.arange(len(zones)), columns[(weights != 0) & (base != 0)[:, None]])
         free = moved & np.array([not zone.fixed for zone in zones])
+        # The fixed zones' values become part of the base.
+        base = base * 10 ** (weights * (preferred * ~free)[columns]).sum(axis=1)
+        weights = weights * free[columns]
+        names, columns = layout.only(free)
         block = Block(
-            key,
-            tuple(np.array(layout.names)[free].tolist()),
-            True,
-            base * 10 ** (weights * (preferred * ~free)[columns]).sum(axis=1),
-            np.maximum(np.cumsum(free) - 1, 0)[columns],
-            weights * free[columns],
-            preferred[free],
-            lower[free],
-            upper[free],
+            key, names, True, base, columns, weights, preferred[free], lower[free], upper[free]
         )
         has_prior = setting.initial is None or setting.spread is not None or in_default_ladder
         has_prior = has_prior if setting.prior is None else setting.prior

@@ -63,12 +63,11 @@ class Codes:
 
         Most remarks say nothing. A lone letter, or talk of a non-detect, is asked about.
         """
-        if text[:1].isdigit() and len(text) < 25 and text.casefold() not in self.own:
-            return "use"
-        meaning = self.meaning(text)
         if text.casefold() in self.own:
-            return meaning
-        if meaning != "unknown":
+            return self.own[text.casefold()]
+        if text[:1].isdigit() and len(text) < 25:
+            return "use"
+        if (meaning := self.meaning(text)) != "unknown":
             return "unknown" if meaning != "use" and len(text) == 1 and text.isalpha() else meaning
         return "unknown" if self.kind != "level" and _NON_DETECT_WORDS.search(text) else "use"
 

@@ -84,9 +84,8 @@ def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[
     values = {role: lengths.coordinates(sheet, role) for role in "xy"}
     values |= {role: numbers(sheet, role) for role in ("layer", "last_layer")}
     values |= {role: lengths.levels(sheet, role) for role in ("ground", "datum")}
-    values |= {
-        end: _screen_end(sheet, end, lengths, values, columns_key) for end in ("top", "bottom")
-    }
+    for end in ("top", "bottom"):
+        values[end] = _screen_end(sheet, end, lengths, values, columns_key)
     sheet.refuse(
         "top" if "top" in sheet else "top_depth",
         (values["top"] < values["bottom"]) & np.isnan(values["layer"]),
@@ -94,9 +93,8 @@ def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[
         f"{columns_key}.top_depth and bottom_depth, and elevations in top and bottom.",
     )
     well = sheet.well_numbers()
-    low, high = (
-        {role: np.full(well.max(initial=-1) + 1, np.nan) for role in values} for _ in range(2)
-    )
+    low = {role: np.full(well.max(initial=-1) + 1, np.nan) for role in values}
+    high = {role: blank.copy() for role, blank in low.items()}
     for role, column in values.items():
         np.fmin.at(low[role], well, column)
         np.fmax.at(high[role], well, column)

@@ -76,14 +76,12 @@ def _analyte_key(name: str) -> str:
 def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: StudyNames) -> Sheet:
     """Return the rows that the study can use, with a `quantity` column."""
     default = QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
-    labels = sheet["variable"].joined(
-        sheet["analyte"],
-        lambda variable, analyte: (
-            variable
-            if LABELS.get(plain(variable), "concentration") != "concentration"
-            else analyte or variable
-        ),
-    )
+
+    def label_of(variable: str, analyte: str) -> str:
+        is_other = LABELS.get(plain(variable), "concentration") != "concentration"
+        return variable if is_other else analyte or variable
+
+    labels = sheet["variable"].joined(sheet["analyte"], label_of)
     sheet = sheet.having(label=labels)
     known = {_analyte_key(v): v for name in study_names.species for v in (name, removal_of(name))}
     wanted = _wanted_analyte(sheet, table, default, known)

@@ -49,9 +49,8 @@ def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarr
 
     Detections outrank non-detects. Among non-detects the lowest limit is kept, since it says most.
     """
-    keys = np.stack(
-        [samples.time, samples.well, np.unique(samples.variable, return_inverse=True)[1]]
-    )
+    variables, variable_index = np.unique(samples.variable, return_inverse=True)
+    keys = np.stack([samples.time, samples.well, variable_index])
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
     if len(starts) == len(samples):
@@ -61,7 +60,7 @@ def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarr
     merged = np.add.reduceat(np.where(detected, value, 0), starts) / np.maximum(count, 1)
     if highest:
         greatest = np.maximum.reduceat(np.where(detected, value, -np.inf), starts)
-        solutes = [v for v in np.unique(samples.variable) if dimension(v) == "concentration"]
+        solutes = [v for v in variables if dimension(v) == "concentration"]
         merged = np.where(np.isin(samples.variable[first], solutes), greatest, merged)
     result = replace(
         samples.take(first),

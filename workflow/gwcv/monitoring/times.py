@@ -3,15 +3,16 @@
 import math
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
-from functools import cache
+from functools import cache, partial
 from typing import get_args
 
 import numpy as np
 
 from gwcv.monitoring.headers import hints
 from gwcv.monitoring.numbers import converted, is_blank, numbers
-from gwcv.monitoring.sheets import Column, Sheet
+from gwcv.monitoring.sheets import Sheet
 from gwcv.monitoring.units import measure, plain
 from gwcv.monitoring.vocabulary import DATE_ORDERS, MONTHS
 from gwcv.study.calendar import Calendar
@@ -60,20 +61,20 @@ def with_whole_dates(sheet: Sheet, table: SampleTable) -> Sheet:
     """Deal with dates such as "1975" and "March 2020", which do not say the day."""
     column = sheet["date"]
     middles = column.changed(_middle)
-    partial = middles.each(bool)
-    if table.partial_dates == "middle" and partial.any():
-        sheet.note(f"{partial.sum():,} partial dates are placed in the middle of their span.")
+    is_partial = middles.each(bool)
+    if table.partial_dates == "middle" and is_partial.any():
+        sheet.note(f"{is_partial.sum():,} partial dates are placed in the middle of their span.")
         return sheet.having(date=middles.joined(column, lambda middle, text: middle or text))
-    if table.partial_dates is None and 2 * partial.sum() > len(sheet):
+    if table.partial_dates is None and 2 * is_partial.sum() > len(sheet):
         sheet.refuse(
             "date",
-            partial,
+            is_partial,
             f"which is not a date with a day, and nor are most others. If other columns have the "
             f"month or the day, name them in {sheet.key}.columns. Otherwise set {sheet.key}."
             'partial_dates to "middle", which places each in the middle of its month or year.',
             sheet.guess(partial_dates="middle"),
         )
-    return sheet.without(partial, "the date has no day", "date")
+    return sheet.without(is_partial, "the date has no day", "date")
 
 
 def _middle(text: str) -> str:
@@ -138,11 +139,8 @@ def _split_clock(text: str) -> tuple[str, float]:
     """
     if not (clock := _CLOCK.search(text)):
         return text, 0.0
-    hour, minute, second = (
-        int(clock[1]),
-        int(clock[2] or 0),
-        float((clock[3] or "0").replace(",", ".")),
-    )
+    hour, minute = int(clock[1]), int(clock[2] or 0)
+    second = float((clock[3] or "0").replace(",", "."))
     valid = minute < 60 and second < 60 and hour <= (12 if clock[4] else 24)
     if clock[4]:
         hour = hour % 12 + 12 * (clock[4].lower() == "p")
@@ -165,11 +163,10 @@ def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
     """Return each row's date and time in seconds, counted from day 0 of `date.toordinal`."""
     column = sheet[role]
     split = [_split_clock(text) for text in column.texts]
-    number = {text: n for n, text in enumerate(dict.fromkeys(day for day, _ in split))}
-    days = Column("", list(number), np.array([number[day] for day, _ in split])[column.codes])
+    days = replace(column, texts=[day for day, _ in split]).changed(str)
     clock = np.array([seconds for _, seconds in split])[column.codes]
     orders = [order] if order else get_args(DateOrder)
-    readings = {o: np.array([_day(text, o) for text in days.texts])[days.codes] for o in orders}
+    readings = {o: days.each(partial(_day, order=o), float) for o in orders}
     order = min(readings, key=lambda o: np.isnan(readings[o]).sum())
     best = readings[order]
     ordered = any(re.fullmatch(r"\d\d?\W+\d\d?\W+\d+", text) for text in days.texts)

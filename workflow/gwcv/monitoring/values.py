@@ -188,16 +188,12 @@ def datums(
     """Return the level that each row's depth is measured from: its own, or else its well's."""
     levels = {}
     for role in ("datum", "ground"):
-        own = lengths.levels(sheet, role)
-        levels[role] = np.where(
-            np.isnan(own), np.array([getattr(b, role) for b in built])[well], own
-        )
+        own, by_well = lengths.levels(sheet, role), np.array([getattr(b, role) for b in built])
+        levels[role] = np.where(np.isnan(own), by_well[well], own)
     usual = stated_datum(sheet, unit) or ("ground" if np.isnan(levels["datum"]).all() else "datum")
-    roles = Column(
-        "", [measured_below(t) or usual for t in sheet["unit"].texts], sheet["unit"].codes
-    )
+    roles = sheet["unit"].changed(lambda text: measured_below(text) or usual)
     found = np.where(roles.each("datum".__eq__), levels["datum"], levels["ground"])
-    for role in dict.fromkeys(roles.texts):
+    for role in roles.texts:
         sheet.refuse(
             "well",
             np.isnan(found) & roles.each(role.__eq__),

@@ -322,6 +322,5 @@ def read_aquifer(path: Path, extended_by: tuple[Path, ...] = ()) -> AquiferDescr
     if own.like:
         parent = read_aquifer(own.like, (*extended_by, path.resolve()))
         inherited = parent.model_dump(exclude_unset=True)
-    return validated(
-        AquiferDescription, merged(inherited, own.model_extra or {}), path.parent, str(path)
-    )
+    settings = merged(inherited, own.model_extra or {})
+    return validated(AquiferDescription, settings, path.parent, str(path))

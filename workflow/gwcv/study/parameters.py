@@ -20,6 +20,11 @@ from gwcv.study.tables import (
 )
 
 Regularisation = Literal["none", "tikhonov", "target-misfit", "l1", "early-stopping"]
+# These methods take weights, and use these ones for a candidate that gives none.
+_USUAL_WEIGHTS: dict[Regularisation, list[float]] = {
+    "tikhonov": [8.0, 4.0, 2.0, 1.0, 0.5],
+    "l1": [32.0, 16.0, 8.0, 4.0, 2.0],
+}
 ZoneName = Annotated[str, BeforeValidator(str)]
 # A candidate has exactly one of these keys. Beside each is what one of its parameters is called.
 CANDIDATE_KINDS = {"zones": "zone", "pilot_points": "pilot point"}
@@ -249,7 +254,12 @@ class CandidateSettings(Settings):
 
     @property
     def is_penalised(self) -> bool:
-        return self.method in ("tikhonov", "l1", "target-misfit")
+        return self.method in _USUAL_WEIGHTS or self.method == "target-misfit"
+
+    @property
+    def weights_to_try(self) -> list[float]:
+        """The regularisation weights, from the strongest to the weakest."""
+        return sorted(set(self.weights or _USUAL_WEIGHTS[self.method]), reverse=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -263,7 +273,7 @@ class CandidateSettings(Settings):
             "bins": self.zones == "deck",
             "groups": not self.pilot_points,
             "reach": bool(self.pilot_points),
-            "weights": self.method in ("tikhonov", "l1"),
+            "weights": self.method in _USUAL_WEIGHTS,
             "smoothness": self.is_penalised,
             "preference": self.is_penalised,
             "target_misfit": self.method == "target-misfit",

@@ -176,6 +176,5 @@ def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
         return f"{key} is missing. Add it"
     if problem["type"] == "value_error":
         return (f"{key}: " if key else "") + str(problem["ctx"]["error"])
-    return (
-        f"{key}: {problem['msg'].replace('Input should', 'this should')}, not {problem['input']!r}"
-    )
+    complaint = problem["msg"].replace("Input should", "this should")
+    return f"{key}: {complaint}, not {problem['input']!r}"

@@ -12,12 +12,7 @@ import numpy as np
 
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import Unsettled
-from gwcv.monitoring.contents import (
-    differing_rows,
-    holds_dates,
-    marks_duplicate,
-    rows_naming,
-)
+from gwcv.monitoring.contents import differing_rows, holds_dates, marks_duplicate, rows_naming
 from gwcv.monitoring.headers import hints, usual
 from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.samples import Samples, joined

@@ -9,13 +9,7 @@ import numpy as np
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import TO_FILL, Advice, Unsettled, guess_at
 from gwcv.monitoring.construction import LEVELS, Lengths
-from gwcv.monitoring.contents import (
-    as_number,
-    holds_readings,
-    holds_units,
-    mentions,
-    varies_in,
-)
+from gwcv.monitoring.contents import as_number, holds_readings, holds_units, mentions, varies_in
 from gwcv.monitoring.headers import hints, usual
 from gwcv.monitoring.judging.roles import units_differ
 from gwcv.monitoring.labels import QUANTITIES, Part
