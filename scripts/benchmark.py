@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks import cluster, commands, particles, scaling, simulator, studies
 
-from gwcv.execution.graph import available_cores
+from gwcv.execution.runtime import available_cores
 
 PARTS = "baseline", "studies", "simulator", "scaling", "commands", "cluster", "particles"
 

@@ -14,12 +14,11 @@ import numpy as np
 
 import gwcv
 from benchmarks.timing import elapsed, peak_megabytes, programs_time, typical
-from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.study.shipped import shipped
 
 if TYPE_CHECKING:
     from gwcv.candidates.blocks import Candidate
-    from gwcv.site.modflow.reading import Site
+    from gwcv.site.modflow.site import ModflowSite
 
 
 @dataclass(frozen=True)
@@ -52,14 +51,13 @@ class Case:
         return folder / "study.toml"
 
     @contextmanager
-    def opened(self) -> Iterator[tuple["Site", "Candidate"]]:
+    def opened(self) -> Iterator[tuple["ModflowSite", "Candidate"]]:
         from gwcv.site.modflow.reading import read_site
-        from gwcv.site.plan import make_plan
 
         with tempfile.TemporaryDirectory() as folder:
             candidates = [{self.layout: list(self.shape)}]
             site = read_site(gwcv.load_study(self.write(Path(folder)), candidates=candidates))
-            yield site, make_plan(site).rungs[0].candidate
+            yield site, site.rungs[0].candidate
 
 
 @dataclass(frozen=True)
@@ -83,12 +81,13 @@ def points_near_start(candidate: "Candidate") -> Iterator[np.ndarray]:
 
 def builtin_cost(case: Case, patience: float = 3.0) -> Cost:
     from gwcv.calibrators.response import Response
-    from gwcv.execution.graph import Progress
+    from gwcv.execution.runtime import Runtime
     from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
     with case.opened() as (site, candidate):
-        assert isinstance(site.deck, Mf2005Deck)
-        response = Response(candidate, BuiltinSimulator(site.deck, site.sample_probes), Progress())
+        response = Response(
+            candidate, BuiltinSimulator(site.deck.aquifer, site.sample_probes), Runtime()
+        )
         points, times = points_near_start(candidate), site.samples.time
         found: list[float] = []
         for work in (response.needed, response.exact):
@@ -99,7 +98,7 @@ def builtin_cost(case: Case, patience: float = 3.0) -> Cost:
                 return elapsed(lambda: work(next(points), site.sample_rows), time.process_time)  # noqa: B023
 
             found += [typical(reading, 7, patience), peak_megabytes()]
-        return Cost(site.grid.size, candidate.size, *found)
+        return Cost(site.map.grid.size, candidate.size, *found)
 
 
 def real_run(case: Case) -> float:

@@ -12,8 +12,8 @@ def overhead() -> str:
     from distributed import Client
 
     from gwcv.execution.cluster import Cluster
+    from gwcv.execution.runtime import Runtime
     from gwcv.simulators.programs.simulator import ProgramSimulator
-    from gwcv.simulators.programs.workplace import Workplace
 
     # A run's time is about in proportion to its steps.
     steps_a_year = round(50 / real_run(Case(step=365 / 50)))
@@ -32,7 +32,7 @@ def overhead() -> str:
         runs = list(map(candidate.properties, islice(points_near_start(candidate), RUNS)))
         local, remote = (
             ProgramSimulator(site.deck, site.sample_probes, place)
-            for place in (Workplace(WORKERS), Workplace(cluster=Cluster(client)))
+            for place in (Runtime(WORKERS), Runtime(cluster=Cluster(client)))
         )
 
         def spent(programs: ProgramSimulator, count: int) -> float:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.timing import command_line, elapsed, figure, seconds, table, typical
-from gwcv.execution.graph import available_cores
+from gwcv.execution.runtime import available_cores
 
 DEFAULT_STUDY = """
 import sys, gwcv

@@ -9,7 +9,7 @@ from helpers.places import ROOT
 from helpers.sites import edit, resample
 
 import gwcv
-from gwcv.site.engine import Engine, Options
+from gwcv.simulators.protocol import needed_run
 from gwcv.site.modflow.reading import read_site
 from gwcv.study.reference import json_schema, reference_page
 from gwcv.study.shipped import shipped
@@ -39,10 +39,10 @@ def test_a_template_runs_and_beats_its_starting_model(name, gwcv_cli, tmp_path, 
 def assert_change_is_true(study, scenario, results):
     """The descriptions hold the values that the samples came from, and the fits start elsewhere."""
     site = read_site(study)
-    engine = Engine(site, Options())
+
     (own,) = (s for s in site.scenarios if s.name == scenario.name)
-    base = engine.first_run({}, np.arange(len(site.probes)), engine.forecaster)
-    values = engine.first_run({}, np.arange(len(own.probes)), engine.futures[own.name])
+    base = needed_run(site.base.simulator, {}, np.arange(len(site.probes)))
+    values = needed_run(own.simulator, {}, np.arange(len(own.probes)))
     found = results.scenarios[results.scenarios["scenario"] == own.name]
     found = found.assign(truth=own.change(values, base)[site.is_forecast(own.probes)])
     for variable, rows in found.groupby("variable"):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers.sites import fitted, run, samples, save
 
+from gwcv.comparison.plan import make_plan
 from gwcv.site.modflow.reading import read_site
-from gwcv.site.plan import make_plan
 from gwcv.study.loading import load_study
 
 SCHEMES = {

@@ -14,7 +14,8 @@ from gwcv.execution.cache import cached
 from gwcv.execution.children import Children
 from gwcv.execution.cluster import Cluster
 from gwcv.execution.cores import Cores
-from gwcv.execution.graph import Job, Progress, run_graph, side_by_side
+from gwcv.execution.graph import Job
+from gwcv.execution.runtime import Runtime
 
 
 class Blocker:
@@ -24,13 +25,13 @@ class Blocker:
     """
 
     def __init__(self):
-        self.progress, self.began, self.gave_up = Progress(), threading.Event(), False
+        self.runtime, self.began, self.gave_up = Runtime(2), threading.Event(), False
 
     def __call__(self, *_):
         if not self.began.is_set():
             self.began.set()
             threading.Timer(0.1, _thread.interrupt_main).start()
-        self.gave_up |= not self.progress.stopping.wait(20)
+        self.gave_up |= not self.runtime.stopping.wait(20)
 
     def in_background(self, work):
         threading.Thread(target=work).start()
@@ -38,11 +39,11 @@ class Blocker:
 
 
 def for_a_graph(blocker, _):
-    run_graph({0: Job(blocker)}, 1, blocker.progress)
+    blocker.runtime.run_graph("", {0: Job(blocker)})
 
 
 def for_runs_side_by_side(blocker, _):
-    side_by_side(lambda n: n or blocker(), [0, 1], 2, blocker.progress)
+    blocker.runtime.side_by_side(lambda n: n or blocker(), [0, 1])
 
 
 def for_a_core(blocker, _):
@@ -89,7 +90,7 @@ def test_ctrl_c_interrupts_the_wait(wait, tmp_path):
     blocker = Blocker()
     with pytest.raises(KeyboardInterrupt):
         wait(blocker, tmp_path)
-    blocker.progress.stop()
+    blocker.runtime.stop()
     assert not blocker.gave_up
 
 

@@ -7,10 +7,11 @@ from helpers.report_text import text_of
 
 from gwcv.aquifer.outputs import Series
 from gwcv.aquifer.quantities import CONCENTRATION, Quantity
+from gwcv.calibrators.jacobians.differences import Differences
 from gwcv.calibrators.response import Response
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.errors import InputError, RunError
-from gwcv.execution.graph import Progress
+from gwcv.execution.runtime import Runtime
 from gwcv.forecast.uncertainty.answers import answers
 from gwcv.forecast.uncertainty.limits import DryRange, Limits
 from gwcv.forecast.uncertainty.spread import SampledSpread, band, chance_of_passing
@@ -18,6 +19,7 @@ from gwcv.noise.residuals import Misfit, Noise, Observed, estimate_noise
 from gwcv.report.sections.answer import sentences
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.probes import Probes, Terms
+from gwcv.simulators.protocol import Simulator
 
 SCREENS = "well,x,y,top,bottom,toc\nA,50,150,19,14,21.5\nB,150,50,8,2,22.5\n"
 NAN = np.nan
@@ -72,8 +74,8 @@ def test_a_dry_head_is_scored_at_its_cells_bottom_and_is_not_noise():
 
 
 def test_a_well_that_an_increment_dries_takes_its_slope_from_the_other_side():
-    class Drying:
-        increment = 0.1
+    class Drying(Simulator):
+        increment, identity = 0.1, None
 
         def run(self, runs, rows):
             levels = [run["level"][0] for run in runs]
@@ -81,8 +83,8 @@ def test_a_well_that_an_increment_dries_takes_its_slope_from_the_other_side():
 
     one, column = np.ones(1), np.zeros((1, 1), int)
     block = Block("level", ("all",), False, 0 * one, column, one[None], 0 * one, -one, one)
-    response = Response(Candidate("", (block,), {}), Drying(), Progress())
-    found = response.jacobian(np.zeros(1), np.array([0, 0, NAN]), np.arange(3))
+    response = Response(Candidate("", (block,), {}), Drying(), Runtime())
+    found = Differences(response, np.arange(3)).jacobian(np.zeros(1), np.array([0, 0, NAN]))
     assert found[:, 0] == pytest.approx([2, 3, 0])
 
 

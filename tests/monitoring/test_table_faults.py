@@ -7,7 +7,6 @@ import pytest
 
 import gwcv
 from gwcv.site.modflow.reading import read_site
-from gwcv.site.plan import make_plan
 
 pytestmark = pytest.mark.shared
 
@@ -79,5 +78,5 @@ def test_tables_that_are_refused(site_of, case, cause):
     ],
 )
 def test_points_and_polygons(site_of, case, candidate, size):
-    plan = make_plan(site_of(case, candidates=[candidate]))
-    assert {rung.candidate.size for rung in plan.rungs} == {size}
+    site = site_of(case, candidates=[candidate])
+    assert {rung.candidate.size for rung in site.rungs} == {size}

@@ -13,7 +13,7 @@ from helpers.sites import coarse_aquifer, run
 
 import gwcv
 from gwcv import gis
-from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.calibrators.pest_forward import forward_run
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import ExtrasFailed, InputError, explaining_lack_of_memory

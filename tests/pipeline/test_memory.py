@@ -13,7 +13,7 @@ import pytest
 from helpers.sites import edit, fitted, run
 
 import gwcv
-from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.calibrators.reduction import Reduced
 from gwcv.execution import memory
 from gwcv.execution.file_transfer import gathered, keep
@@ -117,13 +117,15 @@ def test_gathered_files_travel_to_another_machine_and_leave_no_scratch_folder(tm
 
 def allow(monkeypatch, room):
     allowance = memory.Allowance(10**8 + int(room), 10**8, "this machine has")
-    monkeypatch.setattr("gwcv.site.footprint.tightest_allowance", lambda: allowance)
+    monkeypatch.setattr("gwcv.footprint.tightest_allowance", lambda: allowance)
 
 
 @pytest.mark.parametrize("command", ["run", "check"])
 def test_a_study_that_cannot_fit_is_refused_at_once(site, gwcv_cli, monkeypatch, command):
     allow(monkeypatch, 1000)
-    monkeypatch.setattr("gwcv.site.engine.Engine.first_run", lambda *_: pytest.fail("it ran"))
+    monkeypatch.setattr(
+        "gwcv.simulators.composing.DeckSimulator.run", lambda *_: pytest.fail("it ran")
+    )
     finished = gwcv_cli(command, site / "study.toml")
     assert finished.status == 2
     assert re.search(

@@ -9,9 +9,9 @@ from helpers.report_text import text_of
 from pydantic import BaseModel
 
 import gwcv
-from gwcv.cli.commands import CalibratorChoice, GridChoice, SimulatorChoice
 from gwcv.study.aquifer import AquiferDescription
-from gwcv.study.schema import CalibratorName, SimulatorName, Study
+from gwcv.study.choices import CalibratorName, SimulatorName
+from gwcv.study.schema import Study
 from gwcv.study.shipped import AQUIFERS, shipped
 
 
@@ -58,10 +58,13 @@ def test_the_studies_give_every_value_of_every_option():
     for own in STUDIES.values():
         used |= {*given(Study, own.settings), *given(AquiferDescription, own.description)}
     assert {*documented(Study), *documented(AquiferDescription)} - used == set()
-    # The command line's choices are the study file's.
-    assert set(SimulatorChoice) == set(get_args(SimulatorName))
-    assert set(CalibratorChoice) == set(get_args(CalibratorName))
-    assert set(GridChoice) == set(AQUIFERS)
+
+
+def test_the_command_line_offers_the_study_files_choices(gwcv_cli):
+    shown = gwcv_cli("demo", "--help").out
+    for values in (get_args(SimulatorName), get_args(CalibratorName), AQUIFERS):
+        assert "|".join(values) in shown
+    assert "--calibrator" not in gwcv_cli("simulate", "--help").out
 
 
 def assert_reported(results, folder):

@@ -15,7 +15,7 @@ from helpers.sites import edit, run, samples, save
 from helpers.wrappers import same_results, start, wait_for, wrap
 
 import gwcv
-from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import RunError
 from gwcv.results.folder import ResultsFolder

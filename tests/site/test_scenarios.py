@@ -152,8 +152,8 @@ def test_stresses_that_the_record_never_saw_are_named(tmp_path, program):
     for words, scenario in zip(
         changes, read_site(case.study(scenarios=scenarios)).scenarios, strict=True
     ):
-        assert len(scenario.unseen) == bool(words), scenario.unseen
-        assert words in "".join(scenario.unseen)
+        assert len(scenario.unseen_stresses) == bool(words), scenario.unseen_stresses
+        assert words in "".join(scenario.unseen_stresses)
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

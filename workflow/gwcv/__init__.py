@@ -14,29 +14,20 @@ _HOMES = {
     "read_results": "results.reading",
     "Results": "results.reading",
     "select": "functions",
-    "Model": "functions",
+    "Model": "site.function",
     "Selection": "functions",
     "InputError": "errors",
     "RunError": "errors",
 }
-__all__ = [
-    "InputError",
-    "Model",
-    "Results",
-    "RunError",
-    "Selection",
-    "load_study",
-    "read_results",
-    "run",
-    "select",
-    "simulate",
-]
+__all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    # ruff: noqa: F401
     from gwcv.api import run, simulate
     from gwcv.errors import InputError, RunError
-    from gwcv.functions import Model, Selection, select
+    from gwcv.functions import Selection, select
     from gwcv.results.reading import Results, read_results
+    from gwcv.site.function import Model
     from gwcv.study.loading import load_study
 
 

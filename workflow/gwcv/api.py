@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,11 @@ import pandas as pd
 
 from gwcv.errors import explaining_lack_of_memory
 from gwcv.execution.connecting import connected
-from gwcv.execution.graph import available_cores
+from gwcv.execution.runtime import Runtime, available_cores
 from gwcv.pipeline import run_study, simulate_study
 from gwcv.results.reading import Results, read_results, read_table
-from gwcv.site.engine import Options
-from gwcv.study.schema import CalibratorName, SimulatorName, Study
+from gwcv.study.choices import CalibratorName, SimulatorName
+from gwcv.study.schema import Study
 
 
 @contextmanager
@@ -39,9 +38,10 @@ def run(
     `client` is a Dask client, or a scheduler's address. If only the report or the hand-over
     fails, the RunError says so, and `read_results(out)` gives the results.
     """
-    options = Options(simulator, calibrator, jobs or available_cores(), report and out is not None)
+    calibration = study.calibration.overridden(simulator, calibrator)
     with explaining_lack_of_memory(), _folder(out) as folder, connected(client) as cluster:
-        run_study(study, folder, replace(options, cluster=cluster))
+        runtime = Runtime(jobs or available_cores(), folder, cluster=cluster)
+        run_study(study, folder, calibration, runtime, report and out is not None)
         return read_results(folder)
 
 
@@ -50,5 +50,5 @@ def simulate(
 ) -> pd.DataFrame:
     """Run the deck as it stands, and return its value at every sample, or NaN if it is dry."""
     with explaining_lack_of_memory(), _folder(out) as folder:
-        simulate_study(study, folder, Options(simulator, "builtin"))
+        simulate_study(study, folder, simulator, Runtime(available_cores(), folder, resume=False))
         return read_table(folder / "simulated.csv")

@@ -1,6 +1,6 @@
-"""The same selection for any Python function."""
+"""Choose among plain Python functions, in the same way as among a deck's candidates."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gwcv.calibrators.builtin import BuiltinCalibrator
-from gwcv.candidates.blocks import Block, Candidate
-from gwcv.candidates.rungs import Rung
+from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.comparison import tables, verdict
-from gwcv.comparison.contest import Contest, Workshop
-from gwcv.comparison.fits import fit_all
+from gwcv.comparison.contest import Contest
+from gwcv.comparison.final_fit import FinalFit
+from gwcv.comparison.fits import Fitter, fit_all
 from gwcv.comparison.folds import Splitter
-from gwcv.comparison.scores import Comparison, ScoredRung, compare
+from gwcv.comparison.scores import Comparison, compare
 from gwcv.errors import InputError
-from gwcv.execution.graph import Progress
+from gwcv.execution.runtime import Runtime
 from gwcv.forecast.uncertainty import mcmc
 from gwcv.forecast.uncertainty.sloppiness import Sloppiness
 from gwcv.noise.residuals import Noise, Observed
-from gwcv.simulators.function import FunctionSimulator
+from gwcv.site.function import FunctionSite, Model
 from gwcv.spreadsheet import from_records
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import ErrorModel, Validation
@@ -30,18 +29,10 @@ from gwcv.study.tables import validated
 
 
 @dataclass(frozen=True)
-class Model:
-    """`function(parameters, x)` returns one value for each row of x."""
-
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    start: Sequence[float]
-    bounds: tuple[ArrayLike, ArrayLike] = (-np.inf, np.inf)
-
-
-@dataclass(frozen=True)
 class Selection:
-    """`parameters` holds each model's fit to all the data, and `held_out` its predictions in each
-    fold.
+    """The outcome of `select`.
+
+    `parameters` holds each model's fit to all the data, and `held_out` its predictions by fold.
     """
 
     selected: str
@@ -54,27 +45,29 @@ class Selection:
     _comparison: Comparison = field(repr=False)
 
     def predict(self, x: ArrayLike, model: str | None = None) -> np.ndarray:
-        """By the selected model, unless another is named."""
+        """Return the values at x of the selected model, or of the one that is named."""
         name = model or self.selected
         return self.models[name].function(self.parameters[name], np.asarray(x))
 
-    def _entry(self, model: str | None) -> ScoredRung:
-        return {entry.name: entry for entry in self._comparison.entries}[model or self.selected]
+    def _final(self, model: str | None) -> FinalFit:
+        return {entry.name: entry.final for entry in self._comparison.entries}[
+            model or self.selected
+        ]
 
     def surface(self, first: int = 0, second: int = 1, model: str | None = None) -> pd.DataFrame:
-        """The mean squared residual over two parameters, with the others as fitted."""
-        around = Sloppiness(self._comparison, self._entry(model))
+        """Return the mean squared residual over two parameters, with the others as fitted."""
+        around = Sloppiness(self._final(model))
         return pd.DataFrame(around.surface_records(first, second, side=61))
 
     def sample(self, model: str | None = None, steps: int = 10_000) -> pd.DataFrame:
-        """Posterior draws by MCMC, with the factor on the assumed noise in the last column.
+        """Return posterior draws by MCMC, with the factor on the assumed noise in the last column.
 
         Raises RunError if the chains have not converged within `steps`.
         """
         mcmc.require_emcee()
-        entry = self._entry(model)
-        chain = mcmc.sample(self._comparison, entry, steps, Progress())
-        names = entry.rung.candidate.blocks[0].names
+        final = self._final(model)
+        chain = mcmc.sample(final, steps, self._comparison.contest.seed, Runtime())
+        names = final.candidate.blocks[0].names
         return pd.DataFrame(chain.parameters, columns=names).assign(noise=chain.noise_factors)
 
 
@@ -120,9 +113,7 @@ def select(
     observed = Observed(np.full(len(rows), ""), values, np.zeros(len(rows), bool), site)
     splitter = Splitter(settings, Calendar(None, ""), observed, order, site, np.zeros(len(rows)))
     contest = Contest(
-        tuple(Rung.plain(_candidate(name, model)) for name, model in models.items()),
-        {name: FunctionSimulator(model.function, inputs) for name, model in models.items()},
-        observed,
+        FunctionSite(models, inputs, observed),
         splitter.folds(rows),
         {"": Noise(level.absolute, level.relative) if noise or not robust else None},
         splitter.inner,
@@ -131,7 +122,9 @@ def select(
         most_iterations=500,
         seed=settings.seed,
     )
-    comparison = compare(contest, fit_all(contest, Workshop(BuiltinCalibrator(gain=1e-12))))
+    comparison = compare(
+        contest, fit_all(Fitter(contest, BuiltinCalibrator(gain=1e-12), Runtime()))
+    )
     rungs = tables.rung_records(comparison, comparison.weights(average=False))
     predictions = [
         {
@@ -154,21 +147,4 @@ def select(
         {entry.name: entry.final.parameters for entry in comparison.entries},
         models,
         comparison,
-    )
-
-
-def _candidate(name: str, model: Model) -> Candidate:
-    start = np.atleast_1d(np.asarray(model.start, float))
-    lower, upper = (
-        np.broadcast_to(np.asarray(bound, float), start.shape) for bound in model.bounds
-    )
-    if not (len(start) and ((lower <= start) & (start <= upper) & (lower < upper)).all()):
-        raise InputError(f'Model "{name}" needs starting values that lie within its bounds.')
-    index = np.arange(len(start))
-    names = tuple(f"p{n + 1}" for n in index)
-    basis = index[:, None], np.ones((len(start), 1))
-    return Candidate(
-        name,
-        (Block("parameters", names, False, np.zeros(len(start)), *basis, start, lower, upper),),
-        {},
     )

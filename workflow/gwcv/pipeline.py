@@ -1,95 +1,118 @@
 """The whole study, from its settings to the results folder."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from gwcv.comparison.contest import Workshop
-from gwcv.comparison.fits import fit_all
+from gwcv.calibrators.choosing import make_calibrator
+from gwcv.calibrators.protocol import Calibrator
+from gwcv.comparison.fits import Fitter, fit_all
+from gwcv.comparison.plan import Plan, make_contest, make_plan
 from gwcv.comparison.scores import compare
 from gwcv.errors import ExtrasFailed, InputError, RunError
-from gwcv.execution.graph import Progress
 from gwcv.execution.records import fingerprint
+from gwcv.execution.runtime import Progress, Runtime
+from gwcv.footprint import Footprint
+from gwcv.forecast.checks import make_checks
 from gwcv.forecast.fields import map_times
 from gwcv.forecast.forecasts import make_forecasts
 from gwcv.forecast.uncertainty.assessment import assess
 from gwcv.forecast.uncertainty.mcmc import require_emcee
 from gwcv.results.columns import at_probes
+from gwcv.results.finished import FinishedStudy
 from gwcv.results.folder import ResultsFolder, finish_swap
-from gwcv.results.outcome import FinishedStudy
 from gwcv.results.summary import read_summary
 from gwcv.results.swap import SetAside
 from gwcv.results.writing import write_results
-from gwcv.site.engine import Engine, Options
-from gwcv.site.footprint import Footprint
 from gwcv.site.modflow.reading import read_site
-from gwcv.site.modflow.wetting import dry_samples, wetter_factor
-from gwcv.site.plan import Plan, check_signs, make_contest, make_plan, sampled
+from gwcv.site.protocol import StudySite
+from gwcv.site.starting import check_signs, dry_samples, first_run, wetter_factor
 from gwcv.spreadsheet import write_table
-from gwcv.study.schema import Study
+from gwcv.study.schema import Calibration, Study
 
 # They are made from the results, so they must not outlast them.
 _EXTRAS = ("report", "handover")
 
 
-def run_study(study: Study, out: Path, options: Options) -> None:
-    options.progress.stage("Reading")
-    groups = ["results", *(_EXTRAS if options.report else ())]
-    folder = ResultsFolder(out, groups, options.progress.notify)
-    site = read_site(study)
-    plan = make_plan(site)
-    engine = Engine(site, options, folder.path)
-    engine.calibrator.check(plan.rungs)
+def run_study(
+    study: Study, out: Path, calibration: Calibration, runtime: Runtime, report: bool = True
+) -> None:
+    """Run a study into a folder. Without `report`, what only the report needs is skipped too."""
+    runtime.progress.stage("Reading")
+    folder = ResultsFolder(out, ["results", *(_EXTRAS if report else ())], runtime.progress.notify)
+    site, plan, calibrator = prepare(study, calibration, runtime)
     map_times(site)
     if study.uncertainty.method == "mcmc":
         require_emcee()
-    at_once = Footprint(engine, plan).fits_at_once()
-    workshop = Workshop(engine.calibrator, at_once, engine.cache, options.progress)
+    runtime.jobs_at_once = Footprint(site, plan, calibrator, runtime).fits_at_once()
     # The jobs share out the cores, so BLAS's own threads would be more than were allowed.
     with folder.claimed(), threadpool_limits(1):
-        _deliver(_carry_out(engine, plan, workshop, folder, options), folder, options.report)
+        _deliver(carry_out(site, plan, calibrator, runtime, folder, report), folder, report)
 
 
-def _carry_out(
-    engine: Engine, plan: Plan, workshop: Workshop, folder: ResultsFolder, options: Options
+def prepare(
+    study: Study, calibration: Calibration, runtime: Runtime
+) -> tuple[StudySite, Plan, Calibrator]:
+    """Read and check everything that a study needs, without running a model."""
+    site = read_site(study, runtime, calibration)
+    plan = make_plan(site)
+    site.choose_simulator()
+    return site, plan, make_calibrator(calibration.calibrator, site)
+
+
+def carry_out(
+    site: StudySite,
+    plan: Plan,
+    calibrator: Calibrator,
+    runtime: Runtime,
+    folder: ResultsFolder,
+    report: bool,
 ) -> FinishedStudy:
-    options.progress.stage("Running the starting model")
-    site = engine.site = sampled(engine.site, engine)
-    starting = engine.first_run(plan.starting_properties, site.sample_rows)
+    """Make every model run of a study: the fits, the forecasts and the bands."""
+    runtime.progress.stage("Running the starting model")
+    site = site.sampled()
+    starting = first_run(site.simulator, site.starting_properties, site.sample_rows)
     check_signs(site, starting)
-    check = {"first_run": engine.check_start(plan.starting_properties, starting)}
-
-    factor = wetter_factor(engine, plan.rungs[0].candidate, starting)
-    contest = make_contest(site, plan, engine.simulator, factor)
-    comparison = compare(contest, fit_all(contest, workshop), starting)
-    outlook = make_forecasts(engine, comparison, workshop, options.report)
-    assessment = assess(engine, comparison, outlook, workshop, options.report)
-
-    options.progress.stage("Writing")
-    checks = check | {"chosen_model": engine.check_chosen(comparison.winner.properties)}
+    at_start = site.check_start(site.starting_properties, starting) if report else None
+    fitter = Fitter(make_contest(site, plan, wetter_factor(site, starting)), calibrator, runtime)
+    comparison = compare(fitter.contest, fit_all(fitter), starting)
+    forecasts = make_forecasts(site, comparison, runtime, report)
+    assessment = assess(site, comparison, forecasts, fitter, report)
+    runtime.progress.stage("Writing")
+    at_end = site.check_forecast(comparison.final.properties) if report else None
     uses = 0
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
-        uses = folder.count_use(fingerprint(held), fingerprint(outlook.base.reported[rows]))
-    return FinishedStudy(site, plan, engine, comparison, outlook, assessment, checks, uses)
+        uses = folder.count_use(fingerprint(held), fingerprint(forecasts.base.reported[rows]))
+    return FinishedStudy(
+        site,
+        plan,
+        comparison,
+        forecasts,
+        assessment,
+        make_checks(site, comparison, forecasts),
+        calibrator.name,
+        [*site.programs(cross_checked=at_start is not None), *calibrator.programs],
+        {"first_run": at_start, "chosen_model": at_end},
+        uses,
+    )
 
 
-def _deliver(outcome: FinishedStudy, folder: ResultsFolder, with_extras: bool) -> None:
-    """The results are in place before anything else is tried, so no later failure loses them."""
+def _deliver(finished: FinishedStudy, folder: ResultsFolder, with_extras: bool) -> None:
+    """Put the results in place before anything else is tried, so no later failure loses them."""
     try:
         with folder.replacing("results", outdated=_EXTRAS) as stage:
-            write_results(stage, outcome)
+            write_results(stage, finished)
     except SetAside as refusal:
         aside = ResultsFolder(refusal.folder)
         with aside.claimed():
-            failures = _add_extras(outcome, aside) if with_extras else []
+            failures = _add_extras(finished, aside) if with_extras else []
         raise RunError(" ".join([str(refusal), *failures])) from None
-    if with_extras and (failures := _add_extras(outcome, folder)):
+    if with_extras and (failures := _add_extras(finished, folder)):
         raise ExtrasFailed(" ".join([f"The results are complete, in {folder.path}.", *failures]))
 
 
-def _add_extras(outcome: FinishedStudy, folder: ResultsFolder) -> list[str]:
+def _add_extras(finished: FinishedStudy, folder: ResultsFolder) -> list[str]:
     """Write the report and the hand-over. For each that fails, say why and how to go on."""
     failures = []
     try:
@@ -103,7 +126,7 @@ def _add_extras(outcome: FinishedStudy, folder: ResultsFolder) -> list[str]:
         from gwcv.results.handover import write_handover
 
         with folder.replacing("handover") as stage:
-            write_handover(stage / "handover", outcome)
+            write_handover(stage / "handover", finished)
     except Exception as error:
         failures.append(
             f"The hand-over could not be written ({_cause(error)}). To try again, run the study "
@@ -126,13 +149,13 @@ def _draw_report(folder: ResultsFolder) -> None:
         write_report(folder.path, stage)
 
 
-def simulate_study(study: Study, out: Path, options: Options) -> str:
-    """Run the deck as it stands, to every sample. Returns a sentence on any that are dry."""
-    folder = ResultsFolder(out, ["simulated"], options.progress.notify)
-    site = read_site(study)
-    engine = Engine(site, replace(options, resume=False), folder.path)
+def simulate_study(study: Study, out: Path, simulator: str | None, runtime: Runtime) -> str:
+    """Run the model as it stands, to every sample. Returns a sentence on any that are dry."""
+    folder = ResultsFolder(out, ["simulated"], runtime.progress.notify)
+    site = read_site(study, runtime, study.calibration.overridden(simulator, "builtin"))
+    site.choose_simulator()
     with folder.claimed(), folder.replacing("simulated") as stage:
-        values = engine.first_run({}, site.sample_rows)
+        values = first_run(site.simulator, {}, site.sample_rows)
         write_table(
             stage / "simulated.csv", at_probes(site.calendar, site.probes, site.sample_rows, values)
         )

@@ -10,11 +10,13 @@ from helpers import mf6_decks
 from helpers.boundary_decks import OTHERS, SITE, write_with_own
 from helpers.family_decks import build_site
 from helpers.mf6_advanced import advanced
-from helpers.random_decks import probes_at, values_from
+from helpers.random_decks import named_probes, probes_at, values_from
 from helpers.random_flow import OPTIONAL, random_flow_model
 from helpers.sites import coarse_aquifer, fitted, run, samples, save
 
-from gwcv.calibrators.builtin import BuiltinCalibrator
+from gwcv.calibrators.jacobians.differences import Differences
+from gwcv.calibrators.jacobians.source import JacobianSource
+from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.calibrators.protocol import Problem
 from gwcv.calibrators.response import Response
 from gwcv.candidates.blocks import Block, Candidate
@@ -22,13 +24,12 @@ from gwcv.candidates.rungs import Rung
 from gwcv.decks.builders.build import build_deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import RunError
-from gwcv.execution.graph import Progress
+from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit, Noise, Observed
-from gwcv.simulators.backed import BackedSimulator
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
-from gwcv.simulators.nearest.simulator import GuidedSimulator
+from gwcv.simulators.composing import DeckSimulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.protocol import NotCovered
+from gwcv.simulators.protocol import NotCovered, Simulator
 
 slow = pytest.mark.slow
 PARTICLES = "3,0.75,800000,1\n3,0.5\n1e-5,2,10,40,5,80\n1,0,15\n0.0001\n"
@@ -56,18 +57,20 @@ def fit_to(simulator, candidate, truth, count, noise):
     misfits = (Misfit.of(observed, own, {"x": Noise(noise)}) for own in (rows, rows[:0]))
     rung = Rung.plain(candidate)
     problem = Problem(rung, *misfits, candidate.start, 50)
-    fit = BuiltinCalibrator().fit(problem, simulator, "", Progress())
+    fit = BuiltinCalibrator().fit(problem, simulator, "", Runtime())
     own = values_from(simulator, candidate.properties(fit.parameters), rows)
     assert np.array_equal(fit.training_values, own)
-    jacobian = Response(candidate, simulator, Progress()).differences(fit.parameters, own, rows)
-    strengths = np.sqrt(np.diag(fit.information)) * noise
+    jacobian = Differences(Response(candidate, simulator, Runtime()), rows).jacobian(
+        fit.parameters, own
+    )
+    strengths = np.sqrt(np.diag(fit.curvature)) * noise
     return fit, np.abs(strengths / np.linalg.norm(jacobian, axis=0) - 1).max()
 
 
-class Curves:
+class Curves(Simulator):
     """A model of 30 rows and 6 parameters that counts its runs."""
 
-    name, identity, increment = "curves", None, 0.01
+    identity = None
     mixing = np.random.default_rng(0).uniform(0, 1, (30, 6)) ** 4
     runs = 0
 
@@ -77,8 +80,6 @@ class Curves:
 
 
 class GuidedCurves(Curves):
-    scatters = False
-
     def __init__(self, **options):
         self.near = NearCurves(**options)
 
@@ -135,7 +136,7 @@ def test_any_guide_ends_at_the_real_models_own_fit(kind):
 
 
 def nearest(deck, probes):
-    simulator, rows = GuidedSimulator(ProgramSimulator(deck, probes)), np.arange(len(probes))
+    simulator, rows = DeckSimulator(None, ProgramSimulator(deck, probes)), np.arange(len(probes))
     return simulator.programs, simulator.nearest(
         {}, rows, lambda own, given, r: own.run([given], r)[0]
     )
@@ -200,7 +201,17 @@ def test_rows_that_the_nearest_model_lacks_are_named(tmp_path):
     unknown = {"flow:POND": 30, "flow:DEEP": 46, "output:gauge.csv:OUT": 0}
     cells = known | unknown
     probes = probes_at(list(cells.values()), head=[1000.0])
-    simulator, near = nearest(deck, replace(probes, variable=np.array(list(cells))))
+    simulator, near = nearest(
+        deck,
+        named_probes(
+            np.array(list(cells)),
+            probes.well,
+            probes.time,
+            probes.well_names,
+            probes.cells,
+            probes.weights,
+        ),
+    )
     assert near.reports.tolist() == [name in known for name in cells]
     assert near.values({})[:5] == pytest.approx(values_from(simulator)[:5], rel=0.2)
 
@@ -224,13 +235,13 @@ def test_dry_cells_behind_the_builtin_simulator_cost_few_runs(tmp_path):
     flopy.modflow.ModflowPcg(model, hclose=1e-6, rclose=1e-4, mxiter=200)
     model.write_input()
     deck, probes = read_deck(tmp_path / "flow.nam", None), probes_at(range(40, 80), head=[1])
-    programs, refusals = ProgramSimulator(deck, probes), set()
-    backed = BackedSimulator(BuiltinSimulator(deck.aquifer, probes), programs, refusals)
+    programs, builtin = ProgramSimulator(deck, probes), BuiltinSimulator(deck.aquifer, probes)
+    backed = DeckSimulator(builtin, programs)
     candidate = zoned("conductivity", np.full(80, 2.0), np.arange(80) % 40 // 5)
     truth = [-0.2, 0.1, -0.3, 0.2, 0, -0.2, 0.2, 0.1]
     fit, wrong = fit_to(pickle.loads(pickle.dumps(backed)), candidate, truth, 40, 0.01)
     plain, _ = fit_to(programs, candidate, truth, 40, 0.01)
-    assert "goes dry" in str(backed.builtin.run([{}], np.arange(40))[0])
+    assert "goes dry" in str(builtin.run([{}], np.arange(40))[0])
     assert fit.history[-1, 0] < 1.02 * plain.history[-1, 0]
     assert fit.model_runs < 0.6 * plain.model_runs
     assert wrong < 0.05
@@ -246,7 +257,7 @@ def as_modflow6(site):
 def test_modflow6_transport_is_fitted_in_fewer_runs(site, monkeypatch):
     changes = as_modflow6(site) | {"candidates": [{"zones": [3, 4]}]}
     guided = run(site, **changes).candidates.iloc[0]
-    monkeypatch.delattr(GuidedSimulator, "nearest")
+    monkeypatch.delattr(DeckSimulator, "nearest")
     plain = run(site, **changes).candidates.iloc[0]
     assert guided["train_loss"] < 1.01 * plain["train_loss"]
     assert guided["model_runs"] < plain["model_runs"] / 3
@@ -273,13 +284,15 @@ def test_the_scatter_of_particles_stays_out_of_the_bands_jacobian(site):
         probes = probes_at(range(38, 70, 3), concentration=np.arange(1, 10) * 730)
         zone = np.arange(deck.grid.size) % 12 // 3 + 4 * (np.arange(deck.grid.size) >= 48)
         candidate = zoned("conductivity", deck.properties["conductivity"].values, zone)
-        response, rows = Response(candidate, kind(deck, probes), Progress()), np.arange(len(probes))
-        return response.jacobian(candidate.start, response.needed(candidate.start, rows), rows)
+        response, rows = Response(candidate, kind(deck, probes), Runtime()), np.arange(len(probes))
+        values = response.needed(candidate.start, rows)
+        return JacobianSource(response, rows).final(candidate.start, values)
 
     smooth = jacobian("-1,0.75,800000,1\n", ProgramSimulator)
     assert error(jacobian(PARTICLES, ProgramSimulator), smooth) > 1
     assert (
-        error(jacobian(PARTICLES, lambda *a: GuidedSimulator(ProgramSimulator(*a))), smooth) < 0.1
+        error(jacobian(PARTICLES, lambda *a: DeckSimulator(None, ProgramSimulator(*a))), smooth)
+        < 0.1
     )
 
 

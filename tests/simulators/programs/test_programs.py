@@ -33,10 +33,10 @@ from gwcv.decks.builders.build import build_deck
 from gwcv.decks.reading import read_deck
 from gwcv.decks.text.output import read_observation_file
 from gwcv.errors import RunError
+from gwcv.execution.runtime import Runtime
 from gwcv.simulators.programs import install, running
 from gwcv.simulators.programs.executables import PROGRAMS, find_program, run_program
-from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.programs.workplace import Workplace
+from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
 
 real = pytest.mark.programs("mf2005", "mt3dms")
 
@@ -101,12 +101,10 @@ def test_flow_that_does_not_converge_fails_and_is_kept(tmp_path):
     flow.pcg.mxiter = flow.pcg.iter1 = 1
     flow.write_input()
     deck = read_deck(tmp_path / "flow.nam", tmp_path / "transport.nam")
-    simulator = ProgramSimulator(
-        deck, probes_throughout(deck), Workplace(failure_folder=tmp_path / "kept")
-    )
+    simulator = ProgramSimulator(deck, probes_throughout(deck), Runtime(folder=tmp_path))
     with pytest.raises(RunError, match=r"MODFLOW-2005 did not converge.*iterations.*kept in"):
         values_from(simulator)
-    assert (tmp_path / "kept" / "flow.list").is_file()
+    assert (tmp_path / "failed-run" / "flow.list").is_file()
 
 
 @real
@@ -140,7 +138,7 @@ def fake(no_programs, tmp_path):
         program.with_suffix(".py").write_text(script)
         program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "$0.py"\n')
         program.chmod(0o755)
-        return ProgramSimulator(deck, probes_at([4], head=[50]), Workplace(1, time_limit))
+        return ProgramSimulator(deck, probes_at([4], head=[50]), limits=TimeLimits(time_limit))
 
     return simulator
 

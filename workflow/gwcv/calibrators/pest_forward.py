@@ -1,6 +1,7 @@
 """The model run that PEST++ starts: parameters in, weighted residuals out.
 
-It starts thousands of times, so it imports NumPy and nothing else that is heavy.
+It starts thousands of times, so it imports NumPy and nothing else that is heavy. The PEST++
+folders that users have stored import this module by name and hold a `Setup`, so keep both readable.
 """
 
 import os
@@ -18,11 +19,13 @@ from gwcv.candidates.blocks import Block, Candidate
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution import records
+from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit
+from gwcv.simulators.composing import IN_PROCESS
 from gwcv.simulators.probes import Probes, Terms
-from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.programs.workplace import Workplace
+from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
 from gwcv.simulators.protocol import Simulator, needed_run
+from gwcv.study.choices import SimulatorName
 
 SETUP, PARAMETERS, RESIDUALS, DECK = "setup.npz", "parameters.txt", "residuals.txt", "deck"
 # Names the folder of finished runs, from which an interrupted calibration replays.
@@ -31,7 +34,9 @@ CACHE = "GWCV_RUN_CACHE"
 
 @dataclass(frozen=True)
 class Setup:
-    simulator: str
+    """What a forward run needs beside the deck and the parameters. It is stored as setup.npz."""
+
+    simulator: SimulatorName
     name_files: tuple[str, ...]
     time_limit: float | None
     probes: Probes
@@ -69,13 +74,13 @@ def forward_run(folder: Path) -> None:
                 f"the deck's {block.property} no longer matches {SETUP}, because the deck was "
                 "edited or another version of gwcv wrote this folder. Run the study again"
             )
-    cache = Path(os.environ[CACHE]) if os.environ.get(CACHE) else None
-    workplace = Workplace(1, setup.time_limit, cache=cache)
-    simulator: Simulator = ProgramSimulator(deck, setup.probes, workplace)
-    if setup.simulator == "builtin":
-        from gwcv.simulators.builtin.simulator import BuiltinSimulator
-
-        simulator = BuiltinSimulator(deck.aquifer, setup.probes)
+    runtime = Runtime()
+    runtime.cache = Path(os.environ[CACHE]) if os.environ.get(CACHE) else None
+    simulator: Simulator = ProgramSimulator(
+        deck, setup.probes, runtime, TimeLimits(setup.time_limit)
+    )
+    if setup.simulator in IN_PROCESS:
+        simulator = IN_PROCESS[setup.simulator](deck, setup.probes, None)(setup.probes)
     natural = np.array((folder / PARAMETERS).read_text().split(), float)
     properties = setup.candidate.properties(setup.candidate.transformed(natural))
     # PEST++ repeats a failed run itself.

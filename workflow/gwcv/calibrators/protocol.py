@@ -1,20 +1,21 @@
 """A fit is a pure job: a Problem goes in and a frozen Fit comes out."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
 import numpy as np
 
 from gwcv.candidates.rungs import Rung
-from gwcv.execution.graph import Progress
+from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit
 from gwcv.simulators.protocol import Simulator
+from gwcv.study.choices import CalibratorName
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`held_out` is only ever recorded. It has no say in the fit."""
+    """One rung to be fitted to the `training` samples. The `held_out` ones are only recorded."""
 
     rung: Rung
     training: Misfit
@@ -27,7 +28,7 @@ class Problem:
         return np.append(self.training.rows, self.held_out.rows)
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
-        """Values at `rows`, as those for training and those held out."""
+        """Split the values at `rows` into those for training and those held out."""
         return np.split(values, [len(self.training.rows)])
 
     def losses(self, values: np.ndarray) -> tuple[float, float]:
@@ -41,37 +42,42 @@ class Problem:
 
 @dataclass(frozen=True)
 class Fit:
-    """`history` has the training and held-out loss at the start and after each iteration.
+    """What a calibrator found, and what it cost. `weight` is the regularisation in force.
 
-    `information` is J'J of the training residuals, and `weight` the regularisation in force.
+    `history` has the training and held-out loss at the start and after each iteration. What the
+    samples leave unknown is given either as the `curvature` J'J of the training residuals, or as
+    equally likely `members`, [member, parameter].
     """
 
     parameters: np.ndarray
     training_values: np.ndarray
     held_out_values: np.ndarray
     history: np.ndarray
-    information: np.ndarray
+    curvature: np.ndarray | None
     weight: float | None
     stop_reason: str
     model_runs: int
     failed_runs: int
     seconds: float
+    members: np.ndarray | None = None
 
 
 CONVERGED = "converged"
 ITERATION_LIMIT = "iteration limit"
 
 
-class Calibrator(Protocol):
-    @property
-    def name(self) -> str: ...
+class Calibrator(ABC):
+    """A method of fitting one rung to one training set."""
+
+    name: ClassVar[CalibratorName]
+    # The outside programs that it runs. One that has none can use a simulator's sensitivities.
+    programs: tuple[str, ...] = ()
 
     @property
+    @abstractmethod
     def identity(self) -> object:
-        """Plain values that change whenever the calibrator's answers could."""
+        """Plain values that change whenever the calibrator's answers could, for the cache."""
 
-    def check(self, rungs: Sequence[Rung]) -> None:
-        """Raises InputError for a rung that it cannot fit."""
-
-    def fit(self, problem: Problem, simulator: Simulator, label: str, progress: Progress) -> Fit:
-        """Raises RunError if no fit can be had. `label` is unique and safe as a folder's name."""
+    @abstractmethod
+    def fit(self, problem: Problem, simulator: Simulator, label: str, runtime: Runtime) -> Fit:
+        """Return the fit, or raise RunError. `label` is unique, and safe as a folder's name."""

@@ -9,7 +9,7 @@ import sys
 
 
 def _keep_freed_memory() -> None:
-    """Each run frees what the next needs again, and glibc would hand it back page by page."""
+    """Stop glibc from handing back, page by page, the memory that the next run needs again."""
     trim_threshold, top_pad, mmap_threshold = -1, -2, -3
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for setting, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
@@ -33,7 +33,7 @@ def main() -> None:
             app(prog_name="gwcv")
     except (InputError, RunError, OSError) as error:
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        remedy = ". Free some space; the same command carries on from here." * full
+        remedy = ". Free some space; the same command carries on from here." if full else ""
         print(f"Error: {error}{remedy}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:

@@ -1,7 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
-from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,12 +8,12 @@ import typer
 from gwcv import __version__
 from gwcv.cli import display
 from gwcv.errors import ExtrasFailed, InputError
-from gwcv.execution.graph import available_cores
+from gwcv.execution.runtime import Runtime, available_cores
+from gwcv.study.choices import AquiferSize, CalibratorName, SimulatorName
 from gwcv.study.shipped import copy_template, shipped
 
 if TYPE_CHECKING:
-    from gwcv.site.engine import Options
-    from gwcv.study.schema import Study
+    from gwcv.study.schema import Calibration, Study
 
 app = typer.Typer(
     add_completion=False,
@@ -25,33 +23,18 @@ app = typer.Typer(
 )
 
 
-class SimulatorChoice(StrEnum):
-    auto = "auto"
-    builtin = "builtin"
-    modflow = "modflow"
-
-
-class CalibratorChoice(StrEnum):
-    builtin = "builtin"
-    pestpp = "pestpp"
-
-
-class GridChoice(StrEnum):
-    small = "small"
-    standard = "standard"
-    large = "large"
-
-
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 Out = Annotated[
     Path | None,
     typer.Option(help="The results folder. By default, NAME-results in the current folder."),
 ]
-Simulator = Annotated[
-    SimulatorChoice | None,
+SimulatorOption = Annotated[
+    SimulatorName | None,
     typer.Option(help="By default, the built-in one where it covers the deck."),
 ]
-Calibrator = Annotated[CalibratorChoice | None, typer.Option(help="By default, the built-in one.")]
+CalibratorOption = Annotated[
+    CalibratorName | None, typer.Option(help="By default, the built-in one.")
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -80,32 +63,27 @@ def _main(
     """Find how much parameter detail your monitoring data support."""
 
 
-def _options(
-    simulator: SimulatorChoice | None,
-    calibrator: CalibratorChoice | None,
+def _run(
+    study: "Study",
+    out: Path,
+    calibration: "Calibration",
     jobs: int | None,
-    report: bool = True,
-) -> "Options":
-    from gwcv.site.engine import Options
-
-    names = (choice.value if choice else None for choice in (simulator, calibrator))
-    return Options(
-        next(names), next(names), jobs or available_cores(), report, display.ProgressDisplay()
-    )
-
-
-def _run(study: "Study", out: Path, options: "Options", scheduler: str | None) -> None:
+    report: bool,
+    scheduler: str | None,
+    resume: bool = True,
+) -> None:
     from gwcv.execution.connecting import connected
     from gwcv.pipeline import run_study
     from gwcv.results.summary import read_summary
 
     try:
-        with options.progress, connected(scheduler) as cluster:
-            run_study(study, out, replace(options, cluster=cluster))
+        with display.ProgressDisplay() as progress, connected(scheduler) as cluster:
+            runtime = Runtime(jobs or available_cores(), out, progress, cluster, resume)
+            run_study(study, out, calibration, runtime, report)
     except ExtrasFailed:
         display.show_summary(read_summary(out), out, has_report=False)
         raise
-    display.show_summary(read_summary(out), out, options.report)
+    display.show_summary(read_summary(out), out, report)
 
 
 def _load(study: Path, out: Path | None) -> tuple["Study", Path]:
@@ -117,12 +95,12 @@ def _load(study: Path, out: Path | None) -> tuple["Study", Path]:
 @app.command()
 def demo(
     grid: Annotated[
-        GridChoice, typer.Option(help="Cells of 50 m, 25 m, or 6.25 m in three layers.")
-    ] = GridChoice.standard,
+        AquiferSize, typer.Option(help="Cells of 50 m, 25 m, or 6.25 m in three layers.")
+    ] = "standard",
     seed: Annotated[int, typer.Option(min=0, help="Seeds the noise in the samples.")] = 0,
     out: Out = None,
-    simulator: Simulator = None,
-    calibrator: Calibrator = None,
+    simulator: SimulatorOption = None,
+    calibrator: CalibratorOption = None,
     jobs: Jobs = None,
     no_report: NoReport = False,
     scheduler: Scheduler = None,
@@ -131,13 +109,12 @@ def demo(
     from gwcv.study.loading import load_study
 
     path = shipped("templates") / "synthetic-zones" / "study.toml"
-    study = load_study(path, model={"aquifer": grid.value}, synthetic={"seed": seed})
-    _run(
-        study,
+    study = load_study(path, model={"aquifer": grid}, synthetic={"seed": seed})
+    calibration, folder = (
+        study.calibration.overridden(simulator, calibrator),
         out or Path("demo-results"),
-        replace(_options(simulator, calibrator, jobs, not no_report), resume=False),
-        scheduler,
     )
+    _run(study, folder, calibration, jobs, not no_report, scheduler, resume=False)
 
 
 @app.command()
@@ -154,16 +131,18 @@ def init(
 def check(
     study: StudyFile,
     out: Out = None,
-    simulator: Simulator = None,
-    calibrator: Calibrator = None,
+    simulator: SimulatorOption = None,
+    calibrator: CalibratorOption = None,
     jobs: Jobs = None,
 ) -> None:
     """Read everything, say what was understood, run the model once and estimate the cost."""
     from gwcv.checking import check_study
 
-    options = _options(simulator, calibrator, jobs)
-    with options.progress:
-        findings = check_study(*_load(study, out), options)
+    settings, folder = _load(study, out)
+    calibration = settings.calibration.overridden(simulator, calibrator)
+    with display.ProgressDisplay() as progress:
+        runtime = Runtime(jobs or available_cores(), folder, progress, resume=False)
+        findings = check_study(settings, folder, calibration, runtime)
     display.show_findings(findings.sections)
     if findings.idle:
         raise InputError(
@@ -176,15 +155,15 @@ def check(
 def simulate(
     study: StudyFile,
     out: Out = None,
-    simulator: Simulator = None,
-    calibrator: Calibrator = None,
+    simulator: SimulatorOption = None,
     jobs: Jobs = None,
 ) -> None:
     """Run the deck as it stands, and write its value at every sample."""
     from gwcv.pipeline import simulate_study
 
     settings, folder = _load(study, out)
-    dry = simulate_study(settings, folder, _options(simulator, CalibratorChoice.builtin, jobs))
+    runtime = Runtime(jobs or available_cores(), folder, display.ProgressDisplay(), resume=False)
+    dry = simulate_study(settings, folder, simulator, runtime)
     display.say(f"Wrote {folder / 'simulated.csv'}")
     if dry:
         display.say(dry)
@@ -194,14 +173,16 @@ def simulate(
 def run(
     study: StudyFile,
     out: Out = None,
-    simulator: Simulator = None,
-    calibrator: Calibrator = None,
+    simulator: SimulatorOption = None,
+    calibrator: CalibratorOption = None,
     jobs: Jobs = None,
     no_report: NoReport = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Run the whole study. The same command resumes it."""
-    _run(*_load(study, out), _options(simulator, calibrator, jobs, not no_report), scheduler)
+    settings, folder = _load(study, out)
+    calibration = settings.calibration.overridden(simulator, calibrator)
+    _run(settings, folder, calibration, jobs, not no_report, scheduler)
 
 
 @app.command()

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
 from rich import progress
 from rich.console import Console
 from rich.table import Table
 
-from gwcv.execution.graph import Progress
+from gwcv.execution.runtime import Progress
+
+if TYPE_CHECKING:
+    from gwcv.results.summary import Summary
 
 _console = Console(markup=False, highlight=False, emoji=False)
 
@@ -21,7 +24,7 @@ class ProgressDisplay(Progress):
     """A live bar on a terminal, and a line for each stage in a log."""
 
     def __init__(self) -> None:
-        super().__init__()
+
         self._errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}"),
@@ -37,8 +40,9 @@ class ProgressDisplay(Progress):
         self._task = self._bar.add_task("Starting", total=None, runs=0)
         self._runs = 0
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         self._bar.start()
+        return self
 
     def __exit__(self, *error: object) -> None:
         if self._errors.is_terminal:
@@ -57,7 +61,7 @@ class ProgressDisplay(Progress):
         self._errors.print(message, soft_wrap=True)
 
     def model_runs(self, count: int) -> None:
-        super().model_runs(count)
+
         self._runs += count
         self._bar.update(self._task, runs=self._runs)
 
@@ -73,14 +77,14 @@ def _by_variable(values: Mapping[str, float | None] | None) -> str:
     return " / ".join("-" if v is None else f"{v:.4g}" for v in (values or {}).values())
 
 
-def show_summary(summary: Mapping[str, Any], folder: Path, has_report: bool) -> None:
+def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     say(f"Results are in {folder / 'report.html' if has_report else folder}")
     variables = " / ".join(summary["candidates"][0]["test_rms"])
     say(
         f"Simulator {summary['simulator']}, calibrator {summary['calibrator']}, "
         f"{summary['scheme']}; RMS of {variables}\n"
     )
-    truth = ["Forecast\nvs truth"] * bool(summary["forecast_rms"])
+    truth = ["Forecast\nvs truth"] if summary["forecast_rms"] else []
     table = _table(
         "Candidate",
         "Para-\nmeters",

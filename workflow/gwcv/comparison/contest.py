@@ -1,22 +1,18 @@
 """Everything that a comparison needs, whether the model is a deck or a Python function."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.calibrators.protocol import Calibrator
-from gwcv.candidates.rungs import Rung
 from gwcv.comparison.splits import Fold
-from gwcv.execution.graph import Progress
-from gwcv.noise.residuals import Noise, Observed
-from gwcv.simulators.protocol import Simulator
+from gwcv.noise.residuals import Noise
+from gwcv.site.protocol import Site
 
 
 @dataclass(frozen=True)
 class Contest:
-    """A candidate's rungs stand together, from the strongest regularisation to the weakest.
+    """A site, the folds on which its rungs are to be compared, and the rules of the comparison.
 
     `noise` is None for a variable whose noise must be estimated, and `proportional` names the
     variables whose noise may grow with their value. `refit` holds the rows of the final fits.
@@ -24,9 +20,7 @@ class Contest:
     K, and the better is kept.
     """
 
-    rungs: tuple[Rung, ...]
-    simulators: Mapping[str, Simulator]
-    observed: Observed
+    site: Site
     folds: tuple[Fold, ...]
     noise: Mapping[str, Noise | None]
     inner_split: Callable[[np.ndarray], Fold]
@@ -50,13 +44,3 @@ class Contest:
         """The training set whose fits make the forecast: the largest, and the latest of those."""
         sizes = [len(fold.train) for fold in self.training_sets]
         return len(sizes) - 1 - int(np.argmax(sizes[::-1]))
-
-
-@dataclass(frozen=True)
-class Workshop:
-    """How the fits are carried out. Only the calibrator can affect their results."""
-
-    calibrator: Calibrator
-    jobs: int = 1
-    cache: Path | None = None
-    progress: Progress = field(default_factory=Progress)

@@ -1,7 +1,6 @@
 """The graph of fits. Nothing that a fold's fit uses may come from its held-out samples."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -9,19 +8,25 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gwcv import __version__
-from gwcv.calibrators.protocol import Fit, Problem
-from gwcv.candidates.blocks import Candidate
+from gwcv.calibrators.protocol import Calibrator, Fit, Problem
 from gwcv.candidates.rungs import Rung
-from gwcv.comparison.contest import Contest, Workshop
-from gwcv.comparison.criteria import effective_parameters
+from gwcv.comparison.contest import Contest
+from gwcv.comparison.final_fit import effective_size
 from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
-from gwcv.execution.graph import Job, run_graph
+from gwcv.execution.graph import Job
 from gwcv.execution.records import fingerprint
-from gwcv.noise.residuals import Misfit, Noise, estimate_noise, first_guess, gauging_noise
+from gwcv.execution.runtime import Runtime
+from gwcv.noise.residuals import (
+    Misfit,
+    NoiseLevels,
+    estimate_noise,
+    first_guess,
+    gauging_noise,
+)
+from gwcv.site.starting import scaled_start
 
-NoiseLevels = Mapping[str, Noise]
 Attempt = Fit | RunError
 # A fit passes through fewer samples than this, and leaves no scatter to measure.
 _FEWEST_FOR_NOISE = 8
@@ -30,61 +35,49 @@ _FLEXIBLE = 6
 
 @dataclass(frozen=True)
 class Fits:
-    """Each training set's noise, and each rung's fit to it: `attempts[rung][training set]`."""
+    """The noise of each training set, and each rung's fit to it as [rung][training set]."""
 
     noise: tuple[NoiseLevels, ...]
     attempts: tuple[tuple[Attempt, ...], ...]
 
 
-def effective_size(rung: Rung, fit: Fit) -> float:
-    slopes = rung.penalty(fit.weight).with_slopes(fit.parameters)[1]
-    return effective_parameters(fit.information, slopes.T @ slopes)
-
-
-def scaled_start(candidate: Candidate, factor: float) -> np.ndarray:
-    """The starting parameters with K multiplied by `factor`, as far as the bounds allow."""
-    start = candidate.start.copy()
-    for block, part in candidate.parts:
-        if block.property == "conductivity":
-            start[part] += np.log10(factor)
-    return np.clip(start, *candidate.bounds)
-
-
-def fit_all(contest: Contest, workshop: Workshop) -> Fits:
-    fitter, sets = Fitter(contest, workshop), contest.training_sets
+def fit_all(fitter: "Fitter") -> Fits:
+    """Fit every rung to every training set."""
+    contest, sets = fitter.contest, fitter.contest.training_sets
     jobs: dict[tuple[object, ...], Job] = {}
     for f, fold in enumerate(sets):
         jobs["noise", f] = Job(partial(fitter.noise, fold), cost=np.inf)
-        for r, rung in enumerate(contest.rungs):
+        for r, rung in enumerate(contest.site.rungs):
             warm = _warm_start(contest, r, f)
             needs = (("noise", f), *([("best", *warm)] if warm else []))
             cost = rung.candidate.size * (1 + (fold.name != "refit"))
             jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost)
-            parents = _parents(contest.rungs, r)
+            parents = _parents(contest.site.rungs, r)
             needs = (("noise", f), ("first", r, f), *(("best", p, f) for p in parents))
             jobs["best", r, f] = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
-    workshop.progress.stage("Fitting", len(jobs))
+
     # One thread each keeps the cores for the fits, and the results the same whatever their number.
     with threadpool_limits(1):
-        done = run_graph(jobs, workshop.jobs, workshop.progress)
+        done = fitter.runtime.run_graph("Fitting", jobs)
     return Fits(
         tuple(done["noise", f] for f in range(len(sets))),
         tuple(
-            tuple(done["best", r, f] for f in range(len(sets))) for r in range(len(contest.rungs))
+            tuple(done["best", r, f] for f in range(len(sets)))
+            for r in range(len(contest.site.rungs))
         ),
     )
 
 
 def _warm_start(contest: Contest, r: int, f: int) -> tuple[int, int] | None:
-    """The rung and training set whose fit this one starts from."""
-    rung = contest.rungs[r]
-    if rung.weight is not None and r and contest.rungs[r - 1].candidate is rung.candidate:
+    """Return the rung and training set whose fit this one starts from."""
+    rung = contest.site.rungs[r]
+    if rung.weight is not None and r and contest.site.rungs[r - 1].candidate is rung.candidate:
         return r - 1, f
     return None
 
 
 def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
-    """The unregularised zonations that this one refines."""
+    """Return the rungs that are unregularised zonations, and that this one refines."""
     plain = [n for n, rung in enumerate(rungs) if not (len(rung.regularisation) or rung.stop_early)]
     if r not in plain:
         return []
@@ -92,42 +85,40 @@ def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
 
 
 class Fitter:
-    def __init__(self, contest: Contest, workshop: Workshop) -> None:
-        self.contest = contest
-        self.workshop = workshop
-        distinct = {id(s): s for s in contest.simulators.values() if workshop.cache}
+    """Makes the fits of a contest, each cached under its inputs. `r` is a rung's number."""
+
+    def __init__(self, contest: Contest, calibrator: Calibrator, runtime: Runtime) -> None:
+        self.contest, self.calibrator, self.runtime = contest, calibrator, runtime
+        simulators = (contest.site.simulator_of(rung.candidate) for rung in contest.site.rungs)
+        distinct = {id(simulator): simulator for simulator in simulators if runtime.cache}
         self._identities = {key: fingerprint(s.identity) for key, s in distinct.items()}
 
     def _problem(
         self, r: int, fold: Fold, noise: NoiseLevels, start: np.ndarray | None = None
     ) -> Problem:
-        contest, rung = self.contest, self.contest.rungs[r]
+        contest, rung = self.contest, self.contest.site.rungs[r]
         training, held_out = (
-            Misfit.of(contest.observed, rows, noise, contest.robust)
+            Misfit.of(contest.site.observed, rows, noise, contest.robust)
             for rows in (fold.train, fold.test)
         )
         start = rung.candidate.start if start is None else np.clip(start, *rung.candidate.bounds)
         return Problem(rung, training, held_out, start, contest.most_iterations)
 
     def solve(self, problem: Problem, r: int, step: str) -> Attempt:
-        workshop, name = self.workshop, problem.rung.candidate.name
-        simulator = self.contest.simulators[name]
+        """Solve one problem, or take its fit from the cache. `step` goes into the fit's label."""
+        name = problem.rung.candidate.name
+        simulator = self.contest.site.simulator_of(problem.rung.candidate)
         label = re.sub(r"[^A-Za-z0-9]+", "-", f"{r + 1} {name[:40]} {step}").lower()
-        inputs = (
-            __version__,
-            workshop.calibrator.identity,
-            self._identities.get(id(simulator)),
-            problem,
-        )
+        inputs = __version__, self.calibrator.identity, self._identities.get(id(simulator)), problem
 
         def work() -> Fit:
-            fit = workshop.calibrator.fit(problem, simulator, label, workshop.progress)
+            fit = self.calibrator.fit(problem, simulator, label, self.runtime)
             # A fit whose runs were cut short by a stop must not be kept.
-            workshop.progress.model_runs(0)
+            self.runtime.raise_if_stopped()
             return fit
 
         try:
-            return cached(workshop.cache, inputs, Fit, work)
+            return cached(self.runtime.cache, inputs, Fit, work)
         except RunError as failure:
             # Its traceback would keep the failed fit's Jacobian until the study ends.
             return RunError(str(failure))
@@ -165,8 +156,8 @@ class Fitter:
         return _charged(replace(again, history=np.vstack([fit.history, losses])), fit)
 
     def noise(self, fold: Fold) -> NoiseLevels:
-        """As given, or else from the residuals of one preliminary fit to the training set."""
-        contest, observed = self.contest, self.contest.observed
+        """Return the noise as stated, or else as one preliminary fit to the training set shows."""
+        contest, observed = self.contest, self.contest.site.observed
         mine = {variable: observed.variable[fold.train] == variable for variable in contest.noise}
         known = {
             variable: given for variable, given in contest.noise.items() if mine[variable].any()
@@ -183,12 +174,12 @@ class Fitter:
         }
         if all(known.values()):
             return levels
-        r = _preliminary(contest.rungs, len(fold.train), contest.ladder_may_grow)
+        r = _preliminary(contest.site.rungs, len(fold.train), contest.ladder_may_grow)
         problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
         fit = self.fit(problem, r, f"{fold.name} noise")
         if isinstance(fit, RunError):
             raise fit
-        freedom = max(1 - effective_size(contest.rungs[r], fit) / len(fold.train), 0.25)
+        freedom = max(1 - effective_size(contest.site.rungs[r], fit) / len(fold.train), 0.25)
         return {
             variable: given
             or estimate_noise(
@@ -204,6 +195,7 @@ class Fitter:
     def first(
         self, r: int, fold: Fold, noise: NoiseLevels, earlier: Attempt | None = None
     ) -> Attempt:
+        """Make a rung's first fit, starting from that of the `earlier` rung if there is one."""
         problem = self._problem(
             r, fold, noise, earlier.parameters if isinstance(earlier, Fit) else None
         )
@@ -230,7 +222,7 @@ class Fitter:
         own: Attempt,
         *coarser: Attempt,
     ) -> Attempt:
-        """Start again from a coarser zonation only if that one fits better."""
+        """Keep a rung's own fit, or start again from a coarser zonation that fits better."""
         fitted = [
             (f.history[-1, 0], p, f)
             for p, f in zip(parents, coarser, strict=True)
@@ -241,7 +233,7 @@ class Fitter:
         loss, p, parent = min(fitted, key=lambda entry: entry[0])
         if loss >= own.history[-1, 0]:
             return own
-        source = self.contest.rungs[r].candidate.inherits(self.contest.rungs[p].candidate)
+        source = self.contest.site.rungs[r].candidate.inherits(self.contest.site.rungs[p].candidate)
         problem = self._problem(r, fold, noise, parent.parameters[source])
         again = self.fit(problem, r, f"{fold.name} restart")
         if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
@@ -250,7 +242,7 @@ class Fitter:
 
 
 def _preliminary(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
-    """A rung flexible enough to leave mostly noise, yet too stiff to fit it.
+    """Pick a rung that is flexible enough to leave mostly noise, yet too stiff to fit it.
 
     In a ladder that may grow it is the first such, so that adding a candidate undoes no fit.
     """
@@ -273,7 +265,7 @@ def _objective(problem: Problem, fit: Fit) -> float:
 
 
 def _charged(fit: Fit, spent: Fit) -> Fit:
-    """The fit, bearing the cost of one that it took to get there."""
+    """Add to a fit the cost of another that was spent on the way to it."""
     return replace(
         fit,
         model_runs=fit.model_runs + spent.model_runs,

@@ -10,7 +10,8 @@ from gwcv.candidates.rungs import Rung
 from gwcv.comparison import choice
 from gwcv.comparison.contest import Contest
 from gwcv.comparison.criteria import criteria, r_squared
-from gwcv.comparison.fits import Fits, effective_size
+from gwcv.comparison.final_fit import FinalFit
+from gwcv.comparison.fits import Fits
 from gwcv.errors import RunError
 from gwcv.noise.residuals import Misfit, errors, known_mean, known_rms
 
@@ -41,23 +42,21 @@ class ScoredRung:
 
     rung: Rung
     fits: tuple[Fit, ...]
-    final: Fit
+    final: FinalFit
     score: Score
-    effective: float
     criteria: dict[str, float]
 
     @property
     def name(self) -> str:
         return self.rung.candidate.name
 
-    @property
-    def properties(self) -> dict[str, np.ndarray]:
-        return self.rung.candidate.properties(self.final.parameters)
-
 
 @dataclass(frozen=True)
 class Comparison:
-    """`leaders` are the entries that stand for the candidates: each one's best rung."""
+    """The scored rungs and the choice among them.
+
+    `leaders` numbers the entries that stand for the candidates, which are each one's best rung.
+    """
 
     contest: Contest
     fits: Fits
@@ -73,13 +72,24 @@ class Comparison:
         return self.entries[self.chosen]
 
     @property
+    def leading(self) -> list[ScoredRung]:
+        return [self.entries[n] for n in self.leaders]
+
+    @property
+    def final(self) -> FinalFit:
+        """The winner's final fit. The others have the same rows and noise."""
+        return self.winner.final
+
+    @property
     def close(self) -> list[int]:
         """The leaders within one paired standard error of the winner, simplest first."""
         near = choice.within_one_error(self.held_out, self.chosen)
-        return sorted((n for n in self.leaders if near[n]), key=lambda n: self.entries[n].effective)
+        return sorted(
+            (n for n in self.leaders if near[n]), key=lambda n: self.entries[n].final.effective
+        )
 
     def weights(self, average: bool) -> np.ndarray:
-        """Each entry's part in the forecast."""
+        """Return each entry's part in the forecast."""
         if not average:
             return np.eye(len(self.entries))[self.chosen]
         weights = choice.skill_weights(self.held_out, self.contest.seed)
@@ -90,7 +100,7 @@ class Comparison:
 def agreement(
     contest: Contest, misfits: Sequence[Misfit], values: Sequence[np.ndarray]
 ) -> Agreement:
-    observed, rows = contest.observed, np.concatenate([misfit.rows for misfit in misfits])
+    observed, rows = contest.site.observed, np.concatenate([misfit.rows for misfit in misfits])
     losses = np.concatenate([m.residuals(v) ** 2 for m, v in zip(misfits, values, strict=True)])
     error = errors(observed, rows, np.concatenate(values))
     groups = {v: observed.variable[rows] == v for v in np.unique(observed.variable[rows]).tolist()}
@@ -104,8 +114,8 @@ def agreement(
 
 
 def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) -> Comparison:
-    """`starting` holds the uncalibrated model's value for every sample."""
-    folds, observed = contest.folds, contest.observed
+    """Score the fits and choose. `starting` holds the uncalibrated value of every sample."""
+    folds, observed = contest.folds, contest.site.observed
     pairs = list(zip(contest.training_sets, fits.noise, strict=True))
     training = [Misfit.of(observed, fold.train, noise, contest.robust) for fold, noise in pairs]
     testing = [
@@ -120,7 +130,8 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
         )
 
     entries, failures = [], {}
-    for rung, attempts in zip(contest.rungs, fits.attempts, strict=True):
+    last, stated = contest.final, any(contest.noise.values())
+    for rung, attempts in zip(contest.site.rungs, fits.attempts, strict=True):
         done = tuple(attempt for attempt in attempts if isinstance(attempt, Fit))
         if len(done) < len(attempts):
             # Scoring it on the remaining folds would compare it on different samples.
@@ -128,13 +139,15 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
                 str(a) for a in attempts if isinstance(a, RunError)
             )
             continue
-        final, misfit = done[contest.final], training[contest.final]
-        effective, count = effective_size(rung, final), float(misfit.shares.sum())
-        ranks = criteria(
-            count * misfit.loss(final.training_values), count, effective, final.information
+        simulator = contest.site.simulator_of(rung.candidate)
+        final = FinalFit(
+            rung, done[last], simulator, observed, *pairs[last], stated, training[last]
         )
+        count, fit = float(final.misfit.shares.sum()), final.fit
+        squares = count * final.misfit.loss(fit.training_values)
+        ranks = criteria(squares, count, final.effective, fit.curvature)
         scored = score([(fit.training_values, fit.held_out_values) for fit in done])
-        entries.append(ScoredRung(rung, done, final, scored, effective, ranks))
+        entries.append(ScoredRung(rung, done, final, scored, ranks))
     if not entries:
         name, reason = next(iter(failures.items()))
         raise RunError(f'No candidate could be fitted to every fold. For "{name}": {reason}')
@@ -144,7 +157,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
         np.concatenate([misfit.shares for misfit in testing]),
         observed.site[np.concatenate([fold.test for fold in folds])],
     )
-    complexity = np.array([entry.effective for entry in entries])
+    complexity = np.array([entry.final.effective for entry in entries])
     names = np.array([entry.name for entry in entries])
 
     def best(eligible: np.ndarray) -> int:
@@ -168,7 +181,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
 def _debiased(
     contest: Contest, starting: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    observed, shifted = contest.observed, starting.copy()
+    observed, shifted = contest.site.observed, starting.copy()
     for variable in np.unique(observed.variable[train]):
         rows = train[observed.variable[train] == variable]
         error = np.where(np.isnan(starting[rows]), np.nan, errors(observed, rows, starting[rows]))

@@ -30,9 +30,9 @@ def rung_records(comparison: Comparison, weights: np.ndarray) -> list[Record]:
     return [
         {
             "name": entry.name,
-            "weight": entry.final.weight,
+            "weight": entry.final.fit.weight,
             "n_parameters": entry.rung.candidate.size,
-            "effective_parameters": entry.effective,
+            "effective_parameters": entry.final.effective,
             **score_record(entry.score),
             "test_loss_se": spread[n],
             "paired_se": paired[n],
@@ -48,7 +48,7 @@ def rung_records(comparison: Comparison, weights: np.ndarray) -> list[Record]:
 
 
 def candidate_records(comparison: Comparison, rungs: list[Record]) -> list[Record]:
-    """Each candidate's best rung, with the cost and forecast weight of all its rungs."""
+    """Describe each candidate by its best rung, with the cost and weight of all its rungs."""
     wins = win_shares(comparison.held_out.among(comparison.leaders), comparison.contest.seed)
     records = []
     for n, share in zip(comparison.leaders, wins, strict=True):
@@ -61,7 +61,7 @@ def candidate_records(comparison: Comparison, rungs: list[Record]) -> list[Recor
 
 
 def other_choices(comparison: Comparison) -> dict[str, str]:
-    """What each other rule would have chosen."""
+    """Say what each other rule would have chosen."""
     entries = comparison.entries
     by_criterion = {k: min(entries, key=lambda e: e.criteria[k]).name for k in entries[0].criteria}
     return {"one_standard_error": entries[comparison.close[0]].name, **by_criterion}
@@ -103,7 +103,7 @@ def history_records(comparison: Comparison) -> list[Record]:
 
 
 def parameter_records(comparison: Comparison, entries: Iterable[int]) -> list[Record]:
-    """Every fit of these entries."""
+    """List the parameters of every fit of these entries."""
     records = []
     for entry in (comparison.entries[n] for n in entries):
         candidate = entry.rung.candidate

@@ -7,12 +7,8 @@ import numpy as np
 from gwcv.calibrators.protocol import ITERATION_LIMIT
 from gwcv.candidates.targets import in_words
 from gwcv.comparison.scores import Comparison, ScoredRung
+from gwcv.sentences import joined
 from gwcv.study.variables import spoken
-
-
-def joined(names: list[str]) -> str:
-    """Write names as a list in a sentence, such as "A, B and C"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _listed(names: list[str]) -> str:
@@ -35,8 +31,10 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
 
 
 def _inseparable(entry: ScoredRung) -> list[str]:
-    """The fewest properties that can change together and leave the samples as they are."""
-    parts, whole = entry.rung.candidate.parts, entry.final.information
+    """Name the fewest properties that can change together and leave the samples as they are."""
+    parts, whole = entry.rung.candidate.parts, entry.final.fit.curvature
+    if whole is None:
+        return []
     # The information on moving all of a property's parameters alike, by 40% or by a length of 1.
     information = np.array([[whole[i, j].sum() for _, j in parts] for _, i in parts])
     usual = np.array([0.15 if block.logarithmic else 1.0 for block, _ in parts])
@@ -73,16 +71,17 @@ def cautions(comparison: Comparison) -> dict[str, str]:
         )
     if tied := _inseparable(winner):
         first, *others = map(in_words, tied)
-        flow = ", or add a flow such as baseflow" * ("recharge" in tied)
+        other = "others" if len(others) > 1 else "other"
+        flow = ", or add a flow such as baseflow" if "recharge" in tied else ""
         found["inseparable"] = (
             f"The samples cannot separate {first} from {' and '.join(others)}: a change in one "
-            f"undoes a change in the other{'s' * (len(others) > 1)}, so their values rest on the "
+            f"undoes a change in the {other}, so their values rest on the "
             f"prior or the starting values. Measure one of them{flow}."
         )
     rivals = [entries[n].name for n in comparison.close if n != comparison.chosen]
     if rivals:
         found["unclear"] = f"The data cannot separate it from {_listed(rivals)}."
-    sizes = [entries[n].rung.candidate.size for n in comparison.leaders]
+    sizes = [entry.rung.candidate.size for entry in comparison.leading]
     path = [entry.rung.weight for entry in entries if entry.name == winner.name]
     if min(sizes) < max(sizes) == winner.rung.candidate.size and winner.rung.weight == path[-1]:
         found["ladder"] = "It is at the detailed end of the ladder, so more detail might do better."

@@ -1,14 +1,12 @@
-"""One simulator's forecast: each final fit's values, and their weighted sum."""
+"""Run each final fit on one simulator, and blend their values by their weights."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from gwcv.comparison.contest import Workshop
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
-from gwcv.execution.graph import Job, run_graph
+from gwcv.execution.runtime import Runtime
 from gwcv.simulators.protocol import NotCovered, Simulator, needed_run
 
 # A well is dry in the reported forecast where the candidates that find it so have this weight.
@@ -21,7 +19,7 @@ _NEEDS_PROGRAMS = (
 
 @dataclass(frozen=True)
 class Forecast:
-    """Values at every row, by entry; their weights; and the weighted sum that is reported.
+    """Each entry's values at every row, its weight, and the weighted sum that is reported.
 
     A value is NaN where its well is dry, and throughout the entries whose run `failed`.
     """
@@ -34,19 +32,20 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Blender:
+    """Makes forecasts in which each entry of a comparison has its weight."""
+
     comparison: Comparison
     weights: np.ndarray
-    workshop: Workshop
+    runtime: Runtime
 
     def forecast(self, simulator: Simulator, size: int, title: str) -> Forecast:
-        """Every candidate is run. One with no weight may fail, unless it was chosen."""
-        weights, progress = self.weights, self.workshop.progress
+        """Run every candidate. One with no weight may fail, unless it was chosen."""
+        weights = self.weights
 
         def run(n: int) -> np.ndarray | None:
-            progress.model_runs(1)
             entry = self.comparison.entries[n]
             try:
-                return needed_run(simulator, entry.properties, np.arange(size))
+                return needed_run(simulator, entry.final.properties, np.arange(size))
             except RunError as failure:
                 if weights[n] or n == self.comparison.chosen:
                     remedy = _NEEDS_PROGRAMS if isinstance(failure, NotCovered) else ""
@@ -56,10 +55,11 @@ class Blender:
             return None
 
         wanted = sorted({*self.comparison.leaders, *np.flatnonzero(weights).tolist()})
-        progress.stage(f"Running {title}", len(wanted))
-        done = run_graph({n: Job(partial(run, n)) for n in wanted}, self.workshop.jobs, progress)
-        failed = frozenset(n for n in wanted if done[n] is None)
-        by_entry = {n: np.full(size, np.nan) if n in failed else done[n] for n in wanted}
+        done = dict(
+            zip(wanted, self.runtime.run_models(f"Running {title}", run, wanted), strict=True)
+        )
+        failed = frozenset(n for n, values in done.items() if values is None)
+        by_entry = {n: np.full(size, np.nan) if v is None else v for n, v in done.items()}
         return Forecast(by_entry, weights, _wet_average(by_entry, weights), failed)
 
 

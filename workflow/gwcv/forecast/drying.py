@@ -1,18 +1,20 @@
-"""Which wells dry and which pumps fall short, in the base forecast and in each scenario."""
+"""Find which wells dry and which pumps fall short, in the base forecast and in each scenario."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid, StructuredGrid
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import RunError
 from gwcv.forecast.blending import DRY_WEIGHT, Blender
+from gwcv.monitoring.wells import Wells
 from gwcv.simulators.protocol import Simulator
-from gwcv.site.engine import Engine
-from gwcv.site.modflow.scenarios import Scenario
-from gwcv.site.modflow.supply import Supply, SupplyWatch
+from gwcv.site.map import SiteMap
+from gwcv.site.protocol import Scenario, StudySite
+from gwcv.site.supply import Supply, SupplyWatch
 
 RECORD, FORECAST = "record", "forecast"
 # Dry cells that withhold less than this share of all the pumping leave the verdicts as they are.
@@ -36,7 +38,10 @@ class Onset:
 
 @dataclass(frozen=True)
 class DryWell:
+    """A well whose head falls to the `level` at which it is dry."""
+
     well: int
+    level: float
     onset: Onset
 
 
@@ -44,11 +49,13 @@ class DryWell:
 class LostPumping:
     """A pumped cell that dries or falls short. Under Newton, a dry one may still deliver its rate.
 
+    `address` has its layer, row and column from 1, and `place` says them in words.
     The volumes and the rate are averages over the candidates in which it happens.
     """
 
     package: str
-    cell: int
+    address: Mapping[str, int]
+    place: str
     dries: bool
     onset: Onset
     asked: float
@@ -67,7 +74,7 @@ class Drying:
 
     watch: SupplyWatch
     simulator: Simulator
-    scenario: Scenario | None
+    scenario: Scenario
     ahead: np.ndarray
     reference_head: np.ndarray
     wells: list[DryWell] = field(default_factory=list)
@@ -78,36 +85,34 @@ class Drying:
 
     def supply(self, values: np.ndarray, fitted: Properties) -> Supply:
         """Read a run at the watch's probes, given the base deck's properties."""
-        own = self.scenario.transfer.properties(fitted) if self.scenario else fitted
-        return self.watch.read(values, own)
+        return self.watch.read(values, self.scenario.carried(fitted))
 
     def pumps_stop(self, supply: Supply) -> bool:
-        """Whether dry cells withhold a share of the forecast's pumping that could matter."""
+        """Tell whether dry cells withhold a share of the forecast's pumping that could matter."""
         lengths = np.diff(self.watch.times, prepend=0) * self.ahead
         withheld, asked = lengths @ (supply.shortfall * supply.pump_dry), lengths @ supply.asked
         return bool(withheld.sum() > _LEAST_STOPPED * asked.sum())
 
     def pumps_stop_under(self, fitted: Properties) -> bool:
-        """Run another model to find out. If the run fails, they are taken to have stopped."""
-        if not len(self.watch.cells) or not self.watch.deck.can_dry.flat[self.watch.cells].any():
+        """Run another model, and tell whether its pumps stop. A failed run counts as stopped."""
+        if not len(self.watch.cells) or not self.watch.model.can_dry.flat[self.watch.cells].any():
             return False
         (values,) = self.simulator.run([fitted], np.arange(len(self.watch.probes)))
         return isinstance(values, RunError) or self.pumps_stop(self.supply(values, fitted))
 
     def stopped_in(self, weights: np.ndarray) -> bool:
-        """Whether the pumps stop in the forecast that has these weights."""
+        """Tell whether the pumps stop in the forecast that has these weights."""
         return bool(weights[list(self.stopped)].sum() >= DRY_WEIGHT)
 
 
-def find_drying(engine: Engine, blender: Blender, scenario: Scenario | None) -> Drying:
-    site, future = engine.site, scenario or engine.site
-    until, reference_time = future.probes.time.max(), site.network.reference_time
-    watch = SupplyWatch(future.deck, site.wells, until, reference_time)
+def find_drying(site: StudySite, site_map: SiteMap, blender: Blender, scenario: Scenario) -> Drying:
+    model, until = site_map.outlines[scenario.name], scenario.probes.time.max()
+    watch = SupplyWatch(model, site.wells, until, site_map.reference_time)
     ahead = watch.times > site.samples.time.max() * (1 + TIME_TOLERANCE)
     ahead[-1] = True
-    simulator, unknown = engine.watching(watch.probes, scenario), np.full(len(site.wells.x), np.nan)
+    simulator, unknown = scenario.watching(watch.probes), np.full(len(site.wells.x), np.nan)
     found = Drying(watch, simulator, scenario, ahead, unknown)
-    if not future.deck.can_dry.any() and np.isnan(site.wells.screen_bottom).all():
+    if not model.can_dry.any() and np.isnan(site.wells.screen_bottom).all():
         return found
     try:
         forecast = blender.forecast(simulator, len(watch.probes), "the check for dry wells")
@@ -116,7 +121,7 @@ def find_drying(engine: Engine, blender: Blender, scenario: Scenario | None) -> 
     found.reference_head[watch.wells] = forecast.reported[: len(watch.wells)]
     found.dry_at_reference.extend(watch.wells[np.isnan(found.reference_head[watch.wells])].tolist())
     runs = {
-        n: found.supply(values, blender.comparison.entries[n].properties)
+        n: found.supply(values, blender.comparison.entries[n].final.properties)
         for n, values in forecast.by_entry.items()
         if n not in forecast.failed
     }
@@ -124,8 +129,8 @@ def find_drying(engine: Engine, blender: Blender, scenario: Scenario | None) -> 
     weighted = np.flatnonzero(forecast.weights)
     counted = [runs[n] for n in weighted.tolist()], forecast.weights[weighted]
     for during, steps in ((RECORD, ~ahead), (FORECAST, ahead)):
-        stretch = _Stretch(watch, *counted, during, np.flatnonzero(steps))
-        found.wells.extend(stretch.dry_wells(site.wells.screen_bottom))
+        stretch = _Stretch(site_map.grid, watch, *counted, during, np.flatnonzero(steps))
+        found.wells.extend(stretch.dry_wells(site.wells))
         found.pumps.extend(stretch.lost_pumping())
     return found
 
@@ -134,6 +139,7 @@ def find_drying(engine: Engine, blender: Blender, scenario: Scenario | None) -> 
 class _Stretch:
     """The watched steps of the record or of the forecast, in each candidate that has weight."""
 
+    grid: Grid
     watch: SupplyWatch
     runs: list[Supply]
     weights: np.ndarray
@@ -158,11 +164,19 @@ class _Stretch:
             period = int(self.watch.periods[step]) + 1
             yield column, Onset(self.during, float(own[-1]), period, edges[step], edges[step + 1])
 
-    def dry_wells(self, screen_bottom: np.ndarray) -> Iterator[DryWell]:
-        """A well is dry once the head falls below its screen, even if its cell is still wet."""
-        head, wells = self._stacked("head"), self.watch.wells
-        for column, onset in self._onsets(np.isnan(head) | (head < screen_bottom[wells])):
-            yield DryWell(int(wells[column]), onset)
+    def dry_wells(self, wells: Wells) -> Iterator[DryWell]:
+        """Yield the wells whose head falls below their screen, even if their cell is still wet."""
+        head, watched = self._stacked("head"), self.watch.wells
+        levels = wells.dry_levels(self.grid)
+        for column, onset in self._onsets(np.isnan(head) | (head < wells.screen_bottom[watched])):
+            yield DryWell(int(watched[column]), levels[watched[column]], onset)
+
+    def _address(self, cell: int) -> tuple[dict[str, int], str]:
+        """Give a cell's address, and its words. A mesh's cells are the columns of one row."""
+        layer, row, column = (int(n) + 1 for n in np.unravel_index(cell, self.grid.shape))
+        in_rows = isinstance(self.grid, StructuredGrid)
+        place = f"row {row}, column {column}" if in_rows else f"cell {column}"
+        return {"layer": layer, "row": row, "column": column}, f"layer {layer}, {place}"
 
     def lost_pumping(self) -> Iterator[LostPumping]:
         shortfall, asked, dry = map(self._stacked, ("shortfall", "asked", "pump_dry"))
@@ -172,7 +186,7 @@ class _Stretch:
             weights = self.weights * affected[..., column].any(axis=1) / onset.weight
             yield LostPumping(
                 str(self.watch.packages[column]),
-                int(self.watch.cells[column]),
+                *self._address(self.watch.cells[column]),
                 bool(weights @ dry[..., column].any(axis=1) >= DRY_WEIGHT),
                 onset,
                 float(weights @ asked[..., column] @ lengths),

@@ -4,19 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import InputError
 from gwcv.simulators.probes import Probes
-from gwcv.site.modflow.reading import Site
-from gwcv.site.modflow.scenarios import Scenario, holds_after
+from gwcv.site.map import SiteMap
+from gwcv.site.protocol import Scenario, StudySite
 from gwcv.study.variables import basis, solute_in
 
 
 @dataclass(frozen=True)
 class Field:
-    """[layer, row, column], NaN where dry or inactive. The base forecast's scenario is blank.
+    """One map, as [layer, row, column] and NaN where the cell is dry or inactive.
 
-    `kind` is "value", "change" from the base forecast, or "chance" of passing a limit.
+    `kind` is "value", "change" from the base forecast, or "chance" of passing a limit. The base
+    forecast's `scenario` is blank.
     """
 
     scenario: str
@@ -26,8 +28,9 @@ class Field:
     values: np.ndarray
 
 
-def map_times(site: Site) -> np.ndarray:
-    ends = [probes.time.max() for probes in (site.probes, *(s.probes for s in site.scenarios))]
+def map_times(site: StudySite) -> np.ndarray:
+    """Return the times of the maps. Raises InputError for one that lies outside the forecast."""
+    ends = [future.probes.time.max() for future in site.futures]
     asked = site.study.forecast.maps
     if asked is None:
         return np.unique([site.samples.time.max() or ends[0], *ends])
@@ -39,33 +42,32 @@ def map_times(site: Site) -> np.ndarray:
     return times
 
 
-def field_probes(site: Site, scenario: Scenario | None) -> Probes | None:
-    deck, probes = (scenario.deck, scenario.probes) if scenario else (site.deck, site.probes)
-    times, end = map_times(site), probes.time.max()
+def field_probes(site: StudySite, site_map: SiteMap, scenario: Scenario) -> Probes | None:
+    times, end = map_times(site), scenario.probes.time.max()
     variables = sorted({"head" if basis(v) == "head" else solute_in(v) for v in site.reported})
-    if not scenario and times.max(initial=0) > end:
+    if not scenario.name and times.max(initial=0) > end:
         times = np.union1d(times, end)
     times = times[times <= end * (1 + TIME_TOLERANCE)]
-    return site.network.everywhere(deck, variables, times) if len(times) else None
+    return site_map.everywhere(scenario.name, variables, times) if len(times) else None
 
 
 def as_fields(
-    site: Site, scenario: str, kind: str, probes: Probes, values: np.ndarray
+    grid: Grid, scenario: str, kind: str, probes: Probes, values: np.ndarray
 ) -> list[Field]:
     found = []
     for variable in np.unique(probes.variable).tolist():
         for time in np.unique(probes.time).tolist():
             mine = (probes.variable == variable) & (probes.time == time)
-            cells = np.full(site.grid.shape, np.nan)
+            cells = np.full(grid.shape, np.nan)
             cells.flat[probes.well[mine]] = values[mine]
             found.append(Field(scenario, variable, time, kind, cells))
     return found
 
 
-def changes(site: Site, base: list[Field], fields: list[Field]) -> list[Field]:
+def changes(site: StudySite, base: list[Field], fields: list[Field]) -> list[Field]:
     end, found = site.probes.time.max(), []
     for field in fields:
-        time = min(field.time, end) if holds_after(site.deck, end, field.variable) else field.time
+        time = min(field.time, end) if site.base.holds_after(end, field.variable) else field.time
         found += [
             Field(field.scenario, field.variable, field.time, "change", field.values - other.values)
             for other in base

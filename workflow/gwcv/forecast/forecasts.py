@@ -1,21 +1,23 @@
 """Everything that is forecast: the base deck, the scenarios, maps and water budgets."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from gwcv.aquifer.outputs import Budget
 from gwcv.aquifer.properties import Properties
-from gwcv.comparison.contest import Workshop
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
-from gwcv.execution.graph import Job, run_graph
+from gwcv.execution.runtime import Runtime
 from gwcv.forecast.blending import Blender, Forecast
 from gwcv.forecast.drying import Drying, find_drying
 from gwcv.forecast.fields import Field, as_fields, changes, field_probes
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.protocol import Simulator
-from gwcv.site.engine import Engine
+from gwcv.simulators.protocol import Simulator, needed_run
+from gwcv.site.map import SiteMap
+from gwcv.site.protocol import StudySite
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,19 @@ class Course:
 
 @dataclass(frozen=True)
 class Forecasts:
-    """`courses` are at the wells and `mapped` in every cell, by scenario; the base's name is blank.
+    """Everything that the final fits forecast. Scenarios go by name, and the base's is blank.
 
-    `drying` is by scenario too. `budgets` cover the record, by candidate; the deck's own has a
-    blank name.
+    `courses` are at the wells, and `mapped` are in every cell. `budgets` cover the record, by
+    candidate, and the uncalibrated model's has a blank name. `heads` are the chosen model's, in
+    every cell, at the ends of the record and of the forecast.
     """
 
     courses: dict[str, Course]
-    drying: dict[str, Drying]
-    mapped: dict[str, Course]
-    fields: list[Field]
-    budgets: dict[str, Budget]
+    drying: dict[str, Drying] = field(default_factory=dict)
+    mapped: dict[str, Course] = field(default_factory=dict)
+    fields: list[Field] = field(default_factory=list)
+    budgets: dict[str, Budget] = field(default_factory=dict)
+    heads: Sequence[np.ndarray] = ()
 
     @property
     def base(self) -> Forecast:
@@ -47,57 +51,62 @@ class Forecasts:
 
 
 def make_forecasts(
-    engine: Engine, comparison: Comparison, workshop: Workshop, full: bool
+    site: StudySite, comparison: Comparison, runtime: Runtime, for_report: bool
 ) -> Forecasts:
-    """Maps and budgets serve only the report, and are made only if `full`."""
-    site = engine.site
-    blender = Blender(
-        comparison, comparison.weights(site.study.forecast.method == "average"), workshop
-    )
+    """Run the final fits through every future. Maps and budgets are made only `for_report`."""
+    weights = comparison.weights(site.study.forecast.method == "average")
+    blender, site_map = Blender(comparison, weights, runtime), site.map
 
     def course(simulator: Simulator, probes: Probes, title: str) -> Course:
         return Course(simulator, probes, blender.forecast(simulator, len(probes), title))
 
-    courses = {"": course(engine.forecaster, site.probes, "the forecast")}
-    for scenario in site.scenarios:
-        name = scenario.name
-        courses[name] = course(engine.futures[name], scenario.probes, f'scenario "{name}"')
-    drying = {
-        scenario.name if scenario else "": find_drying(engine, blender, scenario)
-        for scenario in (None, *site.scenarios)
+    courses = {
+        f.name: course(f.simulator, f.probes, f'scenario "{f.name}"' if f.name else "the forecast")
+        for f in site.futures
     }
-    if not full:
-        return Forecasts(courses, drying, {}, [], {})
+    if site_map is None:
+        return Forecasts(courses)
+    drying = {future.name: find_drying(site, site_map, blender, future) for future in site.futures}
+    if not for_report:
+        return Forecasts(courses, drying)
     mapped = {
-        scenario.name if scenario else "": course(
-            engine.watching(probes, scenario), probes, "the maps"
-        )
-        for scenario in (None, *site.scenarios)
-        if (probes := field_probes(site, scenario))
+        future.name: course(future.watching(probes), probes, "the maps")
+        for future in site.futures
+        if (probes := field_probes(site, site_map, future))
     }
     found = {
-        name: as_fields(site, name, "value", c.probes, c.forecast.reported)
-        for name, c in mapped.items()
+        name: as_fields(site_map.grid, name, "value", own.probes, own.forecast.reported)
+        for name, own in mapped.items()
     }
     base = found.pop("", [])
     fields = base + [f for own in found.values() for f in own + changes(site, base, own)]
-    return Forecasts(courses, drying, mapped, fields, _budgets(engine, blender))
+    budgets = _budgets(site, comparison, runtime)
+    # Only the checks of the grid for transport need these.
+    heads = _heads(site, site_map, comparison.final.properties) if site.has_transport else []
+    return Forecasts(courses, drying, mapped, fields, budgets, heads)
 
 
-def _budgets(engine: Engine, blender: Blender) -> dict[str, Budget]:
-    site, comparison, workshop = engine.site, blender.comparison, blender.workshop
+def _budgets(site: StudySite, comparison: Comparison, runtime: Runtime) -> dict[str, Budget]:
     until = site.samples.time.max() or site.probes.time.max()
 
     def run(properties: Properties) -> Budget | None:
-        workshop.progress.model_runs(1)
         with suppress(RunError):
-            return engine.forecaster.budget(properties, until)
+            return site.base.simulator.budget(properties, until)
         return None
 
-    entries = [comparison.entries[n] for n in comparison.leaders]
     models: dict[str, Properties] = {"": {}}
-    models |= {entry.name: entry.properties for entry in entries}
-    workshop.progress.stage("Drawing up water budgets", len(models))
-    jobs = {name: Job(partial(run, properties)) for name, properties in models.items()}
-    done = run_graph(jobs, workshop.jobs, workshop.progress)
-    return {name: done[name] for name in models if done[name]}
+    models |= {entry.name: entry.final.properties for entry in comparison.leading}
+    done = runtime.run_models("Drawing up water budgets", run, list(models.values()))
+    return {name: budget for name, budget in zip(models, done, strict=True) if budget}
+
+
+def _heads(site: StudySite, site_map: SiteMap, properties: Properties) -> list[np.ndarray]:
+    times = np.setdiff1d([site.samples.time.max(), site.probes.time.max()], 0)
+    probes = site_map.everywhere("", ["head"], times)
+    heads = np.full((len(times), site_map.grid.size), np.nan)
+    try:
+        values = needed_run(site.base.watching(probes), properties, np.arange(len(probes)))
+    except RunError:
+        return []
+    heads[np.searchsorted(times, probes.time), probes.well] = values
+    return list(heads)

@@ -23,6 +23,9 @@ class Noise:
     relative: float = 0.0
 
 
+NoiseLevels = Mapping[str, Noise]
+
+
 @dataclass(frozen=True)
 class Observed:
     """Measured values. A censored one is only known to lie below `value`.
@@ -96,7 +99,7 @@ class Misfit:
 
     @classmethod
     def of(
-        cls, observed: Observed, rows: np.ndarray, noise: Mapping[str, Noise], robust: bool = False
+        cls, observed: Observed, rows: np.ndarray, noise: NoiseLevels, robust: bool = False
     ) -> "Misfit":
         absolute, relative = np.ones(len(rows)), np.zeros(len(rows))
         for variable, level in noise.items():

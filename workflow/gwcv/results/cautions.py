@@ -5,64 +5,62 @@ import numpy as np
 from gwcv.aquifer.timing import period_ends
 from gwcv.comparison import verdict
 from gwcv.results.drying import drying_cautions
-from gwcv.results.outcome import FinishedStudy, has_transport
-from gwcv.site.modflow.horizon import among_times
-from gwcv.site.modflow.reading import Site
+from gwcv.results.finished import FinishedStudy
+from gwcv.sentences import joined
+from gwcv.site.protocol import StudySite, among_times
 from gwcv.study.variables import dimension, spoken
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
 _NOTABLE_DIFFERENCE = 0.01
 
 
-def cautions(outcome: FinishedStudy) -> dict[str, str]:
+def cautions(finished: FinishedStudy) -> dict[str, str]:
     """Return every caution by its key, with dry wells and lost pumping first."""
-    comparison = outcome.comparison
+    comparison = finished.comparison
     return (
-        drying_cautions(outcome.site, outcome.outlook, comparison, outcome.assessment.answers)
+        drying_cautions(finished.site, finished.forecasts, comparison, finished.assessment.answers)
         | verdict.cautions(comparison)
-        | _study_cautions(outcome)
+        | _study_cautions(finished)
     )
 
 
-def _study_cautions(outcome: FinishedStudy) -> dict[str, str]:
-    found = {}
-    if assumed := _assumed_program(outcome.site):
-        found["transport_program"] = assumed
-    if outcome.plan.scheme == "shuffle-split":
+def _study_cautions(finished: FinishedStudy) -> dict[str, str]:
+    found = finished.site.cautions()
+    if finished.plan.scheme == "shuffle-split":
         found["shuffled"] = (
             "Shuffled splits flatter correlated data: each test sample has close neighbours in "
             "training."
         )
-    if outlasting := [s.name for s in outcome.site.scenarios if (s.base_rows < 0).any()]:
+    if outlasting := [s.name for s in finished.site.scenarios if (s.base_rows < 0).any()]:
         found["scenario_end"] = (
             f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
             "blank. Set forecast.hold_last_period = true to fill them."
         )
-    if outcome.assessment.refusal:
-        found["bands"] = outcome.assessment.refusal
-    found |= _member_cautions(outcome)
-    if untested := _untested_variables(outcome):
+    if finished.assessment.refusal:
+        found["bands"] = finished.assessment.refusal
+    found |= _member_cautions(finished)
+    if untested := _untested_variables(finished):
         found["untested"] = (
-            f"The samples of {verdict.joined(untested)} could not be held out, so they had no say "
+            f"The samples of {joined(untested)} could not be held out, so they had no say "
             "in the choice, and nothing tests that part of the forecast."
         )
-    if not _curves_follow_every_period(outcome.site):
+    if not _curves_follow_every_period(finished.site):
         found["coarse_curves"] = (
             "The deck has too many periods for the curves to follow each one, so a peak may be "
             "missed. Forecast fewer wells or variables, or set forecast.every to a period's length."
         )
-    if gauges := _gauges_against_their_limit(outcome):
+    if gauges := _gauges_against_their_limit(finished):
         found["flow_sign"] = (
-            f"The least flow is positive, but the flow at {verdict.joined(gauges)} is negative "
+            f"The least flow is positive, but the flow at {joined(gauges)} is negative "
             'throughout, since flow into the aquifer counts as positive. Set positive = "out" on '
             'the gauge if the limit is on flow out of it, or "in" to confirm.'
         )
-    if outcome.hold_out_uses > 1:
+    if (uses := finished.hold_out_uses) > 1:
         found["hold_out"] = (
-            f"The final hold-out has been used {outcome.hold_out_uses} times by different studies, "
+            f"The final hold-out has been used {uses} times by different studies, "
             "so it is no longer a clean test."
         )
-    for check in outcome.program_check.values():
+    for check in finished.program_check.values():
         if isinstance(check, str):
             found["programs"] = f"The real programs could not run the chosen model: {check}."
         elif check and max(check.values()) > _NOTABLE_DIFFERENCE:
@@ -74,10 +72,10 @@ def _study_cautions(outcome: FinishedStudy) -> dict[str, str]:
     return found
 
 
-def _member_cautions(outcome: FinishedStudy) -> dict[str, str]:
-    bands, found = outcome.assessment.summary, {}
+def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
+    bands, found = finished.assessment.summary, {}
     # Where the pumps stop in the reported forecast too, the headline has already said so.
-    weights, drying = outcome.forecast.weights, outcome.outlook.drying
+    weights, drying = finished.forecasts.base.weights, finished.forecasts.drying
     stopped = {
         n: c for n, c in bands["stopped_members"].items() if not drying[n].stopped_in(weights)
     }
@@ -92,40 +90,34 @@ def _member_cautions(outcome: FinishedStudy) -> dict[str, str]:
         if where:
             found[key] = (
                 f"Of the {bands['members']:,} models behind the bands, {what}: "
-                f"{verdict.joined(where)}. The bands may be too narrow, and any chance that these "
+                f"{joined(where)}. The bands may be too narrow, and any chance that these "
                 "could change is given as a range."
             )
     return found
 
 
-def _untested_variables(outcome: FinishedStudy) -> list[str]:
+def _untested_variables(finished: FinishedStudy) -> list[str]:
     """Name the forecast variables, other than flows, whose samples no fold holds out."""
-    site = outcome.site
-    tested = site.samples.variable[np.concatenate([fold.test for fold in outcome.plan.folds])]
+    site = finished.site
+    tested = site.samples.variable[np.concatenate([fold.test for fold in finished.plan.folds])]
     sampled = np.intersect1d(site.samples.variable, site.reported)
     return [spoken(v) for v in np.setdiff1d(sampled, tested) if dimension(v) != "flow"]
 
 
-def _curves_follow_every_period(site: Site) -> bool:
+def _curves_follow_every_period(site: StudySite) -> bool:
     times = np.unique(site.probes.time[site.probes.required :])
-    ends = period_ends(site.deck.periods)
+    ends = period_ends(site.base.periods)
     return bool(among_times(ends[ends < times[-1]], times).all())
 
 
-def _assumed_program(site: Site) -> str | None:
-    decks = [site.deck, *(scenario.deck for scenario in site.scenarios)]
-    sentences = (deck.assumed_program for deck in decks)
-    return next(filter(None, sentences), None) if has_transport(site) else None
-
-
-def _gauges_against_their_limit(outcome: FinishedStudy) -> list[str]:
+def _gauges_against_their_limit(finished: FinishedStudy) -> list[str]:
     """Name the gauges whose flow is always negative although the lower limit is positive.
 
     A least baseflow is positive in a permit, and the baseflow is negative in MODFLOW.
     """
-    site, found = outcome.site, []
+    site, found = finished.site, []
     for n, gauge in zip(site.wells.features, site.study.gauges, strict=False):
-        flows = outcome.forecast.reported[
+        flows = finished.forecasts.base.reported[
             (site.probes.well == n) & (site.probes.variable == "flow")
         ]
         if len(flows) and (flows < 0).all() and "positive" not in gauge.model_fields_set:

@@ -8,15 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gwcv.aquifer.grid import StructuredGrid
 from gwcv.comparison.scores import Comparison
-from gwcv.comparison.verdict import joined
 from gwcv.forecast.blending import DRY_WEIGHT
 from gwcv.forecast.drying import FORECAST, RECORD, DryWell, LostPumping, Onset
 from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty.spread import BAND
 from gwcv.results.columns import dates
-from gwcv.site.modflow.reading import Site
+from gwcv.sentences import joined
+from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns
 
 Event = TypeVar("Event", DryWell, LostPumping)
@@ -34,42 +33,36 @@ _CONTRADICTED = 2
 
 
 def _distinct_events(events: dict[str, list[Event]]) -> Iterator[tuple[str, Event]]:
-    """Each event with its scenario, but for those of a record that a scenario merely repeats."""
+    """Yield each event with its scenario, except those of the record that a scenario repeats."""
     for scenario, own in events.items():
         for event in own:
             if not (scenario and event.onset.during == RECORD and event in events[""]):
                 yield scenario, event
 
 
-def _wells(outlook: Forecasts) -> list[tuple[str, DryWell]]:
-    return list(_distinct_events({name: found.wells for name, found in outlook.drying.items()}))
+def _wells(forecasts: Forecasts) -> list[tuple[str, DryWell]]:
+    return list(_distinct_events({name: found.wells for name, found in forecasts.drying.items()}))
 
 
-def _pumps(outlook: Forecasts) -> list[tuple[str, LostPumping]]:
-    return list(_distinct_events({name: found.pumps for name, found in outlook.drying.items()}))
+def _pumps(forecasts: Forecasts) -> list[tuple[str, LostPumping]]:
+    return list(_distinct_events({name: found.pumps for name, found in forecasts.drying.items()}))
 
 
-def _address(site: Site, cell: int) -> dict[str, int]:
-    """Give a cell's layer, row and column from 1. A mesh's cells are the columns of one row."""
-    numbers = (int(n) + 1 for n in np.unravel_index(cell, site.grid.shape))
-    return dict(zip(("layer", "row", "column"), numbers, strict=True))
-
-
-def drying_tables(site: Site, outlook: Forecasts) -> dict[str, Columns]:
+def drying_tables(site: StudySite, forecasts: Forecasts) -> dict[str, Columns]:
     def table(keys: Sequence[str], records: list[dict[str, Any]]) -> Columns:
         columns: dict[str, Any] = {key: [record[key] for record in records] for key in keys}
         for edge in ("start", "end") if site.calendar.origin else ():
             columns[f"{edge}_date"] = dates(site.calendar, np.array(columns[edge], float))
         return columns
 
-    names, levels = site.wells.names, site.wells.dry_levels(site.grid)
+    names = site.wells.names
     wells = [
-        {"scenario": name, "well": names[dry.well], "level": levels[dry.well], **asdict(dry.onset)}
-        for name, dry in _wells(outlook)
+        {"scenario": name, "well": names[dry.well], "level": dry.level, **asdict(dry.onset)}
+        for name, dry in _wells(forecasts)
     ]
     pumps = [
-        {"scenario": name, **asdict(lost), **_address(site, lost.cell), **asdict(lost.onset)}
-        for name, lost in _pumps(outlook)
+        {"scenario": name, **asdict(lost), **lost.address, **asdict(lost.onset)}
+        for name, lost in _pumps(forecasts)
     ]
     return {
         "dry_wells": table(DRY_WELL_COLUMNS, wells),
@@ -78,20 +71,20 @@ def drying_tables(site: Site, outlook: Forecasts) -> dict[str, Columns]:
 
 
 def drying_cautions(
-    site: Site, outlook: Forecasts, comparison: Comparison, answers: Sequence[Columns]
+    site: StudySite, forecasts: Forecasts, comparison: Comparison, answers: Sequence[Columns]
 ) -> dict[str, str]:
-    chosen = outlook.base.by_entry[comparison.chosen][site.sample_rows]
+    chosen = forecasts.base.by_entry[comparison.chosen][site.sample_rows]
     sentences = {
         "dry_wells": chain(
-            _dry_well_sentences(site, outlook),
-            _may_dry_sentences(site, outlook, answers),
-            _reference_sentences(site, outlook),
+            _dry_well_sentences(site, forecasts),
+            _may_dry_sentences(site, forecasts, answers),
+            _reference_sentences(site, forecasts),
         ),
-        "lost_pumping": _pump_sentences(site, outlook),
+        "lost_pumping": _pump_sentences(site, forecasts),
         "dry_samples": chain(
             _dry_sample_sentences(site, chosen), _dry_reading_sentences(site, comparison, chosen)
         ),
-        "unchecked_pumping": _unchecked_sentences(outlook),
+        "unchecked_pumping": _unchecked_sentences(forecasts),
     }
     return {key: text for key, own in sentences.items() if (text := " ".join(own))}
 
@@ -102,12 +95,12 @@ def _where(scenario: str, during: str) -> str:
     return "During the record" if during == RECORD else "In the forecast"
 
 
-def _date_or_time(site: Site, time: float) -> str:
+def _date_or_time(site: StudySite, time: float) -> str:
     moment = site.calendar.spoken(time)
     return moment if site.calendar.origin else f"time {moment}"
 
 
-def _when(site: Site, onset: Onset) -> str:
+def _when(site: StudySite, onset: Onset) -> str:
     start, end = _date_or_time(site, onset.start), site.calendar.spoken(onset.end)
     text = f"in period {onset.period} ({start} to {end})"
     if onset.weight < DRY_WEIGHT:
@@ -115,9 +108,9 @@ def _when(site: Site, onset: Onset) -> str:
     return text
 
 
-def _dry_well_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
+def _dry_well_sentences(site: StudySite, forecasts: Forecasts) -> Iterator[str]:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for scenario, dry in sorted(_wells(outlook), key=lambda pair: pair[1].onset.end):
+    for scenario, dry in sorted(_wells(forecasts), key=lambda pair: pair[1].onset.end):
         verb = "goes dry" if dry.onset.weight >= DRY_WEIGHT else "may go dry"
         what = f"{verb} {_when(site, dry.onset)}"
         groups[_where(scenario, dry.onset.during)][what].append(str(site.wells.names[dry.well]))
@@ -129,10 +122,14 @@ def _dry_well_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
         yield f"{where}, {'; '.join(clauses)}."
 
 
-def _may_dry_sentences(site: Site, outlook: Forecasts, answers: Sequence[Columns]) -> Iterator[str]:
-    """Wells that stay wet in every candidate, but dry in enough of the members to reach a band."""
+def _may_dry_sentences(
+    site: StudySite, forecasts: Forecasts, answers: Sequence[Columns]
+) -> Iterator[str]:
+    """Name the wells that stay wet in every candidate, but dry within the bands."""
     named = {
-        (name, site.wells.names[d.well]) for name, d in _wells(outlook) if d.onset.during != RECORD
+        (name, site.wells.names[d.well])
+        for name, d in _wells(forecasts)
+        if d.onset.during != RECORD
     }
     chances: dict[str, dict[str, float]] = defaultdict(dict)
     for part in answers:
@@ -146,8 +143,8 @@ def _may_dry_sentences(site: Site, outlook: Forecasts, answers: Sequence[Columns
         yield f"{_where(scenario, FORECAST)}, there is a chance of going dry at {wells}."
 
 
-def _reference_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
-    wells = sorted({well for own in outlook.drying.values() for well in own.dry_at_reference})
+def _reference_sentences(site: StudySite, forecasts: Forecasts) -> Iterator[str]:
+    wells = sorted({well for own in forecasts.drying.values() for well in own.dry_at_reference})
     if len(wells) and {"drawdown", "head_change"} & set(site.reported):
         names = joined(site.wells.names[wells].tolist())
         yield (
@@ -160,9 +157,9 @@ def _amount(value: float, unit: str) -> str:
     return f"{f'{value:,.0f}' if value >= 100 else f'{value:.3g}'} {unit}".strip()
 
 
-def _pump_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
+def _pump_sentences(site: StudySite, forecasts: Forecasts) -> Iterator[str]:
     groups: dict[str, list[LostPumping]] = defaultdict(list)
-    for scenario, lost in _pumps(outlook):
+    for scenario, lost in _pumps(forecasts):
         groups[_where(scenario, lost.onset.during)].append(lost)
     for where, pumps in groups.items():
         pumps.sort(key=lambda lost: (-lost.undelivered, -lost.asked))
@@ -178,27 +175,23 @@ def _pump_sentences(site: Site, outlook: Forecasts) -> Iterator[str]:
         )
 
 
-def _volume(site: Site, value: float) -> str:
-    length = site.network.units.length
+def _volume(site: StudySite, value: float) -> str:
+    length = site.model_units.length
     return _amount(value, f"{length}³" if length else "")
 
 
-def _lost_pumping_clause(site: Site, lost: LostPumping) -> str:
-    form = (
-        "row {row}, column {column}" if isinstance(site.grid, StructuredGrid) else "cell {column}"
-    )
-    cell = ("the pumped cell in layer {layer}, " + form).format(**_address(site, lost.cell))
-    when = _when(site, lost.onset)
+def _lost_pumping_clause(site: StudySite, lost: LostPumping) -> str:
+    cell, when = f"the pumped cell in {lost.place}", _when(site, lost.onset)
     if not lost.undelivered:
         return f"{cell} dries {when}, yet MODFLOW still takes its full rate, which no pump could"
     return (
         f"{cell} {'dries and stops pumping' if lost.dries else 'has its rate cut'} {when}: up to "
-        f"{_amount(lost.largest_shortfall, site.network.units.of('flow'))} is not delivered, or "
+        f"{_amount(lost.largest_shortfall, site.model_units.of('flow'))} is not delivered, or "
         f"{_volume(site, lost.undelivered)} of the {_volume(site, lost.asked)} asked of it"
     )
 
 
-def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:
+def _dry_sample_sentences(site: StudySite, chosen: np.ndarray) -> Iterator[str]:
     samples = site.samples
     if len(wells := samples.well[np.isnan(chosen) & ~samples.recorded_dry]):
         yield (
@@ -208,9 +201,11 @@ def _dry_sample_sentences(site: Site, chosen: np.ndarray) -> Iterator[str]:
         )
 
 
-def _dry_reading_sentences(site: Site, comparison: Comparison, chosen: np.ndarray) -> Iterator[str]:
+def _dry_reading_sentences(
+    site: StudySite, comparison: Comparison, chosen: np.ndarray
+) -> Iterator[str]:
     """Name the "dry" readings that the model contradicts, since one can pull a whole fit down."""
-    samples, noise = site.samples, comparison.fits.noise[comparison.contest.final].get("head")
+    samples, noise = site.samples, comparison.final.noise.get("head")
     margin = _CONTRADICTED * noise.absolute if noise else 0
     rows = np.flatnonzero(samples.recorded_dry)
     rows = rows[chosen[rows] > samples.value[rows] + margin]
@@ -226,8 +221,8 @@ def _dry_reading_sentences(site: Site, comparison: Comparison, chosen: np.ndarra
         )
 
 
-def _unchecked_sentences(outlook: Forecasts) -> Iterator[str]:
-    found = outlook.drying.values()
+def _unchecked_sentences(forecasts: Forecasts) -> Iterator[str]:
+    found = forecasts.drying.values()
     if packages := sorted({name for own in found for name in own.watch.unchecked}):
         yield (
             f"gwcv cannot tell whether the wells of {joined(packages)} deliver their full rates. "

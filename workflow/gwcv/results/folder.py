@@ -17,7 +17,6 @@ from gwcv.results.contents import CONTENTS, WORKING_FOLDERS
 from gwcv.results.manifest import MANIFEST, Manifest, files_under, sha256
 from gwcv.results.swap import SUMMARY, Swap
 
-FORMAT_VERSION = 1
 _LOCK = ".gwcv.lock"
 _ELSEWHERE = "choose another folder with --out"
 

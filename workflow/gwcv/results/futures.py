@@ -8,7 +8,7 @@ import numpy as np
 from gwcv.aquifer.outputs import Budget
 from gwcv.forecast.uncertainty.answers import TIMES
 from gwcv.results.columns import at_probes, dates
-from gwcv.results.outcome import FinishedStudy
+from gwcv.results.finished import FinishedStudy
 from gwcv.spreadsheet import Columns, from_records, stacked
 
 _SCENARIO_COLUMNS = ("well", "time", "variable", "value", "change")
@@ -21,16 +21,16 @@ _UNCERTAINTY_COLUMNS = {
 }
 
 
-def scenario_tables(outcome: FinishedStudy) -> dict[str, Columns]:
-    site, comparison, base = outcome.site, outcome.comparison, outcome.forecast
+def scenario_tables(finished: FinishedStudy) -> dict[str, Columns]:
+    site, comparison, base = finished.site, finished.comparison, finished.forecasts.base
     reported, whole, by_candidate = [], [], []
     for scenario in site.scenarios:
-        forecast, probes = outcome.outlook.courses[scenario.name].forecast, scenario.probes
+        forecast, probes = finished.forecasts.courses[scenario.name].forecast, scenario.probes
         rows, name = np.arange(len(probes)), scenario.name
         values = {
             "value": forecast.reported,
             "change": scenario.change(forecast.reported, base.reported),
-        } | outcome.assessment.bands.get(name, {})
+        } | finished.assessment.bands.get(name, {})
         later = rows[site.is_forecast(probes)]
         reported.append(at_probes(site.calendar, probes, later, values, scenario=name))
         whole.append(at_probes(site.calendar, probes, rows, values, scenario=name))
@@ -44,8 +44,8 @@ def scenario_tables(outcome: FinishedStudy) -> dict[str, Columns]:
     return {name: stacked(parts) if parts else empty for name, parts in tables.items()}
 
 
-def uncertainty_tables(outcome: FinishedStudy) -> dict[str, Columns]:
-    found, calendar = outcome.assessment, outcome.site.calendar
+def uncertainty_tables(finished: FinishedStudy) -> dict[str, Columns]:
+    found, calendar = finished.assessment, finished.site.calendar
     answers = dict(stacked(found.answers))
     if calendar.origin:
         for key in [key for key in answers if key.startswith(TIMES)]:

@@ -6,19 +6,27 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from gwcv.calibrators.pest.glm import PestCalibrator
+from gwcv.calibrators.pest.files import write_case
 from gwcv.calibrators.protocol import Problem
+from gwcv.comparison.scores import Comparison
 from gwcv.gis import write_layer
-from gwcv.noise.residuals import Misfit
 from gwcv.results.contours import write_contours
-from gwcv.results.outcome import FinishedStudy
-from gwcv.simulators.nearest.simulator import GuidedSimulator
+from gwcv.results.finished import FinishedStudy
+from gwcv.site.map import SiteMap
 
 
-def write_handover(folder: Path, outcome: FinishedStudy) -> None:
-    site, grid = outcome.site, outcome.site.grid
+def write_handover(folder: Path, finished: FinishedStudy) -> None:
     folder.mkdir()
-    conductivity = site.conductivity(outcome.comparison.winner.properties)
+    if finished.site.map:
+        _write_maps(folder, finished.site.map, finished)
+    write_case(
+        folder / "pest", _final_problem(finished.comparison), finished.site, on_programs=True
+    )
+
+
+def _write_maps(folder: Path, site_map: SiteMap, finished: FinishedStudy) -> None:
+    site, grid = finished.site, site_map.grid
+    conductivity = site_map.conductivity(finished.comparison.final.properties)
     for layer, values in enumerate(conductivity, 1):
         np.savetxt(folder / f"conductivity-layer-{layer}.txt", values, "%.9g")
     shown = np.flatnonzero(grid.active.any(axis=0))
@@ -31,24 +39,15 @@ def write_handover(folder: Path, outcome: FinishedStudy) -> None:
         | {f"k_layer_{layer}": values for layer, values in enumerate(by_layer, 1)},
         site.study.model.crs,
     )
-    write_contours(folder / "contours.gpkg", grid, outcome.outlook.fields, site.study.model.crs)
-    _write_pest_case(folder / "pest", outcome)
+    write_contours(folder / "contours.gpkg", grid, finished.forecasts.fields, site.study.model.crs)
 
 
-def _write_pest_case(folder: Path, outcome: FinishedStudy) -> None:
-    """The final fit's problem, on the real programs, starting from its answer."""
-    comparison, contest = outcome.comparison, outcome.comparison.contest
-    rung, fit = comparison.winner.rung, comparison.winner.final
-    fold, noise = contest.training_sets[contest.final], comparison.fits.noise[contest.final]
-    training, held_out = (
-        Misfit.of(contest.observed, rows, noise, contest.robust) for rows in (fold.train, fold.test)
+def _final_problem(comparison: Comparison) -> Problem:
+    """Return the problem that the chosen fit solved, starting from its answer."""
+    final = comparison.final
+    rung = replace(
+        final.rung, regularisation=final.rung.regularisation.quadratic_at(final.parameters)
     )
-    rung = replace(rung, regularisation=rung.regularisation.quadratic_at(fit.parameters))
-    start = np.clip(fit.parameters, *rung.candidate.bounds)
-    PestCalibrator(
-        folder, outcome.site.deck, outcome.engine.programs.probes, outcome.engine.workplace
-    ).write(
-        folder,
-        Problem(rung, training, held_out, start, contest.most_iterations),
-        GuidedSimulator(outcome.engine.programs),
-    )
+    start = np.clip(final.parameters, *final.candidate.bounds)
+    held_out = final.misfit_of(final.fold.test)
+    return Problem(rung, final.misfit, held_out, start, comparison.contest.most_iterations)

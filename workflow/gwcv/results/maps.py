@@ -7,24 +7,24 @@ import numpy as np
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.aquifer.properties import Properties
 from gwcv.forecast.fields import Field
-from gwcv.site.modflow.reading import Site
+from gwcv.site.map import SiteMap
 
 
-def site_maps(site: Site) -> dict[str, np.ndarray]:
-    grid = site.grid
+def site_maps(site_map: SiteMap) -> dict[str, np.ndarray]:
+    grid = site_map.grid
     return {
         "corners": grid.placement.to_map(grid.corners),
         "structured": np.array(isinstance(grid, StructuredGrid)),
         "active": grid.active,
-        "fixed_head": site.deck.fixed_head,
-        "source": site.deck.source_cells,
+        "fixed_head": site_map.base.fixed_head,
+        "source": site_map.base.source_cells,
     }
 
 
-def conductivity_maps(site: Site, fitted: Sequence[Properties]) -> dict[str, np.ndarray]:
+def conductivity_maps(site_map: SiteMap, fitted: Sequence[Properties]) -> dict[str, np.ndarray]:
     return {
-        "deck_conductivity": site.conductivity({}),
-        "conductivity": np.array([site.conductivity(properties) for properties in fitted]),
+        "deck_conductivity": site_map.conductivity({}),
+        "conductivity": np.array([site_map.conductivity(properties) for properties in fitted]),
     }
 
 

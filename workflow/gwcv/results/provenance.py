@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gwcv import __version__
-from gwcv.results.outcome import FinishedStudy
+from gwcv.results.finished import FinishedStudy
 from gwcv.simulators.programs.executables import find_program
 from gwcv.spreadsheet import Columns, from_records
 
@@ -23,7 +23,7 @@ def version_table() -> Columns:
 
 
 def _files(setting: Any, key: str = "") -> Iterator[tuple[str, Path]]:
-    """Every file that the study names, with the key that names it."""
+    """Yield every file that the study names, with the key that names it."""
     if isinstance(setting, Path):
         yield key, setting
     elif isinstance(setting, Mapping):
@@ -34,38 +34,25 @@ def _files(setting: Any, key: str = "") -> Iterator[tuple[str, Path]]:
             yield from _files(part, key)
 
 
-def _programs(outcome: FinishedStudy) -> Iterator[str]:
-    site, engine = outcome.site, outcome.engine
-    if engine.simulator.name != "builtin" or engine.checks_builtin:
-        yield from (command[0] for command in site.deck.commands(frozenset(site.probes.quantities)))
-    if engine.calibrator.name == "pestpp":
-        yield "pestpp-glm"
-
-
-def _inputs(outcome: FinishedStudy) -> Iterator[tuple[str, str, bytes]]:
-    site, settings = outcome.site, outcome.site.study.model_dump(warnings=False)
+def _inputs(finished: FinishedStudy) -> Iterator[tuple[str, str, bytes]]:
+    site, settings = finished.site, finished.site.study.model_dump(warnings=False)
     # Without their folders, so that the hash is the same on any machine.
     text = json.dumps(settings, default=lambda v: v.name if isinstance(v, Path) else str(v))
     yield "settings", "(all, with their defaults)", text.encode()
     for key, path in dict.fromkeys(_files(settings)):
         if path.is_file():
             yield key, path.name, path.read_bytes()
-    for name in _programs(outcome):
+    for name in finished.programs:
         if program := find_program(name):
             yield "program", name, program.read_bytes()
-    base = site.deck.texts
-    yield from (("deck", name, text.encode("latin-1")) for name, text in base.items())
-    for scenario in site.scenarios:
-        for name, text in scenario.deck.texts.items():
-            if text != base.get(name):
-                yield f"deck of {scenario.name}", name, text.encode("latin-1")
+    yield from site.model_files()
 
 
-def input_table(outcome: FinishedStudy) -> Columns:
+def input_table(finished: FinishedStudy) -> Columns:
     return from_records(
         [
             {"role": role, "file": name, "bytes": len(data)}
             | {"sha256": hashlib.sha256(data).hexdigest()}
-            for role, name, data in _inputs(outcome)
+            for role, name, data in _inputs(finished)
         ]
     )

@@ -3,14 +3,13 @@
 import html
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
-from gwcv.results.summary import read_summary
+from gwcv.results.summary import Summary, read_summary
 from gwcv.results.upgrading import tables_added_since, upgraded_answers, upgraded_summary
 
 _TEXT = (
@@ -26,9 +25,9 @@ _IN_A_NOTEBOOK = {
 
 @dataclass(frozen=True, repr=False)
 class Results:
-    """Each table is the CSV file of the same name; docs/results.md gives their columns."""
+    """A study's results. Each table is the CSV file of its name, as docs/results.md explains."""
 
-    summary: dict[str, Any]
+    summary: Summary
     maps: dict[str, np.ndarray]
     forecast: pd.DataFrame
     curve: pd.DataFrame

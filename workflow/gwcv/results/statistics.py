@@ -1,19 +1,19 @@
-"""The chosen candidate's fit statistics, and measures of pattern in its residuals."""
+"""The chosen candidate's fit statistics."""
 
 import numpy as np
 
 from gwcv.comparison.criteria import r_squared
 from gwcv.noise.residuals import errors
-from gwcv.results.outcome import FinishedStudy
+from gwcv.results.finished import FinishedStudy
 from gwcv.spreadsheet import Columns, from_records
 
 
-def statistics_table(outcome: FinishedStudy) -> Columns:
-    """By variable, over all wells (a blank name) and then at each. Held-out samples are pooled."""
-    site, winner, observed = outcome.site, outcome.comparison.winner, outcome.site.observed
-    folds = outcome.plan.folds
+def statistics_table(finished: FinishedStudy) -> Columns:
+    """Tabulate each variable over all wells, under a blank name, and then at each well."""
+    site, winner, observed = finished.site, finished.comparison.winner, finished.site.observed
+    folds = finished.plan.folds
     kinds = {
-        "fitted": (outcome.fitted_rows, winner.final.training_values),
+        "fitted": (finished.comparison.final.rows, winner.final.fit.training_values),
         "held out": (
             np.concatenate([fold.test for fold in folds]),
             np.concatenate([fit.held_out_values for fit in winner.fits[: len(folds)]]),
@@ -46,32 +46,4 @@ def fit_statistics(error: np.ndarray, observed: np.ndarray, spread: float) -> di
         "rms": rms,
         "scaled_rms": float(rms / spread),
         "r2": r_squared(error, observed),
-    }
-
-
-def patterns(
-    residual: np.ndarray, well: np.ndarray, time: np.ndarray, share: np.ndarray
-) -> dict[str, tuple[float, float]]:
-    """Bias, trend and autocorrelation, each from -1 to 1 and with how many samples bear on it."""
-    order = np.lexsort([time, well])
-    residual, time, share = residual[order], time[order], share[order]
-    well = np.unique(well[order], return_inverse=True)[1]
-    follows = np.flatnonzero(well[1:] == well[:-1])
-    pairs = float(share[follows].sum())
-
-    def cosine(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
-        size = np.sqrt((weights @ first**2) * (weights @ second**2))
-        return float(weights @ (first * second) / size) if size else 0.0
-
-    def within_wells(values: np.ndarray) -> np.ndarray:
-        return values - (np.bincount(well, values) / np.bincount(well))[well]
-
-    about_mean = residual - np.average(residual, weights=share)
-    return {
-        "bias": (cosine(residual, np.ones(len(residual)), share), float(share.sum())),
-        "trend": (cosine(within_wells(residual), within_wells(time), share), pairs),
-        "autocorrelation": (
-            cosine(about_mean[follows], about_mean[follows + 1], share[follows]),
-            pairs,
-        ),
     }

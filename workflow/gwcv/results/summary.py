@@ -1,106 +1,74 @@
-"""summary.json: the choice, the scores, and how they were reached."""
+"""The type of summary.json, and how it is written and read. docs/results.md explains its keys."""
 
 import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from gwcv import __version__
-from gwcv.comparison import tables, verdict
-from gwcv.comparison.scores import agreement
+from gwcv.comparison.tables import Record
 from gwcv.errors import InputError
-from gwcv.noise.residuals import Misfit, known_rms
-from gwcv.results.cautions import cautions
-from gwcv.results.folder import FORMAT_VERSION
-from gwcv.results.outcome import FinishedStudy, has_transport
-from gwcv.site.modflow.reading import Site
+from gwcv.forecast.uncertainty.assessment import BandSummary
+from gwcv.site.protocol import Discrepancy
+from gwcv.study.choices import SimulatorName
+from gwcv.study.schema import Scheme
+
+FORMAT_VERSION = 1
 
 
-def summarise(outcome: FinishedStudy) -> dict[str, Any]:
-    site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
-    rungs = tables.rung_records(comparison, forecast.weights)
-    candidates = tables.candidate_records(comparison, rungs)
-    for record, n in zip(candidates, comparison.leaders, strict=True):
-        record["forecast_rms"] = _against_truth(site, forecast.by_entry[n])
-    return {
-        "format_version": FORMAT_VERSION,
-        "gwcv_version": __version__,
-        "selected": comparison.winner.name,
-        "headline": verdict.headline(comparison, site.units),
-        "cautions": cautions(outcome),
-        "simulator": outcome.engine.simulator.name,
-        "simulator_reason": outcome.engine.reason,
-        "calibrator": outcome.engine.calibrator.name,
-        "scheme": outcome.plan.scheme,
-        "synthetic": site.study.synthetic is not None,
-        "robust": site.study.errors.robust,
-        "forecast_method": site.study.forecast.method,
-        "final_fold": comparison.contest.training_sets[comparison.contest.final].name,
-        "forecast_rms": _against_truth(site, forecast.reported),
-        "start": site.calendar.origin and site.calendar.origin.isoformat(),
-        "units": {
-            "time": site.deck.time_unit,
-            "length": site.deck.length_unit,
-            "map": site.study.model.map_unit or site.deck.length_unit,
-            **site.units,
-        },
-        "bands": outcome.assessment.summary,
-        "reported": site.reported,
-        "unseen_stresses": outcome.unseen_stresses,
-        "steady": _is_one_state(site),
-        "limits": site.study.limits,
-        "lower_limits": site.study.lower_limits,
-        "scenarios": [{"name": s.name, "unseen_stresses": s.unseen} for s in site.scenarios],
-        "left_out": [str(rows) for rows in site.left_out],
-        "candidates": candidates,
-        "rungs": rungs,
-        "yardsticks": [
-            {"name": name, **tables.score_record(s)} for name, s in comparison.yardsticks.items()
-        ],
-        "other_choices": tables.other_choices(comparison),
-        "failed_candidates": comparison.failures,
-        "hold_out": _hold_out(outcome),
-        "program_check": outcome.program_check,
-    }
+class ScenarioSummary(TypedDict):
+    name: str
+    unseen_stresses: list[str]
 
 
-def _is_one_state(site: Site) -> bool:
-    """Whether time plays no part: every deck is one steady period, and no solute moves."""
-    decks = [site.deck, *(scenario.deck for scenario in site.scenarios)]
-    steady = all([period.steady for period in deck.periods] == [True] for deck in decks)
-    return steady and not has_transport(site)
+class HoldOutSummary(TypedDict):
+    samples: int
+    rms: dict[str, float]
+    r2: dict[str, float]
+    loss: float
+    uses: int
 
 
-def _against_truth(site: Site, values: np.ndarray) -> dict[str, float]:
-    known = site.is_forecast(site.probes) & np.isfinite(site.truth)
-    return {
-        variable: known_rms((values - site.truth)[known & (site.probes.variable == variable)])
-        for variable in np.unique(site.probes.variable[known]).tolist()
-    }
+class Summary(TypedDict):
+    """The contents of summary.json. A number that was NaN or infinite is read back as None."""
 
-
-def _hold_out(outcome: FinishedStudy) -> dict[str, Any] | None:
-    rows, contest = outcome.plan.hold_out, outcome.comparison.contest
-    if not len(rows):
-        return None
-    misfit = Misfit.of(
-        contest.observed, rows, outcome.comparison.fits.noise[contest.final], contest.robust
-    )
-    found = agreement(contest, [misfit], [outcome.forecast.reported[rows]])
-    return {
-        "samples": len(rows),
-        "rms": found.rms,
-        "r2": found.r2,
-        "loss": found.loss,
-        "uses": outcome.hold_out_uses,
-    }
+    format_version: int
+    gwcv_version: str
+    selected: str
+    headline: str
+    cautions: dict[str, str]
+    simulator: SimulatorName
+    simulator_reason: str
+    calibrator: str
+    scheme: Scheme
+    synthetic: bool
+    robust: bool
+    forecast_method: str
+    final_fold: str
+    forecast_rms: dict[str, float]
+    start: str | None
+    units: dict[str, str]
+    bands: BandSummary
+    reported: list[str]
+    unseen_stresses: list[str]
+    steady: bool
+    limits: dict[str, float]
+    lower_limits: dict[str, float]
+    scenarios: list[ScenarioSummary]
+    left_out: list[str]
+    candidates: list[Record]
+    rungs: list[Record]
+    yardsticks: list[Record]
+    other_choices: dict[str, str]
+    failed_candidates: dict[str, str]
+    hold_out: HoldOutSummary | None
+    program_check: dict[str, Discrepancy]
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity, and knows nothing of NumPy."""
+    """Convert a value for JSON, which has no NaN or infinity and knows nothing of NumPy."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -109,11 +77,11 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+def write_summary(folder: Path, summary: Summary) -> None:
     (folder / "summary.json").write_text(json.dumps(_plain(summary), indent=1) + "\n", "utf-8")
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path) -> Summary:
     try:
         summary = json.loads((folder / "summary.json").read_text("utf-8"))
         version = summary["format_version"]

@@ -4,15 +4,16 @@ That release had no lower limits, and did not look for dry wells or lost pumping
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwcv.comparison.verdict import joined
+from gwcv.forecast.uncertainty.assessment import BandSummary
 from gwcv.forecast.uncertainty.limits import DRIES_FIRST, PASSES, WITHIN
 from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.drying import DRY_WELL_COLUMNS, LOST_PUMPING_COLUMNS
+from gwcv.results.summary import Summary
+from gwcv.sentences import joined
 
 _KEYS = ["scenario", "well", "variable"]
 
@@ -24,7 +25,7 @@ def tables_added_since() -> dict[str, pd.DataFrame]:
     }
 
 
-def upgraded_summary(summary: Mapping[str, Any], answers: pd.DataFrame) -> dict[str, Any]:
+def upgraded_summary(summary: Summary, answers: pd.DataFrame) -> Summary:
     cautions = summary["cautions"]
     if dry := answers.loc[answers["first_dry"].notna(), "well"].unique().tolist():
         cautions = cautions | {
@@ -32,7 +33,7 @@ def upgraded_summary(summary: Mapping[str, Any], answers: pd.DataFrame) -> dict[
             f"{joined(dry)} fell on going dry, so a limit may be passed unseen. Run the study "
             "again."
         }
-    bands = summary["bands"] | {"failed_members": {}, "stopped_members": {}}
+    bands: BandSummary = {**summary["bands"], "failed_members": {}, "stopped_members": {}}
     return {**summary, "cautions": cautions, "lower_limits": {}, "bands": bands}
 
 

@@ -1,5 +1,6 @@
 """Write a study's tables, maps and calibrated deck."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -7,28 +8,28 @@ import numpy as np
 
 from gwcv.comparison import tables
 from gwcv.noise.residuals import errors
-from gwcv.results.checks import check_table
 from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
+from gwcv.results.finished import FinishedStudy
 from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
 from gwcv.results.maps import conductivity_maps, field_maps, site_maps
-from gwcv.results.outcome import FinishedStudy
 from gwcv.results.provenance import input_table, version_table
 from gwcv.results.statistics import statistics_table
-from gwcv.results.summary import summarise, write_summary
+from gwcv.results.summarising import summarise
+from gwcv.results.summary import write_summary
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 
 
-def write_results(folder: Path, outcome: FinishedStudy) -> None:
-    site, comparison, forecast = outcome.site, outcome.comparison, outcome.forecast
-    summary = summarise(outcome)
+def write_results(folder: Path, finished: FinishedStudy) -> None:
+    site, comparison, forecast = finished.site, finished.comparison, finished.forecasts.base
+    summary = summarise(finished)
     leaders = {comparison.entries[n].name: n for n in comparison.leaders}
     curves = [
         at_probes(site.calendar, site.probes, site.curve_rows, forecast.by_entry[n], candidate=name)
         for name, n in leaders.items()
     ]
     known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
-    reported = {"value": forecast.reported} | outcome.assessment.bands.get("", {})
+    reported = {"value": forecast.reported} | finished.assessment.bands.get("", {})
     contents = {
         "forecast": at_probes(
             site.calendar,
@@ -45,20 +46,20 @@ def write_results(folder: Path, outcome: FinishedStudy) -> None:
             "y": site.wells.y,
             "gauge": np.isin(np.arange(len(site.wells.x)), list(site.wells.features)),
         },
-        **scenario_tables(outcome),
-        **uncertainty_tables(outcome),
-        **drying_tables(site, outcome.outlook),
-        "budgets": budget_table(outcome.outlook.budgets),
-        "checks": check_table(outcome),
-        "statistics": statistics_table(outcome),
-        "inputs": input_table(outcome),
+        **scenario_tables(finished),
+        **uncertainty_tables(finished),
+        **drying_tables(site, finished.forecasts),
+        "budgets": budget_table(finished.forecasts.budgets),
+        "checks": from_records(list(map(asdict, finished.checks))),
+        "statistics": statistics_table(finished),
+        "inputs": input_table(finished),
         "versions": version_table(),
-        "samples": _samples(outcome),
-        "residuals": _residuals(outcome),
-        "held_out": _held_out(outcome),
+        "samples": _samples(finished),
+        "residuals": _residuals(finished),
+        "held_out": _held_out(finished),
         "candidates": from_records(summary["candidates"]),
         "rungs": from_records(summary["rungs"]),
-        "folds": _folds(outcome),
+        "folds": _folds(finished),
         "noise": from_records(tables.noise_records(comparison)),
         "fits": from_records(tables.fit_records(comparison)),
         "history": from_records(tables.history_records(comparison)),
@@ -69,28 +70,27 @@ def write_results(folder: Path, outcome: FinishedStudy) -> None:
     }
     for name, columns in contents.items():
         write_table(folder / f"{name}.csv", columns)
-    fitted = [comparison.entries[n].properties for n in comparison.leaders]
-    maps: dict[str, Any] = site_maps(site) | conductivity_maps(site, fitted)
-    maps |= field_maps(outcome.outlook.fields + outcome.assessment.fields)
+    maps: dict[str, Any] = field_maps(finished.forecasts.fields + finished.assessment.fields)
+    if site.map:
+        fitted = [entry.final.properties for entry in comparison.leading]
+        maps = site_maps(site.map) | conductivity_maps(site.map, fitted) | maps
     np.savez_compressed(folder / "maps.npz", **maps)
-    site.deck.write(folder / "deck", comparison.winner.properties)
-    for n, scenario in enumerate(site.scenarios, 1):
-        carried = scenario.transfer.properties(comparison.winner.properties)
-        scenario.deck.write(folder / f"deck-scenario-{n}", carried)
-    for n, member in enumerate(
-        outcome.assessment.members if site.study.uncertainty.export else (), 1
+    for n, future in enumerate(site.futures):
+        future.export(folder / (f"deck-scenario-{n}" if n else "deck"), comparison.final.properties)
+    for n, member in (
+        enumerate(finished.assessment.members, 1) if site.study.uncertainty.export else ()
     ):
-        site.deck.write(folder / "ensemble" / f"member-{n:04}", member)
+        site.base.export(folder / "ensemble" / f"member-{n:04}", member)
     write_summary(folder, summary)
 
 
-def _samples(outcome: FinishedStudy) -> Columns:
-    site, rows = outcome.site, outcome.site.sample_rows
+def _samples(finished: FinishedStudy) -> Columns:
+    site, rows = finished.site, finished.site.sample_rows
     role = np.full(len(rows), "training", dtype=object)
-    for fold in outcome.plan.folds:
+    for fold in finished.plan.folds:
         role[fold.test] = "test"
-    role[outcome.plan.hold_out] = "hold-out"
-    simulated = outcome.forecast.reported[rows]
+    role[finished.plan.hold_out] = "hold-out"
+    simulated = finished.forecasts.base.reported[rows]
     return {
         **at_probes(site.calendar, site.probes, rows, site.samples.value),
         "non_detect": site.samples.censored,
@@ -99,13 +99,11 @@ def _samples(outcome: FinishedStudy) -> Columns:
     }
 
 
-def _held_out(outcome: FinishedStudy) -> Columns:
-    """Each candidate's prediction of each sample that a fold held out; `sample` is its row in
-    samples.csv.
-    """
-    site, comparison, parts = outcome.site, outcome.comparison, []
-    for entry in (comparison.entries[n] for n in comparison.leaders):
-        for fold, fit in zip(outcome.plan.folds, entry.fits, strict=False):
+def _held_out(finished: FinishedStudy) -> Columns:
+    """Tabulate each candidate's held-out predictions. `sample` is the row in samples.csv."""
+    site, comparison, parts = finished.site, finished.comparison, []
+    for entry in comparison.leading:
+        for fold, fit in zip(finished.plan.folds, entry.fits, strict=False):
             labelled = at_probes(
                 site.calendar,
                 site.probes,
@@ -118,8 +116,8 @@ def _held_out(outcome: FinishedStudy) -> Columns:
     return stacked(parts)
 
 
-def _folds(outcome: FinishedStudy) -> Columns:
-    samples, time = outcome.site.samples, outcome.plan.splitter.time
+def _folds(finished: FinishedStudy) -> Columns:
+    samples, time = finished.site.samples, finished.plan.splitter.time
     return from_records(
         [
             {"fold": fold.name}
@@ -132,27 +130,27 @@ def _folds(outcome: FinishedStudy) -> Columns:
                 }
                 for kind, rows in (("train", fold.train), ("test", fold.test))
             }
-            for fold in outcome.plan.folds
+            for fold in finished.plan.folds
         ]
     )
 
 
-def _residuals(outcome: FinishedStudy) -> Columns:
-    """The chosen candidate's final fit, and its prediction in the last fold to test a sample."""
-    site, comparison = outcome.site, outcome.comparison
+def _residuals(finished: FinishedStudy) -> Columns:
+    """Tabulate the chosen final fit, and its prediction in the last fold to test each sample."""
+    site, comparison = finished.site, finished.comparison
     rows, wells = site.sample_rows, site.samples.well
     fitted, held_out = (
-        outcome.forecast.by_entry[comparison.chosen][rows],
+        finished.forecasts.base.by_entry[comparison.chosen][rows],
         np.full(len(rows), np.nan),
     )
-    for fold, fit in zip(outcome.plan.folds, comparison.winner.fits, strict=False):
+    for fold, fit in zip(finished.plan.folds, comparison.winner.fits, strict=False):
         held_out[fold.test] = fit.held_out_values
     return {
         **at_probes(site.calendar, site.probes, rows, site.samples.value),
         "x": site.wells.x[wells],
         "y": site.wells.y[wells],
         "non_detect": site.samples.censored,
-        "fitted": np.isin(rows, outcome.fitted_rows),
+        "fitted": np.isin(rows, finished.comparison.final.rows),
         "simulated": fitted,
         "residual": errors(site.observed, rows, fitted),
         "held_out": held_out,

@@ -7,16 +7,16 @@ import numpy as np
 
 from gwcv.aquifer.properties import Properties
 from gwcv.errors import InputError, RunError
-from gwcv.simulators.protocol import RunOutcome
+from gwcv.simulators.protocol import RunOutcome, Simulator
 
 
 @dataclass(frozen=True)
-class FunctionSimulator:
-    """`function(parameters, inputs)` gives one value for each row of `inputs`."""
+class FunctionSimulator(Simulator):
+    """Calls `function(parameters, inputs)`, which gives one value for each row of `inputs`."""
 
     function: Callable[[np.ndarray, np.ndarray], np.ndarray]
     inputs: np.ndarray
-    name = "function"
+
     increment = 1e-7
     # A function cannot be hashed, so its fits are never cached.
     identity = None

@@ -1,7 +1,8 @@
-"""What a simulator does. It never hears of zones."""
+"""What a simulator does: it takes properties and returns values. It never hears of zones."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
@@ -10,58 +11,23 @@ from gwcv.aquifer.properties import Properties
 from gwcv.errors import RunError
 
 RunOutcome = np.ndarray | RunError
+# Makes one run of the real programs, and counts it.
+RealRun = Callable[["Simulator", Properties, np.ndarray], RunOutcome]
 
 
 class NotCovered(RunError):
-    """The run needs something, such as a dry cell, that only the real programs simulate."""
-
-
-class Simulator(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def identity(self) -> object:
-        """Plain values that change whenever the simulator's answers could."""
-
-    @property
-    def increment(self) -> float:
-        """The relative change of a parameter that stands clear of the output's rounding."""
-
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
-        """For each set of properties, the values at these rows or the reason for failure.
-
-        A value is NaN where its well is dry.
-        """
-
-
-class AquiferSimulator(Simulator, Protocol):
-    def budget(self, properties: Properties, until: float) -> Budget:
-        """Raises RunError if the run fails."""
-
-
-@runtime_checkable
-class Differentiable(Protocol):
-    def sensitivities(
-        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
-    ) -> np.ndarray:
-        """[row, direction], given each property's change as [value, direction]."""
-
-
-# Makes one run of the real programs, and counts it.
-RealRun = Callable[[Simulator, Properties, np.ndarray], RunOutcome]
+    """The simulator cannot do what was asked, such as let a cell go dry, though another may."""
 
 
 class Approximation(Protocol):
-    """A cheap model of some rows. Its methods raise RunError where it does not run."""
+    """A cheap model of some rows. Its methods raise RunError where it does not run.
 
-    @property
-    def reports(self) -> np.ndarray:
-        """Which rows it knows anything of. It gives zero for the others."""
+    `reports` marks the rows that it knows anything of, and it gives zero for the others.
+    `variables` names each row's variable.
+    """
 
-    @property
-    def variables(self) -> np.ndarray:
-        """Each row's, so that like is compared with like."""
+    reports: np.ndarray
+    variables: np.ndarray
 
     def values(self, properties: Properties) -> np.ndarray: ...
 
@@ -70,18 +36,50 @@ class Approximation(Protocol):
     ) -> np.ndarray: ...
 
 
-@runtime_checkable
-class Guided(Protocol):
+class Simulator(ABC):
+    """A model that reports a fixed list of rows. A subclass needs only `identity` and `run`."""
+
+    # The relative change of a parameter that stands clear of the rounding in the output.
+    increment = 0.01
+    # Whether `sensitivities` is implemented, which makes a Jacobian cost only a few runs.
+    has_sensitivities = False
+    # Whether the values are too noisy for finite differences to be the best Jacobian.
+    scatters = False
+
     @property
-    def scatters(self) -> bool:
-        """Whether its values are too noisy for finite differences to be the best estimate."""
+    def time_limit(self) -> float | None:
+        """The seconds after which a run is stopped, if there is a limit."""
+        return None
+
+    @property
+    @abstractmethod
+    def identity(self) -> object:
+        """Plain values that change whenever the simulator's answers could, for the cache's keys."""
+
+    @abstractmethod
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
+        """For each set of properties, return the values at these rows or the reason for failure.
+
+        A value is NaN where its well is dry.
+        """
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        """Return slopes as [row, direction], given each property's change as [value, direction]."""
+        raise NotCovered("this simulator gives no sensitivities")
 
     def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
-        """A model that is close around these properties. Raises NotCovered if there is none."""
+        """Return a cheap model that is close to this one around these properties."""
+        raise NotCovered("no cheaper model is near this one")
+
+    def budget(self, properties: Properties, until: float) -> Budget:
+        """Return the budgets of water and solute up to a time. Raises RunError if the run fails."""
+        raise NotCovered("this simulator keeps no budget")
 
 
 def persist(attempt: Callable[[], RunOutcome], tries: int = 3) -> np.ndarray:
-    """The values of a run that has to succeed. Some failures are chance, so it is repeated."""
+    """Repeat an attempt until it succeeds, since some failures are chance, or raise the last."""
     outcome = attempt()
     if not isinstance(outcome, RunError):
         return outcome
@@ -93,4 +91,5 @@ def persist(attempt: Callable[[], RunOutcome], tries: int = 3) -> np.ndarray:
 def needed_run(
     simulator: Simulator, properties: Properties, rows: np.ndarray, tries: int = 3
 ) -> np.ndarray:
+    """Return the values of a run that has to succeed."""
     return persist(lambda: simulator.run([properties], rows)[0], tries)

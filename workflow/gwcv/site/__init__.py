@@ -1,1 +1,1 @@
-"""A study made concrete: its deck, samples, folds and simulator."""
+"""The sites: every kind of model that gwcv can study, behind one protocol."""

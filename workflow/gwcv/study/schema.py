@@ -1,23 +1,24 @@
 """The schema of the study file. Each key's docstring here is also its entry in the manual."""
 
 from datetime import date, datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from gwcv.study.checks import Checks
+from gwcv.study.choices import CalibratorName, SimulatorName
 from gwcv.study.gauges import Difference, Gauge, Point
 from gwcv.study.installation import AQUIFERS, shipped
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import CandidateSettings, Parameters
 from gwcv.study.solver import Solver
-from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings
+from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings, validated
 from gwcv.study.uncertainty import Uncertainty
 from gwcv.study.variables import VARIABLES, dimension, removal_of
 
 Moment = float | datetime | date
-SimulatorName = Literal["auto", "builtin", "modflow"]
-CalibratorName = Literal["builtin", "pestpp"]
+
 Scheme = Literal[
     "train-test", "rolling-origin", "leave-wells-out", "blocked-k-fold", "shuffle-split"
 ]
@@ -250,6 +251,14 @@ class Calibration(Settings):
     """What fits the parameters. `--calibrator` overrides this."""
     iterations: Count = 50
     """The most iterations of one fit."""
+
+    def overridden(self, simulator: str | None, calibrator: str | None) -> "Calibration":
+        """Return these settings with any choices made on the command line or in a call."""
+        given = {
+            "simulator": simulator or self.simulator,
+            "calibrator": calibrator or self.calibrator,
+        }
+        return validated(Calibration, self.model_dump() | given, Path(), "options")
 
 
 class Study(Settings):

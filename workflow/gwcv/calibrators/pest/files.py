@@ -17,8 +17,8 @@ import pyemu
 from gwcv.calibrators import pest_forward as forward
 from gwcv.calibrators.protocol import Problem
 from gwcv.candidates.blocks import Candidate
-from gwcv.decks.deck import Deck
 from gwcv.execution import records
+from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import write_table
 
 CASE = "case"
@@ -59,13 +59,16 @@ case.bpa         The best parameters, after a run. case.par may be neither the b
 """
 
 
-def write_case(
-    folder: Path, problem: Problem, deck: Deck, setup: forward.Setup, increment: float
-) -> None:
-    candidate = problem.rung.candidate
+def write_case(folder: Path, problem: Problem, site: StudySite, on_programs: bool = False) -> None:
+    """Write a problem as a PEST++ folder. `on_programs` makes it run on the real programs."""
+    candidate, model = problem.rung.candidate, site.forward_model(on_programs)
+    misfits = problem.training, problem.held_out
+    setup = forward.Setup(
+        model.simulator, model.name_files, model.time_limit, model.probes, candidate, misfits
+    )
     names = [f"p{n + 1:04}" for n in range(candidate.size)]
     observations = [f"o{n + 1:07}" for n in range(len(problem.rows))]
-    deck.write(folder / forward.DECK, {})
+    site.base.export(folder / forward.DECK, {})
     records.save(folder / forward.SETUP, setup)
     (folder / "forward_run.py").write_text(_SCRIPT.format(python=sys.executable))
     (folder / "README.txt").write_text(_README)
@@ -97,7 +100,7 @@ def write_case(
         control.rectify_pgroups()
         groups = control.parameter_groups
         groups["derinc"] = np.where(
-            groups["pargpnme"] == "factors", max(increment, _INCREMENT), _INCREMENT
+            groups["pargpnme"] == "factors", max(model.increment, _INCREMENT), _INCREMENT
         )
         training = np.arange(len(observations)) < len(problem.training.rows)
         control.observation_data = control.observation_data.assign(
@@ -117,14 +120,14 @@ def write_case(
 
 
 def _offsets(candidate: Candidate) -> np.ndarray:
-    """PEST++ steps by a share of the value, so it cannot move a parameter from or across zero."""
+    """Return offsets that keep parameters off zero, as PEST++ steps by a share of the value."""
     lower, upper = candidate.bounds
     return np.where(candidate.logarithmic, 0.0, lower - (upper - lower) / 2)
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """pyemu prints and warns as it works. Silencing it affects the whole process."""
+    """Silence pyemu, in one thread at a time because that affects the whole process."""
     with _ONE_AT_A_TIME, warnings.catch_warnings(), redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
         yield
@@ -149,7 +152,7 @@ def _write_keys(
 
 
 def _regularise(control: Any, problem: Problem, names: list[str]) -> None:
-    """Tikhonov rows become prior equations, with a fixed weight unless a misfit is targeted."""
+    """Add the penalty as prior equations, whose weight is fixed unless a misfit is targeted."""
     rung = problem.rung
     penalty = rung.penalty(rung.weight or 1.0)
     if not len(penalty):
@@ -190,7 +193,7 @@ class Ending:
 
 
 def _weight_found(best: Any, iterations: Any) -> float:
-    """PEST++ lists the equations unscaled; only the best iteration's phi shows their weight."""
+    """Work out the regularisation weight from phi, as PEST++ lists the equations unscaled."""
     squares = (best.residual * best.weight) ** 2
     equations = best.group.str.startswith("regul")
     row = (iterations.measurement_phi - squares[~equations].sum()).abs().idxmin()

@@ -4,77 +4,59 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from gwcv.calibrators.pest.files import CASE, read_ending, write_case
-from gwcv.calibrators.pest_forward import CACHE, Setup
-from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Fit, Problem
+from gwcv.calibrators.pest_forward import CACHE
+from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Calibrator, Fit, Problem
 from gwcv.calibrators.response import Response
-from gwcv.candidates.rungs import Rung
-from gwcv.decks.deck import Deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution.children import scratch_folder
 from gwcv.execution.file_transfer import Files, gathered, keep
-from gwcv.execution.graph import Progress
-from gwcv.simulators.probes import Probes
+from gwcv.execution.runtime import Runtime
 from gwcv.simulators.programs.executables import program_identity, require_program, run_program
 from gwcv.simulators.programs.running import check_room
-from gwcv.simulators.programs.workplace import Workplace
 from gwcv.simulators.protocol import Simulator
+from gwcv.site.protocol import StudySite
 
 PROGRAM = "pestpp-glm"
 
 
-@dataclass(frozen=True)
-class PestCalibrator:
-    folder: Path
-    deck: Deck
-    probes: Probes
-    workplace: Workplace
+class PestCalibrator(Calibrator):
+    """Fits with PESTPP-GLM, and keeps each fit's folder under pest/ in the results."""
+
     name = "pestpp"
+    programs = (PROGRAM,)
 
-    @property
-    def identity(self) -> object:
-        return program_identity(PROGRAM)
-
-    def check(self, rungs: Sequence[Rung]) -> None:
+    def __init__(self, site: StudySite) -> None:
         require_program(PROGRAM)
-        for rung in rungs:
+        for rung in site.rungs:
             if rung.stop_early or rung.regularisation.absolute.any():
                 raise InputError(
                     f'The regularisation of candidate "{rung.candidate.name}" is not available in '
                     'PEST++. Use --calibrator builtin, or "tikhonov".'
                 )
+        self._site = site
 
-    def write(self, folder: Path, problem: Problem, simulator: Simulator) -> None:
-        limit = getattr(simulator, "time_limit", None) or self.workplace.time_limit
-        misfits = problem.training, problem.held_out
-        setup = Setup(
-            simulator.name,
-            self.deck.name_files,
-            limit,
-            self.probes,
-            problem.rung.candidate,
-            misfits,
-        )
-        write_case(folder, problem, self.deck, setup, simulator.increment)
+    @property
+    def identity(self) -> object:
+        return program_identity(PROGRAM)
 
-    def fit(self, problem: Problem, simulator: Simulator, label: str, progress: Progress) -> Fit:
+    def fit(self, problem: Problem, simulator: Simulator, label: str, runtime: Runtime) -> Fit:
         began = time.perf_counter()
-        response = Response(problem.rung.candidate, simulator, progress)
+        response = Response(problem.rung.candidate, simulator, runtime)
         first = response.needed(problem.start, problem.rows)
         with scratch_folder() as scratch:
-            self.write(scratch, problem, simulator)
+            write_case(scratch, problem, self._site)
             case = gathered(scratch)
-        if cluster := self.workplace.cluster:
-            files, printed = cluster.call(_calibrate, None, case)
+        if runtime.cluster:
+            files, printed = runtime.cluster.call(_calibrate, runtime, case)
         else:
-            files, printed = _calibrate(self.workplace, case)
-        folder = keep(files, self.folder / label)
+            files, printed = _calibrate(runtime, case)
+        assert runtime.folder
+        folder = keep(files, runtime.folder / "pest" / label)
         if isinstance(printed, RunError):
             raise RunError(f"{printed}. See {folder}")
         try:
@@ -86,7 +68,7 @@ class PestCalibrator:
             raise RunError(
                 f"PESTPP-GLM left no usable result ({error}). See {folder / CASE}.rec"
             ) from None
-        progress.model_runs(ending.model_runs)
+        runtime.count_runs(ending.model_runs)
         parameters = np.clip(ending.parameters, *problem.rung.candidate.bounds)
         values = response.needed(parameters, problem.rows)
         penalty = problem.rung.penalty(ending.weight)
@@ -116,18 +98,18 @@ class PestCalibrator:
         )
 
 
-def _calibrate(here: Workplace | None, case: Files) -> tuple[Files, str | RunError]:
-    """The case's files afterwards, and what PEST++ printed. A worker has no workplace."""
+def _calibrate(runtime: Runtime, case: Files) -> tuple[Files, str | RunError]:
+    """Run PEST++ on a case, and return the case's files afterwards and what it printed."""
     environment = {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
-        CACHE: str(here.cache) if here and here.cache else "",
+        CACHE: str(runtime.cache or ""),
     }
     with scratch_folder() as scratch:
         folder = keep(case, scratch / CASE)
         try:
             command = [PROGRAM, f"{CASE}.pst"]
             outcome: str | RunError = run_program(
-                command, folder, None, environment, here.children if here else None
+                command, folder, None, environment, runtime.children
             )
         except RunError as failure:
             outcome = failure

@@ -14,8 +14,9 @@ _CORRELATION = 0.15
 
 @dataclass(frozen=True)
 class Detail:
-    """A random field of log10 K as its largest waves, [cell, wave], and their standard
-    deviations where the field's own is 1.
+    """A random field of log10 K, as its largest `waves` in an array of [cell, wave].
+
+    `spreads` are the waves' standard deviations where that of the whole field is 1.
     """
 
     waves: np.ndarray
@@ -47,7 +48,7 @@ class Detail:
         )
 
     def added_to(self, candidate: Candidate) -> tuple[Candidate, np.ndarray]:
-        """The candidate with a parameter for each wave, and which of its parameters those are.
+        """Return the candidate with a parameter for each wave, and mark those parameters.
 
         Where the study holds K fixed, it is taken as known.
         """

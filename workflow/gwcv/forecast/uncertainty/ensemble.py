@@ -9,23 +9,21 @@ from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.protocol import Fit, Problem
 from gwcv.candidates.blocks import Penalty
 from gwcv.candidates.rungs import Rung
-from gwcv.comparison.contest import Workshop
 from gwcv.comparison.fits import Fitter
 from gwcv.errors import RunError
-from gwcv.execution.graph import Job, run_graph
+from gwcv.execution.graph import Job
 from gwcv.forecast.uncertainty.linear import Linearisation, in_proportion
-from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Refined, final_misfit
-from gwcv.noise.residuals import Misfit
+from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Refined
 
 
-def ensemble(linear: Linearisation, count: int, workshop: Workshop) -> list[Properties]:
-    """Members take their candidate by its skill, and their size of detail by its chance."""
+def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properties]:
+    """Fit the members. Each takes a candidate by its skill, and a size of detail by its chance."""
     comparison, contest = linear.comparison, linear.comparison.contest
-    generator, fitter = np.random.default_rng(contest.seed), Fitter(contest, workshop)
+    generator = np.random.default_rng(contest.seed)
     entries = in_proportion(comparison.weights(average=True), count)
     sizes = generator.permutation(in_proportion(linear.posterior.chances, count))
-    refinements = {n: Refined.of(comparison.entries[n], linear.detail) for n in set(entries)}
-    nothing = Misfit.of(contest.observed, np.zeros(0, int), {})
+    refinements = {n: Refined.of(comparison.entries[n].final, linear.detail) for n in set(entries)}
+    nothing = comparison.final.misfit_of(np.zeros(0, int))
     jobs = {}
     for member, (n, size) in enumerate(zip(entries, sizes, strict=True)):
         refined = refinements[n]
@@ -33,14 +31,13 @@ def ensemble(linear: Linearisation, count: int, workshop: Workshop) -> list[Prop
         prior = replace(prior, target=prior.target + generator.standard_normal(len(prior)))
         problem = Problem(
             Rung(refined.candidate, prior, Penalty.none(refined.candidate.size)),
-            final_misfit(comparison, comparison.entries[n]).with_noise(generator),
+            comparison.entries[n].final.scatter_misfit.with_noise(generator),
             nothing,
             np.clip(refined.parameters, *refined.candidate.bounds),
             contest.most_iterations,
         )
         jobs[member] = Job(partial(fitter.solve, problem, member, "member"))
-    workshop.progress.stage("Fitting the ensemble", count)
-    fits = run_graph(jobs, workshop.jobs, workshop.progress)
+    fits = fitter.runtime.run_graph("Fitting the ensemble", jobs)
     found: list[Properties] = [
         refinements[n].candidate.properties(fits[member].parameters)
         for member, n in enumerate(entries)

@@ -4,16 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.calibrators.jacobians.source import JacobianSource
 from gwcv.calibrators.response import Response
-from gwcv.comparison.contest import Workshop
 from gwcv.comparison.scores import Comparison
+from gwcv.execution.runtime import Runtime
 from gwcv.forecast.blending import Forecast
 from gwcv.forecast.uncertainty.detail import Detail
 from gwcv.forecast.uncertainty.judging import Judge
-from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined, final_misfit
+from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined
 from gwcv.forecast.uncertainty.spread import LinearSpread
 from gwcv.simulators.protocol import Simulator
-from gwcv.site.engine import Engine
+from gwcv.site.protocol import StudySite
 
 MEMBERS = 1000
 _MOST_WAVES, _FEWEST_WAVES = 16, 4
@@ -25,29 +26,30 @@ _RUN_BUDGET = 0.15
 _INCREMENT = 0.1
 
 
-def _affordable_waves(engine: Engine, comparison: Comparison) -> int:
-    if engine.simulator.name == "builtin":
+def _affordable_waves(site: StudySite, comparison: Comparison) -> int:
+    if site.simulator.has_sensitivities:
         return _MOST_WAVES
-    site = engine.site
     spent = sum(fit.model_runs for entry in comparison.entries for fit in entry.fits)
     longer = site.probes.time.max() / (site.samples.time.max() or 1) * (1 + len(site.scenarios))
     return int(np.clip(_RUN_BUDGET * spent / max(longer, 1), _FEWEST_WAVES, _MOST_WAVES))
 
 
 class Linearisation:
-    """At the chosen candidate's final fit."""
+    """The model taken as linear about the chosen candidate's final fit."""
 
     def __init__(
-        self, engine: Engine, comparison: Comparison, base: Forecast, workshop: Workshop
+        self, site: StudySite, comparison: Comparison, base: Forecast, runtime: Runtime
     ) -> None:
-        self.comparison, self._progress = comparison, workshop.progress
-        self._plain = engine.site.study.uncertainty.method == "fosm"
-        waves = 0 if self._plain else _affordable_waves(engine, comparison)
-        self.detail = Detail.of(engine.site.grid, waves)
-        self.refined = refined = Refined.of(comparison.winner, self.detail)
-        self.misfit = misfit = final_misfit(comparison, comparison.winner)
+        self.comparison, self._runtime = comparison, runtime
+        self._plain = site.study.uncertainty.method == "fosm"
+        waves = 0 if self._plain else _affordable_waves(site, comparison)
+        self.detail = (
+            Detail.of(site.map.grid, waves) if site.map else Detail(np.zeros((0, 0)), np.zeros(0))
+        )
+        self.refined = refined = Refined.of(comparison.final, self.detail)
+        self.misfit = misfit = comparison.final.scatter_misfit
         values = base.by_entry[comparison.chosen]
-        self.base_slopes = self.slopes(engine.forecaster, values)
+        self.base_slopes = self.slopes(site.base.simulator, values)
         residuals, scale = misfit.with_slopes(values[misfit.rows])
         self.posterior = Posterior(
             self.base_slopes[misfit.rows] * scale[:, None],
@@ -57,10 +59,10 @@ class Linearisation:
         )
 
     def slopes(self, simulator: Simulator, values: np.ndarray) -> np.ndarray:
-        """Of every row, given the chosen candidate's values. A dry row has none."""
-        response = Response(self.refined.candidate, simulator, self._progress, _INCREMENT)
-        rows = np.arange(len(values))
-        return np.nan_to_num(response.jacobian(self.refined.parameters, values, rows), copy=False)
+        """Return every row's slopes, given the chosen candidate's values. A dry row has none."""
+        response = Response(self.refined.candidate, simulator, self._runtime)
+        source = JacobianSource(response, np.arange(len(values)), _INCREMENT)
+        return np.nan_to_num(source.final(self.refined.parameters, values), copy=False)
 
     @cached_property
     def _departures(self) -> np.ndarray:
@@ -77,7 +79,7 @@ class Linearisation:
         # The samples are left out of each variable's scale, since a scenario has none.
         variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
         failed, stopped = (
-            np.isin(entries, list(own))[picks] for own in (forecast.failed, judge.drying.stopped)
+            np.isin(entries, list(own))[picks] for own in (forecast.failed, judge.stopped)
         )
         members = picks, self._departures, failed, stopped
         return LinearSpread(
@@ -86,7 +88,7 @@ class Linearisation:
 
 
 def in_proportion(weights: np.ndarray, count: int) -> np.ndarray:
-    """`count` places in `weights`, each as often as its weight says."""
+    """Pick `count` indices into `weights`, each as often as its weight says."""
     if not weights.any():
         weights = np.ones(len(weights))
     return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(count) + 0.5) / count)

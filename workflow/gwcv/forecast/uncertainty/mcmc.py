@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.calibrators.response import Response
-from gwcv.comparison.scores import Comparison, ScoredRung
+from gwcv.comparison.final_fit import FinalFit
 from gwcv.errors import InputError, RunError
-from gwcv.execution.graph import Progress
-from gwcv.noise.residuals import Misfit
+from gwcv.execution.runtime import Runtime
 
 MOST_PARAMETERS = 20
 # emcee's advice: a shorter chain cannot even tell its own autocorrelation time.
@@ -18,7 +17,7 @@ _BATCH = 250
 
 @dataclass(frozen=True)
 class Chain:
-    """Draws after the burn-in, [draw, parameter], and each one's factor on the assumed noise."""
+    """The draws after the burn-in, as [draw, parameter], and their factors on the assumed noise."""
 
     parameters: np.ndarray
     noise_factors: np.ndarray
@@ -31,26 +30,21 @@ def require_emcee() -> None:
         raise InputError('MCMC needs emcee. Install it with pip install "gwcv[mcmc]".') from None
 
 
-def sample(comparison: Comparison, entry: ScoredRung, most_steps: int, progress: Progress) -> Chain:
-    """Raises RunError rather than return a chain that has not converged."""
+def sample(final: FinalFit, most_steps: int, seed: int, runtime: Runtime) -> Chain:
+    """Draw from a fit's posterior. Raises RunError if the chains do not converge."""
     import emcee
 
-    contest, rung, fit = comparison.contest, entry.rung, entry.final
+    rung, fit, misfit, rows = final.rung, final.fit, final.misfit, final.rows
     if rung.candidate.size > MOST_PARAMETERS:
         raise RunError(
-            f'"{entry.name}" has {rung.candidate.size} parameters, and MCMC takes at most '
+            f'"{rung.candidate.name}" has {rung.candidate.size} parameters, and MCMC takes at most '
             f'{MOST_PARAMETERS}. Use method = "ensemble"'
         )
-    rows, noise = contest.training_sets[contest.final].train, comparison.fits.noise[contest.final]
-    misfit, penalty = (
-        Misfit.of(contest.observed, rows, noise, contest.robust),
-        rung.penalty(fit.weight),
-    )
-    response = Response(rung.candidate, contest.simulators[entry.name], progress)
+    penalty, response = rung.penalty(fit.weight), Response(rung.candidate, final.simulator, runtime)
     (lower, upper), count = rung.candidate.bounds, misfit.shares.sum()
 
     def log_posterior(walkers: np.ndarray) -> np.ndarray:
-        """The last column is the logarithm of the noise factor, whose prior is flat."""
+        """Score the walkers, whose last column is the log of the noise factor.."""
         found, points = np.full(len(walkers), -np.inf), walkers[:, :-1]
         inside = np.flatnonzero(((lower <= points) & (points <= upper)).all(axis=1))
         for n, values in zip(inside, response.values(list(points[inside]), rows), strict=True):
@@ -60,9 +54,10 @@ def sample(comparison: Comparison, entry: ScoredRung, most_steps: int, progress:
                 found[n] = -squares / 2 - count * walkers[n, -1]
         return found
 
-    generator, size = np.random.default_rng(contest.seed), rung.candidate.size + 1
+    generator, size = np.random.default_rng(seed), rung.candidate.size + 1
     scatter = max(misfit.loss(fit.training_values), 1e-300)
-    near = 0.1 * np.minimum(np.sqrt(scatter / (np.diag(fit.information) + 1e-300)), 1)
+    information = 0 if fit.curvature is None else np.diag(fit.curvature)
+    near = 0.1 * np.minimum(np.sqrt(scatter / (information + 1e-300)), 1)
     draws = generator.standard_normal((max(2 * size + 2, 16), size))
     points = fit.parameters + near * draws[:, :-1]
     points = np.where(
@@ -70,7 +65,7 @@ def sample(comparison: Comparison, entry: ScoredRung, most_steps: int, progress:
     )
     state = emcee.State(
         np.column_stack([np.clip(points, lower, upper), np.log(scatter) / 2 + 0.1 * draws[:, -1]]),
-        random_state=np.random.RandomState(contest.seed).get_state(),
+        random_state=np.random.RandomState(seed).get_state(),
     )
     moves = [(emcee.moves.DEMove(), 0.9), (emcee.moves.StretchMove(), 0.1)]
     sampler = emcee.EnsembleSampler(len(draws), size, log_posterior, moves=moves, vectorize=True)

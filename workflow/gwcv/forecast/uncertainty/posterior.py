@@ -6,40 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from gwcv.candidates.blocks import Candidate, Penalty
-from gwcv.comparison.scores import Comparison, ScoredRung
+from gwcv.comparison.final_fit import FinalFit
 from gwcv.forecast.uncertainty.detail import Detail
 from gwcv.forecast.uncertainty.matrices import lower_root, solve
-from gwcv.noise.residuals import Misfit
 
 # The standard deviations of log10 K that the detail may have, all equally likely beforehand.
 DETAIL_SPREADS = np.array([0.05, 0.1, 0.2, 0.4])
-# With fewer left unspent by the fit, a small scatter may be luck.
-_SPARE_SAMPLES = 20
-
-
-def final_misfit(comparison: Comparison, entry: ScoredRung) -> Misfit:
-    """The final fit's samples, weighted to match their scatter. A given noise is the least."""
-    contest = comparison.contest
-    rows, noise = contest.training_sets[contest.final].train, comparison.fits.noise[contest.final]
-    misfit = Misfit.of(contest.observed, rows, noise, contest.robust)
-    spare = misfit.shares.sum() - entry.effective
-    excess = misfit.loss(entry.final.training_values) / max(spare / misfit.shares.sum(), 0.25)
-    trusted = spare > _SPARE_SAMPLES and not any(contest.noise.values())
-    return replace(misfit, shares=misfit.shares / max(excess, 0.01 if trusted else 1))
-
-
-def own_prior(entry: ScoredRung) -> Penalty:
-    """The fit's penalties and, as in PEST, its bounds taken to span four standard deviations."""
-    rung, fit = entry.rung, entry.final
-    lower, upper = rung.candidate.bounds
-    within = np.diag(4 / (upper - lower))
-    bounds = Penalty(within, within @ fit.parameters, np.zeros(len(lower), bool))
-    return rung.penalty(fit.weight).quadratic_at(fit.parameters) + bounds
 
 
 @dataclass(frozen=True)
 class Refined:
-    """An entry's final fit, with the detail as further parameters at zero."""
+    """A final fit with further parameters, at zero, for the detail that its candidate lacks."""
 
     candidate: Candidate
     parameters: np.ndarray
@@ -48,10 +25,10 @@ class Refined:
     spreads: np.ndarray
 
     @classmethod
-    def of(cls, entry: ScoredRung, detail: Detail) -> "Refined":
-        candidate, added = detail.added_to(entry.rung.candidate)
-        parameters, prior = np.zeros(len(added)), own_prior(entry)
-        parameters[~added] = entry.final.parameters
+    def of(cls, final: FinalFit, detail: Detail) -> "Refined":
+        candidate, added = detail.added_to(final.candidate)
+        parameters, prior = np.zeros(len(added)), final.prior
+        parameters[~added] = final.parameters
         matrix = np.zeros((len(prior), len(added)))
         matrix[:, ~added] = prior.matrix
         spreads = detail.spreads[: added.sum()]
@@ -64,7 +41,7 @@ class Refined:
 
 @dataclass(frozen=True)
 class Posterior:
-    """`jacobian` and `residuals` are weighted, and there is a prior for each size of detail."""
+    """A linear posterior, from a weighted `jacobian` and a prior for each size of detail."""
 
     jacobian: np.ndarray
     residuals: np.ndarray
@@ -80,7 +57,7 @@ class Posterior:
 
     @cached_property
     def chances(self) -> np.ndarray:
-        """Of each size of detail, from how well it accounts for the residuals."""
+        """The chance of each size of detail, from how well it accounts for the residuals."""
         evidence = []
         for n, prior in enumerate(self.priors):
             precision = self.precision(n)
@@ -98,7 +75,7 @@ class Posterior:
         return int(np.searchsorted(np.cumsum(self.chances), 0.5))
 
     def departures(self, count: int, generator: np.random.Generator) -> np.ndarray:
-        """[member, parameter], in opposite pairs so that they average zero."""
+        """Draw changes as [member, parameter], in opposite pairs so that they average zero."""
         sizes = np.searchsorted(
             np.cumsum(self.chances), (np.arange(count // 2) + 0.5) / (count // 2)
         )

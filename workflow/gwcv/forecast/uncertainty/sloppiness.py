@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.comparison.scores import Comparison, ScoredRung
+from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.tables import Record
 from gwcv.errors import InputError, RunError
 from gwcv.forecast.uncertainty.matrices import eigenpairs, inverse
-from gwcv.forecast.uncertainty.posterior import final_misfit, own_prior
 
 _MOST_CORRELATIONS = 2000
 _NINETY = 1.645
@@ -18,25 +17,25 @@ _NINETY = 1.645
 
 @dataclass(frozen=True)
 class Sloppiness:
-    comparison: Comparison
-    entry: ScoredRung
+    """The sloppiness of a final fit, which must have its curvature."""
+
+    final: FinalFit
 
     @cached_property
     def information(self) -> np.ndarray:
-        contest = self.comparison.contest
-        rows = contest.training_sets[contest.final].train
-        counted = final_misfit(self.comparison, self.entry).shares.sum()
-        return self.entry.final.information * counted / contest.observed.shares(rows).sum()
+        final = self.final
+        assert final.fit.curvature is not None
+        return final.fit.curvature * final.scatter_misfit.shares.sum() / final.misfit.shares.sum()
 
     @cached_property
     def units(self) -> np.ndarray:
-        """A factor of 2, or for an offset a tenth of its range."""
-        candidate = self.entry.rung.candidate
+        """The unit of each parameter: a factor of 2, or for an offset a tenth of its range."""
+        candidate = self.final.candidate
         return np.where(candidate.logarithmic, np.log10(2), np.ptp(candidate.bounds, axis=0) / 10)
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
-        """Eigenvalues, the stiffest first, and their directions as columns."""
+        """The eigenvalues, the stiffest first, and their directions as columns."""
         values, vectors = eigenpairs(self.information * np.outer(self.units, self.units))
         vectors *= np.where(vectors.sum(axis=0) < 0, -1, 1)
         return np.maximum(values[::-1], 0), vectors[:, ::-1]
@@ -49,19 +48,20 @@ class Sloppiness:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        prior = own_prior(self.entry).matrix
+        prior = self.final.prior.matrix
         return inverse(self.information + prior.T @ prior)
 
     def _within(self, deviations: float) -> np.ndarray:
         reach = np.outer([-deviations, deviations], np.sqrt(np.diag(self.covariance)))
-        return np.clip(self.entry.final.parameters + reach, *self.entry.rung.candidate.bounds)
+        return np.clip(self.final.parameters + reach, *self.final.candidate.bounds)
 
     def spectrum_records(self) -> Iterator[Record]:
         for rank, value in enumerate(self.spectrum[0], 1):
-            yield {"candidate": self.entry.name, "rank": rank, "eigenvalue": value}
+            yield {"candidate": self.final.candidate.name, "rank": rank, "eigenvalue": value}
 
     def parameter_records(self) -> Iterator[Record]:
-        candidate, fit = self.entry.rung.candidate, self.entry.final
+        candidate, fit = self.final.candidate, self.final.fit
+        assert fit.curvature is not None
         lower, upper = map(candidate.natural, self._within(_NINETY))
         # Hill's composite scaled sensitivity is to the logarithm, or here to a unit of an offset.
         per_unit = np.where(candidate.logarithmic, 1 / np.log(10), 1)
@@ -70,17 +70,17 @@ class Sloppiness:
             "lower": lower,
             "upper": upper,
             "identifiability": self.identifiability,
-            "scaled_sensitivity": np.sqrt(np.diag(fit.information) / len(fit.training_values))
+            "scaled_sensitivity": np.sqrt(np.diag(fit.curvature) / len(fit.training_values))
             * per_unit,
             "at_bound": candidate.at_bounds(fit.parameters),
         }
         for n, (kind, name) in enumerate(candidate.labels):
-            labels = {"candidate": self.entry.name, "property": kind, "parameter": name}
+            labels = {"candidate": self.final.candidate.name, "property": kind, "parameter": name}
             yield labels | {key: column[n] for key, column in columns.items()}
 
     @property
     def names(self) -> list[str]:
-        return [f"{kind} {name}" for kind, name in self.entry.rung.candidate.labels]
+        return [f"{kind} {name}" for kind, name in self.final.candidate.labels]
 
     def correlation_records(self) -> Iterator[Record]:
         spread, names = np.sqrt(np.diag(self.covariance)), self.names
@@ -90,7 +90,7 @@ class Sloppiness:
             yield {"first": names[first[n]], "second": names[second[n]], "correlation": found[n]}
 
     def on_cells(self) -> dict[str, np.ndarray]:
-        """The stiffest and sloppiest directions in K, and its identifiability."""
+        """Map the stiffest and sloppiest directions in K, and its identifiability."""
         vectors = self.spectrum[1]
         shown = {
             "stiff": vectors[:, 0],
@@ -103,31 +103,31 @@ class Sloppiness:
                 (block.weights * values[part][block.columns]).sum(axis=1),
                 np.nan,
             )
-            for block, part in self.entry.rung.candidate.parts
+            for block, part in self.final.candidate.parts
             if block.property == "conductivity"
             for kind, values in shown.items()
         }
 
     def numbered(self, name: str) -> int:
-        labels = self.entry.rung.candidate.labels
+        labels = self.final.candidate.labels
         for n, (whole, (_, own)) in enumerate(zip(self.names, labels, strict=True)):
             if name.casefold() in (whole.casefold(), own.casefold()):
                 return n
         raise InputError(
             f'uncertainty.surface names "{name}", which is no parameter of the chosen candidate, '
-            f'"{self.entry.name}". Choose from {", ".join(self.names[:40])}, and run again.'
+            f'"{self.final.candidate.name}". Choose from {", ".join(self.names[:40])}, and run '
+            "again."
         )
 
     def surface_records(self, first: int, second: int, side: int = 15) -> Iterator[Record]:
-        """The training loss, with the other parameters held at their fitted values."""
-        candidate, misfit = self.entry.rung.candidate, final_misfit(self.comparison, self.entry)
+        """Yield the training loss over two parameters, with the others held as they were fitted."""
+        candidate, misfit = self.final.candidate, self.final.scatter_misfit
         low, high = self._within(4)[:, [first, second]]
         sides = np.linspace(low, high, side).T
-        points = np.tile(self.entry.final.parameters, (side**2, 1))
+        points = np.tile(self.final.parameters, (side**2, 1))
         points[:, first], points[:, second] = (axis.ravel() for axis in np.meshgrid(*sides))
-        simulator = self.comparison.contest.simulators[self.entry.name]
         for row in np.split(points, side):
-            outcomes = simulator.run(list(map(candidate.properties, row)), misfit.rows)
+            outcomes = self.final.simulator.run(list(map(candidate.properties, row)), misfit.rows)
             for point, outcome in zip(map(candidate.natural, row), outcomes, strict=True):
                 loss = np.nan if isinstance(outcome, RunError) else misfit.loss(outcome)
                 yield {"first": point[first], "second": point[second], "loss": loss}

@@ -23,7 +23,7 @@ from gwcv.simulators.builtin.numerics.dual import Dual, into_cells, joined
 from gwcv.simulators.builtin.numerics.lanes import WIDE
 from gwcv.simulators.builtin.transport.model import TransportSolver
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.protocol import RunOutcome
+from gwcv.simulators.protocol import RunOutcome, Simulator
 
 # Cells times directions in one pass. It bounds memory, and each pass repeats the forward run.
 _SLOPE_BUDGET = 600_000
@@ -37,8 +37,9 @@ def directions_a_pass(cells: int, values: int) -> int:
     return WIDE * max(most // WIDE, 1)
 
 
-class BuiltinSimulator:
+class BuiltinSimulator(Simulator):
     name = "builtin"
+    has_sensitivities = True
     increment = 1e-6
 
     def __init__(self, deck: Mf2005Deck, probes: Probes, cores: Cores | None = None) -> None:

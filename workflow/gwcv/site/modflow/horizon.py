@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
+from gwcv.aquifer.timing import TIME_TOLERANCE, period_ends, step_ends
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.site.modflow.model import model_end
+from gwcv.site.protocol import among_times
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import Study
 from gwcv.study.variables import basis
@@ -121,8 +122,3 @@ def _with_turning_points(times: np.ndarray, decks: Sequence[Deck], curves: int) 
     ends = ends[ends < times[-1]]
     ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), 10 * most)).astype(int)]
     return np.union1d(times, ends[~among_times(ends, times)])
-
-
-def among_times(wanted: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Which of the wanted times are among these, but for rounding."""
-    return np.isclose(times[first_reaching(times, wanted)], wanted, rtol=1e-9, atol=0)

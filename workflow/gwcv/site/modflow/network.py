@@ -1,7 +1,7 @@
 """Turn variables at wells and gauges into probes of any deck on the study's grid."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,15 +14,18 @@ from gwcv.decks.deck import Deck
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells
 from gwcv.simulators.probes import Probes, Terms
+from gwcv.site.map import field_of
 from gwcv.site.modflow.gauges import gauged
 from gwcv.study.schema import Study
-from gwcv.study.variables import basis, dimension, solute_in
+from gwcv.study.variables import dimension
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Network:
+    """A study's wells, gauges and differences. `species` numbers its solutes."""
+
     study: Study
     grid: Grid
     wells: Wells
@@ -30,13 +33,8 @@ class Network:
     units: ModelUnits
     reference_time: float
 
-    def _field(self, variable: str) -> Quantity:
-        if basis(variable) == "head":
-            return HEAD
-        return Quantity("concentration", species=self.species.get(solute_in(variable), 0))
-
     def curves(self, deck: Deck, variables: Sequence[str], times: np.ndarray) -> Rows:
-        """The variable, well and time of every value on the curves."""
+        """Return the variable, well and time of every value on the curves."""
         parts = []
         for variable in variables:
             well, time = np.meshgrid(self.wells.simulated(deck, variable), times, indexing="ij")
@@ -45,6 +43,7 @@ class Network:
         return variable_of, well_of, time_of
 
     def probes(self, deck: Deck, rows: Rows, required: int = 0) -> Probes:
+        """Return the probes of these rows in a deck. The first `required` rows are samples."""
         (variable, well, time), study, wells = rows, self.study, self.wells
         names: dict[Quantity, int] = {}
         shape = len(time), 2
@@ -53,7 +52,7 @@ class Network:
         for name in np.unique(variable).tolist():
             mine = variable == name
             if not all(n in wells.features for n in wells.simulated(deck, name)):
-                quantity[mine] = names.setdefault(self._field(name), len(names))
+                quantity[mine] = names.setdefault(field_of(name, self.species), len(names))
             if name in ("drawdown", "head_change"):
                 times[mine, 1] = self.reference_time
                 sign[mine] = (1, -1) if name == "head_change" else (-1, 1)
@@ -67,7 +66,9 @@ class Network:
                     continue
                 called, size = source, 1.0
                 if dimension(name) == "mass":
-                    called = Quantity("removed", source.package, self._field(name).species)
+                    called = Quantity(
+                        "removed", source.package, field_of(name, self.species).species
+                    )
                     size = self.units.kilograms or 1.0
                 elif gauge.positive == "out":
                     size = -1.0
@@ -82,20 +83,9 @@ class Network:
         cells, weights, screened = _with_groups(wells, groups)
         return Probes(*rows, wells.names, cells, weights, required, terms, screened)
 
-    def everywhere(self, deck: Deck, variables: Sequence[str], times: np.ndarray) -> Probes:
-        """Each active cell as a well of its own, for maps."""
-        parts = []
-        for code, variable in enumerate(variables):
-            active = np.flatnonzero(np.asarray(deck.active(basis(variable))))
-            time, cell = np.meshgrid(times, active, indexing="ij")
-            parts.append((np.full(cell.size, code), cell.ravel(), time.ravel()))
-        codes, cell_of, time_of = map(np.concatenate, zip(*parts, strict=True))
-        probes = Probes.in_cells(list(map(self._field, variables)), codes, cell_of, time_of)
-        return replace(probes, variable=np.array(variables)[codes])
-
 
 def _with_groups(wells: Wells, groups: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
-    """The wells' cells, weights and screened cells, with a gauge's own cells in its row."""
+    """Return the wells' cells, weights and screened cells, with a gauge's own cells in its row."""
     width = max([wells.cells.shape[1], *map(len, groups.values())])
     more = (0, 0), (0, width - wells.cells.shape[1])
     cells, weights = np.pad(wells.cells, more, "edge"), np.pad(wells.weights, more)

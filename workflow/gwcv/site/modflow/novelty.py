@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Property, kind_of
 from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.candidates.targets import in_words
-from gwcv.decks.deck import Deck
 
 # A stress is new if it leaves the record's range by this share of its size.
 _MARGIN = 0.1
@@ -16,7 +16,7 @@ _LEVEL_MARGIN = 0.1
 _MOVING_HEADS = ("conductivity", "recharge", "pumping", "level", "conductance")
 
 
-def unseen_stresses(base: Deck, record_end: float, deck: Deck, end: float) -> Iterator[str]:
+def unseen_stresses(base: Outline, record_end: float, deck: Outline, end: float) -> Iterator[str]:
     for name in sorted(deck.flow_packages.keys() - base.flow_packages.keys()):
         yield f"the {name} package is new"
     for name in sorted(base.flow_packages.keys() - deck.flow_packages.keys()):
@@ -45,7 +45,7 @@ def _differing(name: str, cells: np.ndarray) -> Iterator[str]:
         yield f"{in_words(name)} differs from the record in {count:,} cell{'s' * (count > 1)}"
 
 
-def flow_differs_by(base: Deck, deck: Deck, time: float) -> str | None:
+def flow_differs_by(base: Outline, deck: Outline, time: float) -> str | None:
     """A property that gives the two decks other heads by this time."""
     if time == 0 and not (base.periods[0].steady or deck.periods[0].steady):
         return None
@@ -58,7 +58,7 @@ def flow_differs_by(base: Deck, deck: Deck, time: float) -> str | None:
     return None
 
 
-def _total(deck: Deck, name: str, time: float) -> np.ndarray:
+def _total(deck: Outline, name: str, time: float) -> np.ndarray:
     """In each cell, just after this time."""
     own = deck.properties.get(name)
     if own is None:
@@ -71,7 +71,9 @@ def _total(deck: Deck, name: str, time: float) -> np.ndarray:
     return np.bincount(own.cells[acting], own.values[acting], deck.grid.size)
 
 
-def _range(deck: Deck, stress: Property, end: float, level: bool) -> tuple[np.ndarray, np.ndarray]:
+def _range(
+    deck: Outline, stress: Property, end: float, level: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's least and greatest value before `end`. An absent rate counts as zero."""
     assert stress.periods is not None
     starts, size = deck.period_starts[:-1], deck.grid.size

@@ -1,124 +1,59 @@
 """Read everything that a study names, and check that it fits together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid
-from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.timing import TIME_TOLERANCE
+from gwcv.candidates.ladder import build_ladder
 from gwcv.candidates.targets import species_numbers
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
+from gwcv.execution.runtime import Runtime
 from gwcv.monitoring.advice import with_all_advice
 from gwcv.monitoring.layout import TableFiles
-from gwcv.monitoring.ledger import LeftOut
 from gwcv.monitoring.reading import Monitoring
 from gwcv.monitoring.samples import Samples
 from gwcv.monitoring.wells import Wells
-from gwcv.noise.residuals import Observed
+from gwcv.simulators.composing import DeckSimulators
 from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
+from gwcv.site.map import SiteMap
 from gwcv.site.modflow.gauges import features
 from gwcv.site.modflow.horizon import MOST_CURVE_VALUES, horizons
 from gwcv.site.modflow.model import model_end, on_the_base_program, open_deck, placed_grid
 from gwcv.site.modflow.network import Network
-from gwcv.site.modflow.scenarios import Scenario, check_same_grid, make_scenario
+from gwcv.site.modflow.scenarios import DeckScenario, check_same_grid, make_scenario
+from gwcv.site.modflow.site import ModflowSite
 from gwcv.site.modflow.synthetic import schedule
 from gwcv.study.calendar import Calendar
-from gwcv.study.schema import Study
+from gwcv.study.schema import Calibration, Study
 from gwcv.study.variables import dimension
 
 
-@dataclass(frozen=True)
-class Site:
-    """The probes are the samples, then each well's curve from time zero to the forecast's end.
-
-    `truth` holds the noise-free value of each probe where that is known, and otherwise NaN.
-    `reported` names the variables of the forecast.
-    """
-
-    study: Study
-    deck: Deck
-    grid: Grid
-    calendar: Calendar
-    network: Network
-    samples: Samples
-    probes: Probes
-    reported: list[str]
-    reported_times: np.ndarray
-    scenarios: tuple[Scenario, ...]
-    truth: np.ndarray
-    monitoring_notes: list[str]
-    left_out: list[LeftOut]
-
-    def conductivity(self, properties: Properties) -> np.ndarray:
-        """[layer, row, column]; the deck's own unless the properties replace it."""
-        own = self.deck.properties["conductivity"].values
-        return properties.get("conductivity", own).reshape(self.grid.shape)
-
-    @property
-    def sample_rows(self) -> np.ndarray:
-        return np.arange(len(self.samples))
-
-    @property
-    def curve_rows(self) -> np.ndarray:
-        return np.arange(len(self.samples), len(self.probes))
-
-    @property
-    def wells(self) -> Wells:
-        return self.network.wells
-
-    @property
-    def sample_probes(self) -> Probes:
-        """Fits see only these, so that no forecast setting can change or invalidate them."""
-        samples = self.samples
-        rows = samples.variable, samples.well, samples.time
-        return self.network.probes(self.deck, rows, len(samples))
-
-    def is_ahead(self, probes: Probes) -> np.ndarray:
-        """The forecast's variables after the last sample, or else at the last time."""
-        curve = np.isin(probes.variable, self.reported)
-        curve[: probes.required] = False
-        later = probes.time > self.samples.time.max() * (1 + TIME_TOLERANCE)
-        return curve & (later | (probes.time == probes.time[curve].max()))
-
-    def is_forecast(self, probes: Probes) -> np.ndarray:
-        """Those of them at the times that the study asks for."""
-        return self.is_ahead(probes) & np.isin(probes.time, self.reported_times)
-
-    @property
-    def units(self) -> dict[str, str]:
-        return {variable: self.network.units.of(variable) for variable in self.study.variables}
-
-    @property
-    def observed(self) -> Observed:
-        """Where the noise is estimated, a concentration of zero stands for zero or less.
-
-        Noise about a clean well is otherwise all positive, and passes for an early arrival.
-        """
-        samples = self.samples
-        estimated = [name for name in self.study.solutes if self.study.errors.of(name) is None]
-        censored = samples.censored | (np.isin(samples.variable, estimated) & (samples.value == 0))
-        sites = self.wells.sites[samples.well]
-        bottoms = self.grid.bottom.flat[self.wells.lowest_cells[samples.well]]
-        floor = np.where(samples.variable == "head", bottoms, np.nan)
-        return Observed(samples.variable, samples.value, censored, sites, samples.error, floor)
-
-
-def read_site(study: Study) -> Site:
+def read_site(
+    study: Study, runtime: Runtime | None = None, calibration: Calibration | None = None
+) -> ModflowSite:
+    """Read a study's decks and tables. `calibration` takes the place of the study's own table."""
     decks = [deck := open_deck(study, study.model)]
     for given in study.scenarios:
         decks.append(on_the_base_program(given.name, deck, open_deck(study, given)))
         check_same_grid(given.name, deck, decks[-1])
-    files = TableFiles()
+    files, how = TableFiles(), (runtime or Runtime(), calibration or study.calibration)
     return with_all_advice(
         study.observations,
-        lambda given: _site(study.model_copy(update={"observations": given}), decks, files),
+        lambda given: _site(study.model_copy(update={"observations": given}), decks, files, *how),
     )
 
 
-def _site(study: Study, decks: Sequence[Deck], files: TableFiles) -> Site:
+def _site(
+    study: Study,
+    decks: Sequence[Deck],
+    files: TableFiles,
+    runtime: Runtime,
+    calibration: Calibration,
+) -> ModflowSite:
     model, deck = study.model, decks[0]
     grid, calendar = placed_grid(model, deck), _calendar(study, decks)
     extras = list(model.species), list(features(study, decks, grid)), study.forecast.points
@@ -129,7 +64,7 @@ def _site(study: Study, decks: Sequence[Deck], files: TableFiles) -> Site:
         sampled = [name for name in study.variables if study.synthetic.noise.of(name)]
     reported = _reported(study, wells, sampled)
     variables = sorted({*sampled, *reported})
-    base, *futures = horizons(study, decks, calendar, variables, len(wells.names))
+    base, *others = horizons(study, decks, calendar, variables, len(wells.names))
     ends = {variable: model_end(model.periods, base.deck, variable) for variable in sampled}
     if study.synthetic:
         samples = _scheduled(study, base.deck, wells, calendar, ends)
@@ -141,22 +76,34 @@ def _site(study: Study, decks: Sequence[Deck], files: TableFiles) -> Site:
         raise InputError("observations.reference_time lies outside the model's times. Correct it.")
     species = species_numbers(deck, model.species)
     network = Network(study, grid, wells, species, tables.units, reference)
+    sample_rows = samples.variable, samples.well, samples.time
     curves = network.curves(base.deck, variables, base.times)
-    variable, well, time = map(
-        np.concatenate, zip((samples.variable, samples.well, samples.time), curves, strict=True)
-    )
+    variable, well, time = map(np.concatenate, zip(sample_rows, curves, strict=True))
     probes = network.probes(base.deck, (variable, well, time), len(samples))
-    scenarios = tuple(
-        make_scenario(given.name, future, network, variables, base.deck, probes)
-        for given, future in zip(study.scenarios, futures, strict=True)
-    )
+    programs = ProgramSimulator(base.deck, probes, runtime, TimeLimits(model.time_limit))
+    simulators = DeckSimulators(programs, calibration.simulator, calibration.calibrator == "pestpp")
+    rows, record_end = np.arange(len(probes)), samples.time.max()
+    futures = [DeckScenario("", base.deck.periods, probes, rows, simulators, base.deck, record_end)]
+    for given, horizon in zip(study.scenarios, others, strict=True):
+        futures.append(make_scenario(given.name, horizon, network, variables, futures[0]))
     truth = np.full(len(probes), np.nan)
     if study.observations.truth:
         truth = _matched(probes, tables.truth(deck))
-    times = max((horizon.reported for horizon in (base, *futures)), key=len)
-    read = network, samples, probes, reported, times, scenarios, truth
-    return Site(
-        study, base.deck, grid, calendar, *read, tables.ledger.notes, tables.ledger.left_out
+    return ModflowSite(
+        study,
+        calendar,
+        tables.units,
+        wells,
+        samples,
+        network.probes(base.deck, sample_rows, len(samples)),
+        futures,
+        reported,
+        max((horizon.reported for horizon in (base, *others)), key=len),
+        truth,
+        tables.ledger.left_out,
+        SiteMap(grid, {future.name: future.deck for future in futures}, species, reference),
+        cache(partial(build_ladder, base.deck, grid, study.parameters, study.candidates, species)),
+        tables.ledger.notes,
     )
 
 
@@ -207,7 +154,7 @@ def _scheduled(
 
 
 def _matched(probes: Probes, known: Samples) -> np.ndarray:
-    """The known values at the probes, interpolated in time."""
+    """Return the known values at the probes, interpolated in time."""
     values = np.full(len(probes), np.nan)
     for variable, well in set(zip(known.variable.tolist(), known.well.tolist(), strict=True)):
         theirs = np.flatnonzero((known.variable == variable) & (known.well == well))

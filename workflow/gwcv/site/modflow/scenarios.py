@@ -2,36 +2,53 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.candidates.targets import in_words, species_numbers
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
+from gwcv.simulators.composing import DeckSimulators
 from gwcv.simulators.probes import Probes
+from gwcv.simulators.protocol import Simulator
 from gwcv.site.modflow.horizon import Horizon
 from gwcv.site.modflow.model import calibrated_by_period
 from gwcv.site.modflow.network import Network
 from gwcv.site.modflow.novelty import flow_differs_by, unseen_stresses
-from gwcv.site.modflow.transfer import Transfer
-from gwcv.study.variables import basis, spoken
+from gwcv.site.protocol import Scenario
+from gwcv.study.variables import spoken
 
 
 @dataclass(frozen=True)
-class Scenario:
-    """`base_rows` has the base forecast's row for each probe, or -1 where that has ended."""
+class DeckScenario(Scenario):
+    """A future that a deck describes. The samples were taken in `base_deck`, up to `record_end`."""
 
-    name: str
-    deck: Deck
-    probes: Probes
-    transfer: Transfer
-    base_rows: np.ndarray
-    unseen: list[str]
+    simulators: DeckSimulators
+    base_deck: Deck
+    record_end: float
 
-    def change(self, values: np.ndarray, base: np.ndarray) -> np.ndarray:
-        """Rows are on the last axis."""
-        return np.where(self.base_rows >= 0, values - base[..., self.base_rows], np.nan)
+    @property
+    def deck(self) -> Deck:
+        return self.simulators.programs.deck
+
+    def watching(self, probes: Probes) -> Simulator:
+        return self.simulators.watching(probes)
+
+    def carried(self, fitted: Properties) -> Properties:
+        transfer = self.simulators.transfer
+        return transfer.properties(fitted) if transfer else fitted
+
+    def export(self, folder: Path, fitted: Properties) -> None:
+        self.deck.write(folder, self.carried(fitted))
+
+    @cached_property
+    def unseen_stresses(self) -> list[str]:
+        end = self.probes.time.max()
+        return list(unseen_stresses(self.base_deck, self.record_end, self.deck, end))
 
 
 def check_same_grid(name: str, base: Deck, deck: Deck) -> None:
@@ -52,14 +69,8 @@ def check_same_grid(name: str, base: Deck, deck: Deck) -> None:
         )
 
 
-def holds_after(deck: Deck, end: float, variable: str) -> bool:
-    """Whether a forecast's last value stands for all later times, as a steady head does."""
-    last = deck.periods[int(first_reaching(period_ends(deck.periods), end))]
-    return last.steady and basis(variable) == "head"
-
-
 def _check_history(name: str, network: Network, base: Deck, deck: Deck, record_end: float) -> None:
-    """One entry of the scenario cannot take the factors of two periods."""
+    """Refuse a scenario whose period would need the calibrated factors of two base periods."""
     changes, starts = base.period_starts, deck.period_starts
     changes = changes[changes < record_end * (1 - TIME_TOLERANCE)]
     for stress in calibrated_by_period(network.study, deck):
@@ -77,7 +88,7 @@ def _check_history(name: str, network: Network, base: Deck, deck: Deck, record_e
 def _check_reference(
     name: str, network: Network, base: Deck, deck: Deck, variables: Sequence[str]
 ) -> None:
-    """Drawdown from a head that the scenario has already lowered would hide its effect."""
+    """Refuse a drawdown from a head that the scenario has already lowered, hiding its effect."""
     study = network.study
     asked = [study.variable_called(given, "") for given in study.forecast.variables or variables]
     for variable in {"drawdown", "head_change"}.intersection(asked):
@@ -90,19 +101,14 @@ def _check_reference(
 
 
 def make_scenario(
-    name: str,
-    horizon: Horizon,
-    network: Network,
-    variables: Sequence[str],
-    base: Deck,
-    base_probes: Probes,
-) -> Scenario:
-    deck, first = horizon.deck, base_probes.required
+    name: str, horizon: Horizon, network: Network, variables: Sequence[str], base: DeckScenario
+) -> DeckScenario:
+    """Check that a deck can take the base deck's calibration, and pair its probes with those."""
+    deck, base_probes = horizon.deck, base.probes
     probes = network.probes(deck, network.curves(deck, variables, horizon.times))
-    end, record_end = base_probes.time[first:].max(), base_probes.time[:first].max()
-
-    _check_history(name, network, base, deck, record_end)
-    _check_reference(name, network, base, deck, variables)
+    end = base_probes.time[base_probes.required :].max()
+    _check_history(name, network, base.deck, deck, base.record_end)
+    _check_reference(name, network, base.deck, deck, variables)
     if species_numbers(deck, network.study.model.species) != network.species:
         raise InputError(
             f'Scenario "{name}" has its species in another order. Give them the base deck\'s.'
@@ -112,13 +118,10 @@ def make_scenario(
         return list(zip(of.variable.tolist(), of.well.tolist(), time.tolist(), strict=True))
 
     row_of = {key: row for row, key in enumerate(keys(base_probes, base_probes.time))}
-    held = np.isin(probes.variable, [v for v in variables if holds_after(base, end, v)])
+    held = np.isin(probes.variable, [v for v in variables if base.holds_after(end, v)])
     wanted = keys(probes, np.where(held, np.minimum(probes.time, end), probes.time))
-    return Scenario(
-        name,
-        deck,
-        probes,
-        Transfer(base, deck),
-        np.array([row_of.get(key, -1) for key in wanted]),
-        list(unseen_stresses(base, record_end, deck, horizon.times[-1])),
+    base_rows = np.array([row_of.get(key, -1) for key in wanted])
+    simulators = base.simulators.of_scenario(deck, probes)
+    return DeckScenario(
+        name, deck.periods, probes, base_rows, simulators, base.deck, base.record_end
     )

@@ -5,25 +5,41 @@ from dataclasses import replace
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
+from gwcv.errors import InputError
 from gwcv.monitoring.samples import Samples
-from gwcv.noise.residuals import Noise
-from gwcv.study.variables import dimension
+from gwcv.site.protocol import StudySite
+from gwcv.study.variables import dimension, spoken
 
 
 def schedule(wells: Mapping[str, np.ndarray], every: float, until: float) -> Samples:
-    """Each variable's wells at every round, with no values yet."""
+    """Return a sample of each variable at each of its wells in every round, with no value yet."""
     times = every * np.arange(1, int(until / every * (1 + 1e-9)) + 1)
     parts = [np.meshgrid(name, numbers, times, indexing="ij") for name, numbers in wells.items()]
     variable, well, time = (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
     return Samples(well, time, variable, np.zeros(len(time)), np.zeros(len(time), bool))
 
 
-def with_noise(plan: Samples, truth: np.ndarray, noise: Mapping[str, Noise], seed: int) -> Samples:
-    """truth x (1 + relative z1) + absolute z2; no concentration falls below zero."""
-    first, second = np.random.default_rng(seed).standard_normal((2, len(plan)))
-    values = truth.copy()
-    for variable, level in noise.items():
-        noisy = truth * (1 + level.relative * first) + level.absolute * second
-        floor = 0 if dimension(variable) == "concentration" else -np.inf
-        values = np.where(plan.variable == variable, np.maximum(noisy, floor), values)
-    return replace(plan, value=values)
+def sampled_truth(site: StudySite, grid: Grid, truth: np.ndarray) -> Samples:
+    """Give each sample the value truth x (1 + relative z1) + absolute z2, or record it as dry.
+
+    No concentration falls below zero.
+    """
+    samples, settings, exact = site.samples, site.study.synthetic, truth[site.sample_rows]
+    assert settings
+    first, second = np.random.default_rng(settings.seed).standard_normal((2, len(samples)))
+    values = exact
+    for variable in site.study.variables:
+        if level := settings.noise.of(variable):
+            noisy = exact * (1 + level.relative * first) + level.absolute * second
+            floor = 0 if dimension(variable) == "concentration" else -np.inf
+            values = np.where(samples.variable == variable, np.maximum(noisy, floor), values)
+    dry = np.isnan(values)
+    for row in np.flatnonzero(dry & (samples.variable != "head")):
+        raise InputError(
+            f"{site.wells.names[samples.well[row]]} is dry at time {samples.time[row]:g}, so it "
+            f"gives no {spoken(samples.variable[row])} to sample. Deepen its screen, or list it in "
+            "observations.exclude."
+        )
+    values = np.where(dry, site.wells.dry_levels(grid)[samples.well], values)
+    return replace(samples, value=values, censored=dry)

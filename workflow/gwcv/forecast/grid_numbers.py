@@ -9,7 +9,7 @@ from gwcv.aquifer.properties import Properties
 def grid_numbers(
     grid: Grid, properties: Properties, heads: np.ndarray, step: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One of each for every cell; NaN where no water leaves it sideways.
+    """Return each cell's Peclet and Courant numbers, or NaN if no water leaves it sideways.
 
     Neither diffusion nor retardation is counted, and both would lower them.
     """

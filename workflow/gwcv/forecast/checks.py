@@ -1,20 +1,22 @@
-"""checks.csv: named checks against the thresholds in the study's [checks] table."""
+"""Named checks of a study, against the thresholds in its [checks] table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.outputs import Budget
 from gwcv.calibrators.protocol import ITERATION_LIMIT
+from gwcv.comparison.final_fit import FinalFit
+from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
+from gwcv.forecast.forecasts import Forecasts
+from gwcv.forecast.grid_numbers import grid_numbers
+from gwcv.forecast.patterns import patterns
 from gwcv.noise.residuals import Misfit, stabilised
-from gwcv.results.grid_numbers import grid_numbers
-from gwcv.results.outcome import FinishedStudy, has_transport
-from gwcv.results.statistics import patterns
-from gwcv.simulators.protocol import needed_run
-from gwcv.site.modflow.reading import Site
-from gwcv.spreadsheet import Columns, from_records
+from gwcv.site.map import SiteMap
+from gwcv.site.protocol import StudySite
 from gwcv.study.variables import dimension
 
 # A concentration this many standard deviations above zero is the plume, and not noise.
@@ -29,7 +31,10 @@ _NEEDS_REPORT = "It is made only with the report, and needs a model run that suc
 
 @dataclass(frozen=True)
 class Check:
-    """`check` is its key in [checks]. `status` is passed, warning, inconclusive or not run."""
+    """The result of one check, whose key in [checks] is `check`.
+
+    `status` is "passed", "warning", "inconclusive" or "not run".
+    """
 
     check: str
     variable: str
@@ -41,21 +46,28 @@ class Check:
 
 
 def _judged(
-    site: Site, key: str, value: float, detail: str, variable: str = "", scenario: str = ""
+    site: StudySite, key: str, value: float, detail: str, variable: str = "", scenario: str = ""
 ) -> Check:
     threshold = getattr(site.study.checks, key)
     status = "not run" if np.isnan(value) else "warning" if abs(value) > threshold else "passed"
     return Check(key, variable, scenario, float(value), threshold, status, detail)
 
 
-def check_table(outcome: FinishedStudy) -> Columns:
-    makers = _balances, _grid, _convergence, _residuals, _arrivals, _length, _stresses
-    return from_records([asdict(check) for make in makers for check in make(outcome)])
+def make_checks(site: StudySite, comparison: Comparison, forecasts: Forecasts) -> list[Check]:
+    return [
+        *_balances(site, forecasts),
+        *(_grid(site, site.map, comparison.final, forecasts) if site.map else ()),
+        *_convergence(site, comparison),
+        *_residuals(site, comparison.final),
+        *_arrivals(site, comparison.final.misfit, forecasts.base.reported),
+        *_length(site, comparison.final.rows),
+        *_stresses(site),
+    ]
 
 
 def _named(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def water_error(budget: Budget) -> float:
@@ -63,10 +75,10 @@ def water_error(budget: Budget) -> float:
     return 2 * (inflow - outflow) / (inflow + outflow or 1)
 
 
-def _balances(outcome: FinishedStudy) -> Iterator[Check]:
-    site, budgets = outcome.site, {k: v for k, v in outcome.outlook.budgets.items() if k}
+def _balances(site: StudySite, forecasts: Forecasts) -> Iterator[Check]:
+    budgets = {name: budget for name, budget in forecasts.budgets.items() if name}
     gaps = {"water_balance": {name: water_error(budget) for name, budget in budgets.items()}}
-    if has_transport(site):
+    if site.has_transport:
         gaps["solute_balance"] = {
             name: budget.solute_error
             for name, budget in budgets.items()
@@ -81,45 +93,30 @@ def _balances(outcome: FinishedStudy) -> Iterator[Check]:
             yield _judged(site, key, np.nan, _NEEDS_REPORT)
 
 
-def _chosen_heads(outcome: FinishedStudy) -> list[np.ndarray]:
-    """In every cell, at the ends of the record and of the forecast."""
-    site = outcome.site
-    if not (outcome.outlook.budgets or outcome.outlook.fields):
-        return []
-    times = np.setdiff1d([site.samples.time.max(), site.probes.time.max()], 0)
-    probes = site.network.everywhere(site.deck, ["head"], times)
-    simulator, properties = outcome.engine.watching(probes), outcome.comparison.winner.properties
-    heads = np.full((len(times), site.grid.size), np.nan)
-    try:
-        values = needed_run(simulator, properties, np.arange(len(probes)))
-    except RunError:
-        return []
-    heads[np.searchsorted(times, probes.time), probes.well] = values
-    return list(heads)
-
-
-def _plume_cells(outcome: FinishedStudy) -> np.ndarray:
-    """All the cells that carry solute, where no map shows a plume."""
+def _plume_cells(model: Outline, forecasts: Forecasts) -> np.ndarray:
+    """Mark the cells of the mapped plumes or, if there are none, all that carry solute."""
     plumes = [
         field.values > _PLUME_SHARE * np.nan_to_num(field.values).max()
-        for field in outcome.outlook.fields
+        for field in forecasts.fields
         if (field.scenario, field.kind, dimension(field.variable)) == ("", "value", "concentration")
     ]
-    cells = np.any(plumes, axis=0) if np.any(plumes) else outcome.site.deck.active("concentration")
+    cells = np.any(plumes, axis=0) if np.any(plumes) else model.active("concentration")
     return np.ravel(np.asarray(cells))
 
 
-def _grid(outcome: FinishedStudy) -> Iterator[Check]:
-    site, step = outcome.site, outcome.site.deck.longest_transport_step
-    if not has_transport(site):
+def _grid(
+    site: StudySite, site_map: SiteMap, final: FinalFit, forecasts: Forecasts
+) -> Iterator[Check]:
+    model, step = site_map.base, site_map.base.longest_transport_step
+    if not site.has_transport:
         return
-    if not (heads := _chosen_heads(outcome)):
+    if not (heads := forecasts.heads):
         yield from (_judged(site, key, np.nan, _NEEDS_REPORT) for key in ("peclet", "courant"))
         return
-    properties = {name: own.values for name, own in site.deck.properties.items()}
-    properties |= outcome.comparison.winner.properties
-    numbers = np.fmax.reduce([grid_numbers(site.grid, properties, h, step or 0) for h in heads])
-    inside = numbers[:, _plume_cells(outcome) & ~np.isnan(numbers).any(axis=0)]
+    properties = {name: own.values for name, own in model.properties.items()}
+    properties |= final.properties
+    numbers = np.fmax.reduce([grid_numbers(site_map.grid, properties, h, step or 0) for h in heads])
+    inside = numbers[:, _plume_cells(model, forecasts) & ~np.isnan(numbers).any(axis=0)]
     peclet, courant = (
         np.quantile(inside, _CELL_QUANTILE, axis=1, method="higher") if inside.size else (0.0, 0.0)
     )
@@ -133,11 +130,10 @@ def _grid(outcome: FinishedStudy) -> Iterator[Check]:
         yield _judged(site, "courant", courant, f"{most}, before retardation. {why}")
 
 
-def _convergence(outcome: FinishedStudy) -> Iterator[Check]:
-    comparison = outcome.comparison
+def _convergence(site: StudySite, comparison: Comparison) -> Iterator[Check]:
     attempts = [
         (rung.candidate.name, attempt)
-        for rung, made in zip(comparison.contest.rungs, comparison.fits.attempts, strict=True)
+        for rung, made in zip(comparison.contest.site.rungs, comparison.fits.attempts, strict=True)
         for attempt in made
     ]
     names = [
@@ -147,13 +143,7 @@ def _convergence(outcome: FinishedStudy) -> Iterator[Check]:
     ]
     whose = f" They belong to {_named(list(dict.fromkeys(names)))}." if names else ""
     detail = f"Those that failed or reached the iteration limit, of {len(attempts):,}.{whose}"
-    yield _judged(outcome.site, "unconverged_fits", len(names), detail)
-
-
-def _final_misfit(outcome: FinishedStudy) -> Misfit:
-    comparison = outcome.comparison
-    noise = comparison.fits.noise[comparison.contest.final]
-    return Misfit.of(outcome.site.observed, outcome.fitted_rows, noise)
+    yield _judged(site, "unconverged_fits", len(names), detail)
 
 
 def _detected(misfit: Misfit) -> np.ndarray:
@@ -168,11 +158,11 @@ _PATTERNS = {
 }
 
 
-def _residuals(outcome: FinishedStudy) -> Iterator[Check]:
-    site, misfit = outcome.site, _final_misfit(outcome)
-    samples, simulated = (
-        site.samples.take(misfit.rows),
-        outcome.comparison.winner.final.training_values,
+def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
+    misfit, samples, simulated = (
+        final.misfit,
+        site.samples.take(final.rows),
+        final.fit.training_values,
     )
     noise = misfit.absolute, misfit.relative
     residual = stabilised(simulated, *noise) - stabilised(misfit.observed, *noise)
@@ -201,9 +191,8 @@ def _residuals(outcome: FinishedStudy) -> Iterator[Check]:
             yield check
 
 
-def _arrivals(outcome: FinishedStudy) -> Iterator[Check]:
-    site, misfit, curves = outcome.site, _final_misfit(outcome), outcome.site.curve_rows
-    samples, probes = site.samples.take(misfit.rows), site.probes
+def _arrivals(site: StudySite, misfit: Misfit, reported: np.ndarray) -> Iterator[Check]:
+    samples, probes, curves = site.samples.take(misfit.rows), site.probes, site.curve_rows
     for solute in sorted({*site.study.solutes} & {*samples.variable.tolist()}):
         mine = samples.variable == solute
         clean = np.setdiff1d(samples.well[mine], samples.well[mine & _detected(misfit)])
@@ -211,7 +200,7 @@ def _arrivals(outcome: FinishedStudy) -> Iterator[Check]:
         rows = curves[
             (probes.variable[curves] == solute) & (probes.time[curves] > samples.time.max())
         ]
-        later = np.intersect1d(clean, probes.well[rows[outcome.forecast.reported[rows] > level]])
+        later = np.intersect1d(clean, probes.well[rows[reported[rows] > level]])
         above = f"{level:.3g} {site.units[solute]}".strip()
         detail = (
             f"Wells that never stood clear of the noise ({above}) in training: {len(clean):,} of "
@@ -223,25 +212,24 @@ def _arrivals(outcome: FinishedStudy) -> Iterator[Check]:
         yield _judged(site, "unreached_wells", len(later), detail, solute)
 
 
-def _length(outcome: FinishedStudy) -> Iterator[Check]:
-    site, times = outcome.site, outcome.site.samples.time[outcome.fitted_rows]
-    futures = {"": site} | {scenario.name: scenario for scenario in site.scenarios}
-    for name, future in futures.items():
-        steady = all(period.steady for period in future.deck.periods) and not has_transport(site)
+def _length(site: StudySite, fitted_rows: np.ndarray) -> Iterator[Check]:
+    times = site.samples.time[fitted_rows]
+    for future in site.futures:
+        steady = all(period.steady for period in future.periods) and not site.has_transport
         # A scenario that ends with the base forecast has nothing to add.
         end, record = future.probes.time.max(), np.ptp(times)
-        if steady or (name and end <= site.probes.time.max()):
+        if steady or (future.name and end <= site.probes.time.max()):
             continue
         ahead = max(end - times.max(), 0)
-        unit = site.deck.time_unit or "units of time"
+        unit = site.calendar.time_unit or "units of time"
         detail = f"It runs {ahead:,.6g} {unit} beyond fitted samples that span {record:,.6g}."
         ratio = ahead / record if record else np.inf if ahead else 0
-        yield _judged(site, "forecast_length", ratio, detail, scenario=name)
+        yield _judged(site, "forecast_length", ratio, detail, scenario=future.name)
 
 
-def _stresses(outcome: FinishedStudy) -> Iterator[Check]:
-    futures = {"": outcome.unseen_stresses} | {s.name: s.unseen for s in outcome.site.scenarios}
-    for name, unseen in futures.items():
+def _stresses(site: StudySite) -> Iterator[Check]:
+    for future in site.futures:
+        unseen = future.unseen_stresses
         detail = "; ".join(unseen) or "every stress stays within the record's range"
         sentence = f"{detail[0].upper()}{detail[1:]}."
-        yield _judged(outcome.site, "unseen_stresses", len(unseen), sentence, scenario=name)
+        yield _judged(site, "unseen_stresses", len(unseen), sentence, scenario=future.name)

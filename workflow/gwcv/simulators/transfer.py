@@ -1,16 +1,14 @@
 """Carry a calibration over to a scenario's deck, whose own changes must survive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Properties, Property, kind_of
 from gwcv.aquifer.timing import TIME_TOLERANCE
-from gwcv.decks.deck import Deck
-from gwcv.simulators.protocol import AquiferSimulator, Differentiable, NotCovered, RunOutcome
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Transfer:
     a new source, stays as given.
     """
 
-    def __init__(self, base: Deck, scenario: Deck) -> None:
+    def __init__(self, base: Outline, scenario: Outline) -> None:
         self._base, self._scenario = base, scenario
         self._link = cache(self._linked)
 
@@ -75,33 +73,7 @@ class Transfer:
         return _Link(origin, scale, np.where(matched | alike, 0, own.values), floor)
 
 
-class ScenarioSimulator:
-    """Runs a scenario's deck, given properties of the base deck."""
-
-    def __init__(self, inner: AquiferSimulator, transfer: Transfer) -> None:
-        self.inner, self.transfer = inner, transfer
-        self.name, self.increment = inner.name, inner.increment
-
-    @property
-    def identity(self) -> object:
-        return self.inner.identity
-
-    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
-        return self.inner.run(list(map(self.transfer.properties, runs)), rows)
-
-    def sensitivities(
-        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
-    ) -> np.ndarray:
-        if not isinstance(self.inner, Differentiable):
-            raise NotCovered("the real programs give no sensitivities")
-        carried = self.transfer.directions(properties, directions)
-        return self.inner.sensitivities(self.transfer.properties(properties), carried, rows)
-
-    def budget(self, properties: Properties, until: float) -> Budget:
-        return self.inner.budget(self.transfer.properties(properties), until)
-
-
-def _starts(deck: Deck, own: Property) -> np.ndarray:
+def _starts(deck: Outline, own: Property) -> np.ndarray:
     return np.zeros(len(own.cells)) if own.periods is None else deck.period_starts[own.periods]
 
 

@@ -1,17 +1,17 @@
-"""Watch a deck for wells that dry, and for pumps that do not deliver what is asked of them."""
+"""Watch a model for wells that dry, and for pumps that do not deliver what is asked of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import (
     HEAD,
     Quantity,
 )
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
-from gwcv.decks.deck import Deck
 from gwcv.monitoring.wells import Wells
 from gwcv.simulators.probes import Probes, Terms
 
@@ -44,13 +44,15 @@ class SupplyWatch:
     `wells` numbers the wells that are watched. `packages` and `cells` name the pumped cells.
     """
 
-    def __init__(self, deck: Deck, wells: Wells, until: float, reference_time: float = 0.0) -> None:
-        self.deck, self.wells = deck, wells.simulated(deck, "head")
+    def __init__(
+        self, model: Outline, wells: Wells, until: float, reference_time: float = 0.0
+    ) -> None:
+        self.model, self.wells = model, wells.simulated(model, "head")
         pumps = dict(self._pumped_cells())
         self.packages = np.repeat(np.array(list(pumps), str), list(map(len, pumps.values())))
         self.cells = np.concatenate([np.zeros(0, int), *pumps.values()])
         self.times = self._watched_times(until)
-        self.periods = first_reaching(period_ends(deck.periods), self.times)
+        self.periods = first_reaching(period_ends(model.periods), self.times)
         self.probes = self._probes(wells, np.append(reference_time, self.times), list(pumps))
 
     @property
@@ -58,28 +60,28 @@ class SupplyWatch:
         """The packages of wells whose rates could be cut without gwcv seeing it."""
         return [
             name
-            for name, package in self.deck.flow_packages.items()
+            for name, package in self.model.flow_packages.items()
             if package.kind in _MULTI_NODE or (package.kind == "WEL" and not self._is_read(name))
         ]
 
     def _is_read(self, package: str) -> bool:
-        return f"pumping:{package}" in self.deck.properties
+        return f"pumping:{package}" in self.model.properties
 
     def _pumped_cells(self) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each package's pumped cells, less the inactive and fixed that MODFLOW ignores."""
-        deck = self.deck
-        solved = (deck.grid.active & ~deck.fixed_head).ravel()
-        for name in filter(self._is_read, deck.flow_packages):
-            rates = deck.properties[f"pumping:{name}"]
+        model = self.model
+        solved = (model.grid.active & ~model.fixed_head).ravel()
+        for name in filter(self._is_read, model.flow_packages):
+            rates = model.properties[f"pumping:{name}"]
             cells = np.unique(rates.cells[(rates.values != 0) & solved[rates.cells]])
             if len(cells):
                 yield name, cells
 
     def _watched_times(self, until: float) -> np.ndarray:
-        ends = step_ends(self.deck.periods)
+        ends = step_ends(self.model.periods)
         ends = np.append(ends[(ends > 0) & (ends < until * (1 - TIME_TOLERANCE))], until)
         columns = len(self.wells) + 2 * len(self.cells) + 1
-        most = max(min(_MOST_SAVED // self.deck.grid.size, _MOST_READ // columns), _FEWEST_STEPS)
+        most = max(min(_MOST_SAVED // self.model.grid.size, _MOST_READ // columns), _FEWEST_STEPS)
         return np.unique(ends[np.linspace(len(ends) - 1, 0, min(most, len(ends))).astype(int)])
 
     def _probes(self, wells: Wells, times: np.ndarray, packages: list[str]) -> Probes:
@@ -107,7 +109,7 @@ class SupplyWatch:
         )
 
     def read(self, values: np.ndarray, properties: Properties) -> Supply:
-        """Interpret the values at the probes, from a run of this deck with these properties."""
+        """Interpret the values at the probes, from a run of this model with these properties."""
         table = values.reshape(len(self.times) + 1, -1)
         edges = [len(self.wells), len(self.wells) + len(self.cells)]
         head, pump_head, delivered = np.split(table[1:], edges, axis=1)
@@ -120,9 +122,9 @@ class SupplyWatch:
 
     def _asked(self, properties: Properties) -> np.ndarray:
         """The net rate into each pumped cell, by watched time."""
-        by_period = np.zeros((len(self.deck.periods), len(self.cells)))
+        by_period = np.zeros((len(self.model.periods), len(self.cells)))
         for name in np.unique(self.packages).tolist():
-            own, columns = self.deck.properties[f"pumping:{name}"], self.packages == name
+            own, columns = self.model.properties[f"pumping:{name}"], self.packages == name
             assert own.periods is not None and own.lasting is not None
             rates = properties.get(f"pumping:{name}", own.values) * own.multiplier
             watched = np.flatnonzero(np.isin(own.cells, self.cells[columns]))

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gwcv.aquifer.quantities import concentrations
+from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.rungs import Rung
+from gwcv.comparison.plan import Plan, make_contest
 from gwcv.errors import InputError
 from gwcv.execution.memory import memory_in_use, tightest_allowance
-from gwcv.simulators.protocol import Differentiable
-from gwcv.site.engine import Engine
-from gwcv.site.plan import Plan, make_contest
+from gwcv.execution.runtime import Runtime
+from gwcv.site.protocol import StudySite
 
 _BYTES_A_NUMBER = 8
 # The compiled code, the drawing and GIS libraries, and the report's figures, in bytes.
@@ -32,28 +33,30 @@ def bytes_in_words(size: float) -> str:
 class Footprint:
     """An estimate of the memory of gwcv's own process, without the programs that it starts."""
 
-    engine: Engine
+    site: StudySite
     plan: Plan
+    calibrator: Calibrator
+    runtime: Runtime
 
     def fits_at_once(self) -> int:
-        """As many fits as there are cores, or fewer where memory would not hold that many.
+        """Return one fit for each core, or fewer where memory would not hold that many.
 
         Raises InputError if the study cannot fit even with one at a time.
         """
-        allowance, jobs = tightest_allowance(), self.engine.workplace.jobs
+        allowance, jobs = tightest_allowance(), self.runtime.threads
         least = self._least + (_LIBRARIES if allowance.on_addresses else 0)
         if least > allowance.room:
-            largest = max(self.plan.rungs, key=lambda rung: rung.candidate.size).candidate
+            largest = max(self.site.rungs, key=lambda rung: rung.candidate.size).candidate
             raise InputError(
                 f"The study needs up to about {bytes_in_words(allowance.used + self._growth(1))} "
                 f"of memory, and at least {bytes_in_words(allowance.used + least)} even with one "
                 f"fit at a time, but {allowance.source} {bytes_in_words(allowance.limit)}. The "
                 f'largest candidate, "{largest.name}", has {largest.size:,} parameters for '
-                f"{max(self._training_sizes):,} samples and {self.engine.site.grid.size:,} cells. "
+                f"{max(self._training_sizes):,} samples and {self._cells:,} cells. "
                 "Give it fewer pilot points or zones, use fewer samples, or run with more memory."
             )
         at_once = next((n for n in range(jobs, 1, -1) if self._fitting(n) <= allowance.room), 1)
-        notify = self.engine.workplace.progress.notify
+        notify = self.runtime.progress.notify
         if (growth := self._growth(at_once)) > allowance.room:
             notify(
                 f"Memory may run out: the study may need {bytes_in_words(allowance.used + growth)} "
@@ -65,7 +68,7 @@ class Footprint:
         return at_once
 
     def peak(self, fits_at_once: int) -> float:
-        """The likely peak in bytes, should the largest candidate be chosen."""
+        """Return the likely peak in bytes, should the largest candidate be chosen."""
         return memory_in_use() + self._growth(fits_at_once)
 
     def _growth(self, fits_at_once: int) -> float:
@@ -73,37 +76,38 @@ class Footprint:
 
     @cached_property
     def _training_sizes(self) -> list[int]:
-        contest = make_contest(self.engine.site, self.plan, self.engine.simulator)
+        contest = make_contest(self.site, self.plan)
         return [len(fold.train) for fold in contest.training_sets]
 
     @cached_property
     def _kept(self) -> int:
         """Count the numbers that finished fits hold. Each keeps J'J until the study ends."""
-        squares = sum(rung.candidate.size**2 for rung in self.plan.rungs)
+        squares = sum(rung.candidate.size**2 for rung in self.site.rungs)
         return len(self._training_sizes) * squares
 
     @property
-    def _is_builtin(self) -> bool:
-        return isinstance(self.engine.simulator, Differentiable)
+    def _cells(self) -> int:
+        return self.site.map.grid.size if self.site.map else 0
 
     @property
     def _fits_elsewhere(self) -> bool:
-        return bool(self.engine.workplace.cluster) and self._is_builtin
+        return bool(self.runtime.cluster) and self.site.simulator.has_sensitivities
 
     @cached_property
     def _least(self) -> int:
         """Count the bytes that are certain to be held together, so that no refusal is needless."""
-        size = max(rung.candidate.size for rung in self.plan.rungs)
+        size = max(rung.candidate.size for rung in self.site.rungs)
         held = max(self._training_sizes) * size
-        if self.engine.calibrator.name == "builtin":
-            # Each cell's directions are finished with before the step, and fill at least a page.
-            cells = int(self.engine.site.grid.active.sum()) if self._is_builtin else 0
+        if not self.calibrator.programs:
+            # Each cell's directions are let go before the step, and fill at least a page.
+            site_map = self.site.map if self.site.simulator.has_sensitivities else None
+            cells = int(site_map.grid.active.sum()) if site_map else 0
             held += max(_LEAST_SQUARES * size**2, cells * min(size, 512))
         return _BYTES_A_NUMBER * max(self._kept, 0 if self._fits_elsewhere else held)
 
     def _fitting(self, at_once: int) -> float:
         # The rungs of one candidate are fitted in turn, and the largest fits start first.
-        rungs = {rung.candidate.name: rung for rung in self.plan.rungs}.values()
+        rungs = {rung.candidate.name: rung for rung in self.site.rungs}.values()
         fits = [self._one_fit(rung, rows) for rung in rungs for rows in self._training_sizes]
         held = 0 if self._fits_elsewhere else sum(sorted(fits)[-at_once:])
         return _LIBRARIES + _BYTES_A_NUMBER * (self._kept + held)
@@ -111,33 +115,33 @@ class Footprint:
     def _one_fit(self, rung: Rung, rows: int) -> float:
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
         # Beside the real programs' Jacobian, a guide holds its own and a correction.
-        jacobians = 1 if self._is_builtin else 3
+        jacobians = 1 if self.site.simulator.has_sensitivities else 3
         step = (_SQUARES * size + 3 * penalties) * size
         return jacobians * rows * size + step + self._slopes(rung, rows)
 
     def _slopes(self, rung: Rung, rows: int, extra: int = 0) -> float:
-        """What is held while a Jacobian with `extra` further columns is found."""
+        """Count the numbers held while a Jacobian with `extra` further columns is found."""
         # The compiled code is slow to load.
         from gwcv.simulators.builtin.simulator import directions_a_pass
 
-        site, size = self.engine.site, rung.candidate.size + extra
-        cells, lanes = site.grid.size, min(size, directions_a_pass(site.grid.size, rows))
+        cells, size = self._cells, rung.candidate.size + extra
+        lanes = min(size, directions_a_pass(cells or 1, rows))
         run, slopes = _FLOW_RUN, _FLOW_SLOPES
-        if concentrations(site.probes.quantities):
+        if concentrations(self.site.probes.quantities):
             run, slopes = _TRANSPORT_RUN, _TRANSPORT_SLOPES
         directions = size * sum(len(block.base) for block in rung.candidate.blocks)
         return directions + cells * (run + slopes * lanes) + _SAMPLING * rows * lanes
 
     @cached_property
     def _forecasting(self) -> float:
-        site = self.engine.site
-        rung = max(self.plan.rungs, key=lambda rung: rung.candidate.size)
+        site = self.site
+        rung = max(self.site.rungs, key=lambda rung: rung.candidate.size)
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
-        values = len(site.probes) + sum(len(scenario.probes) for scenario in site.scenarios)
+        values = sum(len(future.probes) for future in site.futures)
         held: float = _WRITING * values + 8 * size**2
         if site.study.uncertainty.method != "none":
             # The bands hold the slopes of the forecast, of the samples, and of a map.
-            rows = values + max(self._training_sizes) + 2 * site.grid.size
+            rows = values + max(self._training_sizes) + 2 * self._cells
             held += rows * size + 6 * (penalties + size) * size
             held += self._slopes(rung, len(site.probes), extra=16)
         return _LIBRARIES + _BYTES_A_NUMBER * (self._kept + held)

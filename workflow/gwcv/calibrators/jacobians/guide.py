@@ -5,15 +5,11 @@ than either model, so every real run can refine it (Broyden's update).
 """
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gwcv.calibrators.jacobians.differences import Differences
 from gwcv.errors import RunError
-from gwcv.simulators.protocol import Guided
-
-if TYPE_CHECKING:
-    from gwcv.calibrators.response import Response
 
 # The Jacobian is trusted if it gives the change along this many directions to within this share.
 _CHECKS, _TOLERANCE = 3, 0.03
@@ -22,14 +18,14 @@ _STRETCH, _FARTHEST = 5, 0.5
 
 
 class Guide:
-    """For one fit's training rows. Each method takes parameters and the real values there.
+    """A corrected nearest model of some rows. Methods take parameters and the real values there.
 
     Making one raises RunError if no built-in model is near, as `jacobian` does if it stops running.
     """
 
-    def __init__(self, response: "Response", rows: np.ndarray, parameters: np.ndarray) -> None:
-        assert isinstance(response.simulator, Guided)
-        self.response, self.rows, self.candidate = response, rows, response.candidate
+    def __init__(self, differences: Differences, parameters: np.ndarray) -> None:
+        response, rows = differences.response, differences.rows
+        self._differences, self.candidate = differences, response.candidate
         properties = self.candidate.properties(parameters)
         self._model = response.simulator.nearest(properties, rows, response.other_run)
         self._correction = np.zeros((len(rows), len(parameters)))
@@ -37,7 +33,7 @@ class Guide:
         self._latest = b"", self._correction
         self._begun = False
         self.scatters = response.simulator.scatters
-        self._stretch = min(_STRETCH, _FARTHEST / response.increment)
+        self._stretch = min(_STRETCH, _FARTHEST / differences.increment)
         # Where real runs last bore the Jacobian out, or set it.
         self.proved_at: np.ndarray | None = None
 
@@ -68,7 +64,7 @@ class Guide:
     ) -> None:
         """Set these columns of the correction, or all of them, by finite differences."""
         columns = np.arange(len(parameters)) if wanted is None else np.flatnonzero(wanted)
-        for n, point, found in self.response.nudged(parameters, self.rows, columns):
+        for n, point, found in self._differences.nudged(parameters, columns):
             surprise = self._surprise(parameters, values, point, found)
             self._correction[:, n] += surprise / (point[n] - parameters[n])
         if len(columns) == len(parameters):
@@ -77,7 +73,7 @@ class Guide:
     def _surprise(
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
     ) -> np.ndarray:
-        """The part of the real change from `values` to `found` that was not foreseen."""
+        """Return the part of the real change from `values` to `found` that was not foreseen."""
         try:
             expected = self.foreseen(parameters, values, point)
         except RunError:
@@ -86,15 +82,15 @@ class Guide:
         return np.nan_to_num(found - expected)
 
     def foreseen(self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """What the real programs are expected to give at `point`."""
+        """Return what the real programs are expected to give at `point`."""
         change = self._values(point) - self._values(parameters)
         return np.asarray(values + change + self._correction @ (point - parameters))
 
     def learn(
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
     ) -> None:
-        """From a trial at `point`. A move of an increment is mostly noise, and counts less."""
-        sizes = np.abs(self.response.increments(parameters))
+        """Refine the correction from a trial at `point`. A tiny move is noisy, and counts less."""
+        sizes = np.abs(self._differences.steps(parameters))
         move = (point - parameters) / sizes
         with suppress(RunError):
             surprise = self._surprise(parameters, values, point, found)
@@ -102,10 +98,10 @@ class Guide:
                 self._correction[:, n] += share * surprise
 
     def is_proved(self, parameters: np.ndarray) -> bool:
-        """A proof holds as far as its checks would go."""
+        """Tell whether the last proof was made within the reach of its checks from here."""
         if self.proved_at is None:
             return False
-        reach = self._stretch * np.abs(self.response.increments(self.proved_at))
+        reach = self._stretch * np.abs(self._differences.steps(self.proved_at))
         return bool((np.abs(parameters - self.proved_at) <= reach).all())
 
     def prove(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
@@ -118,7 +114,7 @@ class Guide:
         return passed
 
     def proved(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The Jacobian once proved, with each variable given the same weight."""
+        """Prove the Jacobian, with each variable given the same weight, and return it."""
         strength = np.nansum(self.jacobian(parameters, values) ** 2, axis=1)
         variable = np.unique(self._model.variables, return_inverse=True)[1]
         if not self.is_proved(parameters):
@@ -127,16 +123,16 @@ class Guide:
         return self.jacobian(parameters, values)
 
     def _agrees(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
-        """Along directions that mix all the parameters. A dry row has no say."""
+        """Test the Jacobian along directions that mix all the parameters, leaving out dry rows."""
 
         def length(by_row: np.ndarray) -> np.ndarray:
             return np.asarray(np.linalg.norm(np.nan_to_num(by_row.T * weights), axis=-1))
 
         def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            found = self.response.needed(parameters + move, self.rows)
+            found = self._differences.response.needed(parameters + move, self._differences.rows)
             return self._surprise(parameters, values, parameters + move, found), found - values
 
-        steps = np.abs(self.response.increments(parameters))
+        steps = np.abs(self._differences.steps(parameters))
         strength = length(self.jacobian(parameters, values)) * steps + 1e-150
         sizes = steps * np.minimum(strength.max() / strength, self._stretch)
         scatter = None

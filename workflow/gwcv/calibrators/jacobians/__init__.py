@@ -1,0 +1,1 @@
+"""The sources of a Jacobian: the simulator's own, a guide's, or finite differences."""

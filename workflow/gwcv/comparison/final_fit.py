@@ -1,0 +1,85 @@
+"""The fit that makes a rung's forecast, with everything that it was fitted under."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.calibrators.protocol import Fit
+from gwcv.candidates.blocks import Candidate, Penalty
+from gwcv.candidates.rungs import Rung
+from gwcv.comparison.criteria import effective_from_members, effective_parameters
+from gwcv.comparison.splits import Fold
+from gwcv.noise.residuals import Misfit, NoiseLevels, Observed
+from gwcv.simulators.protocol import Simulator
+
+# With fewer samples left unspent by the fit, a small scatter may be luck.
+_SPARE_SAMPLES = 20
+
+
+def effective_size(rung: Rung, fit: Fit) -> float:
+    """Count the parameters that the samples decide, rather than the penalty."""
+    slopes = rung.penalty(fit.weight).with_slopes(fit.parameters)[1]
+    if fit.curvature is not None:
+        return effective_parameters(fit.curvature, slopes.T @ slopes)
+    assert fit.members is not None
+    return effective_from_members(fit.members, slopes)
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """A rung's fit to the largest training set, with its rows, its noise and its prior.
+
+    `misfit` compares values with the training rows of `fold`, weighted by `noise`. The `fit` holds
+    either the curvature or the members. `noise_is_stated` if the study gave any of the noise.
+    """
+
+    rung: Rung
+    fit: Fit
+    simulator: Simulator
+    observed: Observed
+    fold: Fold
+    noise: NoiseLevels
+    noise_is_stated: bool
+    misfit: Misfit
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.rung.candidate
+
+    @property
+    def parameters(self) -> np.ndarray:
+        return self.fit.parameters
+
+    @property
+    def properties(self) -> dict[str, np.ndarray]:
+        return self.candidate.properties(self.parameters)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.fold.train
+
+    @cached_property
+    def effective(self) -> float:
+        return effective_size(self.rung, self.fit)
+
+    def misfit_of(self, rows: np.ndarray) -> Misfit:
+        """Return the misfit of other samples under this fit's noise."""
+        return Misfit.of(self.observed, rows, self.noise, self.misfit.robust)
+
+    @property
+    def scatter_misfit(self) -> Misfit:
+        """The misfit, weighted to match its scatter. Noise that a study states is a lower limit."""
+        misfit, count = self.misfit, self.misfit.shares.sum()
+        spare = count - self.effective
+        excess = misfit.loss(self.fit.training_values) / max(spare / count, 0.25)
+        trusted = spare > _SPARE_SAMPLES and not self.noise_is_stated
+        return replace(misfit, shares=misfit.shares / max(excess, 0.01 if trusted else 1))
+
+    @property
+    def prior(self) -> Penalty:
+        """The penalties and, as in PEST, the bounds taken to span four standard deviations."""
+        lower, upper = self.candidate.bounds
+        within = np.diag(4 / (upper - lower))
+        bounds = Penalty(within, within @ self.parameters, np.zeros(len(lower), bool))
+        return self.rung.penalty(self.fit.weight).quadratic_at(self.parameters) + bounds

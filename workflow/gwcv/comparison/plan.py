@@ -1,0 +1,93 @@
+"""Turn a study's settings into its folds, its final hold-out and its contest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.aquifer.timing import first_reaching, period_ends
+from gwcv.comparison.contest import Contest
+from gwcv.comparison.folds import Splitter, final_hold_out
+from gwcv.comparison.splits import Fold
+from gwcv.errors import InputError
+from gwcv.noise.residuals import Noise
+from gwcv.site.protocol import StudySite
+from gwcv.study.schema import Scheme
+from gwcv.study.variables import basis, dimension
+
+MOST_FITS = 100_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a study divides its samples. The `usable` rows are those outside the final hold-out."""
+
+    splitter: Splitter
+    folds: tuple[Fold, ...]
+    usable: np.ndarray
+    hold_out: np.ndarray
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.splitter.scheme(self.usable)
+
+
+def make_plan(site: StudySite) -> Plan:
+    study, samples, wells = site.study, site.samples, site.wells
+    held = final_hold_out(study.validation, site.calendar, samples.time, wells.names[samples.well])
+    splitter = Splitter(
+        study.validation,
+        site.calendar,
+        site.observed,
+        _time_for_folds(site),
+        wells.x[samples.well],
+        wells.y[samples.well],
+    )
+    usable = np.flatnonzero(~held)
+    if len(unseen := np.setdiff1d(samples.variable, samples.variable[usable])):
+        raise InputError(
+            f"The final hold-out in [validation] takes every {unseen[0]} sample. Make it smaller."
+        )
+    folds = splitter.folds(usable)
+    if (fits := len(site.rungs) * len(folds)) > MOST_FITS:
+        raise InputError(
+            f"The study needs {fits:,} fits; the limit is {MOST_FITS:,}. Use "
+            "fewer candidates, weights or folds."
+        )
+    return Plan(splitter, folds, usable, np.flatnonzero(held))
+
+
+def _time_for_folds(site: StudySite) -> np.ndarray:
+    """Return the time by which each sample is placed in the folds.
+
+    A steady state holds for the whole of its period, whatever day its one round was taken on.
+    Beside samples that do vary in time, such a round belongs to the period's start.
+    """
+    samples, periods = site.samples, site.base.periods
+    starts = np.append(0.0, period_ends(periods))
+    period, steady = first_reaching(starts[1:], samples.time), np.zeros(len(samples), bool)
+    for variable in np.unique(samples.variable).tolist():
+        mine = samples.variable == variable
+        one_round = len(np.unique(samples.well[mine])) == mine.sum() and not np.ptp(period[mine])
+        steady[mine] = one_round and basis(variable) == "head" and periods[period[mine][0]].steady
+    return samples.time if steady.all() else np.where(steady, starts[period], samples.time)
+
+
+def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None) -> Contest:
+    study = site.study
+    given = {v: study.errors.of(v) for v in np.unique(site.samples.variable).tolist()}
+    return Contest(
+        site,
+        plan.folds,
+        {
+            variable: Noise(level.absolute, level.relative) if level else None
+            for variable, level in given.items()
+        },
+        plan.splitter.inner,
+        None if study.forecast.method == "training-fit" else plan.usable,
+        frozenset(variable for variable in given if dimension(variable) != "length"),
+        study.errors.robust,
+        study.calibration.iterations,
+        study.validation.seed,
+        bool(study.candidates),
+        wetter_factor,
+    )

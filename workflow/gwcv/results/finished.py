@@ -1,0 +1,30 @@
+"""What a finished study hands to the writers of the results folder, which run no model."""
+
+from dataclasses import dataclass
+
+from gwcv.comparison.plan import Plan
+from gwcv.comparison.scores import Comparison
+from gwcv.forecast.checks import Check
+from gwcv.forecast.forecasts import Forecasts
+from gwcv.forecast.uncertainty.assessment import Assessment
+from gwcv.site.protocol import Discrepancy, StudySite
+
+
+@dataclass(frozen=True)
+class FinishedStudy:
+    """Everything that a study found.
+
+    `programs` names the outside programs that had a part. `program_check` compares the built-in
+    simulator with them, and `hold_out_uses` counts the studies that have seen the final hold-out.
+    """
+
+    site: StudySite
+    plan: Plan
+    comparison: Comparison
+    forecasts: Forecasts
+    assessment: Assessment
+    checks: list[Check]
+    calibrator: str
+    programs: list[str]
+    program_check: dict[str, Discrepancy]
+    hold_out_uses: int

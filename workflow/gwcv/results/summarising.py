@@ -1,0 +1,93 @@
+"""Sum up a finished study: the choice, the scores, and how they were reached."""
+
+import numpy as np
+
+from gwcv import __version__
+from gwcv.comparison import tables, verdict
+from gwcv.comparison.scores import agreement
+from gwcv.noise.residuals import known_rms
+from gwcv.results.cautions import cautions
+from gwcv.results.finished import FinishedStudy
+from gwcv.results.summary import FORMAT_VERSION, HoldOutSummary, Summary
+from gwcv.site.protocol import StudySite
+
+
+def summarise(finished: FinishedStudy) -> Summary:
+    site, comparison, forecast = finished.site, finished.comparison, finished.forecasts.base
+    rungs = tables.rung_records(comparison, forecast.weights)
+    candidates = tables.candidate_records(comparison, rungs)
+    simulator, reason = site.choose_simulator()
+    length = site.map.base.length_unit if site.map else site.model_units.length
+    for record, n in zip(candidates, comparison.leaders, strict=True):
+        record["forecast_rms"] = _against_truth(site, forecast.by_entry[n])
+    return {
+        "format_version": FORMAT_VERSION,
+        "gwcv_version": __version__,
+        "selected": comparison.winner.name,
+        "headline": verdict.headline(comparison, site.units),
+        "cautions": cautions(finished),
+        "simulator": simulator,
+        "simulator_reason": reason,
+        "calibrator": finished.calibrator,
+        "scheme": finished.plan.scheme,
+        "synthetic": site.study.synthetic is not None,
+        "robust": site.study.errors.robust,
+        "forecast_method": site.study.forecast.method,
+        "final_fold": comparison.final.fold.name,
+        "forecast_rms": _against_truth(site, forecast.reported),
+        "start": site.calendar.origin.isoformat() if site.calendar.origin else None,
+        "units": {
+            "time": site.calendar.time_unit,
+            "length": length,
+            "map": site.study.model.map_unit or length,
+            **site.units,
+        },
+        "bands": finished.assessment.summary,
+        "reported": site.reported,
+        "unseen_stresses": site.base.unseen_stresses,
+        "steady": _is_one_state(site),
+        "limits": site.study.limits,
+        "lower_limits": site.study.lower_limits,
+        "scenarios": [
+            {"name": s.name, "unseen_stresses": s.unseen_stresses} for s in site.scenarios
+        ],
+        "left_out": list(map(str, site.left_out)),
+        "candidates": candidates,
+        "rungs": rungs,
+        "yardsticks": [
+            {"name": name, **tables.score_record(s)} for name, s in comparison.yardsticks.items()
+        ],
+        "other_choices": tables.other_choices(comparison),
+        "failed_candidates": comparison.failures,
+        "hold_out": _hold_out(finished),
+        "program_check": finished.program_check,
+    }
+
+
+def _is_one_state(site: StudySite) -> bool:
+    """Tell whether time plays no part: each future is one steady period, with no solute."""
+    steady = all([period.steady for period in own.periods] == [True] for own in site.futures)
+    return steady and not site.has_transport
+
+
+def _against_truth(site: StudySite, values: np.ndarray) -> dict[str, float]:
+    known = site.is_forecast(site.probes) & np.isfinite(site.truth)
+    return {
+        variable: known_rms((values - site.truth)[known & (site.probes.variable == variable)])
+        for variable in np.unique(site.probes.variable[known]).tolist()
+    }
+
+
+def _hold_out(finished: FinishedStudy) -> HoldOutSummary | None:
+    rows, contest = finished.plan.hold_out, finished.comparison.contest
+    if not len(rows):
+        return None
+    misfit = finished.comparison.final.misfit_of(rows)
+    found = agreement(contest, [misfit], [finished.forecasts.base.reported[rows]])
+    return {
+        "samples": len(rows),
+        "rms": found.rms,
+        "r2": found.r2,
+        "loss": found.loss,
+        "uses": finished.hold_out_uses,
+    }

@@ -1,0 +1,182 @@
+"""The one place where a deck's simulators are made and joined."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.aquifer.grid import StructuredGrid
+from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import concentrations
+from gwcv.decks.deck import Deck
+from gwcv.execution.cores import Cores
+from gwcv.simulators.choosing import choose_simulator, programs_installed
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.protocol import Approximation, NotCovered, RealRun, RunOutcome, Simulator
+from gwcv.simulators.transfer import Transfer
+from gwcv.study.choices import SimulatorName
+
+# Particles scatter the concentrations by more than a change of several percent moves them.
+_PARTICLE_INCREMENT = 0.25
+
+SimulatorMaker = Callable[[Probes], Simulator]
+
+
+def _builtin(deck: Deck, all_probes: Probes, cores: Cores | None) -> SimulatorMaker:
+    # The compiled code is slow to load.
+    from gwcv.simulators.builtin.simulator import BuiltinSimulator
+
+    return BuiltinSimulator(deck.aquifer, all_probes, cores).watching
+
+
+# The simulators that run in gwcv's own process. Each entry is called once for a deck, and returns
+# a function that makes a simulator of any probes in that deck.
+IN_PROCESS: dict[SimulatorName, Callable[[Deck, Probes, Cores | None], SimulatorMaker]] = {
+    "builtin": _builtin,
+}
+
+
+class DeckSimulator(Simulator):
+    """Runs a deck `in_process`, and on the real `programs` where that is absent or refuses a run.
+
+    Given a `transfer`, it takes the base deck's properties and carries them over to this deck.
+    `refusals` collects the reasons why runs went to the real programs.
+    """
+
+    def __init__(
+        self,
+        in_process: Simulator | None,
+        programs: ProgramSimulator | None,
+        transfer: Transfer | None = None,
+        refusals: set[str] | None = None,
+    ) -> None:
+        first, last = in_process or programs, programs or in_process
+        assert first and last
+        self._first, self.programs, self._transfer = first, programs, transfer
+        self._fallback = programs if in_process else None
+        self._refusals = set() if refusals is None else refusals
+        self.has_sensitivities = first.has_sensitivities
+        if programs and not in_process and (transport := programs.deck.transport_program):
+            solutes = concentrations(programs.probes.quantities)
+            self.scatters = transport.tracks_particles and bool(solutes)
+        self.increment = _PARTICLE_INCREMENT if self.scatters else last.increment
+
+    @property
+    def identity(self) -> object:
+        # Only a water table can dry a cell, so only then can the programs have had a part.
+        if self._fallback and self._fallback.deck.can_dry.any():
+            return self._first.identity, self._fallback.identity
+        return self._first.identity
+
+    @property
+    def time_limit(self) -> float | None:
+        return self._first.time_limit
+
+    def _carried(self, properties: Properties) -> Properties:
+        return self._transfer.properties(properties) if self._transfer else properties
+
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
+        runs = list(map(self._carried, runs))
+        outcomes = self._first.run(runs, rows)
+        refused = [n for n, outcome in enumerate(outcomes) if isinstance(outcome, NotCovered)]
+        if refused and self._fallback:
+            self._refusals.update(str(outcomes[n]) for n in refused)
+            real = self._fallback.run([runs[n] for n in refused], rows)
+            for n, outcome in zip(refused, real, strict=True):
+                outcomes[n] = outcome
+        return outcomes
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        if self._transfer:
+            directions = self._transfer.directions(properties, directions)
+        return self._first.sensitivities(self._carried(properties), directions, rows)
+
+    def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
+        if not self.programs:
+            return super().nearest(properties, rows, run)
+        if not isinstance(self.programs.deck.grid, StructuredGrid):
+            raise NotCovered("the built-in simulator needs rows and columns")
+        # The compiled code is slow to load.
+        from gwcv.simulators.nearest.model import nearest_model
+
+        model = nearest_model(self.programs, self._carried(properties), rows, run)
+        return _CarriedApproximation(model, self._transfer) if self._transfer else model
+
+    def budget(self, properties: Properties, until: float) -> Budget:
+        try:
+            return self._first.budget(self._carried(properties), until)
+        except NotCovered:
+            if not self._fallback:
+                raise
+            return self._fallback.budget(self._carried(properties), until)
+
+
+class _CarriedApproximation:
+    """The nearest model of a scenario's deck, which takes the base deck's properties."""
+
+    def __init__(self, model: Approximation, transfer: Transfer) -> None:
+        self._model, self._transfer = model, transfer
+        self.reports, self.variables = model.reports, model.variables
+
+    def values(self, properties: Properties) -> np.ndarray:
+        return self._model.values(self._transfer.properties(properties))
+
+    def sensitivities(
+        self, properties: Properties, directions: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
+        carried = self._transfer.directions(properties, directions)
+        return self._model.sensitivities(self._transfer.properties(properties), carried)
+
+
+@dataclass(frozen=True)
+class DeckSimulators:
+    """The maker of one deck's simulators. Nothing is chosen or set up until one is needed.
+
+    `programs` holds the deck, and the probes of everything that the study asks of it.
+    """
+
+    programs: ProgramSimulator
+    asked: SimulatorName
+    under_pest: bool
+    transfer: Transfer | None = None
+    refusals: set[str] = field(default_factory=set)
+    _makers: dict[SimulatorName, SimulatorMaker] = field(default_factory=dict)
+
+    @cached_property
+    def choice(self) -> tuple[SimulatorName, str]:
+        """The name of the simulator that runs the deck, and the reason for it."""
+        deck, quantities = self.programs.deck, self.programs.probes.quantities
+        return choose_simulator(self.asked, deck, quantities, self.under_pest)
+
+    def of_scenario(self, deck: Deck, probes: Probes) -> "DeckSimulators":
+        """Return the simulators of another deck, which take properties that were fitted to this."""
+        programs, transfer = (
+            self.programs.watching(probes, deck),
+            Transfer(self.programs.deck, deck),
+        )
+        return DeckSimulators(programs, self.asked, self.under_pest, transfer)
+
+    def watching(self, probes: Probes) -> DeckSimulator:
+        """Return the simulator of these probes."""
+        deck, all_probes = self.programs.deck, self.programs.probes
+        quantities, programs = (
+            all_probes.quantities | probes.quantities,
+            self.programs.watching(probes),
+        )
+        name, _ = choose_simulator(self.asked, deck, quantities, self.under_pest)
+        if name not in IN_PROCESS:
+            return DeckSimulator(None, programs, self.transfer)
+        if name not in self._makers:
+            self._makers[name] = IN_PROCESS[name](deck, all_probes, programs.runtime.cores)
+        falls_back = self.asked == "auto" and programs_installed(deck, quantities)
+        return DeckSimulator(
+            self._makers[name](probes),
+            programs if falls_back else None,
+            self.transfer,
+            self.refusals,
+        )

@@ -1,0 +1,122 @@
+"""The site whose model is a MODFLOW deck, with another deck for each scenario."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties
+from gwcv.candidates.rungs import Rung
+from gwcv.decks.deck import Deck
+from gwcv.errors import RunError
+from gwcv.simulators.choosing import programs_installed
+from gwcv.simulators.composing import DeckSimulator
+from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.protocol import needed_run
+from gwcv.site.map import SiteMap
+from gwcv.site.modflow.describing import describe_gauges, describe_model
+from gwcv.site.modflow.scenarios import DeckScenario
+from gwcv.site.modflow.synthetic import sampled_truth
+from gwcv.site.protocol import Discrepancy, ForwardModel, StudySite
+from gwcv.site.starting import first_run
+from gwcv.study.choices import SimulatorName
+
+
+@dataclass(frozen=True)
+class ModflowSite(StudySite):
+    """A study's decks. `ladder` builds the rungs, and `notes` say how the tables were read."""
+
+    futures: Sequence[DeckScenario]
+    map: SiteMap
+    ladder: Callable[[], tuple[Rung, ...]]
+    notes: list[str]
+
+    @property
+    def deck(self) -> Deck:
+        return self.futures[0].deck
+
+    @property
+    def rungs(self) -> tuple[Rung, ...]:
+        return self.ladder()
+
+    def choose_simulator(self) -> tuple[SimulatorName, str]:
+        # A scenario that cannot be run is refused now, and not after the fits.
+        (name, reason), *_ = [future.simulators.choice for future in self.futures]
+        if refusals := [why for future in self.futures for why in future.simulators.refusals]:
+            reason += f"; some runs went to the real programs, as {min(refusals)}"
+        return name, reason
+
+    def sampled(self) -> Self:
+        if self.study.synthetic is None:
+            return self
+        truth = first_run(self.base.simulator, {}, np.arange(len(self.probes)))
+        return replace(self, samples=sampled_truth(self, self.map.grid, truth), truth=truth)
+
+    def description(self) -> Mapping[str, list[str]]:
+        return {
+            "Model": list(describe_model(self, self.map)),
+            "Samples": self.notes,
+            "Gauges": list(describe_gauges(self, self.map, self.deck)),
+        }
+
+    def cautions(self) -> dict[str, str]:
+        assumed = (future.deck.assumed_program for future in self.futures if self.has_transport)
+        sentence = next(filter(None, assumed), None)
+        return {"transport_program": sentence} if sentence else {}
+
+    def programs(self, cross_checked: bool) -> list[str]:
+        if self.choose_simulator()[0] != "modflow" and not cross_checked:
+            return []
+        return [command[0] for command in self.deck.commands(self.probes.quantities)]
+
+    def model_files(self) -> Iterator[tuple[str, str, bytes]]:
+        for future in self.futures:
+            role = f"deck of {future.name}" if future.name else "deck"
+            for name, text in future.deck.texts.items():
+                if not future.name or text != self.deck.texts.get(name):
+                    yield role, name, text.encode("latin-1")
+
+    @cached_property
+    def _real_samples(self) -> ProgramSimulator:
+        return self.futures[0].simulators.programs.watching(self.sample_probes)
+
+    @property
+    def _can_cross_check(self) -> bool:
+        in_process = self.choose_simulator()[0] != "modflow"
+        return in_process and programs_installed(self.deck, self.probes.quantities)
+
+    def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
+        if not self._can_cross_check:
+            return None
+        return self._gaps(values, first_run(self._real_samples, properties, self.sample_rows))
+
+    def check_forecast(self, properties: Properties) -> Discrepancy:
+        if not self._can_cross_check:
+            return None
+        rows = np.arange(len(self.probes))
+        try:
+            real = needed_run(self.futures[0].simulators.programs, properties, rows)
+        except RunError as failure:
+            return str(failure)
+        return self._gaps(needed_run(self.base.simulator, properties, rows), real)
+
+    def _gaps(self, own: np.ndarray, real: np.ndarray) -> dict[str, float]:
+        """Return the largest gap in each variable, over the range of a level or else the peak."""
+        variables, found = self.probes.variable[: len(own)], {}
+        for variable in np.unique(variables).tolist():
+            if (mine := (variables == variable) & ~np.isnan(own + real)).any():
+                peak = np.abs(real[mine]).max()
+                scale = np.ptp(real[mine]) if variable in ("head", "stage") else peak
+                found[variable] = float(np.abs(own - real)[mine].max() / (scale or peak or 1))
+        return found
+
+    def forward_model(self, on_programs: bool = False) -> ForwardModel:
+        name, simulator = self.choose_simulator()[0], self.simulator
+        if on_programs:
+            name, simulator = "modflow", DeckSimulator(None, self._real_samples)
+        limit = simulator.time_limit or self.study.model.time_limit
+        return ForwardModel(
+            name, self.deck.name_files, limit, self.sample_probes, simulator.increment
+        )

@@ -1,0 +1,236 @@
+"""What a study needs of any model. Nothing above this package knows what kind of model it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.timing import TIME_TOLERANCE, Period, first_reaching, period_ends
+from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.rungs import Rung
+from gwcv.errors import InputError
+from gwcv.monitoring.ledger import LeftOut
+from gwcv.monitoring.samples import Samples
+from gwcv.monitoring.units import ModelUnits
+from gwcv.monitoring.wells import Wells
+from gwcv.noise.residuals import Observed
+from gwcv.simulators.probes import Probes
+from gwcv.simulators.protocol import Simulator
+from gwcv.site.map import SiteMap
+from gwcv.study.calendar import Calendar
+from gwcv.study.choices import SimulatorName
+from gwcv.study.schema import Study
+from gwcv.study.variables import basis
+
+# The largest gap between two simulators in each variable, or else why the second failed.
+Discrepancy = dict[str, float] | str | None
+
+
+def among_times(wanted: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Mark the wanted times that are among these, but for rounding."""
+    return np.isclose(times[first_reaching(times, wanted)], wanted, rtol=1e-9, atol=0)
+
+
+class Site(Protocol):
+    """A model with its samples and its ladder. This is all that choosing a candidate needs."""
+
+    @property
+    def observed(self) -> Observed: ...
+
+    @property
+    def rungs(self) -> tuple[Rung, ...]:
+        """The ladder. A candidate's rungs stand together, from the stiffest to the loosest."""
+
+    def simulator_of(self, candidate: Candidate) -> Simulator:
+        """Return the simulator whose rows are the samples, and that takes this candidate."""
+
+
+@dataclass(frozen=True)
+class Scenario(ABC):
+    """One future that a site forecasts. The base forecast is the scenario with a blank name.
+
+    The probes are each well's curve, after the samples if this is the base forecast. `base_rows`
+    has the base forecast's row for each probe, or -1 where that has ended.
+    """
+
+    name: str
+    periods: tuple[Period, ...]
+    probes: Probes
+    base_rows: np.ndarray
+
+    @abstractmethod
+    def watching(self, probes: Probes) -> Simulator:
+        """Return a simulator of these probes, which takes the properties that were fitted."""
+
+    @abstractmethod
+    def export(self, folder: Path, fitted: Properties) -> None:
+        """Write the model's input into a folder, with these properties."""
+
+    def carried(self, fitted: Properties) -> Properties:
+        """Return the scenario's own properties, given those that were fitted."""
+        return fitted
+
+    @property
+    def unseen_stresses(self) -> list[str]:
+        """The ways in which its stresses leave the range of the record, in words."""
+        return []
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return self.watching(self.probes)
+
+    def change(self, values: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """Subtract the base forecast's values from this scenario's. Rows are on the last axis."""
+        return np.where(self.base_rows >= 0, values - base[..., self.base_rows], np.nan)
+
+    def holds_after(self, end: float, variable: str) -> bool:
+        """Tell whether the value at `end` stands for all later times, as a steady head does."""
+        last = self.periods[int(first_reaching(period_ends(self.periods), end))]
+        return last.steady and basis(variable) == "head"
+
+
+@dataclass(frozen=True)
+class ForwardModel:
+    """What another process needs, beside the exported model, to simulate the samples."""
+
+    simulator: SimulatorName
+    name_files: tuple[str, ...]
+    time_limit: float | None
+    probes: Probes
+    increment: float
+
+
+@dataclass(frozen=True)
+class StudySite(ABC):
+    """A `Site` that a study file describes, which also has wells, forecasts and perhaps a map.
+
+    `sample_probes` hold the samples alone, so that no forecast setting can change a fit. `futures`
+    holds the base forecast and then the scenarios. `reported` names the forecast's variables.
+    `truth` holds the noise-free value of each base probe where that is known, and otherwise NaN.
+    `left_out` says which rows of the user's tables were not used.
+    """
+
+    study: Study
+    calendar: Calendar
+    model_units: ModelUnits
+    wells: Wells
+    samples: Samples
+    sample_probes: Probes
+    futures: Sequence[Scenario]
+    reported: list[str]
+    reported_times: np.ndarray
+    truth: np.ndarray
+    left_out: list[LeftOut]
+    map: SiteMap | None
+
+    @property
+    @abstractmethod
+    def rungs(self) -> tuple[Rung, ...]: ...
+
+    @abstractmethod
+    def choose_simulator(self) -> tuple[SimulatorName, str]:
+        """Return the simulator's name and the reason for it. Raises InputError if none runs."""
+
+    def sampled(self) -> Self:
+        """Return the site with a value for every sample, even if a known truth must be run."""
+        return self
+
+    def description(self) -> Mapping[str, list[str]]:
+        """Say what was understood of the model, as lines under the headings of `gwcv check`."""
+        return {}
+
+    def cautions(self) -> dict[str, str]:
+        """Return what the headline must say of the model itself, by key."""
+        return {}
+
+    def programs(self, cross_checked: bool) -> list[str]:
+        """Name the outside programs that made the results, or that checked them."""
+        return []
+
+    def model_files(self) -> Iterator[tuple[str, str, bytes]]:
+        """Yield the role, name and content of each file of the model, for the results' record."""
+        return iter(())
+
+    def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
+        """Compare these simulated samples with a more trusted simulator's, if there is one."""
+        return None
+
+    def check_forecast(self, properties: Properties) -> Discrepancy:
+        """Compare the base forecast with a more trusted simulator's, if there is one."""
+        return None
+
+    def forward_model(self, on_programs: bool = False) -> ForwardModel:
+        """Describe the model for PEST++, as the study runs it or else on the real programs."""
+        raise InputError("PEST++ cannot run this kind of model. Use --calibrator builtin.")
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return self.base.watching(self.sample_probes)
+
+    def simulator_of(self, candidate: Candidate) -> Simulator:
+        return self.simulator
+
+    @cached_property
+    def observed(self) -> Observed:
+        """The samples as the fits see them.
+
+        Where the noise is estimated, a concentration of zero stands for zero or less. Noise about
+        a clean well is otherwise all positive, and passes for an early arrival.
+        """
+        samples, floor = self.samples, None
+        estimated = [name for name in self.study.solutes if self.study.errors.of(name) is None]
+        censored = samples.censored | (np.isin(samples.variable, estimated) & (samples.value == 0))
+        sites = self.wells.sites[samples.well]
+        if self.map:
+            bottoms = self.map.grid.bottom.flat[self.wells.lowest_cells[samples.well]]
+            floor = np.where(samples.variable == "head", bottoms, np.nan)
+        return Observed(samples.variable, samples.value, censored, sites, samples.error, floor)
+
+    @property
+    def base(self) -> Scenario:
+        return self.futures[0]
+
+    @property
+    def scenarios(self) -> Sequence[Scenario]:
+        return self.futures[1:]
+
+    @property
+    def probes(self) -> Probes:
+        return self.base.probes
+
+    @property
+    def starting_properties(self) -> Properties:
+        candidate = self.rungs[0].candidate
+        return candidate.properties(candidate.start)
+
+    @property
+    def sample_rows(self) -> np.ndarray:
+        return np.arange(len(self.samples))
+
+    @property
+    def curve_rows(self) -> np.ndarray:
+        return np.arange(len(self.samples), len(self.probes))
+
+    @property
+    def units(self) -> dict[str, str]:
+        return {variable: self.model_units.of(variable) for variable in self.study.variables}
+
+    @property
+    def has_transport(self) -> bool:
+        return any(basis(name) == "concentration" for name in np.unique(self.probes.variable))
+
+    def is_ahead(self, probes: Probes) -> np.ndarray:
+        """Mark the forecast's variables after the last sample, or else at the last time."""
+        curve = np.isin(probes.variable, self.reported)
+        curve[: probes.required] = False
+        later = probes.time > self.samples.time.max() * (1 + TIME_TOLERANCE)
+        return curve & (later | (probes.time == probes.time[curve].max()))
+
+    def is_forecast(self, probes: Probes) -> np.ndarray:
+        """Mark the probes that are ahead, and at the times that the study asks for."""
+        return self.is_ahead(probes) & np.isin(probes.time, self.reported_times)
