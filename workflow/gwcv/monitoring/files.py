@@ -14,7 +14,7 @@ from gwcv.study.tables import check_file_size, read_text
 
 MOST_WORKBOOK_BYTES = 60_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-Rows = Iterator[tuple[int, list[str]]]
+NumberedRows = Iterator[tuple[int, list[str]]]
 
 
 class Stored(str):
@@ -26,7 +26,7 @@ class Page:
     """One way to read a file: a sheet of a workbook, or text split at one separator."""
 
     name: str
-    rows: Callable[[], Rows]
+    rows: Callable[[], NumberedRows]
     sheet: str = ""
     separator: str = ""
 
@@ -48,7 +48,7 @@ def _lines(data: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _split(name: str, data: bytes, separator: str) -> Rows:
+def _split(name: str, data: bytes, separator: str) -> NumberedRows:
     # Without `strict`, a quote left open would swallow the rows below it.
     reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
@@ -63,7 +63,7 @@ def _split(name: str, data: bytes, separator: str) -> Rows:
         ) from None
 
 
-def _bore_samples(name: str, data: bytes) -> Rows:
+def _bore_samples(name: str, data: bytes) -> NumberedRows:
     """Yield the rows of a PEST bore sample file, under a header that the file itself lacks."""
     yield 0, ["well", "date", "time", "value", "qualifier"]
     for line, text in enumerate(_lines(data), 1):
@@ -96,7 +96,7 @@ def _sheets(path: Path) -> list[Page]:
             )
         )
 
-    def rows(name: str) -> Rows:
+    def rows(name: str) -> NumberedRows:
         return ((line, list(map(_text, row))) for line, row in enumerate(cells(name), 1))
 
     names = from_book(lambda book: book.sheet_names)

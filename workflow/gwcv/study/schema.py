@@ -22,8 +22,8 @@ Moment = float | datetime | date
 Scheme = Literal[
     "train-test", "rolling-origin", "leave-wells-out", "blocked-k-fold", "shuffle-split"
 ]
-FlowProgram = Literal["modflow-2005", "modflow6"]
-TransportProgram = Literal["mt3dms", "mt3d-usgs"]
+FlowProgramName = Literal["modflow-2005", "modflow6"]
+TransportProgramName = Literal["mt3dms", "mt3d-usgs"]
 MapUnit = Literal["m", "ft", "us-ft"]
 ForecastMethod = Literal["average", "refit", "training-fit"]
 
@@ -61,9 +61,9 @@ class ScenarioSettings(DeckSource):
 class ModelSettings(DeckSource):
     """The model to calibrate, with its dates, units and place on the map."""
 
-    program: Annotated[FlowProgram, AnyCase] = "modflow-2005"
+    program: Annotated[FlowProgramName, AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
-    transport_program: Annotated[TransportProgram, AnyCase] | None = None
+    transport_program: Annotated[TransportProgramName, AnyCase] | None = None
     """Which program runs the MT3D decks, the scenarios' included. By default, MT3D-USGS for a deck
     that needs it or is labelled with its name, and otherwise MT3DMS.
     """
