@@ -1,4 +1,4 @@
-"""Studies from Python, with results as DataFrames."""
+"""Run studies from Python, and return their results as DataFrames."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The whole study, from its settings to the results folder."""
+"""Carry a study from its settings to the results folder."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""Calibrators: each fits one candidate to one training set."""
+"""The calibrators, each of which fits one candidate to one training set."""

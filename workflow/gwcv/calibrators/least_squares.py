@@ -15,7 +15,7 @@ from gwcv.simulators.protocol import Simulator
 
 @dataclass(frozen=True)
 class BuiltinCalibrator(Calibrator):
-    """Ends a fit once three iterations together gain less than `gain` of the objective."""
+    """A calibrator that stops once three iterations gain less than `gain` of the objective."""
 
     gain: float = 2e-3
     name = "builtin"

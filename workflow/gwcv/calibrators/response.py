@@ -13,7 +13,7 @@ from gwcv.simulators.protocol import NotCovered, RunOutcome, Simulator, persist
 
 
 class Response:
-    """Runs a simulator at a candidate's parameters, and counts the `runs` and their `failures`."""
+    """A simulator seen through a candidate's parameters. It counts `runs` and their `failures`."""
 
     def __init__(self, candidate: Candidate, simulator: Simulator, runtime: Runtime) -> None:
         self.candidate, self.simulator, self._runtime = candidate, simulator, runtime

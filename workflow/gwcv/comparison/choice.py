@@ -1,4 +1,4 @@
-"""The choice, as a pure function of held-out losses."""
+"""Choose among models, as a pure function of their held-out losses."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ _SAMPLES_AS_ONE = 4
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Each model's held-out loss summed by site, [model, site], and each site's sample count."""
+    """The held-out losses as [model, well], and the number of samples at each well."""
 
     losses: np.ndarray
     counts: np.ndarray
@@ -28,12 +28,12 @@ class HeldOut:
 
     @property
     def scores(self) -> np.ndarray:
-        """The mean loss; infinite for a model that failed in any fold."""
+        """Each model's mean loss, which is infinite if it failed in any fold."""
         scores = self.losses.sum(axis=1) / self.counts.sum()
         return np.where(np.isnan(scores), np.inf, scores)
 
     def standard_errors(self, against: int | None = None) -> np.ndarray:
-        """Of each score, or of its difference from one model's, with sites as the units."""
+        """Return the standard error, over wells, of each score or of its gap from one model's."""
         losses = self.losses if against is None else self.losses - self.losses[against]
         sites, total = len(self.counts), self.counts.sum()
         if sites < 2:
@@ -42,7 +42,7 @@ class HeldOut:
         return np.sqrt(sites / (sites - 1) * (scatter**2).sum(axis=1)) / total
 
     def resampled(self, seed: int) -> np.ndarray:
-        """Scores under a bootstrap over sites: [resample, model]."""
+        """Return the scores under a bootstrap over wells, as [resample, model]."""
         sites = len(self.counts)
         draws = np.random.default_rng(seed).multinomial(
             sites, np.full(sites, 1 / sites), _RESAMPLES
@@ -52,25 +52,25 @@ class HeldOut:
 
 
 def lowest(scores: np.ndarray, complexity: np.ndarray, negligible: float = 0.0) -> int:
-    """The best model; the simplest of any that differ only by rounding."""
+    """Return the model with the lowest score, or the simplest of those that all but tie."""
     tied = scores <= scores.min() * (1 + 1e-9) + negligible
     return int(np.argmin(np.where(tied, complexity, np.inf)))
 
 
 def within_one_error(held_out: HeldOut, best: int) -> np.ndarray:
-    """Which models the data cannot tell from the best."""
+    """Mark the models that the data cannot tell from the best."""
     margin = np.nan_to_num(held_out.standard_errors(against=best))
     return held_out.scores - held_out.scores[best] <= margin
 
 
 def win_shares(held_out: HeldOut, seed: int) -> np.ndarray:
-    """How often each model wins under the bootstrap."""
+    """Return the share of the bootstrap's resamples that each model wins."""
     winners = held_out.resampled(seed).argmin(axis=1)
     return np.bincount(winners, minlength=len(held_out.losses)) / len(winners)
 
 
 def skill_weights(held_out: HeldOut, seed: int) -> np.ndarray:
-    """Averaging weights: each model's held-out likelihood, averaged over the bootstrap."""
+    """Weight each model by its held-out likelihood, averaged over the bootstrap."""
     scores = np.maximum(held_out.resampled(seed), 1e-300)
     independent = held_out.counts.sum() / _SAMPLES_AS_ONE
     likelihood = (scores / scores.min(axis=1, keepdims=True)) ** (-independent / 2)

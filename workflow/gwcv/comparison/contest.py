@@ -41,6 +41,6 @@ class Contest:
 
     @property
     def final(self) -> int:
-        """The training set whose fits make the forecast: the largest, and the latest of those."""
+        """The number of the training set whose fits forecast: the largest, or the last such."""
         sizes = [len(fold.train) for fold in self.training_sets]
         return len(sizes) - 1 - int(np.argmax(sizes[::-1]))

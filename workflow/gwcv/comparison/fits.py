@@ -85,7 +85,7 @@ def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
 
 
 class Fitter:
-    """Makes the fits of a contest, each cached under its inputs. `r` is a rung's number."""
+    """The maker of a contest's fits, each cached under its inputs. `r` is a rung's number."""
 
     def __init__(self, contest: Contest, calibrator: Calibrator, runtime: Runtime) -> None:
         self.contest, self.calibrator, self.runtime = contest, calibrator, runtime

@@ -1,4 +1,4 @@
-"""A study's validation settings, applied to its samples."""
+"""Apply a study's validation settings to its samples."""
 
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,7 @@ _BY_TIME = ("train-test", "rolling-origin")
 
 @dataclass(frozen=True)
 class Splitter:
-    """Makes folds among any rows of the samples, from their times and places alone."""
+    """A maker of folds among any rows of the samples, from their times and places alone."""
 
     settings: Validation
     calendar: Calendar
@@ -50,7 +50,7 @@ class Splitter:
         return bool(self.settings.origins) or self.settings.train_until is not None
 
     def _made(self, scheme: Scheme, rows: np.ndarray) -> tuple[Fold, ...]:
-        """Folds that gwcv placed itself are dropped if nothing is left in them to test."""
+        """Make a scheme's folds. One that gwcv placed itself is dropped if it tests nothing."""
         folds = tuple(self._weighable(f.within(rows), scheme) for f in self._split(scheme, rows))
         tested = tuple(fold for fold in folds if len(fold.test))
         return tested if tested and not self._dates_given else folds
@@ -85,8 +85,9 @@ class Splitter:
         return folds
 
     def _weighable(self, fold: Fold, scheme: Scheme) -> Fold:
-        """A fold does not test a variable that it has no training samples of, since nothing could
-        weigh them. They join the training set, unless that would let it see later times.
+        """Stop a fold from testing a variable that it never trains on, and so cannot weigh.
+
+        Those samples join the training set, unless that would let it see later times.
 
         Where the study gave the dates, heads and concentrations stay, so that it hears of this.
         """
@@ -97,7 +98,7 @@ class Splitter:
         return Fold(fold.name, train, fold.test[~alone]) if len(fold.train) else fold
 
     def inner(self, rows: np.ndarray) -> Fold:
-        """One split of a training set, of the same kind as the outer ones if it allows that."""
+        """Split a training set once more, by the outer scheme if the set allows that."""
         outer, seed = self.scheme(np.arange(len(self.time))), self.settings.seed
         alike: Scheme = "train-test" if outer in _BY_TIME else outer
         plain = replace(self, settings=Validation(seed=seed))
@@ -134,7 +135,7 @@ class Splitter:
         )
 
     def _in_series(self, rows: np.ndarray) -> np.ndarray:
-        """Which rows are of a variable sampled at several times. Only those can be cut by date."""
+        """Mark the rows whose variable has several times, since only those can be cut by date."""
         variable, time = self.observed.variable[rows], self.time[rows]
         return np.isin(variable, [v for v in np.unique(variable) if np.ptp(time[variable == v])])
 
@@ -142,7 +143,7 @@ class Splitter:
 def final_hold_out(
     settings: Validation, calendar: Calendar, time: np.ndarray, well: np.ndarray
 ) -> np.ndarray:
-    """Which samples no fit or choice may see, given each one's time and well name."""
+    """Mark the samples that no fit or choice may see, given each one's time and well name."""
     for name in set(settings.hold_out_wells) - set(well.tolist()):
         raise InputError(
             f"validation.hold_out_wells names {name}, which has no samples. Correct the name."

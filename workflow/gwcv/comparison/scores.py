@@ -21,7 +21,7 @@ _LEAST_WEIGHT = 0.005
 
 @dataclass(frozen=True)
 class Agreement:
-    """How simulated values compare with samples, pooled over the folds. Keys are variables."""
+    """The match of simulated values to samples, pooled over the folds. Keys are variables."""
 
     loss: float
     loss_shares: dict[str, float]
@@ -32,6 +32,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Score:
+    """A model's agreement with the samples that it was fitted to, and with those held out."""
+
     training: Agreement
     held_out: Agreement
 

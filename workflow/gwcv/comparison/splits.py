@@ -7,12 +7,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Fold:
+    """The rows of the samples that a fit trains on, and those that test it."""
+
     name: str
     train: np.ndarray
     test: np.ndarray
 
     def within(self, rows: np.ndarray) -> "Fold":
-        """A fold made among some rows, in terms of the whole table."""
+        """Renumber a fold that was made among these rows, so that it refers to the whole table."""
         return Fold(self.name, rows[self.train], rows[self.test])
 
 
@@ -21,7 +23,7 @@ def _fold(number: int, train: np.ndarray, test: np.ndarray) -> Fold:
 
 
 def cut_times(time: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The sample times nearest to leaving these shares behind; never the last time."""
+    """Return the sample times that best leave these shares behind, but never the last time."""
     times, index = np.unique(time, return_inverse=True)
     behind = np.cumsum(np.bincount(index, weights))[:-1] / weights.sum()
     if not len(behind):

@@ -1,4 +1,4 @@
-"""A comparison as plain records, for the results folder and the Python API."""
+"""Turn a comparison into plain records, for the results folder and the Python API."""
 
 from collections.abc import Iterable
 from typing import Any

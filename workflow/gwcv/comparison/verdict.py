@@ -1,4 +1,4 @@
-"""The choice in words, with everything that should make a reader doubt it."""
+"""Put the choice into words, with everything that should make a reader doubt it."""
 
 from itertools import combinations
 

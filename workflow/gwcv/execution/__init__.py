@@ -1,1 +1,1 @@
-"""The job graph and its cache. Nothing here knows of groundwater."""
+"""Run jobs and programs, and cache their results. Nothing here knows of groundwater."""

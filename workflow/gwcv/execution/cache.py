@@ -23,7 +23,10 @@ def cached(
     compute: Callable[[], Result],
     *parts: type,
 ) -> Result:
-    """A job that another thread is computing is waited for. Failures are never kept."""
+    """Return a job's stored result, or compute and store it. Failures are never stored.
+
+    If another thread is computing the same job, this one waits for it.
+    """
     if folder is None:
         return compute()
     path = folder / f"{records.fingerprint(inputs)}.npz"

@@ -1,4 +1,4 @@
-"""Other programs, and scratch folders for them. Neither outlives this process."""
+"""Run other programs in scratch folders, so that neither outlives this process."""
 
 import atexit
 import os
@@ -65,7 +65,7 @@ class Children:
         time_limit: float | None,
         environment: Mapping[str, str],
     ) -> int | None:
-        """The exit code, or None if the time ran out."""
+        """Run a program, and return its exit code, or None if the time ran out."""
         child = subprocess.Popen(
             command,
             cwd=folder,
@@ -105,7 +105,7 @@ class Children:
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:
-    """With all that it started."""
+    """Kill a program and every process that it started."""
     if child.returncode is not None:
         return
     import psutil

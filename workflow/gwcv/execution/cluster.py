@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 
 class Cluster:
+    """The workers of a Dask client."""
+
     # Local threads that do nothing but wait for a worker. A cluster may grow, so there are many.
     waiting_threads = 64
 
@@ -27,7 +29,7 @@ class Cluster:
         self._sending = threading.Lock()
 
     def call(self, work: Callable[..., Result], shared: object, *arguments: object) -> Result:
-        """`work(shared, *arguments)` on a worker. `shared` is large, and travels only once."""
+        """Call `work(shared, *arguments)` on a worker. `shared` may be large, and is sent once."""
         with self._sending, warnings.catch_warnings():
             if id(shared) not in self._sent:
                 warnings.filterwarnings("ignore", "Sending large graph")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def connected(scheduler: Any) -> Iterator["Cluster | None"]:
-    """A client that was passed in is left open."""
+    """Yield the cluster, or None if none was asked for. A client that was passed in stays open."""
     if scheduler is None:
         yield None
         return

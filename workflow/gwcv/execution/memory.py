@@ -1,4 +1,4 @@
-"""How much more memory this process may take."""
+"""Find how much more memory this process may take."""
 
 import sys
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ def _allowances() -> Iterator[Allowance]:
 
 
 def _group_limits(swap: int) -> Iterator[int]:
-    """The limit of this process's control group and of each above it, with the swap it may use."""
+    """Yield the limit, with its swap, of this process's control group and of each above it."""
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
         _, controllers, name = line.split(":", 2)
         own = PurePosixPath(name.lstrip("/"))
@@ -72,7 +72,7 @@ def _group_limits(swap: int) -> Iterator[int]:
 
 
 def _bytes_in(setting: Path) -> int:
-    """A setting that is absent, or that reads "max", is no limit."""
+    """Read a limit. A setting that is absent, or that reads "max", is no limit."""
     with suppress(OSError, ValueError):
         return int(setting.read_text())
     return sys.maxsize

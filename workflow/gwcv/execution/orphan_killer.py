@@ -1,4 +1,4 @@
-"""Waits for gwcv to end, however it ends, then kills its programs and clears their scratch folder.
+"""Wait for gwcv to end, however it ends, then kill its programs and clear their scratch folder.
 
 Run as a script. Its input closes when gwcv's process goes.
 """

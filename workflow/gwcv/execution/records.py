@@ -1,4 +1,4 @@
-"""Plain values as JSON and arrays, to hash them and to store them without pickles."""
+"""Turn plain values into JSON and arrays, to hash them and to store them without pickles."""
 
 import hashlib
 import json
@@ -71,7 +71,7 @@ def save(path: Path, value: Any) -> None:
 
 
 def load(path: Path, kinds: Iterable[type]) -> Any:
-    """Only the listed dataclasses are ever constructed."""
+    """Read a value that `save` stored. Only the dataclasses in `kinds` are ever constructed."""
     with path.open("rb") as file, np.load(file) as arrays:
         tree = json.loads(arrays["tree"].tobytes())
         return _rebuild(tree, arrays, {kind.__name__: kind for kind in kinds})

@@ -55,7 +55,7 @@ def holding(semaphore: threading.Semaphore) -> Iterator[None]:
 
 @contextmanager
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool that, when it is left, finishes the work that it has begun and begins no more."""
+    """Yield a pool that, when it is left, finishes the work that it has begun and no more."""
     pool = ThreadPoolExecutor(workers)
     try:
         yield pool

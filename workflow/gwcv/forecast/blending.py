@@ -32,7 +32,7 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Blender:
-    """Makes forecasts in which each entry of a comparison has its weight."""
+    """A maker of forecasts in which each entry of a comparison has its weight."""
 
     comparison: Comparison
     weights: np.ndarray

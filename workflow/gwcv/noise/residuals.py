@@ -17,7 +17,7 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 @dataclass(frozen=True)
 class Noise:
-    """One standard deviation is hypot(absolute, relative x value)."""
+    """A variable's noise, whose standard deviation is hypot(absolute, relative x value)."""
 
     absolute: float
     relative: float = 0.0
@@ -52,7 +52,7 @@ class Observed:
         return len(self.value)
 
     def shares(self, rows: np.ndarray) -> np.ndarray:
-        """How much each row counts: 1, but less in a series far denser than the usual one."""
+        """Return how much each row counts: 1, or less in a series far denser than is usual."""
         shares = np.ones(len(rows))
         for variable in np.unique(self.variable[rows]):
             mine = self.variable[rows] == variable
@@ -65,13 +65,16 @@ class Observed:
 
 
 def stabilised(values: np.ndarray, absolute: np.ndarray, relative: np.ndarray) -> np.ndarray:
-    """The asinh transform, under which the noise has unit spread at every level."""
+    """Apply the asinh transform, under which the noise has unit spread at every level."""
     safe = np.where(relative > 0, relative, 1.0)
     return np.where(relative > 0, np.arcsinh(values * safe / absolute) / safe, values / absolute)
 
 
 def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Minus twice the log chance of a non-detect `margin` deviations over its limit; its slope."""
+    """Return the loss of a non-detect that is simulated `margin` deviations over its limit.
+
+    The loss is minus twice the log of its chance. Its slope is returned too.
+    """
     near = np.clip(margin, -8, 30)
     tail = _erfc(np.abs(near) / math.sqrt(2)) / 2
     chance = np.where(near < 0, 1 - tail, tail)
@@ -83,7 +86,7 @@ def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Misfit:
-    """Compares simulated values with the observations in `rows`.
+    """A comparison of simulated values with the samples in `rows`.
 
     Where the model is dry, its value is NaN, and `if_dry` is compared in its place.
     """
@@ -111,7 +114,7 @@ class Misfit:
         return cls(rows, values, censored, absolute, relative, shares, robust, if_dry)
 
     def with_noise(self, generator: np.random.Generator) -> "Misfit":
-        """As if every sample had been taken again."""
+        """Return the misfit with fresh noise added, as if every sample had been taken again."""
         noise = generator.standard_normal(len(self.rows)) / np.sqrt(self.shares) * ~self.censored
         moved = stabilised(self.observed, self.absolute, self.relative) + noise
         safe = np.where(self.relative > 0, self.relative, 1.0)
@@ -119,11 +122,11 @@ class Misfit:
         return replace(self, observed=self.absolute * np.where(self.relative > 0, stretched, moved))
 
     def residuals(self, simulated: np.ndarray) -> np.ndarray:
-        """Their sum of squares is the loss."""
+        """Return the weighted residuals, whose sum of squares a fit minimises."""
         return self.with_slopes(simulated)[0]
 
     def with_slopes(self, simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals, and the derivative of each by its simulated value."""
+        """Return the residuals, and the derivative of each by its simulated value."""
         noise, dry = (self.absolute, self.relative), np.isnan(simulated)
         simulated = np.where(dry, self.if_dry, simulated)
         residual = stabilised(simulated, *noise) - stabilised(self.observed, *noise)
@@ -140,7 +143,7 @@ class Misfit:
         return residual * scale, slope * scale
 
     def loss(self, simulated: np.ndarray) -> float:
-        """The mean squared residual: about 1 where only noise is left."""
+        """Return the mean squared residual, which is about 1 where only noise is left."""
         return self.mean_square(self.residuals(simulated))
 
     def mean_square(self, residuals: np.ndarray) -> float:
@@ -150,7 +153,7 @@ class Misfit:
 def _dry_stand_ins(
     observed: Observed, rows: np.ndarray, absolute: np.ndarray, relative: np.ndarray
 ) -> np.ndarray:
-    """What a dry model is scored as, so that no fit gains by drying a well that it fits badly.
+    """Return what a dry model is scored as, so that no fit gains by drying an awkward well.
 
     A head has its floor. Any other value is taken to lie well beyond the far end of the range
     that was measured.
@@ -168,7 +171,7 @@ def _dry_stand_ins(
 
 
 def errors(observed: Observed, rows: np.ndarray, simulated: np.ndarray) -> np.ndarray:
-    """Simulated minus observed in the user's units. Below a non-detect's limit there is none.
+    """Return simulated minus observed, in the user's units, or zero below a non-detect's limit.
 
     Where the model is dry, a head is out by at least its height above the floor. Any other error
     is then unknown, and NaN.
@@ -179,7 +182,7 @@ def errors(observed: Observed, rows: np.ndarray, simulated: np.ndarray) -> np.nd
 
 
 def known_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The mean of the values that are not NaN, or NaN if there are none."""
+    """Return the mean of the values that are not NaN, or NaN if there are none."""
     known = ~np.isnan(values)
     if not known.any():
         return np.nan
@@ -187,26 +190,26 @@ def known_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
 
 
 def known_rms(values: np.ndarray) -> float:
-    """The root mean square of the values that are not NaN, or NaN if there are none."""
+    """Return the root mean square of the values that are not NaN, or NaN if there are none."""
     return float(known_mean(values**2) ** 0.5)
 
 
 def first_guess(values: np.ndarray, proportional: bool) -> Noise:
-    """Weights for the preliminary fit whose residuals then give the noise."""
+    """Guess a noise to weight the preliminary fit, whose residuals then give the true one."""
     scale = float(np.quantile(np.abs(values), 0.9) if proportional else np.std(values))
     scale = scale or float(np.abs(values).max()) or 1.0
     return Noise(0.02 * scale, 0.2) if proportional else Noise(0.2 * scale)
 
 
 def gauging_noise(values: np.ndarray) -> Noise:
-    """For too few samples to estimate it from: a tenth of the value, as in stream gauging."""
+    """Assume a tenth of the value, as in stream gauging, where samples are too few to tell."""
     return Noise(first_guess(values, True).absolute / 2, 0.1)
 
 
 def estimate_noise(
     observed: Observed, rows: np.ndarray, simulated: np.ndarray, proportional: bool, freedom: float
 ) -> Noise:
-    """The likeliest noise about a fit that left the share `freedom` of the samples unspent."""
+    """Return the likeliest noise about a fit that left a share `freedom` of samples unspent."""
     guess = first_guess(observed.value[rows], proportional)
     # A dry model is a fault in the model, and says nothing of the noise.
     rows, simulated = rows[~np.isnan(simulated)], simulated[~np.isnan(simulated)]

@@ -1,1 +1,1 @@
-"""The results folder: write and read."""
+"""Write and read the results folder. Nothing here runs a model."""

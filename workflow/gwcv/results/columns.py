@@ -1,4 +1,4 @@
-"""Values at probes, as the columns of a table."""
+"""Lay out values at probes as the columns of a table."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def dates(calendar: Calendar, times: np.ndarray) -> np.ndarray:
-    """Blank for NaN."""
+    """Write model times as dates, and NaN as a blank."""
     seconds = np.round(np.nan_to_num(times) * calendar.seconds).astype("timedelta64[s]")
     moments = np.datetime64(calendar.origin, "s") + seconds
     whole_days = (moments == moments.astype("datetime64[D]")).all()
@@ -30,7 +30,7 @@ def all_curves(base: "pd.DataFrame", scenarios: "pd.DataFrame") -> "pd.DataFrame
 
 
 def curves_ahead(curves: "pd.DataFrame", samples: "pd.DataFrame") -> "pd.Series":
-    """Which rows of the scenarios' curves come after the last sample, or else at their end."""
+    """Mark the rows of the curves that come after the last sample, or else at their end."""
     end = curves.groupby("scenario")["time"].transform("max")
     return (curves["time"] > samples["time"].max()) | (curves["time"] == end)
 
@@ -42,7 +42,10 @@ def at_probes(
     values: np.ndarray | dict[str, np.ndarray],
     **labels: str,
 ) -> Columns:
-    """`well,time,variable,value` after any labels. Each array has a value for every probe."""
+    """Return the columns well, time, variable and value of some rows, after any labels.
+
+    Each array of `values` has an entry for every probe.
+    """
     columns = {key: np.full(len(rows), label) for key, label in labels.items()} | {
         "well": probes.well_names[probes.well[rows]],
         "time": probes.time[rows],

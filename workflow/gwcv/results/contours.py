@@ -1,4 +1,4 @@
-"""Maps as contour lines in a GIS layer."""
+"""Write maps as contour lines in a GIS layer."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ _COLUMNS = ("scenario", "variable", "kind", "time", "layer", "level")
 
 
 def write_contours(path: Path, grid: Grid, fields: Sequence[Field], crs: str | None) -> None:
-    """Between cell centres. A grid of one row or column has no contours."""
+    """Trace contours between the cell centres. A grid of one row or column has none."""
     centres = np.column_stack([centre[0].ravel() for centre in grid.centres])
     if np.linalg.matrix_rank(centres - centres[0]) < 2:
         return

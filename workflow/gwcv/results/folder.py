@@ -102,14 +102,14 @@ class ResultsFolder:
             yield
 
     def count_use(self, hold_out: str, study: str) -> int:
-        """How many different studies, this one included, have been scored on a hold-out."""
+        """Record that a study was scored on a hold-out, and count the studies that have been."""
         manifest = self._manifest()
         manifest.hold_outs[hold_out] = sorted({*manifest.hold_outs.get(hold_out, ()), study})
         manifest.write(self.path / MANIFEST)
         return len(manifest.hold_outs[hold_out])
 
     def edited(self, group: str) -> list[str]:
-        """The files of a group that are known to have changed since gwcv wrote them."""
+        """Name the files of a group that are known to have changed since gwcv wrote them."""
         manifest = self._manifest()
         present = (name for name in manifest.groups.get(group, ()) if (self.path / name).is_file())
         hashes = manifest.hashes
@@ -117,8 +117,9 @@ class ResultsFolder:
 
     @contextmanager
     def replacing(self, group: str, outdated: Iterable[str] = ()) -> Iterator[Path]:
-        """An empty folder for a group's new files. On success they replace the group's old files,
-        and the files of the `outdated` groups go too.
+        """Yield an empty folder, whose files replace those of a group if the block succeeds.
+
+        The files of the `outdated` groups are then removed too.
 
         Raises SetAside if an old file cannot be moved.
         """
@@ -154,7 +155,7 @@ def _require_writable(folder: Path) -> None:
 
 
 def _is_cache(folder: Path) -> bool:
-    """Whether an interrupted run left its finished fits here, each named by its hash."""
+    """Tell whether an interrupted run left its finished fits here, each named by its hash."""
     return any(folder.glob(f"cache/{'[0-9a-f]' * 32}.npz"))
 
 

@@ -33,7 +33,7 @@ class Manifest:
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
-        """A file that does not exist is an empty record."""
+        """Read the record, which is empty if its file does not exist."""
         try:
             entries = json.loads(path.read_bytes())
             manifest = cls(hashes=dict(entries.pop("sha256", {})))
@@ -68,13 +68,13 @@ class Manifest:
         return {name for names in self.groups.values() for name in names}
 
     def add(self, group: str, names: list[str]) -> None:
-        """These files become the whole of the group."""
+        """Make these files the whole of a group."""
         self.groups[group] = names
         self.folders |= {name.split("/")[0] for name in names if "/" in name}
 
 
 def _names(entry: object) -> list[str]:
-    """A list of paths that stay inside the folder. Raises ValueError for anything else."""
+    """Check that an entry lists paths inside the folder. Raises ValueError for anything else."""
     if not isinstance(entry, list):
         raise ValueError(entry)
     for path in map(PurePath, entry):
@@ -84,6 +84,6 @@ def _names(entry: object) -> list[str]:
 
 
 def files_under(folder: Path, pattern: str = "*") -> list[str]:
-    """The files that match, or that lie in a subfolder that matches, relative to the folder."""
+    """List the files that match, or that lie in a subfolder that does, relative to the folder."""
     paths = (path for found in folder.glob(pattern) for path in (found, *found.rglob("*")))
     return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())

@@ -1,4 +1,4 @@
-"""maps.npz: the grid in map coordinates, and the fields that the report draws on it."""
+"""Gather the arrays of maps.npz: the grid in map coordinates, and the fields on it."""
 
 from collections.abc import Sequence
 

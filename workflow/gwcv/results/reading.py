@@ -1,4 +1,4 @@
-"""A results folder as DataFrames."""
+"""Read a results folder into DataFrames."""
 
 import html
 from dataclasses import dataclass, fields

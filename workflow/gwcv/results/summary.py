@@ -19,11 +19,15 @@ FORMAT_VERSION = 1
 
 
 class ScenarioSummary(TypedDict):
+    """A scenario's name, and the ways in which its stresses leave the range of the record."""
+
     name: str
     unseen_stresses: list[str]
 
 
 class HoldOutSummary(TypedDict):
+    """The forecast's score on the final hold-out, and how many studies have used that."""
+
     samples: int
     rms: dict[str, float]
     r2: dict[str, float]

@@ -29,6 +29,8 @@ class SetAside(RunError):
 
 
 class Swap:
+    """The replacement of a folder's old files by those that are staged in `new`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._stage = folder / f".swap{PARTIAL}"
@@ -40,7 +42,7 @@ class Swap:
         return self._ready.exists()
 
     def make_ready(self, group: str, outdated: Iterable[str]) -> None:
-        """The staged files are to become `group`, and the `outdated` groups are to go."""
+        """Mark the stage as complete. Its files will become `group`, and `outdated` groups go."""
         names = files_under(self.new)
         staged = Manifest({key: [] for key in outdated}, {n: sha256(self.new / n) for n in names})
         staged.add(group, names)

@@ -40,7 +40,7 @@ IN_PROCESS: dict[SimulatorName, Callable[[Deck, Probes, Cores | None], Simulator
 
 
 class DeckSimulator(Simulator):
-    """Runs a deck `in_process`, and on the real `programs` where that is absent or refuses a run.
+    """A simulator that runs `in_process`, or on the real `programs` if that is absent or refuses.
 
     Given a `transfer`, it takes the base deck's properties and carries them over to this deck.
     `refusals` collects the reasons why runs went to the real programs.

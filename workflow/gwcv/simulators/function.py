@@ -12,7 +12,7 @@ from gwcv.simulators.protocol import RunOutcome, Simulator
 
 @dataclass(frozen=True)
 class FunctionSimulator(Simulator):
-    """Calls `function(parameters, inputs)`, which gives one value for each row of `inputs`."""
+    """A simulator whose `function(parameters, inputs)` gives one value for each row of `inputs`."""
 
     function: Callable[[np.ndarray, np.ndarray], np.ndarray]
     inputs: np.ndarray

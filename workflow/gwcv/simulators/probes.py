@@ -18,7 +18,7 @@ _LEAST_DRY_SHARE = 1e-3
 
 @dataclass(frozen=True)
 class Terms:
-    """A probe is the sum of its terms, each a signed quantity at a well and time.
+    """The terms whose sum is each probe's value. Each is a signed quantity at a well and time.
 
     Arrays are [probe, term]. `quantity` counts through `names`; a sign of zero is no term.
     """
@@ -32,7 +32,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Probes:
-    """One row for each value: a variable, a well and a time.
+    """The values that a simulator reports, with a variable, a well and a time for each row.
 
     `cells` and `weights` have a row for each well, padded with zero weights. The first
     `required` rows are samples.
@@ -55,7 +55,7 @@ class Probes:
     def in_cells(
         cls, names: Sequence[Quantity], quantity: np.ndarray, cell: np.ndarray, time: np.ndarray
     ) -> "Probes":
-        """Probes whose wells are single cells. Each row's `quantity` counts through `names`."""
+        """Make probes whose wells are single cells. Each row's `quantity` indexes `names`."""
         columns = (a[:, None] for a in (quantity, cell, time, np.ones(len(cell))))
         cells = np.arange(cell.max(initial=0) + 1)[:, None]
         rows = np.array([name.kind for name in names])[quantity], cell, time
@@ -72,7 +72,7 @@ class Probes:
     def _by_quantity(
         self, rows: np.ndarray
     ) -> Iterator[tuple[Quantity, int, np.ndarray, np.ndarray]]:
-        """Each quantity's name and number, and its terms as places in `rows` and term numbers."""
+        """Yield each quantity, its number, and its terms as places in `rows` and term numbers."""
         terms = self.terms
         used = np.where(terms.sign[rows] != 0, terms.quantity[rows], -1)
         for code, name in enumerate(terms.names):
@@ -91,7 +91,7 @@ class Probes:
 
     @property
     def identity(self) -> object:
-        """What decides the values: no name, and no well that is never read."""
+        """Plain values that decide the results. Names and unread wells are left out."""
         terms = self.terms
         used, well = np.unique(terms.well, return_inverse=True)
         owner, slot = np.nonzero(self.weights[used])
@@ -101,11 +101,11 @@ class Probes:
 
     @cached_property
     def quantities(self) -> frozenset[Quantity]:
-        """All that a run may be asked for."""
+        """Every quantity that a run may have to save."""
         return frozenset(part for name in self._whole for part in name.ingredients)
 
     def passed_on_the_way(self, rows: np.ndarray) -> np.ndarray:
-        """These rows and, in order, every other sample that a run for them reaches."""
+        """Return these rows and every other sample that a run for them reaches, in order."""
         terms = self.terms
         last = np.full(len(terms.names), -np.inf)
         for _, code, place, term in self._by_quantity(rows):
@@ -116,7 +116,7 @@ class Probes:
         return np.flatnonzero(reached)
 
     def requests(self, rows: np.ndarray) -> dict[Quantity, Request]:
-        """What a run must save to give these rows."""
+        """Return what a run must save to give these rows."""
         found: dict[Quantity, Request] = {}
         for name, _, place, term in self._by_quantity(rows):
             (cells, all_times), times = self._whole[name], self.terms.time[rows[place], term]
@@ -137,7 +137,7 @@ class Probes:
         output: Mapping[Quantity, Series],
         directions: int = 0,
     ) -> np.ndarray:
-        """Values at these rows or, given the number of directions, their slopes."""
+        """Return the values at these rows or, given the number of directions, their slopes."""
         terms, total = self.terms, np.zeros((len(rows), directions or 1))
         for name, _, place, term in self._by_quantity(rows):
             if name.kind == "removed":
@@ -192,7 +192,7 @@ def _at(series: Series, cells: np.ndarray, wanted: np.ndarray) -> Series:
 
 
 def _removed(flow: Series, solute: Series) -> Series:
-    """Each step takes out its outflow at its final concentration, as the implicit schemes do.
+    """Add up the mass removed. A step's outflow has its final concentration, as in MT3D.
 
     The mass is unknown once a cell has given water while it was dry, as it can under Newton.
     """
@@ -215,7 +215,7 @@ def _removed(flow: Series, solute: Series) -> Series:
 def _wet_sums(
     values: np.ndarray, weights: np.ndarray, screened: np.ndarray, owner: np.ndarray
 ) -> np.ndarray:
-    """Over each owner's run of [time, cell, lane]. Dry cells hand their weight to the rest."""
+    """Sum [time, cell, lane] over each well's cells. Dry cells hand their weight to the rest."""
     starts, weights = np.flatnonzero(np.diff(owner, prepend=-1)), weights[:, None]
     dry = np.isnan(values)
     if not dry.any():

@@ -13,7 +13,7 @@ from gwcv.aquifer.timing import TIME_TOLERANCE
 
 @dataclass(frozen=True)
 class _Link:
-    """The scenario's values are `shift + scale x calibrated[origin]`, down to `floor`."""
+    """The rule that a scenario's values are `shift + scale x calibrated[origin]`, or `floor`."""
 
     origin: np.ndarray
     scale: np.ndarray
@@ -26,9 +26,11 @@ class _Link:
 
 
 class Transfer:
-    """Each of the scenario's values changes as the base deck's did in that cell at that time: by
-    the same factor or, for a boundary's level, the same offset. One with no counterpart, such as
-    a new source, stays as given.
+    """The carrying of calibrated properties from the base model over to a scenario's.
+
+    Each of the scenario's values changes as the base model's did in that cell at that time: by the
+    same factor or, for a boundary's level, the same offset. One with no counterpart, such as a new
+    source, stays as given.
     """
 
     def __init__(self, base: Outline, scenario: Outline) -> None:
@@ -78,7 +80,7 @@ def _starts(deck: Outline, own: Property) -> np.ndarray:
 
 
 def _slots(own: Property, size: int) -> np.ndarray:
-    """Each entry's cell, plus `size` for each earlier entry of that cell and period."""
+    """Number each entry by its cell, plus `size` for each earlier entry of that cell and period."""
     keys = own.cells + (0 if own.periods is None else size * own.periods.astype(np.int64))
     order, earlier = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
     earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
@@ -88,7 +90,10 @@ def _slots(own: Property, size: int) -> np.ndarray:
 def _counterparts(
     cells: np.ndarray, starts: np.ndarray, wanted_cells: np.ndarray, wanted_starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each wanted entry, its cell's latest entry by then or else its first; and whether any."""
+    """Pair each wanted entry with its cell's latest entry by then, or else its first.
+
+    The second array marks the wanted entries whose cell has any entry at all.
+    """
     times = np.unique(starts)
     keys = cells * (len(times) + 1) + np.searchsorted(times, starts, "right")
     wanted = wanted_cells * (len(times) + 1) + np.searchsorted(times, wanted_starts, "right")

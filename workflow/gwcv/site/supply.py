@@ -25,7 +25,7 @@ _LEAST_CUT = 1e-3
 
 @dataclass(frozen=True)
 class Supply:
-    """What one run found. Arrays are [time, well] or [time, pumped cell], and rates are positive.
+    """The heads and rates of one run, as [time, well] or [time, pumped cell]. Rates are positive.
 
     `reference_head` is each well's head at the time from which drawdown is measured.
     `pump_dry` marks the cells that are dry while they are being pumped.
@@ -39,7 +39,7 @@ class Supply:
 
 
 class SupplyWatch:
-    """Probes the head at each well, and the head and rate in each pumped cell, at every step.
+    """A watch on the head at each well, and the head and rate in each pumped cell, at every step.
 
     `wells` numbers the wells that are watched. `packages` and `cells` name the pumped cells.
     """
@@ -85,7 +85,7 @@ class SupplyWatch:
         return np.unique(ends[np.linspace(len(ends) - 1, 0, min(most, len(ends))).astype(int)])
 
     def _probes(self, wells: Wells, times: np.ndarray, packages: list[str]) -> Probes:
-        """Each time has a row for each well, then each pump's head, then each pump's rate."""
+        """Return probes with, at each time, the wells' heads, the pumps' heads and their rates."""
         pumps = len(wells.names) + np.arange(len(self.cells))
         place = np.concatenate([self.wells, pumps, pumps])
         rates = [1 + packages.index(name) for name in self.packages]
@@ -121,7 +121,7 @@ class SupplyWatch:
         return Supply(table[0, : edges[0]], head, pump_dry, np.abs(asked), shortfall)
 
     def _asked(self, properties: Properties) -> np.ndarray:
-        """The net rate into each pumped cell, by watched time."""
+        """Return the net rate that is asked of each pumped cell, by watched time."""
         by_period = np.zeros((len(self.model.periods), len(self.cells)))
         for name in np.unique(self.packages).tolist():
             own, columns = self.model.properties[f"pumping:{name}"], self.packages == name

@@ -25,7 +25,7 @@ PROGRAM = "pestpp-glm"
 
 
 class PestCalibrator(Calibrator):
-    """Fits with PESTPP-GLM, and keeps each fit's folder under pest/ in the results."""
+    """A calibrator that runs PESTPP-GLM, and keeps each fit's folder under pest/ in the results."""
 
     name = "pestpp"
     programs = (PROGRAM,)

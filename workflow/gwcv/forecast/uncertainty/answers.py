@@ -1,4 +1,4 @@
-"""What a client asks of each curve: how high or low, when, and how likely to pass a limit."""
+"""Answer what a client asks of a curve: how high or low, when, and how likely to pass a limit."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -26,7 +26,7 @@ TIMES = (*_UPWARDS[1:], *_DOWNWARDS[1:], "first_dry")
 def crossing(
     times: np.ndarray, curves: np.ndarray, limit: np.ndarray, dry: np.ndarray | None = None
 ) -> np.ndarray:
-    """When each curve, along the last axis, first stands above its limit; infinite if never.
+    """Return when each curve, along the last axis, first exceeds its limit, or else infinity.
 
     The time is interpolated, but not to or from a value that is only the bound of a `dry` well.
     """
@@ -43,7 +43,10 @@ def crossing(
 def _measures(
     times: np.ndarray, least: np.ndarray, dry: np.ndarray, limit: np.ndarray
 ) -> list[np.ndarray]:
-    """The peak, its time, and the first and last time above the limit, given each value's least."""
+    """Return the peak, its time, and the first and last times above the limit.
+
+    `least` is the least that each value can be, which matters where a well is dry.
+    """
     peak = least.max(axis=-1)
     known = np.isfinite(peak)
     return [
@@ -66,7 +69,7 @@ def _both_ways(times: np.ndarray, curves: np.ndarray, limits: Limits) -> dict[st
 def _banded(
     found: dict[str, np.ndarray], members: dict[str, np.ndarray], has_gaps: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The bands about the reported measures, which always take them in."""
+    """Return the band of each measure, widened if need be to take in its reported value."""
     bands = {}
     for name in (*_UPWARDS[:3], *_DOWNWARDS[:3]):
         lower, upper = quantiles(members[name]) if members else np.full((2, 1), np.nan)
@@ -89,7 +92,9 @@ def answers(
     variances: np.ndarray,
     pumps_stop: bool = False,
 ) -> Iterator[dict[str, np.ndarray]]:
-    """`variances` holds each row's unconstrained variance, and its whole one.
+    """Yield the answers for some of the curves at a time, as columns.
+
+    `variances` holds each row's unconstrained variance, and then its whole variance.
 
     `pumps_stop` says that pumps dry and stop in the reported forecast.
     """

@@ -144,7 +144,7 @@ def _judge(site: StudySite, forecasts: Forecasts, name: str) -> Judge:
 
 @dataclass(frozen=True)
 class _Bands:
-    """Finds each scenario's spread, from the `members` or else from the linearisation."""
+    """A finder of each scenario's spread, from the `members` or else from the linearisation."""
 
     site: StudySite
     linear: Linearisation

@@ -1,4 +1,4 @@
-"""Whether values pass their limits, when wells dry, pumps stop and members fail.
+"""Decide whether values pass their limits, even when wells dry, pumps stop and members fail.
 
 A dry well has no value, but it has a range: its level has fallen at least to the bottom of its
 screen. A model whose pumps have stopped understates their effect, so it cannot show that a limit
@@ -41,11 +41,11 @@ class DryRange:
         return DryRange(self.least[rows], self.most[rows])
 
     def less(self, base: np.ndarray) -> "DryRange":
-        """The range of a change from these values. Where they are NaN, nothing is known."""
+        """Return the range of a change from these values. Where they are NaN, nothing is known."""
         return DryRange(np.fmax(self.least - base, -np.inf), np.fmin(self.most - base, np.inf))
 
     def reached(self, values: np.ndarray) -> np.ndarray:
-        """Which values have fallen past the level at which their well dries."""
+        """Mark the values that have fallen past the level at which their well dries."""
         return (np.isfinite(self.least) & (values > self.least)) | (
             np.isfinite(self.most) & (values < self.most)
         )
@@ -85,13 +85,13 @@ class Limits:
         return np.isnan(values) | (self.has_screen & self.if_dry.reached(values))
 
     def ranges(self, values: np.ndarray, dry: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the most that each value can be, if those marked are dry."""
+        """Return the least and the most that each value can be, if those marked are dry."""
         if not dry.any():
             return values, values
         return np.where(dry, self.if_dry.least, values), np.where(dry, self.if_dry.most, values)
 
     def passed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which values are sure to pass a limit, and which might."""
+        """Mark the values that are sure to pass a limit, and those that might."""
         least, most = self.ranges(values, np.isnan(values))
         sure = (least > self.upper) | (most < self.lower)
         least, most = self.ranges(values, self.is_dry(values))

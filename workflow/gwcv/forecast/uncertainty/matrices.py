@@ -17,11 +17,11 @@ def inverse(matrix: np.ndarray) -> np.ndarray:
 
 
 def lower_root(matrix: np.ndarray) -> np.ndarray:
-    """Cholesky's lower triangle."""
+    """Return the lower triangle of the Cholesky factorisation."""
     return np.asarray(linalg.cholesky(matrix, lower=True, check_finite=False))
 
 
 def eigenpairs(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues in rising order, and their vectors as columns."""
+    """Return the eigenvalues in rising order, and their vectors as columns."""
     values, vectors = linalg.eigh(symmetric, driver="evd", check_finite=False)
     return values, vectors

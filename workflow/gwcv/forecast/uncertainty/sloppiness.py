@@ -1,4 +1,4 @@
-"""Which combinations of a candidate's parameters the samples settle, and which they leave free."""
+"""Find which combinations of parameters the samples settle, and which they leave free."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Sloppiness:
 
     @cached_property
     def identifiability(self) -> np.ndarray:
-        """How much of each parameter lies in the directions that the samples settle."""
+        """The share of each parameter that lies in the directions that the samples settle."""
         values, vectors = self.spectrum
         return (vectors[:, values > 1] ** 2).sum(axis=1)
 

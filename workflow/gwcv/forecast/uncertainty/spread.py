@@ -18,6 +18,8 @@ _VALUES_AT_ONCE = 2_000_000
 
 
 class Spread(Protocol):
+    """The equally likely members of a forecast."""
+
     def __len__(self) -> int:
         """The number of members."""
 
@@ -38,6 +40,8 @@ class Spread(Protocol):
 
 @dataclass(frozen=True)
 class SampledSpread:
+    """A spread whose members were each run, with their `values` as [member, row]."""
+
     values: np.ndarray
     failed: np.ndarray
     stopped: np.ndarray
@@ -55,7 +59,7 @@ class SampledSpread:
 
 @dataclass(frozen=True)
 class LinearSpread:
-    """A member is one candidate's forecast, moved along the `slopes` found at `anchor`.
+    """A spread whose members are candidates' forecasts, moved along the `slopes` at `anchor`.
 
     If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear. A member that
     moves into the range of a `dry_cell` is dry.
@@ -78,7 +82,7 @@ class LinearSpread:
 
     @cached_property
     def _scales(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's knee, and the least that it can be."""
+        """The size below which each row moves linearly, and the least that the row can be."""
         knee, floor = np.empty(len(self.anchor)), np.full(len(self.anchor), -np.inf)
         for name in np.unique(self.variable).tolist():
             mine = self.variable == name
@@ -114,14 +118,14 @@ class LinearSpread:
 
 
 def in_parts(spread: Spread, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some of `rows` along its first axis at a time, and the members' values in their shape."""
+    """Yield `rows` in parts along their first axis, each with the members' values there."""
     for part in np.array_split(rows, rows.size * len(spread) // _VALUES_AT_ONCE + 1):
         if len(part):
             yield part, spread.at(part.ravel()).reshape(len(spread), *part.shape)
 
 
 def in_bands(spread: Spread, values: np.ndarray) -> np.ndarray:
-    """The values of the members that make the bands: those that ran, and whose pumps kept going.
+    """Keep the members that make the bands: those that ran, and whose pumps kept going.
 
     Where the pumps stop in most, the reported forecast is one of that kind, and they all count.
     """
@@ -132,7 +136,7 @@ def in_bands(spread: Spread, values: np.ndarray) -> np.ndarray:
 
 
 def quantiles(values: np.ndarray) -> np.ndarray:
-    """The band over the first axis, among the members that have a value."""
+    """Return the band over the first axis, among the members that have a value."""
     if not len(values):
         return np.full((2, *values.shape[1:]), np.nan)
     ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
@@ -143,7 +147,7 @@ def quantiles(values: np.ndarray) -> np.ndarray:
 def band(
     spread: Spread, reported: np.ndarray, rows: np.ndarray, dry: DryRange
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The band at these rows, which always takes in the reported value. Other rows are NaN.
+    """Return the band at these rows, widened to take in the reported value. Other rows are NaN.
 
     A member whose well is dry counts as having fallen at least as far as any other.
     """

@@ -1,4 +1,4 @@
-"""What each well, or one more, is worth to the forecast, and what no well settles."""
+"""Work out what each well, or one more, is worth to the forecast, and what no well settles."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,10 @@ _NUMBERS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Worth:
-    """`slopes` are those of the values that matter, and `kinds` groups them by their units."""
+    """The worth of samples to the forecast values whose `slopes` are given.
+
+    `kinds` groups those values by their units.
+    """
 
     posterior: Posterior
     slopes: np.ndarray
@@ -29,7 +32,9 @@ class Worth:
 
     @cached_property
     def _concern(self) -> np.ndarray:
-        """Its product with a covariance has the trace of the forecast's variance, now 1.
+        """A matrix that turns a covariance into the forecast's variance, relative to today's.
+
+        The variance is the trace of their product.
 
         Each kind of value counts alike.
         """
@@ -39,12 +44,12 @@ class Worth:
         return np.mean(parts, axis=0) if parts else np.full(self._precision.shape, np.nan)
 
     def without(self, samples: np.ndarray) -> float:
-        """The share by which the variance grows without these training samples."""
+        """Return the share by which the variance grows without these training samples."""
         own = self.posterior.jacobian[samples]
         return float(np.trace(solve(self._precision - own.T @ own, self._concern)) - 1)
 
     def of_new(self, weighted_slopes: np.ndarray) -> np.ndarray:
-        """The share of the variance that each of these samples alone would remove."""
+        """Return the share of the variance that each of these new samples alone would remove."""
         shares = []
         for slopes in _in_blocks(weighted_slopes):
             gain = slopes @ self._covariance
@@ -54,8 +59,9 @@ class Worth:
 
 
 def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
-    """Each value's variance from the directions in which the prior outweighs the samples, and
-    its whole variance.
+    """Return each value's unconstrained variance, and then its whole variance.
+
+    The first comes from the directions in which the prior outweighs the samples.
     """
     prior = posterior.priors[posterior.typical].matrix
     whitening = inverse(lower_root(prior.T @ prior)).T

@@ -31,7 +31,7 @@ PROGRAMS = {
 
 
 def install_folder() -> Path:
-    """Where `gwcv programs --install` puts the programs."""
+    """Return the folder in which `gwcv programs --install` puts the programs."""
     return Path(os.environ.get("GWCV_PROGRAMS") or Path.home() / ".gwcv" / "bin")
 
 
@@ -51,7 +51,7 @@ def require_program(name: str) -> Path:
 
 
 def program_identity(name: str) -> tuple[str, int, int]:
-    """Changes when the program is replaced."""
+    """Return plain values that change when the program is replaced."""
     status = require_program(name).stat()
     return name, status.st_size, status.st_mtime_ns
 

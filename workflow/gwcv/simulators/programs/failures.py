@@ -32,7 +32,7 @@ _LONGEST_QUOTE = 500
 
 
 def explained(title: str, printed: str, code: int, listing: str) -> RunError:
-    """The error for a run that printed this and exited with `code`."""
+    """Return the error for a run that printed this and exited with `code`."""
     if _NOT_CONVERGED.search(printed):
         return not_converged(title, _failed_step(printed, listing))
     if report := printed.partition("ERROR REPORT:")[2]:
@@ -60,7 +60,7 @@ def not_converged(title: str, step: str = "") -> RunError:
 
 
 def read_listing(folder: Path, name_files: Sequence[str]) -> str:
-    """The listing that a name file asks for, or MODFLOW 6's. Blank if there is none."""
+    """Read the listing that a name file asks for, or MODFLOW 6's. It is blank if there is none."""
     entries = (_LISTING_ENTRY.search(_text(folder / name)) for name in name_files)
     return _text(folder / next((entry[1] for entry in entries if entry), "mfsim.lst"))
 

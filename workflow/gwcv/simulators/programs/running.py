@@ -1,4 +1,4 @@
-"""One run of the real programs, in a new folder so that no output is stale."""
+"""Make one run of the real programs, in a new folder so that no output is stale."""
 
 import errno
 import re
@@ -36,7 +36,7 @@ _FULL_DISK = 1_000_000
 
 
 def installed_commands(deck: Deck, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
-    """The deck's commands, with a stand-in for each absent program that has one installed."""
+    """Return the deck's commands, with a stand-in for each absent program that has one."""
     commands, stand_ins = [], deck.stand_ins
     for name, *arguments in deck.commands(quantities):
         if name in stand_ins and not find_program(name) and find_program(stand_ins[name]):
@@ -47,7 +47,7 @@ def installed_commands(deck: Deck, quantities: frozenset[Quantity]) -> list[tupl
 
 @dataclass(frozen=True)
 class Run:
-    """`found` holds the values at the rows, or the balance."""
+    """A finished run, which `found` the values at some rows or else a budget."""
 
     found: np.ndarray | Budget
     seconds: float
@@ -55,13 +55,15 @@ class Run:
 
 @dataclass(frozen=True)
 class Failure:
+    """The reason why a run failed, and its files if they were asked for."""
+
     reason: str
     files: Files
 
 
 @dataclass(frozen=True)
 class Order:
-    """`wanted` is some rows of the probes, or the time of a balance."""
+    """A run to be made. What is `wanted` is some rows of the probes, or the time of a budget."""
 
     properties: Properties
     wanted: np.ndarray | float
@@ -70,7 +72,7 @@ class Order:
 
 
 class Runner:
-    """It can be sent to another machine."""
+    """The maker of one deck's runs. It can be sent to another machine."""
 
     def __init__(self, deck: Deck, probes: Probes) -> None:
         self.deck, self.probes = deck, probes
@@ -166,7 +168,7 @@ def check_room(folder: Path) -> None:
 
 
 def _check_last_steps(printed: str, closure: float, program: str) -> None:
-    """MT3D does not report a solver failure in the last transport step of a flow step."""
+    """Raise if the last transport step of a flow step did not converge. MT3D does not say so."""
     parts = printed.split("TIME STEP NO.")
     for n, flow_step in enumerate(parts[1:], 1):
         last = _ITERATION.match(flow_step, max(flow_step.rfind("Outer Iter."), 0))

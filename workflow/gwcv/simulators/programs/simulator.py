@@ -32,7 +32,7 @@ class TimeLimits:
 
 
 class ProgramSimulator(Simulator):
-    """Runs patched copies of a deck on its own programs, and caches what each run found."""
+    """A simulator that runs patched copies of a deck on its own programs, and caches each run."""
 
     def __init__(
         self,

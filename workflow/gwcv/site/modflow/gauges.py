@@ -1,4 +1,4 @@
-"""A study's gauges and differences, found in a deck."""
+"""Find a study's gauges and differences in a deck."""
 
 from collections.abc import Iterator, Sequence
 
@@ -74,7 +74,7 @@ def _listed_cells(gauge: Gauge, grid: Grid) -> np.ndarray:
 
 
 def features(study: Study, decks: Sequence[Deck], grid: Grid) -> Iterator[Feature]:
-    """A gauge may belong to a scenario alone, as the wells of a new remedy do."""
+    """Yield the gauges and differences. A gauge may be in one scenario alone, as a new well is."""
     for gauge in study.gauges:
         cells = np.concatenate([gauged(gauge, deck, grid)[1] for deck in decks])
         if not len(cells):

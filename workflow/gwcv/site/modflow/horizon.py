@@ -1,4 +1,4 @@
-"""How far the base deck and each scenario run, and the times at which they report."""
+"""Decide how far the base deck and each scenario run, and the times at which they report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,8 +22,9 @@ _STEP_VALUES, _STEP_CELLS = 100_000, 50_000_000
 
 @dataclass(frozen=True)
 class Horizon:
-    """A deck, lengthened if the study allows, the times of its curves, and those of them that
-    the forecast reports.
+    """A deck, lengthened if the study allows, with the `times` of its curves.
+
+    `reported` holds those of the times that the study asks for.
     """
 
     deck: Deck
@@ -34,7 +35,7 @@ class Horizon:
 def horizons(
     study: Study, decks: Sequence[Deck], calendar: Calendar, variables: list[str], wells: int
 ) -> list[Horizon]:
-    """The base deck comes first. All share their times for as long as they run."""
+    """Return each deck's horizon, the base deck's first. All share their times while they run."""
     settings, ends, kept = study.forecast, [], []
     titles = ["the deck", *(f'the deck of scenario "{s.name}"' for s in study.scenarios)]
     limits = [usual := study.model.periods]
@@ -93,7 +94,7 @@ def _held(title: str, deck: Deck, until: float, variables: list[str]) -> Deck:
 
 
 def _filled_in(reported: np.ndarray) -> np.ndarray:
-    """A curve must not miss a peak or a crossing because the forecast is asked for coarsely."""
+    """Add times between the reported ones, so that a coarse forecast misses no peak."""
     if not reported[-1]:
         return reported
     edges = np.append(0.0, reported[reported > 0])

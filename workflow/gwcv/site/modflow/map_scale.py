@@ -1,4 +1,4 @@
-"""How long the deck's length unit is on the map."""
+"""Work out how long the deck's length unit is on the map."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""A study's model: its deck, and where its grid lies on the map."""
+"""Open a study's deck, and place its grid on the map."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -65,7 +65,7 @@ def _check_steady_periods(study: Study, deck: Deck) -> None:
 
 
 def calibrated_by_period(study: Study, deck: Deck) -> Iterator[str]:
-    """The deck's properties that have a parameter for each period."""
+    """Yield the deck's properties that have a parameter for each period."""
     targets = Targets(deck, species_numbers(deck, study.model.species))
     for parameters in (study.parameters, *(c.parameters for c in study.candidates if c.parameters)):
         for key, setting in parameters.given.items():
@@ -87,7 +87,7 @@ def placed_grid(settings: ModelSettings, deck: Deck) -> Grid:
 
 
 def model_end(periods: int | None, deck: Deck, variable: str) -> float:
-    """When the deck ends for a variable, or the last of the periods that the study runs."""
+    """Return the time at which a variable ends, in the deck or in its first `periods`."""
     end = deck.end(basis(variable))
     if periods is None:
         return end

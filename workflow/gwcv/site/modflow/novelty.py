@@ -1,4 +1,4 @@
-"""The stresses of a forecast that the record never saw, and so could not test."""
+"""Find the stresses of a forecast that the record never saw, and so could not test."""
 
 from collections.abc import Iterator
 
@@ -46,7 +46,7 @@ def _differing(name: str, cells: np.ndarray) -> Iterator[str]:
 
 
 def flow_differs_by(base: Outline, deck: Outline, time: float) -> str | None:
-    """A property that gives the two decks other heads by this time."""
+    """Name a property that gives the two models different heads by this time, if any does."""
     if time == 0 and not (base.periods[0].steady or deck.periods[0].steady):
         return None
     starts = np.union1d(base.period_starts, deck.period_starts)
@@ -59,7 +59,7 @@ def flow_differs_by(base: Outline, deck: Outline, time: float) -> str | None:
 
 
 def _total(deck: Outline, name: str, time: float) -> np.ndarray:
-    """In each cell, just after this time."""
+    """Return a property's sum in each cell, just after this time."""
     own = deck.properties.get(name)
     if own is None:
         return np.zeros(deck.grid.size)
@@ -74,7 +74,7 @@ def _total(deck: Outline, name: str, time: float) -> np.ndarray:
 def _range(
     deck: Outline, stress: Property, end: float, level: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's least and greatest value before `end`. An absent rate counts as zero."""
+    """Return each cell's least and greatest value before `end`. An absent rate counts as zero."""
     assert stress.periods is not None
     starts, size = deck.period_starts[:-1], deck.grid.size
     count = max(int((starts < end * (1 - TIME_TOLERANCE)).sum()), 1)
