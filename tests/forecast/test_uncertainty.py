@@ -75,7 +75,10 @@ def test_bands_hold_the_forecast_and_follow_the_noise(site):
     noisy = run(site, **TRUE_ZONES)
     table = noisy.forecast
     assert list(table)[:6] == ["well", "time", "variable", "value", "lower", "upper"]
-    assert ((table["lower"] <= table["value"]) & (table["value"] <= table["upper"])).all()
+    # The code widens a band to take in its value, so only a margin on each side shows anything.
+    plume = table[table["value"] > 10]
+    below, above = plume["value"] - plume["lower"], plume["upper"] - plume["value"]
+    assert len(plume) > 10 and (below / above).between(0.4, 1.2).all()
     resample(site, ["concentration"], relative=0.01, absolute=0.2)
     precise = {"concentration": {"absolute": 0.2, "relative": 0.01}}
     assert width(run(site, **TRUE_ZONES | {"errors": precise})) < width(noisy) / 3
@@ -93,7 +96,9 @@ def test_answers_are_read_from_the_curves(site):
     for well, curve in results.curve.groupby("well"):
         own, above = answers.loc[well], curve["time"][curve["value"] > 30]
         assert own["peak"] == curve["value"].max()
-        assert own["peak_lower"] <= own["peak"] <= own["peak_upper"]
+        at_peak = curve.loc[curve["value"].idxmax()]
+        for edge in ("lower", "upper"):
+            assert own[f"peak_{edge}"] == pytest.approx(at_peak[edge], rel=0.05, abs=0.1)
         assert above.empty or above.min() - 365 <= own["first_above"] <= above.min()
         assert above.empty or above.max() <= own["last_above"] <= above.max() + 365
     edges = results.forecast.groupby("well")[["lower", "upper"]].max()

@@ -12,12 +12,14 @@ import shapely
 from helpers.sites import coarse_aquifer, run
 
 import gwcv
-from gwcv import gis
+from gwcv import gis, pipeline
 from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.calibrators.pest_forward import forward_run
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import ExtrasFailed, InputError, explaining_lack_of_memory
 from gwcv.results.contents import CONTENTS, WORKING_FOLDERS
+from gwcv.simulators.builtin.simulator import BuiltinSimulator
+from gwcv.simulators.programs.simulator import ProgramSimulator
 
 FULL = {"report": True, "simulator": "builtin"}
 REPORT, HANDOVER = "gwcv.report.page.write_report", "gwcv.results.handover.write_handover"
@@ -195,3 +197,17 @@ def test_a_hand_over_whose_deck_no_longer_fits_says_so(site):
     build_deck(coarse_aquifer(grid={"cell": 50})).write(folder / "deck", {})
     with pytest.raises(InputError, match="conductivity no longer matches"):
         forward_run(folder)
+
+
+def test_every_model_run_is_over_before_the_results_are_written(site, monkeypatch):
+    deliver = pipeline._deliver
+
+    def with_no_models(*arguments):
+        for kind in (BuiltinSimulator, ProgramSimulator):
+            for method in ("run", "sensitivities", "budget"):
+                monkeypatch.setattr(kind, method, lambda *_: pytest.fail("a model was run"))
+        deliver(*arguments)
+
+    monkeypatch.setattr(pipeline, "_deliver", with_no_models)
+    checks = run(site, site / "out", options=FULL).checks.set_index("check")
+    assert checks.loc["peclet", "value"] > 0

@@ -4,8 +4,12 @@ Under its scenario, W0, W1 and W6 go dry, and that release gave them no chance o
 """
 
 import shutil
+import subprocess
+import sys
 
+import numpy as np
 import pandas as pd
+import pytest
 from helpers.places import RECORDINGS
 from helpers.report_text import text_of
 
@@ -23,3 +27,11 @@ def test_a_folder_of_the_first_release_opens_and_is_redrawn(tmp_path, gwcv_cli):
     assert results.dry_wells.empty and results.lost_pumping.empty
     assert gwcv_cli("report", "old").status == 0
     assert "did not record how far W0, W1 and W6 fell" in text_of(tmp_path / "old")
+
+
+@pytest.mark.programs("mf6")
+def test_a_pest_folder_of_the_first_release_still_runs(tmp_path):
+    shutil.unpack_archive(RECORDINGS / "pest-folder-0.1.0.zip", tmp_path)
+    subprocess.run([sys.executable, "forward_run.py"], cwd=tmp_path, check=True)
+    found, then = (np.loadtxt(tmp_path / f"{own}residuals.txt") for own in ("", "recorded-"))
+    np.testing.assert_allclose(found, then, atol=1e-3)

@@ -26,23 +26,23 @@ def criteria(
 ) -> dict[str, float]:
     """Return the criteria, given the sum of squared residuals without any penalty.
 
-    KIC needs J'J, and is infinite without it.
+    KIC needs J'J, and is left out without it.
     """
     log_variance = np.log(max(misfit, 1e-300) / samples)
     # The noise scale is one more parameter.
     fit, count = samples * log_variance, effective + 1
     spare = samples - count - 1
-    log_information = np.inf
+    found = {
+        "aic": fit + 2 * count,
+        "aicc": fit + 2 * count + 2 * count * (count + 1) / spare if spare > 0 else np.inf,
+        "bic": fit + count * np.log(samples),
+    }
     if information is not None:
         strongest = np.sort(linalg.eigvalsh(information))[::-1]
         counted = np.clip(effective - np.arange(len(strongest)), 0, 1)
         log_information = counted @ np.log(np.maximum(strongest, 1e-300))
-    return {
-        "aic": fit + 2 * count,
-        "aicc": fit + 2 * count + 2 * count * (count + 1) / spare if spare > 0 else np.inf,
-        "bic": fit + count * np.log(samples),
-        "kic": fit - effective * (log_variance + np.log(2 * np.pi)) + log_information,
-    }
+        found["kic"] = fit - effective * (log_variance + np.log(2 * np.pi)) + log_information
+    return found
 
 
 def r_squared(errors: np.ndarray, observed: np.ndarray) -> float:

@@ -13,8 +13,8 @@ from gwcv.spreadsheet import Columns, from_records, stacked
 
 _SCENARIO_COLUMNS = ("well", "time", "variable", "value", "change")
 _UNCERTAINTY_COLUMNS = {
-    "spectrum": (),
-    "identifiability": (),
+    "spectrum": ("candidate", "rank", "eigenvalue"),
+    "identifiability": ("candidate", "property", "parameter"),
     "correlations": ("first", "second", "correlation"),
     "surface": ("first", "second", "loss"),
     "worth": ("well", "variance_increase"),
