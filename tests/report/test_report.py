@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ from helpers.sites import coarse_aquifer, resample, run, samples, save
 import gwcv
 from gwcv.decks.builders.build import build_deck
 from gwcv.decks.reading import read_deck
-from gwcv.report.cells import Table, chance, number, span
-from gwcv.report.drawing.fields import strongest
+from gwcv.report.drawing.forecast_maps import strongest
+from gwcv.report.formatting import Table, chance, number, span
 from gwcv.report.page import write_report
 from gwcv.report.sections import answer
 from gwcv.results.reading import read_table
@@ -108,7 +109,12 @@ def test_the_answer_gives_the_choice_its_clarity_and_the_forecast(full):
     results = gwcv.read_results(full)
     choice, clarity, forecast = answer.sentences(results)
     assert choice.startswith('"6 zones"')
-    assert ("not clear" in clarity) == ("unclear" in results.summary["cautions"])
+    assert clarity.startswith("The choice is clear: it comes first in")
+    doubted = results.summary | {"cautions": {"unclear": "The data cannot tell them apart."}}
+    clarity = answer.sentences(replace(results, summary=doubted))[1]
+    assert re.fullmatch(
+        "The choice is not clear: .*, but the data cannot tell them apart.", clarity
+    )
     curve, scenario = (t.query("time > 6205") for t in (results.curve, results.scenario_curves))
     base, half = (table.query("value > 100")["well"].nunique() for table in (curve, scenario))
     top = curve.loc[curve["value"].idxmax()]

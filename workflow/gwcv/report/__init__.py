@@ -1,1 +1,5 @@
-"""The figures and the HTML page, drawn from a results folder alone."""
+"""The report: an HTML page with its figures and tables, made from a results folder alone.
+
+`page` puts the parts in order. `sections` writes the sentences and tables, and `drawing` draws
+the figures. The other modules format the values, variables and times that both of those show.
+"""

@@ -1,4 +1,4 @@
-"""report.html: one page that needs no other file, with its figures and tables saved beside it."""
+"""Write report.html, which needs no other file, and save its figures and tables beside it."""
 
 import base64
 from collections.abc import Callable, Iterable, Iterator
@@ -7,77 +7,76 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gwcv.report.cells import Table
-from gwcv.report.drawing import curves, fields, ladder, maps
-from gwcv.report.drawing.figures import Heading, Plate, report_style
-from gwcv.report.sections import (
-    answer,
-    checks,
-    drying,
-    forecasts,
-    prose,
-    residuals,
-    scenarios,
-    sloppiness,
-    tables,
-)
+from gwcv.report.drawing import curves, forecast_maps, identifiability, ladder, maps, residuals
+from gwcv.report.drawing.figures import Plate, report_style
+from gwcv.report.formatting import Heading, Table
+from gwcv.report.sections import answer, checks, drying, forecasts, method, scores, sloppiness
 from gwcv.results.reading import Results, read_results
 
 # A part yields paragraphs, tables or figures, or nothing where it does not apply to the study.
-Part = Callable[[Results], Iterable[str | Heading | Table | Plate]]
+_Part = Callable[[Results], Iterable[str | Heading | Table | Plate]]
 
-PREFACE: tuple[Part, ...] = (checks.tally, prose.forecast, prose.optimism)
-SECTIONS: dict[str, tuple[Part, ...]] = {
+PREFACE: tuple[_Part, ...] = (checks.tally, answer.forecast_method, answer.optimism)
+SECTIONS: dict[str, tuple[_Part, ...]] = {
     "Error against complexity": (
         ladder.complexity,
-        tables.candidates,
-        tables.other_rules,
+        scores.candidates,
+        scores.other_rules,
         ladder.regularisation_paths,
     ),
     "Forecasts": (
         drying.dry_wells,
         drying.lost_pumping,
-        prose.bands,
+        forecasts.bands,
         forecasts.answers,
         forecasts.by_candidate,
-        tables.forecast_weights,
-        prose.curves,
+        scores.forecast_weights,
+        forecasts.curves_note,
         curves.well_curves,
-        fields.chance_maps,
-        scenarios.scenarios,
+        forecast_maps.chance_maps,
+        forecasts.scenarios,
     ),
     "Checks": (
         checks.named_checks,
         checks.budgets,
-        tables.hold_out,
-        prose.checks,
-        tables.program_check,
-        tables.failures,
+        checks.hold_out,
+        checks.model_runs,
+        checks.program_check,
+        checks.fit_endings,
     ),
-    "Folds": (prose.scheme, curves.fold_spans, tables.folds, ladder.iterations),
-    "Fit statistics": (residuals.by_variable, tables.fit_statistics, residuals.by_well),
+    "Folds": (method.scheme, curves.fold_spans, method.folds, ladder.iterations),
+    "Fit statistics": (
+        scores.statistics_by_variable,
+        scores.candidate_errors,
+        scores.statistics_by_well,
+    ),
     "Residuals": (residuals.plots, residuals.residual_maps),
-    "Maps": (maps.site_map, maps.conductivity_maps, fields.value_maps),
+    "Maps": (maps.site_map, maps.conductivity_maps, forecast_maps.value_maps),
     "Sloppiness and data worth": (
-        sloppiness.spectrum,
-        sloppiness.directions,
+        sloppiness.stiffness,
+        identifiability.spectrum,
+        identifiability.directions,
         sloppiness.parameters,
-        sloppiness.surface,
+        identifiability.surface,
         sloppiness.unconstrained,
         sloppiness.worth,
+        identifiability.worth_maps,
     ),
-    "Method": (prose.method, tables.noise, tables.provenance),
+    "Method": (method.procedure, method.noise, scores.loss_shares, method.provenance),
 }
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure that has been saved, in the form that the page embeds."""
+
     name: str
     caption: str
     svg_base64: str
 
 
 def _saved(plate: Plate, folder: Path) -> Picture:
+    """Save a figure as PNG and SVG, and return what the page needs of it."""
     svg = folder / f"{plate.name}.svg"
     plate.figure.savefig(folder / f"{plate.name}.png", pil_kwargs={"compress_level": 3})
     plate.figure.savefig(svg, metadata={"Date": None})
@@ -85,11 +84,12 @@ def _saved(plate: Plate, folder: Path) -> Picture:
 
 
 def write_report(results: Path, into: Path) -> None:
+    """Write report.html, figures/ and tables/ into a folder, from a results folder."""
     found, figures, sheets = read_results(results), into / "figures", into / "tables"
     for folder in (figures, sheets):
         folder.mkdir(parents=True, exist_ok=True)
 
-    def blocks(parts: tuple[Part, ...]) -> Iterator[str | Heading | Table | Picture]:
+    def blocks(parts: tuple[_Part, ...]) -> Iterator[str | Heading | Table | Picture]:
         # Each figure is saved as it is drawn, so that hundreds of panels are never held at once.
         for block in (block for part in parts for block in part(found)):
             if isinstance(block, Table):
@@ -110,7 +110,7 @@ def write_report(results: Path, into: Path) -> None:
     environment.tests["heading"] = lambda block: isinstance(block, Heading)
     page = environment.get_template("page.html").render(
         summary=found.summary,
-        scope=prose.scope(found),
+        scope=answer.scope(found),
         answer=answer.sentences(found),
         cautions=answer.cautions(found),
         preface=preface,

@@ -1,4 +1,4 @@
-"""Model time as the reader sees it: dates where the study has a start, and its named periods."""
+"""How the report shows model time, in text and on axes."""
 
 from datetime import datetime
 from typing import Any
@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from gwcv.report.cells import Cell, number, span
-from gwcv.report.drawing.figures import with_unit
+from gwcv.report.formatting import Cell, number, span, with_unit
 from gwcv.results.reading import Results
 from gwcv.study.calendar import Calendar
 
@@ -16,6 +15,8 @@ _DAY = 86400
 
 
 class Timeline:
+    """A study's times, shown as dates if it has a start date and otherwise as model time."""
+
     def __init__(self, results: Results) -> None:
         start = results.summary["start"]
         self.results = results
@@ -23,12 +24,13 @@ class Timeline:
         calendar = Calendar(self.start, results.summary["units"]["time"])
         self.seconds, self.words = calendar.seconds, calendar.spoken
         self.steady = results.summary["steady"]
+        self.split_by_date = results.summary["scheme"] in ("train-test", "rolling-origin")
         self.label = "Date" if start else with_unit(results, "Model time", "time")
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
         self._in_days = np.nanmax(ends) * self.seconds > 30 * _DAY
 
     def cell(self, time: float) -> Cell:
-        """No finer than a forecast deserves. A time that never comes is NaN."""
+        """Format a time, to the day if the curves last over 30 days. NaN is shown as "never"."""
         if np.isnan(time):
             return Cell("never", None)
         if not self.start:
@@ -40,6 +42,7 @@ class Timeline:
         return span(self.cell(first), self.cell(last))
 
     def title(self, time: float) -> str:
+        """Return a time as a panel's title, such as "2030-01-01", "day 365" or "steady state"."""
         if self.steady:
             return "steady state"
         unit = self.results.summary["units"]["time"]
@@ -48,18 +51,21 @@ class Timeline:
         return f"{unit.removesuffix('s') or 'time'} {time:,.7g}"
 
     def when(self, time: float) -> str:
+        """Return a time as part of a sentence, such as "on 2030-01-01" or "at day 365"."""
         time = time if self.start or time < 100 else round(time)
         return f"{'on' if self.start and not self.steady else 'at'} {self.title(time)}"
 
     def heading(self, event: str) -> str:
+        """Return the column heading for an event's time, such as "Peak date"."""
         return f"{event} date" if self.start else with_unit(self.results, f"{event} time", "time")
 
     def place(self, time: Any) -> np.ndarray:
-        """Where model times lie along the axis."""
+        """Convert model times to positions on a time axis."""
         time = np.asarray(time, float)
         return dates.date2num(self.start) + time * self.seconds / _DAY if self.start else time
 
     def mark(self, panel: Axes, first: float, last: float, ticks: int = 5) -> None:
+        """Make a panel's x axis span these times, with date ticks if the study has dates."""
         margin = 0.02 * (last - first) or 1.0
         panel.set_xlim(*self.place([first - margin, last + margin]))
         if self.start:
@@ -68,10 +74,12 @@ class Timeline:
             panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
     def periods(self, forecast_end: float) -> dict[str, tuple[float, float]]:
-        """Training and test are periods only where the folds are cut by date."""
-        results = self.results
-        samples, folds = results.samples, results.folds
-        if results.summary["scheme"] in ("train-test", "rolling-origin"):
+        """Return the start and end of each named period, from time zero to the forecast's end.
+
+        Training and test are separate periods only where the folds are split by date.
+        """
+        samples, folds = self.results.samples, self.results.folds
+        if self.split_by_date:
             ends = {"training": folds["train_until"].min(), "test": folds["test_until"].max()}
         else:
             ends = {"sampled": samples["time"][samples["role"] != "hold-out"].max()}

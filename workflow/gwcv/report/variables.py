@@ -1,44 +1,61 @@
-"""A variable as the reader sees it: its name, its unit, and how many figures it deserves."""
+"""How the report names and formats each variable, and finds its rows in the results."""
 
 import math
 
 import numpy as np
 import pandas as pd
 
-from gwcv.report.cells import Cell, fixed, number, span
-from gwcv.report.drawing.figures import with_unit
+from gwcv.report.formatting import Cell, fixed, number, span
 from gwcv.results.reading import Results
 from gwcv.study.variables import VARIABLES, dimension, spoken
 
 
-class Variable:
+class ShownVariable:
+    """A variable as the report shows it, with its names, unit, limits and precision."""
+
     def __init__(self, results: Results, name: str) -> None:
         self.name, self.words = name, spoken(name)
         # An analyte keeps its own capitals.
         self.title = self.words.capitalize() if name in VARIABLES else self.words
-        self.unit = results.summary["units"].get(name, "")
-        self.label = with_unit(results, self.title, name)
+        units = results.summary["units"]
+        self.unit = units.get(name, "")
+        self.label = self.with_unit(self.title)
         self.limit = results.summary["limits"].get(name)
         self.lower_limit = results.summary["lower_limits"].get(name)
         self.limits = [limit for limit in (self.limit, self.lower_limit) if limit is not None]
         self.is_solute = dimension(name) == "concentration"
-        # Whether a client asks how high it gets, and not where it ends.
+        # For these variables a client asks for the peak, and for the others the final value.
         self.peaks = self.is_solute or name == "drawdown" or self.limit is not None
-        # What it is called when a sample gives only an upper bound, and where that is drawn.
+        # A censored sample gives only an upper bound. Captions name it and say where it is drawn.
         self.censored = "dry reading" if name == "head" else "non-detect"
         bound = "the highest level that they allow" if name == "head" else "their detection limit"
         self.censored_note = f" {self.censored.capitalize()}s are drawn at {bound}."
         self.place = "gauge" if dimension(name) in ("flow", "mass") or name == "stage" else "well"
-        self.slug = slug(results, name)
+        # A species goes by its number in file names, since its own name may not be safe there.
+        species = [v for v in units if v not in (*VARIABLES, "time", "length", "map")]
+        self.slug = name if name in VARIABLES else f"solute-{species.index(name) + 1}"
         sizes = [self.of(t)["value"].abs().max() for t in (results.curve, results.scenario_curves)]
         self._largest = np.nan_to_num(sizes).max() or 1.0
-        # The least that an axis may span.
+        # An axis spans at least this much, so that it does not magnify rounding errors.
         self.least_range = 0.01 if dimension(name) == "length" else 1e-4 * self._largest
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the table's rows for this variable."""
         return table[table["variable"] == self.name]
 
+    def largest_changes(self, scenarios: pd.DataFrame) -> pd.DataFrame:
+        """Return the row of each well's largest change, with the most changed well first.
+
+        Where a well has equal changes, the last of them is taken.
+        """
+        rows = self.of(scenarios).dropna(subset="change").iloc[::-1]
+        return rows.iloc[np.argsort(-rows["change"].abs(), kind="stable")].drop_duplicates("well")
+
+    def with_unit(self, label: str) -> str:
+        return f"{label} ({self.unit})" if self.unit else label
+
     def cell(self, value: float) -> Cell:
+        """Format a value to the precision that this variable deserves."""
         if dimension(self.name) == "length":
             return fixed(value, ",.2f" if self._largest >= 1 else ".3f")
         # Far below the largest value, figures would show only the solver's rounding.
@@ -46,17 +63,16 @@ class Variable:
         return Cell(number(round(value, places)), value)
 
     def band(self, lower: float, upper: float) -> Cell:
-        """Write a band as a table cell. It is open at one end where the well dries."""
+        """Format a band as a table cell. It is open at one end where the well dries."""
+        band = span(self.cell(lower), self.cell(upper))
         if pd.isna(lower) != pd.isna(upper):
             words, end = ("at least", lower) if pd.isna(upper) else ("at most", upper)
-            return Cell(
-                f"{words} {self.cell(end)}", *self.cell(lower).values, *self.cell(upper).values
-            )
-        return span(self.cell(lower), self.cell(upper))
+            return Cell(f"{words} {self.cell(end)}", *band.values)
+        return band
 
     @property
     def passing_words(self) -> str:
-        """Say what passing the limits means, such as "exceed 4 m" or "fall below 12 m"."""
+        """The words for passing the limits, such as "exceed 4 m" or "fall below 12 m"."""
         sides = {"exceed": self.limit, "fall below": self.lower_limit}
         return " or ".join(
             f"{verb} {limit:g} {self.unit}".strip()
@@ -65,24 +81,27 @@ class Variable:
         )
 
     def amount(self, value: float) -> str:
+        """Format a value with its unit."""
         return f"{self.cell(value)} {self.unit}".strip()
 
 
-def slug(results: Results, name: str) -> str:
-    """Safe in a file's name: a species goes by its number."""
-    if name in VARIABLES:
-        return name
-    species = [
-        v for v in results.summary["units"] if v not in (*VARIABLES, "time", "length", "map")
-    ]
-    return f"solute-{species.index(name) + 1}"
-
-
-def reported(results: Results) -> list[Variable]:
-    """The forecast's variables, with the one that a client would ask about first."""
-    found = [Variable(results, name) for name in results.summary["reported"]]
+def reported(results: Results) -> list[ShownVariable]:
+    """Return the forecast's variables, starting with the one that matters most to a client."""
+    found = [ShownVariable(results, name) for name in results.summary["reported"]]
     return sorted(found, key=lambda v: (not v.limits, not v.is_solute, not v.peaks))
 
 
-def sampled(results: Results) -> list[Variable]:
-    return [Variable(results, name) for name in sorted(results.samples["variable"].unique())]
+def sampled(results: Results) -> list[ShownVariable]:
+    """Return the variables that have samples, in order of name."""
+    return [ShownVariable(results, name) for name in sorted(results.samples["variable"].unique())]
+
+
+def in_scenario(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return the table's rows for one scenario. A blank name means the base forecast."""
+    return table[table["scenario"].fillna("") == name]
+
+
+def band_columns(column: str) -> list[str]:
+    """Return the name of a column of values, and the names of its band's lower and upper ends."""
+    prefix = "" if column == "value" else f"{column}_"
+    return [column, f"{prefix}lower", f"{prefix}upper"]

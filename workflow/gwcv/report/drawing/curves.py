@@ -13,11 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate, with_unit
-from gwcv.report.sections.forecasts import largest_changes
-from gwcv.report.sections.well_answers import in_scenario
+from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate
+from gwcv.report.formatting import chosen_mark
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import Variable, reported, sampled
+from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported, sampled
 from gwcv.results.reading import Results
 
 _SHADES = {
@@ -36,8 +35,8 @@ _MOST_CHANGED, _MOST_SIDE_BY_SIDE = 12, 50
 
 
 @dataclass(frozen=True)
-class Layer:
-    """Something drawn at each well: the rows' values, or the band between lower and upper."""
+class PlotLayer:
+    """One thing to draw at every well: the rows' values, or their band from lower to upper."""
 
     name: str
     rows: pd.DataFrame
@@ -46,6 +45,7 @@ class Layer:
 
     @property
     def in_key(self) -> tuple[str, Artist]:
+        """The layer's entry in the legend."""
         return self.name, Patch(**self.style) if self.band else figures.line(**self.style)
 
     def draw(self, panel: Axes, well: str, timeline: Timeline) -> None:
@@ -63,7 +63,7 @@ class Layer:
             lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(rows) == 1 else {}
             panel.plot(times, rows["value"].to_numpy(), rasterized=dense, **(lone | self.style))
             if self.has_dry_spells and (dry := rows["dry"].to_numpy()).any():
-                # Along the edge of the panel that the level has fallen towards, whatever its scale.
+                # The marks go along the panel's edge on the side that means a lower water level.
                 height = 0.04 if rows["variable"].iloc[0] in ("head", "head_change") else 0.96
                 edge = {"transform": panel.get_xaxis_transform(), "color": self.style["color"]}
                 panel.plot(times[dry], np.full(dry.sum(), height), scaley=False, **_DRY, **edge)
@@ -74,6 +74,7 @@ class Layer:
 
     @cached_property
     def by_well(self) -> dict[str, np.ndarray]:
+        """The positions of each well's rows."""
         return self.rows.groupby("well").indices
 
 
@@ -82,19 +83,22 @@ def _with_dry(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(dry=rows["value"].isna())
 
 
-def _banded(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list[Layer]:
-    """The band of the reported forecast is grey and in the key; others take their line's colour."""
-    layers = [Layer(name, rows, style)]
+def _line_and_band(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list[PlotLayer]:
+    """Return the layers for a line and for its band, if it has one.
+
+    The reported forecast's band is grey and in the legend. Other bands take their line's colour.
+    """
+    layers = [PlotLayer(name, rows, style)]
     if "lower" in rows:
         own = {} if style is _REPORTED else {"facecolor": style["color"], "alpha": 0.2}
-        layers.append(Layer("" if own else "90% band", rows, _BAND | own, band=True))
+        layers.append(PlotLayer("" if own else "90% band", rows, _BAND | own, band=True))
     return layers
 
 
-def _candidates(results: Results, rows: pd.DataFrame) -> list[Layer]:
+def _candidate_layers(results: Results, rows: pd.DataFrame) -> list[PlotLayer]:
     return [
-        Layer(
-            name + " (chosen)" * (name == results.selected),
+        PlotLayer(
+            name + chosen_mark(results, name),
             rows[rows["candidate"] == name],
             figures.candidate_style(n),
         )
@@ -102,24 +106,24 @@ def _candidates(results: Results, rows: pd.DataFrame) -> list[Layer]:
     ]
 
 
-def _samples(results: Results) -> Iterator[Layer]:
+def _sample_layers(results: Results) -> Iterator[PlotLayer]:
     for variable in sampled(results):
         samples = variable.of(results.samples)
         for role in figures.ROLES:
             for kind, censored in (("sample", False), (variable.censored, True)):
                 rows = samples[(samples["role"] == role) & (samples["non_detect"] == censored)]
                 style = figures.sample_style(role, censored)
-                yield Layer(f"{role.capitalize()} {kind}", rows, style)
+                yield PlotLayer(f"{role.capitalize()} {kind}", rows, style)
 
 
-def well_panels(
+def _well_pages(
     results: Results,
-    variable: Variable,
-    layers: Sequence[Layer],
+    variable: ShownVariable,
+    layers: Sequence[PlotLayer],
     wells: Sequence[str],
     change: bool = False,
 ) -> Iterator[tuple[str, Figure, str]]:
-    """Pages of panels, each with an ending for its file name and one for its caption."""
+    """Draw a panel for each well. Yield each page's file name ending, figure and caption ending."""
     timeline, limits = Timeline(results), [] if change else variable.limits
     layers = [replace(layer, rows=variable.of(layer.rows)) for layer in layers]
     layers = [layer for layer in layers if len(layer.rows)]
@@ -127,21 +131,22 @@ def well_panels(
     if not wells:
         return
     if timeline.steady:
-        yield from _side_by_side(results, variable, layers, wells, change)
+        yield from _side_by_side(variable, layers, wells, change)
         return
     end = max(layer.rows["time"].max() for layer in layers)
     periods = timeline.periods(end)
     key = [layer.in_key for layer in layers if layer.name]
     if any(layer.has_dry_spells for layer in layers):
         key.append(("Dry", figures.line(**_DRY, color=INK)))
-    key += [("Limit", figures.line(**_LIMIT))] * bool(limits)
+    if limits:
+        key.append(("Limit", figures.line(**_LIMIT)))
     key += [
         (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
         for name in periods
     ]
     columns, done = 2 if len(wells) in (2, 4) else 3 if len(wells) <= 36 else 4, 0
     height = 2.6 if len(wells) == 1 else {2: 1.9, 3: 1.45, 4: 1.3}[columns]
-    label = with_unit(results, "Change", variable.name) if change else variable.label
+    label = variable.with_unit("Change") if change else variable.label
     for ending, page in figures.pages(wells, columns * (columns + 1)):
         figure, axes = figures.panels(
             len(page), columns, height, key, x_label=timeline.label, y_label=label
@@ -152,30 +157,25 @@ def well_panels(
                 panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
             for layer in layers:
                 layer.draw(panel, well, timeline)
-            _scale(panel, variable, limits)
+            _set_range(panel, variable, limits)
             timeline.mark(panel, 0, end)
             panel.locator_params("y" if timeline.start else "both", nbins=7 - columns)
         part = f", wells {done + 1} to {done + len(page)} of {len(wells)}" if ending else ""
         done += len(page)
-        yield (
-            ending,
-            figure,
-            f"{part}." + " Each panel has its own vertical scale." * (len(page) > 1),
-        )
+        scales = " Each panel has its own vertical scale." if len(page) > 1 else ""
+        yield ending, figure, f"{part}.{scales}"
 
 
 def _side_by_side(
-    results: Results,
-    variable: Variable,
-    layers: Sequence[Layer],
-    wells: Sequence[str],
-    change: bool,
+    variable: ShownVariable, layers: Sequence[PlotLayer], wells: Sequence[str], change: bool
 ) -> Iterator[tuple[str, Figure, str]]:
-    """A steady state has no curves. Heads differ more between wells than between candidates, so
-    all but changes are drawn about the first layer's.
+    """Draw the wells side by side in one panel, since a steady state has no curves.
+
+    Heads differ more between wells than between candidates, so values are drawn as differences from
+    the first layer's. Changes are drawn as they are.
     """
-    level = layers[0].rows.groupby("well")["value"].last() * (not change)
-    label = with_unit(results, "Change" if change else "Difference", variable.name)
+    level = layers[0].rows.groupby("well")["value"].last() * (0 if change else 1)
+    label = variable.with_unit("Change" if change else "Difference")
     key = [layer.in_key for layer in layers if layer.name]
     for ending, page in figures.pages(wells, _MOST_SIDE_BY_SIDE):
         figure, (panel,) = figures.panels(1, 1, 2.6, key, y_label=label, foot=0.8)
@@ -194,11 +194,10 @@ def _side_by_side(
                 panel.hlines(rows["value"] - zero, x - 0.4, x + 0.4, **layer.style)
         panel.use_sticky_edges = False
         panel.set_xticks(places, [figures.shortened(well, 14) for well in page], rotation=90)
-        about = f", less the {layers[0].name.lower()}" * (not change)
-        yield ending, figure, f"{about}."
+        yield ending, figure, "." if change else f", less the {layers[0].name.lower()}."
 
 
-def _scale(panel: Axes, variable: Variable, limits: Sequence[float]) -> None:
+def _set_range(panel: Axes, variable: ShownVariable, limits: Sequence[float]) -> None:
     """Set a panel's range, and draw each limit unless it would flatten the curves.
 
     The range is never so small that it magnifies rounding errors.
@@ -215,8 +214,9 @@ def _scale(panel: Axes, variable: Variable, limits: Sequence[float]) -> None:
             panel.axhline(limit, **_LIMIT)
 
 
-def forecast_layers(results: Results) -> list[Layer]:
-    line, *band = _banded("Reported forecast", _with_dry(results.curve), _REPORTED)
+def forecast_layers(results: Results) -> list[PlotLayer]:
+    """Return the layers of the forecast figures: forecast, truth, candidates and samples."""
+    line, *band = _line_and_band("Reported forecast", _with_dry(results.curve), _REPORTED)
     # The curves begin one step after time zero, but the forecast is known at earlier samples.
     early = results.samples[results.samples["time"] < results.curve["time"].min()]
     if len(early):
@@ -225,9 +225,9 @@ def forecast_layers(results: Results) -> list[Layer]:
     return [
         line,
         *band,
-        Layer("Truth", results.truth, _TRUTH),
-        *_candidates(results, results.candidate_curves),
-        *_samples(results),
+        PlotLayer("Truth", results.truth, _TRUTH),
+        *_candidate_layers(results, results.candidate_curves),
+        *_sample_layers(results),
     ]
 
 
@@ -236,28 +236,31 @@ def well_curves(results: Results) -> Iterator[Plate]:
     for variable in {v.name: v for v in (*reported(results), *sampled(results))}.values():
         censored = variable.of(results.samples)["non_detect"].any()
         more = variable.censored_note if censored else ""
-        for ending, figure, part in well_panels(results, variable, layers, wells):
+        for ending, figure, part in _well_pages(results, variable, layers, wells):
             caption = f"{variable.title} at each {variable.place}{part}{more}"
             yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
 
 
-def _most_changed(variable: Variable, scenarios: pd.DataFrame) -> tuple[list[str], str]:
-    """Wells that dry come first, though their change has no value."""
+def _most_changed_wells(variable: ShownVariable, scenarios: pd.DataFrame) -> tuple[list[str], str]:
+    """Return the wells that the scenarios change most, and the caption's words for them.
+
+    Wells that dry come first, though their change has no value.
+    """
     own = variable.of(scenarios)
     dry = own.loc[own["value"].isna(), "well"]
-    wells = list(dict.fromkeys([*dry, *largest_changes(variable, scenarios)["well"]]))
+    wells = list(dict.fromkeys([*dry, *variable.largest_changes(scenarios)["well"]]))
     some = f"the {_MOST_CHANGED} most changed of {len(wells):,} {variable.place}s"
     return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else f"each {variable.place}"
 
 
 def scenario_curves(results: Results) -> Iterator[Plate]:
-    layers = _banded("Base forecast", _with_dry(results.curve), _REPORTED)
+    layers = _line_and_band("Base forecast", _with_dry(results.curve), _REPORTED)
     for n, name in enumerate(scenario["name"] for scenario in results.summary["scenarios"]):
         style = figures.scenario_style(n)
-        layers += _banded(name, _with_dry(in_scenario(results.scenario_curves, name)), style)
+        layers += _line_and_band(name, _with_dry(in_scenario(results.scenario_curves, name)), style)
     for variable in reported(results):
-        wells, where = _most_changed(variable, results.scenarios)
-        for ending, figure, part in well_panels(results, variable, layers, wells):
+        wells, where = _most_changed_wells(variable, results.scenarios)
+        for ending, figure, part in _well_pages(results, variable, layers, wells):
             caption = f"{variable.title} in every scenario, at {where}{part}"
             yield Plate(f"scenarios-{variable.slug}{ending}", figure, caption)
 
@@ -265,19 +268,22 @@ def scenario_curves(results: Results) -> Iterator[Plate]:
 def change_curves(results: Results, scenario: str, number: int) -> Iterator[Plate]:
     def changes(table: pd.DataFrame) -> pd.DataFrame:
         rows = in_scenario(table, scenario)
-        names = {"value": "change", "lower": "change_lower", "upper": "change_upper"}
-        return rows.assign(**{new: rows[old] for new, old in names.items() if old in rows})
+        names = zip(band_columns("value"), band_columns("change"), strict=True)
+        return rows.assign(**{new: rows[old] for new, old in names if old in rows})
 
-    layers = _banded("Reported change", changes(_with_dry(results.scenario_curves)), _REPORTED)
-    layers += _candidates(results, changes(results.candidate_scenarios))
+    layers = _line_and_band(
+        "Reported change", changes(_with_dry(results.scenario_curves)), _REPORTED
+    )
+    layers += _candidate_layers(results, changes(results.candidate_scenarios))
     for variable in reported(results):
-        wells, where = _most_changed(variable, in_scenario(results.scenarios, scenario))
-        for ending, figure, part in well_panels(results, variable, layers, wells, change=True):
+        wells, where = _most_changed_wells(variable, in_scenario(results.scenarios, scenario))
+        for ending, figure, part in _well_pages(results, variable, layers, wells, change=True):
             caption = f'The change in {variable.words} under "{scenario}", at {where}{part}'
             yield Plate(f"change-scenario-{number}-{variable.slug}{ending}", figure, caption)
 
 
 def fold_spans(results: Results) -> Iterator[Plate]:
+    """Draw the times that each fold fits and tests, if the folds are split by date."""
     timeline, folds = Timeline(results), results.folds
     periods = timeline.periods(0)
     if "training" not in periods:

@@ -1,4 +1,4 @@
-"""What every figure shares: colours, a grid of panels with fixed margins, and plain text."""
+"""What every figure shares: colours, styles, a grid of panels with fixed margins, and labels."""
 
 import math
 import textwrap
@@ -16,18 +16,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from gwcv.results.reading import Results
+from gwcv.report.formatting import with_unit as with_unit  # for scripts/readme_figure.py
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 SKY, RED, INK, GREY = "#56B4E9", "#D55E00", "#1B1B1B", "#767676"
 _CANDIDATE_COLOURS = (ORANGE, SKY, GREEN, PINK, BLUE, RED)
 _CANDIDATE_DASHES = ("-", "--", "-.")
-TRAINING: dict[str, Any] = {"color": BLUE, "linestyle": "--"}
-HELD_OUT: dict[str, Any] = {"color": RED, "linestyle": "-"}
 ROLES = {"training": ("o", BLUE), "test": ("s", RED), "hold-out": ("D", INK)}
 
-# In inches. Fixed margins draw several times faster than matplotlib's layout engines.
+# Sizes are in inches. Fixed margins draw several times faster than matplotlib's layout engines.
 WIDTH = 9.0
 _LEFT, _RIGHT, _TITLE, _TICKS, _LABEL, _KEY_ROW = 0.8, 0.2, 0.3, 0.28, 0.25, 0.2
 
@@ -58,21 +56,16 @@ Key = Sequence[tuple[str, Artist]]
 
 @dataclass(frozen=True)
 class Plate:
-    """A figure. `name` becomes its file name, so it never holds a user's text."""
+    """A figure with its caption. `name` becomes its file name, so it never holds a user's text."""
 
     name: str
     figure: Figure
     caption: str
 
 
-@dataclass(frozen=True)
-class Heading:
-    text: str
-
-
 @contextmanager
 def report_style() -> Iterator[None]:
-    """The same figures whatever the user's matplotlib settings, which are left as they were."""
+    """Draw in the report's style whatever the user's matplotlib settings, then restore those."""
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
         mpl.rcParams.update(_STYLE)
@@ -94,7 +87,11 @@ def panels(
     left: float = _LEFT,
     right: float = _RIGHT,
 ) -> tuple[Figure, list[Axes]]:
-    """Panels `height` inches tall under one key, with `foot` inches spare below each row."""
+    """Return a figure and its grid of empty panels, under one legend that is made from `key`.
+
+    Sizes are in inches. Each panel is `height` tall, with `gap` between columns and `foot` spare
+    below each row.
+    """
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     names = [shortened(name, 48) for name, _ in key]
@@ -120,14 +117,14 @@ def panels(
         legend = figure.legend(
             handles, ["-"] * len(key), loc="upper center", ncols=key_columns, borderaxespad=0.1
         )
-        # Set afterwards, because older matplotlib drops a label that starts with an underscore.
+        # The labels are set last, as older matplotlib drops one that starts with an underscore.
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set_text(name)
     return figure, axes
 
 
 def line(**style: Any) -> Line2D:
-    """A line or marker for a key."""
+    """Return a line or marker to show in a legend."""
     return Line2D([], [], **style)
 
 
@@ -161,7 +158,7 @@ def sample_style(role: str, non_detect: bool) -> dict[str, Any]:
 
 
 def log_ticks(axis: Axis, low: float, high: float) -> None:
-    """Plain numbers on a log axis, neither crowded nor absent."""
+    """Label a log axis with plain numbers, spaced to suit its range."""
     decades = math.log10(high / low)
     if decades < 0.8:
         axis.set_major_locator(MaxNLocator(4))
@@ -171,21 +168,24 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
+def log_scale_if_wide(panel: Axes, axis: str, low: float, high: float) -> None:
+    """Give the axis "x" or "y" a log scale if its values are positive and span over eightfold."""
+    if low > 0 and high > 8 * low:
+        panel.set(**{f"{axis}scale": "log"})
+        log_ticks(getattr(panel, f"{axis}axis"), low, high)
+
+
 def shortened(text: str, most: int) -> str:
-    """Cut from the middle, since long names tend to differ at their ends."""
+    """Shorten text by cutting out its middle, since long names tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def wrapped(text: str, width: int) -> str:
+    """Wrap text onto at most three lines, shortening it if need be."""
     return textwrap.fill(shortened(text, 3 * width - 4), width, max_lines=3, placeholder="…")
 
 
-def with_unit(results: Results, label: str, quantity: str) -> str:
-    unit = results.summary["units"].get(quantity)
-    return f"{label} ({unit})" if unit else label
-
-
 def pages(items: Sequence[T], size: int) -> Iterator[tuple[str, Sequence[T]]]:
-    """Each page's items, with an ending for its file name."""
+    """Split items into pages, and yield each page's file name ending and its items."""
     for n, first in enumerate(range(0, len(items), size), 1):
         yield (f"-{n:02d}" if len(items) > size else ""), items[first : first + size]

@@ -1,4 +1,4 @@
-"""Error along the ladder of candidates, along each regularisation path, and within each fit."""
+"""Figures of error along the ladder, along each regularisation path, and within each fit."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import GREY, HELD_OUT, INK, TRAINING, Plate, line
+from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate, line
 from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
-from gwcv.study.variables import spoken
 
 _RING: dict[str, Any] = {
     "linestyle": "",
@@ -23,39 +22,39 @@ _RING: dict[str, Any] = {
     "color": INK,
     "zorder": 4,
 }
-_TRAINING: dict[str, Any] = TRAINING | {"marker": "o"}
-_HELD_OUT: dict[str, Any] = HELD_OUT | {"marker": "s"}
+_TRAINING: dict[str, Any] = {"color": BLUE, "linestyle": "--"}
+_HELD_OUT: dict[str, Any] = {"color": RED, "linestyle": "-"}
+_TRAINING_POINTS: dict[str, Any] = _TRAINING | {"marker": "o"}
+_HELD_OUT_POINTS: dict[str, Any] = _HELD_OUT | {"marker": "s"}
 _YARDSTICK_DASHES = (":", "-.")
 
 
 def error_key(*more: tuple[str, Artist]) -> list[tuple[str, Artist]]:
-    return [("Training", line(**_TRAINING)), ("Held out", line(**_HELD_OUT)), *more]
+    """Return the legend's entries for training and held-out error, followed by any others."""
+    return [("Training", line(**_TRAINING_POINTS)), ("Held out", line(**_HELD_OUT_POINTS)), *more]
 
 
 def scale_errors(panel: Axes) -> None:
-    """A log scale where one poor fit would flatten the rest."""
-    low, high = panel.dataLim.intervaly
-    if low > 0 and high > 8 * low:
-        panel.set_yscale("log")
-        figures.log_ticks(panel.yaxis, low, high)
+    """Use a log scale if one poor fit would otherwise flatten the rest."""
+    figures.log_scale_if_wide(panel, "y", *panel.dataLim.intervaly)
 
 
 def draw_errors(panel: Axes, rungs: pd.DataFrame, measure: str, best: np.ndarray) -> None:
-    """One position for each rung, in the order given."""
+    """Draw each rung's training and held-out error in the order given, and ring the `best`."""
     x, test = np.arange(len(rungs)), rungs[f"test_{measure}"].to_numpy(float)
-    panel.plot(x, rungs[f"train_{measure}"], **_TRAINING)
+    panel.plot(x, rungs[f"train_{measure}"], **_TRAINING_POINTS)
     spread = rungs["test_loss_se"].fillna(0).to_numpy(float) if measure == "loss" else None
-    panel.errorbar(x, test, spread, capsize=3, elinewidth=1, **_HELD_OUT)
+    panel.errorbar(x, test, spread, capsize=3, elinewidth=1, **_HELD_OUT_POINTS)
     panel.plot(x[best], test[best], **_RING)
     panel.set_xlim(-0.4, len(rungs) - 0.6)
 
 
 def complexity(results: Results) -> Iterator[Plate]:
     table = results.candidates.sort_values("n_parameters", kind="stable")
-    tested = [v.name for v in sampled(results) if f"test_rms_{v.name}" in table]
-    measures: dict[str, str | None] = {"loss": None} | {
-        f"rms_{v}": v for v in tested if f"train_rms_{v}" in table
-    }
+    scored = [
+        v for v in sampled(results) if {f"train_rms_{v.name}", f"test_rms_{v.name}"} <= {*table}
+    ]
+    measures = {"loss": None} | {f"rms_{v.name}": v for v in scored}
     yardsticks = list(zip(results.summary["yardsticks"], _YARDSTICK_DASHES, strict=False))
     key = error_key(
         ("Chosen", line(**_RING)),
@@ -70,16 +69,16 @@ def complexity(results: Results) -> Iterator[Plate]:
     ]
     for panel, (measure, variable) in zip(axes, measures.items(), strict=True):
         for yardstick, dash in yardsticks:
-            level = yardstick["test_rms"][variable] if variable else yardstick["test_loss"]
+            level = yardstick["test_rms"][variable.name] if variable else yardstick["test_loss"]
             if level is not None:
                 panel.plot([-1, len(table)], [level] * 2, color=GREY, linestyle=dash, linewidth=1)
         draw_errors(panel, table, measure, (table["name"] == results.selected).to_numpy())
         panel.set_xticks(range(len(table)), names)
         panel.set_xlabel("Number of parameters")
         panel.set_title(
-            f"Error in {spoken(variable)}" if variable else "Loss, which decides the choice"
+            f"Error in {variable.words}" if variable else "Loss, which decides the choice"
         )
-        panel.set_ylabel(figures.with_unit(results, "RMS", variable) if variable else "Loss")
+        panel.set_ylabel(variable.with_unit("RMS") if variable else "Loss")
         scale_errors(panel)
     yield Plate(
         "complexity",
@@ -120,7 +119,7 @@ def regularisation_paths(results: Results) -> Iterator[Plate]:
 def iterations(results: Results) -> Iterator[Plate]:
     history = results.history[results.history["fold"].isin(results.folds["fold"])]
     kept = list(zip(results.candidates["name"], results.candidates["weight"], strict=True))
-    key = [("Training", line(**TRAINING)), ("Held out", line(**HELD_OUT))]
+    key = [("Training", line(**_TRAINING)), ("Held out", line(**_HELD_OUT))]
     for ending, page in figures.pages(kept, 12):
         columns = 4 if len(page) % 4 == 0 else 3
         figure, axes = figures.panels(
@@ -132,7 +131,7 @@ def iterations(results: Results) -> Iterator[Plate]:
             if results.rungs["name"].eq(name).sum() > 1 and mine["weight"].eq(weight).any():
                 mine = mine[mine["weight"] == weight]
             for _, fit in mine.groupby(["fold", "weight"], dropna=False):
-                for loss, style in (("train_loss", TRAINING), ("test_loss", HELD_OUT)):
+                for loss, style in (("train_loss", _TRAINING), ("test_loss", _HELD_OUT)):
                     panel.plot(fit["iteration"], fit[loss], ".", linewidth=1, ms=3, **style)
             panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
             panel.set_title(figures.shortened(name, 88 // min(columns, len(page))))

@@ -1,6 +1,6 @@
-"""Maps of the site and of conductivity."""
+"""The maps of the site and of conductivity, and the pieces that every map is made of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.colors import BoundaryNorm, ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
 
 from gwcv.report.drawing import figures
 from gwcv.report.drawing.figures import INK, ORANGE, SKY, Plate
 from gwcv.report.drawing.plan_view import PlanView
+from gwcv.report.formatting import chosen_mark, over_layers, with_unit
 from gwcv.results.reading import Results
 
 _WELL: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "markerfacecolor": "white"}
@@ -23,10 +25,11 @@ _GAUGE: dict[str, Any] = _WELL | {"marker": "s"}
 _INACTIVE = "#D9D9D9"
 # More names than this would hide the map.
 _MOST_NAMES = 40
+_MOST_PANELS = 9
 
 
 def mark_wells(panel: Axes, wells: Any, named: bool) -> None:
-    """`wells` has the columns well, x and y."""
+    """Mark the wells, and name them if asked and there is room. `wells` has well, x and y."""
     few = len(wells["x"]) <= _MOST_NAMES
     size = (4.5 if named else 3) / (1 if few else 1.8)
     gauge = np.asarray(wells.get("gauge", np.zeros(len(wells["x"]), bool)))
@@ -43,7 +46,7 @@ def mark_wells(panel: Axes, wells: Any, named: bool) -> None:
     for spot, names in screens.items() if named and few else ():
         label = figures.shortened(", ".join(names), 24)
         text = panel.annotate(label, spot, (0, 0), textcoords="offset points", fontsize=7.5)
-        # The first corner that is free. A name with none would only hide the others.
+        # A name takes the first free corner. With none free, it would only hide other names.
         for east, north in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
             text.set(ha="left" if east > 0 else "right", va="bottom" if north > 0 else "top")
             text.xyann = 3 * east, 2 * north
@@ -55,13 +58,16 @@ def mark_wells(panel: Axes, wells: Any, named: bool) -> None:
 
 
 def _axis_labels(results: Results) -> dict[str, Any]:
-    return {f"{axis}_label": figures.with_unit(results, axis, "map") for axis in "xy"}
+    return {f"{axis}_label": with_unit(results, axis, "map") for axis in "xy"}
 
 
 def map_panels(
     results: Results, view: PlanView, titles: Sequence[str], bars_below: bool = False
 ) -> tuple[Figure, list[Axes]]:
-    """Framed and empty, with room for colour bars. Only the outer panels have coordinates."""
+    """Return a figure of empty map panels, with room for colour bars.
+
+    Only the panels on the left and at the bottom show coordinates.
+    """
     columns = min(len(titles), 2 if len(titles) == 4 else 3)
     height = view.height((7.8 if bars_below else 7) / columns - 0.15, 3.2 if columns < 3 else 2.6)
     room: dict[str, Any] = {"foot": 0.65} if bars_below else {"right": 1.1}
@@ -81,33 +87,53 @@ def map_panels(
 def draw_cells(
     results: Results, view: PlanView, panel: Axes, values: np.ndarray, **colours: Any
 ) -> None:
+    """Draw one layer's values with the wells on top. Cells with no value are grey."""
     panel.set_facecolor(_INACTIVE)
     view.fill(panel, values, np.isfinite(values), **colours)
     mark_wells(panel, results.wells, named=False)
 
 
 def colour_bar(axes: Sequence[Axes], label: str, below: bool = False, **colours: Any) -> Colorbar:
+    """Add a colour bar to the right of these panels, or below them."""
     figure, norm = axes[0].figure, colours["norm"]
-    box, (width, height) = (
-        Bbox.union([a.get_position() for a in axes]),
-        np.array(figure.bbox.size) / figure.dpi,
-    )
+    box = Bbox.union([panel.get_position() for panel in axes])
+    width, height = np.array(figure.bbox.size) / figure.dpi
     tall = np.clip(box.height, 1.3 / height, 3.5 / height)
     place = (box.x1 + 0.15 / width, box.y0 + (box.height - tall) / 2, 0.13 / width, tall)
     if below:
         place = (box.x0 + box.width / 10, 0.45 / height, box.width * 0.8, 0.11 / height)
-    bar = figure.colorbar(
-        ScalarMappable(**colours),
-        figure.add_axes(place),
-        label=label,
-        orientation="horizontal" if below else "vertical",
-    )
+    scale, orientation = ScalarMappable(**colours), "horizontal" if below else "vertical"
+    bar = figure.colorbar(scale, figure.add_axes(place), label=label, orientation=orientation)
     bar.minorticks_off()
     if isinstance(norm, LogNorm):
         figures.log_ticks(bar.ax.yaxis, *bar.ax.get_ylim())
     elif isinstance(norm, BoundaryNorm):
         bar.set_ticks(list(norm.boundaries), labels=[f"{edge:.6g}" for edge in norm.boundaries])
     return bar
+
+
+def map_pages(
+    results: Results,
+    name: str,
+    maps: Iterable[tuple[str, np.ndarray]],
+    label: str,
+    caption: str,
+    colours: dict[str, Any],
+    limit: float | None = None,
+    percent: bool = False,
+) -> Iterator[Plate]:
+    """Draw titled maps on one colour scale, in pages, and outline the cells above any limit."""
+    view = PlanView(results.maps)
+    for ending, page in figures.pages(list(maps), _MOST_PANELS):
+        figure, axes = map_panels(results, view, [title for title, _ in page])
+        for panel, (_, values) in zip(axes, page, strict=True):
+            draw_cells(results, view, panel, values, **colours)
+            if limit is not None and (values > limit).any():
+                view.outline(panel, values > limit, INK)
+        bar = colour_bar(axes, label, **colours)
+        if percent:
+            bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
+        yield Plate(f"{name}{ending}", figure, caption)
 
 
 def site_map(results: Results) -> Iterator[Plate]:
@@ -128,7 +154,7 @@ def site_map(results: Results) -> Iterator[Plate]:
     figure, (panel,) = figures.panels(1, 1, view.height(8, 4), key, **_axis_labels(results))
     for _, cells, colour in kinds:
         view.fill(panel, cells, cells, cmap=ListedColormap([colour]))
-    view.outline(panel, maps["active"].max(axis=0))
+    view.outline(panel)
     view.frame(panel)
     mark_wells(panel, wells, named=True)
     caption = "The site, with all layers seen from above."
@@ -138,10 +164,10 @@ def site_map(results: Results) -> Iterator[Plate]:
 
 
 def conductivity_maps(results: Results) -> Iterator[Plate]:
-    view, maps, summary = PlanView(results.maps), results.maps, results.summary
+    maps, summary = results.maps, results.summary
     fields = [("True K" if summary["synthetic"] else "The deck's K", maps["deck_conductivity"])]
     fields += [
-        (figures.shortened(name, 22) + (" (chosen)" if name == results.selected else ""), field)
+        (figures.shortened(name, 22) + chosen_mark(results, name), field)
         for name, field in zip(results.candidates["name"], maps["conductivity"], strict=True)
     ]
     values = np.concatenate([field[maps["active"] & (field > 0)] for _, field in fields])
@@ -150,18 +176,12 @@ def conductivity_maps(results: Results) -> Iterator[Plate]:
     colours: dict[str, Any] = {"norm": LogNorm(low, high), "cmap": "viridis"}
     length, time = (summary["units"][quantity] for quantity in ("length", "time"))
     unit = f" ({length}/{time.removesuffix('s')})" if length and time else ""
-    layers = len(maps["active"])
     for layer, active in enumerate(maps["active"]):
-        for ending, page in figures.pages(fields, 9):
-            figure, axes = map_panels(results, view, [title for title, _ in page])
-            for panel, (_, field) in zip(axes, page, strict=True):
-                shown = np.where(active & (field[layer] > 0), field[layer], np.nan)
-                draw_cells(results, view, panel, shown, **colours)
-            colour_bar(axes, f"K{unit}", **colours)
-            where = f" in layer {layer + 1}" if layers > 1 else ""
-            yield Plate(
-                f"conductivity-layer-{layer + 1}{ending}",
-                figure,
-                f"Horizontal conductivity{where} from each candidate's final fit. All maps share "
-                "one log scale. Dots are the wells" + (" of all layers." if where else "."),
-            )
+        shown = [(t, np.where(active & (k[layer] > 0), k[layer], np.nan)) for t, k in fields]
+        where = over_layers(results, f"in layer {layer + 1}")
+        caption = (
+            f"Horizontal conductivity{where} from each candidate's final fit. All maps share "
+            f"one log scale. Dots are the wells{over_layers(results, 'of all layers')}."
+        )
+        name = f"conductivity-layer-{layer + 1}"
+        yield from map_pages(results, name, shown, f"K{unit}", caption, colours)

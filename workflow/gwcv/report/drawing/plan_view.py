@@ -1,4 +1,4 @@
-"""The one place in the report that knows the shape of the grid."""
+"""The grid seen from above. No other part of the drawing knows the shape of its cells."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,11 +11,12 @@ from gwcv.report.drawing.figures import GREY
 
 
 class PlanView:
-    """Draws the values of one layer's cells, in map coordinates."""
+    """A grid's cells in map coordinates, for drawing the values of one layer."""
 
     def __init__(self, maps: Mapping[str, np.ndarray]) -> None:
         self._corners = corners = maps["corners"]
         self._low, self._high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+        self._active = maps["active"].max(axis=0)
         self._nodes = None
         if maps["structured"]:
             # A mesh of quadrilaterals draws many times faster than separate polygons.
@@ -25,11 +26,12 @@ class PlanView:
             self._nodes = np.concatenate([west, east], axis=1).transpose(2, 0, 1)
 
     def height(self, width: float, most: float) -> float:
-        """The height of a true-to-scale panel, within what suits a page."""
+        """Return the height of a panel drawn to scale, kept between one inch and `most`."""
         across, up = self._high - self._low
         return float(np.clip(width * up / across, 1.0, most))
 
     def frame(self, panel: Axes) -> None:
+        """Fit a panel's limits, aspect and ticks to the grid."""
         (west, east), (south, north) = zip(self._low, self._high, strict=True)
         # A strip one cell wide would vanish if drawn to scale.
         to_scale = 0.05 < (north - south) / (east - west) < 20
@@ -43,6 +45,7 @@ class PlanView:
                 label.set_verticalalignment("center")
 
     def fill(self, panel: Axes, values: np.ndarray, shown: np.ndarray, **colours: Any) -> None:
+        """Colour the cells that are `shown` by their values."""
         cells = np.ma.masked_array(values, ~shown)
         if self._nodes is not None:
             panel.pcolormesh(*self._nodes, cells, rasterized=True, **colours)
@@ -52,8 +55,9 @@ class PlanView:
         )
         panel.add_collection(polygons)
 
-    def outline(self, panel: Axes, inside: np.ndarray, colour: str = GREY) -> None:
-        """The edges that belong to only one of the cells inside."""
+    def outline(self, panel: Axes, inside: np.ndarray | None = None, colour: str = GREY) -> None:
+        """Draw the boundary of the cells `inside`, or by default of those active in any layer."""
+        inside = self._active if inside is None else inside
         starts = self._corners[inside.ravel()] @ [1, 1j]
         edges = np.sort(np.stack([starts, np.roll(starts, 1, axis=1)], axis=-1).reshape(-1, 2))
         _, first, counts = np.unique(edges.sum(axis=1), return_index=True, return_counts=True)

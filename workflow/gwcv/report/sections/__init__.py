@@ -1,1 +1,1 @@
-"""The report's sentences and tables, by section."""
+"""The report's sentences and tables. These modules leave all drawing to `drawing`."""

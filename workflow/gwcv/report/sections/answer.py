@@ -1,17 +1,23 @@
-"""The answer in three sentences: the choice, how clear it is, and the forecast.
+"""The head of the report, which gives the answer and the study's scope.
 
-Wells that dry and pumps that fall short belong to the answer too, and follow those three.
+The answer is three sentences: the choice, how clear it is, and the forecast. Any sentences on wells
+that dry or pumps that fall short follow those three.
 """
+
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from gwcv.forecast.uncertainty.limits import DRIES_FIRST, NO_REFERENCE, PASSES, PUMP_STOPS
-from gwcv.report.cells import chance, counted
+from gwcv.report.formatting import chance, counted, number
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import Variable, reported
+from gwcv.report.variables import ShownVariable, band_columns, reported
 from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.reading import Results
+from gwcv.study.schema import ForecastMethod
+from gwcv.study.variables import spoken
 
 _DRYING = ("dry_wells", "lost_pumping")
 _UNDECIDED = {
@@ -19,11 +25,37 @@ _UNDECIDED = {
     PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops",
     NO_REFERENCE: "there is no answer, since the well is dry at the reference time",
 }
+FORECAST_METHODS: dict[ForecastMethod, str] = {
+    "average": "an average of the candidates, each refitted to {samples} and weighted by its "
+    "held-out skill",
+    "refit": 'that of "{chosen}", refitted to {samples}',
+    "training-fit": 'that of "{chosen}" as trained in {fold}, with no refit',
+}
+
+
+def scope(results: Results) -> str:
+    """Return the line under the title, which counts the wells, samples and folds."""
+    samples = results.samples
+    parts = [counted(samples["well"].nunique(), "well"), counted(len(samples), "sample")]
+    censored = samples.loc[samples["non_detect"], "variable"] == "head"
+    for count, noun in (((~censored).sum(), "non-detect"), (censored.sum(), "dry reading")):
+        if count:
+            parts.append(counted(count, noun))
+    parts.append(counted(len(results.folds), "fold"))
+    if results.summary["synthetic"]:
+        parts.append("synthetic data")
+    return " · ".join(parts)
 
 
 def sentences(results: Results) -> list[str]:
+    """Return the sentences of the answer, in order."""
     drying = [text for key, text in results.summary["cautions"].items() if key in _DRYING]
-    return [results.summary["headline"], _clarity(results), _forecast(results), *drying]
+    return [
+        results.summary["headline"],
+        _clarity_sentence(results),
+        _forecast_sentence(results),
+        *drying,
+    ]
 
 
 def cautions(results: Results) -> list[str]:
@@ -32,7 +64,34 @@ def cautions(results: Results) -> list[str]:
     return [text for key, text in results.summary["cautions"].items() if key not in given]
 
 
-def _clarity(results: Results) -> str:
+def forecast_method(results: Results) -> Iterator[str]:
+    """Say how the reported forecast was made, and give its error if the truth is known."""
+    summary = results.summary
+    fitted = "all the samples" + (" outside the final hold-out" if summary["hold_out"] else "")
+    text = FORECAST_METHODS[cast(ForecastMethod, summary["forecast_method"])].format(
+        samples=fitted, chosen=results.selected, fold=summary["final_fold"]
+    )
+    errors = " and ".join(
+        f"{number(rms)} {summary['units'].get(variable, '')}".strip() + f" in {spoken(variable)}"
+        for variable, rms in summary["forecast_rms"].items()
+    )
+    against_truth = f" Against the true forecast its RMS is {errors}." if errors else ""
+    yield f"The reported forecast is {text}.{against_truth}"
+
+
+def optimism(results: Results) -> Iterator[str]:
+    """Warn that the winner's score is optimistic, if there was a choice to make."""
+    if len(results.rungs) > 1:
+        hold_out = "A final hold-out would give a clean test; this study has none."
+        if results.summary["hold_out"]:
+            hold_out = "The final hold-out, under Checks, played no part in the choice."
+        yield (
+            "The chosen candidate's own held-out score is slightly optimistic, because it was "
+            f"chosen on those same samples. {hold_out}"
+        )
+
+
+def _clarity_sentence(results: Results) -> str:
     candidates, doubts = results.candidates.set_index("name"), results.summary["cautions"]
     if len(candidates) == 1:
         return (
@@ -47,28 +106,33 @@ def _clarity(results: Results) -> str:
     return f"The choice is clear: {first}, and no rival is within one standard error."
 
 
-def _with_band(variable: Variable, row: pd.Series, column: str = "value") -> str:
-    lower, upper = (row.get(f"{column}_{e}".removeprefix("value_")) for e in ("lower", "upper"))
+def _with_band(variable: ShownVariable, row: pd.Series, column: str = "value") -> str:
+    """Format a row's value with its unit, and with its band if it has one."""
+    value, lower, upper = map(row.get, band_columns(column))
     band = "" if pd.isna(lower) or pd.isna(upper) else f" (90% band {variable.band(lower, upper)})"
-    return variable.amount(row[column]) + band
+    return variable.amount(value) + band
 
 
-def _among_the_wet(rows: pd.DataFrame) -> str:
-    """A dry well has no value, so an extreme among the others may not be the true extreme."""
+def _dry_caveat(rows: pd.DataFrame) -> str:
+    """Return a caveat if any well is dry, since the true extreme may be at that well."""
     return ", among the wells that hold water" if rows["value"].isna().any() else ""
 
 
-def _futures(results: Results, variable: Variable) -> pd.DataFrame:
-    """The curves after the last sample. They are finer than the forecast, which may miss a peak."""
+def _future_curves(results: Results, variable: ShownVariable) -> pd.DataFrame:
+    """Return the curves after the last sample, for the base forecast and every scenario.
+
+    The curves are finer than the forecast table, which may miss a peak.
+    """
     curves = variable.of(all_curves(results.curve, results.scenario_curves))
     return curves[curves_ahead(curves, results.samples)]
 
 
-def _forecast(results: Results) -> str:
+def _forecast_sentence(results: Results) -> str:
+    """Describe the limits passed, or else the largest change, the peak or the final range."""
     variables, timeline = reported(results), Timeline(results)
     if limited := [variable for variable in variables if variable.limits]:
-        return " ".join(_against_the_limit(results, variable) for variable in limited)
-    variable, futures = variables[0], _futures(results, variables[0])
+        return " ".join(_limit_sentence(results, variable) for variable in limited)
+    variable, futures = variables[0], _future_curves(results, variables[0])
     whole, scenarios = futures[futures["scenario"] == ""], futures[futures["scenario"] != ""]
     base = whole.dropna(subset="value")
     changes = scenarios.dropna(subset="change") if len(scenarios) else scenarios
@@ -79,13 +143,13 @@ def _forecast(results: Results) -> str:
         return (
             f'The largest change in {variable.words} is under "{row["scenario"]}": '
             f"{_with_band(variable, row, 'change')} at {row['well']} {timeline.when(row['time'])}"
-            f"{_among_the_wet(scenarios)}."
+            f"{_dry_caveat(scenarios)}."
         )
     if variable.peaks:
         row = base.loc[base["value"].idxmax()]
         return (
             f"The highest forecast {variable.words} is {_with_band(variable, row)}, at "
-            f"{row['well']} {timeline.when(row['time'])}{_among_the_wet(whole)}."
+            f"{row['well']} {timeline.when(row['time'])}{_dry_caveat(whole)}."
         )
     last = base[base["time"] == base["time"].max()].sort_values("value")
     ends = [
@@ -93,10 +157,11 @@ def _forecast(results: Results) -> str:
     ]
     what = f"is {ends[0]}" if len(last) == 1 else f"ranges from {ends[0]} to {ends[1]}"
     when = timeline.when(last["time"].max())
-    return f"The forecast {variable.words} {when} {what}{_among_the_wet(whole)}."
+    return f"The forecast {variable.words} {when} {what}{_dry_caveat(whole)}."
 
 
-def _against_the_limit(results: Results, variable: Variable) -> str:
+def _limit_sentence(results: Results, variable: ShownVariable) -> str:
+    """Say how many wells pass a variable's limit, how far it goes, and which well is next."""
     timeline, answers = Timeline(results), variable.of(results.answers).fillna({"scenario": ""})
 
     def tally(verdict: str, out_of: str = "") -> str:
@@ -107,18 +172,18 @@ def _against_the_limit(results: Results, variable: Variable) -> str:
         return f"{count.get('', 0):,}{out_of}" + (f" ({others})" if others else "")
 
     def place(row: pd.Series) -> str:
-        return f"{row['well']}" + f' under "{row["scenario"]}"' * bool(row["scenario"])
+        return f'{row["well"]} under "{row["scenario"]}"' if row["scenario"] else row["well"]
 
     total = counted((answers["scenario"] == "").sum(), variable.place)
     text = f"{variable.title} is forecast to {variable.passing_words} at "
     text += tally(PASSES, f" of {total}")
-    futures = _futures(results, variable)
+    futures = _future_curves(results, variable)
     if (values := futures["value"]).notna().any():
-        # The value that is farthest past a limit, or else nearest to one.
+        # Quote the value that is farthest past a limit, or else nearest to one.
         upper, lower = (np.nan if v is None else v for v in (variable.limit, variable.lower_limit))
         row = futures.loc[np.fmax(values - upper, lower - values).idxmax()]
         text += f", and to reach {_with_band(variable, row)} at {place(row)} "
-        text += timeline.when(row["time"]) + _among_the_wet(futures)
+        text += timeline.when(row["time"]) + _dry_caveat(futures)
     sides = {"first_above": variable.limit, "first_below": variable.lower_limit}
     coming = [
         (row[first], first, row)

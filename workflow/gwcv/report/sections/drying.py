@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gwcv.report.cells import Cell, Table, fixed, number
-from gwcv.report.drawing.figures import with_unit
+from gwcv.report.formatting import Cell, Table, fixed, number, with_unit
 from gwcv.report.timeline import Timeline
 from gwcv.results.reading import Results
 
-_WEIGHT = (
+_WEIGHT_NOTE = (
     "Weight is the share of the forecast that is made up by the candidates in which it happens."
 )
 
 
-def _onset(timeline: Timeline, row: Any) -> list[str]:
+def _onset_cells(timeline: Timeline, row: Any) -> list[str]:
+    """Return the period and time at which the drying begins, and its weight in the forecast."""
     return [fixed(row.period, "d"), timeline.band(row.start, row.end), fixed(row.weight, ".0%")]
 
 
-def _future(row: Any) -> str:
+def _scenario_label(row: Any) -> str:
     return f"{row.scenario if isinstance(row.scenario, str) else 'Base'}, {row.during}"
 
 
@@ -29,11 +29,16 @@ def dry_wells(results: Results) -> Iterator[Table]:
             "Wells that dry",
             ["Future", "Well", "Period", timeline.label, "Weight", level],
             [
-                [_future(row), row.well, *_onset(timeline, row), fixed(row.level, ",.2f")]
+                [
+                    _scenario_label(row),
+                    row.well,
+                    *_onset_cells(timeline, row),
+                    fixed(row.level, ",.2f"),
+                ]
                 for row in found.itertuples()
             ],
             "A well is dry when its cells are, or when the head is below its screen. The time is "
-            f"that of the first step in which it is dry. {_WEIGHT}",
+            f"that of the first step in which it is dry. {_WEIGHT_NOTE}",
             words=2,
         )
 
@@ -53,14 +58,14 @@ def lost_pumping(results: Results) -> Iterator[Table]:
         ],
         [
             [
-                _future(row),
+                _scenario_label(row),
                 Cell(cell := ", ".join(str(getattr(row, part)) for part in place), cell),
                 "dries" if row.dries else "rate cut",
-                *_onset(timeline, row),
+                *_onset_cells(timeline, row),
                 *map(number, (row.asked, row.undelivered)),
             ]
             for row in found.itertuples()
         ],
-        f"The time is that of the first step in which it dries or falls short. {_WEIGHT}",
+        f"The time is that of the first step in which it dries or falls short. {_WEIGHT_NOTE}",
         words=3,
     )

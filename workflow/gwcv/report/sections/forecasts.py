@@ -1,17 +1,62 @@
-"""The forecast's tables: each candidate's answer beside the reported one."""
+"""The Forecasts section: the bands, each candidate's answer, and the scenarios."""
 
 from collections.abc import Iterator
+from typing import cast
 
-import numpy as np
 import pandas as pd
 
 from gwcv.comparison.verdict import joined
-from gwcv.report.cells import Table
-from gwcv.report.sections.well_answers import in_scenario, well_answers
+from gwcv.report.drawing import curves, forecast_maps
+from gwcv.report.drawing.figures import Plate
+from gwcv.report.formatting import Column, Heading, Table, chosen_mark, table_of_columns
+from gwcv.report.sections.well_answers import well_answers
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import Variable, reported
+from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported
 from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
+from gwcv.study.uncertainty import BandMethod
+
+BAND_METHODS: dict[BandMethod, str] = {
+    "none": "The study asked for no bands, so the forecast is shown without its uncertainty.",
+    "linear": "The 90% bands come from a linearisation about the chosen fit, and from the "
+    "disagreement between candidates.",
+    "fosm": "The 90% bands come from a linearisation in the chosen candidate's own parameters, "
+    "as in PEST's FOSM. They allow for no other candidate and no missing detail, so they are "
+    "too narrow to rely on.",
+    "ensemble": "The 90% bands come from {members:,} models, each refitted to perturbed samples.",
+    "mcmc": "The 90% bands come from {members:,} draws of the chosen candidate's "
+    "parameters by MCMC, with the noise level estimated. They allow for no other candidate.",
+}
+
+
+def bands(results: Results) -> Iterator[str]:
+    """Say how the bands were made, and what they do not cover."""
+    found = results.summary["bands"]
+    text = BAND_METHODS[cast(BandMethod, found["method"])].format(members=found["members"])
+    if found["method"] == "none":
+        yield text
+        return
+    if found["detail_spread"]:
+        text += (
+            " They allow for detail in K that the candidates leave out, with a standard deviation "
+            f"of about {found['detail_spread']:g} in log10 K."
+        )
+    yield (
+        f"{text} They are for the true value, so noisy samples may lie outside them. They do not "
+        "cover a wrong conceptual model, or future stresses that differ from the deck's."
+    )
+
+
+def curves_note(results: Results) -> Iterator[str]:
+    """Say which fit the candidates' curves come from."""
+    text = "Each candidate's curve comes from its final fit."
+    if results.summary["forecast_method"] == "training-fit":
+        yield f"{text} The chosen candidate's lies under the reported forecast."
+    else:
+        yield (
+            f"{text} That fit has seen the test samples, so the curves lie closer to them than the "
+            "held-out scores imply."
+        )
 
 
 def answers(results: Results) -> Iterator[Table]:
@@ -19,84 +64,91 @@ def answers(results: Results) -> Iterator[Table]:
         yield from well_answers(results, variable, "", variable.slug)
 
 
-def _beside(
-    results: Results, variable: Variable, own: pd.DataFrame, by_candidate: pd.Series
-) -> tuple[list[str], list[list[str]]]:
-    """`own` has value, lower and upper by well, and `by_candidate` is by well and candidate."""
-    names, banded = results.candidates["name"].tolist(), own["lower"].notna().any()
-    theirs = by_candidate.unstack().reindex(index=own.index, columns=names).to_numpy(float)
-    rows = [
-        [
-            row.Index,
-            variable.cell(row.value),
-            *[variable.band(row.lower, row.upper)] * int(banded),
-            *map(variable.cell, values),
-        ]
-        for row, values in zip(own.itertuples(), theirs, strict=True)
-    ]
-    marked = [name + " (chosen)" * (name == results.selected) for name in names]
-    return [variable.place.capitalize(), "Reported", *["90% band"] * int(banded), *marked], rows
+def _comparison_columns(
+    results: Results, variable: ShownVariable, own: pd.DataFrame, column: str, theirs: pd.Series
+) -> list[Column]:
+    """Return columns that set the reported value at each well beside each candidate's.
 
-
-_EDGES = ["value", "lower", "upper"]
+    `own` has a row for each well, with the reported value in `column`. `theirs` is indexed by well
+    and candidate.
+    """
+    own = own.set_index("well").reindex(columns=band_columns(column))
+    value, lower, upper = (own[name] for name in own)
+    columns = [(variable.place.capitalize(), own.index), ("Reported", map(variable.cell, value))]
+    if lower.notna().any():
+        columns.append(("90% band", map(variable.band, lower, upper)))
+    theirs = theirs.unstack().reindex(index=own.index, columns=results.candidates["name"])
+    for name, values in theirs.items():
+        heading = name + chosen_mark(results, name)
+        columns.append((heading, map(variable.cell, values.to_numpy(float))))
+    return columns
 
 
 def by_candidate(results: Results) -> Iterator[Table]:
+    """Tabulate each candidate's peak at each well, or else its final value."""
     for variable in reported(results):
         theirs = variable.of(results.candidate_curves).groupby(["well", "candidate"])["value"]
         if variable.peaks and len(results.candidates) == 1:
             continue
         if variable.peaks:
-            own = variable.of(in_scenario(results.answers, "")).set_index("well")
-            own = own[["peak", "peak_lower", "peak_upper"]].set_axis(_EDGES, axis="columns")
-            own, what = own.sort_values("value", ascending=False), "at its peak"
+            own = variable.of(in_scenario(results.answers, "")).sort_values("peak", ascending=False)
+            column, what = "peak", "at its peak"
             # A candidate in which the well dries has no peak to show.
             values = theirs.max().where(theirs.count() == theirs.size())
         else:
             curve = variable.of(results.curve)
             end = curve["time"].max()
-            own = curve[curve["time"] == end].set_index("well").reindex(columns=_EDGES)
-            what = Timeline(results).when(end)
+            own, column, what = curve[curve["time"] == end], "value", Timeline(results).when(end)
             values = theirs.last(skipna=False)
-        yield Table(
-            f"by-candidate-{variable.slug}",
-            f"{variable.label} {what}, by each candidate",
-            *_beside(results, variable, own, values),
-        )
+        caption = f"{variable.label} {what}, by each candidate"
+        columns = _comparison_columns(results, variable, own, column, values)
+        yield table_of_columns(f"by-candidate-{variable.slug}", caption, columns)
 
 
-def largest_changes(variable: Variable, scenarios: pd.DataFrame) -> pd.DataFrame:
-    """One row for each well, the most changed first. Of equal changes, it is the last."""
-    rows = variable.of(scenarios).dropna(subset="change").iloc[::-1]
-    return rows.iloc[np.argsort(-rows["change"].abs(), kind="stable")].drop_duplicates("well")
+def scenarios(results: Results) -> Iterator[str | Heading | Table | Plate]:
+    """Show all the scenarios together, and then what each one changes."""
+    if not results.summary["scenarios"]:
+        return
+    yield Heading("Scenarios")
+    yield "Each scenario keeps its own stresses, and takes each candidate's calibrated parameters."
+    yield from curves.scenario_curves(results)
+    for number, scenario in enumerate(results.summary["scenarios"], 1):
+        name, unseen = scenario["name"], "; ".join(scenario["unseen_stresses"])
+        yield Heading(f'Scenario "{name}"')
+        if unseen:
+            yield (
+                f"The record never saw these stresses: {unseen}. The held-out scores do not test "
+                "the response to them, so compare the candidates' answers."
+            )
+        else:
+            yield "Its stresses all lie within the range that the record saw."
+        yield from _scenario_tables(results, name, number)
+        yield from curves.change_curves(results, name, number)
+        yield from forecast_maps.change_maps(results, name, number)
 
 
-def scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Table]:
-    timeline = Timeline(results)
+def _scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Table]:
+    """Tabulate a scenario's answers against any limits, and its largest change at each well."""
+    timeline, rows = Timeline(results), in_scenario(results.scenario_curves, scenario)
+    ahead = rows[curves_ahead(rows, results.samples)]
     for variable in reported(results):
         ending = f"scenario-{number}-{variable.slug}"
         if variable.limits:
             yield from well_answers(results, variable, scenario, ending)
-        curves = in_scenario(results.scenario_curves, scenario)
-        ahead = curves[curves_ahead(curves, results.samples)]
-        own = largest_changes(variable, ahead)
+        own = variable.largest_changes(ahead)
         if own.empty:
             continue
         dry = variable.of(ahead[ahead["value"].isna()])["well"].unique().tolist()
         theirs = variable.of(in_scenario(results.candidate_scenarios, scenario))
         moments = own[["well", "time"]].astype({"time": float})
         theirs = theirs.merge(moments).set_index(["well", "candidate"])["change"]
-        edges = own.set_index("well").reindex(columns=["change", "change_lower", "change_upper"])
-        headings, rows = _beside(results, variable, edges.set_axis(_EDGES, axis="columns"), theirs)
+        columns = _comparison_columns(results, variable, own, "change", theirs)
         if not timeline.steady:
-            headings.insert(1, timeline.label)
-            for row, time in zip(rows, own["time"], strict=True):
-                row.insert(1, timeline.cell(time))
-        yield Table(
+            columns.insert(1, (timeline.label, map(timeline.cell, own["time"])))
+        yield table_of_columns(
             f"change-{ending}",
             f'{variable.label}: the largest change under "{scenario}", by each candidate',
-            headings,
-            rows,
+            columns,
             "The scenario less the base forecast, at the time when the reported change is largest."
             + (f" There is none at {joined(dry)} while dry." if dry else ""),
         )

@@ -7,32 +7,28 @@ from typing import Any
 import pandas as pd
 
 from gwcv.forecast.uncertainty.limits import PASSES, WITHIN
-from gwcv.report.cells import NONE, Cell, Table, chance, span
+from gwcv.report.formatting import NONE, Cell, Table, chance, span, table_of_columns
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import Variable
+from gwcv.report.variables import ShownVariable, in_scenario
 from gwcv.results.reading import Results
 
 
 @dataclass(frozen=True)
-class _Side:
-    """The words for one direction, which also name its columns in answers.csv."""
+class _Direction:
+    """The words for up or for down. `extreme` and `beyond` also name columns of answers.csv."""
 
     extreme: str
     beyond: str
     bound: str
 
 
-_UP, _DOWN = _Side("peak", "above", "at least"), _Side("lowest", "below", "at most")
-
-
-def in_scenario(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The base forecast's name is blank."""
-    return table[table["scenario"].fillna("") == name]
+_UP, _DOWN = _Direction("peak", "above", "at least"), _Direction("lowest", "below", "at most")
 
 
 def well_answers(
-    results: Results, variable: Variable, scenario: str, ending: str
+    results: Results, variable: ShownVariable, scenario: str, ending: str
 ) -> Iterator[Table]:
+    """Tabulate the peaks if they matter, and the lowest values if there is a lower limit."""
     if variable.peaks:
         yield _table(results, variable, scenario, f"answers-{ending}", _UP)
     if variable.lower_limit is not None:
@@ -40,6 +36,7 @@ def well_answers(
 
 
 def _chance(row: Any, members: int) -> Cell:
+    """Format the chance of passing the limit, or give the verdict that explains why it has none."""
     if row.verdict not in (PASSES, WITHIN):
         return Cell(row.verdict, None)
     if pd.isna(row.chance):
@@ -47,7 +44,9 @@ def _chance(row: Any, members: int) -> Cell:
     return chance(row.chance, members)
 
 
-def _table(results: Results, variable: Variable, scenario: str, name: str, side: _Side) -> Table:
+def _table(
+    results: Results, variable: ShownVariable, scenario: str, name: str, side: _Direction
+) -> Table:
     timeline, found = Timeline(results), variable.of(in_scenario(results.answers, scenario))
     # The wells of most concern come first, and a well that dries is one of them.
     found = found.sort_values(side.extreme, ascending=side is _DOWN, kind="stable")
@@ -59,17 +58,15 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
     start, end = curves["time"].min(), curves["time"].max()
 
     def moment(time: float) -> Cell:
-        """What happens at an end of the curve may really happen beyond it."""
+        """Format a time. At an end of the curve, the event may really lie beyond that end."""
         cell = timeline.cell(time)
         text = f"by {cell}" if time <= start else "the end" if time >= end else cell
         return Cell(text, *cell.values)
 
-    def between(column: str) -> Iterable[Cell]:
-        return map(
-            span, map(moment, found[f"{column}_lower"]), map(moment, found[f"{column}_upper"])
-        )
+    def time_bands(column: str) -> Iterable[Cell]:
+        return map(span, *(map(moment, found[f"{column}_{end}"]) for end in ("lower", "upper")))
 
-    def unless(unknown: pd.Series, cells: Iterable[Cell]) -> list[Cell]:
+    def blanked(unknown: pd.Series, cells: Iterable[Cell]) -> list[Cell]:
         return [Cell(NONE, None) if hide else c for hide, c in zip(unknown, cells, strict=True)]
 
     columns: dict[str, Iterable[str]] = {variable.place.capitalize(): found["well"]}
@@ -79,23 +76,25 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
     ]
     if banded:
         edges = found[f"{extreme}_lower"], found[f"{extreme}_upper"]
-        columns[f"{title}, 90% band"] = unless(dries, map(variable.band, *edges))
+        columns[f"{title}, 90% band"] = blanked(dries, map(variable.band, *edges))
     if not timeline.steady:
-        columns[timeline.heading(title)] = unless(dries, map(moment, found[f"{extreme}_time"]))
+        columns[timeline.heading(title)] = blanked(dries, map(moment, found[f"{extreme}_time"]))
     note = "These are for the whole curve, the record included, and say nothing beyond its end."
     if (variable.limit if side is _UP else variable.lower_limit) is not None:
-        # Such a well may pass the limit unseen, so it cannot be said never to do so.
+        # A well with no verdict may pass the limit unseen, so the table must not say "never".
         undecided = ~found["verdict"].isin([PASSES, WITHIN])
         unseen = undecided & found[first].isna()
         on_drying = found[first] == found["first_dry"]
         columns[f"First {side.beyond}"] = [
             Cell("on drying", *cell.values) if dry else cell
-            for dry, cell in zip(on_drying, unless(unseen, map(moment, found[first])), strict=True)
+            for dry, cell in zip(on_drying, blanked(unseen, map(moment, found[first])), strict=True)
         ]
         if banded:
-            columns[f"First {side.beyond}, 90% band"] = unless(unseen | on_drying, between(first))
+            columns[f"First {side.beyond}, 90% band"] = blanked(
+                unseen | on_drying, time_bands(first)
+            )
         last = map(moment, found[f"last_{side.beyond}"])
-        columns[f"Last {side.beyond}"] = unless(undecided, last)
+        columns[f"Last {side.beyond}"] = blanked(undecided, last)
         note += f" To pass the limit is to {variable.passing_words}."
         if banded:
             members, both = results.summary["bands"]["members"], len(variable.limits) > 1
@@ -105,13 +104,15 @@ def _table(results: Results, variable: Variable, scenario: str, name: str, side:
             if (found["chance"].isna() & found["chance_lower"].notna()).any():
                 note += " It is a range where some of the models dry, stop pumping or fail."
     elif banded and not timeline.steady:
-        columns[f"{timeline.heading(title)}, 90% band"] = unless(dries, between(f"{extreme}_time"))
+        columns[f"{timeline.heading(title)}, 90% band"] = blanked(
+            dries, time_bands(f"{extreme}_time")
+        )
     if (dry := found["first_dry"].notna()).any():
         if timeline.steady:
             columns["Dry"] = ["yes" if is_dry else "no" for is_dry in dry]
         else:
             columns["First dry"] = map(moment, found["first_dry"])
         note += " A well that dries has fallen at least to the bottom of its screen."
-    caption = f"{variable.label} at each {variable.place}" + f' under "{scenario}"' * bool(scenario)
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table(name, caption, list(columns), rows, note)
+    under = f' under "{scenario}"' if scenario else ""
+    caption = f"{variable.label} at each {variable.place}{under}"
+    return table_of_columns(name, caption, columns.items(), note)

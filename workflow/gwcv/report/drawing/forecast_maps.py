@@ -7,39 +7,41 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import BoundaryNorm, LogNorm
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import INK, Plate, with_unit
-from gwcv.report.drawing.maps import colour_bar, draw_cells, map_panels
-from gwcv.report.drawing.plan_view import PlanView
+from gwcv.report.drawing.figures import Plate
+from gwcv.report.drawing.maps import map_pages
+from gwcv.report.formatting import over_layers
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import Variable
+from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import Results
 
-_MOST_PANELS = 9
 # A plume's colours span this factor, or reach down to the limit.
 _PLUME_RANGE = 1000
 
 
-def listed(results: Results, kind: str) -> pd.DataFrame:
-    """The scenario, variable and time of each field of a kind, by its place in `fields`."""
+def stored_fields(results: Results, kind: str) -> pd.DataFrame:
+    """List each stored field of a kind. A row's index is its place in the array `fields`."""
     parts = "scenario", "variable", "time", "kind"
     table = pd.DataFrame({part: results.maps[f"field_{part}"].tolist() for part in parts})
     return table[table["kind"] == kind]
 
 
 def strongest(layers: np.ndarray) -> np.ndarray:
-    """In each place, the value of the layer where it is furthest from zero."""
+    """Return, for each place, the value from the layer where it is furthest from zero."""
     layer = np.nan_to_num(np.abs(layers), nan=-1).argmax(axis=0)
     return np.take_along_axis(layers, layer[None], 0)[0]
 
 
 def _uppermost(layers: np.ndarray) -> np.ndarray:
+    """Return, for each place, the value from the highest layer that has one."""
     return np.take_along_axis(layers, np.isfinite(layers).argmax(axis=0)[None], 0)[0]
 
 
-def _titled(results: Results, found: pd.DataFrame, upper: bool = False) -> dict[str, np.ndarray]:
+def _maps_by_title(
+    results: Results, found: pd.DataFrame, upper: bool = False
+) -> dict[str, np.ndarray]:
+    """Flatten the fields' layers, and return the maps under titles that give scenario and time."""
     timeline, flat = Timeline(results), _uppermost if upper else strongest
     several = found["scenario"].nunique() > 1
     maps = {}
@@ -47,54 +49,27 @@ def _titled(results: Results, found: pd.DataFrame, upper: bool = False) -> dict[
         own = {row.scenario: flat(results.maps["fields"][row.Index]) for row in rows.itertuples()}
         first, *others = own.values()
         noise = 1e-3 * np.ptp(first[np.isfinite(first)]) if np.isfinite(first).any() else 0
-        # Until the scenarios part, one map serves for all.
+        # One map serves all the scenarios for as long as they agree.
         if others and np.allclose(others, first, 0, noise, equal_nan=True):
             own = {"All alike": first}
         for name, values in own.items():
             if np.isfinite(values).any():
-                maps[f"{name or 'Base'}, " * several + timeline.title(time)] = values
+                scenario = f"{name or 'Base'}, " if several else ""
+                maps[scenario + timeline.title(time)] = values
     return maps
 
 
-def steps(low: float, high: float, colours: str) -> dict[str, Any]:
-    """Bands of colour at round values, whose edges serve as contours."""
+def stepped_colours(low: float, high: float, colours: str) -> dict[str, Any]:
+    """Return bands of colour that change at round values, so that their edges are contours."""
     levels = MaxNLocator(13, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return {"norm": BoundaryNorm(levels, 256), "cmap": colormaps[colours]}
+    return {"norm": BoundaryNorm(levels, 256), "cmap": colours}
 
 
-def _about_zero(largest: float) -> dict[str, Any]:
-    """Zero lies in the middle of a band, so that rounding errors take no colour."""
+def _colours_about_zero(largest: float) -> dict[str, Any]:
+    """Return red and blue bands with zero inside a neutral one, which hides rounding errors."""
     levels = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, largest))
     levels[0] = levels[1] / 5
     return {"norm": BoundaryNorm([*-levels[::-1], *levels], 256), "cmap": "RdBu_r"}
-
-
-def plates(
-    results: Results,
-    name: str,
-    maps: Mapping[str, np.ndarray],
-    label: str,
-    caption: str,
-    colours: dict[str, Any],
-    *,
-    limit: float | None = None,
-    percent: bool = False,
-) -> Iterator[Plate]:
-    view = PlanView(results.maps)
-    for ending, titles in figures.pages(list(maps), _MOST_PANELS):
-        figure, axes = map_panels(results, view, titles)
-        for panel, title in zip(axes, titles, strict=True):
-            draw_cells(results, view, panel, maps[title], **colours)
-            if limit is not None and (maps[title] > limit).any():
-                view.outline(panel, maps[title] > limit, INK)
-        bar = colour_bar(axes, label, **colours)
-        if percent:
-            bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
-        yield Plate(f"{name}{ending}", figure, caption)
-
-
-def over_layers(results: Results, words: str) -> str:
-    return f" {words}" * (len(results.maps["active"]) > 1)
 
 
 def _extremes(maps: Mapping[str, np.ndarray]) -> tuple[float, float]:
@@ -103,9 +78,9 @@ def _extremes(maps: Mapping[str, np.ndarray]) -> tuple[float, float]:
 
 
 def value_maps(results: Results) -> Iterator[Plate]:
-    for name, found in listed(results, "value").groupby("variable"):
-        variable = Variable(results, name)
-        maps = _titled(results, found, upper=not variable.is_solute)
+    for name, found in stored_fields(results, "value").groupby("variable"):
+        variable = ShownVariable(results, name)
+        maps = _maps_by_title(results, found, upper=not variable.is_solute)
         low, high = _extremes(maps)
         limit = variable.limit if variable.is_solute else None
         if variable.is_solute and high > 0:
@@ -116,47 +91,46 @@ def value_maps(results: Results) -> Iterator[Plate]:
             where = over_layers(results, "in the layer where it is strongest")
             caption = f"{variable.title} in the reported forecast{where}."
             caption += " White is below the scale."
-            caption += " The line encloses the cells above the limit." * (limit is not None)
+            if limit is not None:
+                caption += " The line encloses the cells above the limit."
         elif maps and not variable.is_solute:
-            colours = steps(low, high, "YlGnBu")
-            caption = (
-                f"The reported forecast of head{over_layers(results, 'in the top wet layer')}."
-            )
+            colours = stepped_colours(low, high, "YlGnBu")
+            where = over_layers(results, "in the top wet layer")
+            caption = f"The reported forecast of head{where}."
         else:
             continue
-        yield from plates(
-            results, f"map-{variable.slug}", maps, variable.label, caption, colours, limit=limit
-        )
+        file = f"map-{variable.slug}"
+        yield from map_pages(results, file, maps.items(), variable.label, caption, colours, limit)
 
 
 def change_maps(results: Results, scenario: str, number: int) -> Iterator[Plate]:
-    changes = listed(results, "change")
+    changes = stored_fields(results, "change")
     for name, found in changes[changes["scenario"] == scenario].groupby("variable"):
-        variable, maps = Variable(results, name), _titled(results, found)
+        variable, maps = ShownVariable(results, name), _maps_by_title(results, found)
         if not (largest := np.abs(_extremes(maps)).max()):
             continue
         # A scenario that starts after the record has changed nothing by its end.
         maps = {t: values for t, values in maps.items() if np.nanmax(abs(values)) > 1e-3 * largest}
         where = over_layers(results, "in the layer where it is largest")
-        yield from plates(
+        yield from map_pages(
             results,
             f"change-map-scenario-{number}-{variable.slug}",
-            maps,
-            with_unit(results, f"Change in {variable.words}", name),
+            maps.items(),
+            variable.with_unit(f"Change in {variable.words}"),
             f'The change in {variable.words} under "{scenario}"{where}. '
             f"Blue is {'lower than in the base forecast' if variable.is_solute else 'drawdown'}.",
-            _about_zero(largest),
+            _colours_about_zero(largest),
         )
 
 
 def chance_maps(results: Results) -> Iterator[Plate]:
-    for name, found in listed(results, "chance").groupby("variable"):
-        variable = Variable(results, name)
+    for name, found in stored_fields(results, "chance").groupby("variable"):
+        variable = ShownVariable(results, name)
         levels = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
-        yield from plates(
+        yield from map_pages(
             results,
             f"chance-{variable.slug}",
-            _titled(results, found),
+            _maps_by_title(results, found).items(),
             "Chance of passing the limit",
             f"The chance that {variable.words} will {variable.passing_words}"
             f"{over_layers(results, 'in the layer where that is likeliest')}. It is blank where "

@@ -1,0 +1,31 @@
+"""The report has words for every value that a study can choose."""
+
+from typing import get_args
+
+import pytest
+
+from gwcv.report.sections import answer, checks, forecasts, method
+from gwcv.study.checks import Checks
+from gwcv.study.schema import CalibratorName, ForecastMethod, Scheme, SimulatorName
+from gwcv.study.uncertainty import BandMethod
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        (Scheme, method.SCHEMES),
+        (CalibratorName, method.CALIBRATORS),
+        (ForecastMethod, answer.FORECAST_METHODS),
+        (BandMethod, forecasts.BAND_METHODS),
+    ],
+)
+def test_every_value_of_an_option_has_its_words(option, words):
+    assert set(words) == set(get_args(option))
+
+
+def test_every_simulator_that_can_run_has_its_words():
+    assert set(method.SIMULATORS) == set(get_args(SimulatorName)) - {"auto"}
+
+
+def test_every_named_check_has_a_title():
+    assert set(checks.CHECKS) == set(Checks.model_fields)

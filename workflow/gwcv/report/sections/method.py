@@ -1,0 +1,110 @@
+"""The sentences and tables on how the study was done: its folds, programs, noise and inputs."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from gwcv.report.formatting import Cell, Table, fixed, number, table_of_columns, with_unit
+from gwcv.report.timeline import Timeline
+from gwcv.report.variables import sampled
+from gwcv.results.reading import Results
+from gwcv.study.schema import CalibratorName, Scheme, SimulatorName
+from gwcv.study.variables import spoken
+
+SCHEMES: dict[Scheme, str] = {
+    "train-test": "One split by date: the earlier samples train and the later ones test.",
+    "rolling-origin": "Rolling origins: each fold trains on all samples up to a date, and is "
+    "tested on those that come next.",
+    "leave-wells-out": "Wells left out: each fold is tested on wells that it did not train on.",
+    "blocked-k-fold": "Blocked folds: each is tested on one block of the record, and trains on "
+    "the rest.",
+    "shuffle-split": "Shuffled splits: each fold is tested on samples drawn at random.",
+}
+# The results name the simulator that ran, which is never "auto".
+SIMULATORS: dict[SimulatorName, str] = {
+    "builtin": "the built-in simulator",
+    "modflow": "the real programs",
+}
+CALIBRATORS: dict[CalibratorName, str] = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
+
+
+def scheme(results: Results) -> Iterator[str]:
+    """Describe the validation scheme."""
+    text, samples = SCHEMES[results.summary["scheme"]], results.samples
+    later = samples["time"][samples["role"] == "training"] > results.folds["train_until"].max()
+    note = (
+        " One round of a steady state counts from the start of its period, whatever its date. A "
+        "variable that was sampled only after a fold's date has no part in that fold."
+    )
+    yield text + note if Timeline(results).split_by_date and later.any() else text
+
+
+def folds(results: Results) -> Iterator[Table]:
+    timeline, found = Timeline(results), results.folds
+    columns = {"Fold": found["fold"]}
+    for kind, word in (("train", "Training"), ("test", "Test")):
+        times = f"{word} dates" if timeline.start else with_unit(results, f"{word} times", "time")
+        ends = found[[f"{kind}_from", f"{kind}_until"]].map(timeline.words).to_numpy()
+        columns[times] = [" to ".join(dict.fromkeys(pair)) for pair in ends]
+        columns |= {f"{word} {n}": found[f"{kind}_{n}"].map(str) for n in ("samples", "wells")}
+    yield table_of_columns("folds", "What each fold fits and tests", columns.items())
+
+
+def procedure(results: Results) -> Iterator[str]:
+    """Say which simulator and calibrator ran, and how the candidates were scored."""
+    summary = results.summary
+    simulator = SIMULATORS.get(summary["simulator"], summary["simulator"])
+    calibrator = CALIBRATORS.get(cast(CalibratorName, summary["calibrator"]), summary["calibrator"])
+    yield (
+        f"The model ran on {simulator} ({summary['simulator_reason']}), and was fitted by "
+        f"{calibrator}. These results are from gwcv {summary['gwcv_version']}."
+    )
+    text = (
+        "Every candidate was fitted to each fold's training samples and scored on its test "
+        "samples, by one loss that includes no regularisation penalty."
+    )
+    if summary["robust"]:
+        text += " The loss is robust: large errors count linearly."
+    if len(variables := sampled(results)) == 1:
+        text += f" All of the loss comes from the samples of {variables[0].words}."
+    yield text
+
+
+def noise(results: Results) -> Iterator[Table]:
+    rows = [
+        [
+            level.fold,
+            with_unit(results, spoken(level.variable), level.variable),
+            "estimated" if level.estimated else "given",
+            number(level.absolute),
+            fixed(level.relative, ".1%"),
+        ]
+        for level in results.noise.itertuples()
+    ]
+    yield Table(
+        "noise",
+        "The noise that weights the samples",
+        ["Fold", "Variable", "Origin", "Absolute", "Relative"],
+        rows,
+        "One standard deviation is the root sum of squares of the two parts. An estimate uses only "
+        "that fold's training samples.",
+        words=3,
+    )
+
+
+def provenance(results: Results) -> Iterator[Table]:
+    """Tabulate the software's versions and the hashes of the inputs."""
+    rows = [list(row) for row in results.versions.itertuples(index=False)]
+    yield Table("versions", "Versions", ["Software", "Version"], rows, words=2)
+    yield Table(
+        "inputs",
+        "The inputs and programs",
+        ["Role", "File", "Bytes", "SHA-256"],
+        [
+            [row.role, row.file, fixed(row.bytes, ",d"), Cell(row.sha256[:16], row.sha256)]
+            for row in results.inputs.itertuples()
+        ],
+        "The first 16 digits of each hash. A deck's files are hashed as gwcv ran them, so those "
+        "that it adapts, such as the name file, differ from the originals. A scenario lists only "
+        "the files that differ from the base deck's.",
+        words=2,
+    )
