@@ -5,6 +5,7 @@ import numpy as np
 
 from gwcv.calibrators.pest_forward import quantity_named
 from gwcv.decks.reading import read_deck
+from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.probes import Probes, Terms
 
 
@@ -176,6 +177,11 @@ def probes_throughout(deck):
     ends = np.cumsum([period.length for period in deck.transport.basic.periods])
     times = np.union1d(ends, ends[-1] * np.array([0, 0.013, 0.37, 0.81]))
     return probes_at(np.flatnonzero(deck.grid.active), head=times, concentration=times)
+
+
+def builtin_simulator(deck, probes):
+    """The built-in simulator, made from a deck as a ProgramSimulator is."""
+    return BuiltinSimulator(deck.aquifer, probes)
 
 
 def values_from(simulator, properties=None, rows=None):

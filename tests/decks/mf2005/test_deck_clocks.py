@@ -5,7 +5,7 @@ import subprocess
 import flopy
 import numpy as np
 import pytest
-from helpers.random_decks import probes_at, values_from
+from helpers.random_decks import builtin_simulator, probes_at, values_from
 from helpers.strip_decks import strip_deck, write_study
 from helpers.typed_decks import PLAIN, small_deck
 
@@ -14,7 +14,6 @@ from gwcv.aquifer.quantities import CONCENTRATION
 from gwcv.aquifer.timing import Period, continued, first_reaching, step_ends
 from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
-from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.programs.executables import find_program
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.site.modflow.reading import read_site
@@ -22,7 +21,7 @@ from gwcv.site.modflow.reading import read_site
 real = pytest.mark.programs("mf2005", "mt3dms", "mt3dusgs")
 each_program = pytest.mark.parametrize("program", ["mt3dms", "mt3d-usgs"])
 each_simulator = pytest.mark.parametrize(
-    "simulator", [BuiltinSimulator, pytest.param(ProgramSimulator, marks=real)]
+    "simulator", [builtin_simulator, pytest.param(ProgramSimulator, marks=real)]
 )
 
 
@@ -74,7 +73,7 @@ def test_save_times_that_take_a_step_of_no_length(tmp_path, saves):
     probes = probes_at([5, 10], concentration=[3, 20, 33, 40, 60])
     assert not uncovered(deck.aquifer, probes.quantities)
     ours, theirs = (
-        values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator)
+        values_from(kind(deck, probes)) for kind in (builtin_simulator, ProgramSimulator)
     )
     assert ours == pytest.approx(theirs, abs=2e-3)
 
@@ -84,7 +83,7 @@ def test_a_repeated_save_time_is_kept_when_many_cells_need_more(tmp_path):
     deck = strip_deck(tmp_path, 210, flow={"perlen": 60}, ttsmult=1.5, nprs=2, timprs=[0, 0])
     probes = probes_at(np.arange(210), concentration=[7.0, 33.0])
     ours, theirs = (
-        values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator)
+        values_from(kind(deck, probes)) for kind in (builtin_simulator, ProgramSimulator)
     )
     assert ours == pytest.approx(theirs, abs=2e-3)
 
@@ -199,7 +198,7 @@ def test_holding_the_last_period_leaves_the_past_as_it_was(tmp_path, name):
     assert min(longer.end("head"), longer.end("concentration")) >= 3650 * (1 - 2e-6)
     assert max(len(period.steps) for period in longer.transport.basic.periods) <= 1000
     probes = probes_at([2, 25], head=times, concentration=times)
-    before, after = (values_from(BuiltinSimulator(each, probes)) for each in (deck, longer))
+    before, after = (values_from(builtin_simulator(each, probes)) for each in (deck, longer))
     assert after == pytest.approx(before, rel=1e-7)
 
 
@@ -210,7 +209,7 @@ def test_a_held_deck_runs_in_the_real_programs(tmp_path, name):
     run_as_it_stands(deck, tmp_path / "delivered")
     probes = probes_at([15, 29], head=[2000, 3650], concentration=[2000, 3650])
     ours, theirs = (
-        values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator)
+        values_from(kind(deck, probes)) for kind in (builtin_simulator, ProgramSimulator)
     )
     assert ours == pytest.approx(theirs, abs=0.02)
     assert theirs[2:4] == pytest.approx(5.5 if name == "moving head" else 5)

@@ -6,7 +6,13 @@ import flopy
 import numpy as np
 import pytest
 from helpers.plain_runs import contents, gap, own_values, plain_run, writable_copy
-from helpers.random_decks import probes_at, random_deck, random_models, values_from
+from helpers.random_decks import (
+    builtin_simulator,
+    probes_at,
+    random_deck,
+    random_models,
+    values_from,
+)
 from helpers.sites import edit
 from helpers.typed_decks import LAYERS, NAMED, PLAIN, STATUS, small_deck
 
@@ -191,7 +197,7 @@ def test_source_strengths_keep_their_digits_in_ten_columns(tmp_path, size):
     probes = probes_at([cell], concentration=[deck.end("concentration")])
     real, builtin = (
         values_from(s(deck, probes), {"source": np.array([size])})
-        for s in (ProgramSimulator, BuiltinSimulator)
+        for s in (ProgramSimulator, builtin_simulator)
     )
     assert real == pytest.approx(builtin, rel=1e-4)
 

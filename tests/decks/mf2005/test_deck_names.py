@@ -61,7 +61,7 @@ def test_a_modflow_2000_listing_is_replaced(tmp_path, opening):
     plain, probes = small_deck(tmp_path), probes_at([1, 2], head=[1])
     edit(tmp_path / "flow.nam", "LIST", opening)
     found = values_from(ProgramSimulator(read_deck(tmp_path / "flow.nam"), probes))
-    assert found == pytest.approx(values_from(BuiltinSimulator(plain, probes)), rel=1e-5)
+    assert found == pytest.approx(values_from(BuiltinSimulator(plain.aquifer, probes)), rel=1e-5)
 
 
 def placed(folder, file, note, model="", length_code=1):

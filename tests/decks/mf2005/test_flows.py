@@ -15,16 +15,15 @@ from helpers.boundary_decks import (
     write_with_own,
 )
 from helpers.plain_runs import gap, plain_run, writable_copy
-from helpers.random_decks import probes_at, values_from
+from helpers.random_decks import builtin_simulator, probes_at, values_from
 from helpers.random_flow import OPTIONAL, flow_probes, gaps, random_flow_deck, random_flow_model
 
 from gwcv.aquifer.outputs import Request
 from gwcv.aquifer.quantities import HEAD, Quantity
-from gwcv.aquifer.saving import FlowSaving
 from gwcv.aquifer.timing import step_ends
+from gwcv.decks.mf2005.saving import FlowSaving
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
-from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.programs.executables import find_program
 from gwcv.simulators.programs.simulator import ProgramSimulator
 
@@ -129,7 +128,7 @@ def test_the_budget_tells_apart_two_stream_packages_and_one_unknown_to_gwcv(tmp_
 
 @pytest.mark.shared
 @real_programs
-@pytest.mark.parametrize("simulator", [ProgramSimulator, BuiltinSimulator])
+@pytest.mark.parametrize("simulator", [ProgramSimulator, builtin_simulator])
 def test_river_flow_matches_the_observation_process(shared, tmp_path, simulator):
     folder = writable_copy(shared / "decks" / "tc1_transient_hob", tmp_path / "tc1")
     deck = read_deck(folder / "tc1-true.nam", None)
@@ -244,7 +243,7 @@ def test_lists_in_every_form_are_rewritten_as_the_program_reads_them(
     assert not re.search("EXTERNAL|SFAC |SEASON", (tmp_path / "copy" / "own.RIV").read_text())
     if package != "UPW":
         probes = flow_probes(deck)
-        found = (values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator))
+        found = (values_from(kind(deck, probes)) for kind in (builtin_simulator, ProgramSimulator))
         assert np.max(gaps(probes, *found)) < 2e-5
 
 

@@ -7,12 +7,11 @@ from dataclasses import replace
 import flopy
 import numpy as np
 import pytest
-from helpers.random_decks import named_probes, probes_at, values_from
+from helpers.random_decks import builtin_simulator, named_probes, probes_at, values_from
 
 from gwcv.calibrators.pest_forward import quantity_named
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
-from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.programs.executables import find_program
 from gwcv.simulators.programs.simulator import ProgramSimulator
 
@@ -165,7 +164,7 @@ def test_a_fixed_cell_is_a_source_until_it_is_fixed_again(tmp_path):
 
 
 @real
-@pytest.mark.parametrize("simulator", [ProgramSimulator, BuiltinSimulator])
+@pytest.mark.parametrize("simulator", [ProgramSimulator, builtin_simulator])
 def test_early_samples_start_from_the_changed_plume(tmp_path, simulator):
     deck = site(tmp_path)
     probes = probes_at([number((0, 5, 7))], **{"concentration:2": [0, 2.5, 5]})
@@ -205,9 +204,9 @@ def test_mass_removed_is_that_of_the_program_s_own_budget(tmp_path, version, cel
     by_time = -np.array(budgets, float).reshape(-1, 2)
     times = np.union1d(options.get("saves", []), LENGTH * np.arange(1, 4))
     probes = removed_by_wells(cells, times)
-    for simulator in (ProgramSimulator, BuiltinSimulator)[: 1 + (version == "mt3dms")]:
+    for simulator in (ProgramSimulator, builtin_simulator)[: 1 + (version == "mt3dms")]:
         found = values_from(simulator(deck, probes))
-        print(simulator.name, np.abs(found / by_time.T.ravel() - 1).max())
+        print(simulator.__name__, np.abs(found / by_time.T.ravel() - 1).max())
         assert found == pytest.approx(by_time.T.ravel(), rel=2e-4)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers.places import RECORDINGS
 from helpers.public_decks import DECKS, folder_of
-from helpers.random_decks import probes_at, values_from
+from helpers.random_decks import builtin_simulator, probes_at, values_from
 from helpers.random_flow import OPTIONAL, flow_probes, gaps, random_flow_deck, random_flow_model
 
 from gwcv.aquifer.quantities import HEAD
@@ -158,7 +158,7 @@ def test_public_decks_agree_with_modflow(shared, name):
     # A cell of this deck goes dry in its last period.
     probes = flow_probes(deck, ends[:-1] if name == "freyberg_pest_pilot_points" else ends)
     assert not uncovered(deck.aquifer, probes.quantities)
-    found = (values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator))
+    found = (values_from(kind(deck, probes)) for kind in (builtin_simulator, ProgramSimulator))
     heads, flows = gaps(probes, *found)
     print(f"heads {heads:.1e}, flows {flows:.1e}")
     assert heads < 1e-4

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from helpers.random_decks import probes_at, random_deck, values_from
 
+from gwcv.aquifer.connections import Lattice
 from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin.numerics import adjoint, kernels
-from gwcv.simulators.builtin.numerics.faces import Faces
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
+from gwcv.simulators.builtin.transport.geometry import Faces
 
 
 def watched(folder, wells=5, directions=37, **settings):
@@ -98,21 +99,24 @@ def test_a_lone_job_uses_all_its_cores_and_no_more(count):
     # The second round shows that the cores were given back.
     for _ in range(2):
         with cores.one():
-            items, threads = zip(*on_idle_cores(work, range(6)), strict=True)
+            items, threads = zip(*on_idle_cores(cores, work, range(6)), strict=True)
         assert (items, len(set(threads))) == (tuple(range(6)), count)
 
 
 def test_a_failure_on_any_core_is_raised():
-    with Cores(3).one(), pytest.raises(ZeroDivisionError):
-        on_idle_cores(lambda item: 1 / item, [1, 0, 2, 3])
+    cores = Cores(3)
+    with cores.one(), pytest.raises(ZeroDivisionError):
+        on_idle_cores(cores, lambda item: 1 / item, [1, 0, 2, 3])
 
 
 @pytest.mark.parametrize("shape", [(1, 30, 25), (4, 9, 11)])
 def test_factors_solve_their_matrix_to_rounding(shape):
     rng = np.random.default_rng(0)
-    faces = Faces(rng.random(shape) < 0.9, np.ones((3, *shape)))
-    pattern = Pattern(faces, [faces.drop, *faces.sideways_drops(1.0, 1.0)])
-    entries, wanted = rng.uniform(-1, 1, len(pattern.rows[1])), rng.normal(size=faces.cell_count)
+    active = rng.random(shape).ravel() < 0.9
+    links = Lattice(shape[0], *map(np.ones, shape[1:])).connections().among(active)
+    faces = Faces(links, active, *np.ones((2, len(active))))
+    pattern = Pattern(links, [faces.drop, *faces.axes.sideways_drops(1.0, 1.0)])
+    entries, wanted = rng.uniform(-1, 1, len(pattern.rows[1])), rng.normal(size=len(active))
     found = pattern.matrix(entries) @ wanted + 12 * wanted
     factor = kernels.factorise(
         pattern.rows, entries, np.full(len(found), 12.0), pattern.factor_rows

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers.public_decks import DECKS
-from helpers.random_decks import probes_at, values_from
+from helpers.random_decks import builtin_simulator, probes_at, values_from
 from helpers.random_transport import (
     EVERYTHING,
     RECORDED,
@@ -15,6 +15,7 @@ from helpers.random_transport import (
     plume_probes,
 )
 
+from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.outputs import Request
 from gwcv.aquifer.quantities import CONCENTRATION
 from gwcv.decks.mf2005.deck import Mf2005Deck
@@ -22,10 +23,9 @@ from gwcv.decks.reading import read_deck
 from gwcv.decks.text.files import patched
 from gwcv.decks.text.fortran import Span
 from gwcv.simulators.builtin.coverage import uncovered
-from gwcv.simulators.builtin.flow.model import Flow
-from gwcv.simulators.builtin.numerics.dual import Dual
+from gwcv.simulators.builtin.flow.model import FlowSolver
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
-from gwcv.simulators.builtin.transport.model import TransportSolver
+from gwcv.simulators.builtin.transport.model import SoluteSolver
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import NotCovered
 
@@ -95,9 +95,9 @@ def test_incomplete_factors_give_the_same_values_and_slopes(scheme, monkeypatch)
 
 def series(deck, times, every_step):
     properties = {name: Dual(own.values) for name, own in deck.properties.items()}
-    fields = (step.field for step in Flow(deck).steps(properties))
+    fields = (step.field for step in FlowSolver(deck.aquifer).steps(properties))
     request = Request(np.flatnonzero(deck.active("concentration")), times, times, every_step)
-    transport = TransportSolver(deck.transport, deck.grid.active, deck.layers.thins)
+    transport = SoluteSolver(deck.aquifer)
     return transport.series(properties, fields, {CONCENTRATION: request})[CONCENTRATION]
 
 
@@ -126,9 +126,9 @@ def test_a_cell_thinner_than_the_deck_allows_stops_the_run():
     start = deck.transport.basic.inactive_span
     least = Span(start.file, start.stop, start.stop + 10)
     deck = Mf2005Deck(patched(deck.texts, [(least, f"{0.05:10}")]), deck.entries)
-    transport = TransportSolver(deck.transport, deck.grid.active, deck.layers.thins)
+    transport = SoluteSolver(deck.aquifer)
     properties = {name: Dual(own.values) for name, own in deck.properties.items()}
-    field = next(Flow(deck).steps(properties)).field
+    field = next(FlowSolver(deck.aquifer).steps(properties)).field
     with pytest.raises(NotCovered, match="THKMIN"):
         transport.solute_error(properties, [replace(field, saturated=field.saturated * 0.04)], 1)
 
@@ -192,6 +192,6 @@ def test_layer_types_may_differ_from_the_flow_models(tmp_path, seed, layer_types
     assert deck.transport.basic.convertible.tolist() == layer_types
     assert not uncovered(deck.aquifer, probes.quantities)
     found, expected = (
-        values_from(kind(deck, probes)) for kind in (BuiltinSimulator, ProgramSimulator)
+        values_from(kind(deck, probes)) for kind in (builtin_simulator, ProgramSimulator)
     )
     assert plume_gap(probes, found, expected) < 1e-4

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.aquifer.connections import Connections, Lattice
 from gwcv.errors import InputError
 
 MOST_CELLS = 20_000_000
@@ -87,6 +88,15 @@ class Grid(ABC):
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
         """x and y of every cell."""
 
+    @property
+    @abstractmethod
+    def area(self) -> np.ndarray:
+        """The area of each cell in a layer, as [row, column]."""
+
+    @abstractmethod
+    def connections(self) -> Connections:
+        """Connect every cell, active or not, to those beside it and beneath it."""
+
     @abstractmethod
     def locate(self, x: float, y: float) -> int | None:
         """The top-layer cell that holds a point."""
@@ -128,8 +138,15 @@ class StructuredGrid(Grid):
         y = (self.y_edges[1:] + self.y_edges[:-1]) / 2
         return np.broadcast_to(x, self.shape), np.broadcast_to(y[:, None], self.shape)
 
+    @property
+    def area(self) -> np.ndarray:
+        return np.outer(self.row_heights, self.column_widths)
+
+    def connections(self) -> Connections:
+        return Lattice(len(self.top), self.row_heights, self.column_widths).connections()
+
     def locate(self, x: float, y: float) -> int | None:
-        """A point on an edge goes east and south."""
+        """A point on an edge belongs to the cell to its east and south."""
         if not (0 <= x <= self.x_edges[-1] and 0 <= y <= self.y_edges[0]):
             return None
         column = np.searchsorted(self.x_edges[1:-1], x, side="right")

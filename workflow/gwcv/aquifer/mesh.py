@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.grid import Grid
 
 _NEIGHBOURS = 12
@@ -45,21 +46,47 @@ class Mesh(Grid):
                 return int(inside[0])
         return None
 
-    def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As in MODFLOW, cells touch where they share two vertices in a row."""
+    @property
+    def area(self) -> np.ndarray:
+        spokes = (self.corners - self.middles[:, None]) @ [1, 1j]
+        return np.abs((spokes.conj() * np.roll(spokes, -1, axis=1)).imag.sum(axis=1))[None] / 2
+
+    def _edges(self) -> tuple[np.ndarray, ...]:
+        """Find the `contacts`, and both ends of a straight part of each as complex numbers.
+
+        As in MODFLOW, two cells touch where they share two vertices in a row.
+        """
         ends = np.sort([self.rings.ravel(), np.roll(self.rings, -1, axis=1).ravel()], axis=0)
         order = np.lexsort(ends)
         ends, cells = ends[:, order], order // self.rings.shape[1]
         shared = np.flatnonzero(
             (ends[:, 1:] == ends[:, :-1]).all(axis=0) & np.diff(ends, axis=0)[0, 1:].astype(bool)
         )
-        lengths = np.hypot(*(self.vertices[ends[0, shared]] - self.vertices[ends[1, shared]]).T)
-        pairs, which = np.unique(
-            cells[shared] * self.plan_size + cells[shared + 1], return_inverse=True
-        )
+        start, stop = self.vertices[ends[:, shared]] @ [1, 1j]
+        keys = cells[shared] * self.plan_size + cells[shared + 1]
+        pairs, part, which = np.unique(keys, return_index=True, return_inverse=True)
         above = np.arange(0, self.size, self.plan_size)[:, None]
         first, second = ((above + side).ravel() for side in np.divmod(pairs, self.plan_size))
-        return first, second, np.tile(np.bincount(which, lengths), self.shape[0])
+        in_plan = np.bincount(which, np.abs(stop - start)), start[part], stop[part]
+        return first, second, *(np.tile(values, self.shape[0]) for values in in_plan)
+
+    def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        first, second, width, *_ = self._edges()
+        return first, second, width
+
+    def connections(self) -> Connections:
+        first, second, width, start, stop = self._edges()
+        along, upper = np.sign(stop - start), np.arange(self.size - self.plan_size)
+        centres = self.middles[np.array([first, second]) % self.plan_size] @ [1, 1j]
+        return Connections(
+            self.size,
+            np.append(upper, first),
+            np.append(upper + self.plan_size, second),
+            np.arange(len(upper) + len(first)) < len(upper),
+            np.append(np.resize(self.area, len(upper)), width),
+            np.hstack([np.zeros((2, len(upper))), np.abs(((centres - start) / along).imag)]),
+            np.append(np.zeros(len(upper)), along.real**2),
+        )
 
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
         """Linear in the tightest triangle of centres about the point; the fourth has no weight.

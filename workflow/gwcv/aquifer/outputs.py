@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# The name of the line in a budget that is not a boundary's.
+STORAGE = "storage"
+
 
 @dataclass(frozen=True)
 class Budget:

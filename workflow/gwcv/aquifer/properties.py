@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.dual import Dual, Duals
+
 Properties = Mapping[str, np.ndarray]
 
 
@@ -27,6 +29,31 @@ class Property:
     lasting: np.ndarray | None = None
     floor: np.ndarray | None = None
     multiplier: np.ndarray | float = 1.0
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Values that follow a property: those in its `slots`, times any `scale`, `plus` any others."""
+
+    name: str
+    slots: np.ndarray
+    scale: np.ndarray | None = None
+    plus: "Values | None" = None
+
+
+# A coefficient of an aquifer either follows its properties, or is an array that no run changes.
+Values = Drawn | np.ndarray
+
+
+def evaluated(values: Values, properties: Duals) -> Dual:
+    """Work out the values, with their slopes, for one run's properties."""
+    if not isinstance(values, Drawn):
+        return Dual(values)
+    # A boundary that never has an entry has no properties either.
+    found = properties[values.name][values.slots] if len(values.slots) else Dual(np.zeros(0))
+    if values.scale is not None:
+        found = found.where(values.scale != 0) * values.scale
+    return found if values.plus is None else found + evaluated(values.plus, properties)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.outputs import Budget, Request, Series
 from gwcv.aquifer.properties import Properties
-from gwcv.aquifer.quantities import (
-    Quantity,
-)
+from gwcv.aquifer.quantities import Quantity
 from gwcv.decks.mf2005.placement import MapSystem
 from gwcv.decks.mt3d.programs import TransportProgram
 
@@ -37,8 +36,8 @@ class Deck(Outline, Protocol):
         """The `output` quantities that the deck can report."""
 
     @property
-    def aquifer(self) -> Any:
-        """The model as the built-in simulator takes it."""
+    def aquifer(self) -> Aquifer:
+        """The model as plain data. Asking for it is quick and never fails, whatever the deck."""
 
     @property
     def map_system(self) -> MapSystem | None:

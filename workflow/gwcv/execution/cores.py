@@ -1,39 +1,35 @@
 """The cores that a study may use. A job holds one, and borrows any that lie idle."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from gwcv.execution.waiting import holding, result_of, thread_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_IDLE: ContextVar[threading.Semaphore | None] = ContextVar("idle cores", default=None)
 
 
 class Cores:
+    """A number of cores that threads share. `idle` counts those that no thread holds."""
+
     def __init__(self, count: int) -> None:
-        self._idle = threading.Semaphore(count)
+        self.idle = threading.Semaphore(count)
 
-    @contextmanager
-    def one(self) -> Iterator[None]:
-        """Wait for a core. While it is held, `on_idle_cores` may borrow the others."""
-        with holding(self._idle):
-            token = _IDLE.set(self._idle)
-            try:
-                yield
-            finally:
-                _IDLE.reset(token)
+    def one(self) -> AbstractContextManager[None]:
+        """Wait for a core, and hold it until the `with` block ends."""
+        return holding(self.idle)
 
 
-def on_idle_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """The work for each item, done by this thread and one more for each idle core."""
-    idle, left, results = _IDLE.get(), list(range(len(items)))[::-1], {}
-    if idle is None or len(items) < 2:
+def on_idle_cores(
+    cores: Cores | None, work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """Do the work for each item, on this thread and on one more for each core that is idle."""
+    if cores is None or len(items) < 2:
         return list(map(work, items))
+    idle, left, results = cores.idle, list(range(len(items)))[::-1], {}
 
     def take_turns() -> None:
         try:
@@ -50,7 +46,7 @@ def on_idle_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list
     with thread_pool(len(items) - 1) as pool:
         helpers: list[Future[None]] = []
         while len(helpers) < len(items) - 1 and idle.acquire(blocking=False):
-            helpers.append(pool.submit(copy_context().run, take_turns))
+            helpers.append(pool.submit(take_turns))
             helpers[-1].add_done_callback(lambda _: idle.release())
         take_turns()
         for helper in helpers:

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.aquifer.boundaries import EvaporationBoundary
+from gwcv.aquifer.model import Barriers
 from gwcv.aquifer.properties import FlowPackage, Properties, Property, subject_of
 from gwcv.decks.mf2005 import budgets, stresses
 from gwcv.decks.mf2005.discretisation import Discretisation
-from gwcv.decks.mf2005.fixed_heads import FixedHeads
+from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL, FixedHeads
 from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mf2005.lists import (
     LIST_KINDS,
@@ -31,7 +33,6 @@ _COLUMNS = {
     **{f"level:{kind}": 0 for kind in ("RIV", "DRN", "GHB")},
     **{f"conductance:{kind}": 1 for kind in ("RIV", "DRN", "GHB")},
 }
-FIXED_LEVEL = "level:CHD"
 BED_BOTTOM = 2
 
 
@@ -52,11 +53,11 @@ class Boundaries:
         return stresses.read_recharge(self._units.fork(), self._layout, self._named)
 
     @cached_property
-    def evaporation(self) -> tuple[stresses.Evaporation, ...] | None:
+    def evaporation(self) -> tuple[EvaporationBoundary, ...] | None:
         return stresses.read_evaporation(self._units.fork(), self._layout, self._named)
 
     @cached_property
-    def barriers(self) -> CellList | None:
+    def barriers(self) -> Barriers | None:
         return read_barriers(self._units.fork(), self._layout, self._named)
 
     def listed(self, kind: str) -> ListPackage | None:
@@ -179,7 +180,7 @@ class Boundaries:
             if periods and not self._layers.rewets:
                 arrays = {id(period.cells): period.cells for period in periods}
                 cells = np.concatenate(list(arrays.values()))
-                cells = self._with_cells_below(cells) if periods[0].highest else cells
+                cells = self._with_cells_below(cells) if periods[0].sinks else cells
                 return cells[wet.ravel()[cells]]
         return np.flatnonzero(wet)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.outputs import STORAGE
 from gwcv.aquifer.timing import Period
 from gwcv.decks.mf2005.lists import skip_options
 from gwcv.decks.text.arrays import Units
@@ -30,7 +31,6 @@ LABELS = {
     "MNW1": "MNW",
     "MNW2": "MNW2",
 }
-STORAGE = "storage"
 # Which field of a package's first counts names its budget unit, if not the second.
 _UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "STR": 6, "SFR": 6}
 _ALWAYS_FREE = frozenset({"LPF", "UPW", "SFR", "MNW1", "MNW2"})

@@ -7,17 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Budget, Request, Series
+from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.outputs import STORAGE, Budget, Request, Series
 from gwcv.aquifer.properties import FlowPackage, Properties, Property, kind_of
-from gwcv.aquifer.quantities import (
-    BUDGET,
-    HEAD,
-    Quantity,
-    concentrations,
-)
-from gwcv.aquifer.saving import FlowSaving
+from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity, concentrations
 from gwcv.aquifer.timing import period_ends
 from gwcv.decks.mf2005 import budgets
+from gwcv.decks.mf2005.aquifer import REPORTING_PACKAGES, Mf2005Translator
 from gwcv.decks.mf2005.block_flow import read_block_flow
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import read_discretisation, read_sizes
@@ -27,6 +23,7 @@ from gwcv.decks.mf2005.layers import LayerProperties, read_layer_flow
 from gwcv.decks.mf2005.link import LINK_KINDS, link
 from gwcv.decks.mf2005.named import Definition, NamedArrays, recounted
 from gwcv.decks.mf2005.placement import REFERENCE_FILE, MapSystem, read_map_system
+from gwcv.decks.mf2005.saving import FlowSaving
 from gwcv.decks.mf2005.solvers import FLOW_SOLVERS, solver_edits
 from gwcv.decks.mt3d import plumes
 from gwcv.decks.mt3d import programs as transport_programs
@@ -50,10 +47,6 @@ from gwcv.errors import InputError, RunError
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
 
-# These only report, and stop the program if they ask about a period that was cut off.
-REPORTING_PACKAGES = frozenset(
-    {"OC", "HOB", "RVOB", "GBOB", "DROB", "CHOB", "STOB", "HYD", "TOB", *LINK_KINDS}
-)
 # MODFLOW-2005 and MODFLOW-NWT solve these in the same way.
 _COMMON_PACKAGES = REPORTING_PACKAGES | {
     *("LIST", "DIS", "BAS6", "LPF", "BCF6", "MULT", "ZONE", "PVAL", "PCG", "SIP", "DE4"),
@@ -136,8 +129,9 @@ class Mf2005Deck:
         return transport_programs.assumption(self.transport, self.layout, self.layers)
 
     @property
-    def aquifer(self) -> "Mf2005Deck":
-        return self
+    def aquifer(self) -> Aquifer:
+        parts = self.packages, self.layout, self.layers, self.boundaries, self.transport
+        return Mf2005Translator(self, *parts).aquifer(self.identity)
 
     @property
     def transport_program(self) -> transport_programs.TransportProgram | None:
@@ -401,16 +395,16 @@ class Mf2005Deck:
         error = None
         if self.transport and concentrations(requests):
             error = plumes.read_solute_error(folder, self.transport, requests)
-        inflow, outflow = (self.mean_rates(side, saving.ends[last[0]]) for side in volumes)
+        inflow, outflow = (self._mean_rates(side, saving.ends[last[0]]) for side in volumes)
         return Budget(inflow, outflow, error)
 
-    def mean_rates(self, volumes: Mapping[str, float], elapsed: float) -> dict[str, float]:
+    def _mean_rates(self, volumes: Mapping[str, float], elapsed: float) -> dict[str, float]:
         """Without the lines that MODFLOW prints for what the deck does not have.
 
         If no time has elapsed, the volumes must be those of one unit of time.
         """
         absent = {
             "CHD": "CHD" not in self.flow_packages,
-            budgets.STORAGE: not self.layout.transient,
+            STORAGE: not self.layout.transient,
         }
         return {n: float(v / (elapsed or 1)) for n, v in volumes.items() if not absent.get(n)}

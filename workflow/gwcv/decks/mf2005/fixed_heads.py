@@ -1,27 +1,17 @@
 """Read and patch fixed heads, whether BAS marks their cells or CHD lists them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.properties import Property
+from gwcv.aquifer.boundaries import FixedHeadSetting
+from gwcv.aquifer.properties import Drawn, Property
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.lists import CellList, ListPackage
 from gwcv.decks.text.arrays import differs, replaced
 from gwcv.decks.text.fortran import Edit
 
-
-@dataclass(frozen=True)
-class FixedHeadSetting:
-    """The cells whose heads one period sets.
-
-    `start` and `end` index `FixedHeads.level`, for the heads at the period's start and end.
-    """
-
-    cells: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
+FIXED_LEVEL = "level:CHD"
 
 
 class FixedHeads:
@@ -65,7 +55,8 @@ class FixedHeads:
         for n, slots in enumerate(self.package.slots if self.package else none):
             marked = np.arange(0 if n else len(self._marked))
             start, end = (np.append(marked, at[slots]) for at in (self._starts, self._ends))
-            found.append(FixedHeadSetting(self.level.cells[start], start, end))
+            ramp = Drawn(FIXED_LEVEL, end) if (start != end).any() else None
+            found.append(FixedHeadSetting(self.level.cells[start], Drawn(FIXED_LEVEL, start), ramp))
         return found
 
     def edits(self, level: np.ndarray) -> list[Edit]:

@@ -42,8 +42,7 @@ def holding_edits(
     periods, most = layout.periods, MOST_STEPS
     if transport:
         most = _MOST_USGS_STEPS if transport.needs_usgs else _MOST_MT3DMS_STEPS
-    setting = boundaries.fixed_heads.settings[-1]
-    ramps = bool((setting.start != setting.end).any())
+    ramps = boundaries.fixed_heads.settings[-1].end is not None
     if layout.one_steady_period and not (ramps and len(periods[0].steps) > 1):
         # One flow field serves for all time, and MT3D keeps a clock of its own.
         steps = periods[0].steps

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from gwcv.aquifer.model import Barriers
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.named import Definition, NamedArrays, NamedParameter, names, read_active
 from gwcv.decks.mf2005.stresses import cell_numbers, parameter_count
@@ -147,7 +148,7 @@ def read_list_package(
     return ListPackage(kind, tuple(periods), header_span, cursor.since(start), definitions)
 
 
-def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> CellList | None:
+def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> Barriers | None:
     """Read each barrier's two cells and its K over its width.
 
     Return None if the deck has no HFB package, or one that only MODFLOW can read.
@@ -169,7 +170,7 @@ def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> C
     sides = [cell_numbers(cursor, table[:, at], layout.grid.shape) for at in ([0, 1, 2], [0, 3, 4])]
     if (np.abs(table[:, 1:3] - table[:, 3:5]).sum(axis=1) != 1).any():
         raise cursor.error("a barrier lies between cells that are not neighbours")
-    return CellList(np.sort(np.transpose(sides), axis=1), table[:, 5])
+    return Barriers(np.sort(np.transpose(sides), axis=1), table[:, 5])
 
 
 def _only_for_modflow(units: Units, kind: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.boundaries import EvaporationBoundary
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.named import NamedArrays, parameter_array, read_active
@@ -18,31 +19,17 @@ _NAMED_LAYER, _HIGHEST_CELL = 2, 3
 class Recharge:
     """One period's recharge rate, and the cell that receives it in each row and column.
 
-    `rate` is None until a period gives one. `slots` are its indices in the recharge property. With
-    `highest`, a dry cell passes its recharge down. `flags` are the numbers on the period's first
+    `rate` is None until a period gives one. `slots` are its indices in the recharge property. If it
+    `sinks`, a dry cell passes its recharge down. `flags` are the numbers on the period's first
     `line`.
     """
 
     rate: Array | None
     cells: np.ndarray
     slots: np.ndarray
-    highest: bool
+    sinks: bool
     flags: tuple[int, ...]
     line: Span
-
-
-@dataclass(frozen=True)
-class Evaporation:
-    """One period's evaporation.
-
-    It has its full `rate` at the `surface` and above, and falls to zero at `depth` below it.
-    """
-
-    rate: np.ndarray
-    surface: np.ndarray
-    depth: np.ndarray
-    cells: np.ndarray
-    highest: bool
 
 
 def parameter_count(cursor: Cursor) -> Span:
@@ -64,8 +51,8 @@ class _ArealPackage:
         self.option = self.cursor.record("(I10)", 1, layout.free_format)[0]
         defined = named.read_array_parameters(self.cursor, count, layered=False)
         self.parameters = {parameter.definition.name: parameter for parameter in defined}
-        self.highest = self.option == _HIGHEST_CELL
-        layer = layout.grid.active.argmax(axis=0) if self.highest else np.zeros(self.plan, int)
+        self.sinks = self.option == _HIGHEST_CELL
+        layer = layout.grid.active.argmax(axis=0) if self.sinks else np.zeros(self.plan, int)
         self.cells = self._cells_in(layer)
 
     def _cells_in(self, layer: np.ndarray) -> np.ndarray:
@@ -114,13 +101,13 @@ def read_recharge(
         line = rch.cursor.since(start)
         if flags[0] >= 0:
             rate, slots = rch.rate(flags[0]), slots + size
-        periods.append(Recharge(rate, rch.read_cells(flags), slots, rch.highest, flags, line))
+        periods.append(Recharge(rate, rch.read_cells(flags), slots, rch.sinks, flags, line))
     return tuple(periods)
 
 
 def read_evaporation(
     units: Units, layout: Discretisation, named: NamedArrays
-) -> tuple[Evaporation, ...] | None:
+) -> tuple[EvaporationBoundary, ...] | None:
     """Read each period's evaporation, or return an empty tuple if the deck has no EVT package.
 
     Return None if the package's place in a data file depends on other packages.
@@ -136,7 +123,9 @@ def read_evaporation(
         surface = evt.array().values.ravel() if flags[0] >= 0 else surface
         rate = evt.rate(flags[1]).values.ravel() if flags[1] >= 0 else rate
         depth = evt.array().values.ravel() if flags[2] >= 0 else depth
-        periods.append(Evaporation(rate, surface, depth, evt.read_cells(flags), evt.highest))
+        periods.append(
+            EvaporationBoundary(evt.read_cells(flags), rate, surface, depth, sinks=evt.sinks)
+        )
     return tuple(periods)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Budget
+from gwcv.aquifer.outputs import STORAGE, Budget
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching
 from gwcv.decks.mf6.blocks import bare
 from gwcv.errors import RunError
@@ -85,7 +85,7 @@ def read_budget(water: Path, solutes: Sequence[Path], until: float) -> Budget:
     sides: dict[str, dict[str, float]] = {"IN": defaultdict(float), "OUT": defaultdict(float)}
     for heading, rate in _mean_rates(water, until):
         if term := _TERM.fullmatch(heading):
-            sides[term[3]]["storage" if term[1].startswith("STO-") else bare(term[2])] += rate
+            sides[term[3]][STORAGE if term[1].startswith("STO-") else bare(term[2])] += rate
     errors = []
     for path in solutes:
         rates = dict(_mean_rates(path, until))

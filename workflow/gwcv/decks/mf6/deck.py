@@ -1,29 +1,24 @@
-"""A MODFLOW 6 deck: one flow model, and a transport model for each species."""
+"""A MODFLOW 6 deck: write patched copies of it, and read what they give."""
 
-from collections.abc import Collection, Mapping
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outputs import Budget, Request, Series
-from gwcv.aquifer.properties import FlowPackage, Properties, Property
-from gwcv.aquifer.quantities import (
-    HEAD,
-    Quantity,
-)
-from gwcv.aquifer.timing import first_reaching, period_ends
-from gwcv.decks.mf6 import contacts, geometry, materials, observations, staging, stresses
-from gwcv.decks.mf6.arrays import Arrays
-from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage
-from gwcv.decks.mf6.clock import Clock, following_series, without_later_periods
+from gwcv.aquifer.properties import Properties
+from gwcv.aquifer.quantities import Quantity
+from gwcv.aquifer.timing import first_reaching
+from gwcv.decks.mf6 import materials, staging, stresses
+from gwcv.decks.mf6.aquifer import Mf6Translator
+from gwcv.decks.mf6.clock import following_series, without_later_periods
 from gwcv.decks.mf6.coupling import joined
 from gwcv.decks.mf6.files import SIMULATION, SimulationFiles
+from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.mf6.results import RunOutput
 from gwcv.decks.mf6.saving import Saving
-from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.decks.mf6.solver import tuned
 from gwcv.decks.text.files import patched, write_files
 from gwcv.errors import InputError
@@ -32,51 +27,12 @@ if TYPE_CHECKING:
     from gwcv.study.solver import Solver
 
 
-class Mf6Deck:
-    """Arrays and lists are read on first use, since most runs change few of them."""
+class Mf6Deck(Mf6Input):
+    """The input of a simulation, with all that the `Deck` protocol asks for besides."""
 
     # MODFLOW 6 is one program for flow and transport, and gwcv reads no notes on its map.
     transport_program = assumed_program = map_system = None
     stand_ins: Mapping[str, str] = {}
-
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self.texts = texts
-        self.name_files = (SIMULATION,)
-        self.simulation = Simulation(texts)
-        self.flow = self.simulation.flow
-        self.transports = self.simulation.having("GWT6")
-        self.species = tuple(model.name for model in self.transports)
-        self.observed = {HEAD: self.flow} | {
-            Quantity("concentration", species=n): model for n, model in enumerate(self.transports)
-        }
-        self.grid = geometry.read_grid(self.flow.discretisation)
-        self.clock = Clock(self.simulation)
-        self.periods = self.clock.periods(self.flow)
-        self.time_unit = self.clock.unit
-        self.length_unit = geometry.length_unit(self.flow.discretisation)
-        self.conductivity = materials.ConductivityArrays(self.flow.package("NPF6"), self.grid.shape)
-        self.conductivity.arrays["K"].check_finite(self.grid.active)
-        self.boundaries = {
-            (model.name, package.name): BoundaryPackage(package, self.grid, len(self.periods))
-            for model in self.simulation.models
-            for package in model.having(*COLUMNS)
-        }
-        for transport in self.transports:
-            self._check_joined(transport)
-        self.sources = stresses.sources(self.flow, self.transports, self.boundaries)
-        self.stresses = stresses.of_flow(self.flow, self.boundaries) | self.sources
-
-    def _check_joined(self, transport: Mf6Model) -> None:
-        if transport.name not in self.simulation.exchanged("GWF6-GWT6"):
-            raise InputError(
-                f"No exchange joins {transport.file} to the flow model, so its flows would not "
-                "follow the calibration. Add a GWF6-GWT6 exchange."
-            )
-        if (shape := geometry.grid_shape(transport.discretisation)) != self.grid.shape:
-            raise InputError(
-                f"The transport grid of {transport.file} is {shape} but the flow grid is "
-                f"{self.grid.shape}. Check that the two models belong together."
-            )
 
     @classmethod
     def read(cls, flow: Path, transport: Path | None) -> "Mf6Deck":
@@ -93,86 +49,6 @@ class Mf6Deck:
         Every file is in `texts`, binary ones too, and solver settings are written into them.
         """
         return "modflow6", sorted(self.texts.items())
-
-    @property
-    def start(self) -> datetime | None:
-        """The date and time of model time zero, if the deck states it."""
-        return self.clock.start
-
-    @property
-    def period_starts(self) -> np.ndarray:
-        return np.append(0.0, period_ends(self.periods))
-
-    @cached_property
-    def materials(self) -> dict[str, materials.Material]:
-        found = materials.solutes(self.transports, self.grid)
-        if all(period.steady for period in self.periods):
-            return found
-        return materials.storage(self.flow, self.grid) | found
-
-    @cached_property
-    def properties(self) -> dict[str, Property]:
-        by_cell = {
-            "conductivity": self.conductivity.horizontal,
-            "anisotropy": self.conductivity.anisotropy,
-        } | {name: material.values for name, material in self.materials.items()}
-        cells = np.arange(self.grid.size)
-        found = {name: Property(values, cells) for name, values in by_cell.items()}
-        return found | {name: own for name, s in self.stresses.items() if (own := s.gathered())}
-
-    @cached_property
-    def flow_packages(self) -> dict[str, FlowPackage]:
-        return contacts.flow_packages(self.flow, self.grid, self.boundaries)
-
-    @cached_property
-    def columns(self) -> dict[Quantity, observations.ObservationColumn]:
-        return observations.read_columns(self.observed.values(), self.grid)
-
-    @property
-    def outputs(self) -> tuple[Quantity, ...]:
-        return tuple(self.columns)
-
-    @property
-    def longest_transport_step(self) -> float | None:
-        fixed = [p for n, p in enumerate(self.periods) if n not in self.clock.adaptive]
-        return max(float(period.steps.max()) for period in fixed) if fixed else None
-
-    @cached_property
-    def starting_head(self) -> np.ndarray:
-        initial = Arrays(self.flow.package("IC6").block("GRIDDATA"), self.grid.shape)
-        return initial["STRT"].values.reshape(self.grid.shape)
-
-    @cached_property
-    def fixed_head(self) -> np.ndarray:
-        found = np.zeros(self.grid.shape, bool)
-        for package in self.flow.having("CHD6"):
-            found.flat[self.boundaries[self.flow.name, package.name].cells] = True
-        return found
-
-    @cached_property
-    def can_dry(self) -> np.ndarray:
-        return materials.convertible(self.flow, self.grid).reshape(self.grid.shape)
-
-    @cached_property
-    def source_cells(self) -> np.ndarray:
-        found = np.zeros(self.grid.shape, bool)
-        for part in (part for source in self.sources.values() for part in source.parts):
-            found.flat[part.cells[part.values > 0]] = True
-        return found
-
-    @cached_property
-    def _active(self) -> dict[str, np.ndarray]:
-        return {
-            quantity.kind: self.grid.active & geometry.read_active(model.discretisation)
-            for quantity, model in self.observed.items()
-            if not quantity.species
-        }
-
-    def active(self, variable: str) -> np.ndarray | None:
-        return self._active.get(variable)
-
-    def end(self, variable: str) -> float:
-        return float(period_ends(self.periods)[-1])
 
     def extended(self, until: float) -> "Mf6Deck":
         if first_reaching(np.array([self.end("head"), np.inf]), until) == 0:
@@ -201,8 +77,8 @@ class Mf6Deck:
         )
 
     @property
-    def aquifer(self) -> "Mf6Deck":
-        return self
+    def aquifer(self) -> Aquifer:
+        return Mf6Translator(self).aquifer(self.identity)
 
     def write(
         self,
@@ -219,33 +95,10 @@ class Mf6Deck:
         edits += stresses.replaced(changes, saving.last_period + 1 if saving else len(self.periods))
         write_files(folder, saving.texts(edits) if saving else patched(self.texts, edits))
 
-    @cached_property
-    def runs_in_stages(self) -> bool:
-        return staging.suits(self.simulation, self.clock)
-
-    def models_for(self, quantities: Collection[Quantity]) -> set[str]:
-        """Name the models that must run to give these quantities.
-
-        Other models act on those asked for only through density, viscosity or adaptive steps.
-        """
-        if self.flow.having("BUY6", "VSC6") or (self.clock.adaptive and not self.runs_in_stages):
-            return {model.name for model in self.simulation.models}
-        return {self.flow.name} | {self.model_of(quantity).name for quantity in quantities}
-
-    def model_of(self, quantity: Quantity) -> Mf6Model:
-        if quantity.kind == "output":
-            return self.columns[quantity].model
-        return self.observed.get(quantity, self.flow)
-
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
         if self.runs_in_stages:
             return [("mf6", *staging.name_files(self.simulation, self.models_for(quantities)))]
         return [("mf6",)]
-
-    @cached_property
-    def drying_level(self) -> np.ndarray:
-        """The head at or below which each cell is dry."""
-        return np.where(self.can_dry, self.grid.bottom, -np.inf).ravel()
 
     def read_output(
         self, folder: Path, requests: Mapping[Quantity, Request]

@@ -21,7 +21,8 @@ _VARYING = (
 _SHARED_BY_SPECIES = ("porosity", "dispersivity")
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Divide two arrays, with a ratio of 1 wherever the divisor is zero."""
     return np.divide(above, below, out=np.ones(len(above)), where=below != 0)
 
 
@@ -66,19 +67,19 @@ class ConductivityArrays:
         self.anisotropy = np.ones(len(self.horizontal))
         if "K33" in arrays:
             scale = self.anisotropy if "K33OVERK" in self.options else self.horizontal
-            self.anisotropy = _ratio(scale, arrays["K33"].values)
+            self.anisotropy = ratio(scale, arrays["K33"].values)
 
     def replaced(self, properties: Mapping[str, np.ndarray]) -> list[Edit]:
         """Return the edits that set K and anisotropy. K22 keeps its ratio to K."""
         horizontal = np.ravel(properties.get("conductivity", self.horizontal))
         anisotropy = np.ravel(properties.get("anisotropy", self.anisotropy))
-        growth, new = _ratio(horizontal, self.horizontal), {"K": horizontal}
+        growth, new = ratio(horizontal, self.horizontal), {"K": horizontal}
         if "K22" in self.arrays and "K22OVERK" not in self.options:
             new["K22"] = self.arrays["K22"].values * growth
         if "K33OVERK" in self.options:
-            new["K33"] = _ratio(np.ones(len(anisotropy)), anisotropy)
+            new["K33"] = ratio(np.ones(len(anisotropy)), anisotropy)
         elif "K33" in self.arrays or differs(anisotropy, self.anisotropy):
-            new["K33"] = _ratio(horizontal, anisotropy)
+            new["K33"] = ratio(horizontal, anisotropy)
         return [edit for item in new.items() for edit in _replaced(self.arrays, *item, self.shape)]
 
 
@@ -103,7 +104,7 @@ class Material:
     def replaced(self, values: np.ndarray) -> list[Edit]:
         """Return the edits that give the property these values, and scale what follows it."""
         leader, values = self.arrays[self.name], np.ravel(values) * self.scale
-        growth = _ratio(values, leader.values)
+        growth = ratio(values, leader.values)
         new = {self.name: values} | {
             name: self.arrays[name].values * growth
             for name in self.followers

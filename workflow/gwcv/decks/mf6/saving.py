@@ -1,19 +1,16 @@
 """Make a run save what is needed and nothing else."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.outputs import Request
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
 from gwcv.aquifer.saving import bracketing
 from gwcv.aquifer.timing import Period, step_ends
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
-from gwcv.decks.mf6.clock import Clock
-from gwcv.decks.mf6.simulation import Mf6Model, Simulation
+from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.text.files import patched
 from gwcv.decks.text.fortran import Edit
 
@@ -32,33 +29,10 @@ _UNWANTED = (
 FLOWS = "gwcv-flows.bin"
 
 
-class RunnableDeck(Protocol):
-    """The parts of a MODFLOW 6 deck that are needed to plan a run's output and to read it."""
-
-    texts: Mapping[str, str]
-    simulation: Simulation
-    flow: Mf6Model
-    observed: dict[Quantity, Mf6Model]
-    grid: Grid
-    clock: Clock
-    periods: tuple[Period, ...]
-
-    @property
-    def columns(self) -> dict[Quantity, observations.ObservationColumn]: ...
-    @property
-    def can_dry(self) -> np.ndarray: ...
-    @property
-    def drying_level(self) -> np.ndarray: ...
-    @property
-    def runs_in_stages(self) -> bool: ...
-    def model_of(self, quantity: Quantity) -> Mf6Model: ...
-    def models_for(self, quantities: Collection[Quantity]) -> set[str]: ...
-
-
 class Saving:
     """The plan of what one run of a deck must save for some requests, and when it can stop."""
 
-    def __init__(self, deck: RunnableDeck, requests: Mapping[Quantity, Request]) -> None:
+    def __init__(self, deck: Mf6Input, requests: Mapping[Quantity, Request]) -> None:
         self.deck, self.requests = deck, requests
         self.steps = {q: _steps_for(deck.periods, request) for q, request in requests.items()}
         packages = {package.name: package for package in deck.flow.packages}

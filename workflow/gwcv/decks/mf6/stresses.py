@@ -1,13 +1,13 @@
 """Gather recharge, sources, levels, conductances and pumping from boundary packages' columns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gwcv.aquifer.properties import Property, of_species
-from gwcv.decks.mf6.blocks import bare
+from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, auxiliary_column
 from gwcv.decks.mf6.simulation import Mf6Model
 from gwcv.decks.text.fortran import Edit
@@ -38,17 +38,22 @@ class Stress:
         """The columns that do not follow a time series."""
         return [part for boundary, name in self.columns if (part := boundary.column(name))]
 
-    def gathered(self) -> Property | None:
-        """Join the columns into one property.
+    def placed_parts(self) -> Iterator[tuple[Package, Property, int]]:
+        """Yield each of the `parts` with its package, and with its first slot once it is joined."""
+        start = 0
+        for boundary, name in self.columns:
+            if part := boundary.column(name):
+                yield boundary.package, part, start
+                start += len(part.values)
 
-        Return None unless all of the stress can be changed, since changing a part would mislead.
-        """
-        parts = self.parts
-        if not (parts and self.whole and len(parts) == len(self.columns)):
-            return None
-        fields = zip(*((p.values, p.cells, p.periods, p.lasting) for p in parts), strict=True)
-        found = Property(*map(np.concatenate, fields))
-        return found if len(found.values) else None
+    def joined(self) -> Property | None:
+        """Join the `parts` into one property, or return None if they hold no value."""
+        fields = [(p.values, p.cells, p.periods, p.lasting) for p in self.parts if len(p.values)]
+        return Property(*map(np.concatenate, zip(*fields, strict=True))) if fields else None
+
+    def gathered(self) -> Property | None:
+        """Join the columns only if all of the stress can be changed, since a part would mislead."""
+        return self.joined() if self.whole and len(self.parts) == len(self.columns) else None
 
 
 class Level(Stress):

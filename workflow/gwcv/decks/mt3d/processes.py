@@ -4,20 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.transport import Advection
 from gwcv.decks.mt3d.basic import BasicTransport
 from gwcv.decks.text.arrays import Array, Units, stacked
 
 # MT3D's codes for kinds of point source.
 FIXED_CONCENTRATION, FIXED_HEAD, WELL, MASS_LOADING = -1, 1, 2, 15
 POINT_KINDS = {"CHD": FIXED_HEAD, "WEL": WELL, "DRN": 3, "RIV": 4, "GHB": 5}
-
-
-@dataclass(frozen=True)
-class Advection:
-    """The ADV package's scheme and Courant number."""
-
-    scheme: str
-    courant: float
 
 
 @dataclass(frozen=True)

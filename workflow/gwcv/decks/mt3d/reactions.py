@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.aquifer.properties import Properties, of_species
+from gwcv.aquifer.transport import DecayRates
 from gwcv.decks.mt3d.basic import BasicTransport
 from gwcv.decks.text.arrays import Array, Units, replaced
 from gwcv.decks.text.fortran import Edit, Span
@@ -47,14 +48,9 @@ class Reactions:
         }
         return {of_species(*term): self.by_cell(*term) for term in self.terms if has.get(term[0])}
 
-    def sorbed_decay(self, species: int, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the sorbed decay rate, as a multiple of the dissolved `rate` plus a constant.
-
-        The two keep the deck's ratio. Where the deck has no ratio, a new rate serves both phases.
-        """
-        own, sorbed = (self.by_cell(name, species) for name in ("decay", "sorbed decay"))
-        kept = (own == 0) & (rate == 0) & (sorbed != 0)
-        return np.divide(sorbed, own, out=1.0 - kept, where=own != 0), sorbed * kept
+    def decay_rates(self, species: int) -> DecayRates:
+        """Return the deck's own rates of decay for a species."""
+        return DecayRates(self.by_cell("decay", species), self.by_cell("sorbed decay", species))
 
     def edits(self, properties: Properties) -> list[Edit]:
         """Return the edits that give sorption and decay these values."""
@@ -62,7 +58,7 @@ class Reactions:
         new = {term: properties[name] for term, name in named.items() if name in properties}
         for (name, species), rate in list(new.items()):
             if name == "decay":
-                multiple, constant = self.sorbed_decay(species, rate)
+                multiple, constant = self.decay_rates(species).following(rate)
                 new["sorbed decay", species] = rate * multiple + constant
         if self.flags[2] >= 2 or not new:
             return [

@@ -1,97 +1,84 @@
-"""The allow-list: what the built-in simulator solves exactly as the real programs do."""
+"""Which aquifers the built-in simulator solves exactly as the real programs solve their decks."""
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from gwcv.aquifer.quantities import (
-    Quantity,
-    concentrations,
-)
-from gwcv.decks.deck import Deck
-from gwcv.decks.mf2005.deck import REPORTING_PACKAGES, Mf2005Deck
-from gwcv.decks.mf2005.layers import LayerFlow
-from gwcv.simulators.builtin.flow.conductance import Geometry
-from gwcv.simulators.builtin.flow.model import is_anchored
-from gwcv.simulators.builtin.transport_coverage import TRANSPORT_PACKAGES, transport_gaps
-
-_FLOW_SOLVERS = {"PCG", "PCGN", "SIP", "DE4", "GMG"}
-_FLOW = {
-    "LIST",
-    "DIS",
-    "BAS6",
-    "LPF",
-    "BCF6",
-    "MULT",
-    "ZONE",
-    "PVAL",
-    *("WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "HFB6"),
-    *_FLOW_SOLVERS,
-}
+from gwcv.aquifer.dual import Dual
+from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.quantities import Quantity, concentrations
+from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 
 
-def uncovered(deck: Deck, quantities: frozenset[Quantity]) -> list[str]:
-    """Everything in the deck that these quantities depend on and that is not implemented."""
-    if not isinstance(deck, Mf2005Deck):
-        return ["this kind of deck"]
-    found = _flow_gaps(deck)
-    if deck.transport and concentrations(quantities):
-        found += _other_packages(deck.transport.packages, TRANSPORT_PACKAGES)
-        found += transport_gaps(deck, deck.transport) + _link_gaps(deck)
+def uncovered(aquifer: Aquifer, quantities: Collection[Quantity]) -> list[str]:
+    """Name all that these quantities depend on, and that the reader or the simulator lacks."""
+    omitted = aquifer.omissions
+    found = [*omitted.parts] or [*omitted.options, *_flow_gaps(aquifer), *omitted.inputs]
+    if not (found or _is_anchored(aquifer)):
+        found = ["a part of the aquifer with no fixed head or head-dependent boundary"]
+    if concentrations(quantities):
+        found += aquifer.transport_omissions
+        return found or _transport_gaps(aquifer)
     return found
 
 
-def _other_packages(present: frozenset[str], known: set[str]) -> list[str]:
-    return [f"the {kind} package" for kind in sorted(present - known - REPORTING_PACKAGES)]
+def _met(gaps: Mapping[str, object]) -> list[str]:
+    return [gap for gap, is_met in gaps.items() if is_met]
 
 
-def _options(deck: Mf2005Deck) -> frozenset[str]:
-    return deck.layers.options if isinstance(deck.layers, LayerFlow) else frozenset()
-
-
-def _flow_gaps(deck: Mf2005Deck) -> list[str]:
-    if others := _other_packages(deck.packages, _FLOW):
-        return others
-    grid, layers, layout, boundaries = deck.grid, deck.layers, deck.layout, deck.boundaries
-    barriers, beds = boundaries.barriers, layout.confining_beds[:-1, None, None]
-    # BCF gives the other layers' transmissivity and storage, whatever their thickness.
-    measured = isinstance(layers, LayerFlow) | layers.converts[:, None, None] | bool(barriers)
-    positive = [layers.conductivity, layers.column_anisotropy]
-    positive += [np.where(measured, grid.top - grid.bottom, 1)]
-    positive += [layers.anisotropy] * (grid.shape[0] > 1)
-    starts_dry = layers.thins[:, None, None] & (layout.starting_head <= grid.bottom)
-    starts_dry.flat[boundaries.fixed_heads.settings[0].cells] = False
-    inverted = beds & grid.active[:-1] & grid.active[1:] & (grid.bottom[:-1] < grid.top[1:])
+def _flow_gaps(aquifer: Aquifer) -> list[str]:
+    cells, links, barriers = aquifer.cells, aquifer.connections, aquifer.barriers
+    # Under leakances, a confined cell has a transmissivity and storage whatever its thickness.
+    measured = cells.converts | (not aquifer.rules.by_leakance or barriers is not None)
+    closed = (measured & (cells.top <= cells.bottom)) | (cells.horizontal_anisotropy <= 0)
+    closed |= aquifer.properties["conductivity"].values <= 0
+    if cells.shape[0] > 1:
+        closed |= aquifer.properties["anisotropy"].values <= 0
+    starts_dry = cells.active & cells.thins & (cells.starting_head <= cells.bottom)
+    for settings in aquifer.fixed_heads.values():
+        starts_dry[settings[0].cells] = False
+    overlap = links.vertical & (cells.bottom[links.first] < cells.top[links.second])
     gaps = {
-        "averaging other than harmonic (LAYAVG)": not layers.harmonic,
-        "rewetting (LAYWET or IWDFLG)": layers.rewets,
-        "thicknesses taken from starting heads (THICKSTRT)": "THICKSTRT" in _options(deck),
-        "active cells with no conductivity or thickness": (
-            np.array(positive)[:, grid.active] <= 0
-        ).any(),
-        "confining beds of negative thickness": inverted.any(),
-        "cells that start dry": starts_dry[grid.active].any(),
-        "fixed heads in inactive cells": not grid.active.flat[
-            boundaries.fixed_heads.level.cells
-        ].all(),
-        "barriers with a negative characteristic": barriers and (barriers.values < 0).any(),
-        "transient periods of no length": any(not (p.steady or p.length) for p in deck.periods),
+        "active cells with no conductivity or thickness": closed[cells.active].any(),
+        "confining beds of negative thickness": cells.bedded[links.first[overlap]].any(),
+        "cells that start dry": starts_dry.any(),
+        "fixed heads in inactive cells": not cells.active[aquifer.fixed_cells].all(),
+        "barriers with a negative characteristic": barriers and (barriers.leakance < 0).any(),
+        "transient periods of no length": any(not (p.steady or p.length) for p in aquifer.periods),
+        "cells that only pass water down": cells.passes_through.any(),
+        "specific storage below a water table": aquifer.rules.elastic_below_top,
     }
-    found = [gap for gap, met in gaps.items() if met]
-    found += [f"{kind} input from tables or a shared data file" for kind in boundaries.unread]
-    if found or is_anchored(deck, Geometry(deck)):
-        return found
-    return ["a part of the aquifer with no fixed head or head-dependent boundary"]
+    return _met(gaps)
 
 
-def _link_gaps(deck: Mf2005Deck) -> list[str]:
-    """Where the flows in the link file are not simply those of the flow model."""
-    settings = zip(deck.periods, deck.boundaries.fixed_heads.settings, strict=True)
+def _transport_gaps(aquifer: Aquifer) -> list[str]:
+    if not (medium := aquifer.transport):
+        return []
+    scheme, is_mesh = medium.advection and medium.advection.scheme, not aquifer.connections.lattice
     gaps = {
-        "transport with NOVFC, which the link file ignores": (
-            "NOVFC" in _options(deck) and deck.layers.converts[1:].any()
-        ),
-        "transport under fixed heads that move within a steady period": any(
-            period.steady and len(period.steps) > 1 and (setting.start != setting.end).any()
-            for period, setting in settings
-        ),
+        "advection by particle tracking": scheme == "particle tracking",
+        "advection by TVD without rows and columns": is_mesh and scheme == "TVD",
+        "dispersion without rows and columns": is_mesh and medium.spreading,
+        "fixed concentrations that are freed again": medium.frees_cells,
     }
-    return [gap for gap, met in gaps.items() if met]
+    return _met(gaps)
+
+
+def _is_anchored(aquifer: Aquifer) -> bool:
+    """Tell whether a boundary ties down every part of the aquifer in each steady period."""
+    geometry = FlowGeometry(aquifer)
+    links = geometry.drop.matrix[np.flatnonzero(geometry.open)]
+    count, part = connected_components(links.T @ links, directed=False)
+    properties = {name: Dual(own.values) for name, own in aquifer.properties.items()}
+    fixed = np.zeros(count, bool)
+    fixed[part[~aquifer.cells.active]] = True
+    for n, period in enumerate(aquifer.periods):
+        for settings in aquifer.fixed_heads.values():
+            fixed[part[settings[n].cells]] = True
+        tied = fixed.copy()
+        for boundaries in aquifer.boundaries.values():
+            tied[part[boundaries[n].anchors(properties)]] = True
+        if period.steady and not tied.all():
+            return False
+    return True

@@ -6,65 +6,65 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Budget, Request, Series
-from gwcv.aquifer.properties import Properties
-from gwcv.aquifer.quantities import (
-    HEAD,
-    Quantity,
-    concentrations,
-)
-from gwcv.aquifer.saving import FlowSaving
+from gwcv.aquifer.dual import Dual, Duals, joined
+from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.outputs import STORAGE, Budget, Request, Series
+from gwcv.aquifer.properties import Properties, evaluated
+from gwcv.aquifer.quantities import HEAD, Quantity, concentrations
+from gwcv.aquifer.saving import SavedSteps
 from gwcv.aquifer.timing import first_reaching, step_ends
-from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.errors import RunError
 from gwcv.execution.cores import Cores, on_idle_cores
-from gwcv.simulators.builtin.flow.model import Flow, Solution, Step
-from gwcv.simulators.builtin.numerics.dual import Dual, into_cells, joined
+from gwcv.simulators.builtin.flow.model import FlowSolver, SolvedStep
 from gwcv.simulators.builtin.numerics.lanes import WIDE
-from gwcv.simulators.builtin.transport.model import TransportSolver
+from gwcv.simulators.builtin.numerics.stencils import into_cells
+from gwcv.simulators.builtin.transport.model import SoluteSolver
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import RunOutcome, Simulator
 
 # Cells times directions in one pass. It bounds memory, and each pass repeats the forward run.
 _SLOPE_BUDGET = 600_000
-# Likewise, reported values times directions.
+# Reported values times directions in one pass, which bounds memory too.
 _VALUE_BUDGET = 6_000_000
 
 
 def directions_a_pass(cells: int, values: int) -> int:
-    """How many directions are followed together, for this many cells and reported values."""
+    """Return how many directions are followed together, for this many cells and reported values."""
     most = min(_SLOPE_BUDGET // cells, _VALUE_BUDGET // max(values, 1))
     return WIDE * max(most // WIDE, 1)
 
 
 class BuiltinSimulator(Simulator):
+    """It runs an aquifer in this process, and gives exact sensitivities.
+
+    It does not check the aquifer. `coverage.uncovered` tells whether its answers would be exact.
+    """
+
     name = "builtin"
     has_sensitivities = True
     increment = 1e-6
 
-    def __init__(self, deck: Mf2005Deck, probes: Probes, cores: Cores | None = None) -> None:
+    def __init__(self, aquifer: Aquifer, probes: Probes, cores: Cores | None = None) -> None:
         """Given the study's `cores`, a run waits for one, and a Jacobian borrows the idle ones."""
+        self.aquifer, self.probes, self._cores = aquifer, probes, cores
         self._core = cores.one if cores else nullcontext
-        self.deck = deck
-        self.probes = probes
-        self._flow = Flow(deck)
-        self._transport = None
-        if deck.transport and concentrations(probes.quantities):
-            self._transport = TransportSolver(deck.transport, deck.grid.active, deck.layers.thins)
+        self._flow, self._transport = FlowSolver(aquifer), None
+        if concentrations(probes.quantities) and aquifer.transport:
+            self._transport = SoluteSolver(aquifer, cores)
 
-    def __reduce__(self) -> tuple[type, tuple[Mf2005Deck, Probes]]:
-        """Another machine sets it up afresh."""
-        return BuiltinSimulator, (self.deck, self.probes)
+    def __reduce__(self) -> tuple[type, tuple[Aquifer, Probes]]:
+        """Pickle only the aquifer and the probes, so that another machine sets it up afresh."""
+        return BuiltinSimulator, (self.aquifer, self.probes)
 
     def watching(self, probes: Probes) -> "BuiltinSimulator":
-        """The same model for some of the same quantities, without setting it up again."""
+        """Return a simulator of other probes for the same quantities, which shares this setup."""
         other = object.__new__(BuiltinSimulator)
         vars(other).update(vars(self), probes=probes)
         return other
 
     @property
     def identity(self) -> object:
-        return self.name, self.deck.identity, self.probes.identity
+        return self.name, self.aquifer.identity or self.aquifer, self.probes.identity
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
         outcomes: list[RunOutcome] = []
@@ -81,7 +81,7 @@ class BuiltinSimulator(Simulator):
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
         count = next(iter(directions.values())).shape[1]
-        most = directions_a_pass(self.deck.grid.size, len(rows))
+        most = directions_a_pass(len(self.aquifer.cells), len(rows))
         slopes = np.empty((len(rows), count))
 
         def fill(first: int) -> None:
@@ -90,13 +90,13 @@ class BuiltinSimulator(Simulator):
             slopes[:, group] = self._sampled(properties, part, rows)
 
         with self._core():
-            on_idle_cores(fill, range(0, count, most))
+            on_idle_cores(self._cores, fill, range(0, count, most))
         return slopes
 
     def _sampled(
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
-        """The values at the rows or, given directions, their slopes."""
+        """Return the values at the rows or, given directions, their slopes."""
         duals = self._duals(properties, directions)
         requests = self.probes.requests(rows)
         with np.errstate(all="ignore"):
@@ -109,34 +109,30 @@ class BuiltinSimulator(Simulator):
             )
         return values
 
-    def _duals(
-        self, properties: Properties, directions: Mapping[str, np.ndarray]
-    ) -> dict[str, Dual]:
-        return {
+    def _duals(self, properties: Properties, directions: Mapping[str, np.ndarray]) -> Duals:
+        given = {
             name: Dual(properties.get(name, own.values), directions.get(name))
-            for name, own in self.deck.properties.items()
+            for name, own in self.aquifer.properties.items()
         }
+        return given | {name: evaluated(rule, given) for name, rule in self.aquifer.derived.items()}
 
     def _simulate(
-        self, properties: Mapping[str, Dual], requests: Mapping[Quantity, Request]
+        self, properties: Duals, requests: Mapping[Quantity, Request]
     ) -> dict[Quantity, Series]:
-        saving = FlowSaving(self.deck.periods, requests)
+        saving = SavedSteps(self.aquifer.periods, requests, self._flow.given_flows)
         wanted = {name: set(steps.tolist()) for name, steps in saving.steps.items()}
         seen: dict[Quantity, list[Dual]] = {name: [] for name in wanted}
 
-        def recorded() -> Iterator[Step]:
+        def recorded() -> Iterator[SolvedStep]:
             for n, step in enumerate(self._flow.steps(properties)):
                 for name in (name for name in wanted if n in wanted[name]):
-                    seen[name].append(
-                        self._everywhere(step.solution, name)[requests[name].cells[None]]
-                    )
+                    seen[name].append(self._everywhere(step, name)[requests[name].cells[None]])
                 yield step
 
         output: dict[Quantity, Series] = {}
         steps = recorded()
-        solutes = {name: r for name, r in requests.items() if name.kind == "concentration"}
-        if self._transport and solutes:
-            output |= self._transport.series(properties, (step.field for step in steps), solutes)
+        if self._transport and concentrations(requests):
+            output |= self._transport.series(properties, (step.field for step in steps), requests)
         for name, rows in seen.items():
             while len(rows) < len(wanted[name]):
                 next(steps)
@@ -144,20 +140,23 @@ class BuiltinSimulator(Simulator):
             output[name] = saving.series(name, values.value, values.slope)
         return output
 
-    def _everywhere(self, solution: Solution, name: Quantity) -> Dual:
+    def _everywhere(self, step: SolvedStep, name: Quantity) -> Dual:
         if name == HEAD:
-            return solution.head
-        exchange = solution.exchange(name.package)
-        return into_cells(exchange.inflow, exchange.cells, self.deck.grid.size)
+            return step.head
+        exchange = step.exchange(name.package)
+        return into_cells(exchange.inflow, exchange.cells, len(self.aquifer.cells))
 
     def _at_time_zero(self, name: Quantity, first: Dual, cells: np.ndarray) -> Dual:
         if name != HEAD:
             return first
-        fixed = self.deck.layout.fixed_head.ravel()[cells]
-        return first * fixed + np.where(fixed, 0.0, self.deck.layout.starting_head.ravel()[cells])
+        fixed, start = (
+            self.aquifer.cells.starts_fixed[cells],
+            self.aquifer.cells.starting_head[cells],
+        )
+        return first * fixed + np.where(fixed, 0.0, start)
 
     def budget(self, properties: Properties, until: float) -> Budget:
-        duals, ends = self._duals(properties, {}), step_ends(self.deck.periods)
+        duals, ends = self._duals(properties, {}), step_ends(self.aquifer.periods)
         lengths = np.diff(ends[: first_reaching(ends, until) + 1], prepend=0)
         volumes: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
         error = None
@@ -165,11 +164,15 @@ class BuiltinSimulator(Simulator):
             # Steady periods may have no length, and then count as one unit of time.
             counted = lengths if lengths.any() else np.full(len(lengths), 1 / len(lengths))
             for length, step in zip(counted, self._flow.steps(duals), strict=False):
-                for name, flows in step.solution.budget().items():
+                for name, flows in step.budget().items():
                     for side, sign in zip(volumes, (1, -1), strict=True):
                         side[name] += length * np.maximum(sign * flows, 0).sum()
             if self._transport:
                 fields = (step.field for step in self._flow.steps(duals))
                 error = self._transport.solute_error(duals, fields, until)
-        inflow, outflow = (self.deck.mean_rates(side, lengths.sum()) for side in volumes)
+        unused = STORAGE if all(period.steady for period in self.aquifer.periods) else None
+        inflow, outflow = (
+            {name: float(v / (lengths.sum() or 1)) for name, v in side.items() if name != unused}
+            for side in volumes
+        )
         return Budget(inflow, outflow, error)

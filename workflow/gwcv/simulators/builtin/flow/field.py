@@ -1,19 +1,16 @@
-"""What flow hands to transport: all that MODFLOW's link file holds for one flow step."""
+"""What the flow model hands to transport for one flow step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.simulators.builtin.numerics.dual import Dual
+from gwcv.aquifer.dual import Dual
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """One package's flow into the aquifer for each of its entries, in the deck's order.
-
-    RCH and EVT have an entry for each row and column, and CHD one for each fixed cell.
-    """
+    """One boundary's flow into the aquifer, for each of its entries in order."""
 
     cells: np.ndarray
     inflow: Dual
@@ -21,17 +18,14 @@ class Exchange:
 
 @dataclass(frozen=True)
 class FlowField:
-    """Heads and flows, in volume per time, at the end of a flow step counted from zero.
+    """The flows, in volume per time, at the end of a flow step.
 
-    `across_faces` follows `Faces` over the active cells. `released` is each cell's inflow from
-    storage, and None in a steady period. `saturated` is each cell's saturated thickness, and None
-    if no layer is convertible. A steady period's steps share their Dual objects.
+    `flows` follows the aquifer's connections. `released` is each cell's inflow from storage, and
+    None in a steady period. `saturated` is each cell's saturated thickness, and None if every
+    cell is confined. Steps with the same flows share one field.
     """
 
-    period: int
-    step: int
-    head: Dual
-    across_faces: Dual
+    flows: Dual
     exchanges: Mapping[str, Exchange]
-    released: Dual | None = None
-    saturated: Dual | None = None
+    released: Dual | None
+    saturated: Dual | None

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
+from gwcv.aquifer.connections import Connections, Lattice
+from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.numerics import kernels
-from gwcv.simulators.builtin.numerics.dual import Dual
-from gwcv.simulators.builtin.numerics.faces import Faces
 from gwcv.simulators.builtin.numerics.lanes import blocks, packed
 from gwcv.simulators.builtin.numerics.pattern import Pattern
+from gwcv.simulators.builtin.numerics.stencils import at_ends
 from gwcv.simulators.protocol import NotCovered
 
 # In the units of `_work`: about a fifth of a second of factorising.
@@ -20,34 +21,37 @@ _COARSE_WORK_A_CELL = 20
 _REDUCTION = 1e-9
 _MOST_ITERATIONS = 500
 
-# Takes each cell's surplus, as a vector or as [cell, direction], and an error that is negligible.
+# A solve takes each cell's surplus, as a vector or [cell, direction], and a negligible error.
 Solve = Callable[[np.ndarray, float], np.ndarray]
 
 
 def _work(active: np.ndarray) -> float:
-    """Proportional to the cost of complete factors."""
+    """Estimate the cost of complete factors, given the active cells of a lattice."""
     least, middle, _ = sorted(active.shape)
     return float(active.sum()) * least * least * middle
 
 
-def _pattern(faces: Faces, complete: bool = True) -> Pattern:
-    sides = [faces.stencil((cell, 1.0)) for cell in (faces.first, faces.second)]
-    return Pattern(faces, sides, complete)
+def _pattern(links: Connections, complete: bool = True) -> Pattern:
+    return Pattern(links, [at_ends(links, 1.0, 0.0), at_ends(links, 0.0, 1.0)], complete)
 
 
 class HeadSolver:
-    def __init__(self, faces: Faces) -> None:
-        self.faces = faces
-        direct = _work(faces.active.reshape(faces.shape)) <= _MOST_WORK
-        self.pattern = _pattern(faces, direct)
-        self._coarse = None if direct else _CoarseGrid(faces, self.pattern)
+    """Only a lattice has a coarse grid to iterate with, so a mesh is always factorised."""
+
+    def __init__(self, links: Connections, active: np.ndarray) -> None:
+        self._links, self._coarse = links, None
+        lattice = links.lattice
+        is_large = lattice and _work(active.reshape(lattice.shape)) > _MOST_WORK
+        self._pattern = _pattern(links, complete=not is_large)
+        if lattice and is_large:
+            self._coarse = _CoarseGrid(active.reshape(lattice.shape), self._pattern)
 
     def factorised(
         self, by_first: np.ndarray, by_second: np.ndarray, loss: np.ndarray, free: np.ndarray
     ) -> Solve:
-        """Given how each face's flow follows its two heads, and each cell's loss its own."""
-        faces, pattern = self.faces, self.pattern
-        sides = [Dual(by_first * free[faces.first]), Dual(by_second * free[faces.second])]
+        """Prepare to solve with the matrix that `Equations.matrix` describes."""
+        links, pattern = self._links, self._pattern
+        sides = [Dual(by_first * free[links.first]), Dual(by_second * free[links.second])]
         entries, held = pattern.assemble(sides, Dual(loss), ~free).value, ~free[pattern.order] * 1.0
         if self._coarse:
             solve = self._coarse.iteration(entries, held)
@@ -60,7 +64,7 @@ class HeadSolver:
 def _substituted(
     factor: np.ndarray, shape: kernels.FactorRows, x: np.ndarray, small: float = 0.0
 ) -> np.ndarray:
-    """Overwrites `x`."""
+    """Solve with the factors. The answer overwrites `x`."""
     if x.ndim == 1:
         kernels.solve(factor, shape, x)
         return x
@@ -71,32 +75,31 @@ def _substituted(
     return x
 
 
-def _entry_rows(pattern: Pattern) -> np.ndarray:
-    return pattern.position[pattern.entry_cells]
-
-
 class _CoarseGrid:
-    """Square blocks of each layer's cells. They carry the smooth part of a change of head, which
-    incomplete factors of the fine grid alone would take hundreds of iterations to find.
+    """A grid of square blocks of each layer's cells, which carries the smooth part of a change.
+
+    Incomplete factors of the fine grid alone would take hundreds of iterations to find that part.
     """
 
-    def __init__(self, faces: Faces, fine: Pattern) -> None:
-        layer, row, column = np.unravel_index(fine.order, faces.shape)
-        for side in range(2, max(faces.shape[1:]) + 2):
+    def __init__(self, fine_active: np.ndarray, fine: Pattern) -> None:
+        layer, row, column = np.unravel_index(fine.order, fine_active.shape)
+        for side in range(2, max(fine_active.shape[1:]) + 2):
             indices = layer, row // side, column // side
             active = np.zeros([index.max() + 1 for index in indices], bool)
             block = np.ravel_multi_index(indices, active.shape)
-            active.flat[block[faces.active[fine.order]]] = True
-            if _work(active) <= _COARSE_WORK_A_CELL * faces.active.sum():
+            active.flat[block[fine_active.ravel()[fine.order]]] = True
+            if _work(active) <= _COARSE_WORK_A_CELL * fine_active.sum():
                 break
-        self.fine, self.pattern = fine, _pattern(Faces(active, np.ones((3, active.size))))
+        lattice = Lattice(len(active), *map(np.ones, active.shape[1:]))
+        self.fine, self.pattern = fine, _pattern(lattice.connections().among(active.ravel()))
         self.block, self.size = self.pattern.position[block], active.size
-        rows, columns = _entry_rows(fine), fine.rows[1]
-        keys = _entry_rows(self.pattern) * self.size + self.pattern.rows[1]
+        rows, columns = fine.entry_rows, fine.rows[1]
+        keys = self.pattern.entry_rows * self.size + self.pattern.rows[1]
         self.entry = np.searchsorted(keys, self.block[rows] * self.size + self.block[columns])
         self.fine_shape = (*fine.rows, np.flatnonzero(rows == columns).astype(np.uint64))
 
     def iteration(self, entries: np.ndarray, held: np.ndarray) -> Solve:
+        """Prepare to solve by BiCGSTAB, with both grids as its preconditioner."""
         pattern, size, free = self.pattern, len(held), 1 - held
         matrix = self.fine.matrix(entries)
         # On the matrix's own pattern, the factors are incomplete.

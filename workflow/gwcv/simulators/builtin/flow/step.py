@@ -1,17 +1,19 @@
 """The water balance of one flow step, and the heads that meet it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.simulators.builtin.flow.conductance import Conductances, Geometry
+from gwcv.aquifer.boundaries import Boundary
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.simulators.builtin.flow.conductance import Conductances
+from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.head_solver import HeadSolver, Solve
-from gwcv.simulators.builtin.flow.inflows import Boundary, Specified
-from gwcv.simulators.builtin.numerics.dual import Dual, into_cells
+from gwcv.simulators.builtin.numerics.stencils import into_cells
 from gwcv.simulators.protocol import NotCovered
 
-# As a share of the largest head.
+# The heads have converged once they change by less than this share of the largest.
 _CLOSURE = 1e-10
 _MOST_ITERATIONS = 200
 # A change of this share of a saturated thickness is too large for Newton's method.
@@ -20,67 +22,100 @@ _FAR = 0.2
 _QUICK = 0.1
 
 
+class BoundaryTerm:
+    """A boundary's equation with one run's properties. Nothing enters a cell that is not `free`."""
+
+    def __init__(
+        self, boundary: Boundary, properties: Duals, area: np.ndarray, free: np.ndarray
+    ) -> None:
+        self.cells, self.is_given = boundary.cells, boundary.is_given
+        self._acts = None if (acts := free[self.cells]).all() else acts
+        self._inflow = boundary.inflow(properties, area[self.cells])
+        if isinstance(self._inflow, Dual):
+            self._inflow = self._inflow * acts
+
+    def inflow(self, head: Dual) -> Dual:
+        """Return each entry's flow into the aquifer, given the head in every cell."""
+        if isinstance(self._inflow, Dual):
+            return self._inflow
+        inflow = self._inflow(head[self.cells])
+        return inflow if self._acts is None else inflow * self._acts
+
+
 @dataclass(frozen=True)
 class Equations:
-    """`before` is the head at the start of a step of this `length`; None in a steady period."""
+    """The balance of each `free` cell over a step of this `length`.
 
-    aquifer: Conductances
-    boundaries: Mapping[str, Boundary]
+    `before` is the head at the start of the step, and None in a steady period.
+    """
+
+    conductances: Conductances
+    terms: Mapping[str, BoundaryTerm]
     free: np.ndarray
     before: Dual | None
     length: float
 
     def released(self, head: Dual) -> Dual | None:
+        """Return the rate at which each cell's storage gives water, or None if it is steady."""
         if self.before is None:
             return None
-        return self.aquifer.released(self.before, head) * (self.free / self.length)
+        return self.conductances.released(self.before, head) * (self.free / self.length)
 
-    def _gains(self, head: Dual) -> Dual:
+    def _gains(self, head: Dual, with_given: bool) -> Dual:
         total = self.released(head) or Dual(np.zeros(len(self.free)))
-        for boundary in self.boundaries.values():
-            total += into_cells(boundary.inflow(head), boundary.cells, len(self.free))
+        for term in self.terms.values():
+            if with_given or not term.is_given:
+                total += into_cells(term.inflow(head), term.cells, len(self.free))
         return total
 
     def surplus(self, head: Dual) -> Dual:
-        """What enters each free cell less what leaves it."""
-        outflow = self.aquifer.across_faces(head).mapped(self.aquifer.geometry.net_outflow)
-        return self._gains(head) - outflow * self.free
+        """Return what enters each free cell less what leaves it."""
+        outflow = self.conductances.flows(head).mapped(self.conductances.geometry.net_outflow)
+        return self._gains(head, with_given=True) - outflow * self.free
 
-    def matrix(self, head: np.ndarray, colour: np.ndarray | None) -> tuple[np.ndarray, ...]:
-        """How each face's flow follows its two heads, and each cell's loss its own.
+    def matrix(self, head: np.ndarray, lagged: bool) -> tuple[np.ndarray, ...]:
+        """Return how each connection's flow follows its two heads, and each cell's loss its own.
 
-        Neighbours differ in `colour`, so two directions give every derivative. Without colours,
-        the conductances are held still.
+        If the conductances are `lagged`, their change with the heads is left out.
         """
-        leaky = {name: b for name, b in self.boundaries.items() if not isinstance(b, Specified)}
-        gains = replace(self, boundaries=leaky)._gains(Dual(head, np.ones((len(head), 1)))).slope
+        by_own_head = Dual(head, np.ones((len(head), 1)))
+        gains = self._gains(by_own_head, with_given=False).slope
         loss = np.zeros(len(head)) if gains is None else -gains[:, 0]
-        if colour is None:
-            conductance = self.aquifer.conductance(Dual(head)).value
+        if lagged or self.conductances.geometry.is_linear:
+            conductance = self.conductances.conductance(Dual(head)).value
             return conductance, -conductance, loss
-        even, odd = np.asarray(self.aquifer.across_faces(Dual(head, np.eye(2)[colour])).slope).T
-        first = colour[self.aquifer.geometry.faces.first] == 0
-        return np.where(first, even, odd), np.where(first, odd, even), loss
+        return *np.asarray(self.conductances.flows(by_own_head, by_end=True).slope).T, loss
 
 
 class Newton:
-    """Solves one run's steps in turn, and keeps its factors for as long as they serve."""
+    """It solves one run's steps in turn, and keeps its factors for as long as they serve."""
 
-    def __init__(self, geometry: Geometry, solver: HeadSolver, linear: bool) -> None:
+    def __init__(self, geometry: FlowGeometry, solver: HeadSolver, linear: bool) -> None:
         self.geometry, self.solver, self.linear = geometry, solver, linear
-        self._colour = None
-        if not geometry.is_linear:
-            self._colour = np.indices(geometry.faces.shape).sum(axis=0).ravel() % 2
         self._matrix: tuple[np.ndarray, ...] = ()
         self._solve: Solve
 
+    def solved(self, values: Equations, slopes: Equations | None, start: Dual) -> Dual:
+        """Find the heads and, if the equations are also given with `slopes`, the heads' slopes."""
+        head = Dual(self._heads(values, start.value), start.slope)
+        surplus = slopes.surplus(head).slope if slopes else None
+        if surplus is None:
+            return head
+        # The slopes' equations are linear, so one of Newton's steps solves them from any start.
+        if not self.linear:
+            self._factorise(values, head.value)
+        return head + Dual(np.zeros(len(head.value)), self._solve(surplus, 0.0))
+
     def _factorise(self, equations: Equations, head: np.ndarray, lagged: bool = False) -> None:
-        matrix = (*equations.matrix(head, None if lagged else self._colour), equations.free)
+        matrix = (*equations.matrix(head, lagged), equations.free)
         if not (self._matrix and all(map(_same, matrix, self._matrix))):
             self._matrix, self._solve = matrix, self.solver.factorised(*matrix)
 
-    def heads(self, equations: Equations, head: np.ndarray) -> np.ndarray:
-        """Far from the answer, conductances lag as in MODFLOW, so that the same cells go dry."""
+    def _heads(self, equations: Equations, head: np.ndarray) -> np.ndarray:
+        """Find the heads by Newton's method, starting from these.
+
+        Far from the answer, conductances lag as in MODFLOW, so that the same cells go dry.
+        """
         small = _CLOSURE * max(np.abs(head).max(), self.geometry.thickness.max())
         far, fresh, last, damping = False, True, np.inf, 1.0
         for _ in range(_MOST_ITERATIONS):
@@ -103,19 +138,14 @@ class Newton:
             head, last = head + damping * change, size
         raise NotCovered("the built-in simulator's heads do not converge")
 
-    def slopes(self, equations: Equations, head: np.ndarray, surplus: np.ndarray) -> np.ndarray:
-        """The change of the converged heads that removes a change of their surplus."""
-        if not self.linear:
-            self._factorise(equations, head)
-        return self._solve(surplus, 0.0)
-
     def _wet(self, head: np.ndarray) -> np.ndarray | None:
+        """Return the saturated thickness of each cell that thins, if any does and none is dry."""
         shape = self.geometry
         if not shape.has_water_table:
             return None
-        wet = np.where(shape.thins, head - shape.bottom, np.inf)
+        wet = np.where(shape.thins, head - shape.cells.bottom, np.inf)
         if wet.min() <= 0:
-            layer, row, column = np.add(np.unravel_index(wet.argmin(), shape.faces.shape), 1)
+            layer, row, column = np.add(np.unravel_index(wet.argmin(), shape.cells.shape), 1)
             raise NotCovered(f"the cell in layer {layer}, row {row}, column {column} goes dry")
         return np.asarray(np.where(shape.thins, shape.saturated(Dual(head)).value, np.inf))
 

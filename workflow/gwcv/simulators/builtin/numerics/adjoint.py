@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gwcv.execution.cores import on_idle_cores
+from gwcv.aquifer.dual import Dual
+from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.compiling import compiled
-from gwcv.simulators.builtin.numerics.dual import Dual
 from gwcv.simulators.builtin.numerics.lanes import WIDE, blocks, load, store, zeros
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 
@@ -27,7 +27,7 @@ _LEAST_GAIN = 1.5
 
 
 def pays(pattern: Pattern, steps: int, kept: np.ndarray, watched: int, directions: int) -> bool:
-    """Costs are in operations on a full set of lanes."""
+    """Tell whether the adjoint is the cheaper, by counting operations on a full set of lanes."""
     size, entries = len(pattern.order), len(pattern.rows[1])
     solve = len(pattern.factor_rows[1]) + 2 * entries
     weighing = (entries + 3 * size) * (np.sum(kept + 1) + 0.4 * len(kept) * directions)
@@ -44,8 +44,9 @@ def watched_slopes(
     states: np.ndarray,
     watched: np.ndarray,
     kept: np.ndarray,
+    cores: Cores | None,
 ) -> np.ndarray:
-    """[kept step, watched cell, direction]. `terms` and `states` are those of `Balance.march`."""
+    """Return the slopes of `LinearBalance.march`, as [kept step, watched cell, direction]."""
     storage, implicit, explicit, source = terms
     size, steps, rate = states.shape[1], len(states) - 1, storage.value / length
     onward = sparse.diags_array(rate, format="csr")
@@ -80,7 +81,8 @@ def watched_slopes(
             if slope is not None
         )  # type: ignore[return-value]
 
-    return np.hstack(on_idle_cores(slopes_of, [watched[part] for part in blocks(len(watched))]))
+    groups = [watched[part] for part in blocks(len(watched))]
+    return np.hstack(on_idle_cores(cores, slopes_of, groups))
 
 
 def _transposed(pattern: Pattern, entries: np.ndarray) -> tuple[kernels.Rows, np.ndarray]:
@@ -111,7 +113,7 @@ def _weighed(
 def _convolve(
     rows: kernels.Rows, history: np.ndarray, responses: Any, times: np.ndarray, weights: np.ndarray
 ) -> None:
-    """How much each entry moves each watched cell, over all the steps up to each time."""
+    """Sum how much each entry moves each watched cell, over all the steps up to each time."""
     starts, columns = rows
     total = np.empty(1, responses.dtype)
     lanes = total.view(np.float64)

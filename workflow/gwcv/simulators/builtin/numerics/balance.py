@@ -1,4 +1,4 @@
-"""A linear balance over the cells, which serves both water and solute:
+"""March a linear balance over the cells through time, with its slopes. Each step solves
 
 storage * (new - old) / dt + implicit @ new + explicit @ old = source
 """
@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gwcv.execution.cores import on_idle_cores
+from gwcv.aquifer.dual import Dual
+from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin.numerics import adjoint, kernels
-from gwcv.simulators.builtin.numerics.dual import Dual
 from gwcv.simulators.builtin.numerics.lanes import WIDE, blocks, packed, zeros
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 
@@ -25,7 +25,7 @@ _WORTH_A_THREAD = 15_000
 
 
 class SlopeBlock:
-    """As many of a march's directions as the vector lanes hold."""
+    """The slopes of a march along as many directions as the vector lanes hold."""
 
     def __init__(
         self, lanes: slice, terms: Sequence[Dual], state: Dual, watched: np.ndarray, kept: int
@@ -91,7 +91,7 @@ class LinearBalance:
     def _marched(
         self, start: np.ndarray, source: np.ndarray, length: float, count: int, alike: int
     ) -> tuple[Any, np.ndarray]:
-        """The factor and the states of `count` steps, of `alike` that have this length."""
+        """Take `count` of the `alike` steps of this length, and return the factor and states."""
         inputs = None
         if self.is_one_matrix and count >= _WORTH_KEEPING:
             given = self._storage.value, self._implicit.value, self._explicit.value, source, start
@@ -121,10 +121,12 @@ class LinearBalance:
         watched: np.ndarray,
         kept: np.ndarray | None = None,
         final: bool = False,
+        cores: Cores | None = None,
     ) -> tuple[Dual, Dual]:
-        """The final state, and [step, cell] for the watched cells after the kept steps, or all.
+        """Take the steps. Return the last state, and the watched cells' values as [step, cell].
 
-        If the march is the `final` one, its last state may lack slopes.
+        Those values are for the `kept` steps, or else for all. If the march is the `final` one,
+        its last state may lack slopes. Blocks of slopes are shared among any idle `cores`.
         """
         pattern = self.pattern
         state, source = start[pattern.order], (source * self._free)[pattern.order]
@@ -149,12 +151,12 @@ class LinearBalance:
             value, wanted = states[-1], np.flatnonzero(places[first:last] >= 0)
             seen[places[first + wanted]] = states[1 + wanted[:, None], watched]
             advance = partial(self._advance_slopes, factor, length, states, places[first:last])
-            if (last - first) * len(value) >= _WORTH_A_THREAD:
-                on_idle_cores(advance, by_block)
-            else:
-                list(map(advance, by_block))
+            is_long = (last - first) * len(value) >= _WORTH_A_THREAD
+            on_idle_cores(cores if is_long else None, advance, by_block)
         if backwards:
-            found = adjoint.watched_slopes(pattern, terms, length, state, states, watched, kept)
+            found = adjoint.watched_slopes(
+                pattern, terms, length, state, states, watched, kept, cores
+            )
             return Dual(value[pattern.position]), Dual(seen, found)
         if not by_block:
             return Dual(value[pattern.position]), Dual(seen)
@@ -163,11 +165,11 @@ class LinearBalance:
         return Dual(value, ending)[pattern.position], Dual(seen, slopes)
 
     def advected(self, state: np.ndarray, length: float) -> np.ndarray:
-        """The state after any advection that comes before a step's balance."""
+        """Return the state after any advection that comes before a step's balance."""
         return state
 
     def outflow(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """The implicit and explicit terms of each cell."""
+        """Return the sum of the implicit and explicit terms in each cell."""
         pattern, total = self.pattern, np.zeros(len(old))
         for entries, state in ((self._implicit, new), (self._explicit, old)):
             inflow = np.empty(len(state))

@@ -7,36 +7,38 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from gwcv.aquifer.connections import Connections
+from gwcv.aquifer.dual import Dual, joined
 from gwcv.simulators.builtin.numerics import kernels
-from gwcv.simulators.builtin.numerics.dual import Dual, joined
-from gwcv.simulators.builtin.numerics.faces import Faces
 from gwcv.simulators.builtin.numerics.march_cache import RecentMarches
 
 
 class Pattern:
-    """What stays the same from run to run: where the matrix and its factors have entries.
+    """The places of the entries in a matrix and its factors, which are the same in every run.
 
-    The flux across a face is a sum of terms, each a coefficient times a stencil over cells.
+    The flux along a connection is a sum of terms, each a coefficient times a stencil over cells.
     Cells are renumbered here so that the factors stay sparse or, if they are not to be
-    `complete`, so that neighbours lie close.
+    `complete`, so that neighbours in a lattice lie close.
     """
 
     def __init__(
-        self, faces: Faces, stencils: Sequence[sparse.csr_array], complete: bool = True
+        self, links: Connections, stencils: Sequence[sparse.csr_array], complete: bool = True
     ) -> None:
         self.complete = complete
         self.recent = RecentMarches()
-        size = faces.cell_count
+        size = links.cell_count
         terms = sparse.coo_array(sparse.vstack(stencils))
-        face = terms.row % max(faces.count, 1)
+        link = terms.row % max(len(links), 1)
         cells = np.arange(size)
-        row = np.concatenate([faces.first[face], faces.second[face], cells])
+        row = np.concatenate([links.first[link], links.second[link], cells])
         column = np.concatenate([terms.col, terms.col, cells])
         if complete:
             self.position, self.factor_rows = _factor_pattern(row, column, size)
         else:
-            longest_first = np.argsort(faces.shape)[::-1]
-            self.position = np.argsort(cells.reshape(faces.shape).transpose(longest_first).ravel())
+            shape = links.lattice.shape if links.lattice else (size,)
+            self.position = np.argsort(
+                cells.reshape(shape).transpose(np.argsort(shape)[::-1]).ravel()
+            )
         self.order = np.argsort(self.position)
         keys, entry = np.unique(
             self.position[row] * size + self.position[column], return_inverse=True
@@ -51,12 +53,18 @@ class Pattern:
         weight = np.concatenate([terms.data, -terms.data, np.ones(size)])
         self._assembly = sparse.csr_array((weight, (entry, coefficient)))
 
+    @property
+    def entry_rows(self) -> np.ndarray:
+        """The row of each entry, in the pattern's order of cells."""
+        return self.position[self.entry_cells]
+
     def matrix(self, entries: np.ndarray) -> Any:
+        """Make a SciPy matrix of these entries."""
         starts, columns = (part.astype(np.int32) for part in self.rows)
         return sparse.csr_array((entries, columns, starts), (len(self.order),) * 2)
 
     def assemble(self, coefficients: Sequence[Dual], loss: Dual, held: np.ndarray) -> Dual:
-        """Matrix entries for these terms plus a loss from each cell; none in `held` cells."""
+        """Sum the terms and each cell's loss into entries. The rows of `held` cells are zero."""
         entries = joined([*coefficients, loss]).mapped(self._assembly)
         unused = np.flatnonzero(held[self.entry_cells])
         entries.value[unused] = 0

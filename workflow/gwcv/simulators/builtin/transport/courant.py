@@ -1,55 +1,62 @@
-"""The transport steps that MT3DMS takes within one flow step."""
+"""The transport steps that divide one flow step, chosen as MT3DMS chooses them."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from gwcv.aquifer.connections import Connections
+from gwcv.aquifer.dual import Duals
 from gwcv.aquifer.properties import of_species
 from gwcv.aquifer.timing import transport_step_ends
-from gwcv.decks.mt3d.model import Mt3dModel
+from gwcv.aquifer.transport import Advection, TransportMedium
 from gwcv.errors import RunError
-from gwcv.simulators.builtin.numerics.dual import Dual
-from gwcv.simulators.builtin.numerics.faces import Faces
 
 
-def least_retardation(given: Mt3dModel, properties: Mapping[str, Dual]) -> float:
-    """Over all species, since they share their steps."""
-    if not (given.reactions and "sorption" in properties):
+def least_retardation(medium: TransportMedium, properties: Duals) -> float:
+    """Return the least retardation of any species in any cell, since all share their steps."""
+    names = [of_species("sorption", n) for n in range(len(medium.species))]
+    if medium.bulk_density is None or not all(name in properties for name in names):
         return 1.0
-    cells = given.basic.status.ravel() != 0
-    solids = given.reactions.by_cell("bulk density")[cells] / properties["porosity"].value[cells]
-    sorption = [properties[of_species("sorption", n)].value for n in range(given.basic.species)]
-    return 1 + float(np.min(solids * np.array(sorption)[:, cells]))
+    solids = medium.bulk_density[medium.active] / properties["porosity"].value[medium.active]
+    return 1 + float(np.min([solids * properties[name].value[medium.active] for name in names]))
 
 
 def courant_step(
-    given: Mt3dModel, faces: Faces, flow: np.ndarray, pore_volume: np.ndarray, active: np.ndarray
+    advection: Advection,
+    links: Connections,
+    flows: np.ndarray,
+    pores: np.ndarray,
+    active: np.ndarray,
 ) -> float:
-    """The longest step without sorption. `faces` and `flow` are those of the flow model."""
-    if given.advection is None:
-        return np.inf
-    sides = np.zeros((2, *faces.sizes.shape))
-    sides[0, faces.axis, faces.first] = sides[1, faces.axis, faces.second] = flow
-    # MT3DMS leaves out the first cell along each axis.
-    sides *= faces.previous != np.arange(faces.cell_count)
-    if given.advection.scheme == "TVD":
-        through, courant = np.abs(sides).max(axis=0).sum(axis=0), min(given.advection.courant, 1)
+    """Return the longest step without sorption. `links` and `flows` are the flow model's."""
+    courant = min(advection.courant, 1) if advection.scheme == "TVD" else advection.courant
+    if links.lattice:
+        sides, axis = np.zeros((2, 3, links.cell_count)), links.axis
+        sides[0, axis, links.first] = sides[1, axis, links.second] = flows
+        # MT3DMS leaves out the first cell along each axis.
+        by_axis = sides.reshape(2, 3, *links.lattice.shape)
+        by_axis[:, 0, 0] = by_axis[:, 1, :, 0] = by_axis[:, 2, :, :, 0] = 0
+        if advection.scheme == "TVD":
+            through = np.abs(sides).max(axis=0).sum(axis=0)
+        else:
+            through = np.abs(sides.mean(axis=0)).max(axis=0)
     else:
-        through, courant = np.abs(sides.mean(axis=0)).max(axis=0), given.advection.courant
-    fastest = np.max(through[active] / pore_volume[active], initial=0)
+        through = np.bincount(
+            np.where(flows > 0, links.first, links.second), abs(flows), len(pores)
+        )
+    fastest = np.max(through[active] / pores[active], initial=0)
     return float(courant / fastest) if fastest else np.inf
 
 
 def step_ends_within(
-    given: Mt3dModel, period: int, span: tuple[float, float], longest: float
+    medium: TransportMedium, period: int, span: tuple[float, float], longest: float
 ) -> np.ndarray:
-    """`longest` is what the Courant number allows."""
-    stepping = given.basic.periods[period].stepping
+    """Return the ends of the steps in a span of time. The Courant number allows the `longest`."""
+    stepping = medium.stepping[period]
     first = stepping.first or longest
-    if given.advection and given.advection.scheme == "TVD":
+    if medium.advection and medium.advection.scheme == "TVD":
         first, stepping = min(first, longest), replace(stepping, growth=1.0)
-    ends = transport_step_ends(*span, first, stepping, given.basic.save_times)
+    ends = transport_step_ends(*span, first, stepping, medium.save_times)
     if ends is None:
         raise RunError(
             f"period {period + 1} needs more than the deck's {stepping.most_steps} "

@@ -1,133 +1,138 @@
-"""Solute transport, discretised and stepped through time as in MT3DMS."""
+"""Solute transport through an aquifer's periods, discretised and stepped as in MT3DMS."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outputs import Request, Series
-from gwcv.aquifer.quantities import (
-    Quantity,
-    concentrations,
-)
+from gwcv.aquifer.quantities import Quantity, concentrations
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, step_ends
-from gwcv.decks.mt3d.model import Mt3dModel
+from gwcv.execution.cores import Cores
 from gwcv.simulators.builtin.flow.field import FlowField
-from gwcv.simulators.builtin.numerics.dual import Dual
-from gwcv.simulators.builtin.numerics.faces import LAYER, Faces, cell_sizes
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.transport import courant, tvd
-from gwcv.simulators.builtin.transport.medium import Cells, Medium
-from gwcv.simulators.builtin.transport.species import MassBudget, Record, Species, Water
+from gwcv.simulators.builtin.transport.followers import MassBudget, PlumeRecord
+from gwcv.simulators.builtin.transport.geometry import Faces, WetCells
+from gwcv.simulators.builtin.transport.seepage import Seepage
+from gwcv.simulators.builtin.transport.species import SpeciesBalance, Water
 from gwcv.simulators.protocol import NotCovered
 
 # Active cells times the grid's least dimension. Beyond it, complete factors are too costly.
 _LARGEST_FACTORISED = 20_000
-# The link file's marks for an inactive and for a confined cell. MT3DMS leaves them as the
-# thickness of a cell without transport, and uses that beside the cell.
+# MT3DMS leaves these marks, for an inactive and for a confined cell, as the thickness of a cell
+# without transport. It then uses them beside the cell.
 _INACTIVE, _CONFINED = 1e30, -111.0
 
 
-class TransportSolver:
-    def __init__(self, given: Mt3dModel, active: np.ndarray, thins: np.ndarray) -> None:
-        """Water flows in the `active` cells, and has a water table in the layers that `thins`."""
-        self.given, basic = given, given.basic
-        sizes = cell_sizes(basic.thickness, basic.row_heights, basic.column_widths)
-        carrying = active & (basic.status != 0)
-        self.faces = faces = Faces(carrying, sizes)
-        self._flow_faces = flowing = faces if (carrying == active).all() else Faces(active, sizes)
-        self._shared_faces = faces.active[flowing.first] & faces.active[flowing.second]
-        # The link file's thickness stands unless BTN calls a cell with transport confined.
-        linked = basic.convertible[:, None, None] | ~carrying
-        self._convertible = (thins[:, None, None] & active & linked).ravel()
-        full = np.where(carrying, basic.thickness, np.where(active, _CONFINED, _INACTIVE)).ravel()
-        varies = bool(self._convertible.any() and len(basic.convertible) > 1)
-        self._full = Cells(faces, Dual(full), varies)
+class SoluteSolver:
+    """It holds all that the runs of one aquifer share. The aquifer must have transport."""
+
+    def __init__(self, aquifer: Aquifer, cores: Cores | None = None) -> None:
+        assert aquifer.transport
+        self._aquifer, self._medium = _, medium = aquifer, aquifer.transport
+        self._cores, cells, links, area = (
+            cores,
+            aquifer.cells,
+            aquifer.connections,
+            aquifer.cells.area,
+        )
+        carrying = cells.active & medium.active
+        self._carried = carrying[links.first] & carrying[links.second]
+        self._has_holes = bool((carrying != cells.active).any())
+        if medium.lattice:
+            links, area = medium.lattice.connections(), medium.lattice.plan_sizes.prod(axis=0)
+        self._faces = faces = Faces(links.among(carrying), carrying, area, medium.thickness)
+        # The flow model's thickness stands, unless the medium calls a cell with transport confined.
+        self._thins = cells.thins & cells.active & (medium.follows_water_table | ~carrying)
+        full = np.where(carrying, medium.thickness, np.where(cells.active, _CONFINED, _INACTIVE))
+        varies = bool(self._thins.any() and cells.shape[0] > 1)
+        self._full = WetCells(faces, Dual(full), varies)
         # Flux = flow x the face's mean + conductance x the drop + cross terms.
         stencils = [faces.mean, faces.drop]
-        if given.dispersion:
-            stencils += faces.sideways_drops(faces.first_share, 1 - faces.first_share)
-            stencils += faces.sideways_drops(1.0, -1.0) if varies else []
-        complete = carrying.sum() * min(carrying.shape) <= _LARGEST_FACTORISED
-        self.pattern = Pattern(faces, stencils, complete)
-        explicit = given.advection and given.advection.scheme == "TVD"
-        self._around = tvd.neighbours(faces, self.pattern) if explicit else None
+        if medium.spreading:
+            stencils += faces.axes.sideways_drops(*faces.axes.shares)
+            stencils += faces.axes.sideways_drops(1.0, -1.0) if varies else []
+        is_large = links.lattice and carrying.sum() * min(cells.shape) > _LARGEST_FACTORISED
+        self._pattern = Pattern(faces.links, stencils, complete=not is_large)
+        explicit = medium.advection and medium.advection.scheme == "TVD"
+        self._around = tvd.neighbours(faces, self._pattern) if explicit else None
+
+    def _balance(self, species: int, properties: Duals) -> SpeciesBalance:
+        own = self._aquifer.properties
+        return SpeciesBalance(self._medium, species, properties, own, self._faces.active)
 
     def series(
-        self,
-        properties: Mapping[str, Dual],
-        flows: Iterable[FlowField],
-        requests: Mapping[Quantity, Request],
+        self, properties: Duals, flows: Iterable[FlowField], requests: Mapping[Quantity, Request]
     ) -> dict[Quantity, Series]:
-        """The concentrations among the requests. `flows` has a field for each flow step."""
+        """Simulate the concentrations among the requests. `flows` has each flow step's field."""
         records = {
-            name: Record(
-                Species(self.given, name.species, properties, self.faces.active), requests[name]
-            )
+            name: PlumeRecord(self._balance(name.species, properties), requests[name], self._cores)
             for name in concentrations(requests)
         }
         until = max((requests[name].times.max() for name in records), default=0.0)
         self._run(properties, flows, list(records.values()), until)
         return {name: record.series for name, record in records.items()}
 
-    def solute_error(
-        self, properties: Mapping[str, Dual], flows: Iterable[FlowField], until: float
-    ) -> float:
-        """The worst species' mass in minus mass out, over their mean."""
+    def solute_error(self, properties: Duals, flows: Iterable[FlowField], until: float) -> float:
+        """Return the worst species' mass in less its mass out, over their mean."""
         budgets = [
-            MassBudget(Species(self.given, n, properties, self.faces.active))
-            for n in range(self.given.basic.species)
+            MassBudget(self._balance(n, properties)) for n in range(len(self._medium.species))
         ]
         self._run(properties, flows, budgets, until)
         return max((budget.error for budget in budgets), key=abs)
 
     def _run(
         self,
-        properties: Mapping[str, Dual],
+        properties: Duals,
         flows: Iterable[FlowField],
-        followers: Sequence[Record | MassBudget],
+        followers: Sequence[PlumeRecord | MassBudget],
         until: float,
     ) -> None:
         """March each follower's species to the first step that reaches `until`."""
-        given, basic = self.given, self.given.basic
-        periods = np.repeat(np.arange(len(basic.periods)), [len(p.steps) for p in basic.periods])
-        retardation = courant.least_retardation(given, properties)
+        medium = self._medium
+        periods = np.repeat(np.arange(len(medium.periods)), [len(p.steps) for p in medium.periods])
+        retardation = courant.least_retardation(medium, properties)
         reached = until * (1 - TIME_TOLERANCE)
         # As with the real program, steps past the last save time that is needed do not count.
-        stop = min(basic.save_times[basic.save_times >= reached], default=np.inf)
+        stop = min(medium.save_times[medium.save_times >= reached], default=np.inf)
         fields, water, start, longest = iter(flows), None, 0.0, np.inf
-        for period, end in zip(periods.tolist(), step_ends(basic.periods).tolist(), strict=True):
+        for period, end in zip(periods.tolist(), step_ends(medium.periods).tolist(), strict=True):
             if start >= reached:
                 return
             # A lone steady period's flow serves any number of transport periods.
             field = next(fields, None)
-            if field and not (water and field.across_faces is water.field.across_faces):
+            if field and not (water and field is water.field):
                 water = self._water(properties, field)
-                pores = properties["porosity"].value * water.medium.cells.volume.value
-                flow = self._flow_faces, field.across_faces.value
-                longest = retardation * courant.courant_step(given, *flow, pores, self.faces.active)
+                if medium.advection:
+                    pores = properties["porosity"].value * water.seepage.cells.volume.value
+                    flow = self._aquifer.connections, field.flows.value, pores, self._faces.active
+                    longest = retardation * courant.courant_step(medium.advection, *flow)
             assert water
-            ends = courant.step_ends_within(given, period, (start, min(end, stop)), longest)
+            ends = courant.step_ends_within(medium, period, (start, min(end, stop)), longest)
             for follower in followers if len(ends) else ():
                 follower.species.enter(period, water)
                 follower.march(ends[: first_reaching(ends, until) + 1])
             start = end
 
-    def _water(self, properties: Mapping[str, Dual], field: FlowField) -> Water:
-        cells, flow = self._full, field.across_faces
-        if field.saturated and self._convertible.any():
-            thickness = field.saturated * self._convertible + cells.thickness * ~self._convertible
-            least = self.given.basic.thinnest * cells.thickness.value
-            if (thickness.value < least)[self.faces.active].any():
+    def _water(self, properties: Duals, field: FlowField) -> Water:
+        faces, cells, flow = self._faces, self._full, field.flows
+        if field.saturated and self._thins.any():
+            thickness = field.saturated * self._thins + cells.thickness * ~self._thins
+            least = self._medium.thinnest * cells.thickness.value
+            if (thickness.value < least)[faces.active].any():
                 raise NotCovered("a cell is saturated to less than the BTN package's THKMIN")
-            cells = Cells(self.faces, thickness, cells.shift is not None)
-        if self._flow_faces is not self.faces:
-            flow = flow[self._shared_faces] * _left_open(self.faces, cells.thickness.value)
-        return Water(field, Medium(cells, flow, properties), self.pattern, self._around)
+            cells = WetCells(faces, thickness, cells.shift is not None)
+        if self._has_holes:
+            flow = flow[self._carried]
+            flow = flow * _left_open(faces, cells.thickness.value) if faces.links.lattice else flow
+        return Water(field, Seepage(cells, flow, properties), self._pattern, self._around)
 
 
 def _left_open(faces: Faces, thickness: np.ndarray) -> np.ndarray:
     """MT3DMS also stops the flow one face short of a face whose mean thickness is not positive."""
-    near = faces.second
-    far = faces.next[faces.axis, near]
-    lengths = faces.sizes[faces.axis, near], faces.sizes[faces.axis, far]
-    return (faces.axis == LAYER) | (thickness[near] * lengths[1] + thickness[far] * lengths[0] > 0)
+    axes, near = faces.axes, faces.links.second
+    far = axes.next[axes.axis, near]
+    near_size, far_size = axes.plan_sizes[axes.axis - 1, [near, far]]
+    return faces.links.vertical | (thickness[near] * far_size + thickness[far] * near_size > 0)

@@ -1,4 +1,4 @@
-"""One species through a run: its balance of mass, and what is kept of its concentrations."""
+"""One species' balance of mass, which is set up afresh whenever the flow or the sources change."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,17 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Request, Series
-from gwcv.aquifer.properties import of_species
-from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, is_at
-from gwcv.decks.mt3d.model import Mt3dModel
-from gwcv.decks.mt3d.sources import Sources
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.properties import Property, of_species
+from gwcv.aquifer.transport import SoluteSources, SourceCells, TransportMedium
 from gwcv.simulators.builtin.flow.field import FlowField
 from gwcv.simulators.builtin.numerics.balance import LinearBalance
-from gwcv.simulators.builtin.numerics.dual import Dual, joined
 from gwcv.simulators.builtin.numerics.pattern import Pattern
+from gwcv.simulators.builtin.numerics.stencils import into_cells
 from gwcv.simulators.builtin.transport import mixing, tvd
-from gwcv.simulators.builtin.transport.medium import Medium
+from gwcv.simulators.builtin.transport.seepage import Seepage
 from gwcv.simulators.builtin.transport.stepwise import StepwiseBalance
 
 
@@ -25,96 +23,100 @@ class Water:
     """What the species share in one flow field. `around` is given for the TVD scheme."""
 
     field: FlowField
-    medium: Medium
+    seepage: Seepage
     pattern: Pattern
     around: tvd.Neighbours | None
 
     @cached_property
     def advection_terms(self) -> list[Dual]:
-        return tvd.face_terms(self.medium, self.pattern)
+        return tvd.face_terms(self.seepage, self.pattern)
 
 
-class Species:
-    """Per unit of volume and concentration, `capacity` is the mass held and `decay` that lost."""
+class SpeciesBalance:
+    """One species in one run. `state` is its concentration, which does not change in `held` cells.
+
+    `storage` and `loss` are each cell's mass held, and lost in a unit of time, for a unit of
+    concentration. `gain` is the mass that enters it in a unit of time.
+    """
 
     def __init__(
-        self, given: Mt3dModel, number: int, properties: Mapping[str, Dual], active: np.ndarray
+        self,
+        medium: TransportMedium,
+        number: int,
+        properties: Duals,
+        own: Mapping[str, Property],
+        active: np.ndarray,
     ) -> None:
-        self.given, self.number = given, number
-        own = {
-            kind: properties[name]
-            for kind in ("source", "initial_plume", "sorption", "decay")
-            if (name := of_species(kind, number)) in properties
-        }
-        self._strength = own.get("source", Dual(np.zeros(0)))
-        size, listed = len(active), len(self._strength.value) - len(given.fixed_cells)
-        starting = [
-            own["initial_plume"],
-            self._strength[listed + np.arange(len(given.fixed_cells))],
-        ]
-        slots, cells = np.full(size, -1), np.append(given.free_cells, given.fixed_cells)
-        slots[cells] = np.where(active[cells], np.arange(len(cells)), -1)
-        self.state = joined([*starting, Dual(np.zeros(1))])[slots]
-        self.held = (given.basic.status.ravel() < 0) | ~active
-        self._active = active
-        self._capacity, self._decay = self._reactions(properties["porosity"], own)
+        self._medium, self._species, self._active = medium, medium.species[number], active
+        self._strength = properties.get(of_species("source", number), Dual(np.zeros(0)))
+        plume = of_species("initial_plume", number)
+        self.state = into_cells(properties[plume], own[plume].cells, len(active)).where(active)
+        self.held = ~active
+        self._fix(self._species.starts_fixed)
+        self._capacity, self._decay = self._reactions(properties, number)
         self._water: Water | None = None
-        self._sources: Sources | None = None
+        self._sources = SoluteSources()
 
-    def _reactions(self, porosity: Dual, own: Mapping[str, Dual]) -> tuple[Dual, Dual | None]:
-        reactions, rate = self.given.reactions, own.get("decay")
-        capacity, decay = porosity, rate and rate * porosity
-        if reactions and "sorption" in own:
-            sorbed = own["sorption"] * reactions.by_cell("bulk density")
+    def _reactions(self, properties: Duals, number: int) -> tuple[Dual, Dual | None]:
+        """Return the mass held, and that which decays, per unit of volume and of concentration."""
+        sorption, rate = (
+            properties.get(of_species(kind, number)) for kind in ("sorption", "decay")
+        )
+        capacity, decay = properties["porosity"], rate and rate * properties["porosity"]
+        if sorption and self._medium.bulk_density is not None:
+            sorbed = sorption * self._medium.bulk_density
             capacity += sorbed
-            if rate and decay:
-                multiple, constant = reactions.sorbed_decay(self.number, rate.value)
+            if rate and decay and self._species.decay:
+                multiple, constant = self._species.decay.following(rate.value)
                 decay += (rate * multiple + constant) * sorbed
         return capacity, decay
 
+    def _fix(self, given: SourceCells) -> bool:
+        """Set these cells' concentrations and hold them. Tell whether any was free until now."""
+        if not len(given.cells):
+            return False
+        fixed, slots = np.zeros(len(self.held), bool), np.zeros(len(self.held), int)
+        fixed[given.cells], slots[given.cells] = self._active[given.cells], given.slots
+        was_free, self.held = bool((fixed & ~self.held).any()), self.held | fixed
+        self.state = self.state * ~fixed + self._strength[slots] * fixed
+        return was_free
+
     def enter(self, period: int, water: Water) -> None:
         """Take up a flow step's conditions, keeping whatever the last one's still serve."""
-        before, sources = self._sources, self.given.mixing.periods[self.number][period]
+        before, sources = self._sources, self._species.sources[period]
         if sources is before and water is self._water:
             return
-        stale = water is not self._water or sources.evaporation is not (
-            before and before.evaporation
-        )
-        if sources is not before and sources.fixing.any():
-            # Once fixed, a cell stays so even if later periods leave it out.
-            slots = np.full(len(self.held), -1)
-            slots[sources.cells[sources.fixing]] = sources.slots[sources.fixing]
-            fixed = (slots >= 0) & self._active
-            stale |= bool((fixed & ~self.held).any())
-            self.held = self.held | fixed
-            self.state = self.state * ~fixed + self._strength[slots] * fixed
+        stale = water is not self._water
+        if sources is not before:
+            stale |= self._fix(sources.fixed)
+            old, new = before.left_behind, sources.left_behind
+            stale |= not all(np.array_equal(old.get(b, ()), new.get(b, ())) for b in {*old, *new})
         self._water, self._sources = water, sources
         if stale:
             # The old matrix and its slopes are most of the memory, so let them go first.
             vars(self).pop("balance", None)
-            self.storage = self._capacity * water.medium.cells.volume
+            self.storage = self._capacity * water.seepage.cells.volume
             self.loss = mixing.water_leaving(water.field, sources, len(self.held))
             if self._decay:
-                self.loss += self._decay * water.medium.cells.volume
+                self.loss += self._decay * water.seepage.cells.volume
             self.balance = self._balance(water)
         self.gain = mixing.mass_entering(water.field, sources, self._strength, len(self.held))
 
     def _balance(self, water: Water) -> LinearBalance:
-        given, medium, pattern, held = self.given, water.medium, water.pattern, self.held
-        carried = spreading = nothing = Dual(np.zeros(medium.faces.count))
+        medium, seepage, pattern, held = self._medium, water.seepage, water.pattern, self.held
+        carried = spreading = nothing = Dual(np.zeros(len(seepage.faces.links)))
         cross: list[Dual] = []
-        if given.dispersion:
-            spreading, *cross = medium.dispersion(given.dispersion, self.number)
-        if given.advection and not water.around:
+        if medium.spreading:
+            spreading, *cross = seepage.dispersion(medium.spreading, self._species.diffusion)
+        if medium.advection and not water.around:
             # A face's concentration is the mean plus a share of the drop.
-            carried = medium.flow
-            if given.advection.scheme == "upstream":
-                spreading += carried * ((carried.value >= 0) - medium.faces.first_share)
-            elif medium.cells.shift:
-                spreading += carried * medium.cells.shift
+            carried = seepage.flow
+            if medium.advection.scheme == "upstream":
+                spreading += carried * ((carried.value >= 0) - seepage.faces.first_share)
+            elif seepage.cells.shift:
+                spreading += carried * seepage.cells.shift
         explicit = None
-        # Outer iterations bring lagged cross terms to the implicit solution.
-        if cross and not given.solver.implicit_cross_terms and given.solver.outer_iterations == 1:
+        if cross and medium.spreading and medium.spreading.lags_cross_terms:
             explicit = pattern.assemble([nothing, nothing, *cross], Dual(np.zeros(len(held))), held)
             cross = [nothing] * len(cross)
         implicit = pattern.assemble([carried, spreading, *cross], self.loss, held)
@@ -125,73 +127,3 @@ class Species:
         if advection or not pattern.complete:
             return StepwiseBalance(pattern, held, self.storage, implicit, explicit, advection)
         return LinearBalance(pattern, held, self.storage, implicit, explicit)
-
-
-class Record:
-    """A species' concentrations at the steps on either side of the requested times."""
-
-    def __init__(self, species: Species, request: Request) -> None:
-        self.species, self._request = species, request
-        self._times, self._seen = [np.zeros(1)], [species.state[request.cells[None]]]
-        self._latest, self._time = species.state, 0.0
-
-    def march(self, ends: np.ndarray) -> None:
-        species, request = self.species, self._request
-        times = request.times[request.times * (1 - TIME_TOLERANCE) > self._time]
-        if not len(times):
-            return
-        reached = times * (1 - TIME_TOLERANCE) <= ends[-1]
-        times = times[reached]
-        after, steps = first_reaching(ends, times), np.diff(ends, prepend=self._time)
-        before = after[(times < ends[after]) & ~is_at(times, ends[after], steps[after])] - 1
-        kept = (
-            np.arange(len(ends)) if request.every_step else np.union1d(after, before[before >= 0])
-        )
-        if (before < 0).any() and self._times[-1][-1] < self._time:
-            self._times.append(np.array([self._time]))
-            self._seen.append(self._latest[request.cells[None]])
-        species.state, seen = species.balance.march(
-            species.state, species.gain, steps, request.cells, kept, final=bool(reached.all())
-        )
-        self._latest, self._time = species.state, float(ends[-1])
-        if len(kept):
-            self._times.append(ends[kept])
-            self._seen.append(seen)
-
-    @property
-    def series(self) -> Series:
-        if len(self._times) == 1:
-            # Only time zero was asked for, and a series has a step.
-            self._times, self._seen = [*self._times, np.ones(1)], self._seen * 2
-        found = joined(self._seen)
-        return Series(np.concatenate(self._times), found.value, None, found.slope)
-
-
-class MassBudget:
-    """A species' mass in and out of the cells that are free to change, storage included."""
-
-    def __init__(self, species: Species) -> None:
-        self.species = species
-        self._in = self._out = self._time = 0.0
-
-    def march(self, ends: np.ndarray) -> None:
-        species, balance, free = self.species, self.species.balance, ~self.species.held
-        storage, gain = species.storage.value * free, species.gain.value * free
-        for length in np.diff(ends, prepend=self._time):
-            old = species.state.value
-            species.state, _ = balance.march(
-                species.state, species.gain, length[None], ends[:0].astype(int)
-            )
-            new, carried = species.state.value, balance.advected(old, length)
-            lost = species.loss.value * new * free
-            # Flows between free cells cancel, which leaves what the fixed cells give.
-            given = storage * (carried - old) + (lost - balance.outflow(carried, new)) * length
-            terms = np.hstack([storage * (old - new), gain * length, -lost * length, given.sum()])
-            self._in += terms[terms > 0].sum()
-            self._out -= terms[terms < 0].sum()
-        self._time = float(ends[-1])
-
-    @property
-    def error(self) -> float:
-        total = self._in + self._out
-        return float(2 * (self._in - self._out) / total) if total else 0.0

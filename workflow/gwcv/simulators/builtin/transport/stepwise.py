@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.balance import LinearBalance, SlopeBlock
-from gwcv.simulators.builtin.numerics.dual import Dual
 from gwcv.simulators.builtin.numerics.incomplete import Incomplete, Trend
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.transport.tvd import Ultimate
 
 
 class StepwiseBalance(LinearBalance):
+    """A balance whose steps cannot all be taken in one compiled loop."""
+
     is_one_matrix = False
 
     def __init__(

@@ -1,25 +1,27 @@
 """Explicit third-order advection with the ULTIMATE limiter: MT3DMS's TVD scheme.
 
 A face's concentration is a quadratic through the cells around it, averaged over the water that
-crosses in one step, then limited so that it makes no new extreme.
+crosses in one step, then limited so that it makes no new extreme. The scheme needs a lattice.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gwcv.aquifer.connections import COLUMN, LAYER, ROW
+from gwcv.aquifer.dual import Dual, joined
 from gwcv.simulators.builtin.numerics.compiling import compiled, small
-from gwcv.simulators.builtin.numerics.dual import Dual, joined
-from gwcv.simulators.builtin.numerics.faces import COLUMN, LAYER, ROW, Faces
 from gwcv.simulators.builtin.numerics.jets import plain, put, take
 from gwcv.simulators.builtin.numerics.lanes import packed
 from gwcv.simulators.builtin.numerics.pattern import Pattern
-from gwcv.simulators.builtin.transport.medium import Medium
+from gwcv.simulators.builtin.transport.geometry import Faces
+from gwcv.simulators.builtin.transport.seepage import Seepage
 
 
 class Neighbours(NamedTuple):
-    """Cells in the pattern's order. A table by axis has cell n's entry at 3 n + axis.
+    """The cells around each face, numbered in the pattern's order.
 
+    A table by axis has cell n's entry at 3 n + axis.
     `before` and `after` give the cell itself where that neighbour is inactive or off the grid,
     so that the difference vanishes. `corner` has two cells for each face, or -1.
     """
@@ -34,7 +36,11 @@ class Neighbours(NamedTuple):
 
 
 class AdvectionTerms(NamedTuple):
-    """By cell and axis, then by face and axis, then by face, then by cell."""
+    """The coefficients of the scheme.
+
+    The first four are by cell and axis, `velocity` is by face and axis, the next three are by
+    face, and `per_storage` is by cell.
+    """
 
     gap: Any
     per_gap: Any
@@ -48,43 +54,45 @@ class AdvectionTerms(NamedTuple):
 
 
 def neighbours(faces: Faces, pattern: Pattern) -> Neighbours:
-    position, active, own = pattern.position, faces.active, np.arange(faces.cell_count)
+    """Make the tables through which the compiled loop finds the cells around each face."""
+    links, axes = faces.links, faces.axes
+    position, active, own = pattern.position, faces.active, np.arange(links.cell_count)
     before, after = (
         position[np.where(active[side], side, own)].T[pattern.order].ravel()
-        for side in (faces.previous, faces.next)
+        for side in (axes.previous, axes.next)
     )
     # The pair of cells whose difference MT3DMS takes for the twist between the sideways axes.
-    axis, previous = faces.axis, faces.previous
-    near = previous[(axis + 1) % 3, faces.second]
+    axis, previous = axes.axis, axes.previous
+    near = previous[(axis + 1) % 3, links.second]
     far = previous[np.where(axis == COLUMN, COLUMN, (axis + 2) % 3), near]
     corner = np.where(active[near] & active[far], position[np.array([near, far])], -1).T.ravel()
-    tables = (axis, position[faces.first], position[faces.second], before, after, corner)
-    return Neighbours(*(t.astype(np.int32) for t in (*tables, np.array(faces.shape) > 1)))
+    tables = (axis, position[links.first], position[links.second], before, after, corner)
+    return Neighbours(*(t.astype(np.int32) for t in (*tables, np.array(axes.shape) > 1)))
 
 
-def face_terms(medium: Medium, pattern: Pattern) -> list[Dual]:
-    """All of `Terms` but the storage, which belongs to a species."""
-    cells, faces = medium.cells, medium.faces
-    count, offsets = faces.cell_count, faces.cell_count * np.arange(3)[:, None]
+def face_terms(seepage: Seepage, pattern: Pattern) -> list[Dual]:
+    """Return all the `AdvectionTerms` but the storage, which belongs to a species."""
+    cells, links, axes = seepage.cells, seepage.faces.links, seepage.faces.axes
+    count, offsets = links.cell_count, links.cell_count * np.arange(3)[:, None]
     by_cell = (offsets + pattern.order).T.ravel()
     gap, next_gap = (
         ((cells.sizes + cells.sizes[(offsets + side).ravel()]) * 0.5)[by_cell]
-        for side in (faces.previous, faces.next)
+        for side in (axes.previous, axes.next)
     )
-    per_porosity = cells.between(medium.porosity).power(-1)
-    speeds = [part * per_porosity for part in (medium.normal, *medium.sideways)]
-    slots = np.full((faces.count, 3), len(speeds) * faces.count)
-    for n, axis in enumerate([faces.axis, *faces.across]):
-        slots[np.arange(faces.count), axis] = n * faces.count + np.arange(faces.count)
+    per_porosity = cells.between(seepage.porosity).power(-1)
+    speeds = [part * per_porosity for part in (seepage.normal, *seepage.sideways)]
+    slots = np.full((len(links), 3), len(speeds) * len(links))
+    for n, axis in enumerate([axes.axis, *axes.across]):
+        slots[np.arange(len(links)), axis] = n * len(links) + np.arange(len(links))
     # MT3DMS carries the discharge through the first cell's own cross-section.
-    section = cells.volume[faces.first] * cells.sizes[faces.axis * count + faces.first].power(-1)
+    section = cells.volume[links.first] * cells.sizes[axes.axis * count + links.first].power(-1)
     return [
         gap,
         *(_reciprocal(lengths) for lengths in (gap, next_gap, cells.sizes[by_cell])),
         joined([*speeds, Dual(np.zeros(1))])[slots.ravel()],
         cells.share,
         cells.distance * (speeds[0] * np.sign(speeds[0].value)).power(-1),
-        medium.normal * section,
+        seepage.normal * section,
     ]
 
 
@@ -103,6 +111,7 @@ class Ultimate:
         self.lanes = max((t.slope.shape[1] for t in terms if t.slope is not None), default=0)
 
     def carried(self, state: np.ndarray, length: float) -> np.ndarray:
+        """Return the concentrations after one step of this length."""
         moved = state.copy()
         _advect(self._around, self._values, length, state, moved)
         return moved
@@ -110,6 +119,7 @@ class Ultimate:
     def carried_slopes(
         self, state: np.ndarray, slopes: np.ndarray, length: float, block: slice
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the concentrations after one step, and one block of their slopes."""
         if block.start not in self._jets:
             width = block.stop - block.start
             self._jets[block.start] = AdvectionTerms(
@@ -126,7 +136,7 @@ class Ultimate:
 
 @small
 def _slopes(around: Any, terms: Any, state: Any, cell: int, axis: int, second: int) -> Any:
-    """The gradients behind a cell and ahead of it, on the spacing of the face's second cell."""
+    """Return the gradients behind a cell and ahead of it, on the `second` cell's spacing."""
     here, mine, spacing = take(state, cell), 3 * cell + axis, 3 * second + axis
     behind = (here - take(state, _entry(around.before, mine))) * take(terms.per_gap, spacing)
     ahead = take(state, _entry(around.after, mine)) - here

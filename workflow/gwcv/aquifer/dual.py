@@ -1,9 +1,9 @@
 """Dual numbers over arrays, so that one statement of the physics also gives its derivatives."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 
 class Dual:
@@ -49,19 +49,26 @@ class Dual:
     def __getitem__(self, index: np.ndarray) -> "Dual":
         return Dual(self.value[index], None if self.slope is None else self.slope[index])
 
+    def where(self, kept: np.ndarray, otherwise: np.ndarray | float = 0.0) -> "Dual":
+        """Keep the values where `kept` is true, and put constants in the other places."""
+        slope = None if self.slope is None else np.where(kept[:, None], self.slope, 0.0)
+        return Dual(np.where(kept, self.value, otherwise), slope)
+
     def power(self, exponent: float) -> "Dual":
-        """Zero wherever the value is, as suits a closed face or still water."""
+        """Raise to a power. Zero stays zero, as suits a closed connection or still water."""
         positive = self.value > 0
         safe = np.where(positive, self.value, 1.0)
         result = positive * safe**exponent
         return Dual(result, self._scaled_slope(exponent * result / safe))
 
     def mapped(self, matrix: Any) -> "Dual":
-        """The product of a constant sparse matrix and this vector."""
+        """Multiply this vector by a constant sparse matrix."""
         return Dual(matrix @ self.value, None if self.slope is None else matrix @ self.slope)
 
 
 Operand = Dual | np.ndarray | float
+# A run's properties by name, with their slopes along the directions that are followed.
+Duals = Mapping[str, Dual]
 
 
 def _sum(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
@@ -71,20 +78,10 @@ def _sum(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | No
 
 
 def joined(parts: list[Dual]) -> Dual:
-    """The vectors end to end."""
+    """Join the vectors end to end."""
     value = np.concatenate([part.value for part in parts])
     width = next((part.slope.shape[-1] for part in parts if part.slope is not None), 0)
     if not width:
         return Dual(value)
     slopes = [np.zeros((*p.value.shape, width)) if p.slope is None else p.slope for p in parts]
     return Dual(value, np.concatenate(slopes))
-
-
-def into_cells(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
-    """Add each amount into its cell."""
-    if amounts.slope is None:
-        return Dual(np.bincount(cells, amounts.value, size).astype(float))
-    count = len(cells)
-    return amounts.mapped(
-        sparse.csc_array((np.ones(count), cells, np.arange(count + 1)), (size, count))
-    )

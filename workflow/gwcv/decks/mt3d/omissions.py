@@ -1,9 +1,10 @@
-"""What the built-in transport does not solve exactly as MT3DMS does."""
+"""Name the features of an MT3D deck that its transport medium does not express exactly."""
 
 import numpy as np
 
 from gwcv.aquifer.timing import TIME_TOLERANCE, step_ends
-from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mf2005.boundaries import Boundaries
+from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mt3d.basic import BasicTransport
 from gwcv.decks.mt3d.model import Mt3dModel
 from gwcv.decks.mt3d.processes import FIXED_CONCENTRATION, MASS_LOADING, POINT_KINDS, WELL
@@ -13,14 +14,17 @@ TRANSPORT_PACKAGES = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "RCT", "GCG"}
 _SOURCE_KINDS = [FIXED_CONCENTRATION, MASS_LOADING, *POINT_KINDS.values()]
 
 
-def transport_gaps(deck: Mf2005Deck, transport: Mt3dModel) -> list[str]:
+def transport_omissions(
+    transport: Mt3dModel, layout: Discretisation, boundaries: Boundaries
+) -> list[str]:
+    """Return a phrase for each such feature. `layout` and `boundaries` are the flow model's."""
     basic = transport.basic
     scheme = transport.advection.scheme if transport.advection else "upstream"
     isotherm, reaction, _, sorbed_start, _ = (
         transport.reactions.flags if transport.reactions else (0,) * 5
     )
     every_list = [sources for periods in transport.mixing.periods for sources in periods]
-    lone = deck.layout.one_steady_period
+    lone = layout.one_steady_period
     gaps = {
         f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central", "TVD"),
         "input for MT3D-USGS": transport.needs_usgs,
@@ -40,10 +44,10 @@ def transport_gaps(deck: Mf2005Deck, transport: Mt3dModel) -> list[str]:
             ((sources.kinds == WELL) & (sources.slots < 0)).any() for sources in every_list
         ),
         "a limit to the concentration of evapotranspiration (CEVT)": _limits_uptake(
-            deck, transport, scheme
+            transport, layout, boundaries, scheme
         ),
         "flow steps that differ from the flow model's (NPER, NSTP)": not (
-            lone or _follows_the_flow(deck, transport)
+            lone or _follows_the_flow(transport, layout)
         ),
         "point sources that change places in the SSM list under one flow period": (
             lone and not _keep_their_places(transport.sources)
@@ -68,25 +72,27 @@ def _save_time_may_slip(basic: BasicTransport) -> bool:
     return bool((near & ~certain & np.append(grows[1:], False)[step]).any())
 
 
-def _follows_the_flow(deck: Mf2005Deck, transport: Mt3dModel) -> bool:
-    """Transport may stop early, but must take each flow step until then."""
+def _follows_the_flow(transport: Mt3dModel, layout: Discretisation) -> bool:
+    """Tell whether transport takes each of the flow model's steps, although it may stop early."""
     *whole, last = (len(period.steps) for period in transport.basic.periods)
-    flow = [len(period.steps) for period in deck.periods]
+    flow = [len(period.steps) for period in layout.periods]
     return len(flow) > len(whole) and flow[: len(whole)] == whole and last <= flow[len(whole)]
 
 
-def _limits_uptake(deck: Mf2005Deck, transport: Mt3dModel, scheme: str) -> bool:
-    """Whether a cell's concentration could cross a CEVT that is not negative.
+def _limits_uptake(
+    transport: Mt3dModel, layout: Discretisation, boundaries: Boundaries, scheme: str
+) -> bool:
+    """Tell whether a cell's concentration could cross a CEVT that is not negative.
 
     MT3DMS then switches between two equations, on rounding noise where the water is clean, and
     does not always renew its matrix when it does. A limit of zero in salty water never switches,
     unless central differences swing below zero.
     """
-    evaporation = deck.boundaries.evaporation
+    evaporation = boundaries.evaporation
     if not evaporation:
         return False
     for initial, periods in zip(transport.basic.initial, transport.mixing.periods, strict=True):
-        salty = (initial[deck.grid.active & (transport.basic.status > 0)] > 0).all()
+        salty = (initial[layout.grid.active & (transport.basic.status > 0)] > 0).all()
         salty &= scheme != "central"
         for period, sources in enumerate(periods):
             if sources.evaporation:
@@ -98,8 +104,9 @@ def _limits_uptake(deck: Mf2005Deck, transport: Mt3dModel, scheme: str) -> bool:
 
 
 def _keep_their_places(periods: tuple[Sources, ...]) -> bool:
-    """MT3DMS reads a lone flow period once, and ties each flow to a place in the first list.
+    """Tell whether each point source has the same place in every period's list.
 
+    MT3DMS reads a lone flow period once, and ties each flow to a place in the first list.
     A later source in that place takes the flow with it, whatever its own cell and kind.
     """
     lists = [

@@ -1,0 +1,149 @@
+"""The boundaries through which water enters and leaves an aquifer, each with its own equation.
+
+An equation is written once, in dual numbers. The simulator takes the flows, the terms of its
+matrix and the sensitivities from that one statement. To add a type of boundary, subclass
+`Boundary` here and have a deck reader give it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.properties import Values, evaluated
+
+# Each entry's flow into the aquifer, or a function that gives it from the head in each one's cell.
+Inflow = Dual | Callable[[Dual], Dual]
+
+
+@dataclass(frozen=True)
+class Boundary(ABC):
+    """A boundary as it stands in one period, with an entry in each of its `cells`.
+
+    A cell may have several entries. If the boundary `sinks`, an entry in a dry cell acts on the
+    first wet cell beneath.
+    """
+
+    cells: np.ndarray
+    sinks: bool = field(default=False, kw_only=True)
+
+    # A given flow does not follow the head, and so it holds over a whole time step.
+    is_given: ClassVar[bool] = False
+    # If every flow is linear in the head, one solve finds the heads.
+    is_linear: ClassVar[bool] = False
+
+    @abstractmethod
+    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+        """State the flow into the aquifer. `area` is the plan area of each entry's cell."""
+
+    def anchors(self, properties: Duals) -> np.ndarray:
+        """Return the cells whose head this boundary can determine in a steady state."""
+        return self.cells[:0]
+
+
+@dataclass(frozen=True)
+class WellBoundary(Boundary):
+    """Wells add a given volume of water in each unit of time. Pumping is negative."""
+
+    rate: Values
+    is_given = is_linear = True
+
+    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+        return evaluated(self.rate, properties)
+
+
+@dataclass(frozen=True)
+class RechargeBoundary(Boundary):
+    """Recharge adds a given depth of water in each unit of time."""
+
+    rate: Values
+    is_given = is_linear = True
+
+    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+        return evaluated(self.rate, properties) * area
+
+
+@dataclass(frozen=True)
+class GeneralHeadBoundary(Boundary):
+    """Water flows in proportion to the difference between a `level` and the head."""
+
+    level: Values
+    conductance: Values
+    is_linear: ClassVar[bool] = True
+
+    def base(self, properties: Duals) -> Dual | None:
+        """Return the head below which the inflow grows no further, if there is one."""
+        return None
+
+    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+        level, base = evaluated(self.level, properties), self.base(properties)
+        conductance = evaluated(self.conductance, properties)
+
+        def at(head: Dual) -> Dual:
+            if base:
+                above = head.value > base.value
+                head = head.where(above) + base.where(~above)
+            return conductance * (level - head)
+
+        return at
+
+    def anchors(self, properties: Duals) -> np.ndarray:
+        return self.cells[evaluated(self.conductance, properties).value > 0]
+
+
+@dataclass(frozen=True)
+class DrainBoundary(GeneralHeadBoundary):
+    """A drain takes water while the head is above its level, and never gives any."""
+
+    is_linear = False
+
+    def base(self, properties: Duals) -> Dual:
+        return evaluated(self.level, properties)
+
+
+@dataclass(frozen=True)
+class RiverBoundary(GeneralHeadBoundary):
+    """A river leaks no faster once the head has fallen below the `bottom` of its bed."""
+
+    bottom: np.ndarray
+    is_linear = False
+
+    def base(self, properties: Duals) -> Dual:
+        return Dual(self.bottom)
+
+
+@dataclass(frozen=True)
+class EvaporationBoundary(Boundary):
+    """Evaporation has its full `rate` at the `surface`, and falls to zero at `depth` below it."""
+
+    rate: np.ndarray
+    surface: np.ndarray
+    depth: np.ndarray
+
+    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+        def at(head: Dual) -> Dual:
+            height = head - self.surface
+            full = height.value >= 0
+            partly = ~full & (height.value > -self.depth)
+            share = height * (1 / np.where(partly, self.depth, 1.0)) + 1.0
+            return share.where(partly, full * 1.0) * (-self.rate * area)
+
+        return at
+
+    def anchors(self, properties: Duals) -> np.ndarray:
+        return self.cells[self.rate > 0]
+
+
+@dataclass(frozen=True)
+class FixedHeadSetting:
+    """The cells whose heads one period fixes. A cell stays fixed in all later periods.
+
+    The heads are at `start` throughout the period, or move evenly from there to an `end`.
+    """
+
+    cells: np.ndarray
+    start: Values
+    end: Values | None = None

@@ -1,0 +1,78 @@
+"""The list of connections that joins an aquifer's cells, to which every kind of grid reduces."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+LAYER, ROW, COLUMN = range(3)
+
+
+@dataclass(frozen=True)
+class Connections:
+    """Each connection joins two of `cell_count` cells. Flow is positive from `first` to `second`.
+
+    In a `vertical` connection the first cell is the upper one, and `width` is the area of the
+    face between them. In any other, `width` is the face's width in plan, `lengths` holds the
+    distances to it from the two cells' centres as [end, connection], and `northward` is the
+    square of the share of its direction that lies along the grid's y axis. Those last two are
+    zero in a vertical connection.
+
+    `lattice` is given only if the cells lie in rows and columns.
+    """
+
+    cell_count: int
+    first: np.ndarray
+    second: np.ndarray
+    vertical: np.ndarray
+    width: np.ndarray
+    lengths: np.ndarray
+    northward: np.ndarray
+    lattice: "Lattice | None" = None
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @property
+    def axis(self) -> np.ndarray:
+        """The axis along which each connection runs. It has a meaning only on a lattice."""
+        return np.where(self.vertical, LAYER, np.where(self.northward, ROW, COLUMN))
+
+    def among(self, active: np.ndarray) -> "Connections":
+        """Return the connections whose two cells are both active, in the same order."""
+        if (kept := active[self.first] & active[self.second]).all():
+            return self
+        arrays = {n: a[..., kept] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Layers of rows and columns. Only the methods that step along an axis ask for this."""
+
+    layers: int
+    row_heights: np.ndarray
+    column_widths: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.layers, len(self.row_heights), len(self.column_widths)
+
+    @property
+    def plan_sizes(self) -> np.ndarray:
+        """The height of each cell's row, then the width of its column, or 1 if it has none."""
+        sizes = np.broadcast_arrays(self.row_heights[:, None], self.column_widths)
+        return np.tile(np.where(np.greater(sizes, 0), sizes, 1.0).reshape(2, -1), self.layers)
+
+    def connections(self) -> Connections:
+        """Connect each cell to the next along each axis: layers first, then rows, then columns."""
+        number = np.arange(np.prod(self.shape)).reshape(self.shape)
+        firsts = number[:-1], number[:, :-1], number[:, :, :-1]
+        first = np.concatenate(firsts, axis=None)
+        second = np.concatenate((number[1:], number[:, 1:], number[:, :, 1:]), axis=None)
+        axis = np.repeat([LAYER, ROW, COLUMN], [cells.size for cells in firsts])
+        heights, widths = self.plan_sizes
+        width = np.array([heights * widths, widths, heights])[axis, first]
+        lengths = np.array([0 * heights, heights / 2, widths / 2])[axis, [first, second]]
+        return Connections(
+            number.size, first, second, axis == LAYER, width, lengths, axis == ROW, self
+        )

@@ -1,0 +1,130 @@
+"""The medium through which solutes move, the solutes themselves, and their sources."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gwcv.aquifer.connections import Lattice
+from gwcv.aquifer.timing import Period, Stepping
+
+
+@dataclass(frozen=True)
+class Advection:
+    """The `scheme` is "upstream", "central", "TVD" or "particle tracking".
+
+    `courant` is the share of a cell that water may cross in one transport step.
+    """
+
+    scheme: str
+    courant: float
+
+
+@dataclass(frozen=True)
+class Spreading:
+    """Dispersion, as each cell's transverse dispersivities over its longitudinal one.
+
+    If it `lags_cross_terms`, those terms use the concentrations at the start of a step.
+    """
+
+    horizontal_ratio: np.ndarray
+    vertical_ratio: np.ndarray
+    lags_cross_terms: bool = False
+
+
+@dataclass(frozen=True)
+class DecayRates:
+    """The model's own first-order rates of decay in each cell, for the two phases of a species."""
+
+    dissolved: np.ndarray
+    sorbed: np.ndarray
+
+    def following(self, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sorbed phase's rate as a multiple of a new dissolved `rate`, plus a constant.
+
+        The phases keep the model's ratio. Where the model has none, the new rate serves both.
+        """
+        own, sorbed = self.dissolved, self.sorbed
+        kept = (own == 0) & (rate == 0) & (sorbed != 0)
+        return np.divide(sorbed, own, out=1.0 - kept, where=own != 0), sorbed * kept
+
+
+@dataclass(frozen=True)
+class SourceCells:
+    """Some cells, and the slot in a species' source property that holds the strength of each."""
+
+    cells: np.ndarray
+    slots: np.ndarray
+
+    def __getitem__(self, chosen: np.ndarray) -> "SourceCells":
+        return SourceCells(self.cells[chosen], self.slots[chosen])
+
+    @staticmethod
+    def joined(parts: Iterable["SourceCells"]) -> "SourceCells":
+        """Return the cells of all the parts, end to end."""
+        pairs = [(part.cells, part.slots) for part in (NO_SOURCES, *parts)]
+        return SourceCells(*np.concatenate(pairs, axis=1))
+
+
+NO_SOURCES = SourceCells(np.zeros(0, int), np.zeros(0, int))
+
+
+@dataclass(frozen=True)
+class SoluteSources:
+    """The sources of one species in one period.
+
+    `fixed` cells have their concentration set, and `loaded` cells gain a mass in each unit of time.
+
+    `inflows` gives the concentration of the water that enters through each boundary, by its label.
+    That is either a slot for each of the boundary's entries, or cells that are paired in order
+    with the entries that flow in them. A slot of -1, or none, means clean water.
+
+    `left_behind` marks the entries of a boundary whose outflow takes no solute with it.
+    """
+
+    fixed: SourceCells = NO_SOURCES
+    loaded: SourceCells = NO_SOURCES
+    inflows: Mapping[str, SourceCells | np.ndarray] = field(default_factory=dict)
+    left_behind: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Species:
+    """One solute, with its `sources` in each period and its `diffusion` coefficient in each cell.
+
+    It starts as its initial plume property has it, except in the cells that start fixed.
+    """
+
+    sources: tuple[SoluteSources, ...]
+    starts_fixed: SourceCells = NO_SOURCES
+    diffusion: np.ndarray | None = None
+    decay: DecayRates | None = None
+
+
+@dataclass(frozen=True)
+class TransportMedium:
+    """The part of an aquifer that carries solutes. Each array has a value for every cell.
+
+    Transport has `periods` of its own, so that one steady flow period can serve many. `stepping`
+    divides each period's flow steps into transport steps, which also end at the `save_times`.
+
+    Solutes move in the `active` cells. A cell has its full `thickness` unless it
+    `follows_water_table`, and may not be saturated to less than the share `thinnest` of that.
+    A `lattice` restates the sizes of the rows and columns, where transport has its own.
+
+    A cell of fixed concentration stays fixed in all later periods, unless the medium `frees_cells`.
+    """
+
+    periods: tuple[Period, ...]
+    stepping: tuple[Stepping, ...]
+    species: tuple[Species, ...]
+    active: np.ndarray
+    thickness: np.ndarray
+    follows_water_table: np.ndarray
+    advection: Advection | None
+    spreading: Spreading | None = None
+    bulk_density: np.ndarray | None = None
+    save_times: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    thinnest: float = 0.0
+    lattice: Lattice | None = None
+    frees_cells: bool = False

@@ -1,0 +1,48 @@
+"""The output control that makes MODFLOW-2005 save the flow steps that a run needs."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gwcv.aquifer.outputs import Request
+from gwcv.aquifer.quantities import Quantity, QuantityKind
+from gwcv.aquifer.saving import SavedSteps
+from gwcv.aquifer.timing import Period
+
+
+class FlowSaving(SavedSteps):
+    """Heads are also saved in the first `watched` steps, to show which cells are dry."""
+
+    def __init__(
+        self, periods: tuple[Period, ...], requests: Mapping[Quantity, Request], watched: int = 0
+    ) -> None:
+        super().__init__(periods, requests, given=("WEL", "RCH", "MNW1", "MNW2"))
+        self.watched, self._counts = watched, [len(period.steps) for period in periods]
+        self.head_steps = np.union1d(self.steps_of("head", "flow"), np.arange(watched))
+
+    def steps_of(self, *kinds: QuantityKind) -> np.ndarray:
+        """Return the steps that any quantity of these kinds needs."""
+        chosen = (steps for quantity, steps in self.steps.items() if quantity.kind in kinds)
+        return np.unique(np.concatenate([np.zeros(0, int), *chosen]))
+
+    def numbered(self, steps: np.ndarray) -> np.ndarray:
+        """Return each step's period and its number in that period, as MODFLOW counts them."""
+        starts = np.cumsum([0, *self._counts])
+        period = np.searchsorted(starts, steps, "right")
+        return np.column_stack([period, steps - starts[period - 1] + 1])
+
+    def output_control(self, head_unit: int) -> str:
+        """Write an OC package. Heads are saved with flows too, to show that the run got there."""
+        orders = {
+            "SAVE HEAD": set(self.head_steps.tolist()),
+            "SAVE BUDGET": set(self.steps_of("flow").tolist()),
+            "PRINT BUDGET": set(self.steps_of("budget").tolist()),
+        }
+        steps = np.union1d(self.head_steps, self.steps_of("budget"))
+        saves = "".join(
+            f"PERIOD {period} STEP {number}\n"
+            + "".join(f"  {order}\n" for order, when in orders.items() if step in when)
+            for step, (period, number) in zip(steps, self.numbered(steps), strict=True)
+        )
+        # At the file's end MODFLOW waits for period 9,999, and fails in any later one.
+        return f"HEAD SAVE UNIT {head_unit}\n{saves}PERIOD {len(self._counts) + 1} STEP 1\n"

@@ -1,0 +1,164 @@
+"""Read a MODFLOW 6 simulation: one flow model, and a transport model for each species."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from gwcv.aquifer.properties import FlowPackage, Property
+from gwcv.aquifer.quantities import HEAD, Quantity
+from gwcv.aquifer.timing import period_ends
+from gwcv.decks.mf6 import contacts, geometry, materials, observations, staging, stresses
+from gwcv.decks.mf6.arrays import Arrays
+from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage
+from gwcv.decks.mf6.clock import Clock
+from gwcv.decks.mf6.files import SIMULATION
+from gwcv.decks.mf6.simulation import Mf6Model, Simulation
+from gwcv.errors import InputError
+
+
+class Mf6Input:
+    """Arrays and lists are read on first use, since most runs change few of them."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self.texts = texts
+        self.name_files = (SIMULATION,)
+        self.simulation = Simulation(texts)
+        self.flow = self.simulation.flow
+        self.transports = self.simulation.having("GWT6")
+        self.species = tuple(model.name for model in self.transports)
+        self.observed = {HEAD: self.flow} | {
+            Quantity("concentration", species=n): model for n, model in enumerate(self.transports)
+        }
+        self.grid = geometry.read_grid(self.flow.discretisation)
+        self.clock = Clock(self.simulation)
+        self.periods = self.clock.periods(self.flow)
+        self.time_unit = self.clock.unit
+        self.length_unit = geometry.length_unit(self.flow.discretisation)
+        self.conductivity = materials.ConductivityArrays(self.flow.package("NPF6"), self.grid.shape)
+        self.conductivity.arrays["K"].check_finite(self.grid.active)
+        self.boundaries = {
+            (model.name, package.name): BoundaryPackage(package, self.grid, len(self.periods))
+            for model in self.simulation.models
+            for package in model.having(*COLUMNS)
+        }
+        for transport in self.transports:
+            self._check_joined(transport)
+        self.sources = stresses.sources(self.flow, self.transports, self.boundaries)
+        self.stresses = stresses.of_flow(self.flow, self.boundaries) | self.sources
+
+    def _check_joined(self, transport: Mf6Model) -> None:
+        if transport.name not in self.simulation.exchanged("GWF6-GWT6"):
+            raise InputError(
+                f"No exchange joins {transport.file} to the flow model, so its flows would not "
+                "follow the calibration. Add a GWF6-GWT6 exchange."
+            )
+        if (shape := geometry.grid_shape(transport.discretisation)) != self.grid.shape:
+            raise InputError(
+                f"The transport grid of {transport.file} is {shape} but the flow grid is "
+                f"{self.grid.shape}. Check that the two models belong together."
+            )
+
+    @property
+    def start(self) -> datetime | None:
+        """The date and time of model time zero, if the deck states it."""
+        return self.clock.start
+
+    @property
+    def period_starts(self) -> np.ndarray:
+        return np.append(0.0, period_ends(self.periods))
+
+    @cached_property
+    def materials(self) -> dict[str, materials.Material]:
+        found = materials.solutes(self.transports, self.grid)
+        if all(period.steady for period in self.periods):
+            return found
+        return materials.storage(self.flow, self.grid) | found
+
+    @cached_property
+    def properties(self) -> dict[str, Property]:
+        by_cell = {
+            "conductivity": self.conductivity.horizontal,
+            "anisotropy": self.conductivity.anisotropy,
+        } | {name: material.values for name, material in self.materials.items()}
+        cells = np.arange(self.grid.size)
+        found = {name: Property(values, cells) for name, values in by_cell.items()}
+        return found | {name: own for name, s in self.stresses.items() if (own := s.gathered())}
+
+    @cached_property
+    def flow_packages(self) -> dict[str, FlowPackage]:
+        return contacts.flow_packages(self.flow, self.grid, self.boundaries)
+
+    @cached_property
+    def columns(self) -> dict[Quantity, observations.ObservationColumn]:
+        return observations.read_columns(self.observed.values(), self.grid)
+
+    @property
+    def outputs(self) -> tuple[Quantity, ...]:
+        return tuple(self.columns)
+
+    @property
+    def longest_transport_step(self) -> float | None:
+        fixed = [p for n, p in enumerate(self.periods) if n not in self.clock.adaptive]
+        return max(float(period.steps.max()) for period in fixed) if fixed else None
+
+    @cached_property
+    def starting_head(self) -> np.ndarray:
+        initial = Arrays(self.flow.package("IC6").block("GRIDDATA"), self.grid.shape)
+        return initial["STRT"].values.reshape(self.grid.shape)
+
+    @cached_property
+    def fixed_head(self) -> np.ndarray:
+        found = np.zeros(self.grid.shape, bool)
+        for package in self.flow.having("CHD6"):
+            found.flat[self.boundaries[self.flow.name, package.name].cells] = True
+        return found
+
+    @cached_property
+    def can_dry(self) -> np.ndarray:
+        return materials.convertible(self.flow, self.grid).reshape(self.grid.shape)
+
+    @cached_property
+    def source_cells(self) -> np.ndarray:
+        found = np.zeros(self.grid.shape, bool)
+        for part in (part for source in self.sources.values() for part in source.parts):
+            found.flat[part.cells[part.values > 0]] = True
+        return found
+
+    @cached_property
+    def _active(self) -> dict[str, np.ndarray]:
+        return {
+            quantity.kind: self.grid.active & geometry.read_active(model.discretisation)
+            for quantity, model in self.observed.items()
+            if not quantity.species
+        }
+
+    def active(self, variable: str) -> np.ndarray | None:
+        return self._active.get(variable)
+
+    def end(self, variable: str) -> float:
+        return float(period_ends(self.periods)[-1])
+
+    @cached_property
+    def runs_in_stages(self) -> bool:
+        return staging.suits(self.simulation, self.clock)
+
+    def models_for(self, quantities: Collection[Quantity]) -> set[str]:
+        """Name the models that must run to give these quantities.
+
+        Other models act on those asked for only through density, viscosity or adaptive steps.
+        """
+        if self.flow.having("BUY6", "VSC6") or (self.clock.adaptive and not self.runs_in_stages):
+            return {model.name for model in self.simulation.models}
+        return {self.flow.name} | {self.model_of(quantity).name for quantity in quantities}
+
+    def model_of(self, quantity: Quantity) -> Mf6Model:
+        if quantity.kind == "output":
+            return self.columns[quantity].model
+        return self.observed.get(quantity, self.flow)
+
+    @cached_property
+    def drying_level(self) -> np.ndarray:
+        """The head at or below which each cell is dry."""
+        return np.where(self.can_dry, self.grid.bottom, -np.inf).ravel()

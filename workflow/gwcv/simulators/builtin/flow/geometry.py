@@ -1,0 +1,79 @@
+"""The parts of the flow equations that no property changes."""
+
+import numpy as np
+from scipy import sparse
+
+from gwcv.aquifer.dual import Dual
+from gwcv.aquifer.model import Aquifer
+from gwcv.simulators.builtin.numerics.stencils import EndSum
+
+
+class FlowGeometry:
+    """A connection's resistance is that of its parts in series, unless it is not `open`.
+
+    The parts are the two half cells, any confining bed and any barrier. `sideways`, `upper` and
+    `lower` turn the cells' resistivities into the resistances of the halves.
+    """
+
+    def __init__(self, aquifer: Aquifer) -> None:
+        self.cells, self.rules = cells, rules = aquifer.cells, aquifer.rules
+        self.connections = links = aquifer.connections
+        self.thickness = cells.thickness
+        self.thins, self.converts = cells.thins & cells.active, cells.converts & cells.active
+        self.has_water_table = bool(self.thins.any())
+        self.is_linear = not (self.has_water_table or self.converts.any())
+        self.drop = EndSum(links, 1.0, -1.0)
+        self.net_outflow = sparse.csr_array(self.drop.matrix.T)
+
+        ratio = np.where(cells.horizontal_anisotropy > 0, cells.horizontal_anisotropy, 1.0)
+        turned = 1 - links.northward + links.northward / ratio[[links.first, links.second]]
+        self.sideways = EndSum(links, *(links.lengths / links.width * turned))
+        half = links.vertical / (2 * links.width)
+        self.upper, self.lower = EndSum(links, half, 0.0), EndSum(links, 0.0, half)
+        self.is_layered = bool(links.vertical.any())
+        self.beneath = EndSum(links, 0.0, 1.0 * links.vertical)
+
+        passes = self.passes_vertically = np.isfinite(aquifer.properties["anisotropy"].values)
+        self.open = ~links.vertical | passes[links.first] & (
+            rules.by_leakance | passes[links.second]
+        )
+        self.bedded = links.vertical & cells.bedded[links.first]
+        self.beds = self._bed_resistance(aquifer)
+        self.barriers = self._barrier_resistance(aquifer)
+
+    def _bed_resistance(self, aquifer: Aquifer) -> np.ndarray:
+        cells, links = self.cells, self.connections
+        if self.rules.by_leakance:
+            # A leakance across a bed includes the half cells, at the model's own conductivity.
+            own = Dual(aquifer.properties["conductivity"].values).power(-1) * self.thickness
+            return self.bedded * (self.upper(own) + self.lower(own)).value
+        leakage = np.where(self.bedded, cells.bed_conductivity[links.first] * links.width, 1.0)
+        self.open &= leakage > 0
+        thickness = self.bedded * (cells.bottom[links.first] - cells.top[links.second])
+        return thickness / np.where(leakage > 0, leakage, 1.0)
+
+    def _barrier_resistance(self, aquifer: Aquifer) -> EndSum | None:
+        """Return the operator from the cells' wet thicknesses to the barriers' conductances."""
+        links, barriers = self.connections, aquifer.barriers
+        if barriers is None or not len(links):
+            return None
+        keys = links.first * links.cell_count + links.second
+        wanted, order = barriers.pairs @ [links.cell_count, 1], np.argsort(keys)
+        link = order[np.minimum(np.searchsorted(keys[order], wanted), len(links) - 1)]
+        inside = keys[link] == wanted
+        link, leakance = link[inside], barriers.leakance[inside]
+        self.open[link[leakance == 0]] = False
+        resistance = np.bincount(
+            link, Dual(leakance * links.width[link]).power(-1).value, len(links)
+        )
+        half = Dual(2.0 * resistance).power(-1).value
+        return EndSum(links, half, half)
+
+    def below_top(self, head: Dual) -> Dual:
+        """Return the head less the top in the cells that have converted, and zero elsewhere."""
+        return (head - self.cells.top).where(self.converts & (head.value < self.cells.top))
+
+    def saturated(self, head: Dual) -> Dual:
+        """Return each cell's saturated thickness. Only a cell that converts has a top."""
+        unconfined = self.thins & ~(self.converts & (head.value >= self.cells.top))
+        return (head - self.cells.bottom).where(unconfined, self.thickness)
