@@ -42,7 +42,7 @@ ROW, COLUMN = np.divmod(np.arange(PLAN), COLUMNS)
 CENTRES = SPACING * (COLUMN + ROW % 2 / 2) + 1.5j * SIDE * ROW
 TOP, BOTTOM = np.repeat([20.0, 5.0], PLAN), np.repeat([5.0, -5.0], PLAN)
 WEST, EAST, WELL = np.flatnonzero(COLUMN == 0), np.flatnonzero(COLUMN == COLUMNS - 1), PLAN + 7
-STEP, BED = 3.0, np.array([14.0, 14.0, 15.9, 15.9])
+STEP, BED = 3.0, np.array([13.0, 13.0, 15.9, 15.9])
 EVERY = np.arange(SIZE)
 # No water would move between equal fixed heads, and its direction has a kink if they part.
 LAKE = np.linspace(14, 14.6, ROWS)
