@@ -80,10 +80,6 @@ class ShownVariable:
             if limit is not None
         )
 
-    def amount(self, value: float) -> str:
-        """Format a value with its unit."""
-        return f"{self.cell(value)} {self.unit}".strip()
-
 
 def reported(results: Results) -> list[ShownVariable]:
     """Return the forecast's variables, starting with the one that matters most to a client."""

@@ -110,7 +110,7 @@ def _with_band(variable: ShownVariable, row: pd.Series, column: str = "value") -
     """Format a row's value with its unit, and with its band if it has one."""
     value, lower, upper = map(row.get, band_columns(column))
     band = "" if pd.isna(lower) or pd.isna(upper) else f" (90% band {variable.band(lower, upper)})"
-    return variable.amount(value) + band
+    return f"{variable.cell(value)} {variable.unit}".strip() + band
 
 
 def _dry_caveat(rows: pd.DataFrame) -> str:
@@ -163,20 +163,19 @@ def _forecast_sentence(results: Results) -> str:
 def _limit_sentence(results: Results, variable: ShownVariable) -> str:
     """Say how many wells pass a variable's limit, how far it goes, and which well is next."""
     timeline, answers = Timeline(results), variable.of(results.answers).fillna({"scenario": ""})
+    total = counted((answers["scenario"] == "").sum(), variable.place)
 
-    def tally(verdict: str, out_of: str = "") -> str:
+    def tally(verdict: str) -> str:
         count = answers[answers["verdict"] == verdict].groupby("scenario").size()
         others = ", ".join(
             f'{count.get(s["name"], 0):,} under "{s["name"]}"' for s in results.summary["scenarios"]
         )
-        return f"{count.get('', 0):,}{out_of}" + (f" ({others})" if others else "")
+        return f"{count.get('', 0):,} of {total}" + (f" ({others})" if others else "")
 
     def place(row: pd.Series) -> str:
         return f'{row["well"]} under "{row["scenario"]}"' if row["scenario"] else row["well"]
 
-    total = counted((answers["scenario"] == "").sum(), variable.place)
-    text = f"{variable.title} is forecast to {variable.passing_words} at "
-    text += tally(PASSES, f" of {total}")
+    text = f"{variable.title} is forecast to {variable.passing_words} at {tally(PASSES)}"
     futures = _future_curves(results, variable)
     if (values := futures["value"]).notna().any():
         # Quote the value that is farthest past a limit, or else nearest to one.
@@ -198,5 +197,5 @@ def _limit_sentence(results: Results, variable: ShownVariable) -> str:
             text += f" ({timeline.band(row[f'{first}_lower'], row[f'{first}_upper'])})"
     for verdict, reason in _UNDECIDED.items():
         if (answers["verdict"] == verdict).any():
-            text += f". At {tally(verdict, f' of {total}')}, {reason}"
+            text += f". At {tally(verdict)}, {reason}"
     return f"{text}."
