@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gwcv
 from gwcv.report.drawing import curves, figures, ladder
+from gwcv.report.formatting import with_unit
 from gwcv.report.timeline import Timeline
 from gwcv.results.reading import Results
 from gwcv.study.shipped import shipped
@@ -27,7 +28,7 @@ def draw(results: Results, path: Path) -> None:
     for panel, well in zip(panels, results.wells.nlargest(2, "x")["well"][::-1], strict=True):
         for layer in layers:
             layer.draw(panel, well, timeline)
-        label = figures.with_unit(results, "Concentration", "concentration")
+        label = with_unit(results, "Concentration", "concentration")
         panel.set(ylabel=label, title=f"Forecast at {well}")
     figure.savefig(path, dpi=150)
 

@@ -252,7 +252,7 @@ def test_members_whose_forecast_fails_are_counted_openly(valley, tmp_path, monke
 
     def failing(self, runs, rows):
         """In the drought, where the first cell's K strays above the calibrated value."""
-        is_drought = self.deck.properties["recharge"].values.max() < 3e-4
+        is_drought = self.aquifer.properties["recharge"].values.max() < 3e-4
         return [
             RunError("no convergence")
             if is_drought and np.ptp(run["conductivity"]) and run["conductivity"][0] > usual

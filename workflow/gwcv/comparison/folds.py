@@ -9,12 +9,11 @@ from gwcv.comparison.splits import Fold
 from gwcv.errors import InputError
 from gwcv.noise.residuals import Observed
 from gwcv.study.calendar import Calendar
-from gwcv.study.schema import Scheme, Validation
+from gwcv.study.schema import SCHEMES_BY_TIME, Scheme, Validation
 
 _GROUPS, _ORIGINS = 5, 3
 # The part of the record that the first rolling origin trains on.
 _FIRST_ORIGIN = 0.55
-_BY_TIME = ("train-test", "rolling-origin")
 
 
 @dataclass(frozen=True)
@@ -94,13 +93,15 @@ class Splitter:
         variable = self.observed.variable
         expected = ("head", "concentration") if self._dates_given else ()
         alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *expected])
-        train = fold.train if scheme in _BY_TIME else np.union1d(fold.train, fold.test[alone])
+        train = (
+            fold.train if scheme in SCHEMES_BY_TIME else np.union1d(fold.train, fold.test[alone])
+        )
         return Fold(fold.name, train, fold.test[~alone]) if len(fold.train) else fold
 
     def inner(self, rows: np.ndarray) -> Fold:
         """Split a training set once more, by the outer scheme if the set allows that."""
         outer, seed = self.scheme(np.arange(len(self.time))), self.settings.seed
-        alike: Scheme = "train-test" if outer in _BY_TIME else outer
+        alike: Scheme = "train-test" if outer in SCHEMES_BY_TIME else outer
         plain = replace(self, settings=Validation(seed=seed))
         scheme = plain._first_that_works([alike, "leave-wells-out", "train-test"], rows)
         return replace(self, settings=Validation(scheme=scheme, seed=seed)).folds(rows)[-1]

@@ -12,7 +12,6 @@ from gwcv.errors import InputError
 from gwcv.noise.residuals import Noise
 from gwcv.site.protocol import StudySite
 from gwcv.study.schema import Scheme
-from gwcv.study.variables import basis, dimension
 
 MOST_FITS = 100_000
 
@@ -65,16 +64,16 @@ def _time_for_folds(site: StudySite) -> np.ndarray:
     samples, periods = site.samples, site.base.periods
     starts = np.append(0.0, period_ends(periods))
     period, steady = first_reaching(starts[1:], samples.time), np.zeros(len(samples), bool)
-    for variable in np.unique(samples.variable).tolist():
+    for variable in site.sampled_variables:
         mine = samples.variable == variable
         one_round = len(np.unique(samples.well[mine])) == mine.sum() and not np.ptp(period[mine])
-        steady[mine] = one_round and basis(variable) == "head" and periods[period[mine][0]].steady
+        steady[mine] = one_round and not variable.solute and periods[period[mine][0]].steady
     return samples.time if steady.all() else np.where(steady, starts[period], samples.time)
 
 
 def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None) -> Contest:
     study = site.study
-    given = {v: study.errors.of(v) for v in np.unique(site.samples.variable).tolist()}
+    given = {v: study.errors.of(v) for v in site.sampled_variables}
     return Contest(
         site,
         plan.folds,
@@ -84,7 +83,7 @@ def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None
         },
         plan.splitter.inner,
         None if study.forecast.method == "training-fit" else plan.usable,
-        frozenset(variable for variable in given if dimension(variable) != "length"),
+        frozenset(variable for variable in given if variable.dimension != "length"),
         study.errors.robust,
         study.calibration.iterations,
         study.validation.seed,

@@ -17,7 +17,6 @@ from gwcv.forecast.patterns import patterns
 from gwcv.noise.residuals import Misfit, stabilised
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
-from gwcv.study.variables import dimension
 
 # A concentration this many standard deviations above zero is the plume, and not noise.
 _PLUME_DEVIATIONS = 3
@@ -98,7 +97,7 @@ def _plume_cells(model: Outline, forecasts: Forecasts) -> np.ndarray:
     plumes = [
         field.values > _PLUME_SHARE * np.nan_to_num(field.values).max()
         for field in forecasts.fields
-        if (field.scenario, field.kind, dimension(field.variable)) == ("", "value", "concentration")
+        if (field.scenario, field.kind) == ("", "value") and field.variable != "head"
     ]
     cells = np.any(plumes, axis=0) if np.any(plumes) else model.active("concentration")
     return np.ravel(np.asarray(cells))
@@ -169,11 +168,11 @@ def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
     # No reading is negative, so the noise about a clean well would pass for a bias.
     least = np.maximum(_PLUME_DEVIATIONS * misfit.absolute, misfit.observed * misfit.censored)
     in_plume = (simulated > least) | _detected(misfit)
-    for variable in np.unique(samples.variable).tolist():
+    for variable in map(site.study.variables.__getitem__, np.unique(samples.variable)):
         mine = (samples.variable == variable) & ~np.isnan(simulated)
         # A reading of "dry" gives no level for the model to be above or below.
         mine &= ~samples.censored | (variable != "head")
-        if dimension(variable) == "concentration":
+        if variable.dimension == "concentration":
             mine &= in_plume
         if not mine.any():
             yield _judged(site, "bias", np.nan, "No sample stands clear of the noise.", variable)

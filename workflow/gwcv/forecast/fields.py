@@ -10,7 +10,6 @@ from gwcv.errors import InputError
 from gwcv.simulators.probes import Probes
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import Scenario, StudySite
-from gwcv.study.variables import basis, solute_in
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def map_times(site: StudySite) -> np.ndarray:
 
 def field_probes(site: StudySite, site_map: SiteMap, scenario: Scenario) -> Probes | None:
     times, end = map_times(site), scenario.probes.time.max()
-    variables = sorted({"head" if basis(v) == "head" else solute_in(v) for v in site.reported})
+    variables = sorted({site.study.variables[v.solute or "head"] for v in site.reported})
     if not scenario.name and times.max(initial=0) > end:
         times = np.union1d(times, end)
     times = times[times <= end * (1 + TIME_TOLERANCE)]
@@ -67,7 +66,8 @@ def as_fields(
 def changes(site: StudySite, base: list[Field], fields: list[Field]) -> list[Field]:
     end, found = site.probes.time.max(), []
     for field in fields:
-        time = min(field.time, end) if site.base.holds_after(end, field.variable) else field.time
+        holds = site.base.holds_after(end, site.study.variables[field.variable])
+        time = min(field.time, end) if holds else field.time
         found += [
             Field(field.scenario, field.variable, field.time, "change", field.values - other.values)
             for other in base

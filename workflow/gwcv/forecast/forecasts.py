@@ -18,6 +18,7 @@ from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import Simulator, needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
+from gwcv.study.variables import VARIABLES
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _budgets(site: StudySite, comparison: Comparison, runtime: Runtime) -> dict[
 
 def _heads(site: StudySite, site_map: SiteMap, properties: Properties) -> list[np.ndarray]:
     times = np.setdiff1d([site.samples.time.max(), site.probes.time.max()], 0)
-    probes = site_map.everywhere("", ["head"], times)
+    probes = site_map.everywhere("", [VARIABLES["head"]], times)
     heads = np.full((len(times), site_map.grid.size), np.nan)
     try:
         values = needed_run(site.base.watching(probes), properties, np.arange(len(probes)))

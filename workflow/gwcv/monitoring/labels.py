@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import TO_FILL, Unsettled
@@ -10,7 +11,12 @@ from gwcv.monitoring.sheets import Sheet, listed, well_key
 from gwcv.monitoring.units import plain
 from gwcv.monitoring.vocabulary import HEADERS
 from gwcv.study.observations import SampleTable, TableVariable
-from gwcv.study.variables import FROM_HEADS, VARIABLES, dimension, removal_of
+from gwcv.study.variables import (
+    VARIABLES,
+    Variable,
+    removal_of,
+    variables_with,
+)
 
 # A column in one of these roles holds this quantity.
 QUANTITIES: dict[str, TableVariable] = {
@@ -25,6 +31,7 @@ LABELS: dict[str, str] = {
     name: QUANTITIES[r] for r in QUANTITIES for name in HEADERS[r].split() if name != "|"
 }
 LABELS |= {plain(variable): variable for variable in VARIABLES}
+_DEPTH = "depth-to-water"
 _OTHER, _UNGAUGED = "another analyte or variable", "of a variable that no gauge there measures"
 
 
@@ -33,12 +40,12 @@ class Part:
     """A part holds the rows of one table that are readings of one quantity."""
 
     table: SampleTable
-    quantity: str
+    quantity: Variable
     sheet: Sheet
 
     @property
-    def variable(self) -> str:
-        return "head" if self.quantity == "depth-to-water" else self.quantity
+    def variable(self) -> Variable:
+        return VARIABLES["head"] if self.quantity == "depth-to-water" else self.quantity
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,11 @@ class StudyNames:
 
     species: Sequence[str] = ()
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """Everything that a reading can be of, by name."""
+        return VARIABLES | variables_with(self.species) | {_DEPTH: Variable(_DEPTH)}
 
     def gauges(self, variable: str) -> bool:
         """Tell whether any gauge or difference measures this variable."""
@@ -61,10 +73,14 @@ class StudyNames:
         if quantity == _OTHER:
             return quantity
         if own is None:
-            in_wells = quantity in FROM_HEADS or dimension(quantity) == "concentration"
+            in_wells = quantity in ("", _DEPTH) or self.variables[quantity].is_in_wells
             return quantity if in_wells else _UNGAUGED
         if quantity == "head" or not quantity:
-            return own[0] if not quantity or dimension(own[0]) == "length" else _UNGAUGED
+            return (
+                own[0]
+                if not quantity or self.variables[own[0]].dimension == "length"
+                else _UNGAUGED
+            )
         return quantity if quantity in own else _UNGAUGED
 
 
@@ -91,7 +107,11 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: Stud
         if not label or (key == wanted and not found):
             found = default or ("concentration" if label else "")
         elif key in known and not found:
-            kind = "mass_removed" if dimension(known[key]) == "mass" else "concentration"
+            kind = (
+                "mass_removed"
+                if study_names.variables[known[key]].dimension == "mass"
+                else "concentration"
+            )
             return known[key] if table.variable in (None, kind) and not wanted else _OTHER
         # "Water level" may be either, and the header or the setting says which.
         elif default == "depth-to-water" and plain(label).endswith("level") and found == "head":

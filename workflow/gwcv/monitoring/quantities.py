@@ -14,8 +14,9 @@ from gwcv.monitoring.judging.roles import check_labels
 from gwcv.monitoring.labels import QUANTITIES, VALUE_ROLES, Part, StudyNames, with_quantity
 from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.sheets import Sheet, listed
-from gwcv.monitoring.units import WATER_LEVELS, unit_kind
+from gwcv.monitoring.units import WATER_LEVELS
 from gwcv.study.observations import SampleTable
+from gwcv.study.variables import Variable
 
 
 def by_quantity(sheet: Sheet, table: SampleTable, study_names: StudyNames) -> Iterator[Part]:
@@ -42,7 +43,7 @@ def by_quantity(sheet: Sheet, table: SampleTable, study_names: StudyNames) -> It
         part = with_quantity(part.without(absent, "no reading"), role, table, study_names)
         for quantity in dict.fromkeys(part["quantity"].texts):
             mine = part["quantity"].each(quantity.__eq__)
-            parts.append((quantity, part if mine.all() else part.take(mine)))
+            parts.append((study_names.variables[quantity], part if mine.all() else part.take(mine)))
     for quantity, part in parts:
         siblings = {name: other.rows for name, other in parts if other is not part}
         if len(usable := _usable(replace(part, siblings=siblings), quantity, table)):
@@ -76,8 +77,8 @@ def _with_value_columns(sheet: Sheet, table: SampleTable, study_names: StudyName
     return sheet.lacking(*(role for role in VALUE_ROLES if role not in roles))
 
 
-def _usable(sheet: Sheet, quantity: str, table: SampleTable) -> Sheet:
-    codes = Codes.of(table, "level" if unit_kind(quantity) == "length" else "laboratory")
+def _usable(sheet: Sheet, quantity: Variable, table: SampleTable) -> Sheet:
+    codes = Codes.of(table, "level" if quantity.dimension == "length" else "laboratory")
     sheet = _without_nameless(sheet)
     absent = has_no_reading(sheet, table, codes)
     check_kinds(sheet, table, ~absent, codes.kind)

@@ -29,13 +29,13 @@ from gwcv.monitoring.rows import read_rows
 from gwcv.monitoring.samples import Samples, joined, merge_duplicates, with_safe_errors
 from gwcv.monitoring.sheets import Sheet, well_key
 from gwcv.monitoring.times import model_times, with_whole_dates
-from gwcv.monitoring.units import WATER_LEVELS, ModelUnits, unit_kind
+from gwcv.monitoring.units import WATER_LEVELS, ModelUnits
 from gwcv.monitoring.values import datums, read_values
 from gwcv.monitoring.wells import SKIP_OFF_GRID, Feature, place_wells
 from gwcv.study.calendar import Calendar
 from gwcv.study.gauges import Point
 from gwcv.study.observations import Observations, SampleTable
-from gwcv.study.variables import VARIABLES, basis, dimension, removal_of, spoken
+from gwcv.study.variables import VARIABLES, Variable, removal_of, spoken
 
 
 class Monitoring:
@@ -78,7 +78,7 @@ class Monitoring:
             part for key, t in (tables | more).items() for part in self._read(t, key, self.ledger)
         ]
         check_effects(self._parts, wells_table, species)
-        simulated = [v for v in ("head", "concentration") if deck.active(v) is not None]
+        simulated = [VARIABLES[v] for v in ("head", "concentration") if deck.active(v) is not None]
         check_all_tables(
             self._parts, wells_table, given, self._lengths, grid.shape[0], simulated, species
         )
@@ -108,10 +108,12 @@ class Monitoring:
             self.wells = self.wells.having(feature)
 
     @property
-    def variables(self) -> list[str]:
+    def variables(self) -> list[Variable]:
         return sorted({part.variable for part in self._parts})
 
-    def samples(self, deck: Outline, ends: Mapping[str, float], in_order: bool = True) -> Samples:
+    def samples(
+        self, deck: Outline, ends: Mapping[Variable, float], in_order: bool = True
+    ) -> Samples:
         """Return the samples, in the model's units. `ends` has each variable's last model time.
 
         `in_order` says that no fold trains on a well's later samples and tests its earlier ones, so
@@ -216,7 +218,7 @@ class Monitoring:
         return well
 
     def _samples(
-        self, parts: list[Part], deck: Outline, ledger: Ledger, ends: Mapping[str, float]
+        self, parts: list[Part], deck: Outline, ledger: Ledger, ends: Mapping[Variable, float]
     ) -> Samples:
         found, sheets, dated = [], [], []
         for part in parts:
@@ -238,7 +240,7 @@ class Monitoring:
                 sheets.append(sheet)
                 check_duplicates(sheet, found[-1], self._built)
                 # In a steady period, levels of different dates are averaged on purpose.
-                if not (part.table.steady_period and basis(variable) == "head"):
+                if not (part.table.steady_period and variable.basis == "head"):
                     dated.append((sheet, found[-1]))
         if not found:
             raise self._nothing_left()
@@ -248,9 +250,9 @@ class Monitoring:
         file = np.concatenate([np.full(len(sheet), files.index(sheet.name)) for sheet in sheets])
         line = np.concatenate([sheet.lines for sheet in sheets])
         order = np.lexsort([line, file])
-        samples, merged = merge_duplicates(
-            joined(found).take(order), self._given.duplicates == "highest"
-        )
+        solutes = [part.variable for part in parts if part.variable.dimension == "concentration"]
+        highest = solutes if self._given.duplicates == "highest" else []
+        samples, merged = merge_duplicates(joined(found).take(order), highest)
         for n, name in enumerate(files):
             lines = line[order[merged]][file[order[merged]] == n]
             reason = "merged with a sample of the same well and time"
@@ -269,11 +271,11 @@ class Monitoring:
         (value, error), censored = np.full((2, len(well)), np.nan), ~wet
         if len(sheet := part.sheet if wet.all() else part.sheet.take(wet)):
             unit = self.units.of(variable)
-            check_units(sheet, table, unit_kind(part.quantity), unit)
+            check_units(sheet, table, variable.dimension, unit)
             value[wet], censored[wet], error[wet] = read_values(sheet, part.quantity, table, unit)
             if part.quantity in WATER_LEVELS:
                 value[wet] = self._heads(replace(part, sheet=sheet), well[wet], value[wet])
-            elif dimension(variable) == "concentration" and not table.trust_values:
+            elif variable.dimension == "concentration" and not table.trust_values:
                 check_concentrations(sheet, value[wet])
         return Samples(well, time, np.full(len(well), variable), value, censored, error)
 
@@ -297,7 +299,7 @@ class Monitoring:
             check_levels(sheet, table, part.quantity, readings, heads, around)
         return heads
 
-    def _in_active_cells(self, sheet: Sheet, deck: Outline, variable: str) -> Sheet:
+    def _in_active_cells(self, sheet: Sheet, deck: Outline, variable: Variable) -> Sheet:
         inactive = ~np.isin(self._numbered(sheet), self.wells.simulated(deck, variable))
         if not self._given.skip_off_grid:
             sheet.refuse(
@@ -310,15 +312,15 @@ class Monitoring:
         return sheet.without(inactive, f"in a cell with no {variable}", "well")
 
     def _timed(
-        self, sheet: Sheet, table: SampleTable, deck: Outline, variable: str
+        self, sheet: Sheet, table: SampleTable, deck: Outline, variable: Variable
     ) -> tuple[Sheet, np.ndarray]:
         """Give the rows that have a whole date, and their model times."""
         timed, period = "date" in sheet or "time" in sheet, table.steady_period
-        if not (period and basis(variable) == "head"):
+        if not (period and variable.basis == "head"):
             check_dates(sheet, table, self._calendar.origin is not None)
         if not timed and len(deck.periods) == 1 and deck.periods[0].steady:
             period = period or 1
-        if basis(variable) == "head" and period:
+        if variable.basis == "head" and period:
             steady = [n for n, each in enumerate(deck.periods, 1) if each.steady]
             if period not in steady:
                 raise InputError(
@@ -330,7 +332,7 @@ class Monitoring:
         if not timed:
             raise InputError(
                 f"{sheet.name} has no date or time column. Name it in {sheet.key}.columns.date"
-                + (f", or set {sheet.key}.steady_period." if basis(variable) == "head" else ".")
+                + (f", or set {sheet.key}.steady_period." if variable.basis == "head" else ".")
             )
         sheet = with_whole_dates(sheet, table)
         if not len(sheet):

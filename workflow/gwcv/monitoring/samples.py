@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from gwcv.monitoring.ledger import Ledger
-from gwcv.study.variables import dimension
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,13 @@ def joined(parts: Sequence[Samples]) -> Samples:
     return Samples(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Samples)))
 
 
-def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarray]:
+def merge_duplicates(samples: Samples, highest: Sequence[str]) -> tuple[Samples, np.ndarray]:
     """Merge the samples of each well, time and variable, and also return the rows merged away.
 
     Detections outrank non-detects. Among non-detects the lowest limit is kept, since it says most.
+    The variables in `highest` keep their highest detection, and the others the mean.
     """
-    variables, variable_index = np.unique(samples.variable, return_inverse=True)
+    variable_index = np.unique(samples.variable, return_inverse=True)[1]
     keys = np.stack([samples.time, samples.well, variable_index])
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
@@ -60,8 +60,7 @@ def merge_duplicates(samples: Samples, highest: bool) -> tuple[Samples, np.ndarr
     merged = np.add.reduceat(np.where(detected, value, 0), starts) / np.maximum(count, 1)
     if highest:
         greatest = np.maximum.reduceat(np.where(detected, value, -np.inf), starts)
-        solutes = [v for v in variables if dimension(v) == "concentration"]
-        merged = np.where(np.isin(samples.variable[first], solutes), greatest, merged)
+        merged = np.where(np.isin(samples.variable[first], highest), greatest, merged)
     result = replace(
         samples.take(first),
         value=np.where(count > 0, merged, np.minimum.reduceat(value, starts)),

@@ -13,8 +13,9 @@ from gwcv.errors import InputError
 from gwcv.monitoring.advice import Advice, Unsettled
 from gwcv.monitoring.files import Stored
 from gwcv.monitoring.ledger import EXAMPLES, Ledger
-from gwcv.monitoring.units import split_unit, unit_kind
+from gwcv.monitoring.units import split_unit
 from gwcv.study.observations import DecimalMark
+from gwcv.study.variables import Variable
 
 MOST_READINGS = 5_000_000
 _ROWS_AT_ONCE = 200
@@ -97,7 +98,7 @@ class Sheet:
     decimal_key: str = ""
     key: str = "observations"
     ignored: Collection[int] = ()
-    siblings: Mapping[str, np.ndarray] = field(default_factory=dict)
+    siblings: Mapping[Variable, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -172,7 +173,7 @@ class Sheet:
             texts = whole.take(rows).commonest()
             theirs = [text for text in texts if text not in dropped]
             # Another species is meant to lose its own blanks or total results, but not every row.
-            is_species = unit_kind(quantity) == "concentration"
+            is_species = quantity.dimension == "concentration"
             if not theirs or (theirs != texts and not is_species):
                 aside = (
                     f"That would also drop readings of {quantity}. To keep them, read them in an "

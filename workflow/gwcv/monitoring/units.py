@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from gwcv.monitoring.vocabulary import ABOVE, BELOW, IMPLIED_UNITS, REPORTED_AS, UNITS
 from gwcv.study.observations import TableVariable
-from gwcv.study.variables import dimension
+from gwcv.study.variables import Variable
 
 _SIZES = [(kind, size) for kind, (sizes, _) in UNITS.items() for size in sizes.values()]
 _SPELLINGS = [f"({names})({ending})?" for sizes, ending in UNITS.values() for names in sizes]
@@ -64,11 +64,6 @@ def measures(unit: str, kind: str) -> bool:
     return found is not None and found[0] == kind
 
 
-def unit_kind(quantity: str) -> str:
-    """Give the kind of unit that a table's readings of this quantity are in."""
-    return "length" if quantity in WATER_LEVELS else dimension(quantity)
-
-
 def measured_below(text: str) -> str | None:
     """Give "ground" for a unit or header such as "ft bgs", and "datum" for "m below TOC"."""
     return next((k for k, words in BELOW.items() if re.search(f"({words})$", plain(text))), None)
@@ -106,11 +101,11 @@ class ModelUnits:
         strength, metres = factor(self.concentration, "kg/m3"), factor(self.length, "m")
         return strength and metres and strength * metres**3
 
-    def of(self, variable: str) -> str:
+    def of(self, variable: Variable) -> str:
         """Return the unit of a variable, or "" if it is not known."""
         return {
             "length": self.length,
             "concentration": self.concentration,
             "flow": f"{self.length}³/{self.time[:-1]}" if self.length and self.time else "",
             "mass": "kg" if self.kilograms else "",
-        }[dimension(variable)]
+        }[variable.dimension]

@@ -19,10 +19,10 @@ from gwcv.monitoring.units import (
     measured_below,
     reported_as,
     split_unit,
-    unit_kind,
 )
 from gwcv.monitoring.vocabulary import NON_DETECT_CELL
 from gwcv.study.observations import SampleTable
+from gwcv.study.variables import Variable
 
 _NON_DETECT = re.compile(NON_DETECT_CELL, re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(.*?\d) ?([^\W\d].*)")
@@ -48,10 +48,10 @@ def stated_units(sheet: Sheet, otherwise: str | None) -> Column:
 
 
 def read_values(
-    sheet: Sheet, quantity: str, table: SampleTable, target: str
+    sheet: Sheet, quantity: Variable, table: SampleTable, target: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the values, which of them are detection limits, and their errors (NaN if none)."""
-    kind, units = unit_kind(quantity), stated_units(sheet, table.unit)
+    kind, units = quantity.dimension, stated_units(sheet, table.unit)
     _refuse_mixed_units(sheet, table, units, quantity)
     scale = factors(sheet, units, target, kind, quantity)
     texts = [taken_apart(text)[1] for text in sheet["value"].texts]

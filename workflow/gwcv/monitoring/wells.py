@@ -13,7 +13,7 @@ from gwcv.monitoring.advice import Advice, Unsettled
 from gwcv.monitoring.construction import Construction
 from gwcv.monitoring.sheets import well_key
 from gwcv.study.observations import Observations
-from gwcv.study.variables import FROM_HEADS, basis, dimension
+from gwcv.study.variables import Variable
 
 SKIP_OFF_GRID = Advice("observations", {"skip_off_grid": True})
 
@@ -72,11 +72,11 @@ class Wells:
             {**self.features, len(self.names): feature.variables},
         )
 
-    def simulated(self, deck: Outline, variable: str) -> np.ndarray:
+    def simulated(self, deck: Outline, variable: Variable) -> np.ndarray:
         """Return the indices of the wells that have a value of the variable in this deck."""
         found = np.zeros(len(self.names), bool)
-        if variable in FROM_HEADS or dimension(variable) == "concentration":
-            found = np.asarray(deck.active(basis(variable))).ravel()[self.cells].all(axis=1)
+        if variable.is_in_wells:
+            found = np.asarray(deck.active(variable.basis)).ravel()[self.cells].all(axis=1)
         for n, variables in self.features.items():
             found[n] = variable in variables
         return np.flatnonzero(found)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from gwcv.report.formatting import Cell, number, span, with_unit
 from gwcv.results.reading import Results
 from gwcv.study.calendar import Calendar
+from gwcv.study.schema import SCHEMES_BY_TIME
 
 _DAY = 86400
 
@@ -24,7 +25,7 @@ class Timeline:
         calendar = Calendar(self.start, results.summary["units"]["time"])
         self.seconds, self.words = calendar.seconds, calendar.spoken
         self.steady = results.summary["steady"]
-        self.split_by_date = results.summary["scheme"] in ("train-test", "rolling-origin")
+        self.split_by_date = results.summary["scheme"] in SCHEMES_BY_TIME
         self.label = "Date" if start else with_unit(results, "Model time", "time")
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
         self._in_days = np.nanmax(ends) * self.seconds > 30 * _DAY

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gwcv.report.formatting import Cell, fixed, number, span
 from gwcv.results.reading import Results
-from gwcv.study.variables import VARIABLES, dimension, spoken
+from gwcv.study.variables import VARIABLES, removal_of, spoken, variables_with
 
 
 class ShownVariable:
@@ -18,26 +18,29 @@ class ShownVariable:
         # An analyte keeps its own capitals.
         self.title = self.words.capitalize() if name in VARIABLES else self.words
         units = results.summary["units"]
+        self.dimension = variables_with([v for v in units if removal_of(v) in units])[
+            name
+        ].dimension
         self.unit = units.get(name, "")
         self.label = self.with_unit(self.title)
         self.limit = results.summary["limits"].get(name)
         self.lower_limit = results.summary["lower_limits"].get(name)
         self.limits = [limit for limit in (self.limit, self.lower_limit) if limit is not None]
-        self.is_solute = dimension(name) == "concentration"
+        self.is_solute = self.dimension == "concentration"
         # For these variables a client asks for the peak, and for the others the final value.
         self.peaks = self.is_solute or name == "drawdown" or self.limit is not None
         # A censored sample gives only an upper bound. Captions name it and say where it is drawn.
         self.censored = "dry reading" if name == "head" else "non-detect"
         bound = "the highest level that they allow" if name == "head" else "their detection limit"
         self.censored_note = f" {self.censored.capitalize()}s are drawn at {bound}."
-        self.place = "gauge" if dimension(name) in ("flow", "mass") or name == "stage" else "well"
+        self.place = "gauge" if self.dimension in ("flow", "mass") or name == "stage" else "well"
         # A species goes by its number in file names, since its own name may not be safe there.
         species = [v for v in units if v not in (*VARIABLES, "time", "length", "map")]
         self.slug = name if name in VARIABLES else f"solute-{species.index(name) + 1}"
         sizes = [self.of(t)["value"].abs().max() for t in (results.curve, results.scenario_curves)]
         self._largest = np.nan_to_num(sizes).max() or 1.0
         # An axis spans at least this much, so that it does not magnify rounding errors.
-        self.least_range = 0.01 if dimension(name) == "length" else 1e-4 * self._largest
+        self.least_range = 0.01 if self.dimension == "length" else 1e-4 * self._largest
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the table's rows for this variable."""
@@ -56,7 +59,7 @@ class ShownVariable:
 
     def cell(self, value: float) -> Cell:
         """Format a value to the precision that this variable deserves."""
-        if dimension(self.name) == "length":
+        if self.dimension == "length":
             return fixed(value, ",.2f" if self._largest >= 1 else ".3f")
         # Far below the largest value, figures would show only the solver's rounding.
         places = 6 - math.floor(math.log10(self._largest))

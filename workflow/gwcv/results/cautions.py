@@ -8,7 +8,7 @@ from gwcv.results.drying import drying_cautions
 from gwcv.results.finished import FinishedStudy
 from gwcv.sentences import joined
 from gwcv.site.protocol import StudySite, among_times
-from gwcv.study.variables import dimension, spoken
+from gwcv.study.variables import spoken
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
 _NOTABLE_DIFFERENCE = 0.01
@@ -101,7 +101,7 @@ def _untested_variables(finished: FinishedStudy) -> list[str]:
     site = finished.site
     tested = site.samples.variable[np.concatenate([fold.test for fold in finished.plan.folds])]
     sampled = np.intersect1d(site.samples.variable, site.reported)
-    return [spoken(v) for v in np.setdiff1d(sampled, tested) if dimension(v) != "flow"]
+    return [spoken(v) for v in np.setdiff1d(sampled, tested) if v != "flow"]
 
 
 def _curves_follow_every_period(site: StudySite) -> bool:

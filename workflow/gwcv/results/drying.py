@@ -186,7 +186,7 @@ def _lost_pumping_clause(site: StudySite, lost: LostPumping) -> str:
         return f"{cell} dries {when}, yet MODFLOW still takes its full rate, which no pump could"
     return (
         f"{cell} {'dries and stops pumping' if lost.dries else 'has its rate cut'} {when}: up to "
-        f"{_amount(lost.largest_shortfall, site.model_units.of('flow'))} is not delivered, or "
+        f"{_amount(lost.largest_shortfall, site.units['flow'])} is not delivered, or "
         f"{_volume(site, lost.undelivered)} of the {_volume(site, lost.asked)} asked of it"
     )
 

@@ -8,6 +8,7 @@ from gwcv.forecast.checks import Check
 from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty.assessment import Assessment
 from gwcv.site.protocol import Discrepancy, StudySite
+from gwcv.study.choices import CalibratorName
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class FinishedStudy:
     forecasts: Forecasts
     assessment: Assessment
     checks: list[Check]
-    calibrator: str
+    calibrator: CalibratorName
     programs: list[str]
     program_check: dict[str, Discrepancy]
     hold_out_uses: int

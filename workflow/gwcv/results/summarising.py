@@ -43,7 +43,7 @@ def summarise(finished: FinishedStudy) -> Summary:
             **site.units,
         },
         "bands": finished.assessment.summary,
-        "reported": site.reported,
+        "reported": list(site.reported),
         "unseen_stresses": site.base.unseen_stresses,
         "steady": _is_one_state(site),
         "limits": site.study.limits,

@@ -12,8 +12,8 @@ from gwcv.comparison.tables import Record
 from gwcv.errors import InputError
 from gwcv.forecast.uncertainty.assessment import BandSummary
 from gwcv.site.protocol import Discrepancy
-from gwcv.study.choices import SimulatorName
-from gwcv.study.schema import Scheme
+from gwcv.study.choices import CalibratorName, SimulatorName
+from gwcv.study.schema import ForecastMethod, Scheme
 
 FORMAT_VERSION = 1
 
@@ -45,11 +45,11 @@ class Summary(TypedDict):
     cautions: dict[str, str]
     simulator: SimulatorName
     simulator_reason: str
-    calibrator: str
+    calibrator: CalibratorName
     scheme: Scheme
     synthetic: bool
     robust: bool
-    forecast_method: str
+    forecast_method: ForecastMethod
     final_fold: str
     forecast_rms: dict[str, float]
     start: str | None

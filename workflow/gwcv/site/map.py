@@ -10,14 +10,14 @@ from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.simulators.probes import Probes
-from gwcv.study.variables import basis, solute_in
+from gwcv.study.variables import Variable
 
 
-def field_of(variable: str, species: Mapping[str, int]) -> Quantity:
+def field_of(variable: Variable, species: Mapping[str, int]) -> Quantity:
     """Return the head or concentration in the cells from which a variable is worked out."""
-    if basis(variable) == "head":
+    if not variable.solute:
         return HEAD
-    return Quantity("concentration", species=species.get(solute_in(variable), 0))
+    return Quantity("concentration", species=species.get(variable.solute, 0))
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class SiteMap:
         own = self.base.properties["conductivity"].values
         return fitted.get("conductivity", own).reshape(self.grid.shape)
 
-    def everywhere(self, scenario: str, variables: Sequence[str], times: np.ndarray) -> Probes:
+    def everywhere(self, scenario: str, variables: Sequence[Variable], times: np.ndarray) -> Probes:
         """Return probes that treat each active cell as a well of its own."""
         parts = []
         for code, variable in enumerate(variables):
-            active = np.flatnonzero(np.asarray(self.outlines[scenario].active(basis(variable))))
+            active = np.flatnonzero(np.asarray(self.outlines[scenario].active(variable.basis)))
             time, cell = np.meshgrid(times, active, indexing="ij")
             parts.append((np.full(cell.size, code), cell.ravel(), time.ravel()))
         codes, cell_of, time_of = map(np.concatenate, zip(*parts, strict=True))

@@ -25,7 +25,7 @@ from gwcv.site.map import SiteMap
 from gwcv.study.calendar import Calendar
 from gwcv.study.choices import SimulatorName
 from gwcv.study.schema import Study
-from gwcv.study.variables import basis
+from gwcv.study.variables import Variable
 
 # The largest gap between two simulators in each variable, or else why the second failed.
 Discrepancy = dict[str, float] | str | None
@@ -88,10 +88,10 @@ class Scenario(ABC):
         """Subtract the base forecast's values from this scenario's. Rows are on the last axis."""
         return np.where(self.base_rows >= 0, values - base[..., self.base_rows], np.nan)
 
-    def holds_after(self, end: float, variable: str) -> bool:
+    def holds_after(self, end: float, variable: Variable) -> bool:
         """Tell whether the value at `end` stands for all later times, as a steady head does."""
         last = self.periods[int(first_reaching(period_ends(self.periods), end))]
-        return last.steady and basis(variable) == "head"
+        return last.steady and not variable.solute
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class StudySite(ABC):
     samples: Samples
     sample_probes: Probes
     futures: Sequence[Scenario]
-    reported: list[str]
+    reported: list[Variable]
     reported_times: np.ndarray
     truth: np.ndarray
     left_out: list[LeftOut]
@@ -183,7 +183,8 @@ class StudySite(ABC):
         a clean well is otherwise all positive, and passes for an early arrival.
         """
         samples, floor = self.samples, None
-        estimated = [name for name in self.study.solutes if self.study.errors.of(name) is None]
+        solutes = [own for own in self.sampled_variables if own.dimension == "concentration"]
+        estimated = [solute for solute in solutes if self.study.errors.of(solute) is None]
         censored = samples.censored | (np.isin(samples.variable, estimated) & (samples.value == 0))
         sites = self.wells.sites[samples.well]
         if self.map:
@@ -217,12 +218,16 @@ class StudySite(ABC):
         return np.arange(len(self.samples), len(self.probes))
 
     @property
+    def sampled_variables(self) -> list[Variable]:
+        return [self.study.variables[name] for name in np.unique(self.samples.variable)]
+
+    @property
     def units(self) -> dict[str, str]:
-        return {variable: self.model_units.of(variable) for variable in self.study.variables}
+        return {name: self.model_units.of(own) for name, own in self.study.variables.items()}
 
     @property
     def has_transport(self) -> bool:
-        return any(basis(name) == "concentration" for name in np.unique(self.probes.variable))
+        return any(self.study.variables[name].solute for name in np.unique(self.probes.variable))
 
     def is_ahead(self, probes: Probes) -> np.ndarray:
         """Mark the forecast's variables after the last sample, or else at the last time."""

@@ -14,6 +14,7 @@ from gwcv.aquifer.quantities import (
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
 from gwcv.monitoring.wells import Wells
 from gwcv.simulators.probes import Probes, Terms
+from gwcv.study.variables import VARIABLES
 
 # These work out their own rates, and gwcv does not read what was asked of them.
 _MULTI_NODE = ("MNW1", "MNW2", "MAW")
@@ -47,7 +48,7 @@ class SupplyWatch:
     def __init__(
         self, model: Outline, wells: Wells, until: float, reference_time: float = 0.0
     ) -> None:
-        self.model, self.wells = model, wells.simulated(model, "head")
+        self.model, self.wells = model, wells.simulated(model, VARIABLES["head"])
         pumps = dict(self._pumped_cells())
         self.packages = np.repeat(np.array(list(pumps), str), list(map(len, pumps.values())))
         self.cells = np.concatenate([np.zeros(0, int), *pumps.values()])

@@ -1,8 +1,11 @@
 """Find the folders of templates and aquifer descriptions that come with gwcv."""
 
 from pathlib import Path
+from typing import get_args
 
-AQUIFERS = ("small", "standard", "large")
+from gwcv.study.choices import AquiferSize
+
+AQUIFERS = get_args(AquiferSize)
 
 
 def shipped(folder: str) -> Path:

@@ -15,13 +15,15 @@ from gwcv.study.parameters import CandidateSettings, Parameters
 from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings, validated
 from gwcv.study.uncertainty import Uncertainty
-from gwcv.study.variables import VARIABLES, dimension, removal_of
+from gwcv.study.variables import VARIABLES, Variable, variables_with
 
 Moment = float | datetime | date
 
 Scheme = Literal[
     "train-test", "rolling-origin", "leave-wells-out", "blocked-k-fold", "shuffle-split"
 ]
+# These schemes train on earlier samples and test on later ones.
+SCHEMES_BY_TIME: tuple[Scheme, ...] = ("train-test", "rolling-origin")
 FlowProgramName = Literal["modflow-2005", "modflow6"]
 TransportProgramName = Literal["mt3dms", "mt3d-usgs"]
 MapUnit = Literal["m", "ft", "us-ft"]
@@ -100,7 +102,7 @@ class ModelSettings(DeckSource):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in self.species:
-            if name.lower() in (*VARIABLES, "mass") or dimension(name) != "concentration":
+            if name.lower() in (*VARIABLES, "mass") or name.endswith("_removed"):
                 raise ValueError(f'a species cannot be called "{name}". Use the analyte\'s name')
         self._refuse_idle_keys({"program": not self.flow}, "on an existing deck. Remove it")
         return self
@@ -137,11 +139,11 @@ class ByVariable(Settings):
     species: dict[str, ErrorModel] = {}
     """The noise in one species, in place of `concentration`."""
 
-    def of(self, variable: str) -> ErrorModel | None:
+    def of(self, variable: Variable) -> ErrorModel | None:
         """Return a variable's noise, if given. A species falls back on that of all species."""
         if variable in VARIABLES:
             return getattr(self, variable)
-        solute = dimension(variable) == "concentration"
+        solute = variable.dimension == "concentration"
         return self.species.get(variable, self.concentration if solute else self.mass_removed)
 
 
@@ -301,9 +303,9 @@ class Study(Settings):
         return list(self.model.species) or ["concentration"]
 
     @property
-    def variables(self) -> list[str]:
-        """All the variables that this study could sample or forecast."""
-        return [*VARIABLES[:-2], *self.solutes, *map(removal_of, self.solutes)]
+    def variables(self) -> dict[str, Variable]:
+        """All the variables that this study could sample or forecast, by name."""
+        return variables_with(self.solutes)
 
     @property
     def limits(self) -> dict[str, float]:
@@ -313,9 +315,9 @@ class Study(Settings):
     def lower_limits(self) -> dict[str, float]:
         return {self.variable_called(k, ""): v for k, v in self.forecast.lower_limits.items()}
 
-    def variable_called(self, name: str, key: str) -> str:
+    def variable_called(self, name: str, key: str) -> Variable:
         """Return the variable that the user means by a name. `key` is quoted in a refusal."""
-        known = {variable.casefold(): variable for variable in self.variables}
+        known = {variable.casefold(): variable for variable in self.variables.values()}
         for spelling in (name, name.replace("-", "_").replace(" ", "_")):
             if spelling.casefold() in known:
                 return known[spelling.casefold()]
@@ -336,7 +338,7 @@ class Study(Settings):
             raise ValueError(f"noise is given for {name}, which is not in model.species. Add it")
         if bool(self.synthetic) == bool(self.observations.samples):
             raise ValueError("give either observations.samples or a [synthetic] table")
-        if self.synthetic and not any(map(self.synthetic.noise.of, self.variables)):
+        if self.synthetic and not any(map(self.synthetic.noise.of, self.variables.values())):
             raise ValueError("synthetic.noise needs a table for a variable, such as head")
         if self.synthetic and not (self.parameters.k.initial or self.parameters.k.fixed):
             raise ValueError(

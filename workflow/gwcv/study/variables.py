@@ -1,31 +1,53 @@
-"""What can be observed and forecast. Any other name is a species, or its mass removed."""
+"""The variables that can be sampled and forecast."""
 
-FROM_HEADS = ("head", "drawdown", "head_change")
-LENGTHS = (*FROM_HEADS, "head_difference", "stage")
-VARIABLES = (*LENGTHS, "flow", "concentration", "mass_removed")
-_REMOVED = "_removed"
+from collections.abc import Sequence
+from typing import Literal, Self
 
-
-def dimension(variable: str) -> str:
-    """One of length, flow, mass and concentration."""
-    if variable in LENGTHS:
-        return "length"
-    return (
-        "flow" if variable == "flow" else "mass" if variable.endswith(_REMOVED) else "concentration"
-    )
+Dimension = Literal["length", "flow", "concentration", "mass"]
 
 
-def basis(variable: str) -> str:
-    """Whether the flow model alone gives it ("head") or it needs transport ("concentration")."""
-    return "head" if dimension(variable) in ("length", "flow") else "concentration"
+class Variable(str):
+    """A variable, which compares and prints as its name because tables and arrays store that.
+
+    To go from a name to its variable, look it up in `Study.variables`. An unknown name is then an
+    error. A concentration or a mass removed is of one `solute`.
+    """
+
+    dimension: Dimension
+    solute: str
+
+    def __new__(cls, name: str, dimension: Dimension = "length", solute: str = "") -> Self:
+        variable = super().__new__(cls, name)
+        variable.dimension, variable.solute = dimension, solute
+        return variable
+
+    @property
+    def basis(self) -> Literal["head", "concentration"]:
+        """Whether the flow model alone gives it, as "head", or else "concentration"."""
+        return "concentration" if self.solute else "head"
+
+    @property
+    def is_in_wells(self) -> bool:
+        """Whether every well has a value of it, rather than only a gauge or a difference."""
+        return self in ("head", "drawdown", "head_change") or self.dimension == "concentration"
 
 
 def removal_of(solute: str) -> str:
-    return ("mass" if solute == "concentration" else solute) + _REMOVED
+    """Name the variable that is the mass of a solute that a gauge has taken out."""
+    return f"{'mass' if solute == 'concentration' else solute}_removed"
 
 
-def solute_in(variable: str) -> str:
-    return "concentration" if variable == "mass_removed" else variable.removesuffix(_REMOVED)
+def variables_with(solutes: Sequence[str]) -> dict[str, Variable]:
+    """Return the variables of a model that carries these solutes, by name."""
+    levels = "head", "drawdown", "head_change", "head_difference", "stage"
+    found = [*map(Variable, levels), Variable("flow", "flow")]
+    found += [Variable(solute, "concentration", solute) for solute in solutes]
+    found += [Variable(removal_of(solute), "mass", solute) for solute in solutes]
+    return {str(variable): variable for variable in found}
+
+
+# Those of a study that names no species.
+VARIABLES = variables_with(["concentration"])
 
 
 def spoken(variable: str) -> str:

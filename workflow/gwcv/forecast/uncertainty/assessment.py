@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict, TypeVar
+from typing import NotRequired, TypedDict, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns
+from gwcv.study.uncertainty import BandMethod
 
 Result = TypeVar("Result")
 # A new well is valued as this many readings at the time of the last sample.
@@ -35,12 +36,12 @@ _NEW_READINGS = 4
 class BandSummary(TypedDict):
     """How the bands were made, as summary.json records it. Counts of members are by scenario."""
 
-    method: str
+    method: BandMethod
     members: int
     failed_members: dict[str, int]
     stopped_members: dict[str, int]
     detail_spread: float | None
-    surface: Any
+    surface: list[str] | None
     noise_factor: NotRequired[float]
 
 
@@ -222,7 +223,7 @@ def _worth_maps(
     site: StudySite, site_map: SiteMap, linear: Linearisation, worth: Worth
 ) -> list[Field]:
     final, noise = linear.comparison.final, linear.comparison.final.noise
-    variables = [variable for variable in ("head", *site.study.solutes) if variable in noise]
+    variables = [site.study.variables[v] for v in ("head", *site.study.solutes) if v in noise]
     if not variables:
         return []
     now = site.samples.time.max() or site.probes.time.max()

@@ -81,9 +81,18 @@ class Linearisation:
         failed, stopped = (
             np.isin(entries, list(own))[picks] for own in (forecast.failed, judge.stopped)
         )
+        of_solutes = [name for name, own in judge.site.study.variables.items() if own.solute]
+        least = np.where(np.isin(probes.variable, of_solutes), 0, -np.inf)
         members = picks, self._departures, failed, stopped
         return LinearSpread(
-            variable, forecasts, anchor, slopes, *members, judge.dry_cell_range, not self._plain
+            variable,
+            least,
+            forecasts,
+            anchor,
+            slopes,
+            *members,
+            judge.dry_cell_range,
+            not self._plain,
         )
 
 

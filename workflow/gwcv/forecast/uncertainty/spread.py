@@ -8,7 +8,6 @@ from typing import Protocol, Self
 import numpy as np
 
 from gwcv.forecast.uncertainty.limits import DryRange, Limits, chance_range, quotable
-from gwcv.study.variables import dimension
 
 BAND = (0.05, 0.95)
 # Values spread in proportion to their size, down to this share of the variable's largest.
@@ -62,10 +61,11 @@ class LinearSpread:
     """A spread whose members are candidates' forecasts, moved along the `slopes` at `anchor`.
 
     If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear. A member that
-    moves into the range of a `dry_cell` is dry.
+    moves into the range of a `dry_cell` is dry, and none falls below each row's `least`.
     """
 
     variable: np.ndarray
+    least: np.ndarray
     forecasts: np.ndarray
     anchor: np.ndarray
     slopes: np.ndarray
@@ -81,21 +81,19 @@ class LinearSpread:
         return len(self.picks)
 
     @cached_property
-    def _scales(self) -> tuple[np.ndarray, np.ndarray]:
-        """The size below which each row moves linearly, and the least that the row can be."""
-        knee, floor = np.empty(len(self.anchor)), np.full(len(self.anchor), -np.inf)
+    def _knee(self) -> np.ndarray:
+        """The size below which each row moves linearly."""
+        knee = np.empty(len(self.anchor))
         for name in np.unique(self.variable).tolist():
             mine = self.variable == name
             largest = np.nan_to_num(np.abs(self.anchor[mine])).max() or 1.0
             # Far below the knee the scale is linear, as suits a level above a datum.
             straight = not self.curved or (name in _LEVELS and not self.is_change)
             knee[mine] = largest * (1e4 if straight else _KNEE)
-            if dimension(name) in ("concentration", "mass") and not self.is_change:
-                floor[mine] = 0
-        return knee, floor
+        return knee
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        knee, floor = (scale[rows] for scale in self._scales)
+        knee, floor = self._knee[rows], -np.inf if self.is_change else self.least[rows]
         anchor = np.nan_to_num(self.anchor[rows])
         moves = self.departures @ self.slopes[rows].T / np.hypot(knee, anchor)
         centres = np.arcsinh(self.forecasts[:, rows] / knee)[self.picks]

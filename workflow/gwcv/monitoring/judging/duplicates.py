@@ -18,7 +18,7 @@ from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.samples import Samples, joined
 from gwcv.monitoring.sheets import Column, Sheet, listed, well_key, with_screens
 from gwcv.monitoring.values import taken_apart
-from gwcv.study.variables import dimension
+from gwcv.study.variables import VARIABLES
 
 # Repeats seldom differ by more than this: in the model's length unit, and as a factor.
 _LEVELS_AGREE, _OTHERS_AGREE = 0.3, 3
@@ -109,7 +109,7 @@ def _compared(samples: Samples, group: np.ndarray) -> tuple[np.ndarray, np.ndarr
     np.fmax.at(high, group, samples.value)
     np.fmax.at(highest_detected, group, np.where(samples.censored, np.nan, samples.value))
     is_mixed = np.bincount(group, samples.censored) % np.bincount(group) > 0
-    if dimension(samples.variable[0]) == "length":
+    if samples.variable[0] in VARIABLES and VARIABLES[samples.variable[0]].dimension == "length":
         disagrees = high - low > _LEVELS_AGREE
     else:
         disagrees = abs(highest_detected) > _OTHERS_AGREE * abs(low)

@@ -12,10 +12,10 @@ from gwcv.monitoring.construction import LEVELS
 from gwcv.monitoring.contents import mentions
 from gwcv.monitoring.labels import Part
 from gwcv.monitoring.sheets import Sheet
-from gwcv.monitoring.units import factor, measure, plain, unit_kind
+from gwcv.monitoring.units import factor, measure, plain
 from gwcv.monitoring.values import stated_units
 from gwcv.study.observations import TableVariable
-from gwcv.study.variables import basis, dimension
+from gwcv.study.variables import VARIABLES, Variable
 
 
 def check_effects(parts: Sequence[Part], wells: Sheet | None, species: Sequence[str]) -> None:
@@ -52,7 +52,7 @@ def _check_table(parts: list[Part], wells: Sheet | None, species: Sequence[str])
     levels = [c.unit for s in (*sheets, wells) if s is not None for c in s.columns_of(*LEVELS)]
     if table.elevation_unit and not _is_used(table.elevation_unit, levels):
         refuse("elevation_unit", "no level that is read lacks a unit. The readings' unit is `unit`")
-    if "head" not in (basis(part.variable) for part in parts):
+    if "head" not in (part.variable.basis for part in parts):
         refuse("steady_period", "it applies only to heads and flows. Remove it")
     if not any(column.place >= 0 for sheet in sheets for column in sheet.columns_of(*CODED)):
         refuse("qualifiers", "no column of codes is read. Name one in columns.qualifier")
@@ -61,7 +61,7 @@ def _check_table(parts: list[Part], wells: Sheet | None, species: Sequence[str])
         refuse("detection_limit", f"no result is read as a non-detect. {cure}")
 
 
-def _is_meant(variable: TableVariable, quantity: str) -> bool:
+def _is_meant(variable: TableVariable, quantity: Variable) -> bool:
     """Tell whether a quantity that was read answers to the setting `variable`.
 
     A species is a concentration, and a depth to water or a lake's stage may stand for a head.
@@ -69,7 +69,7 @@ def _is_meant(variable: TableVariable, quantity: str) -> bool:
     if variable == "head":
         return quantity in ("head", "depth-to-water", "stage", "head_difference")
     if variable in ("concentration", "mass_removed"):
-        return unit_kind(quantity) == dimension(variable)
+        return quantity.dimension == VARIABLES[variable].dimension
     return quantity == variable
 
 

@@ -17,7 +17,7 @@ from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import measure, measured_below, plain, reported_as
 from gwcv.monitoring.values import stated_datum, stated_units
 from gwcv.study.observations import Observations, SampleTable, WellColumns
-from gwcv.study.variables import dimension
+from gwcv.study.variables import Variable
 
 # A casing seldom stands further from the ground than this, in metres or in feet.
 _HIGHEST_CASING = 5
@@ -29,17 +29,17 @@ def check_all_tables(
     given: Observations,
     lengths: Lengths,
     layers: int,
-    simulated: Sequence[str],
+    simulated: Sequence[Variable],
     species: Sequence[str],
 ) -> None:
     """Make the checks that need to know what the other tables hold. `wells` is the wells table."""
     variables = {part.variable for part in parts}
-    sampled = set(map(dimension, variables))
+    sampled = {variable.dimension for variable in variables}
     _check_one_substance(parts)
     from_ground = False
     for part in parts:
         sheet, table = part.sheet, part.table
-        for variable in (name for name in simulated if dimension(name) not in sampled):
+        for variable in (name for name in simulated if name.dimension not in sampled):
             _check_other_readings(sheet, table, variable)
         for name in (name for name in species if name not in variables):
             _check_species_column(sheet, name)
@@ -60,7 +60,7 @@ def _check_one_substance(parts: Sequence[Part]) -> None:
     Tables that each hold one analyte need no setting, but then it must be the same analyte.
     """
     for one, other in combinations(parts, 2):
-        if one.variable != other.variable or dimension(one.variable) != "concentration":
+        if one.variable != other.variable or one.variable.dimension != "concentration":
             continue
         names = [part.sheet["analyte"].at(0) for part in (one, other)]
         units = [stated_units(part.sheet, part.table.unit).at(0) for part in (one, other)]
@@ -86,7 +86,7 @@ def _check_species_column(sheet: Sheet, species: str) -> None:
             )
 
 
-def _check_other_readings(sheet: Sheet, table: SampleTable, lacking: str) -> None:
+def _check_other_readings(sheet: Sheet, table: SampleTable, lacking: Variable) -> None:
     """Refuse unread readings beside those of another variable, in a study that lacks this one.
 
     Readings are decimals that change from one visit to a well to the next.
@@ -101,7 +101,7 @@ def _check_other_readings(sheet: Sheet, table: SampleTable, lacking: str) -> Non
         if is_mapped or usual(column.header)[0]:
             return usual(column.header)[0] == lacking
         unit = measure(column.unit)
-        is_other = hints(column.header, "field") or (unit and unit[0] != dimension(lacking))
+        is_other = hints(column.header, "field") or (unit and unit[0] != lacking.dimension)
         has_decimals = column.each(lambda text: as_number(text) % 1 > 0).any()
         return bool(not is_other and has_decimals and varies_in(column, wells))
 

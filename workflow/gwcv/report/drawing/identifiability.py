@@ -80,7 +80,7 @@ def surface(results: Results) -> Iterator[Plate]:
     found = results.surface
     if found["loss"].notna().sum() < 4:
         return
-    names = results.summary["bands"]["surface"]
+    names = results.summary["bands"]["surface"] or ()
     loss = found.pivot_table("loss", "second", "first", dropna=False)
     if min(loss.shape) < 2:
         return

@@ -5,7 +5,6 @@ that dry or pumps that fall short follow those three.
 """
 
 from collections.abc import Iterator
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -68,7 +67,7 @@ def forecast_method(results: Results) -> Iterator[str]:
     """Say how the reported forecast was made, and give its error if the truth is known."""
     summary = results.summary
     fitted = "all the samples" + (" outside the final hold-out" if summary["hold_out"] else "")
-    text = FORECAST_METHODS[cast(ForecastMethod, summary["forecast_method"])].format(
+    text = FORECAST_METHODS[summary["forecast_method"]].format(
         samples=fitted, chosen=results.selected, fold=summary["final_fold"]
     )
     errors = " and ".join(

@@ -1,7 +1,6 @@
 """The Forecasts section: the bands, each candidate's answer, and the scenarios."""
 
 from collections.abc import Iterator
-from typing import cast
 
 import pandas as pd
 
@@ -32,7 +31,7 @@ BAND_METHODS: dict[BandMethod, str] = {
 def bands(results: Results) -> Iterator[str]:
     """Say how the bands were made, and what they do not cover."""
     found = results.summary["bands"]
-    text = BAND_METHODS[cast(BandMethod, found["method"])].format(members=found["members"])
+    text = BAND_METHODS[found["method"]].format(members=found["members"])
     if found["method"] == "none":
         yield text
         return

@@ -1,7 +1,6 @@
 """The sentences and tables on how the study was done: its folds, programs, noise and inputs."""
 
 from collections.abc import Iterator
-from typing import cast
 
 from gwcv.report.formatting import Cell, Table, fixed, number, table_of_columns, with_unit
 from gwcv.report.timeline import Timeline
@@ -53,7 +52,7 @@ def procedure(results: Results) -> Iterator[str]:
     """Say which simulator and calibrator ran, and how the candidates were scored."""
     summary = results.summary
     simulator = SIMULATORS.get(summary["simulator"], summary["simulator"])
-    calibrator = CALIBRATORS.get(cast(CalibratorName, summary["calibrator"]), summary["calibrator"])
+    calibrator = CALIBRATORS.get(summary["calibrator"], summary["calibrator"])
     yield (
         f"The model ran on {simulator} ({summary['simulator_reason']}), and was fitted by "
         f"{calibrator}. These results are from gwcv {summary['gwcv_version']}."

@@ -12,7 +12,7 @@ from gwcv.site.modflow.model import model_end
 from gwcv.site.protocol import among_times
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import Study
-from gwcv.study.variables import basis
+from gwcv.study.variables import Variable
 
 MOST_CURVE_VALUES = 5_000_000
 # The most values on the curves, and in the grids that a run saves for them, that following the
@@ -33,7 +33,7 @@ class Horizon:
 
 
 def horizons(
-    study: Study, decks: Sequence[Deck], calendar: Calendar, variables: list[str], wells: int
+    study: Study, decks: Sequence[Deck], calendar: Calendar, variables: list[Variable], wells: int
 ) -> list[Horizon]:
     """Return each deck's horizon, the base deck's first. All share their times while they run."""
     settings, ends, kept = study.forecast, [], []
@@ -43,7 +43,7 @@ def horizons(
         limits.append(scenario.periods or (usual and min(usual, len(deck.periods))))
     for title, deck, periods in zip(titles, decks, limits, strict=True):
         for variable in variables:
-            if deck.active(basis(variable)) is None:
+            if deck.active(variable.basis) is None:
                 raise InputError(
                     f"The study needs {variable}, but {title} has no transport model. Set "
                     f"{'[model]' if deck is decks[0] else 'its'} transport."
@@ -83,7 +83,7 @@ def horizons(
     ]
 
 
-def _held(title: str, deck: Deck, until: float, variables: list[str]) -> Deck:
+def _held(title: str, deck: Deck, until: float, variables: list[Variable]) -> Deck:
     longer = deck.extended(until)
     if any(model_end(None, longer, v) < until * (1 - 2 * TIME_TOLERANCE) for v in variables):
         raise InputError(

@@ -13,7 +13,7 @@ from gwcv.errors import InputError
 from gwcv.site.modflow.map_scale import map_scale
 from gwcv.study.aquifer import read_aquifer
 from gwcv.study.schema import DeckSource, ModelSettings, Study
-from gwcv.study.variables import basis
+from gwcv.study.variables import Variable
 
 
 def open_deck(study: Study, files: DeckSource) -> Deck:
@@ -86,9 +86,9 @@ def placed_grid(settings: ModelSettings, deck: Deck) -> Grid:
     return replace(deck.grid, placement=placement)
 
 
-def model_end(periods: int | None, deck: Deck, variable: str) -> float:
+def model_end(periods: int | None, deck: Deck, variable: Variable) -> float:
     """Return the time at which a variable ends, in the deck or in its first `periods`."""
-    end = deck.end(basis(variable))
+    end = deck.end(variable.basis)
     if periods is None:
         return end
     if periods > len(deck.periods):

@@ -17,7 +17,7 @@ from gwcv.simulators.probes import Probes, Terms
 from gwcv.site.map import field_of
 from gwcv.site.modflow.gauges import gauged
 from gwcv.study.schema import Study
-from gwcv.study.variables import dimension
+from gwcv.study.variables import Variable
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -33,7 +33,7 @@ class Network:
     units: ModelUnits
     reference_time: float
 
-    def curves(self, deck: Deck, variables: Sequence[str], times: np.ndarray) -> Rows:
+    def curves(self, deck: Deck, variables: Sequence[Variable], times: np.ndarray) -> Rows:
         """Return the variable, well and time of every value on the curves."""
         parts = []
         for variable in variables:
@@ -49,7 +49,7 @@ class Network:
         shape = len(time), 2
         quantity, sign = np.zeros(shape, np.int16), np.tile([1.0, 0.0], (len(time), 1))
         places, times = (np.column_stack([column, column]) for column in (well, time))
-        for name in np.unique(variable).tolist():
+        for name in map(study.variables.__getitem__, np.unique(variable)):
             mine = variable == name
             if not all(n in wells.features for n in wells.simulated(deck, name)):
                 quantity[mine] = names.setdefault(field_of(name, self.species), len(names))
@@ -59,13 +59,13 @@ class Network:
         numbers, groups = list(wells.features), {}
         for n, gauge in zip(numbers, study.gauges, strict=False):
             source, groups[n] = gauged(gauge, deck, self.grid)
-            for name in wells.features[n]:
+            for name in map(study.variables.__getitem__, wells.features[n]):
                 mine = (well == n) & (variable == name)
                 if source is None:
                     sign[mine, 0] = 0
                     continue
                 called, size = source, 1.0
-                if dimension(name) == "mass":
+                if name.dimension == "mass":
                     called = Quantity(
                         "removed", source.package, field_of(name, self.species).species
                     )

@@ -29,7 +29,7 @@ from gwcv.site.modflow.site import ModflowSite
 from gwcv.site.modflow.synthetic import schedule
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import Calibration, Study
-from gwcv.study.variables import dimension
+from gwcv.study.variables import Variable
 
 
 def read_site(
@@ -61,7 +61,7 @@ def _site(
     tables = Monitoring(*settings, *extras, files, deck.starting_head)
     wells, sampled = tables.wells, tables.variables
     if study.synthetic:
-        sampled = [name for name in study.variables if study.synthetic.noise.of(name)]
+        sampled = list(filter(study.synthetic.noise.of, study.variables.values()))
     reported = _reported(study, wells, sampled)
     variables = sorted({*sampled, *reported})
     base, *others = horizons(study, decks, calendar, variables, len(wells.names))
@@ -117,12 +117,12 @@ def _calendar(study: Study, decks: Sequence[Deck]) -> Calendar:
     return own if own.can_date(max(ends)) else Calendar(None, unit)
 
 
-def _reported(study: Study, wells: Wells, sampled: list[str]) -> list[str]:
-    featured = {variable for own in wells.features.values() for variable in own}
+def _reported(study: Study, wells: Wells, sampled: list[Variable]) -> list[Variable]:
+    featured = {study.variables[name] for own in wells.features.values() for name in own}
     asked = [study.variable_called(name, "") for name in study.forecast.variables or ()]
-    limited = {*study.limits, *study.lower_limits}
+    limited = {study.variables[name] for name in (*study.limits, *study.lower_limits)}
     for variable in {*asked, *sampled, *limited} - featured:
-        if dimension(variable) in ("flow", "mass") or variable in ("stage", "head_difference"):
+        if not variable.is_in_wells:
             raise InputError(
                 f"The study needs {variable}, but nothing measures it. Add an entry to [[gauges]] "
                 "or [[differences]]."
@@ -131,7 +131,7 @@ def _reported(study: Study, wells: Wells, sampled: list[str]) -> list[str]:
 
 
 def _scheduled(
-    study: Study, deck: Deck, wells: Wells, calendar: Calendar, ends: Mapping[str, float]
+    study: Study, deck: Deck, wells: Wells, calendar: Calendar, ends: Mapping[Variable, float]
 ) -> Samples:
     assert study.synthetic
     every, until = (

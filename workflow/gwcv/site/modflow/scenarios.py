@@ -20,7 +20,7 @@ from gwcv.site.modflow.model import calibrated_by_period
 from gwcv.site.modflow.network import Network
 from gwcv.site.modflow.novelty import flow_differs_by, unseen_stresses
 from gwcv.site.protocol import Scenario
-from gwcv.study.variables import spoken
+from gwcv.study.variables import Variable, spoken
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _check_history(name: str, network: Network, base: Deck, deck: Deck, record_e
 
 
 def _check_reference(
-    name: str, network: Network, base: Deck, deck: Deck, variables: Sequence[str]
+    name: str, network: Network, base: Deck, deck: Deck, variables: Sequence[Variable]
 ) -> None:
     """Refuse a drawdown from a head that the scenario has already lowered, hiding its effect."""
     study = network.study
@@ -101,7 +101,7 @@ def _check_reference(
 
 
 def make_scenario(
-    name: str, horizon: Horizon, network: Network, variables: Sequence[str], base: DeckScenario
+    name: str, horizon: Horizon, network: Network, variables: Sequence[Variable], base: DeckScenario
 ) -> DeckScenario:
     """Check that a deck can take the base deck's calibration, and pair its probes with those."""
     deck, base_probes = horizon.deck, base.probes

@@ -9,10 +9,10 @@ from gwcv.aquifer.grid import Grid
 from gwcv.errors import InputError
 from gwcv.monitoring.samples import Samples
 from gwcv.site.protocol import StudySite
-from gwcv.study.variables import dimension, spoken
+from gwcv.study.variables import Variable, spoken
 
 
-def schedule(wells: Mapping[str, np.ndarray], every: float, until: float) -> Samples:
+def schedule(wells: Mapping[Variable, np.ndarray], every: float, until: float) -> Samples:
     """Return a sample of each variable at each of its wells in every round, with no value yet."""
     times = every * np.arange(1, int(until / every * (1 + 1e-9)) + 1)
     parts = [np.meshgrid(name, numbers, times, indexing="ij") for name, numbers in wells.items()]
@@ -29,10 +29,10 @@ def sampled_truth(site: StudySite, grid: Grid, truth: np.ndarray) -> Samples:
     assert settings
     first, second = np.random.default_rng(settings.seed).standard_normal((2, len(samples)))
     values = exact
-    for variable in site.study.variables:
+    for variable in site.study.variables.values():
         if level := settings.noise.of(variable):
             noisy = exact * (1 + level.relative * first) + level.absolute * second
-            floor = 0 if dimension(variable) == "concentration" else -np.inf
+            floor = 0 if variable.dimension == "concentration" else -np.inf
             values = np.where(samples.variable == variable, np.maximum(noisy, floor), values)
     dry = np.isnan(values)
     for row in np.flatnonzero(dry & (samples.variable != "head")):
