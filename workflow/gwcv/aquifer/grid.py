@@ -16,6 +16,7 @@ MOST_CELLS = 20_000_000
 
 
 def check_size(file: str, cells: int) -> None:
+    """Refuse a grid that is too large to hold, before any of its arrays is read."""
     if cells > MOST_CELLS:
         raise InputError(
             f"{file} declares {cells:,} cells, and gwcv takes at most {MOST_CELLS:,}. Check the "
@@ -25,10 +26,11 @@ def check_size(file: str, cells: int) -> None:
 
 @dataclass(frozen=True)
 class Placement:
-    """The map position of the grid's origin, its anticlockwise turn in degrees, and the map
-    length of one grid length.
+    """Where a grid lies on the map.
 
-    `pinned_y` is how far north of the origin, along the grid, the deck's stated corner lies.
+    `x` and `y` place the grid's origin, `rotation` is its anticlockwise turn in degrees, and
+    `scale` is the map length of one grid length. `pinned_y` is how far north of the origin, along
+    the grid, the deck's stated corner lies.
     """
 
     x: float = 0.0
@@ -48,11 +50,12 @@ class Placement:
         return self.scale * np.exp(1j * np.radians(self.rotation))
 
     def to_map(self, places: np.ndarray) -> np.ndarray:
-        """The last axis holds x and y."""
+        """Convert places on the grid to places on the map. The last axis holds x and y."""
         moved = (places @ [1, 1j]) * self._turn
         return np.stack([moved.real + self.x, moved.imag + self.y], axis=-1)
 
     def to_grid(self, places: np.ndarray) -> np.ndarray:
+        """Convert places on the map to places on the grid."""
         moved = ((places - [self.x, self.y]) @ [1, 1j]) / self._turn
         return np.stack([moved.real, moved.imag], axis=-1)
 
@@ -81,12 +84,12 @@ class Grid(ABC):
     @property
     @abstractmethod
     def corners(self) -> np.ndarray:
-        """[plan cell, corner, x or y]. A cell with fewer corners repeats its last."""
+        """The corners, as [plan cell, corner, x or y]. A cell with fewer repeats its last."""
 
     @property
     @abstractmethod
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
-        """x and y of every cell."""
+        """The x and the y of every cell's centre."""
 
     @property
     @abstractmethod
@@ -99,20 +102,20 @@ class Grid(ABC):
 
     @abstractmethod
     def locate(self, x: float, y: float) -> int | None:
-        """The top-layer cell that holds a point."""
+        """Find the top-layer cell that holds a point, or return None if it is off the grid."""
 
     @abstractmethod
     def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each pair of cells that lie side by side, and the length of the edge between them."""
+        """List the pairs of cells that lie side by side, and the length of each pair's edge."""
 
     @abstractmethod
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
-        """Four top-layer cells about a point, and weights that interpolate between them."""
+        """Return four top-layer cells about a point, and weights that interpolate between them."""
 
 
 @dataclass(frozen=True)
 class StructuredGrid(Grid):
-    """Rows and columns. x and y run from the south-west corner."""
+    """A grid of rows and columns, in which x and y run from the south-west corner."""
 
     column_widths: np.ndarray
     row_heights: np.ndarray
@@ -123,7 +126,7 @@ class StructuredGrid(Grid):
 
     @cached_property
     def y_edges(self) -> np.ndarray:
-        """From north to south, like the rows."""
+        """The y of each edge between rows, from north to south like the rows themselves."""
         return np.append(np.cumsum(self.row_heights[::-1])[::-1], 0.0)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A grid of polygons, the same in every layer. Its shape is (layers, 1, cells)."""
+"""A grid of polygons that is the same in every layer. Its shape is (layers, 1, cells)."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ _NEIGHBOURS = 12
 
 @dataclass(frozen=True)
 class Mesh(Grid):
-    """`rings` is [cell, corner] and counts `vertices`; `middles` is [cell, x or y]."""
+    """Each row of `rings` lists one cell's `vertices` in turn. `middles` holds their centres."""
 
     vertices: np.ndarray
     rings: np.ndarray
@@ -34,7 +34,7 @@ class Mesh(Grid):
         return self.corners.min(axis=1), self.corners.max(axis=1)
 
     def locate(self, x: float, y: float) -> int | None:
-        """A point on an edge goes east and south, unless that is off the grid."""
+        """A point on an edge belongs to the cell to its east and south, if there is one."""
         nudge = 1e-9 * np.ptp(self.vertices, axis=0).max()
         low, high = self._boxes
         near = np.flatnonzero(((low - nudge <= [x, y]) & (high + nudge >= [x, y])).all(axis=1))
@@ -89,9 +89,10 @@ class Mesh(Grid):
         )
 
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
-        """Linear in the tightest triangle of centres about the point; the fourth has no weight.
+        """Interpolate linearly in the tightest triangle of centres about the point.
 
-        Beyond the outermost centres, the point's own cell stands alone.
+        The fourth cell has no weight. Beyond the outermost centres, the point's own cell
+        stands alone.
         """
         offsets = (self.middles - [x, y]) @ [1, 1j]
         near = np.argsort(np.abs(offsets), kind="stable")[:_NEIGHBOURS]

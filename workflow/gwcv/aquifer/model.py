@@ -99,6 +99,7 @@ class Aquifer:
 
     What the reader could not express is recorded in `omissions`, `transport_omissions` and
     `omitted_boundaries`. An aquifer with any of those is only an approximation of its model.
+    A reader that omits a boundary must also name it among the omissions.
 
     `identity` holds plain values that change whenever the aquifer does, for the keys of caches.
 

@@ -39,40 +39,43 @@ class Outline(Protocol):
 
     @property
     def properties(self) -> Mapping[str, Property]:
-        """Those of these that the deck has: conductivity and anisotropy (horizontal over vertical
-        K), with one value for each cell in order; specific_storage, specific_yield, recharge,
-        porosity and dispersivity; for each species decay, sorption, source and initial_plume;
-        and for each package conductance, level (its head, stage or elevation) and pumping.
+        """The properties that the deck has, out of these.
+
+        Conductivity and anisotropy (horizontal over vertical K) have one value for each cell in
+        order. The aquifer may also have specific_storage, specific_yield, recharge, porosity and
+        dispersivity. Each species may have decay, sorption, source and initial_plume. Each package
+        may have conductance, level (its head, stage or elevation) and pumping.
         """
 
     @property
     def flow_packages(self) -> Mapping[str, FlowPackage]:
-        """By name in capitals. In MODFLOW-2005 that is the type, and CHD has all fixed heads."""
+        """The boundaries, by the user's label for each in capitals."""
 
     @property
     def species(self) -> tuple[str, ...]:
-        """The deck's own name or number for each, in order."""
+        """The deck's own name or number for each species, in order."""
 
     @property
     def longest_transport_step(self) -> float | None:
-        """None where the program shortens its steps to suit the flow."""
+        """The longest transport step, or None if the program fits its steps to the flow."""
 
     @property
     def starting_head(self) -> np.ndarray: ...
 
     @property
     def fixed_head(self) -> np.ndarray:
-        """Which cells have their head fixed."""
+        """A mask of the cells whose head is fixed at some time."""
 
     @property
     def can_dry(self) -> np.ndarray:
-        """Which cells are dry once the head falls to their bottom. A confined cell never is."""
+        """A mask of the cells that are dry once the head falls to their bottom."""
 
     @property
     def source_cells(self) -> np.ndarray:
-        """Which cells bring in solute at some time."""
+        """A mask of the cells that bring in solute at some time."""
 
     def active(self, variable: str) -> np.ndarray | None:
-        """Which cells have a value of the variable; None if the deck does not simulate it."""
+        """Mark the cells that have the variable, or return None if it is not simulated."""
 
-    def end(self, variable: str) -> float: ...
+    def end(self, variable: str) -> float:
+        """Return the last time at which the model gives this variable."""

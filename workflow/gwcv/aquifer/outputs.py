@@ -11,7 +11,7 @@ STORAGE = "storage"
 
 @dataclass(frozen=True)
 class Budget:
-    """Mean rates of water into and out of the aquifer from time zero, by package or "storage".
+    """The mean rates of water into and out of the aquifer from time zero, by label or "storage".
 
     `solute_error` is the worst species' (in - out) over their mean, if any was simulated.
     """

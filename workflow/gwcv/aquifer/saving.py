@@ -15,6 +15,12 @@ def bracketing(ends: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.union1d(after, np.maximum(after - 1, 0))
 
 
+def needed_steps(ends: np.ndarray, request: Request) -> np.ndarray:
+    """Return the steps, of those with these ends, whose values the request needs."""
+    steps = bracketing(ends, request.times)
+    return np.arange(steps[-1] + 1) if request.every_step else steps
+
+
 class SavedSteps:
     """`steps` holds the flow steps, counted from zero, that each head, flow or budget needs.
 
@@ -34,8 +40,7 @@ class SavedSteps:
             if quantity == BUDGET:
                 self.steps[quantity] = first_reaching(self.ends, request.times[-1:])
             elif quantity.kind in ("head", "flow"):
-                steps = bracketing(self.ends, request.times)
-                self.steps[quantity] = np.arange(steps[-1] + 1) if request.every_step else steps
+                self.steps[quantity] = needed_steps(self.ends, request)
 
     def series(
         self, quantity: Quantity, values: np.ndarray, slopes: np.ndarray | None = None

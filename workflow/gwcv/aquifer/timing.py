@@ -1,4 +1,4 @@
-"""Stress periods, flow steps and transport steps."""
+"""A model's clock: its stress periods, their flow steps, and the transport steps in those."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,11 @@ class Period:
 
 @dataclass(frozen=True)
 class Stepping:
-    """How MT3D divides each flow step of a period into transport steps."""
+    """The rule that divides each flow step of a period into transport steps.
+
+    Steps start at the `first` length and multiply by `growth`, up to any positive `longest`.
+    A `first` of zero follows the Courant number, and a negative one sets every step's length.
+    """
 
     first: float
     most_steps: int
@@ -38,6 +42,7 @@ class Stepping:
 
 
 def geometric_steps(length: float, count: int, multiplier: float) -> np.ndarray:
+    """Divide a length into steps, each of which is `multiplier` times the one before."""
     shares = multiplier ** (np.arange(count) - (count - 1.0) * (multiplier > 1))
     return length * shares / shares.sum()
 
@@ -47,7 +52,7 @@ def _growth(steps: np.ndarray) -> float:
 
 
 def steps_to(periods: Sequence[Period], until: float) -> float:
-    """How many more steps the last period's progression takes to reach `until`. May be infinite."""
+    """Count the further steps, perhaps infinite, that take the last period on to `until`."""
     shortfall = until * (1 - TIME_TOLERANCE) - float(period_ends(periods)[-1])
     last, growth = float(periods[-1].steps[-1]), _growth(periods[-1].steps)
     if shortfall <= 0:
@@ -59,7 +64,7 @@ def steps_to(periods: Sequence[Period], until: float) -> float:
 
 
 def continued(periods: Sequence[Period], until: float) -> np.ndarray:
-    """The last period's steps, carried on in the same progression to reach `until`."""
+    """Return the last period's steps, carried on in the same progression to reach `until`."""
     steps, count = periods[-1].steps, steps_to(periods, until)
     if count > MOST_STEPS:
         raise InputError(
@@ -77,8 +82,15 @@ def period_ends(periods: Sequence[Period]) -> np.ndarray:
     return np.cumsum([period.length for period in periods])
 
 
+def period_and_step(periods: Sequence[Period], steps: np.ndarray) -> list[tuple[int, int]]:
+    """Return each step's period, from zero, and its number within that period, from one."""
+    starts = np.cumsum([0, *(len(period.steps) for period in periods)])
+    owners = np.searchsorted(starts, steps, side="right") - 1
+    return list(zip(owners.tolist(), (steps - starts[owners] + 1).tolist(), strict=True))
+
+
 def is_at(times: np.ndarray | float, end: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """Whether times that lie in a `step` of this length count as being at one `end` of it.
+    """Tell whether times that lie in a `step` of this length count as being at one `end` of it.
 
     Late in a run, short steps can be smaller than the tolerance, and must still be told apart.
     """
@@ -86,7 +98,7 @@ def is_at(times: np.ndarray | float, end: np.ndarray, step: np.ndarray) -> np.nd
 
 
 def first_reaching(ends: np.ndarray, times: np.ndarray | float) -> np.ndarray:
-    """For each time, the first step or period that ends at it or later."""
+    """For each time, find the first step or period that ends at it or later."""
     found = np.minimum(np.searchsorted(ends, times), len(ends) - 1)
     before = ends[np.maximum(found - 1, 0)]
     just_past = is_at(times, before, ends[found] - before)
@@ -96,7 +108,7 @@ def first_reaching(ends: np.ndarray, times: np.ndarray | float) -> np.ndarray:
 def transport_step_ends(
     start: float, end: float, first: float, stepping: Stepping, save_times: np.ndarray
 ) -> list[float] | None:
-    """The ends of the implicit scheme's steps in one flow step; None if there are too many.
+    """Return the ends of the transport steps in one flow step, or None if there are too many.
 
     A save time of zero, or one given twice, takes a step of no length, after which the next grows.
     """

@@ -21,7 +21,7 @@ class Deck(Outline, Protocol):
 
     @property
     def name_files(self) -> tuple[str, ...]:
-        """What `read_deck` needs, inside a written copy, to read that copy."""
+        """The files in a written copy that `read_deck` needs in order to read that copy."""
 
     @property
     def texts(self) -> Mapping[str, str]:
@@ -56,16 +56,16 @@ class Deck(Outline, Protocol):
         """For each program that may be missing, another that gives this deck the same answer."""
 
     def with_transport_program(self, program: str, is_scenario: bool = False) -> "Deck":
-        """Return a copy whose transport runs on this program. Raises InputError if it cannot."""
+        """Return a copy whose transport runs on this program. Raise InputError if it cannot."""
 
     def extended(self, until: float) -> "Deck":
-        """The deck with its last period's stresses held to at least `until`."""
+        """Return the deck with its last period's stresses held to at least `until`."""
 
     def by_period(self, name: str) -> "Deck":
-        """The same model, with this stress given afresh in every period."""
+        """Return the same model, with this stress given afresh in every period."""
 
     def with_solver(self, settings: "Solver") -> "Deck":
-        """Raises InputError for a setting that the deck's solver does not have."""
+        """Return a copy with these settings. Raise InputError for one that its solver lacks."""
 
     def write(
         self,
@@ -76,12 +76,12 @@ class Deck(Outline, Protocol):
         """Write a copy with these properties. With requests, it saves only what they need."""
 
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
-        """The programs, with their arguments, that produce these quantities in a copy."""
+        """List the programs, with their arguments, that produce these quantities in a copy."""
 
     def read_output(
         self, folder: Path, requests: Mapping[Quantity, Request]
     ) -> dict[Quantity, Series]:
-        """Raises RunError if anything expected is missing."""
+        """Read the requested series from a run's folder. Raise RunError if any is missing."""
 
     def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
-        """To the end of the step that reaches the time of the budget request."""
+        """Read a run's budget, up to the end of the step that reaches the requested time."""

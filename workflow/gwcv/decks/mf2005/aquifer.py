@@ -1,18 +1,18 @@
 """Translate a MODFLOW-2005 deck into an Aquifer, and name whatever cannot be translated."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from gwcv.aquifer import boundaries as types
+from gwcv.aquifer.boundaries import Boundary, FixedHeadSetting, RechargeBoundary
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, FlowRules, Omissions, OmittedBoundary
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Drawn, Property
-from gwcv.decks.mf2005.boundaries import BED_BOTTOM, Boundaries
+from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
 from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
@@ -20,26 +20,15 @@ from gwcv.decks.mf2005.link import LINK_KINDS
 from gwcv.decks.mt3d.medium import transport_medium
 from gwcv.decks.mt3d.model import Mt3dModel
 from gwcv.decks.mt3d.omissions import TRANSPORT_PACKAGES, transport_omissions
-from gwcv.decks.omitted import omitted_boundaries
+from gwcv.decks.packages import LISTED_KINDS, omitted_boundaries
 
 # These only report, and stop the program if they ask about a period that was cut off.
 REPORTING_PACKAGES = frozenset(
     {"OC", "HOB", "RVOB", "GBOB", "DROB", "CHOB", "STOB", "HYD", "TOB", *LINK_KINDS}
 )
-# Each function turns one period's list into a boundary. `own` draws on the package's properties.
-_LISTED: dict[str, Callable[..., types.Boundary]] = {
-    "WEL": lambda listed, own: types.WellBoundary(listed.cells, own("pumping")),
-    "RIV": lambda listed, own: types.RiverBoundary(
-        listed.cells, own("level"), own("conductance"), listed.values[:, BED_BOTTOM]
-    ),
-    "DRN": lambda listed, own: types.DrainBoundary(listed.cells, own("level"), own("conductance")),
-    "GHB": lambda listed, own: types.GeneralHeadBoundary(
-        listed.cells, own("level"), own("conductance")
-    ),
-}
 _TRANSLATED = {
     *("LIST", "DIS", "BAS6", "LPF", "BCF6", "MULT", "ZONE", "PVAL"),
-    *("PCG", "PCGN", "SIP", "DE4", "GMG", "CHD", "RCH", "EVT", "HFB6", *_LISTED),
+    *("PCG", "PCGN", "SIP", "DE4", "GMG", "CHD", "RCH", "EVT", "HFB6", *LISTED_KINDS),
 }
 
 
@@ -47,13 +36,9 @@ def _other_packages(present: frozenset[str], translated: set[str]) -> list[str]:
     return [f"the {kind} package" for kind in sorted(present - translated - REPORTING_PACKAGES)]
 
 
-def _drawn(package: str, slots: np.ndarray, kind: str) -> Drawn:
-    return Drawn(f"{kind}:{package}", slots)
-
-
 @dataclass(frozen=True)
 class Mf2005Translator:
-    """Each private method makes one field of the Aquifer, when that field is first used."""
+    """The parts of a deck. Each private method makes one field of its Aquifer, on first use."""
 
     deck: Outline
     packages: frozenset[str]
@@ -63,6 +48,7 @@ class Mf2005Translator:
     transport: Mt3dModel | None
 
     def aquifer(self, identity: object) -> Aquifer:
+        """Return the Aquifer, without reading any more of the deck."""
         return Aquifer(
             self.layout.periods,
             self._cells,
@@ -79,27 +65,21 @@ class Mf2005Translator:
             identity=identity,
         )
 
-    @property
-    def _options(self) -> frozenset[str]:
-        return self.layers.options if isinstance(self.layers, LayerFlow) else frozenset()
-
     def _rules(self) -> FlowRules:
         # Under UPW, vertical conductance takes no notice of the water table.
         newton = isinstance(self.layers, LayerFlow) and self.layers.newton.any()
         return FlowRules(
             by_leakance=not isinstance(self.layers, LayerFlow),
-            vertical_thins=not (newton or "CONSTANTCV" in self._options),
-            limits_falling=not (newton or "NOVFC" in self._options),
-            skips_drained=not (newton or {"CONSTANTCV", "NOCVCORRECTION"} & self._options),
+            vertical_thins=not (newton or "CONSTANTCV" in self.layers.options),
+            limits_falling=not (newton or "NOVFC" in self.layers.options),
+            skips_drained=not (newton or {"CONSTANTCV", "NOCVCORRECTION"} & self.layers.options),
             counts_fixed_to_fixed=self.layout.counts_fixed_to_fixed,
             elastic_below_top="UPW" in self.packages,
         )
 
     def _cells(self) -> Cells:
         layout, layers, beds = self.layout, self.layers, np.ones(self.layout.grid.shape)
-        for layer, values in (
-            layers.bed_conductivity.items() if isinstance(layers, LayerFlow) else ()
-        ):
+        for layer, values in layers.bed_conductivity.items():
             beds[layer] = values
         return Cells.of(
             layout.grid,
@@ -119,15 +99,17 @@ class Mf2005Translator:
         # If only MODFLOW can read the CHD package, the deck does not offer even BAS's fixed heads.
         return {FIXED_LEVEL: self.stresses.fixed_heads.level, **self.deck.properties}
 
-    def _boundaries(self) -> dict[str, Sequence[types.Boundary]]:
-        found: dict[str, Sequence[types.Boundary]] = {}
-        for package in filter(None, map(self.stresses.listed, _LISTED)):
-            found[package.kind] = [
-                _LISTED[package.kind](listed, partial(_drawn, package.kind, slots))
+    def _boundaries(self) -> dict[str, Sequence[Boundary]]:
+        found: dict[str, Sequence[Boundary]] = {}
+        for package in filter(None, map(self.stresses.listed, LISTED_KINDS)):
+            label, kind = package.kind, LISTED_KINDS[package.kind]
+            constants = len(kind.properties) + np.arange(kind.constants)
+            found[label] = [
+                kind.made(label, listed.cells, slots, listed.values.T[constants])
                 for listed, slots in zip(package.periods, package.slots, strict=True)
             ]
         found["RCH"] = [
-            types.RechargeBoundary(
+            RechargeBoundary(
                 rain.cells,
                 Drawn("recharge", rain.slots) if rain.rate else np.zeros(len(rain.cells)),
                 sinks=rain.sinks,
@@ -137,7 +119,7 @@ class Mf2005Translator:
         found["EVT"] = self.stresses.evaporation or ()
         return {label: periods for label, periods in found.items() if periods}
 
-    def _fixed_heads(self) -> dict[str, list[types.FixedHeadSetting]]:
+    def _fixed_heads(self) -> dict[str, list[FixedHeadSetting]]:
         own = self.stresses.fixed_heads
         return {"CHD": own.settings} if len(own.level.cells) else {}
 
@@ -150,7 +132,7 @@ class Mf2005Translator:
         options = {
             "averaging other than harmonic (LAYAVG)": not self.layers.harmonic,
             "rewetting (LAYWET or IWDFLG)": self.layers.rewets,
-            "thicknesses taken from starting heads (THICKSTRT)": "THICKSTRT" in self._options,
+            "thicknesses taken from starting heads (THICKSTRT)": "THICKSTRT" in self.layers.options,
         }
         inputs = [f"{k} input from tables or a shared data file" for k in self.stresses.unread]
         return Omissions((), [option for option, used in options.items() if used], inputs)
@@ -161,7 +143,7 @@ class Mf2005Translator:
         found = _other_packages(self.transport.packages, TRANSPORT_PACKAGES)
         found += transport_omissions(self.transport, self.layout, self.stresses)
         # In these two cases, the flows in the link file are not those of the flow model.
-        if "NOVFC" in self._options and self.layers.converts[1:].any():
+        if "NOVFC" in self.layers.options and self.layers.converts[1:].any():
             found.append("transport with NOVFC, which the link file ignores")
         settings = zip(self.layout.periods, self.stresses.fixed_heads.settings, strict=True)
         if any(p.steady and len(p.steps) > 1 and s.end is not None for p, s in settings):

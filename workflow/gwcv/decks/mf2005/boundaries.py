@@ -14,7 +14,7 @@ from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL, FixedHeads
 from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mf2005.lists import (
-    LIST_KINDS,
+    LIST_PACKAGES,
     CellList,
     ListPackage,
     lists_text,
@@ -23,17 +23,18 @@ from gwcv.decks.mf2005.lists import (
     skip_options,
 )
 from gwcv.decks.mf2005.named import NamedArrays
+from gwcv.decks.packages import LISTED_KINDS
 from gwcv.decks.text.arrays import Units, differs
 from gwcv.decks.text.fortran import Cursor, Edit
 from gwcv.errors import InputError
 
 # The column of its package's lists that holds each property.
 _COLUMNS = {
-    "pumping:WEL": 0,
-    **{f"level:{kind}": 0 for kind in ("RIV", "DRN", "GHB")},
-    **{f"conductance:{kind}": 1 for kind in ("RIV", "DRN", "GHB")},
+    f"{name}:{kind}": column
+    for kind, own in LISTED_KINDS.items()
+    for column, name in enumerate(own.properties)
 }
-BED_BOTTOM = 2
+_BED_BOTTOM = 2
 
 
 class Boundaries:
@@ -71,7 +72,7 @@ class Boundaries:
     def unread(self) -> list[str]:
         """The stress packages whose kind gwcv reads, but not in the form that this deck has."""
         read = {"RCH": self.recharge, "EVT": self.evaporation, "HFB6": self.barriers}
-        found = read | {kind: self.listed(kind) for kind in LIST_KINDS}
+        found = read | {kind: self.listed(kind) for kind in LIST_PACKAGES}
         return [kind for kind in found if kind in self._units.packages and found[kind] is None]
 
     @cached_property
@@ -90,12 +91,12 @@ class Boundaries:
             found["recharge"] = recharge
         if self._fixed_heads_known:
             found[FIXED_LEVEL] = self._with_floor(self.fixed_heads.level)
-        for name, column in _COLUMNS.items():
+        for name, column in sorted(_COLUMNS.items(), key=lambda item: item[1]):
             if package := self.listed(subject_of(name)):
                 entries = package.entries
                 found[name] = Property(entries.values[:, column], entries.cells, *package.timing)
                 if name.startswith("level"):
-                    bed = entries.values[:, BED_BOTTOM] if package.kind == "RIV" else None
+                    bed = entries.values[:, _BED_BOTTOM] if package.kind == "RIV" else None
                     found[name] = self._with_floor(found[name], bed)
         return {name: own for name, own in found.items() if len(own.values)}
 
@@ -146,7 +147,7 @@ class Boundaries:
     def reused_once_more(self) -> list[Edit]:
         """Return the edits that hold the last period's stresses through one more period."""
         edits = []
-        for package in filter(None, map(self.listed, LIST_KINDS)):
+        for package in filter(None, map(self.listed, LIST_PACKAGES)):
             last = package.periods[-1]
             # Fixed heads that are not listed stay where they ended, and reused ones move again.
             held = CellList(last.cells[:0], last.values[:0]) if package.kind == "CHD" else last
@@ -170,7 +171,7 @@ class Boundaries:
         wet = grid.active | self._layers.rewets
         if kind == "CHD" and self._fixed_heads_known:
             return self.fixed_heads.level.cells
-        if kind in LIST_KINDS and (package := self.listed(kind)):
+        if kind in LIST_PACKAGES and (package := self.listed(kind)):
             return package.entries.cells
         if kind == "SFR":
             with suppress(InputError):

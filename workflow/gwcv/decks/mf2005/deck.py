@@ -61,6 +61,8 @@ _HEADS = "gwcv.hds"
 
 
 class Mf2005Deck:
+    """The input files of a flow model and of any transport model, behind the `Deck` protocol."""
+
     # These programs' input holds no date.
     start = None
 
@@ -274,7 +276,7 @@ class Mf2005Deck:
         texts: dict[str, str],
         entries: dict[str, tuple[NameFileEntry, ...]],
     ) -> list[Edit]:
-        """Named parameters that these edits remove must leave PVAL and their packages' counts."""
+        """Take the named parameters that these edits remove out of PVAL and of their counts."""
         gone = [span for span, _ in edits if isinstance(span, Definition)]
         flow = entries[self.name_files[0]]
         for pval in (entry for entry in flow if gone and entry.kind == "PVAL"):
@@ -399,7 +401,7 @@ class Mf2005Deck:
         return Budget(inflow, outflow, error)
 
     def _mean_rates(self, volumes: Mapping[str, float], elapsed: float) -> dict[str, float]:
-        """Without the lines that MODFLOW prints for what the deck does not have.
+        """Turn volumes into rates, without MODFLOW's lines for what the deck does not have.
 
         If no time has elapsed, the volumes must be those of one unit of time.
         """

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,8 @@ class LayerProperties(ABC):
     `stacks` holds those that are plain arrays: conductivity, and any storage. A layer that `thins`
     has a transmissivity that follows its head, and can go dry. One that `converts` is confined when
     its head is above its top, and drains when it is below. `dry_head_edit` puts `FAR_MARKER` in
-    HDRY's place.
+    HDRY's place. `bed_conductivity` is the vertical K of the confining bed under each layer that
+    has one, where the package gives that.
     """
 
     thins: np.ndarray
@@ -35,11 +36,10 @@ class LayerProperties(ABC):
     stacks: Mapping[str, Stack]
     column_anisotropy: np.ndarray
     vertical: tuple[Array, ...]
-    dry_head_edit: Edit | None = field(default=None, kw_only=True)
-
-    @property
-    def convertible(self) -> np.ndarray:
-        return self.thins | self.converts
+    _: KW_ONLY
+    dry_head_edit: Edit
+    bed_conductivity: Mapping[int, np.ndarray] = field(default_factory=dict)
+    options: frozenset[str] = frozenset()
 
     @property
     def conductivity(self) -> np.ndarray:
@@ -73,15 +73,12 @@ class LayerProperties(ABC):
 class LayerFlow(LayerProperties):
     """The layer properties of an LPF or UPW package.
 
-    In a `newton` layer a dry cell stays active, with a head below its bottom. `bed_conductivity` is
-    the vertical K of the confining bed under each layer that has one. `never_dry` lists the layers
-    that a negative LAYTYP keeps confined.
+    In a `newton` layer a dry cell stays active, with a head below its bottom. `never_dry` lists the
+    layers that a negative LAYTYP keeps confined.
     """
 
     vertical_is_ratio: np.ndarray
     newton: np.ndarray
-    bed_conductivity: Mapping[int, np.ndarray]
-    options: frozenset[str]
     never_dry: tuple[int, ...] = ()
 
     @cached_property
@@ -164,8 +161,8 @@ def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) ->
         tuple(vertical),
         is_ratio != 0,
         (kind > 0) & is_upw,
-        beds,
-        frozenset(options[3:]),
         tuple(np.flatnonzero((kind < 0) & ~has_yield).tolist()),
         dry_head_edit=dry_head_edit,
+        bed_conductivity=beds,
+        options=frozenset(options[3:]),
     )

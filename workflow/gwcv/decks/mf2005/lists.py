@@ -11,12 +11,17 @@ from gwcv.aquifer.model import Barriers
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.named import Definition, NamedArrays, NamedParameter, names, read_active
 from gwcv.decks.mf2005.stresses import cell_numbers, parameter_count
+from gwcv.decks.packages import LISTED_KINDS
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
 
 # Each package's count of values after the cell, and those that SFAC and parameters multiply.
-_FORMS = {"WEL": (1, [0]), "RIV": (3, [1]), "DRN": (2, [1]), "GHB": (2, [1]), "CHD": (2, [0, 1])}
-LIST_KINDS = tuple(_FORMS)
+# That is the last property, which is a rate or a conductance, or else both of CHD's heads.
+_FORMS = {
+    kind: (len(own.properties) + own.constants, [len(own.properties) - 1])
+    for kind, own in LISTED_KINDS.items()
+} | {"CHD": (2, [0, 1])}
+LIST_PACKAGES = tuple(_FORMS)
 _INDICES = 3
 
 

@@ -7,17 +7,20 @@ import numpy as np
 from gwcv.aquifer.outputs import Request
 from gwcv.aquifer.quantities import Quantity, QuantityKind
 from gwcv.aquifer.saving import SavedSteps
-from gwcv.aquifer.timing import Period
+from gwcv.aquifer.timing import Period, period_and_step
 
 
 class FlowSaving(SavedSteps):
-    """Heads are also saved in the first `watched` steps, to show which cells are dry."""
+    """The steps that a run must save.
+
+    Heads are also saved in the first `watched` steps, to show which cells are dry.
+    """
 
     def __init__(
         self, periods: tuple[Period, ...], requests: Mapping[Quantity, Request], watched: int = 0
     ) -> None:
         super().__init__(periods, requests, given=("WEL", "RCH", "MNW1", "MNW2"))
-        self.watched, self._counts = watched, [len(period.steps) for period in periods]
+        self.watched, self._periods = watched, periods
         self.head_steps = np.union1d(self.steps_of("head", "flow"), np.arange(watched))
 
     def steps_of(self, *kinds: QuantityKind) -> np.ndarray:
@@ -27,9 +30,9 @@ class FlowSaving(SavedSteps):
 
     def numbered(self, steps: np.ndarray) -> np.ndarray:
         """Return each step's period and its number in that period, as MODFLOW counts them."""
-        starts = np.cumsum([0, *self._counts])
-        period = np.searchsorted(starts, steps, "right")
-        return np.column_stack([period, steps - starts[period - 1] + 1])
+        return np.array(period_and_step(self._periods, steps), int).reshape(-1, 2) + np.array(
+            [1, 0]
+        )
 
     def output_control(self, head_unit: int) -> str:
         """Write an OC package. Heads are saved with flows too, to show that the run got there."""
@@ -45,4 +48,4 @@ class FlowSaving(SavedSteps):
             for step, (period, number) in zip(steps, self.numbered(steps), strict=True)
         )
         # At the file's end MODFLOW waits for period 9,999, and fails in any later one.
-        return f"HEAD SAVE UNIT {head_unit}\n{saves}PERIOD {len(self._counts) + 1} STEP 1\n"
+        return f"HEAD SAVE UNIT {head_unit}\n{saves}PERIOD {len(self._periods) + 1} STEP 1\n"

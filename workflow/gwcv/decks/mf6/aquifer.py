@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gwcv.aquifer import boundaries as types
+from gwcv.aquifer.boundaries import Boundary, RechargeBoundary
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, FlowRules, Omissions, OmittedBoundary
@@ -17,34 +17,28 @@ from gwcv.aquifer.properties import Drawn, Property
 from gwcv.aquifer.transport import TransportMedium
 from gwcv.decks.mf6 import transport
 from gwcv.decks.mf6.arrays import Arrays
+from gwcv.decks.mf6.boundaries import COLUMNS
 from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.mf6.materials import ratio
-from gwcv.decks.omitted import omitted_boundaries
-
-# Each type of package's boundary, and the properties that it takes, in order.
-_LISTED: dict[str, tuple[type, tuple[str, ...]]] = {
-    "CHD": (types.FixedHeadSetting, ("level",)),
-    "WEL": (types.WellBoundary, ("pumping",)),
-    "RIV": (types.RiverBoundary, ("level", "conductance")),
-    "DRN": (types.DrainBoundary, ("level", "conductance")),
-    "GHB": (types.GeneralHeadBoundary, ("level", "conductance")),
-}
+from gwcv.decks.mf6.stresses import CALIBRATED_KINDS
+from gwcv.decks.packages import omitted_boundaries
 
 
 @dataclass(frozen=True)
 class Mf6Translator:
-    """Each private method makes one field of the Aquifer, when that field is first used."""
+    """A deck's input. Each private method makes one field of its Aquifer, on first use."""
 
     deck: Mf6Input
 
     def aquifer(self, identity: object) -> Aquifer:
+        """Return the Aquifer, without reading any more of the deck."""
         return Aquifer(
             self.deck.periods,
             partial(getattr, self, "_cells"),
             self._connections,
             self._properties,
             self._boundaries,
-            partial(self._listed, "CHD"),
+            partial(self._listed, "CHD6"),
             transport=self._transport,
             omissions=Omissions(["this kind of deck"]),
             omitted_boundaries=self._omitted_boundaries,
@@ -88,35 +82,28 @@ class Mf6Translator:
     def _listed(self, *kinds: str) -> dict[str, list]:
         """Translate the packages of these kinds, if none of their values follows a time series."""
         deck, found = self.deck, {}
-        for package in deck.flow.having(*(f"{kind}6" for kind in kinds)):
-            boundary, columns = _LISTED[package.kind[:-1]]
-            names = [f"{column}:{package.name}" for column in columns]
-            if all(name in deck.properties for name in names):
-                own, given = (
-                    deck.properties[names[0]],
-                    deck.boundaries[deck.flow.name, package.name],
-                )
-                beds = [given.column("RBOT")] if package.kind == "RIV6" else []
-                found[package.name] = [
-                    boundary(
-                        own.cells[slots],
-                        *(Drawn(name, slots) for name in names),
-                        *(bed.values[slots] for bed in beds if bed),
-                    )
-                    for slots in transport.slots_by_period(own, deck)
+        for package in deck.flow.having(*kinds):
+            label, kind = package.name, CALIBRATED_KINDS[package.kind]
+            own = [deck.properties.get(f"{name}:{label}") for name in kind.properties]
+            others = COLUMNS[package.kind][len(own) :]
+            constants = list(map(deck.boundaries[deck.flow.name, label].column, others))
+            if (first := own[0]) and all(own + constants):
+                found[label] = [
+                    kind.made(label, first.cells[at], at, (c.values[at] for c in constants if c))
+                    for at in transport.slots_by_period(first, deck)
                 ]
         return found
 
-    def _boundaries(self) -> dict[str, list[types.Boundary]]:
-        deck, found = self.deck, self._listed(*(kind for kind in _LISTED if kind != "CHD"))
+    def _boundaries(self) -> dict[str, list[Boundary]]:
+        deck, found = self.deck, self._listed(*CALIBRATED_KINDS.keys() - {"CHD6"})
         if "recharge" in deck.properties:
             for package, own, start in deck.stresses["recharge"].placed_parts():
                 found[package.name] = [
-                    types.RechargeBoundary(own.cells[at], Drawn("recharge", start + at), sinks=True)
+                    RechargeBoundary(own.cells[at], Drawn("recharge", start + at), sinks=True)
                     for at in transport.slots_by_period(own, deck)
                 ]
         return found
 
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
-        expressed = self._boundaries() | self._listed("CHD")
+        expressed = self._boundaries() | self._listed("CHD6")
         return omitted_boundaries(self.deck.flow_packages, expressed)

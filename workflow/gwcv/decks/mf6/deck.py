@@ -63,7 +63,7 @@ class Mf6Deck(Mf6Input):
         return Mf6Deck(patched(self.texts, edits))
 
     def by_period(self, name: str) -> "Mf6Deck":
-        """Stresses already have entries for every period, and `write` adds the blocks needed."""
+        """Return the deck itself, since its stresses already have entries for every period."""
         return self
 
     def with_solver(self, settings: "Solver") -> "Mf6Deck":

@@ -19,7 +19,10 @@ from gwcv.errors import InputError
 
 
 class Mf6Input:
-    """Arrays and lists are read on first use, since most runs change few of them."""
+    """What a simulation's files say of its models.
+
+    Arrays and lists are read on first use, since most runs change few of them.
+    """
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts

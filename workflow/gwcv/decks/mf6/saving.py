@@ -1,13 +1,13 @@
 """Make a run save what is needed and nothing else."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from gwcv.aquifer.outputs import Request
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
-from gwcv.aquifer.saving import bracketing
-from gwcv.aquifer.timing import Period, step_ends
+from gwcv.aquifer.saving import needed_steps
+from gwcv.aquifer.timing import period_and_step, step_ends
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
 from gwcv.decks.mf6.input import Mf6Input
@@ -34,7 +34,9 @@ class Saving:
 
     def __init__(self, deck: Mf6Input, requests: Mapping[Quantity, Request]) -> None:
         self.deck, self.requests = deck, requests
-        self.steps = {q: _steps_for(deck.periods, request) for q, request in requests.items()}
+        self.steps = {
+            q: needed_steps(step_ends(deck.periods), request) for q, request in requests.items()
+        }
         packages = {package.name: package for package in deck.flow.packages}
         self.flows = {n: packages[n.package] for n in requests if n.kind == "flow"}
         self.columns = {n: deck.columns[n] for n in sorted(requests) if n.kind == "output"}
@@ -49,7 +51,7 @@ class Saving:
             wanted = [self.steps[q] for q in (HEAD, *self.may_dry) if q in self.steps]
             self.steps[HEAD] = np.unique(np.concatenate([[0], *wanted]))
         last = max((steps[-1] for steps in self.steps.values()), default=0)
-        ((self.last_period, self.last_step),) = _period_and_step(deck.periods, np.array([last]))
+        ((self.last_period, self.last_step),) = period_and_step(deck.periods, np.array([last]))
         self.models = deck.models_for(requests)
 
     def texts(self, changes: list[Edit]) -> dict[str, str]:
@@ -126,7 +128,7 @@ class Saving:
         """Return the lines that save these steps, by period block."""
         saves: dict[int, list[Line]] = {}
         for word, saved in steps.items():
-            for period, step in _period_and_step(self.deck.periods, saved):
+            for period, step in period_and_step(self.deck.periods, saved):
                 when = "ALL" if period in self.deck.clock.adaptive else f"STEPS {step}"
                 saves.setdefault(period, []).append(["SAVE", word, when])
                 # A period block stays in force until the next one.
@@ -142,15 +144,3 @@ def own_file(quantity: Quantity, suffix: str) -> str:
     """Name one of gwcv's own files in a copy."""
     number = f"-{quantity.species + 1}" if quantity.species else ""
     return f"gwcv-{quantity.kind}{number}.{suffix}"
-
-
-def _steps_for(periods: Sequence[Period], request: Request) -> np.ndarray:
-    steps = bracketing(step_ends(periods), request.times)
-    return np.arange(steps[-1] + 1) if request.every_step else steps
-
-
-def _period_and_step(periods: Sequence[Period], steps: np.ndarray) -> list[tuple[int, int]]:
-    """Return each step's period, from zero, and its number within that period, from one."""
-    starts = np.cumsum([0, *(len(period.steps) for period in periods)])
-    owners = np.searchsorted(starts, steps, side="right") - 1
-    return list(zip(owners.tolist(), (steps - starts[owners] + 1).tolist(), strict=True))

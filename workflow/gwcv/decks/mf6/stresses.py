@@ -6,22 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwcv.aquifer.boundaries import FixedHeadSetting
 from gwcv.aquifer.properties import Property, of_species
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, auxiliary_column
 from gwcv.decks.mf6.simulation import Mf6Model
+from gwcv.decks.packages import LISTED_KINDS, ListedKind
 from gwcv.decks.text.fortran import Edit
 
 BoundaryTable = Mapping[tuple[str, str], BoundaryPackage]
 """The boundary packages, by the names of the model and of the package."""
 
-_OF_PACKAGES = {
-    "CHD6": {"level": "HEAD"},
-    "RIV6": {"level": "STAGE", "conductance": "COND"},
-    "DRN6": {"level": "ELEV", "conductance": "COND"},
-    "GHB6": {"level": "BHEAD", "conductance": "COND"},
-    "WEL6": {"pumping": "Q"},
-}
+# The flow packages whose first columns are properties, by MODFLOW 6's name for their type.
+CALIBRATED_KINDS = {f"{kind}6": own for kind, own in LISTED_KINDS.items() if f"{kind}6" in COLUMNS}
+CALIBRATED_KINDS["CHD6"] = ListedKind(FixedHeadSetting, ("level",))
 # A level's floor stands this share of the cell's thickness above the bottom.
 _CLEARANCE = 1e-4
 
@@ -109,10 +107,11 @@ def of_flow(flow: Mf6Model, boundaries: BoundaryTable) -> dict[str, Stress]:
     """Return the flow model's stresses, by the name of each one's property."""
     recharge = [(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")]
     found = {"recharge": Stress(recharge)}
-    for package in flow.having(*_OF_PACKAGES):
+    for package in flow.having(*CALIBRATED_KINDS):
         # In CHD the multiplier scales the head itself, so the column is not the level.
         whole = not (package.kind == "CHD6" and "AUXMULTNAME" in package.options)
-        for kind, column in _OF_PACKAGES[package.kind].items():
+        properties = CALIBRATED_KINDS[package.kind].properties
+        for kind, column in zip(properties, COLUMNS[package.kind], strict=False):
             stress_type = {"level": Level, "pumping": Pumping}.get(kind, Stress)
             columns = [(boundaries[flow.name, package.name], column)]
             found[f"{kind}:{package.name}"] = stress_type(columns, whole)

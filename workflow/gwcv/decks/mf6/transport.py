@@ -78,7 +78,7 @@ def medium(deck: Mf6Input, cells: Cells) -> TransportMedium:
 
 
 def _advection(deck: Mf6Input) -> Advection | None:
-    """MODFLOW 6's TVD is implicit, and closer to central differences than to the explicit TVD."""
+    """Choose the nearest scheme. MODFLOW 6's implicit TVD is closest to central differences."""
     for package in deck.transports[0].having("ADV6"):
         scheme = bare(package.options.get("SCHEME", ["UPSTREAM"])[0])
         return Advection("upstream" if scheme == "UPSTREAM" else "central", 1.0)

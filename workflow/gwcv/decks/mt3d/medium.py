@@ -17,7 +17,9 @@ def transport_medium(model: Mt3dModel) -> TransportMedium | None:
     steady = any(period.steady for period in basic.periods)
     if not model.sources or basic.mobile_species < basic.species or steady:
         return None
-    spreading = None
+    spreading = density = None
+    if reactions and ("bulk density", 0) in reactions.terms:
+        density = reactions.by_cell("bulk density")
     if dispersion:
         # Outer iterations bring lagged cross terms to the implicit solution.
         lags = not model.solver.implicit_cross_terms and model.solver.outer_iterations == 1
@@ -32,9 +34,7 @@ def transport_medium(model: Mt3dModel) -> TransportMedium | None:
         np.repeat(basic.convertible, basic.status[0].size),
         model.advection,
         spreading,
-        reactions.by_cell("bulk density")
-        if reactions and "sorption" in reactions.properties
-        else None,
+        density,
         basic.save_times,
         basic.thinnest,
         Lattice(len(basic.convertible), basic.row_heights, basic.column_widths),

@@ -26,8 +26,9 @@ NAMED_PROGRAM = re.compile(rf"^{PROGRAM_NOTE}.*\n", re.MULTILINE)
 
 
 class Mt3dModel:
-    """The starting concentration of a fixed cell is a source, and not part of the initial plume.
+    """The packages of a transport model, which can be read as properties and patched.
 
+    The starting concentration of a fixed cell is a source, and not part of the initial plume.
     Such cells come last in a species' source property, after all that SSM gives.
     """
 
@@ -71,7 +72,7 @@ class Mt3dModel:
 
     @property
     def program(self) -> str:
-        """The executable's name."""
+        """The name of the executable that runs this model."""
         return "mt3dusgs" if self.needs_usgs else "mt3dms"
 
     def properties(self, recharged: Sequence[np.ndarray]) -> dict[str, Property]:
@@ -118,11 +119,11 @@ class Mt3dModel:
         return edits + self.mixing.edits(listed)
 
     def by_period_edits(self, name: str) -> list[Edit]:
-        """Edits that spell out each reused source. The species share their arrays and lists."""
+        """Return the edits that spell out each reused source, for all the species at once."""
         return self.mixing.by_period_edits() if kind_of(name) == "source" else []
 
     def initial_in(self, folder: Path) -> np.ndarray:
-        """The starting concentrations of a written copy."""
+        """Read the starting concentrations of a written copy."""
         own, texts = self._units, dict(self._units.texts)
         for entry in own.entries:
             if entry.file in texts and (entry.is_data or entry.kind == "BTN"):
@@ -154,5 +155,5 @@ class Mt3dModel:
 
     @property
     def longest_step(self) -> float | None:
-        """None where the program shortens its steps to suit the flow."""
+        """The longest transport step, or None if the program fits its steps to the flow."""
         return None if self.step_ends is None else float(np.diff(self.step_ends, prepend=0).max())

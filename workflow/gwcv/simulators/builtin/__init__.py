@@ -1,1 +1,1 @@
-"""The built-in simulator: the discrete equations of MODFLOW-2005 and MT3DMS."""
+"""The built-in simulator, which solves an Aquifer by the equations of MODFLOW-2005 and MT3DMS."""

@@ -35,7 +35,7 @@ def directions_a_pass(cells: int, values: int) -> int:
 
 
 class BuiltinSimulator(Simulator):
-    """It runs an aquifer in this process, and gives exact sensitivities.
+    """The simulator that runs an aquifer in this process, and gives exact sensitivities.
 
     It does not check the aquifer. `coverage.uncovered` tells whether its answers would be exact.
     """
@@ -149,11 +149,8 @@ class BuiltinSimulator(Simulator):
     def _at_time_zero(self, name: Quantity, first: Dual, cells: np.ndarray) -> Dual:
         if name != HEAD:
             return first
-        fixed, start = (
-            self.aquifer.cells.starts_fixed[cells],
-            self.aquifer.cells.starting_head[cells],
-        )
-        return first * fixed + np.where(fixed, 0.0, start)
+        fixed = self.aquifer.cells.starts_fixed[cells]
+        return first * fixed + np.where(fixed, 0.0, self.aquifer.cells.starting_head[cells])
 
     def budget(self, properties: Properties, until: float) -> Budget:
         duals, ends = self._duals(properties, {}), step_ends(self.aquifer.periods)

@@ -76,17 +76,15 @@ def _reported_labels(
             cells[name] = np.concatenate([boundary.cells for boundary in periods])
     for name, package in packages.items():
         omitted = real.omitted_boundaries.get(name)
-        others = (
-            cells[other] for other in packages if other != name and types[other] is types[name]
-        )
-        is_shared = any(np.isin(own, package.cells).any() for own in others)
+        alike = (other for other in packages if other != name and types[other] is types[name])
+        is_shared = any(np.isin(cells[other], package.cells).any() for other in alike)
         if not (is_shared or (omitted and omitted.nature in ("well", "lake", "other"))):
             found[name] = labels[name]
     return found
 
 
 class NearestModel:
-    """`reports` says which of the rows the model has values for. It gives zero for the others."""
+    """A cheap model of the real programs' rows. It gives zero for those not in `reports`."""
 
     def __init__(
         self, aquifer: Aquifer, labels: Mapping[str, str], probes: Probes, rows: np.ndarray

@@ -32,9 +32,8 @@ def simplified(
     wet = np.isfinite(survey.heads).any(axis=0)
     wet[aquifer.fixed_cells] = True
     wet &= cells.active & (conductivity > 0)
-    real = replace(
-        cells, **{n: getattr(cells, n) & ~cells.passes_through for n in ("thins", "converts")}
-    )
+    holds = ~cells.passes_through
+    real = replace(cells, thins=cells.thins & holds, converts=cells.converts & holds)
     saturated = _mean_saturated(real, survey.heads)
     derived = _storage(aquifer, real, survey.heads, saturated, water_table)
     if cells.passes_through.any():

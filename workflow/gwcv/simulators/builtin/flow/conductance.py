@@ -86,9 +86,8 @@ class Conductances:
             else Dual(np.zeros(len(cells)))
             for name in ("specific_storage", "specific_yield")
         )
-        above = (
-            elastic * shape.thickness + drained * (cells.yields & ~shape.converts)
-        ) * cells.area
+        unconverted = cells.yields & ~shape.converts
+        above = (elastic * shape.thickness + drained * unconverted) * cells.area
         return above, drained * (cells.yields * cells.area) - above
 
     def released(self, before: Dual, head: Dual) -> Dual:

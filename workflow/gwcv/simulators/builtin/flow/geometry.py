@@ -9,10 +9,11 @@ from gwcv.simulators.builtin.numerics.stencils import EndSum
 
 
 class FlowGeometry:
-    """A connection's resistance is that of its parts in series, unless it is not `open`.
+    """The constant operators and resistances of an aquifer's connections.
 
-    The parts are the two half cells, any confining bed and any barrier. `sideways`, `upper` and
-    `lower` turn the cells' resistivities into the resistances of the halves.
+    Water passes only along the `open` connections. The resistance of each is that of its parts in
+    series: two half cells, any confining bed and any barrier. `sideways`, `upper` and `lower` turn
+    the cells' resistivities into the resistances of the halves.
     """
 
     def __init__(self, aquifer: Aquifer) -> None:

@@ -36,7 +36,10 @@ def _pattern(links: Connections, complete: bool = True) -> Pattern:
 
 
 class HeadSolver:
-    """Only a lattice has a coarse grid to iterate with, so a mesh is always factorised."""
+    """The linear solver for one aquifer's heads.
+
+    Only a lattice has a coarse grid to iterate with, so a mesh is always factorised.
+    """
 
     def __init__(self, links: Connections, active: np.ndarray) -> None:
         self._links, self._coarse = links, None

@@ -39,13 +39,10 @@ class SolvedStep:
         return self.equations.conductances.geometry
 
     def _outward(self, label: str) -> np.ndarray:
-        """Mark with 1 the connections from these fixed cells to free ones, and the reverse -1."""
+        """Return 1 for a link from these fixed cells to a free one, and -1 for the reverse."""
         links, free, fixed = self._geometry.connections, self.equations.free, self.fixed[label]
-        outward, inward = (
-            fixed[links.first] & free[links.second],
-            free[links.first] & fixed[links.second],
-        )
-        return np.asarray(1.0 * outward - inward)
+        outward = fixed[links.first] & free[links.second]
+        return np.asarray(1.0 * outward - (free[links.first] & fixed[links.second]))
 
     def exchange(self, label: str, fixed_to_fixed: bool = False) -> Exchange:
         """Return a boundary's flows. Flow between fixed cells counts if the rules or caller say."""
@@ -73,7 +70,7 @@ class SolvedStep:
 
 
 class FlowSolver:
-    """It holds all that the runs of one aquifer share."""
+    """The flow model of one aquifer, with all that its runs can share."""
 
     def __init__(self, aquifer: Aquifer) -> None:
         self._aquifer, self._geometry = aquifer, FlowGeometry(aquifer)

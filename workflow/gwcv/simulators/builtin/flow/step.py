@@ -88,7 +88,7 @@ class Equations:
 
 
 class Newton:
-    """It solves one run's steps in turn, and keeps its factors for as long as they serve."""
+    """The solver of one run's steps, which keeps its factors for as long as they serve."""
 
     def __init__(self, geometry: FlowGeometry, solver: HeadSolver, linear: bool) -> None:
         self.geometry, self.solver, self.linear = geometry, solver, linear

@@ -27,17 +27,13 @@ _INACTIVE, _CONFINED = 1e30, -111.0
 
 
 class SoluteSolver:
-    """It holds all that the runs of one aquifer share. The aquifer must have transport."""
+    """The transport model of an aquifer that has a medium, with all that its runs can share."""
 
     def __init__(self, aquifer: Aquifer, cores: Cores | None = None) -> None:
         assert aquifer.transport
-        self._aquifer, self._medium = _, medium = aquifer, aquifer.transport
-        self._cores, cells, links, area = (
-            cores,
-            aquifer.cells,
-            aquifer.connections,
-            aquifer.cells.area,
-        )
+        self._aquifer, self._medium, self._cores = aquifer, aquifer.transport, cores
+        medium, cells = aquifer.transport, aquifer.cells
+        links, area = aquifer.connections, cells.area
         carrying = cells.active & medium.active
         self._carried = carrying[links.first] & carrying[links.second]
         self._has_holes = bool((carrying != cells.active).any())
@@ -131,7 +127,10 @@ class SoluteSolver:
 
 
 def _left_open(faces: Faces, thickness: np.ndarray) -> np.ndarray:
-    """MT3DMS also stops the flow one face short of a face whose mean thickness is not positive."""
+    """Mark the faces that MT3DMS leaves open beside cells without transport.
+
+    It stops the flow one face short of any face whose mean thickness is not positive.
+    """
     axes, near = faces.axes, faces.links.second
     far = axes.next[axes.axis, near]
     near_size, far_size = axes.plan_sizes[axes.axis - 1, [near, far]]

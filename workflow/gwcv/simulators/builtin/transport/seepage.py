@@ -11,7 +11,7 @@ from gwcv.simulators.builtin.transport.geometry import WetCells
 
 
 class Seepage:
-    """`flow` is the volume that crosses each face, and `normal` is its specific discharge."""
+    """The water in the wet cells: `flow` crosses each face at the specific discharge `normal`."""
 
     def __init__(self, cells: WetCells, flow: Dual, properties: Duals) -> None:
         self.cells, self.faces, self.flow = cells, cells.faces, flow

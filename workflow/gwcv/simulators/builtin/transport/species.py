@@ -59,9 +59,8 @@ class SpeciesBalance:
 
     def _reactions(self, properties: Duals, number: int) -> tuple[Dual, Dual | None]:
         """Return the mass held, and that which decays, per unit of volume and of concentration."""
-        sorption, rate = (
-            properties.get(of_species(kind, number)) for kind in ("sorption", "decay")
-        )
+        sorption = properties.get(of_species("sorption", number))
+        rate = properties.get(of_species("decay", number))
         capacity, decay = properties["porosity"], rate and rate * properties["porosity"]
         if sorption and self._medium.bulk_density is not None:
             sorbed = sorption * self._medium.bulk_density

@@ -1,0 +1,57 @@
+"""How MODFLOW's boundary packages, in either family of programs, become an Aquifer's boundaries."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gwcv.aquifer import boundaries
+from gwcv.aquifer.model import Nature, OmittedBoundary
+from gwcv.aquifer.properties import Drawn, FlowPackage
+
+
+@dataclass(frozen=True)
+class ListedKind:
+    """A kind of package that lists cells in each period, and the `boundary` that it becomes.
+
+    After its cell, each line gives the `properties`, which can be calibrated, and then this many
+    `constants`. The boundary takes them all in that order.
+    """
+
+    boundary: type
+    properties: tuple[str, ...]
+    constants: int = 0
+
+    def made(
+        self, label: str, cells: np.ndarray, slots: np.ndarray, constants: Iterable[np.ndarray]
+    ) -> Any:
+        """Make one period's boundary. `slots` are its entries' places in each of its properties."""
+        drawn = (Drawn(f"{name}:{label}", slots) for name in self.properties)
+        return self.boundary(cells, *drawn, *constants)
+
+
+LISTED_KINDS = {
+    "WEL": ListedKind(boundaries.WellBoundary, ("pumping",)),
+    "RIV": ListedKind(boundaries.RiverBoundary, ("level", "conductance"), constants=1),
+    "DRN": ListedKind(boundaries.DrainBoundary, ("level", "conductance")),
+    "GHB": ListedKind(boundaries.GeneralHeadBoundary, ("level", "conductance")),
+}
+_NATURES: dict[str, Nature] = {
+    "WEL": "well",
+    "GHB": "general head",
+    "CHD": "fixed head",
+    "LAK": "lake",
+    **dict.fromkeys(("SFR", "STR", "RIV", "DRN", "DRT"), "river"),
+}
+
+
+def omitted_boundaries(
+    packages: Mapping[str, FlowPackage], expressed: Collection[str]
+) -> dict[str, OmittedBoundary]:
+    """Describe each of a deck's packages that its reader has not expressed."""
+    return {
+        name: OmittedBoundary(_NATURES.get(package.kind, "other"), package.cells)
+        for name, package in packages.items()
+        if name not in expressed
+    }
