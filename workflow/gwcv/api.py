@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from gwcv.errors import explaining_lack_of_memory
-from gwcv.execution.connecting import connected
-from gwcv.execution.runtime import Runtime, available_cores
+from gwcv.execution.cluster import connected
+from gwcv.execution.runtime import Runtime
 from gwcv.pipeline import run_study, simulate_study
 from gwcv.results.reading import Results, read_results, read_table
 from gwcv.study.choices import CalibratorName, SimulatorName
@@ -40,7 +40,7 @@ def run(
     """
     calibration = study.calibration.overridden(simulator, calibrator)
     with explaining_lack_of_memory(), _folder(out) as folder, connected(client) as cluster:
-        runtime = Runtime(jobs or available_cores(), folder, cluster=cluster)
+        runtime = Runtime(jobs, folder, cluster=cluster)
         run_study(study, folder, calibration, runtime, report and out is not None)
         return read_results(folder)
 
@@ -50,5 +50,5 @@ def simulate(
 ) -> pd.DataFrame:
     """Run the deck as it stands, and return its value at every sample, or NaN if it is dry."""
     with explaining_lack_of_memory(), _folder(out) as folder:
-        simulate_study(study, folder, simulator, Runtime(available_cores(), folder, resume=False))
+        simulate_study(study, folder, simulator, Runtime(None, folder, resume=False))
         return read_table(folder / "simulated.csv")

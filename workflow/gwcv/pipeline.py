@@ -4,7 +4,6 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from gwcv.calibrators.choosing import make_calibrator
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.comparison.fits import Fitter, fit_all
 from gwcv.comparison.plan import Plan, make_contest, make_plan
@@ -57,7 +56,14 @@ def prepare(
     site = read_site(study, runtime, calibration)
     plan = make_plan(site)
     site.choose_simulator()
-    return site, plan, make_calibrator(calibration.calibrator, site)
+    # Each calibrator is slow to import, and a study uses only one.
+    if calibration.calibrator == "pestpp":
+        from gwcv.calibrators.pest.glm import PestCalibrator
+
+        return site, plan, PestCalibrator(site)
+    from gwcv.calibrators.least_squares import BuiltinCalibrator
+
+    return site, plan, BuiltinCalibrator()
 
 
 def carry_out(
@@ -156,9 +162,7 @@ def simulate_study(study: Study, out: Path, simulator: str | None, runtime: Runt
     site.choose_simulator()
     with folder.claimed(), folder.replacing("simulated") as stage:
         values = first_run(site.simulator, {}, site.sample_rows)
-        write_table(
-            stage / "simulated.csv", at_probes(site.calendar, site.probes, site.sample_rows, values)
-        )
+        write_table(stage / "simulated.csv", at_probes(site, site.sample_rows, values))
     return dry_samples(site, values)
 
 

@@ -8,7 +8,7 @@ import typer
 from gwcv import __version__
 from gwcv.cli import display
 from gwcv.errors import ExtrasFailed, InputError
-from gwcv.execution.runtime import Runtime, available_cores
+from gwcv.execution.runtime import Runtime
 from gwcv.study.choices import AquiferSize, CalibratorName, SimulatorName
 from gwcv.study.shipped import copy_template, shipped
 
@@ -72,13 +72,13 @@ def _run(
     scheduler: str | None,
     resume: bool = True,
 ) -> None:
-    from gwcv.execution.connecting import connected
+    from gwcv.execution.cluster import connected
     from gwcv.pipeline import run_study
     from gwcv.results.summary import read_summary
 
     try:
         with display.ProgressDisplay() as progress, connected(scheduler) as cluster:
-            runtime = Runtime(jobs or available_cores(), out, progress, cluster, resume)
+            runtime = Runtime(jobs, out, progress, cluster, resume)
             run_study(study, out, calibration, runtime, report)
     except ExtrasFailed:
         display.show_summary(read_summary(out), out, has_report=False)
@@ -110,10 +110,8 @@ def demo(
 
     path = shipped("templates") / "synthetic-zones" / "study.toml"
     study = load_study(path, model={"aquifer": grid}, synthetic={"seed": seed})
-    calibration, folder = (
-        study.calibration.overridden(simulator, calibrator),
-        out or Path("demo-results"),
-    )
+    calibration = study.calibration.overridden(simulator, calibrator)
+    folder = out or Path("demo-results")
     _run(study, folder, calibration, jobs, not no_report, scheduler, resume=False)
 
 
@@ -141,7 +139,7 @@ def check(
     settings, folder = _load(study, out)
     calibration = settings.calibration.overridden(simulator, calibrator)
     with display.ProgressDisplay() as progress:
-        runtime = Runtime(jobs or available_cores(), folder, progress, resume=False)
+        runtime = Runtime(jobs, folder, progress, resume=False)
         findings = check_study(settings, folder, calibration, runtime)
     display.show_findings(findings.sections)
     if findings.idle:
@@ -153,16 +151,13 @@ def check(
 
 @app.command()
 def simulate(
-    study: StudyFile,
-    out: Out = None,
-    simulator: SimulatorOption = None,
-    jobs: Jobs = None,
+    study: StudyFile, out: Out = None, simulator: SimulatorOption = None, jobs: Jobs = None
 ) -> None:
     """Run the deck as it stands, and write its value at every sample."""
     from gwcv.pipeline import simulate_study
 
     settings, folder = _load(study, out)
-    runtime = Runtime(jobs or available_cores(), folder, display.ProgressDisplay(), resume=False)
+    runtime = Runtime(jobs, folder, display.ProgressDisplay(), resume=False)
     dry = simulate_study(settings, folder, simulator, runtime)
     display.say(f"Wrote {folder / 'simulated.csv'}")
     if dry:

@@ -1,12 +1,14 @@
 """Turn a comparison into plain records, for the results folder and the Python API."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from gwcv.calibrators.protocol import Fit
+from gwcv.candidates.blocks import Candidate
 from gwcv.comparison.choice import win_shares
-from gwcv.comparison.scores import Comparison, Score
+from gwcv.comparison.scores import Comparison, Score, ScoredRung
 
 Record = dict[str, Any]
 
@@ -67,12 +69,20 @@ def other_choices(comparison: Comparison) -> dict[str, str]:
     return {"one_standard_error": entries[comparison.close[0]].name, **by_criterion}
 
 
+def _labelled_fits(
+    comparison: Comparison, entries: Iterable[ScoredRung]
+) -> Iterator[tuple[Record, Candidate, Fit]]:
+    """Yield every fit of these entries, with its candidate and the columns that identify it."""
+    for entry in entries:
+        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True):
+            labels = {"candidate": entry.name, "weight": fit.weight, "fold": fold.name}
+            yield labels, entry.rung.candidate, fit
+
+
 def fit_records(comparison: Comparison) -> list[Record]:
     return [
         {
-            "candidate": entry.name,
-            "weight": fit.weight,
-            "fold": fold.name,
+            **labels,
             "train_loss": fit.history[-1, 0],
             "test_loss": fit.history[-1, 1],
             "iterations": len(fit.history) - 1,
@@ -81,46 +91,27 @@ def fit_records(comparison: Comparison) -> list[Record]:
             "failed_runs": fit.failed_runs,
             "seconds": fit.seconds,
         }
-        for entry in comparison.entries
-        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True)
+        for labels, _, fit in _labelled_fits(comparison, comparison.entries)
     ]
 
 
 def history_records(comparison: Comparison) -> list[Record]:
     return [
-        {
-            "candidate": entry.name,
-            "weight": fit.weight,
-            "fold": fold.name,
-            "iteration": iteration,
-            "train_loss": train,
-            "test_loss": test,
-        }
-        for entry in comparison.entries
-        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True)
+        labels | {"iteration": iteration, "train_loss": train, "test_loss": test}
+        for labels, _, fit in _labelled_fits(comparison, comparison.entries)
         for iteration, (train, test) in enumerate(fit.history.tolist())
     ]
 
 
-def parameter_records(comparison: Comparison, entries: Iterable[int]) -> list[Record]:
+def parameter_records(comparison: Comparison, entries: Iterable[ScoredRung]) -> list[Record]:
     """List the parameters of every fit of these entries."""
     records = []
-    for entry in (comparison.entries[n] for n in entries):
-        candidate = entry.rung.candidate
-        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True):
-            values, bound = candidate.natural(fit.parameters), candidate.at_bounds(fit.parameters)
-            records += [
-                {
-                    "candidate": entry.name,
-                    "weight": fit.weight,
-                    "fold": fold.name,
-                    "property": kind,
-                    "parameter": name,
-                    "value": values[n],
-                    "at_bound": bound[n],
-                }
-                for n, (kind, name) in enumerate(candidate.labels)
-            ]
+    for labels, candidate, fit in _labelled_fits(comparison, entries):
+        values, bound = candidate.natural(fit.parameters), candidate.at_bounds(fit.parameters)
+        records += [
+            labels | {"property": kind, "parameter": name, "value": values[n], "at_bound": bound[n]}
+            for n, (kind, name) in enumerate(candidate.labels)
+        ]
     return records
 
 

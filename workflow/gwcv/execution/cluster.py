@@ -3,14 +3,16 @@
 import pickle
 import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from gwcv import __version__
+from gwcv.errors import InputError, RunError
 from gwcv.execution.waiting import interruptibly
 
 Result = TypeVar("Result")
@@ -61,3 +63,36 @@ def _on_worker(version: str, parcel: bytes, task: bytes) -> bytes:
         raise OSError(f"A worker has gwcv {__version__}, not {version}. Install the same on all.")
     work, arguments = pickle.loads(task)
     return pickle.dumps(work(_unpacked(parcel), *arguments))
+
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Cluster | None]:
+    """Yield the cluster at an address or of a client, which stays open, or None for None."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError(
+            'A cluster needs Dask. Install it with pip install "gwcv[dask]".'
+        ) from None
+
+    with ExitStack() as held:
+        if isinstance(scheduler, str):
+            try:
+                # With no address Dask would start a cluster of its own.
+                scheduler = held.enter_context(
+                    Client(scheduler or "-", timeout=10, set_as_default=False)
+                )
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"No Dask scheduler answers at {scheduler} ({error}). Check the address."
+                ) from None
+        try:
+            yield Cluster(scheduler)
+        except (KilledWorker, CancelledError):
+            raise RunError(
+                "The cluster lost its scheduler, or its workers died again and again. See their "
+                "logs. The same command carries on from here."
+            ) from None

@@ -1,13 +1,14 @@
 """The files of a scratch folder, carried to the results folder from whichever machine made them."""
 
+import os
 import shutil
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 from gwcv.execution.children import scratch_folder
-from gwcv.execution.naming import unused
 
 Files = Mapping[str, bytes]
 
@@ -43,6 +44,12 @@ class _FilesOnDisk(Files):
 def gathered(folder: Path) -> Files:
     """Take all the files out of a scratch folder that is about to be removed."""
     return _FilesOnDisk(folder)
+
+
+def unused(wanted: Path, reserved: Container[Path] = ()) -> Path:
+    """Return the wanted path or, if that is taken, the same with a number before its ending."""
+    numbered = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
+    return next(path for path in numbered if not (os.path.lexists(path) or path in reserved))
 
 
 def keep(files: Files, wanted: Path) -> Path:

@@ -44,18 +44,20 @@ class Progress:
 class Runtime:
     """The resources of one study. They decide how long it takes, and never what it finds.
 
+    `jobs` is the number of cores, or None for all.
     `folder` is the results folder. It takes the first failed run and, if the study may `resume`,
     the cache. Nothing is written there until a model is run.
     """
 
     def __init__(
         self,
-        jobs: int = 1,
+        jobs: int | None = 1,
         folder: Path | None = None,
         progress: Progress | None = None,
         cluster: "Cluster | None" = None,
         resume: bool = True,
     ) -> None:
+        jobs = jobs or available_cores()
         self.folder = folder and folder.absolute()
         self.cache = self.folder / "cache" if self.folder and resume else None
         self.progress, self.cluster = progress or Progress(), cluster

@@ -158,11 +158,9 @@ _PATTERNS = {
 
 
 def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
-    misfit, samples, simulated = (
-        final.misfit,
-        site.samples.take(final.rows),
-        final.fit.training_values,
-    )
+    misfit = final.misfit
+    samples = site.samples.take(final.rows)
+    simulated = final.fit.training_values
     noise = misfit.absolute, misfit.relative
     residual = stabilised(simulated, *noise) - stabilised(misfit.observed, *noise)
     # No reading is negative, so the noise about a clean well would pass for a bias.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gwcv.simulators.probes import Probes
+from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns
 from gwcv.study.calendar import Calendar
 
@@ -36,16 +37,18 @@ def curves_ahead(curves: "pd.DataFrame", samples: "pd.DataFrame") -> "pd.Series"
 
 
 def at_probes(
-    calendar: Calendar,
-    probes: Probes,
+    site: StudySite,
     rows: np.ndarray,
     values: np.ndarray | dict[str, np.ndarray],
+    probes: Probes | None = None,
     **labels: str,
 ) -> Columns:
     """Return the columns well, time, variable and value of some rows, after any labels.
 
-    Each array of `values` has an entry for every probe.
+    Each array of `values` has an entry for every probe. The probes are by default the base
+    forecast's.
     """
+    calendar, probes = site.calendar, probes or site.probes
     columns = {key: np.full(len(rows), label) for key, label in labels.items()} | {
         "well": probes.well_names[probes.well[rows]],
         "time": probes.time[rows],

@@ -32,13 +32,13 @@ def scenario_tables(finished: FinishedStudy) -> dict[str, Columns]:
             "change": scenario.change(forecast.reported, base.reported),
         } | finished.assessment.bands.get(name, {})
         later = rows[site.is_forecast(probes)]
-        reported.append(at_probes(site.calendar, probes, later, values, scenario=name))
-        whole.append(at_probes(site.calendar, probes, rows, values, scenario=name))
+        reported.append(at_probes(site, later, values, probes, scenario=name))
+        whole.append(at_probes(site, rows, values, probes, scenario=name))
         for n in comparison.leaders:
             own = forecast.by_entry[n]
             values = {"value": own, "change": scenario.change(own, base.by_entry[n])}
             labels = {"scenario": name, "candidate": comparison.entries[n].name}
-            by_candidate.append(at_probes(site.calendar, probes, rows, values, **labels))
+            by_candidate.append(at_probes(site, rows, values, probes, **labels))
     empty: Columns = {key: [] for key in ("scenario", *_SCENARIO_COLUMNS)}
     tables = {"scenarios": reported, "scenario_curves": whole, "candidate_scenarios": by_candidate}
     return {name: stacked(parts) if parts else empty for name, parts in tables.items()}

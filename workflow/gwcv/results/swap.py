@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gwcv.errors import RunError
-from gwcv.execution.naming import unused
+from gwcv.execution.file_transfer import unused
 from gwcv.execution.records import PARTIAL
 from gwcv.results.manifest import MANIFEST, Manifest, files_under, sha256
 

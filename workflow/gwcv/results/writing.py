@@ -23,23 +23,17 @@ from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 def write_results(folder: Path, finished: FinishedStudy) -> None:
     site, comparison, forecast = finished.site, finished.comparison, finished.forecasts.base
     summary = summarise(finished)
-    leaders = {comparison.entries[n].name: n for n in comparison.leaders}
     curves = [
-        at_probes(site.calendar, site.probes, site.curve_rows, forecast.by_entry[n], candidate=name)
-        for name, n in leaders.items()
+        at_probes(site, site.curve_rows, forecast.by_entry[n], candidate=comparison.entries[n].name)
+        for n in comparison.leaders
     ]
     known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
     reported = {"value": forecast.reported} | finished.assessment.bands.get("", {})
     contents = {
-        "forecast": at_probes(
-            site.calendar,
-            site.probes,
-            np.flatnonzero(site.is_forecast(site.probes)),
-            reported,
-        ),
-        "curve": at_probes(site.calendar, site.probes, site.curve_rows, reported),
+        "forecast": at_probes(site, np.flatnonzero(site.is_forecast(site.probes)), reported),
+        "curve": at_probes(site, site.curve_rows, reported),
         "candidate_curves": stacked(curves),
-        "truth": at_probes(site.calendar, site.probes, known, site.truth),
+        "truth": at_probes(site, known, site.truth),
         "wells": {
             "well": site.wells.names,
             "x": site.wells.x,
@@ -63,10 +57,8 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
         "noise": from_records(tables.noise_records(comparison)),
         "fits": from_records(tables.fit_records(comparison)),
         "history": from_records(tables.history_records(comparison)),
-        "parameters": from_records(tables.parameter_records(comparison, comparison.leaders)),
-        "rung_parameters": from_records(
-            tables.parameter_records(comparison, range(len(comparison.entries)))
-        ),
+        "parameters": from_records(tables.parameter_records(comparison, comparison.leading)),
+        "rung_parameters": from_records(tables.parameter_records(comparison, comparison.entries)),
     }
     for name, columns in contents.items():
         write_table(folder / f"{name}.csv", columns)
@@ -77,10 +69,9 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
     np.savez_compressed(folder / "maps.npz", **maps)
     for n, future in enumerate(site.futures):
         future.export(folder / (f"deck-scenario-{n}" if n else "deck"), comparison.final.properties)
-    for n, member in (
-        enumerate(finished.assessment.members, 1) if site.study.uncertainty.export else ()
-    ):
-        site.base.export(folder / "ensemble" / f"member-{n:04}", member)
+    if site.study.uncertainty.export:
+        for n, member in enumerate(finished.assessment.members, 1):
+            site.base.export(folder / "ensemble" / f"member-{n:04}", member)
     write_summary(folder, summary)
 
 
@@ -90,12 +81,11 @@ def _samples(finished: FinishedStudy) -> Columns:
     for fold in finished.plan.folds:
         role[fold.test] = "test"
     role[finished.plan.hold_out] = "hold-out"
-    simulated = finished.forecasts.base.reported[rows]
     return {
-        **at_probes(site.calendar, site.probes, rows, site.samples.value),
+        **at_probes(site, rows, site.samples.value),
         "non_detect": site.samples.censored,
         "role": role,
-        "simulated": simulated,
+        "simulated": finished.forecasts.base.reported[rows],
     }
 
 
@@ -105,12 +95,7 @@ def _held_out(finished: FinishedStudy) -> Columns:
     for entry in comparison.leading:
         for fold, fit in zip(finished.plan.folds, entry.fits, strict=False):
             labelled = at_probes(
-                site.calendar,
-                site.probes,
-                fold.test,
-                site.samples.value,
-                candidate=entry.name,
-                fold=fold.name,
+                site, fold.test, site.samples.value, candidate=entry.name, fold=fold.name
             )
             parts.append({**labelled, "sample": fold.test + 1, "simulated": fit.held_out_values})
     return stacked(parts)
@@ -118,20 +103,19 @@ def _held_out(finished: FinishedStudy) -> Columns:
 
 def _folds(finished: FinishedStudy) -> Columns:
     samples, time = finished.site.samples, finished.plan.splitter.time
+
+    def extent(rows: np.ndarray) -> dict[str, float]:
+        wells, times = np.unique(samples.well[rows]), time[rows]
+        return {
+            "samples": len(rows),
+            "wells": len(wells),
+            "from": times.min(),
+            "until": times.max(),
+        }
+
+    folds = finished.plan.folds
     return from_records(
-        [
-            {"fold": fold.name}
-            | {
-                kind: {
-                    "samples": len(rows),
-                    "wells": len(np.unique(samples.well[rows])),
-                    "from": time[rows].min(),
-                    "until": time[rows].max(),
-                }
-                for kind, rows in (("train", fold.train), ("test", fold.test))
-            }
-            for fold in finished.plan.folds
-        ]
+        [{"fold": f.name, "train": extent(f.train), "test": extent(f.test)} for f in folds]
     )
 
 
@@ -139,14 +123,12 @@ def _residuals(finished: FinishedStudy) -> Columns:
     """Tabulate the chosen final fit, and its prediction in the last fold to test each sample."""
     site, comparison = finished.site, finished.comparison
     rows, wells = site.sample_rows, site.samples.well
-    fitted, held_out = (
-        finished.forecasts.base.by_entry[comparison.chosen][rows],
-        np.full(len(rows), np.nan),
-    )
+    fitted = finished.forecasts.base.by_entry[comparison.chosen][rows]
+    held_out = np.full(len(rows), np.nan)
     for fold, fit in zip(finished.plan.folds, comparison.winner.fits, strict=False):
         held_out[fold.test] = fit.held_out_values
     return {
-        **at_probes(site.calendar, site.probes, rows, site.samples.value),
+        **at_probes(site, rows, site.samples.value),
         "x": site.wells.x[wells],
         "y": site.wells.y[wells],
         "non_detect": site.samples.censored,

@@ -155,19 +155,15 @@ class DeckSimulators:
 
     def of_scenario(self, deck: Deck, probes: Probes) -> "DeckSimulators":
         """Return the simulators of another deck, which take properties that were fitted to this."""
-        programs, transfer = (
-            self.programs.watching(probes, deck),
-            Transfer(self.programs.deck, deck),
-        )
+        programs = self.programs.watching(probes, deck)
+        transfer = Transfer(self.programs.deck, deck)
         return DeckSimulators(programs, self.asked, self.under_pest, transfer)
 
     def watching(self, probes: Probes) -> DeckSimulator:
         """Return the simulator of these probes."""
         deck, all_probes = self.programs.deck, self.programs.probes
-        quantities, programs = (
-            all_probes.quantities | probes.quantities,
-            self.programs.watching(probes),
-        )
+        quantities = all_probes.quantities | probes.quantities
+        programs = self.programs.watching(probes)
         name, _ = choose_simulator(self.asked, deck, quantities, self.under_pest)
         if name not in IN_PROCESS:
             return DeckSimulator(None, programs, self.transfer)

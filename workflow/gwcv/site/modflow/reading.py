@@ -134,10 +134,8 @@ def _scheduled(
     study: Study, deck: Deck, wells: Wells, calendar: Calendar, ends: Mapping[Variable, float]
 ) -> Samples:
     assert study.synthetic
-    every, until = (
-        study.synthetic.every,
-        calendar.model_time(study.synthetic.until, "synthetic.until"),
-    )
+    every = study.synthetic.every
+    until = calendar.model_time(study.synthetic.until, "synthetic.until")
     if not 1 <= until / every <= MOST_CURVE_VALUES / len(wells.names):
         raise InputError(
             f"synthetic.every gives no samples, or over {MOST_CURVE_VALUES:,}. Change it or "
