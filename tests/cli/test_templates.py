@@ -5,16 +5,13 @@ import re
 
 import numpy as np
 import pytest
-from helpers.places import ROOT
 from helpers.sites import edit, resample
 
 import gwcv
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.modflow.reading import read_site
-from gwcv.study.reference import json_schema, reference_page
 from gwcv.study.shipped import shipped
 
-DOCS = ROOT / "docs"
 NEEDS = {"modflow6": [pytest.mark.programs("mf6")]}
 TEMPLATES = [
     pytest.param(path.name, marks=NEEDS.get(path.name, ()))
@@ -77,12 +74,3 @@ def test_check_refuses_a_parameter_that_moves_nothing(site, gwcv_cli):
     finished = gwcv_cli("check", site / "study.toml")
     assert finished.status == 2
     assert "No sample responds to porosity" in finished.err
-
-
-def test_the_published_schema_and_reference_are_current():
-    remedy = "run scripts/write_reference.py"
-    assert (DOCS / "study-file.md").read_text("utf-8") == reference_page(), remedy
-    published = json.loads((DOCS / "study.schema.json").read_text("utf-8"))
-    for name, table in json.loads(json_schema())["$defs"].items():
-        assert published["$defs"][name]["properties"].keys() == table["properties"].keys(), remedy
-        assert all("description" in key for key in table["properties"].values()), name

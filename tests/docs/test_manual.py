@@ -1,6 +1,8 @@
 """The manual's commands and code run, its settings are valid, and its links lead somewhere."""
 
+import json
 import re
+import runpy
 import shlex
 import tomllib
 
@@ -9,9 +11,10 @@ from helpers.places import ROOT
 from pydantic import ValidationError
 
 from gwcv.study.aquifer import AquiferDescription
-from gwcv.study.schema import Study
+from gwcv.study.schema import Study, json_schema
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
 def blocks(language):
@@ -80,3 +83,13 @@ def test_links_and_scripts_exist(page):
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^python3 .*pytest.*", PAGES[0].read_text("utf-8"), re.M)
     assert command in (ROOT / ".ci" / "run").read_text().splitlines()
+
+
+def test_the_published_schema_and_reference_are_current():
+    reference_page = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["reference_page"]
+    remedy = "run scripts/write_reference.py"
+    assert (DOCS / "study-file.md").read_text("utf-8") == reference_page(), remedy
+    published = json.loads((DOCS / "study.schema.json").read_text("utf-8"))
+    for name, table in json.loads(json_schema())["$defs"].items():
+        assert published["$defs"][name]["properties"].keys() == table["properties"].keys(), remedy
+        assert all("description" in key for key in table["properties"].values()), name
