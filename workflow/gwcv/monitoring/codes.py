@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -14,7 +14,6 @@ from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import plain
 from gwcv.monitoring.values import taken_apart
 from gwcv.monitoring.vocabulary import CodeMeaning, ReadingKind
-from gwcv.study.observations import Meaning, SampleTable
 
 CODED = ("qualifier", "prefix", "detected", "censored", "remark", "suffix")
 ANSWERS = dict.fromkeys(vocabulary.YES.split(), True) | dict.fromkeys(vocabulary.NO.split(), False)
@@ -31,19 +30,15 @@ def _usual_codes(kind: ReadingKind, header: str) -> dict[str, CodeMeaning]:
     return {code: m for table in tables for m, codes in table.items() for code in codes.split()}
 
 
-@dataclass(frozen=True)
 class Codes:
     """These rules say what each code means beside one kind of reading.
 
     `kind` is "level" or "laboratory". `own` has the study's meanings, by code in lower case.
     """
 
-    kind: ReadingKind
-    own: Mapping[str, Meaning]
-
-    @classmethod
-    def of(cls, table: SampleTable, kind: ReadingKind) -> "Codes":
-        return cls(kind, {code.casefold(): meaning for code, meaning in table.qualifiers.items()})
+    def __init__(self, sheet: Sheet, kind: ReadingKind) -> None:
+        self.kind = kind
+        self.own = {code.casefold(): meaning for code, meaning in sheet.table.qualifiers.items()}
 
     def meaning(self, text: str, header: str = "") -> CodeMeaning:
         """Give one of the study's four meanings, or "unknown". "U, J" is two codes."""
@@ -106,7 +101,7 @@ class Codes:
         return np.asarray(in_cell | self.marked(sheet, "non-detect"))
 
 
-def has_no_reading(sheet: Sheet, table: SampleTable, codes: Codes) -> np.ndarray:
+def has_no_reading(sheet: Sheet, codes: Codes) -> np.ndarray:
     """Mark the rows that hold no reading.
 
     A blank value is still a reading if a code says "not detected" or "dry", or might.
@@ -115,18 +110,18 @@ def has_no_reading(sheet: Sheet, table: SampleTable, codes: Codes) -> np.ndarray
     if codes.kind == "laboratory":
         blank &= ~codes.marked(sheet, "unknown")
     blank &= codes.of_rows(sheet, "suffix") != "unknown"
-    return (blank | sheet["value"].each(partial(_is_missing, table))) & ~codes.marked(sheet, "dry")
+    return (blank | sheet["value"].each(partial(_is_missing, sheet))) & ~codes.marked(sheet, "dry")
 
 
-def _is_missing(table: SampleTable, text: str) -> bool:
-    return bool(_NO_READING.fullmatch(text)) or any(is_cell(item, text) for item in table.missing)
+def _is_missing(sheet: Sheet, text: str) -> bool:
+    return bool(_NO_READING.fullmatch(text)) or any(is_cell(m, text) for m in sheet.table.missing)
 
 
-def with_codes_apart(sheet: Sheet, table: SampleTable, codes: Codes) -> Sheet:
+def with_codes_apart(sheet: Sheet, codes: Codes) -> Sheet:
     """Move any code in the value's own cell, as in "0.5 U" or "dry", to a column `suffix`."""
 
     def apart(text: str) -> tuple[str, str]:
-        if is_figure(text) or is_blank(text) or _is_missing(table, text):
+        if is_figure(text) or is_blank(text) or _is_missing(sheet, text):
             return text, ""
         is_non_detect, _, unit = taken_apart(text)
         if not re.search(r"\d", text):
@@ -159,16 +154,16 @@ def qualified(sheet: Sheet, codes: Codes) -> Sheet:
             meanings[unsure] = "unknown" if codes.kind == "level" else "use"
             meanings[censored & (meanings == "unknown")] = "use"
         dry |= meanings == "dry"
-        unknown[role] = meanings == "unknown"
-    _refuse_unknown(sheet, {role: rows for role, rows in unknown.items() if rows.any()})
+        if (rows := meanings == "unknown").any():
+            unknown[role] = rows
+    if unknown:
+        _refuse_unknown(sheet, unknown)
     marks = {"censored": censored, "dry": dry}
     found = {n: replace(sheet[n], texts=["", "y"], codes=y.astype(int)) for n, y in marks.items()}
     return sheet.having(**found)
 
 
 def _refuse_unknown(sheet: Sheet, unknown: Mapping[str, np.ndarray]) -> None:
-    if not unknown:
-        return
     texts = {t.casefold(): t for r, rows in unknown.items() for t in sheet[r].take(rows).texts}
     role, asked = next(iter(unknown)), list(texts.values())[:40]
     others = f" The others are {listed(asked[1:])}." if asked[1:] else ""

@@ -45,52 +45,42 @@ class Construction:
             )
 
 
-@dataclass(frozen=True)
-class Lengths:
-    """The units needed to convert a table's levels and coordinates.
-
-    `model` is the model's length unit, `map_scale` is the number of map units in one of those, and
-    `table` is the unit of levels whose headers give none.
-    """
-
-    model: str
-    map_scale: float
-    table: str | None
-
-    def levels(self, sheet: Sheet, role: str) -> np.ndarray:
-        """Return a column of levels in the model's unit."""
-        # A column called "datum" often names one, such as NAVD88, and gives no level.
-        if not any(text.lstrip("+-.,\u2212")[:1].isdigit() for text in sheet[role].texts):
-            return np.full(len(sheet), np.nan)
-        return converted(sheet, role, self.table, self.model, "length")
-
-    def coordinates(self, sheet: Sheet, role: str) -> np.ndarray:
-        """Return a column of coordinates in the map's unit."""
-        values = numbers(sheet, role)
-        size = factor(sheet[role].unit, self.model) if sheet[role].unit else None
-        # Survey feet and international feet differ by less than this.
-        if size is None or abs(size * self.map_scale - 1) < 1e-4:
-            return values
-        sheet.note(f"{sheet[role].header} converted to the map's unit.")
-        return values * size * self.map_scale
+def read_levels(sheet: Sheet, role: str, unit: str) -> np.ndarray:
+    """Return a column of levels in `unit`, which is the model's."""
+    # A column called "datum" often names one, such as NAVD88, and gives no level.
+    if not any(text.lstrip("+-.,\u2212")[:1].isdigit() for text in sheet[role].texts):
+        return np.full(len(sheet), np.nan)
+    return converted(sheet, role, sheet.table.elevation_unit, unit, "length")
 
 
-def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[str, Construction]:
+def _coordinates(sheet: Sheet, role: str, unit: str, map_scale: float) -> np.ndarray:
+    """Return a column of coordinates in the map's unit."""
+    values = numbers(sheet, role)
+    size = factor(sheet[role].unit, unit) if sheet[role].unit else None
+    # Survey feet and international feet differ by less than this.
+    if size is None or abs(size * map_scale - 1) < 1e-4:
+        return values
+    sheet.note(f"{sheet[role].header} converted to the map's unit.")
+    return values * size * map_scale
+
+
+def read_construction(sheet: Sheet, unit: str, map_scale: float) -> dict[str, Construction]:
     """Return each well's construction by its key, in the table's order.
 
-    A well's rows may differ a little, as after a new survey.
+    A well's rows may differ a little, as after a new survey. `unit` is the model's length unit,
+    and `map_scale` is the number of map units in one of those.
     """
     sheet.refuse("well", sheet["well"].each(lambda name: not name), "but needs a name. Give one.")
-    values = {role: lengths.coordinates(sheet, role) for role in "xy"}
+    values = {role: _coordinates(sheet, role, unit, map_scale) for role in "xy"}
     values |= {role: numbers(sheet, role) for role in ("layer", "last_layer")}
-    values |= {role: lengths.levels(sheet, role) for role in ("ground", "datum")}
+    values |= {role: read_levels(sheet, role, unit) for role in ("ground", "datum")}
     for end in ("top", "bottom"):
-        values[end] = _screen_end(sheet, end, lengths, values, columns_key)
+        values[end] = _screen_end(sheet, end, unit, values)
     sheet.refuse(
         "top" if "top" in sheet else "top_depth",
         (values["top"] < values["bottom"]) & np.isnan(values["layer"]),
         "which is below the bottom of the screen. Correct it. Depths belong in "
-        f"{columns_key}.top_depth and bottom_depth, and elevations in top and bottom.",
+        f"{sheet.columns_key}.top_depth and bottom_depth, and elevations in top and bottom.",
     )
     well = sheet.well_numbers()
     low = {role: np.full(well.max(initial=-1) + 1, np.nan) for role in values}
@@ -106,7 +96,7 @@ def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[
         "well",
         conflicting[well],
         "a name used twice for different positions or screens. Give each its own, or name the "
-        f"column that tells them apart in {columns_key}.screen.",
+        f"column that tells them apart in {sheet.columns_key}.screen.",
     )
     if resurveyed := int((np.nansum(list(spread.values()), axis=0) > 0).sum()):
         sheet.note(
@@ -121,23 +111,21 @@ def read_construction(sheet: Sheet, lengths: Lengths, columns_key: str) -> dict[
                 f"{sheet.where(row)}: {name} has no x or no y. Fill them in, or list it in "
                 "observations.exclude."
             )
-        built[well_key(name)] = Construction(name, sheet.where(row), columns_key, **middle)
+        built[well_key(name)] = Construction(name, sheet.where(row), sheet.columns_key, **middle)
     return built
 
 
-def _screen_end(
-    sheet: Sheet, end: str, lengths: Lengths, values: dict[str, np.ndarray], columns_key: str
-) -> np.ndarray:
+def _screen_end(sheet: Sheet, end: str, unit: str, values: dict[str, np.ndarray]) -> np.ndarray:
     """Return the elevation of each screen's top or bottom, from its depth if need be."""
     role = f"{end}_depth"
-    elevation, depth = lengths.levels(sheet, end), lengths.levels(sheet, role)
+    elevation, depth = read_levels(sheet, end, unit), read_levels(sheet, role, unit)
     reference = measured_below(sheet[role].unit) or "ground"
     needed = np.isnan(elevation) & ~np.isnan(depth) & np.isnan(values["layer"])
     sheet.refuse(
         role,
         needed & np.isnan(values[reference]),
         f"a depth, but the row has no {reference} level. Fill it in, or name its column in "
-        f"{columns_key}.{reference}.",
+        f"{sheet.columns_key}.{reference}.",
     )
     if needed.any():
         sheet.note(f"screen depths are measured from '{sheet[reference].header}'.")

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gwcv.monitoring.sheets import Column
+from gwcv.monitoring.sheets import Column, Sheet
 from gwcv.monitoring.units import measured_below, plain, split_unit
 from gwcv.monitoring.vocabulary import BELOW, EITHER_WAY, HEADERS, HINTS
-from gwcv.study.observations import SampleTable
 
 _NAMES = {
     name: (role, rank)
@@ -107,9 +106,9 @@ def is_named_after(header: str, other: str) -> bool:
     return bool(start) and own[: len(start)] == start
 
 
-def is_filtered(table: SampleTable, column: Column) -> bool:
+def is_filtered(sheet: Sheet, column: Column) -> bool:
     """Tell whether the study already chooses rows by this column."""
-    return any(name == column.name or named(name, [column.header]) for name in table.where)
+    return any(name == column.name or named(name, [column.header]) for name in sheet.table.where)
 
 
 def needing(roles: Collection[str]) -> Callable[[Found, list[str]], list[str]]:

@@ -10,13 +10,8 @@ from gwcv.monitoring.advice import TO_FILL, Unsettled
 from gwcv.monitoring.sheets import Sheet, listed, well_key
 from gwcv.monitoring.units import plain
 from gwcv.monitoring.vocabulary import HEADERS
-from gwcv.study.observations import SampleTable, TableVariable
-from gwcv.study.variables import (
-    VARIABLES,
-    Variable,
-    removal_of,
-    variables_with,
-)
+from gwcv.study.observations import TableVariable
+from gwcv.study.variables import VARIABLES, Variable, removal_of, variables_with
 
 # A column in one of these roles holds this quantity.
 QUANTITIES: dict[str, TableVariable] = {
@@ -36,19 +31,6 @@ _OTHER, _UNGAUGED = "another analyte or variable", "of a variable that no gauge 
 
 
 @dataclass(frozen=True)
-class Part:
-    """A part holds the rows of one table that are readings of one quantity."""
-
-    table: SampleTable
-    quantity: Variable
-    sheet: Sheet
-
-    @property
-    def variable(self) -> Variable:
-        return VARIABLES["head"] if self.quantity == "depth-to-water" else self.quantity
-
-
-@dataclass(frozen=True)
 class StudyNames:
     """The study's species, and the variables of each gauge or difference by its key."""
 
@@ -59,10 +41,6 @@ class StudyNames:
     def variables(self) -> dict[str, Variable]:
         """Everything that a reading can be of, by name."""
         return VARIABLES | variables_with(self.species) | {_DEPTH: Variable(_DEPTH)}
-
-    def gauges(self, variable: str) -> bool:
-        """Tell whether any gauge or difference measures this variable."""
-        return any(variable in own for own in self.features.values())
 
     def at_place(self, quantity: str, well: str) -> str:
         """Return what a reading is of at this well or gauge, or else why it cannot be used.
@@ -75,12 +53,8 @@ class StudyNames:
         if own is None:
             in_wells = quantity in ("", _DEPTH) or self.variables[quantity].is_in_wells
             return quantity if in_wells else _UNGAUGED
-        if quantity == "head" or not quantity:
-            return (
-                own[0]
-                if not quantity or self.variables[own[0]].dimension == "length"
-                else _UNGAUGED
-            )
+        if not quantity or (quantity == "head" and self.variables[own[0]].dimension == "length"):
+            return own[0]
         return quantity if quantity in own else _UNGAUGED
 
 
@@ -89,8 +63,9 @@ def _analyte_key(name: str) -> str:
     return plain(name) or name
 
 
-def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: StudyNames) -> Sheet:
+def with_quantity(sheet: Sheet, role: str, study_names: StudyNames) -> Sheet:
     """Return the rows that the study can use, with a `quantity` column."""
+    table = sheet.table
     default = QUANTITIES.get(role) or table.variable or ("concentration" if table.analyte else "")
 
     def label_of(variable: str, analyte: str) -> str:
@@ -100,18 +75,15 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: Stud
     labels = sheet["variable"].joined(sheet["analyte"], label_of)
     sheet = sheet.having(label=labels)
     known = {_analyte_key(v): v for name in study_names.species for v in (name, removal_of(name))}
-    wanted = _wanted_analyte(sheet, table, default, known)
+    wanted = _wanted_analyte(sheet, default, known)
 
     def quantity(label: str) -> str:
         key, found = _analyte_key(label), LABELS.get(plain(label))
         if not label or (key == wanted and not found):
             found = default or ("concentration" if label else "")
         elif key in known and not found:
-            kind = (
-                "mass_removed"
-                if study_names.variables[known[key]].dimension == "mass"
-                else "concentration"
-            )
+            is_mass = study_names.variables[known[key]].dimension == "mass"
+            kind = "mass_removed" if is_mass else "concentration"
             return known[key] if table.variable in (None, kind) and not wanted else _OTHER
         # "Water level" may be either, and the header or the setting says which.
         elif default == "depth-to-water" and plain(label).endswith("level") and found == "head":
@@ -148,12 +120,10 @@ def with_quantity(sheet: Sheet, role: str, table: SampleTable, study_names: Stud
     return sheet.without(sheet["quantity"].each(_OTHER.__eq__), _OTHER, "label")
 
 
-def _wanted_analyte(
-    sheet: Sheet, table: SampleTable, default: str, species: Mapping[str, str]
-) -> str:
+def _wanted_analyte(sheet: Sheet, default: str, species: Mapping[str, str]) -> str:
     """Return the key of the one analyte to take from this table, or "" to take all species."""
     analytes = {_analyte_key(t): t for t in sheet["label"].texts if t and plain(t) not in LABELS}
-    wanted = _analyte_key(table.analyte or "")
+    wanted = _analyte_key(sheet.table.analyte or "")
     if analytes and default in ("", "concentration"):
         if not wanted and analytes.keys() & species.keys():
             return ""
@@ -166,7 +136,7 @@ def _wanted_analyte(
             names = [analytes[key] for key in dict.fromkeys([*first, *analytes])]
             raise Unsettled(
                 f"{sheet.name} has readings of {listed(names, quote='')}"
-                f"{f', but none of {table.analyte}' if wanted else ''}. Set {setting} to "
+                f"{f', but none of {sheet.table.analyte}' if wanted else ''}. Set {setting} to "
                 "the one that the deck simulates. Other variables are head and depth to water.",
                 None if species else sheet.guess(analyte=names[0] if first else TO_FILL),
             )

@@ -1,12 +1,12 @@
 """Find the table in a file, and give each of its columns a role."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +17,12 @@ from gwcv.monitoring.files import Page, pages
 from gwcv.monitoring.headers import REPEATABLE, Wanted, usual
 from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.numbers import is_blank
-from gwcv.monitoring.sheets import (
-    Column,
-    Sheet,
-    as_columns,
-    check_size,
-    listed,
-    tidy,
-    well_key,
-    with_screens,
-)
+from gwcv.monitoring.sheets import Column, Sheet, check_size, listed, tidy, well_key, with_screens
 from gwcv.monitoring.times import is_date
 from gwcv.monitoring.units import measure, plain, split_unit
 
 _HEADER_WITHIN = 1000
+_ROWS_AT_ONCE = 200
 _FIELD_WIDTH = re.compile(r"\d+[sdn]")
 _NUMBER_OR_DATE = re.compile(r"[<>+-]?\d[\d.,:/ TZ+-]*")
 # This says what to do about a role that no column has.
@@ -79,7 +71,7 @@ class TableFiles:
         whole = {column.place: column for column in _own_columns(name, header, cells, wanted)}
         rows = np.arange(len(lines))
         sheet = Sheet(name, {}, lines, rows, ledger, whole, [*titles.values()], head.page.separator)
-        sheet = replace(sheet, ignored=wanted.passed_over(header))
+        sheet = replace(sheet, ignored=wanted.passed_over(header), columns_key=wanted.columns_key)
         if missing:
             _refuse_missing(sheet, header, wanted, missing, remedy)
         if not len(lines):
@@ -211,8 +203,21 @@ def _cells_below(head: _Header, start: int) -> tuple[np.ndarray, list[Column], l
             check_size(page.name, len(lines))
             yield row
 
-    columns = as_columns(rows(), width)
+    columns = _as_columns(rows(), width)
     return np.array(lines, int), columns, repeated
+
+
+def _as_columns(rows: Iterator[list[str]], width: int) -> list[Column]:
+    """Turn rows that all have this width into columns, which have no headers yet."""
+    numbering: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
+    codes = [[np.zeros(0, np.int32)] for _ in range(width)]
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        for number, parts, cells in zip(numbering, codes, zip(*some, strict=True), strict=True):
+            parts.append(np.fromiter(map(number.__getitem__, cells), np.int32, len(cells)))
+    return [
+        Column("", list(map(tidy, number)), np.concatenate(parts), place)
+        for place, (number, parts) in enumerate(zip(numbering, codes, strict=True))
+    ]
 
 
 def _own_columns(name: str, header: list[str], cells: list[Column], wanted: Wanted) -> list[Column]:

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from gwcv.errors import InputError
-from gwcv.monitoring.advice import Advice, Unsettled, guess_at
+from gwcv.monitoring.advice import Unsettled, guess_at
 from gwcv.monitoring.files import Stored
 from gwcv.monitoring.sheets import Column, Sheet
 from gwcv.monitoring.units import factor, measure
@@ -106,11 +106,8 @@ def factors(sheet: Sheet, units: Column, target: str, kind: str, what: str) -> n
         if (size := factor(unit, target)) is None:
             start = f"{sheet.where(int((units.codes == n).argmax()))}: {what} is in '{unit}'"
             if target or (kind == "length" and not measure(unit)):
-                raise Unsettled(
-                    f"{start}, which cannot be converted to the model's {target or kind}. "
-                    + _unit_remedy(sheet, unit),
-                    _keeping_convertible(sheet, unit, target),
-                )
+                cause = f"{start}, which cannot be converted to the model's {target or kind}."
+                raise _unit_refusal(sheet, cause, unit, target)
             needed = {
                 "length": "observations.deck_length_unit",
                 "time": "it in the deck",
@@ -123,19 +120,16 @@ def factors(sheet: Sheet, units: Column, target: str, kind: str, what: str) -> n
     return found[units.codes]
 
 
-def _unit_remedy(sheet: Sheet, unit: str) -> str:
-    if unit in sheet["unit"].texts:
-        return f"Correct the unit, or leave these rows out with {sheet.key}.where."
-    return f"Correct the unit or, if this is no unit, state the true one in {sheet.key}.unit."
-
-
-def _keeping_convertible(sheet: Sheet, unit: str, target: str) -> Advice | None:
+def _unit_refusal(sheet: Sheet, cause: str, unit: str, target: str) -> Unsettled:
     """Advise leaving rows out only for a unit of something else, such as mg/kg or per cent."""
     column = sheet["unit"]
+    if unit not in column.texts:
+        cure = f"Correct the unit or, if this is no unit, state the true one in {sheet.key}.unit."
+        return Unsettled(f"{cause} {cure}")
     kept = [text for text in column.commonest() if is_blank(text) or factor(text, target)]
-    if unit not in column.texts or not any(kept) or unit.casefold().endswith("/l"):
-        return None
-    return sheet.keeping(column, kept)
+    is_other = any(kept) and not unit.casefold().endswith("/l")
+    cure = f"Correct the unit, or leave these rows out with {sheet.key}.where."
+    return Unsettled(f"{cause} {cure}", sheet.keeping(column, kept) if is_other else None)
 
 
 def converted(sheet: Sheet, role: str, unit: str | None, target: str, kind: str) -> np.ndarray:

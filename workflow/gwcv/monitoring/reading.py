@@ -11,7 +11,7 @@ from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.timing import TIME_TOLERANCE, period_ends
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import Advice
-from gwcv.monitoring.construction import Construction, Lengths, read_construction
+from gwcv.monitoring.construction import Construction, read_construction
 from gwcv.monitoring.dry import with_dry_bounds
 from gwcv.monitoring.headers import Wanted, needing
 from gwcv.monitoring.judging.duplicates import check_between_tables, check_duplicates
@@ -20,7 +20,7 @@ from gwcv.monitoring.judging.plausibility import Surroundings, check_concentrati
 from gwcv.monitoring.judging.remedies import refuse_unknown_wells
 from gwcv.monitoring.judging.roles import check_dates, check_units
 from gwcv.monitoring.judging.together import check_all_tables
-from gwcv.monitoring.labels import Part, StudyNames
+from gwcv.monitoring.labels import StudyNames
 from gwcv.monitoring.layout import TableFiles
 from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.numbers import is_blank
@@ -29,7 +29,7 @@ from gwcv.monitoring.rows import read_rows
 from gwcv.monitoring.samples import Samples, joined, merge_duplicates, with_safe_errors
 from gwcv.monitoring.sheets import Sheet, well_key
 from gwcv.monitoring.times import model_times, with_whole_dates
-from gwcv.monitoring.units import WATER_LEVELS, ModelUnits
+from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.values import datums, read_values
 from gwcv.monitoring.wells import SKIP_OFF_GRID, Feature, place_wells
 from gwcv.study.calendar import Calendar
@@ -65,7 +65,6 @@ class Monitoring:
         self._given, self._calendar, self._grid = given, calendar, grid
         length = deck.length_unit or given.deck_length_unit or ""
         self.units = ModelUnits(length, calendar.time_unit, concentration_unit)
-        self._lengths = Lengths(length, grid.placement.scale, given.elevation_unit)
         self._excluded = {well_key(name): name for name in given.exclude}
         self._seen: set[str] = set()
         self._built: dict[str, Construction] = {}
@@ -74,14 +73,12 @@ class Monitoring:
         self._check_distinct(added)
         tables = {"observations": given} if given.samples else {}
         more = {f"observations.more[{n}]": table for n, table in enumerate(given.more, 1)}
-        self._parts = [
-            part for key, t in (tables | more).items() for part in self._read(t, key, self.ledger)
-        ]
-        check_effects(self._parts, wells_table, species)
+        read = [self._read(table, key, self.ledger) for key, table in (tables | more).items()]
+        self._parts = [part for parts in read for part in parts]
+        for parts in filter(None, read):
+            check_effects(parts, wells_table, species)
         simulated = [VARIABLES[v] for v in ("head", "concentration") if deck.active(v) is not None]
-        check_all_tables(
-            self._parts, wells_table, given, self._lengths, grid.shape[0], simulated, species
-        )
+        check_all_tables(self._parts, wells_table, given, length, grid.shape[0], simulated, species)
         if unknown := [name for key, name in self._excluded.items() if key not in self._seen]:
             raise InputError(
                 f"observations.exclude lists '{unknown[0]}', which no table has. Correct it."
@@ -146,7 +143,7 @@ class Monitoring:
                 )
 
     def _read_wells(self) -> Sheet | None:
-        given, key = self._given, "observations.well_columns"
+        given = self._given
         if not given.wells:
             if idle := {"well_columns", "wells_sheet", "wells_decimal"} & given.model_fields_set:
                 raise InputError(
@@ -157,41 +154,41 @@ class Monitoring:
         wanted = Wanted(
             dict(given.well_columns),
             needing(("well", "x", "y")),
-            key,
+            "observations.well_columns",
             "observations.wells_sheet",
             given.wells_sheet,
         )
         sheet = replace(
             self._files.read(given.wells, wanted, self.ledger),
+            table=given,
             decimal=given.wells_decimal,
             decimal_key="observations.wells_decimal",
         )
         sheet = self._without_excluded(sheet)
         sheet = sheet.without(sheet["x"].each(is_blank) & sheet["y"].each(is_blank), "no position")
-        self._built = read_construction(sheet, self._lengths, key)
+        self._built = read_construction(sheet, self.units.length, self._grid.placement.scale)
         return sheet
 
     def _read(
         self, table: SampleTable, key: str, ledger: Ledger, is_truth: bool = False
-    ) -> list[Part]:
+    ) -> list[Sheet]:
         names = {key: well.name for key, well in self._built.items()} | self._excluded
         names |= {key: key for key in self._study_names.features}
         known = names if self._given.wells or self._built else None
         sheet = read_rows(self._files, table, key, known, self._excluded, ledger, is_truth)
         sheet = self._without_excluded(sheet)
-        parts = list(by_quantity(sheet, table, self._study_names))
+        parts = list(by_quantity(sheet, self._study_names))
         for part in parts:
-            if not (is_truth or self._given.wells) and "x" in part.sheet:
+            if not (is_truth or self._given.wells) and "x" in part:
                 self._place(part)
         return parts
 
-    def _place(self, part: Part) -> None:
+    def _place(self, sheet: Sheet) -> None:
         """Take the wells' positions from their samples. An earlier table may have given them."""
-        sheet = part.sheet
         is_gauge, is_known = sheet.of_wells(self._study_names.features), sheet.of_wells(self._built)
         if len(sheet := sheet.take(~is_gauge & ~(is_known & sheet["x"].each(is_blank)))):
-            lengths = replace(self._lengths, table=part.table.elevation_unit)
-            for key, well in read_construction(sheet, lengths, f"{sheet.key}.columns").items():
+            built = read_construction(sheet, self.units.length, self._grid.placement.scale)
+            for key, well in built.items():
                 self._built.setdefault(key, well).check_same(well)
 
     def _without_excluded(self, sheet: Sheet) -> Sheet:
@@ -218,29 +215,29 @@ class Monitoring:
         return well
 
     def _samples(
-        self, parts: list[Part], deck: Outline, ledger: Ledger, ends: Mapping[Variable, float]
+        self, parts: list[Sheet], deck: Outline, ledger: Ledger, ends: Mapping[Variable, float]
     ) -> Samples:
         found, sheets, dated = [], [], []
         for part in parts:
-            sheet, variable = self._without_omitted(part.sheet), part.variable
+            sheet = self._without_omitted(part)
             # A well that was only ever dry is often missing from the wells table.
             unknown = ~sheet.of_wells(self._built)
             reason = "dry, in a well that the wells table lacks"
             sheet = sheet.without(unknown & sheet["dry"].each(bool), reason, "well")
             if ends:
-                sheet = self._in_active_cells(sheet, deck, variable)
+                sheet = self._in_active_cells(sheet, deck)
             if not len(sheet):
                 continue
-            sheet, time = self._timed(sheet, part.table, deck, variable)
+            sheet, time = self._timed(sheet, deck)
             if ends:
-                outside = self._outside(sheet, time, ends[variable])
+                outside = self._outside(sheet, time, ends[sheet.variable])
                 sheet, time = sheet.without(outside, "outside the model's times"), time[~outside]
             if len(sheet):
-                found.append(self._converted(replace(part, sheet=sheet), time))
+                found.append(self._converted(sheet, time))
                 sheets.append(sheet)
                 check_duplicates(sheet, found[-1], self._built)
                 # In a steady period, levels of different dates are averaged on purpose.
-                if not (part.table.steady_period and variable.basis == "head"):
+                if not (sheet.table.steady_period and sheet.variable.basis == "head"):
                     dated.append((sheet, found[-1]))
         if not found:
             raise self._nothing_left()
@@ -264,31 +261,29 @@ class Monitoring:
             )
         return samples
 
-    def _converted(self, part: Part, time: np.ndarray) -> Samples:
+    def _converted(self, part: Sheet, time: np.ndarray) -> Samples:
         """Convert one part's rows to samples. A dry reading is censored, and its value is NaN."""
-        table, variable = part.table, part.variable
-        well, wet = self._numbered(part.sheet), ~part.sheet["dry"].each(bool)
+        variable = part.variable
+        well, wet = self._numbered(part), ~part["dry"].each(bool)
         (value, error), censored = np.full((2, len(well)), np.nan), ~wet
-        if len(sheet := part.sheet if wet.all() else part.sheet.take(wet)):
+        if len(sheet := part if wet.all() else part.take(wet)):
             unit = self.units.of(variable)
-            check_units(sheet, table, variable.dimension, unit)
-            value[wet], censored[wet], error[wet] = read_values(sheet, part.quantity, table, unit)
-            if part.quantity in WATER_LEVELS:
-                value[wet] = self._heads(replace(part, sheet=sheet), well[wet], value[wet])
-            elif variable.dimension == "concentration" and not table.trust_values:
+            check_units(sheet, unit)
+            value[wet], censored[wet], error[wet] = read_values(sheet, unit)
+            if variable == "head":
+                value[wet] = self._heads(sheet, well[wet], value[wet])
+            elif variable.dimension == "concentration" and not sheet.table.trust_values:
                 check_concentrations(sheet, value[wet])
         return Samples(well, time, np.full(len(well), variable), value, censored, error)
 
-    def _heads(self, part: Part, well: np.ndarray, readings: np.ndarray) -> np.ndarray:
+    def _heads(self, sheet: Sheet, well: np.ndarray, readings: np.ndarray) -> np.ndarray:
         """Convert water levels to heads, and refuse them if they do not fit the model."""
-        sheet, table, grid = part.sheet, part.table, self._grid
-        names = self.wells.names.tolist()
+        grid, names = self._grid, self.wells.names.tolist()
         built = [self._built[key] for key in map(well_key, names) if key in self._built]
         heads = readings
-        if part.quantity == "depth-to-water":
-            lengths = replace(self._lengths, table=table.elevation_unit)
-            heads = datums(sheet, built, well, lengths, table.unit) - readings
-        if self._starting_head is not None and not table.trust_values:
+        if sheet.quantity == "depth-to-water":
+            heads = datums(sheet, built, well, self.units.length) - readings
+        if self._starting_head is not None and not sheet.table.trust_values:
             cell = self.wells.lowest_cells[well]
             around = Surroundings(
                 grid.top.flat[cell % grid.plan_size],
@@ -296,28 +291,27 @@ class Monitoring:
                 self._starting_head.flat[cell],
                 np.array([np.fmax(own.ground, own.datum) for own in built])[well],
             )
-            check_levels(sheet, table, part.quantity, readings, heads, around)
+            check_levels(sheet, readings, heads, around)
         return heads
 
-    def _in_active_cells(self, sheet: Sheet, deck: Outline, variable: Variable) -> Sheet:
-        inactive = ~np.isin(self._numbered(sheet), self.wells.simulated(deck, variable))
+    def _in_active_cells(self, sheet: Sheet, deck: Outline) -> Sheet:
+        inactive = ~np.isin(self._numbered(sheet), self.wells.simulated(deck, sheet.variable))
         if not self._given.skip_off_grid:
             sheet.refuse(
                 "well",
                 inactive,
-                f"which lies in a cell with no {variable} in the deck. Correct its position, or "
-                "set observations.skip_off_grid = true.",
+                f"which lies in a cell with no {sheet.variable} in the deck. Correct its position, "
+                "or set observations.skip_off_grid = true.",
                 SKIP_OFF_GRID,
             )
-        return sheet.without(inactive, f"in a cell with no {variable}", "well")
+        return sheet.without(inactive, f"in a cell with no {sheet.variable}", "well")
 
-    def _timed(
-        self, sheet: Sheet, table: SampleTable, deck: Outline, variable: Variable
-    ) -> tuple[Sheet, np.ndarray]:
+    def _timed(self, sheet: Sheet, deck: Outline) -> tuple[Sheet, np.ndarray]:
         """Give the rows that have a whole date, and their model times."""
-        timed, period = "date" in sheet or "time" in sheet, table.steady_period
+        variable, period = sheet.variable, sheet.table.steady_period
+        timed = "date" in sheet or "time" in sheet
         if not (period and variable.basis == "head"):
-            check_dates(sheet, table, self._calendar.origin is not None)
+            check_dates(sheet, self._calendar.origin is not None)
         if not timed and len(deck.periods) == 1 and deck.periods[0].steady:
             period = period or 1
         if variable.basis == "head" and period:
@@ -334,10 +328,10 @@ class Monitoring:
                 f"{sheet.name} has no date or time column. Name it in {sheet.key}.columns.date"
                 + (f", or set {sheet.key}.steady_period." if variable.basis == "head" else ".")
             )
-        sheet = with_whole_dates(sheet, table)
+        sheet = with_whole_dates(sheet)
         if not len(sheet):
             return sheet, np.zeros(0)
-        return sheet, model_times(sheet, self._calendar, table.date_order)
+        return sheet, model_times(sheet, self._calendar)
 
     def _outside(self, sheet: Sheet, time: np.ndarray, end: float) -> np.ndarray:
         """Mark the rows outside the model's times, or refuse them unless they may be skipped."""

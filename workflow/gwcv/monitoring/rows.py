@@ -39,17 +39,24 @@ def read_rows(
     assert table.samples
     role = (table.variable or "concentration").replace("-", "_")
     also = {role if role in QUANTITIES else "value": table.analyte} if table.analyte else {}
-    columns = dict(table.columns)
     lacking = partial(_lacking, wells, bool(table.well))
     wanted = Wanted(
-        columns, lacking, f"{key}.columns", f"{key}.sheet", table.sheet, also, table.ignore
+        dict(table.columns),
+        lacking,
+        f"{key}.columns",
+        f"{key}.sheet",
+        table.sheet,
+        also,
+        table.ignore,
     )
     sheet = files.read(
         table.samples, wanted, ledger, partial(for_missing_column, table, key, wells or {})
     )
-    sheet = replace(sheet, decimal=table.decimal, decimal_key=f"{key}.decimal", key=key)
+    sheet = replace(
+        sheet, table=table, decimal=table.decimal, decimal_key=f"{key}.decimal", key=key
+    )
     _refuse_second_header(sheet)
-    sheet = _with_date_parts(_kept(sheet, table, is_truth))
+    sheet = _with_date_parts(_kept(sheet, is_truth))
     if table.well:
         return _of_one_well(sheet, table.well)
     return sheet if "well" in sheet else _spread(sheet, wells or (), excluded)
@@ -85,17 +92,17 @@ def _refuse_second_header(sheet: Sheet) -> None:
     )
 
 
-def _kept(sheet: Sheet, table: SampleTable, is_truth: bool) -> Sheet:
+def _kept(sheet: Sheet, is_truth: bool) -> Sheet:
     """Apply `where`. A value that no row has is refused, since it is most likely misspelt."""
     columns, header = sheet.whole, header_of(sheet.whole.values())
     choices = listed(column.name for column in columns.values())
-    for name in table.ignore:
+    for name in sheet.table.ignore:
         if not (is_truth or named(name, header)):
             raise InputError(
                 f"{sheet.key}.ignore lists '{name}', which {sheet.name} lacks, or has empty. "
                 f"Choose from {choices}."
             )
-    for name, given in table.where.items():
+    for name, given in sheet.table.where.items():
         places = [n for n in named(name, header) if n in columns]
         if is_truth and not places:
             continue

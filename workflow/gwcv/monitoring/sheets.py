@@ -1,10 +1,9 @@
 """A table of text with named columns. Each distinct text is held, and so parsed, once."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from gwcv.monitoring.advice import Advice, Unsettled
 from gwcv.monitoring.files import Stored
 from gwcv.monitoring.ledger import EXAMPLES, Ledger
 from gwcv.monitoring.units import split_unit
-from gwcv.study.observations import DecimalMark
-from gwcv.study.variables import Variable
+from gwcv.study.observations import DecimalMark, SampleTable
+from gwcv.study.variables import VARIABLES, Variable
 
 MOST_READINGS = 5_000_000
-_ROWS_AT_ONCE = 200
 _MOST_LISTED = 25
+_NOT_SPLIT = Variable("")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +81,11 @@ class Sheet:
 
     `whole` holds every filled column by its place, with all of the file's rows. `rows` says which
     of those each row here came from. `ignored` has the places of columns that the study ignores.
-    `siblings` has the rows of the table's other quantities, by name. `titles` are the lines above
-    the header. `key` is where the study holds this table's settings.
+    `titles` are the lines above the header.
+
+    `table` has the study's settings for this table. `key` is where the study holds them, and
+    `columns_key` is where it names the columns. Once a samples table is split by quantity,
+    `quantity` says what these rows are readings of, and `siblings` has the rows of the others.
     """
 
     name: str
@@ -96,8 +98,11 @@ class Sheet:
     separator: str = ""
     decimal: DecimalMark | None = None
     decimal_key: str = ""
+    table: SampleTable = field(default_factory=SampleTable.model_construct)
     key: str = "observations"
+    columns_key: str = ""
     ignored: Collection[int] = ()
+    quantity: Variable = _NOT_SPLIT
     siblings: Mapping[Variable, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -109,6 +114,11 @@ class Sheet:
     def __getitem__(self, role: str) -> Column:
         """Return the column of this role, or a blank one if the table lacks it."""
         return self.columns.get(role) or Column("", [""], np.zeros(len(self), int))
+
+    @property
+    def variable(self) -> Variable:
+        """The variable that the readings become. Both kinds of water level become heads."""
+        return VARIABLES["head"] if self.quantity == "depth-to-water" else self.quantity
 
     @property
     def by_column(self) -> bool:
@@ -248,16 +258,3 @@ def check_size(name: str, readings: int) -> None:
         raise InputError(
             f"{name} holds over {MOST_READINGS:,} readings. Thin out the logger records."
         )
-
-
-def as_columns(rows: Iterator[list[str]], width: int) -> list[Column]:
-    """Turn rows that all have this width into columns, which have no headers yet."""
-    numbering: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
-    codes = [[np.zeros(0, np.int32)] for _ in range(width)]
-    while some := list(islice(rows, _ROWS_AT_ONCE)):
-        for number, parts, cells in zip(numbering, codes, zip(*some, strict=True), strict=True):
-            parts.append(np.fromiter(map(number.__getitem__, cells), np.int32, len(cells)))
-    return [
-        Column("", list(map(tidy, number)), np.concatenate(parts), place)
-        for place, (number, parts) in enumerate(zip(numbering, codes, strict=True))
-    ]

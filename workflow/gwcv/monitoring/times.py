@@ -16,7 +16,7 @@ from gwcv.monitoring.sheets import Sheet
 from gwcv.monitoring.units import measure, plain
 from gwcv.monitoring.vocabulary import DATE_ORDERS, MONTHS
 from gwcv.study.calendar import Calendar
-from gwcv.study.observations import DateOrder, SampleTable
+from gwcv.study.observations import DateOrder
 
 _DAY = 86400
 _CLOCK = re.compile(
@@ -57,15 +57,15 @@ def is_clock(text: str) -> bool:
     return not math.isnan(_time_of_day(text))
 
 
-def with_whole_dates(sheet: Sheet, table: SampleTable) -> Sheet:
+def with_whole_dates(sheet: Sheet) -> Sheet:
     """Deal with dates such as "1975" and "March 2020", which do not say the day."""
     column = sheet["date"]
     middles = column.changed(_middle)
     is_partial = middles.each(bool)
-    if table.partial_dates == "middle" and is_partial.any():
+    if sheet.table.partial_dates == "middle" and is_partial.any():
         sheet.note(f"{is_partial.sum():,} partial dates are placed in the middle of their span.")
         return sheet.having(date=middles.joined(column, lambda middle, text: middle or text))
-    if table.partial_dates is None and 2 * is_partial.sum() > len(sheet):
+    if sheet.table.partial_dates is None and 2 * is_partial.sum() > len(sheet):
         sheet.refuse(
             "date",
             is_partial,
@@ -89,14 +89,14 @@ def _middle(text: str) -> str:
     return ""
 
 
-def model_times(sheet: Sheet, calendar: Calendar, order: DateOrder | None) -> np.ndarray:
+def model_times(sheet: Sheet, calendar: Calendar) -> np.ndarray:
     """Return each row's model time, from its date, its time or both."""
     role = "date" if "date" in sheet else "time"
     sheet.refuse(role, sheet[role].each(is_blank), "but the reading needs a time. Fill it in.")
     if role == "time" and all(map(_NUMBER.fullmatch, sheet[role].texts)):
         sheet.note(f"{sheet['time'].header} holds model times.")
         return _elapsed(sheet, calendar)
-    seconds = _moments(sheet, role, order or DATE_ORDERS.get(plain(sheet[role].unit)[:4]))
+    seconds = _moments(sheet, role)
     # Stops with the remedy if the model has no start date.
     calendar.model_time(date.min, f"{sheet.where(0)}: '{sheet[role].at(0)}'")
     assert calendar.origin
@@ -159,13 +159,14 @@ def _time_of_day(text: str) -> float:
     return seconds if not rest or rest.startswith(("1899-12-3", "1900-01-01")) else math.nan
 
 
-def _moments(sheet: Sheet, role: str, order: DateOrder | None) -> np.ndarray:
+def _moments(sheet: Sheet, role: str) -> np.ndarray:
     """Return each row's date and time in seconds, counted from day 0 of `date.toordinal`."""
     column = sheet[role]
     split = [_split_clock(text) for text in column.texts]
     days = replace(column, texts=[day for day, _ in split]).changed(str)
     clock = np.array([seconds for _, seconds in split])[column.codes]
-    orders = [order] if order else get_args(DateOrder)
+    given = sheet.table.date_order or DATE_ORDERS.get(plain(column.unit)[:4])
+    orders = [given] if given else get_args(DateOrder)
     readings = {o: days.each(partial(_day, order=o), float) for o in orders}
     order = min(readings, key=lambda o: np.isnan(readings[o]).sum())
     best = readings[order]

@@ -6,27 +6,22 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from gwcv.monitoring.vocabulary import ABOVE, BELOW, IMPLIED_UNITS, REPORTED_AS, UNITS
-from gwcv.study.observations import TableVariable
 from gwcv.study.variables import Variable
 
 _SIZES = [(kind, size) for kind, (sizes, _) in UNITS.items() for size in sizes.values()]
 _SPELLINGS = [f"({names})({ending})?" for sizes, ending in UNITS.values() for names in sizes]
+# This pattern is slow to compile, so that waits for its first use.
+_ANY_UNIT = "|".join(f"(?P<u{n}>{names})" for n, names in enumerate(_SPELLINGS))
 _REPORTED_AS = re.compile(
     rf"(.*g ?/ ?l)(?:\W*as ?(\w+)|\W+({REPORTED_AS}))\W*|(.?g)\W*({REPORTED_AS})\W*/ ?l",
     re.IGNORECASE,
 )
 _LONGEST_UNIT = 50
-WATER_LEVELS: tuple[TableVariable, ...] = ("head", "depth-to-water")
 
 
 def plain(text: str) -> str:
     """Keep only letters and digits, in lower case, for comparing headers, units and codes."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold().replace("μ", "u"))
-
-
-@cache
-def _any_unit() -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<u{n}>{names})" for n, names in enumerate(_SPELLINGS)))
 
 
 def reported_as(unit: str) -> tuple[str, str]:
@@ -43,7 +38,7 @@ def measure(unit: str) -> tuple[str, float] | None:
         return None
     # Only its case tells a megalitre from a millilitre. Daily flows are seldom in millilitres.
     unit = re.sub(r"^(M[Ll]|ml)(?=\W*(per )?[dwy])", "megalitre", reported_as(unit.strip())[0])
-    match = _any_unit().fullmatch(plain(unit))
+    match = re.fullmatch(_ANY_UNIT, plain(unit))
     return _SIZES[int(str(match.lastgroup)[1:])] if match else None
 
 

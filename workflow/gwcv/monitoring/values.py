@@ -7,22 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from gwcv.monitoring.advice import Advice
-from gwcv.monitoring.construction import Construction, Lengths
+from gwcv.monitoring.construction import Construction, read_levels
 from gwcv.monitoring.contents import holds_readings, holds_units
 from gwcv.monitoring.headers import hints
 from gwcv.monitoring.numbers import factors, header_unit, is_blank, numbers
 from gwcv.monitoring.sheets import Column, Sheet, listed
-from gwcv.monitoring.units import (
-    WATER_LEVELS,
-    is_elevation,
-    measure,
-    measured_below,
-    reported_as,
-    split_unit,
-)
+from gwcv.monitoring.units import is_elevation, measure, measured_below, reported_as, split_unit
 from gwcv.monitoring.vocabulary import NON_DETECT_CELL
-from gwcv.study.observations import SampleTable
-from gwcv.study.variables import Variable
 
 _NON_DETECT = re.compile(NON_DETECT_CELL, re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(.*?\d) ?([^\W\d].*)")
@@ -47,17 +38,15 @@ def stated_units(sheet: Sheet, otherwise: str | None) -> Column:
     return own.joined(sheet["unit"], lambda cell, row: cell or (usual if is_blank(row) else row))
 
 
-def read_values(
-    sheet: Sheet, quantity: Variable, table: SampleTable, target: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def read_values(sheet: Sheet, target: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the values, which of them are detection limits, and their errors (NaN if none)."""
-    kind, units = quantity.dimension, stated_units(sheet, table.unit)
-    _refuse_mixed_units(sheet, table, units, quantity)
-    scale = factors(sheet, units, target, kind, quantity)
+    kind, units = sheet.quantity.dimension, stated_units(sheet, sheet.table.unit)
+    _refuse_mixed_units(sheet, units)
+    scale = factors(sheet, units, target, kind, sheet.quantity)
     texts = [taken_apart(text)[1] for text in sheet["value"].texts]
     values, censored = numbers(sheet, "value", texts) * scale, sheet["censored"].each(bool)
     if kind == "length":
-        unusable = censored & (np.isnan(values) | (quantity == "depth-to-water"))
+        unusable = censored & (np.isnan(values) | (sheet.quantity == "depth-to-water"))
         sheet.refuse("value", unusable, f"not a level. List it in {sheet.key}.missing.")
 
     def beside(part: Sheet, role: str, unit_role: str, otherwise: np.ndarray) -> np.ndarray:
@@ -77,8 +66,8 @@ def read_values(
         )
     if bare.any():
         limits = beside(sheet.take(bare), "detection_limit", "limit_unit", scale[bare])
-        values[bare] = np.where(limits > 0, limits, table.detection_limit or np.nan)
-        _check_limits(sheet.take(bare), units.take(bare), ~(limits > 0), table, kind)
+        values[bare] = np.where(limits > 0, limits, sheet.table.detection_limit or np.nan)
+        _check_limits(sheet.take(bare), units.take(bare), ~(limits > 0))
     if kind == "concentration" and (negative := int((values < 0).sum())):
         sheet.note(f"{negative} negative concentrations are taken as measured, not as non-detects.")
     errors = beside(sheet, "error", "error_unit", scale)
@@ -86,7 +75,7 @@ def read_values(
     return values, censored, errors
 
 
-def _refuse_mixed_units(sheet: Sheet, table: SampleTable, units: Column, quantity: str) -> None:
+def _refuse_mixed_units(sheet: Sheet, units: Column) -> None:
     """Refuse units that say that some rows are not the same quantity as the table was taken for."""
     column = sheet["unit"]
     forms = units.each(lambda unit: reported_as(unit)[1], object)
@@ -99,18 +88,14 @@ def _refuse_mixed_units(sheet: Sheet, table: SampleTable, units: Column, quantit
             f"{named[0].upper()}. Keep those that the deck simulates, with {sheet.key}.where.",
             sheet.keeping(column, first, is_sure=False),
         )
-    if quantity not in WATER_LEVELS:
+    if sheet.variable != "head":
         return
-    wrong = units.each(measured_below if quantity == "head" else is_elevation)
-    kind, other = ("depth", "depth-to-water") if quantity == "head" else ("elevation", "head")
+    wrong = units.each(measured_below if sheet.quantity == "head" else is_elevation)
+    kind, other = ("depth", "depth-to-water") if sheet.quantity == "head" else ("elevation", "head")
     fault = f"in a unit of {kind}, '{units.at(int(wrong.argmax()))}'."
     if wrong.all():
-        sheet.refuse(
-            "value",
-            wrong,
-            f"{fault} Read them as {other}.",
-            advice_to_read_as(sheet, table, other, is_sure=True),
-        )
+        advice = advice_to_read_as(sheet, other, is_sure=True)
+        sheet.refuse("value", wrong, f"{fault} Read them as {other}.", advice)
     sheet.refuse(
         "value",
         wrong,
@@ -120,29 +105,25 @@ def _refuse_mixed_units(sheet: Sheet, table: SampleTable, units: Column, quantit
     )
 
 
-def advice_to_read_as(
-    sheet: Sheet, table: SampleTable, variable: str, is_sure: bool
-) -> Advice | None:
+def advice_to_read_as(sheet: Sheet, variable: str, is_sure: bool) -> Advice | None:
     """Give the settings that make the value's column this variable, whatever it was taken for."""
     if sheet.roles("variable", "analyte"):
         return None
     if not sheet.roles("head", "depth_to_water"):
         return sheet.advice(is_sure=is_sure, variable=variable)
     roles = {"head": None, "depth_to_water": None, variable.replace("-", "_"): sheet["value"].name}
-    settings = {"variable": variable} if table.variable else {}
+    settings = {"variable": variable} if sheet.table.variable else {}
     return sheet.advice(is_sure=is_sure, columns=roles, **settings)
 
 
-def _check_limits(
-    sheet: Sheet, units: Column, unknown: np.ndarray, table: SampleTable, kind: str
-) -> None:
+def _check_limits(sheet: Sheet, units: Column, unknown: np.ndarray) -> None:
     """Refuse non-detects whose limit, or its unit, is not known.
 
     These non-detects have no number of their own. `unknown` marks those with no limit either.
     """
     unread = list(sheet.unread())
     likely = [c.name for c in unread if hints(c.header, "limit") and holds_readings(c)]
-    if table.detection_limit is None:
+    if sheet.table.detection_limit is None:
         sheet.refuse(
             "value",
             unknown,
@@ -153,10 +134,11 @@ def _check_limits(
             if likely and "detection_limit" not in sheet
             else sheet.guess(detection_limit=1.0),
         )
-    if "limit_unit" in sheet or sheet["detection_limit"].unit or table.columns.limit_unit == "":
+    is_said = "limit_unit" in sheet or sheet["detection_limit"].unit
+    if is_said or sheet.table.columns.limit_unit == "":
         return
     sizes = units.each(_size, float)
-    for column in (column for column in unread if holds_units(column, kind)):
+    for column in (column for column in unread if holds_units(column, sheet.quantity.dimension)):
         own = column.each(_size, float)
         sheet.refuse(
             column,
@@ -172,25 +154,19 @@ def _size(unit: str) -> float:
     return found[1] if found else 0.0
 
 
-def stated_datum(sheet: Sheet, unit: str | None) -> str | None:
+def stated_datum(sheet: Sheet) -> str | None:
     """Give the level that depths are measured from, if the header or the setting `unit` says."""
-    column = sheet["value"]
+    column, unit = sheet["value"], sheet.table.unit
     return measured_below(header_unit(column, unit)) or measured_below(split_unit(column.header)[0])
 
 
-def datums(
-    sheet: Sheet,
-    built: Sequence[Construction],
-    well: np.ndarray,
-    lengths: Lengths,
-    unit: str | None,
-) -> np.ndarray:
+def datums(sheet: Sheet, built: Sequence[Construction], well: np.ndarray, unit: str) -> np.ndarray:
     """Return the level that each row's depth is measured from: its own, or else its well's."""
     levels = {}
     for role in ("datum", "ground"):
-        own, by_well = lengths.levels(sheet, role), np.array([getattr(b, role) for b in built])
+        own, by_well = read_levels(sheet, role, unit), np.array([getattr(b, role) for b in built])
         levels[role] = np.where(np.isnan(own), by_well[well], own)
-    usual = stated_datum(sheet, unit) or ("ground" if np.isnan(levels["datum"]).all() else "datum")
+    usual = stated_datum(sheet) or ("ground" if np.isnan(levels["datum"]).all() else "datum")
     roles = sheet["unit"].changed(lambda text: measured_below(text) or usual)
     found = np.where(roles.each("datum".__eq__), levels["datum"], levels["ground"])
     for role in roles.texts:

@@ -164,7 +164,8 @@ class Kind(NamedTuple):
 
     `codes` are short forms of the `other` sort. They count only beside a `usual` cell, or under a
     header that has the `hint`, or as part of a sample's name. Without `has_a_right_sort`, only the
-    user can say which sort to keep.
+    user can say which sort to keep. With `is_wrong_even_alone`, the other sort is refused even if
+    no row is of the usual sort.
     """
 
     mixture: str
@@ -172,7 +173,7 @@ class Kind(NamedTuple):
     other: str
     codes: str = "(?!)"
     hint: str = "(?!)"
-    is_only_wrong_if_mixed: bool = False
+    is_wrong_even_alone: bool = False
     has_a_right_sort: bool = True
 
 
@@ -184,6 +185,7 @@ _CHECKS = Kind(
     r"(dup|duplicate|water|sample|\d)*|(trip|field)[bs]",
     codes=r"([tfermls]b|msd?|lcsd?|bsd?|surr?|srm|crm)\d?",
     hint="type|qc|purpose",
+    is_wrong_even_alone=True,
 )
 _FRACTIONS = Kind(
     "dissolved and total results",
@@ -191,7 +193,6 @@ _FRACTIONS = Kind(
     other="tot(al)?|total(recoverable|metals?)|recoverable|(un|not)filtered.*|suspended",
     codes="t|tr|uf",
     hint="filt|fraction|diss",
-    is_only_wrong_if_mixed=True,
 )
 _MEDIA = Kind(
     "groundwater and other media",
@@ -199,33 +200,27 @@ _MEDIA = Kind(
     other="surfacewater|soil|sediment|leachate|effluent|soil(gas|vapou?r)|air",
     codes="ws|sw|so|se",
     hint="matrix|medi",
-    is_only_wrong_if_mixed=True,
 )
 _DISTURBED = Kind(
     "sound readings and disturbed or doubtful ones",
     usual="static|rest|restlevel",
     other="(well|recently)?pump(ing|ed)(level|recently)?|dynamic|recovering|suspect|questionable",
+    is_wrong_even_alone=True,
 )
 _FORMS = Kind(
     "results that are reported in different forms",
     usual="as[npsc]",
     other="as(no3|no2|nh3|nh4|po4|so4|caco3|hco3)",
-    is_only_wrong_if_mixed=True,
     has_a_right_sort=False,
 )
 _DATUMS = Kind(
     "depths from the casing and from the ground, which need a table each",
     usual="toc|(topof)?casing|mp|measuringpoint",
     other="ground(level|surface)?|landsurface",
-    is_only_wrong_if_mixed=True,
     has_a_right_sort=False,
 )
 _SEA_LEVELS = Kind(
-    "elevations on different datums",
-    usual="navd",
-    other="ngvd",
-    is_only_wrong_if_mixed=True,
-    has_a_right_sort=False,
+    "elevations on different datums", usual="navd", other="ngvd", has_a_right_sort=False
 )
 KINDS: dict[ReadingKind, tuple[Kind, ...]] = {
     "laboratory": (_CHECKS, _FRACTIONS, _MEDIA, _FORMS),

@@ -58,13 +58,11 @@ def check_duplicates(sheet: Sheet, samples: Samples, wells: Collection[str]) -> 
         if not (rows := differing_rows(column, group) & differs).any():
             continue
         if not (column in remarks or _is_incidental(sheet, column, rows, group)):
-            raise _refusal(sheet, column, rows, group, wells, [])
+            raise _refusal(sheet, {column: rows}, group, wells)
         if (rows & disagrees).any():
             doubts[column] = rows & disagrees
     if doubts:
-        column = max(doubts, key=lambda column: (doubts[column].sum(), column not in remarks))
-        others = [other.name for other in doubts if other is not column]
-        raise _refusal(sheet, column, doubts[column], group, wells, others)
+        raise _refusal(sheet, doubts, group, wells)
 
 
 def _groups(
@@ -150,13 +148,11 @@ def _is_incidental(sheet: Sheet, column: Column, rows: np.ndarray, group: np.nda
 
 
 def _refusal(
-    sheet: Sheet,
-    column: Column,
-    rows: np.ndarray,
-    group: np.ndarray,
-    wells: Collection[str],
-    others: list[str],
+    sheet: Sheet, doubts: dict[Column, np.ndarray], group: np.ndarray, wells: Collection[str]
 ) -> Unsettled:
+    """Blame the column that separates the most rows. `doubts` marks those rows for each column."""
+    column = max(doubts, key=lambda c: (doubts[c].sum(), c not in sheet.columns_of("remark")))
+    rows, others = doubts[column], [other.name for other in doubts if other is not column]
     first, kinds = int(rows.argmax()), column.kinds()
     second = int(((group == group[first]) & (kinds != kinds[first])).argmax())
     cause = (

@@ -10,7 +10,6 @@ from gwcv.errors import InputError
 from gwcv.monitoring.codes import CODED
 from gwcv.monitoring.construction import LEVELS
 from gwcv.monitoring.contents import mentions
-from gwcv.monitoring.labels import Part
 from gwcv.monitoring.sheets import Sheet
 from gwcv.monitoring.units import factor, measure, plain
 from gwcv.monitoring.values import stated_units
@@ -18,19 +17,12 @@ from gwcv.study.observations import TableVariable
 from gwcv.study.variables import VARIABLES, Variable
 
 
-def check_effects(parts: Sequence[Part], wells: Sheet | None, species: Sequence[str]) -> None:
-    """Refuse the first of any table's settings that had no effect.
+def check_effects(sheets: Sequence[Sheet], wells: Sheet | None, species: Sequence[str]) -> None:
+    """Refuse the first of a table's settings that had no effect on any of its quantities' sheets.
 
     `wells` is the wells table, to which the first table's `elevation_unit` also applies.
     """
-    for key in dict.fromkeys(part.sheet.key for part in parts):
-        mine = [part for part in parts if part.sheet.key == key]
-        _check_table(mine, wells if key == "observations" else None, species)
-
-
-def _check_table(parts: list[Part], wells: Sheet | None, species: Sequence[str]) -> None:
-    table, sheets = parts[0].table, [part.sheet for part in parts]
-    first = sheets[0]
+    first, table = sheets[0], sheets[0].table
 
     def refuse(name: str, cause: str) -> None:
         if value := getattr(table, name):
@@ -43,16 +35,17 @@ def _check_table(parts: list[Part], wells: Sheet | None, species: Sequence[str])
     if not (is_named or plain(table.analyte or "") in labels):
         cure = 'Correct it or, if the table holds nothing else, put variable = "concentration"'
         refuse("analyte", f"no row or header that is used names it. {cure} in its place")
-    if table.variable and not any(_is_meant(table.variable, p.quantity) for p in parts):
-        headers = ", ".join(f"'{p.sheet['value'].header}' as {p.quantity}" for p in parts)
+    if table.variable and not any(_is_meant(table.variable, s.quantity) for s in sheets):
+        headers = ", ".join(f"'{s['value'].header}' as {s.quantity}" for s in sheets)
         refuse("variable", f"it reads {headers}. Correct it, or name the column in columns.value")
     units = [unit for sheet in sheets for unit in stated_units(sheet, None).texts]
     if table.unit and not _is_used(table.unit, units):
         refuse("unit", f"the table says {units[0]}. Remove the setting, or correct the table")
-    levels = [c.unit for s in (*sheets, wells) if s is not None for c in s.columns_of(*LEVELS)]
+    governed = [s for s in (*sheets, wells) if s is not None and s.key == first.key]
+    levels = [column.unit for sheet in governed for column in sheet.columns_of(*LEVELS)]
     if table.elevation_unit and not _is_used(table.elevation_unit, levels):
         refuse("elevation_unit", "no level that is read lacks a unit. The readings' unit is `unit`")
-    if "head" not in (part.variable.basis for part in parts):
+    if "head" not in (sheet.variable.basis for sheet in sheets):
         refuse("steady_period", "it applies only to heads and flows. Remove it")
     if not any(column.place >= 0 for sheet in sheets for column in sheet.columns_of(*CODED)):
         refuse("qualifiers", "no column of codes is read. Name one in columns.qualifier")

@@ -12,25 +12,22 @@ from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import plain
 from gwcv.monitoring.vocabulary import KINDS, Kind, ReadingKind
-from gwcv.study.observations import SampleTable
 
 # A column with more distinct texts than this holds names or free text.
 _MOST_CATEGORIES = 20
 _LONGEST_NAME = 50
 
 
-def check_kinds(
-    sheet: Sheet, table: SampleTable, measured: np.ndarray, subject: ReadingKind
-) -> None:
+def check_kinds(sheet: Sheet, measured: np.ndarray, subject: ReadingKind) -> None:
     """Refuse the first unread column or remark that shows a mixture.
 
     `measured` marks the rows that have a reading.
     """
     remarks = sheet.columns_of("remark")
-    explained = {code.casefold() for code in table.qualifiers}
+    explained = {code.casefold() for code in sheet.table.qualifiers}
     in_wells = {part for name in sheet["well"].texts for part in _parts(name)}
     for column in [*sheet.unread(), *remarks]:
-        if is_filtered(table, column):
+        if is_filtered(sheet, column):
             continue
         own = column.take(measured)
         _check_by_header(sheet, column, own, measured)
@@ -38,7 +35,7 @@ def check_kinds(
         parts = {text: _parts(text) - in_wells for text in texts if len(text) < _LONGEST_NAME}
         for kind in KINDS[subject]:
             usual, other = _sorts(own, parts, kind)
-            if other and (usual or not kind.is_only_wrong_if_mixed):
+            if other and (usual or kind.is_wrong_even_alone):
                 cure, advice = _cure(sheet, column, own, kind, usual, other)
                 faulty = column.each(other.__contains__) & measured
                 sheet.refuse(column, faulty, f"so the table mixes {kind.mixture}. {cure}", advice)

@@ -12,7 +12,6 @@ from gwcv.monitoring.numbers import is_blank
 from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import plain, split_unit
 from gwcv.monitoring.values import taken_apart
-from gwcv.study.observations import SampleTable
 
 
 def about_the_value(sheet: Sheet) -> list[Column]:
@@ -55,7 +54,7 @@ def may_be_marked(sheet: Sheet, codes: Codes) -> np.ndarray:
     return marked & sheet["well"].each(bool)
 
 
-def check_marks(sheet: Sheet, table: SampleTable, codes: Codes) -> None:
+def check_marks(sheet: Sheet, codes: Codes) -> None:
     """Judge each unread column as yes and no, as numbers or as codes, by what it holds."""
     censored = codes.non_detects(sheet)
     heeded = censored | codes.marked(sheet, "leave-out", "dry")
@@ -64,14 +63,14 @@ def check_marks(sheet: Sheet, table: SampleTable, codes: Codes) -> None:
             continue
         if holds_answers(sheet.whole[column.place]):
             if codes.kind == "laboratory":
-                _check_answers(sheet, table, column, censored)
+                _check_answers(sheet, column, censored)
         elif holds_readings(column):
             if codes.kind == "laboratory":
                 _check_second_result(sheet, column, codes, heeded)
         else:
             _check_codes(sheet, column, codes, heeded)
     if _is_among_analytes(sheet) and censored.any():
-        _check_whose_codes(sheet, table)
+        _check_whose_codes(sheet)
 
 
 def _check_codes(sheet: Sheet, column: Column, codes: Codes, heeded: np.ndarray) -> None:
@@ -130,11 +129,11 @@ def _check_second_result(sheet: Sheet, column: Column, codes: Codes, heeded: np.
     )
 
 
-def _check_answers(sheet: Sheet, table: SampleTable, column: Column, censored: np.ndarray) -> None:
+def _check_answers(sheet: Sheet, column: Column, censored: np.ndarray) -> None:
     """Refuse a column of yes and no that may be all that says which results were detected."""
-    is_said = sheet.roles("detected", "censored") or table.columns.detected == ""
+    is_said = sheet.roles("detected", "censored") or sheet.table.columns.detected == ""
     is_other = any(hints(column.header, topic) for topic in ("duplicate", "choice", "field"))
-    if is_said or is_other or is_filtered(table, column):
+    if is_said or is_other or is_filtered(sheet, column):
         return
     said_yes = column.each(lambda text: ANSWERS.get(plain(text), np.nan), float)
     # Once it agrees with the non-detects that are known, it has nothing to add.
@@ -150,7 +149,7 @@ def _check_answers(sheet: Sheet, table: SampleTable, column: Column, censored: n
     )
 
 
-def _check_whose_codes(sheet: Sheet, table: SampleTable) -> None:
+def _check_whose_codes(sheet: Sheet) -> None:
     """Refuse a column of codes that another analyte separates from the value.
 
     In "TCE, PCE, Qualifier", the codes may be meant for the whole row or for PCE alone.
@@ -159,7 +158,7 @@ def _check_whose_codes(sheet: Sheet, table: SampleTable) -> None:
     for role in sheet.roles("qualifier", "prefix", "detected", "censored"):
         low, high = sorted([sheet[role].place, sheet["value"].place])
         between = [column.name for column in analytes if 0 <= low < column.place < high]
-        if between and getattr(table.columns, role, "") is None:
+        if between and getattr(sheet.table.columns, role, "") is None:
             raise Unsettled(
                 f"{sheet.name}: '{sheet[role].name}' may describe '{sheet['value'].name}', or only "
                 f"'{between[-1]}'. Name it in {sheet.key}.columns.{role} if it describes the "

@@ -14,7 +14,6 @@ from gwcv.monitoring.headers import is_either_way
 from gwcv.monitoring.sheets import Sheet
 from gwcv.monitoring.units import is_elevation
 from gwcv.monitoring.values import advice_to_read_as, stated_units
-from gwcv.study.observations import SampleTable
 
 # These turn feet into metres, metres into feet, and centimetres into metres.
 _UNIT_SLIPS = (0.3048, 1 / 0.3048, 0.01)
@@ -54,22 +53,17 @@ class Surroundings:
 
 
 def check_levels(
-    sheet: Sheet,
-    table: SampleTable,
-    quantity: str,
-    readings: np.ndarray,
-    heads: np.ndarray,
-    around: Surroundings,
+    sheet: Sheet, readings: np.ndarray, heads: np.ndarray, around: Surroundings
 ) -> None:
     """Refuse water levels that do not fit the model as what they were taken for.
 
     `readings` are the table's numbers in the model's unit, and `heads` what they come to.
     """
-    is_depth, column = quantity == "depth-to-water", sheet["value"]
+    is_depth, column = sheet.quantity == "depth-to-water", sheet["value"]
     # One whole number throughout stands in for readings, where only the places and times matter.
     if not (np.ptp(readings) or readings[0] % 1 or is_either_way(column.header)):
         return
-    found = (_depths_fault if is_depth else _heads_fault)(sheet, table, readings, heads, around)
+    found = (_depths_fault if is_depth else _heads_fault)(sheet, readings, heads, around)
     if found:
         row = int(np.argsort(heads)[len(heads) // 2])
         raise Unsettled(
@@ -84,15 +78,16 @@ def check_levels(
 
 
 def _heads_fault(
-    sheet: Sheet, table: SampleTable, readings: np.ndarray, heads: np.ndarray, around: Surroundings
+    sheet: Sheet, readings: np.ndarray, heads: np.ndarray, around: Surroundings
 ) -> tuple[str, Advice | None] | None:
-    units = stated_units(sheet, table.unit)
+    units = stated_units(sheet, sheet.table.unit)
     if_depths = np.where(np.isnan(around.ground), around.model_top, around.ground) - readings
-    is_open = is_either_way(sheet["value"].header) and not (table.variable or table.columns.head)
+    is_said = sheet.table.variable or sheet.table.columns.head
+    is_open = is_either_way(sheet["value"].header) and not is_said
     # The model's top is too rough a ground level to overrule a header that says "head".
     is_known = is_open or not (np.isnan(around.ground).all() and around.allow(heads))
     if is_known and around.prefer(if_depths, heads, is_open) and not units.each(is_elevation).any():
-        advice = advice_to_read_as(sheet, table, "depth-to-water", is_sure=False)
+        advice = advice_to_read_as(sheet, "depth-to-water", is_sure=False)
         return "They look like depths to water. If so, read them as depth-to-water.", advice
     if around.allow(heads):
         return None
@@ -103,10 +98,10 @@ def _heads_fault(
 
 
 def _depths_fault(
-    sheet: Sheet, table: SampleTable, readings: np.ndarray, heads: np.ndarray, around: Surroundings
+    sheet: Sheet, readings: np.ndarray, heads: np.ndarray, around: Surroundings
 ) -> tuple[str, Advice | None] | None:
     if around.prefer(readings, heads, is_open=False):
-        advice = advice_to_read_as(sheet, table, "head", is_sure=False)
+        advice = advice_to_read_as(sheet, "head", is_sure=False)
         return "They look like elevations. If so, read them as head.", advice
     if np.mean(readings < 0) > 0.75 and around.misfit(heads + 2 * readings) < around.misfit(heads):
         return "A depth below the datum is positive, so change their signs.", None

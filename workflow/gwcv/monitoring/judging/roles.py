@@ -24,21 +24,20 @@ from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import factor, measure, measured_below, measures, plain
 from gwcv.monitoring.values import stated_units
 from gwcv.monitoring.vocabulary import OTHER_CONCENTRATIONS
-from gwcv.study.observations import SampleTable
 
 # A lone m is a unit only where it is set apart, as in "(m)" or "Units: m".
 _WORD_OR_METRES = r"[\w/]{2,}|(?<=[(\[])m\b|(?<=: )m\b|(?<=in )m\b"
 _is_unconvertible = re.compile(OTHER_CONCENTRATIONS, re.IGNORECASE).fullmatch
 
 
-def check_labels(sheet: Sheet, table: SampleTable, species: Sequence[str], is_open: bool) -> None:
+def check_labels(sheet: Sheet, species: Sequence[str], is_open: bool) -> None:
     """Refuse an unread column that says what each row measures.
 
     `is_open` says that the value's header, such as "Result", does not.
     """
     if "analyte" in sheet:
         return
-    analytes = [name for name in (table.analyte, *species) if name]
+    analytes = [name for name in (sheet.table.analyte, *species) if name]
     unread = list(sheet.unread())
     wanted = set(map(plain, analytes))
     for column in unread:
@@ -50,12 +49,12 @@ def check_labels(sheet: Sheet, table: SampleTable, species: Sequence[str], is_op
     for column in unread:
         keys = set(map(plain, column.texts))
         variables = {LABELS[key] for key in keys if key in LABELS}
-        is_mixed = len(keys) > 1 and not is_filtered(table, column)
-        if variables and (is_mixed or variables != {table.variable}):
-            if table.columns.variable != "":
+        is_mixed = len(keys) > 1 and not is_filtered(sheet, column)
+        if variables and (is_mixed or variables != {sheet.table.variable}):
+            if sheet.table.columns.variable != "":
                 # Among other words, "Dip" or "Flow" may well be a method.
                 _refuse_label(sheet, column, "variable", is_sure=keys <= {"", *LABELS})
-        elif is_mixed and table.columns.analyte != "":
+        elif is_mixed and sheet.table.columns.analyte != "":
             speaks = any(mentions(text, name) for text in column.texts for name in analytes)
             if speaks or hints(column.header, "analyte"):
                 _refuse_label(sheet, column, "analyte", is_sure=False)
@@ -70,7 +69,7 @@ def _refuse_label(sheet: Sheet, column: Column, role: str, is_sure: bool) -> Non
     )
 
 
-def check_dates(sheet: Sheet, table: SampleTable, is_dated: bool) -> None:
+def check_dates(sheet: Sheet, is_dated: bool) -> None:
     """Refuse an unread column that holds the only dates, or the only times of day.
 
     `is_dated` says that the model has a start date. Without one, model times need no dates.
@@ -84,11 +83,11 @@ def check_dates(sheet: Sheet, table: SampleTable, is_dated: bool) -> None:
             column.each(lambda text: plain(text) == "pm"),
             f"which is not read. Join it to the times of day, or list it in {sheet.key}.ignore.",
         )
-    if "date" not in sheet and table.columns.date != "" and (is_dated or "time" not in sheet):
+    if "date" not in sheet and sheet.table.columns.date != "" and (is_dated or "time" not in sheet):
         columns = [c for c in own if not mostly(c, is_figure)] if "time" in sheet else unread
         _name_one(sheet, "date", [c for c in columns if holds_dates(c, wells)], wells)
     has_clock = any(":" in text for text in sheet["date"].texts)
-    if "date" in sheet and not ("time" in sheet or has_clock or table.columns.time == ""):
+    if "date" in sheet and not ("time" in sheet or has_clock or sheet.table.columns.time == ""):
         _name_one(sheet, "time", list(filter(holds_times_of_day, own)), wells)
 
 
@@ -110,11 +109,11 @@ def _name_one(sheet: Sheet, role: str, columns: list[Column], wells: np.ndarray)
     )
 
 
-def check_units(sheet: Sheet, table: SampleTable, kind: str, target: str) -> None:
+def check_units(sheet: Sheet, target: str) -> None:
     """Refuse another unit, in an unread column or above the header, that could be the value's."""
-    if table.columns.unit is not None:
+    if sheet.table.columns.unit is not None:
         return
-    stated = stated_units(sheet, table.unit)
+    kind, stated = sheet.quantity.dimension, stated_units(sheet, sheet.table.unit)
     taken = replace(stated, texts=[text or target for text in stated.texts])
     unread = about_the_value(sheet)
     rivals = [column for column in unread if holds_units(column, kind)]

@@ -1,22 +1,21 @@
 """Judge a study's tables together, since what one lacks may show that another is misread."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import TO_FILL, Advice, Unsettled, guess_at
-from gwcv.monitoring.construction import LEVELS, Lengths
+from gwcv.monitoring.construction import LEVELS
 from gwcv.monitoring.contents import as_number, holds_readings, holds_units, mentions, varies_in
 from gwcv.monitoring.headers import hints, usual
 from gwcv.monitoring.judging.roles import units_differ
-from gwcv.monitoring.labels import QUANTITIES, Part
+from gwcv.monitoring.labels import QUANTITIES
 from gwcv.monitoring.sheets import Column, Sheet, listed
 from gwcv.monitoring.units import measure, measured_below, plain, reported_as
 from gwcv.monitoring.values import stated_datum, stated_units
-from gwcv.study.observations import Observations, SampleTable, WellColumns
+from gwcv.study.observations import Observations, WellColumns
 from gwcv.study.variables import Variable
 
 # A casing seldom stands further from the ground than this, in metres or in feet.
@@ -24,10 +23,10 @@ _HIGHEST_CASING = 5
 
 
 def check_all_tables(
-    parts: Sequence[Part],
+    parts: Sequence[Sheet],
     wells: Sheet | None,
     given: Observations,
-    lengths: Lengths,
+    length_unit: str,
     layers: int,
     simulated: Sequence[Variable],
     species: Sequence[str],
@@ -37,24 +36,21 @@ def check_all_tables(
     sampled = {variable.dimension for variable in variables}
     _check_one_substance(parts)
     from_ground = False
-    for part in parts:
-        sheet, table = part.sheet, part.table
+    for sheet in parts:
         for variable in (name for name in simulated if name.dimension not in sampled):
-            _check_other_readings(sheet, table, variable)
+            _check_other_readings(sheet, variable)
         for name in (name for name in species if name not in variables):
             _check_species_column(sheet, name)
-        is_said = stated_datum(sheet, table.unit) or sheet["unit"].each(measured_below).all()
-        is_open = part.quantity == "depth-to-water" and not (is_said or "datum" in sheet)
+        is_said = stated_datum(sheet) or sheet["unit"].each(measured_below).all()
+        is_open = sheet.quantity == "depth-to-water" and not (is_said or "datum" in sheet)
         from_ground |= is_open
         if wells is None or is_open:
-            own = replace(lengths, table=table.elevation_unit)
-            _check_construction(sheet, table.columns, f"{sheet.key}.columns", own, layers, is_open)
+            _check_construction(sheet, sheet.table.columns, length_unit, layers, is_open)
     if wells is not None:
-        key = "observations.well_columns"
-        _check_construction(wells, given.well_columns, key, lengths, layers, from_ground)
+        _check_construction(wells, given.well_columns, length_unit, layers, from_ground)
 
 
-def _check_one_substance(parts: Sequence[Part]) -> None:
+def _check_one_substance(parts: Sequence[Sheet]) -> None:
     """Refuse two tables of one concentration that hold different analytes or forms.
 
     Tables that each hold one analyte need no setting, but then it must be the same analyte.
@@ -62,14 +58,14 @@ def _check_one_substance(parts: Sequence[Part]) -> None:
     for one, other in combinations(parts, 2):
         if one.variable != other.variable or one.variable.dimension != "concentration":
             continue
-        names = [part.sheet["analyte"].at(0) for part in (one, other)]
-        units = [stated_units(part.sheet, part.table.unit).at(0) for part in (one, other)]
+        names = [part["analyte"].at(0) for part in (one, other)]
+        units = [stated_units(part, part.table.unit).at(0) for part in (one, other)]
         if one.table.analyte and other.table.analyte:
             names = []
         for texts, key in (names, plain), (units, lambda unit: reported_as(unit)[1]):
             if len(set(map(key, texts)) - {""}) > 1:
                 raise InputError(
-                    f"{one.sheet.name} has '{texts[0]}' and {other.sheet.name} has '{texts[1]}', "
+                    f"{one.name} has '{texts[0]}' and {other.name} has '{texts[1]}', "
                     "but they would be read as one concentration. Keep one table or, if these are "
                     "two names for one analyte, set analyte in each."
                 )
@@ -86,11 +82,12 @@ def _check_species_column(sheet: Sheet, species: str) -> None:
             )
 
 
-def _check_other_readings(sheet: Sheet, table: SampleTable, lacking: Variable) -> None:
+def _check_other_readings(sheet: Sheet, lacking: Variable) -> None:
     """Refuse unread readings beside those of another variable, in a study that lacks this one.
 
     Readings are decimals that change from one visit to a well to the next.
     """
+    table = sheet.table
     own = {role: sheet[role].name for role in sheet.roles(*QUANTITIES)}
     if not own or table.variable or table.analyte or getattr(table.columns, lacking) == "":
         return
@@ -114,12 +111,12 @@ def _check_other_readings(sheet: Sheet, table: SampleTable, lacking: Variable) -
 
 
 def _check_construction(
-    sheet: Sheet, given: WellColumns, key: str, lengths: Lengths, layers: int, from_ground: bool
+    sheet: Sheet, given: WellColumns, length_unit: str, layers: int, from_ground: bool
 ) -> None:
     """Refuse an unread column that may hold the wells' datum, last layer, or unit of level.
 
-    `key` is where the study names this table's columns. `from_ground` says that depths to water
-    are measured from the ground only because no datum is known.
+    `given` has the columns that the study names. `from_ground` says that depths to water are
+    measured from the ground only because no datum is known.
     """
     levels = [column for column in sheet.columns_of(*LEVELS) if not measure(column.unit)]
     ground, first = (sheet[role].each(as_number, float) for role in ("ground", "layer"))
@@ -127,14 +124,13 @@ def _check_construction(
     for column in sheet.unread():
         numbers, role = column.each(as_number, float), ""
         known = ~np.isnan(numbers)
-        if levels and lengths.table is None and holds_units(column, "length"):
-            unit = column.commonest()[0]
+        if levels and sheet.table.elevation_unit is None and holds_units(column, "length"):
             sheet.refuse(
                 column,
-                column.each(lambda text: units_differ(text, lengths.model)),
+                column.each(lambda text: units_differ(text, length_unit)),
                 f"which may be the unit of '{levels[0].name}'. State that in {sheet.key}."
                 "elevation_unit.",
-                sheet.guess(elevation_unit=unit),
+                sheet.guess(elevation_unit=column.commonest()[0]),
             )
         if not (known.any() and holds_readings(column)):
             continue
@@ -147,6 +143,6 @@ def _check_construction(
         if role and role not in sheet and getattr(given, role) is None:
             raise Unsettled(
                 f"{sheet.name}: '{column.name}' is not read, but may hold {meaning}. Name it in "
-                f'{key}.{role}, or set that to "" if it does not.',
-                guess_at(key, {role: ""}),
+                f'{sheet.columns_key}.{role}, or set that to "" if it does not.',
+                guess_at(sheet.columns_key, {role: ""}),
             )
