@@ -19,7 +19,7 @@ def draw(results: Results, path: Path) -> None:
         if layer.name
         in ("Reported forecast", "90% band", "Truth", table["name"][0], "Training sample")
     ]
-    key = ladder.error_key(*(layer.in_key for layer in layers))
+    key = [*ladder.ERROR_KEY, *(layer.in_key for layer in layers)]
     figure, (choice, *panels) = figures.panels(3, 3, 2.3, key, gap=0.65, x_label=timeline.label)
     ladder.draw_errors(choice, table, "loss", (table["name"] == results.selected).to_numpy())
     ladder.scale_errors(choice)

@@ -17,11 +17,8 @@ MOST_ROWS = 40
 Column = tuple[str, Iterable[str]]
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(str):
     """A heading within a section."""
-
-    text: str
 
 
 class Cell(str):
@@ -75,10 +72,13 @@ class Table:
         write_table(folder / f"{self.name}.csv", columns)
 
 
-def table_of_columns(name: str, caption: str, columns: Iterable[Column], note: str = "") -> Table:
-    """Return a table that is given column by column."""
+def table_of_columns(
+    name: str, caption: str, columns: Iterable[Column], note: str = "", **looks: Any
+) -> Table:
+    """Return a table that is given column by column. `looks` are further fields of `Table`."""
     headings, cells = zip(*columns, strict=True)
-    return Table(name, caption, list(headings), list(map(list, zip(*cells, strict=True))), note)
+    rows = list(map(list, zip(*cells, strict=True)))
+    return Table(name, caption, list(headings), rows, note, **looks)
 
 
 def number(value: float | None) -> Cell:

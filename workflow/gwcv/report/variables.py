@@ -18,9 +18,8 @@ class ShownVariable:
         # An analyte keeps its own capitals.
         self.title = self.words.capitalize() if name in VARIABLES else self.words
         units = results.summary["units"]
-        self.dimension = variables_with([v for v in units if removal_of(v) in units])[
-            name
-        ].dimension
+        solutes = [v for v in units if removal_of(v) in units]
+        self.dimension = variables_with(solutes)[name].dimension
         self.unit = units.get(name, "")
         self.label = self.with_unit(self.title)
         self.limit = results.summary["limits"].get(name)

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate
+from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, KeyEntry, Plate
 from gwcv.report.formatting import chosen_mark
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported, sampled
@@ -44,9 +43,9 @@ class PlotLayer:
     band: bool = False
 
     @property
-    def in_key(self) -> tuple[str, Artist]:
+    def in_key(self) -> KeyEntry:
         """The layer's entry in the legend."""
-        return self.name, Patch(**self.style) if self.band else figures.line(**self.style)
+        return self.name, Patch(**self.style) if self.band else self.style
 
     def draw(self, panel: Axes, well: str, timeline: Timeline) -> None:
         if well not in self.by_well:
@@ -95,15 +94,10 @@ def _line_and_band(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list
     return layers
 
 
-def _candidate_layers(results: Results, rows: pd.DataFrame) -> list[PlotLayer]:
-    return [
-        PlotLayer(
-            name + chosen_mark(results, name),
-            rows[rows["candidate"] == name],
-            figures.candidate_style(n),
-        )
-        for n, name in enumerate(results.candidates["name"])
-    ]
+def _candidate_layers(results: Results, rows: pd.DataFrame) -> Iterator[PlotLayer]:
+    for n, name in enumerate(results.candidates["name"]):
+        own = rows[rows["candidate"] == name]
+        yield PlotLayer(name + chosen_mark(results, name), own, figures.candidate_style(n))
 
 
 def _sample_layers(results: Results) -> Iterator[PlotLayer]:
@@ -137,9 +131,9 @@ def _well_pages(
     periods = timeline.periods(end)
     key = [layer.in_key for layer in layers if layer.name]
     if any(layer.has_dry_spells for layer in layers):
-        key.append(("Dry", figures.line(**_DRY, color=INK)))
+        key.append(("Dry", _DRY | {"color": INK}))
     if limits:
-        key.append(("Limit", figures.line(**_LIMIT)))
+        key.append(("Limit", _LIMIT))
     key += [
         (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
         for name in periods

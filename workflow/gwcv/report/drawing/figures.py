@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import matplotlib as mpl
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -49,7 +49,8 @@ _STYLE: dict[Any, Any] = {
 }
 
 T = TypeVar("T")
-Key = Sequence[tuple[str, Artist]]
+# A legend's entry is a name with a patch, or with the style of a line or marker.
+KeyEntry = tuple[str, Patch | dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def panels(
     count: int,
     columns: int,
     height: float,
-    key: Key = (),
+    key: Sequence[KeyEntry] = (),
     *,
     x_label: str = "",
     y_label: str = "",
@@ -111,7 +112,7 @@ def panels(
         if n >= count - columns:
             panel.set_xlabel(x_label)
     if key:
-        handles = [handle for _, handle in key]
+        handles = [mark if isinstance(mark, Patch) else Line2D([], [], **mark) for _, mark in key]
         legend = figure.legend(
             handles, ["-"] * len(key), loc="upper center", ncols=key_columns, borderaxespad=0.1
         )
@@ -119,11 +120,6 @@ def panels(
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set_text(name)
     return figure, axes
-
-
-def line(**style: Any) -> Line2D:
-    """Return a line or marker to show in a legend."""
-    return Line2D([], [], **style)
 
 
 def candidate_style(n: int) -> dict[str, Any]:

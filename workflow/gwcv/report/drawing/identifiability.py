@@ -27,7 +27,7 @@ def spectrum(results: Results) -> Iterator[Plate]:
         for n, name in enumerate(results.candidates["name"])
     }
     styles[results.selected] |= {"linewidth": 2.2, "markersize": 5, "zorder": 3}
-    key = [(n + chosen_mark(results, n), figures.line(**s)) for n, s in styles.items()]
+    key = [(n + chosen_mark(results, n), s) for n, s in styles.items()]
     figure, (panel,) = figures.panels(1, 1, 2.4, key, x_label="Rank", y_label="Eigenvalue")
     for name, own in results.spectrum.groupby("candidate", sort=False):
         panel.plot(own["rank"], np.maximum(own["eigenvalue"], _LEAST_EIGENVALUE), **styles[name])

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate, line
+from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, Plate
 from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
 
@@ -26,12 +25,8 @@ _TRAINING: dict[str, Any] = {"color": BLUE, "linestyle": "--"}
 _HELD_OUT: dict[str, Any] = {"color": RED, "linestyle": "-"}
 _TRAINING_POINTS: dict[str, Any] = _TRAINING | {"marker": "o"}
 _HELD_OUT_POINTS: dict[str, Any] = _HELD_OUT | {"marker": "s"}
-_YARDSTICK_DASHES = (":", "-.")
-
-
-def error_key(*more: tuple[str, Artist]) -> list[tuple[str, Artist]]:
-    """Return the legend's entries for training and held-out error, followed by any others."""
-    return [("Training", line(**_TRAINING_POINTS)), ("Held out", line(**_HELD_OUT_POINTS)), *more]
+_YARDSTICKS: list[dict[str, Any]] = [{"color": GREY, "linestyle": dash} for dash in (":", "-.")]
+ERROR_KEY = ("Training", _TRAINING_POINTS), ("Held out", _HELD_OUT_POINTS)
 
 
 def scale_errors(panel: Axes) -> None:
@@ -55,11 +50,9 @@ def complexity(results: Results) -> Iterator[Plate]:
         v for v in sampled(results) if {f"train_rms_{v.name}", f"test_rms_{v.name}"} <= {*table}
     ]
     measures = {"loss": None} | {f"rms_{v.name}": v for v in scored}
-    yardsticks = list(zip(results.summary["yardsticks"], _YARDSTICK_DASHES, strict=False))
-    key = error_key(
-        ("Chosen", line(**_RING)),
-        *((y["name"].capitalize(), line(color=GREY, linestyle=dash)) for y, dash in yardsticks),
-    )
+    yardsticks = list(zip(results.summary["yardsticks"], _YARDSTICKS, strict=False))
+    key = [*ERROR_KEY, ("Chosen", _RING)]
+    key += [(yardstick["name"].capitalize(), style) for yardstick, style in yardsticks]
     columns = 3 if len(measures) == 3 and len(table) <= 4 else 2 if len(table) <= 5 else 1
     figure, axes = figures.panels(len(measures), columns, 2.0, key, gap=0.8, foot=0.65)
     room = max(6, 100 // (columns * len(table)))
@@ -68,10 +61,10 @@ def complexity(results: Results) -> Iterator[Plate]:
         for size, name in zip(table["n_parameters"], table["name"], strict=True)
     ]
     for panel, (measure, variable) in zip(axes, measures.items(), strict=True):
-        for yardstick, dash in yardsticks:
+        for yardstick, style in yardsticks:
             level = yardstick["test_rms"][variable.name] if variable else yardstick["test_loss"]
             if level is not None:
-                panel.plot([-1, len(table)], [level] * 2, color=GREY, linestyle=dash, linewidth=1)
+                panel.plot([-1, len(table)], [level] * 2, linewidth=1, **style)
         draw_errors(panel, table, measure, (table["name"] == results.selected).to_numpy())
         panel.set_xticks(range(len(table)), names)
         panel.set_xlabel("Number of parameters")
@@ -92,14 +85,10 @@ def regularisation_paths(results: Results) -> Iterator[Plate]:
     rungs = results.rungs.dropna(subset="weight")
     paths = [path for _, path in rungs.groupby("name", sort=False) if len(path) > 1]
     kept = results.candidates.set_index("name")["weight"]
+    key = [*ERROR_KEY, ("Weight kept", _RING)]
     for ending, page in figures.pages(paths, 9):
         figure, axes = figures.panels(
-            len(page),
-            3,
-            1.9,
-            error_key(("Weight kept", line(**_RING))),
-            x_label="Regularisation weight",
-            y_label="Loss",
+            len(page), 3, 1.9, key, x_label="Regularisation weight", y_label="Loss"
         )
         for panel, path in zip(axes, page, strict=True):
             name, weights = path["name"].iloc[0], path["weight"].to_numpy()
@@ -119,7 +108,7 @@ def regularisation_paths(results: Results) -> Iterator[Plate]:
 def iterations(results: Results) -> Iterator[Plate]:
     history = results.history[results.history["fold"].isin(results.folds["fold"])]
     kept = list(zip(results.candidates["name"], results.candidates["weight"], strict=True))
-    key = [("Training", line(**_TRAINING)), ("Held out", line(**_HELD_OUT))]
+    key = [("Training", _TRAINING), ("Held out", _HELD_OUT)]
     for ending, page in figures.pages(kept, 12):
         columns = 4 if len(page) % 4 == 0 else 3
         figure, axes = figures.panels(

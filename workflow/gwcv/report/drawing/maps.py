@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
@@ -15,7 +14,7 @@ from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import INK, ORANGE, SKY, Plate
+from gwcv.report.drawing.figures import INK, ORANGE, SKY, KeyEntry, Plate
 from gwcv.report.drawing.plan_view import PlanView
 from gwcv.report.formatting import chosen_mark, over_layers, with_unit
 from gwcv.results.reading import Results
@@ -147,10 +146,10 @@ def site_map(results: Results) -> Iterator[Plate]:
         )
         if maps[array].any()
     ]
-    key: list[tuple[str, Artist]] = [(name, Patch(color=colour)) for name, _, colour in kinds]
-    key.append(("Well", figures.line(**_WELL)))
+    key: list[KeyEntry] = [(name, Patch(color=colour)) for name, _, colour in kinds]
+    key.append(("Well", _WELL))
     if (wells["gauge"] & wells["x"].notna()).any():
-        key.append(("Gauge", figures.line(**_GAUGE)))
+        key.append(("Gauge", _GAUGE))
     figure, (panel,) = figures.panels(1, 1, view.height(8, 4), key, **_axis_labels(results))
     for _, cells, colour in kinds:
         view.fill(panel, cells, cells, cmap=ListedColormap([colour]))

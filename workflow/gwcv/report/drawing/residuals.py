@@ -53,7 +53,7 @@ def plots(results: Results) -> Iterator[Plate]:
                 layers.append((label, own.assign(time=timeline.place(own["time"])), style))
         if not layers:
             continue
-        key = [(name, figures.line(**style)) for name, _, style in layers]
+        key = [(name, style) for name, _, style in layers]
         times = variable.of(results.samples)["time"]
         count, height = (3, 2.1) if times.nunique() > 1 else (2, 3.2)
         figure, axes = figures.panels(count, 3, height, key, gap=0.85, foot=0.25)

@@ -6,16 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gwcv.report.formatting import (
-    NONE,
-    Cell,
-    Table,
-    chosen_mark,
-    counted,
-    fixed,
-    number,
-    with_unit,
-)
+from gwcv.report.formatting import NONE, Cell, Table, chosen_mark, counted, fixed, number, with_unit
 from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import Results
 from gwcv.study.variables import spoken

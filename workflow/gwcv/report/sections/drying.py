@@ -1,9 +1,10 @@
 """The tables of wells that dry and of pumps that fall short."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from gwcv.report.formatting import Cell, Table, fixed, number, with_unit
+import pandas as pd
+
+from gwcv.report.formatting import Column, Table, fixed, number, table_of_columns, with_unit
 from gwcv.report.timeline import Timeline
 from gwcv.results.reading import Results
 
@@ -12,60 +13,42 @@ _WEIGHT_NOTE = (
 )
 
 
-def _onset_cells(timeline: Timeline, row: Any) -> list[str]:
-    """Return the period and time at which the drying begins, and its weight in the forecast."""
-    return [fixed(row.period, "d"), timeline.band(row.start, row.end), fixed(row.weight, ".0%")]
-
-
-def _scenario_label(row: Any) -> str:
-    return f"{row.scenario if isinstance(row.scenario, str) else 'Base'}, {row.during}"
+def _onset_columns(results: Results, found: pd.DataFrame, *subject: Column) -> list[Column]:
+    """Return columns for the future in which the subject dries, when, and with what weight."""
+    timeline = Timeline(results)
+    return [
+        ("Future", found["scenario"].fillna("Base") + ", " + found["during"]),
+        *subject,
+        ("Period", [fixed(period, "d") for period in found["period"]]),
+        (timeline.label, map(timeline.band, found["start"], found["end"])),
+        ("Weight", [fixed(weight, ".0%") for weight in found["weight"]]),
+    ]
 
 
 def dry_wells(results: Results) -> Iterator[Table]:
     if len(found := results.dry_wells):
-        timeline, level = Timeline(results), with_unit(results, "Dry below", "length")
-        yield Table(
-            "dry-wells",
-            "Wells that dry",
-            ["Future", "Well", "Period", timeline.label, "Weight", level],
-            [
-                [
-                    _scenario_label(row),
-                    row.well,
-                    *_onset_cells(timeline, row),
-                    fixed(row.level, ",.2f"),
-                ]
-                for row in found.itertuples()
-            ],
+        columns = _onset_columns(results, found, ("Well", found["well"]))
+        levels = [fixed(level, ",.2f") for level in found["level"]]
+        columns.append((with_unit(results, "Dry below", "length"), levels))
+        note = (
             "A well is dry when its cells are, or when the head is below its screen. The time is "
-            f"that of the first step in which it is dry. {_WEIGHT_NOTE}",
-            words=2,
+            f"that of the first step in which it is dry. {_WEIGHT_NOTE}"
         )
+        yield table_of_columns("dry-wells", "Wells that dry", columns, note, words=2)
 
 
 def lost_pumping(results: Results) -> Iterator[Table]:
     if not len(found := results.lost_pumping):
         return
-    timeline, length = Timeline(results), results.summary["units"]["length"]
+    length = results.summary["units"]["length"]
     unit = f" ({length}³)" if length else ""
-    place = ("layer", "row", "column") if results.maps["structured"] else ("layer", "column")
-    yield Table(
-        "lost-pumping",
-        "Pumped cells that dry or do not deliver their rate",
-        [
-            *("Future", "Layer, row, column" if len(place) == 3 else "Layer, cell", "Cause"),
-            *("Period", timeline.label, "Weight", f"Asked{unit}", f"Not delivered{unit}"),
-        ],
-        [
-            [
-                _scenario_label(row),
-                Cell(cell := ", ".join(str(getattr(row, part)) for part in place), cell),
-                "dries" if row.dries else "rate cut",
-                *_onset_cells(timeline, row),
-                *map(number, (row.asked, row.undelivered)),
-            ]
-            for row in found.itertuples()
-        ],
-        f"The time is that of the first step in which it dries or falls short. {_WEIGHT_NOTE}",
-        words=3,
-    )
+    parts = ["layer", "row", "column"] if results.maps["structured"] else ["layer", "column"]
+    heading = "Layer, row, column" if "row" in parts else "Layer, cell"
+    cells = [", ".join(map(str, place)) for place in found[parts].itertuples(index=False)]
+    causes = ["dries" if dries else "rate cut" for dries in found["dries"]]
+    columns = _onset_columns(results, found, (heading, cells), ("Cause", causes))
+    columns.append((f"Asked{unit}", map(number, found["asked"])))
+    columns.append((f"Not delivered{unit}", map(number, found["undelivered"])))
+    caption = "Pumped cells that dry or do not deliver their rate"
+    note = f"The time is that of the first step in which it dries or falls short. {_WEIGHT_NOTE}"
+    yield table_of_columns("lost-pumping", caption, columns, note, words=3)

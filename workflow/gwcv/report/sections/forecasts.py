@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gwcv.comparison.verdict import joined
 from gwcv.report.drawing import curves, forecast_maps
 from gwcv.report.drawing.figures import Plate
 from gwcv.report.formatting import Column, Heading, Table, chosen_mark, table_of_columns
@@ -13,6 +12,7 @@ from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported
 from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
+from gwcv.sentences import joined
 from gwcv.study.uncertainty import BandMethod
 
 BAND_METHODS: dict[BandMethod, str] = {

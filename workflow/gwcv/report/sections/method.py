@@ -69,25 +69,20 @@ def procedure(results: Results) -> Iterator[str]:
 
 
 def noise(results: Results) -> Iterator[Table]:
-    rows = [
-        [
-            level.fold,
-            with_unit(results, spoken(level.variable), level.variable),
-            "estimated" if level.estimated else "given",
-            number(level.absolute),
-            fixed(level.relative, ".1%"),
-        ]
-        for level in results.noise.itertuples()
-    ]
-    yield Table(
-        "noise",
-        "The noise that weights the samples",
-        ["Fold", "Variable", "Origin", "Absolute", "Relative"],
-        rows,
+    found = results.noise
+    columns = {
+        "Fold": found["fold"],
+        "Variable": [with_unit(results, spoken(name), name) for name in found["variable"]],
+        "Origin": ["estimated" if estimated else "given" for estimated in found["estimated"]],
+        "Absolute": map(number, found["absolute"]),
+        "Relative": [fixed(share, ".1%") for share in found["relative"]],
+    }
+    caption = "The noise that weights the samples"
+    note = (
         "One standard deviation is the root sum of squares of the two parts. An estimate uses only "
-        "that fold's training samples.",
-        words=3,
+        "that fold's training samples."
     )
+    yield table_of_columns("noise", caption, columns.items(), note, words=3)
 
 
 def provenance(results: Results) -> Iterator[Table]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gwcv.report.drawing.figures import Plate
 from gwcv.report.drawing.identifiability import worth_bars
-from gwcv.report.formatting import Heading, Table, counted, fixed, number, span
+from gwcv.report.formatting import Heading, Table, counted, fixed, number, span, table_of_columns
 from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import Results
 from gwcv.study.variables import spoken
@@ -29,27 +29,24 @@ def parameters(results: Results) -> Iterator[Table]:
     found = results.identifiability
     found = found[found["candidate"] == results.selected]
     found = found.sort_values(["at_bound", "scaled_sensitivity"], ascending=False, kind="stable")
-    headings = ["Value", "90% range", "Identifiability", "Scaled sensitivity", "At a bound"]
-    yield Table(
-        "parameters",
-        f'The parameters of "{results.selected}"',
-        ["Property", "Parameter", *headings],
-        [
-            [
-                *(spoken(row.property), row.parameter, number(row.value)),
-                span(number(row.lower), number(row.upper)),
-                *(fixed(row.identifiability, ".2f"), number(row.scaled_sensitivity)),
-                "yes" if row.at_bound else "no",
-            ]
-            for row in found.itertuples()
-        ],
+    columns = {
+        "Property": map(spoken, found["property"]),
+        "Parameter": found["parameter"],
+        "Value": map(number, found["value"]),
+        "90% range": map(span, map(number, found["lower"]), map(number, found["upper"])),
+        "Identifiability": [fixed(share, ".2f") for share in found["identifiability"]],
+        "Scaled sensitivity": map(number, found["scaled_sensitivity"]),
+        "At a bound": ["yes" if at_bound else "no" for at_bound in found["at_bound"]],
+    }
+    caption = f'The parameters of "{results.selected}"'
+    note = (
         "Those at a bound come first, then the most sensitive. Values are in the deck's units "
         "where the study gives an initial value, and otherwise multiply or offset the deck's own. "
         "Identifiability runs from 0 (free) to 1 (settled). The sensitivity is the composite "
-        "scaled one.",
-        words=2,
-        flagged=tuple(range(found["at_bound"].sum())),
+        "scaled one."
     )
+    flagged = tuple(range(found["at_bound"].sum()))
+    yield table_of_columns("parameters", caption, columns.items(), note, words=2, flagged=flagged)
     if len(pairs := results.correlations[:_MOST_PAIRS]):
         yield Table(
             "correlations",

@@ -1,7 +1,6 @@
 """Tables of the answer at each well: its extreme, when it passes a limit, and how surely."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -13,26 +12,14 @@ from gwcv.report.variables import ShownVariable, in_scenario
 from gwcv.results.reading import Results
 
 
-@dataclass(frozen=True)
-class _Direction:
-    """The words for up or for down. `extreme` and `beyond` also name columns of answers.csv."""
-
-    extreme: str
-    beyond: str
-    bound: str
-
-
-_UP, _DOWN = _Direction("peak", "above", "at least"), _Direction("lowest", "below", "at most")
-
-
 def well_answers(
     results: Results, variable: ShownVariable, scenario: str, ending: str
 ) -> Iterator[Table]:
     """Tabulate the peaks if they matter, and the lowest values if there is a lower limit."""
     if variable.peaks:
-        yield _table(results, variable, scenario, f"answers-{ending}", _UP)
+        yield _table(results, variable, scenario, f"answers-{ending}", up=True)
     if variable.lower_limit is not None:
-        yield _table(results, variable, scenario, f"answers-lowest-{ending}", _DOWN)
+        yield _table(results, variable, scenario, f"answers-lowest-{ending}", up=False)
 
 
 def _chance(row: Any, members: int) -> Cell:
@@ -44,14 +31,15 @@ def _chance(row: Any, members: int) -> Cell:
     return chance(row.chance, members)
 
 
-def _table(
-    results: Results, variable: ShownVariable, scenario: str, name: str, side: _Direction
-) -> Table:
+def _table(results: Results, variable: ShownVariable, scenario: str, name: str, up: bool) -> Table:
+    """Tabulate the peaks and the upper limit if `up`, or else the lowest values and lower limit."""
+    # These words also name columns of answers.csv.
+    extreme, beyond = ("peak", "above") if up else ("lowest", "below")
     timeline, found = Timeline(results), variable.of(in_scenario(results.answers, scenario))
     # The wells of most concern come first, and a well that dries is one of them.
-    found = found.sort_values(side.extreme, ascending=side is _DOWN, kind="stable")
+    found = found.sort_values(extreme, ascending=not up, kind="stable")
     found = found.sort_values("chance_upper", ascending=False, kind="stable", na_position="first")
-    extreme, first, title = side.extreme, f"first_{side.beyond}", side.extreme.capitalize()
+    first, title = f"first_{beyond}", extreme.capitalize()
     curves = in_scenario(results.scenario_curves, scenario) if scenario else results.curve
     gaps = variable.of(curves[curves["value"].isna()])["well"]
     banded, dries = results.summary["bands"]["members"] > 0, found["well"].isin(gaps)
@@ -70,8 +58,9 @@ def _table(
         return [Cell(NONE, None) if hide else c for hide, c in zip(unknown, cells, strict=True)]
 
     columns: dict[str, Iterable[str]] = {variable.place.capitalize(): found["well"]}
+    bound = "at least" if up else "at most"
     columns[title] = [
-        Cell(f"{side.bound} {cell}", *cell.values) if dry and cell != NONE else cell
+        Cell(f"{bound} {cell}", *cell.values) if dry and cell != NONE else cell
         for dry, cell in zip(dries, map(variable.cell, found[extreme]), strict=True)
     ]
     if banded:
@@ -80,25 +69,23 @@ def _table(
     if not timeline.steady:
         columns[timeline.heading(title)] = blanked(dries, map(moment, found[f"{extreme}_time"]))
     note = "These are for the whole curve, the record included, and say nothing beyond its end."
-    if (variable.limit if side is _UP else variable.lower_limit) is not None:
+    if (variable.limit if up else variable.lower_limit) is not None:
         # A well with no verdict may pass the limit unseen, so the table must not say "never".
         undecided = ~found["verdict"].isin([PASSES, WITHIN])
         unseen = undecided & found[first].isna()
         on_drying = found[first] == found["first_dry"]
-        columns[f"First {side.beyond}"] = [
+        columns[f"First {beyond}"] = [
             Cell("on drying", *cell.values) if dry else cell
             for dry, cell in zip(on_drying, blanked(unseen, map(moment, found[first])), strict=True)
         ]
         if banded:
-            columns[f"First {side.beyond}, 90% band"] = blanked(
-                unseen | on_drying, time_bands(first)
-            )
-        last = map(moment, found[f"last_{side.beyond}"])
-        columns[f"Last {side.beyond}"] = blanked(undecided, last)
+            columns[f"First {beyond}, 90% band"] = blanked(unseen | on_drying, time_bands(first))
+        last = map(moment, found[f"last_{beyond}"])
+        columns[f"Last {beyond}"] = blanked(undecided, last)
         note += f" To pass the limit is to {variable.passing_words}."
         if banded:
             members, both = results.summary["bands"]["members"], len(variable.limits) > 1
-            heading = "Chance outside" if both else f"Chance {side.beyond}"
+            heading = "Chance outside" if both else f"Chance {beyond}"
             columns[heading] = [_chance(row, members) for row in found.itertuples()]
             note += " The chance is that of passing it after the last sample."
             if (found["chance"].isna() & found["chance_lower"].notna()).any():
