@@ -1,6 +1,6 @@
 """Reading, patching and building decks."""
 
-import dataclasses
+from functools import cached_property
 
 import flopy
 import numpy as np
@@ -11,6 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gwcv.decks.builders.build import build_deck
+from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mt3d.model import Mt3dModel
 from gwcv.decks.reading import read_deck
 from gwcv.decks.text.arrays import Array, Units, stacked
 from gwcv.decks.text.files import NameFileEntry
@@ -93,15 +95,17 @@ def contents(thing, path="deck"):
         return {path: thing.values}
     if isinstance(thing, Span):
         return {}
-    if isinstance(thing, tuple):
+    if isinstance(thing, tuple | list):
         parts = dict(enumerate(thing))
     elif isinstance(thing, dict):
         parts = thing
-    elif dataclasses.is_dataclass(thing):
-        parts = {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
-    elif hasattr(thing, "__dict__"):
-        read = "layout layers recharge wells transport basic advection dispersion sources solver"
+    elif isinstance(thing, Mf2005Deck | Mt3dModel):
+        read = "layout layers transport basic advection dispersion sources solver"
         parts = {name: getattr(thing, name) for name in read.split() if hasattr(thing, name)}
+    elif hasattr(thing, "__dict__"):
+        # A cached property is not read from the deck, and is present only once it has been used.
+        cached = {n for n, own in vars(type(thing)).items() if isinstance(own, cached_property)}
+        parts = {name: part for name, part in vars(thing).items() if name not in cached}
     else:
         return {path: thing}
     return {

@@ -78,9 +78,7 @@ class Mf2005Translator:
         )
 
     def _cells(self) -> Cells:
-        layout, layers, beds = self.layout, self.layers, np.ones(self.layout.grid.shape)
-        for layer, values in layers.bed_conductivity.items():
-            beds[layer] = values
+        layout, layers = self.layout, self.layers
         return Cells.of(
             layout.grid,
             starting_head=layout.starting_head,
@@ -89,7 +87,7 @@ class Mf2005Translator:
             starts_fixed=layout.fixed_head,
             horizontal_anisotropy=layers.column_anisotropy,
             bedded=layout.confining_beds[:, None, None],
-            bed_conductivity=beds,
+            bed_conductivity=layers.bed_conductivity,
         )
 
     def _connections(self) -> Connections:

@@ -1,18 +1,16 @@
 """Read the aquifer's properties from the BCF package's transmissivities and leakances."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gwcv.decks.mf2005.discretisation import FAR_MARKER, Discretisation
-from gwcv.decks.mf2005.layers import LayerProperties
+from gwcv.decks.mf2005.layers import LayerProperties, layer_stacks
 from gwcv.decks.text.arrays import Array, Stack, Units, stacked
 
 _UNCONFINED, _CONVERTIBLE_STORAGE, _CONVERTIBLE = 1, 2, 3
 
 
-@dataclass(frozen=True)
 class BlockFlow(LayerProperties):
     """The layer properties of a BCF package.
 
@@ -21,8 +19,42 @@ class BlockFlow(LayerProperties):
     bed.
     """
 
-    thickness: np.ndarray
-    confining_beds: np.ndarray
+    def __init__(self, units: Units, layout: Discretisation) -> None:
+        bcf = units.package("BCF6")
+        layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
+        self.dry_head_edit = bcf.field_edit(1, FAR_MARKER, layout.free_format)
+        if layout.free_format:
+            header, codes = bcf.free(6), bcf.free(layers)
+        else:
+            header, codes = bcf.fixed("(3F10.0)", 3), bcf.fixed("(40I2)", layers)
+        averaging, kind = np.divmod(codes.astype(int), 10)
+        self.dry_head = header[1]
+        self.harmonic = not averaging.any()
+        self.thins = np.isin(kind, (_UNCONFINED, _CONVERTIBLE))
+        self.converts = np.isin(kind, (_CONVERTIBLE_STORAGE, _CONVERTIBLE))
+        self.rewets = bool(header[2] and self.thins.any())
+        self.column_anisotropy = units.modflow_array(bcf, (layers,)).values[:, None, None]
+        storage: dict[int, Array] = {}
+        yields: dict[int, Array] = {}
+        conductivity, leakance = {}, []
+        for layer in range(layers):
+            if layout.transient:
+                primary_storage = yields if kind[layer] == _UNCONFINED else storage
+                primary_storage[layer] = units.modflow_array(bcf, plan)
+            conductivity[layer] = units.modflow_array(bcf, plan)
+            if layer < layers - 1:
+                leakance.append(units.modflow_array(bcf, plan))
+            if layout.transient and self.converts[layer]:
+                yields[layer] = units.modflow_array(bcf, plan)
+            if self.thins[layer] and self.rewets:
+                units.modflow_array(bcf, plan)
+        self.vertical = tuple(leakance)
+        self.thickness, self.confining_beds = layout.thickness, layout.confining_beds
+        self.stacks = layer_stacks(
+            Stack(conductivity, np.where(self.thins[:, None, None], 1.0, self.thickness)),
+            Stack(storage, self.thickness[list(storage)]),
+            Stack(yields),
+        )
 
     def _isotropic_leakance(self, conductivity: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -48,49 +80,3 @@ class BlockFlow(LayerProperties):
         # A cell with no K may still pass water vertically, at the deck's own leakance.
         follows = (isotropic > 0) & (anisotropy[:-1] > 0)
         return np.divide(isotropic, anisotropy[:-1], out=stacked(self.vertical), where=follows)
-
-
-def read_block_flow(units: Units, layout: Discretisation) -> BlockFlow:
-    bcf = units.package("BCF6")
-    layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
-    dry_head_edit = bcf.field_edit(1, FAR_MARKER, layout.free_format)
-    if layout.free_format:
-        header, codes = bcf.free(6), bcf.free(layers)
-    else:
-        header, codes = bcf.fixed("(3F10.0)", 3), bcf.fixed("(40I2)", layers)
-    averaging, kind = np.divmod(codes.astype(int), 10)
-    column_anisotropy = units.modflow_array(bcf, (layers,)).values
-    can_dry = np.isin(kind, (_UNCONFINED, _CONVERTIBLE))
-    storage: dict[int, Array] = {}
-    yields: dict[int, Array] = {}
-    conductivity, leakance = {}, []
-    for layer in range(layers):
-        if layout.transient:
-            primary_storage = yields if kind[layer] == _UNCONFINED else storage
-            primary_storage[layer] = units.modflow_array(bcf, plan)
-        conductivity[layer] = units.modflow_array(bcf, plan)
-        if layer < layers - 1:
-            leakance.append(units.modflow_array(bcf, plan))
-        if layout.transient and kind[layer] in (_CONVERTIBLE_STORAGE, _CONVERTIBLE):
-            yields[layer] = units.modflow_array(bcf, plan)
-        if can_dry[layer] and header[2]:
-            units.modflow_array(bcf, plan)
-    thickness = layout.thickness
-    stacks = {
-        "conductivity": Stack(conductivity, np.where(can_dry[:, None, None], 1.0, thickness)),
-        "specific_storage": Stack(storage, thickness),
-        "specific_yield": Stack(yields),
-    }
-    return BlockFlow(
-        can_dry,
-        np.isin(kind, (_CONVERTIBLE_STORAGE, _CONVERTIBLE)),
-        bool(header[2] and can_dry.any()),
-        not averaging.any(),
-        header[1],
-        {name: stack for name, stack in stacks.items() if stack.arrays},
-        np.broadcast_to(column_anisotropy[:, None, None], thickness.shape),
-        tuple(leakance),
-        thickness,
-        layout.confining_beds,
-        dry_head_edit=dry_head_edit,
-    )

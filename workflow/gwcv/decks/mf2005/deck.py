@@ -14,12 +14,12 @@ from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity, concentrations
 from gwcv.aquifer.timing import period_ends
 from gwcv.decks.mf2005 import budgets
 from gwcv.decks.mf2005.aquifer import REPORTING_PACKAGES, Mf2005Translator
-from gwcv.decks.mf2005.block_flow import read_block_flow
+from gwcv.decks.mf2005.block_flow import BlockFlow
 from gwcv.decks.mf2005.boundaries import Boundaries
-from gwcv.decks.mf2005.discretisation import read_discretisation, read_sizes
+from gwcv.decks.mf2005.discretisation import Discretisation, read_sizes
 from gwcv.decks.mf2005.dry_cells import DryCells
 from gwcv.decks.mf2005.holding import holding_edits
-from gwcv.decks.mf2005.layers import LayerProperties, read_layer_flow
+from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
 from gwcv.decks.mf2005.link import LINK_KINDS, link
 from gwcv.decks.mf2005.named import Definition, NamedArrays, recounted
 from gwcv.decks.mf2005.placement import REFERENCE_FILE, MapSystem, read_map_system
@@ -75,7 +75,7 @@ class Mf2005Deck:
         self.name_files = tuple(entries)
         flow, transport = self._units()
         self.packages = flow.packages
-        self.layout = read_discretisation(flow)
+        self.layout = Discretisation(flow)
         self.grid, self.periods = self.layout.grid, self.layout.periods
         self.time_unit, self.length_unit = self.layout.time_unit, self.layout.length_unit
         self._named = NamedArrays(flow, self.grid.shape[1:])
@@ -90,9 +90,9 @@ class Mf2005Deck:
 
     def _read_layers(self, flow: Units) -> LayerProperties:
         if "BCF6" in flow.packages:
-            return read_block_flow(flow, self.layout)
+            return BlockFlow(flow, self.layout)
         if flow.packages & {"LPF", "UPW"}:
-            return read_layer_flow(flow, self.layout, self._named)
+            return LayerFlow(flow, self.layout, self._named)
         raise InputError(
             f"{flow.name} lists no LPF, UPW or BCF6 package, and gwcv calibrates no other "
             "(such as HUF2). Export the model with one of them."
@@ -223,7 +223,7 @@ class Mf2005Deck:
 
     def by_period(self, name: str) -> "Mf2005Deck":
         if self.transport and kind_of(name) == "source":
-            edits, fixed_heads = self.transport.by_period_edits(name), ""
+            edits, fixed_heads = self.transport.mixing.by_period_edits(), ""
         else:
             edits, fixed_heads = self.boundaries.by_period(name)
         if not (edits or fixed_heads):

@@ -1,43 +1,64 @@
 """Read a MODFLOW-2005 deck's grid, periods and starting heads."""
 
-from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
 from gwcv.aquifer.grid import StructuredGrid, check_size
 from gwcv.aquifer.timing import MOST_STEPS, Period, geometric_steps
 from gwcv.decks.mf2005.placement import read_placement
-from gwcv.decks.text.arrays import Array, Units, stacked
-from gwcv.decks.text.fortran import Cursor, Edit, Span, words
+from gwcv.decks.text.arrays import Units, stacked
+from gwcv.decks.text.fortran import Cursor, Edit, words
+from gwcv.study.calendar import TimeUnit
 
-TIME_UNITS = ("", "seconds", "minutes", "hours", "days", "years")
+TIME_UNITS = ("", *get_args(TimeUnit))
 LENGTH_UNITS = ("", "ft", "m", "cm")
 # This head marks a copy's cells without water. It fills ten columns, and no true head is near it.
 FAR_MARKER = -999_999_999
 
 
-@dataclass(frozen=True)
 class Discretisation:
     """The contents of the DIS and BAS packages.
 
     `inactive_head_edit` puts `FAR_MARKER` in HNOFLO's place.
     """
 
-    grid: StructuredGrid
-    periods: tuple[Period, ...]
-    confining_beds: np.ndarray
-    fixed_head: np.ndarray
-    starting_head: np.ndarray
-    starting_arrays: tuple[Array, ...]
-    inactive_head: float
-    time_unit: str
-    length_unit: str
-    free_format: bool
-    counts_fixed_to_fixed: bool
-    sizes: tuple[int, ...]
-    sizes_span: Span
-    last_period_span: Span
-    inactive_head_edit: Edit | None = field(default=None, kw_only=True)
+    def __init__(self, units: Units) -> None:
+        dis = units.package("DIS")
+        dis.skip_comments()
+        start, self._sizes = dis.position, read_sizes(dis)
+        self._sizes_span = dis.since(start)
+        layers, rows, columns, period_count, time_unit, length_unit = self._sizes
+        self.time_unit = dict(enumerate(TIME_UNITS)).get(time_unit, "")
+        self.length_unit = dict(enumerate(LENGTH_UNITS)).get(length_unit, "")
+        self.confining_beds = beds = dis.free(layers) != 0
+        beds[-1] = False
+        widths = units.modflow_array(dis, (columns,)).values
+        heights = units.modflow_array(dis, (rows,)).values
+        shape, plan = (layers, rows, columns), (rows, columns)
+        surfaces = stacked([units.modflow_array(dis, plan) for _ in range(1 + layers + beds.sum())])
+        top_surface = np.arange(layers) + np.cumsum(beds) - beds
+        top, bottom = surfaces[top_surface], surfaces[top_surface + 1]
+        earlier = [_read_period(dis) for _ in range(period_count - 1)]
+        start = dis.position
+        self.periods = (*earlier, _read_period(dis))
+        self._last_period_span = dis.since(start)
+
+        bas = units.package("BAS6")
+        bas.skip_comments()
+        options = words(bas.line().upper())
+        self.free_format = "FREE" in options
+        self.counts_fixed_to_fixed = "CHTOCH" in options
+        # A cross-section has one array for all its layers.
+        parts = [(layers, columns)] if "XSECTION" in options else [plan] * layers
+        status = stacked([units.modflow_array(bas, p, integer=True) for p in parts]).reshape(shape)
+        self.fixed_head = status < 0
+        self.inactive_head_edit = bas.field_edit(0, FAR_MARKER, self.free_format)
+        self.inactive_head = bas.record("(F10.0)", 1, self.free_format)[0]
+        self.starting_arrays = tuple(units.modflow_array(bas, part) for part in parts)
+        self.starting_head = stacked(self.starting_arrays).reshape(shape)
+        placement = read_placement(units.texts, units.name, dis.file, heights.sum())
+        self.grid = StructuredGrid(top, bottom, status != 0, widths, heights, placement=placement)
 
     @property
     def one_steady_period(self) -> bool:
@@ -61,17 +82,17 @@ class Discretisation:
         return self._counting(min(max(period_count, first + 1), len(self.periods)))
 
     def _counting(self, period_count: int) -> Edit:
-        sizes = (*self.sizes[:3], period_count, *self.sizes[4:])
-        return self.sizes_span, "".join(f"{size:10}" for size in sizes) + "\n"
+        sizes = (*self._sizes[:3], period_count, *self._sizes[4:])
+        return self._sizes_span, "".join(f"{size:10}" for size in sizes) + "\n"
 
     def with_last_steps(self, steps: np.ndarray) -> Edit:
         """Return the edit that gives the last period these steps."""
-        return self.last_period_span, self._period_line(steps)
+        return self._last_period_span, self._period_line(steps)
 
     def with_added_period(self, steps: np.ndarray) -> list[Edit]:
         """Return the edits that add a period of these steps, steady if the last period is."""
         lines = self._period_line(self.periods[-1].steps) + self._period_line(steps)
-        return [self._counting(len(self.periods) + 1), (self.last_period_span, lines)]
+        return [self._counting(len(self.periods) + 1), (self._last_period_span, lines)]
 
     def _period_line(self, steps: np.ndarray) -> str:
         growth = steps[-1] / steps[-2] if len(steps) > 1 and steps[-2] else 1.0
@@ -89,60 +110,6 @@ def read_sizes(dis: Cursor) -> tuple[int, ...]:
     return sizes
 
 
-def read_discretisation(units: Units) -> Discretisation:
-    dis = units.package("DIS")
-    dis.skip_comments()
-    start, sizes = dis.position, read_sizes(dis)
-    sizes_span = dis.since(start)
-    layers, rows, columns, period_count, time_unit, length_unit = sizes
-    plan = (rows, columns)
-    confining_beds = dis.free(layers) != 0
-    confining_beds[-1] = False
-    widths = units.modflow_array(dis, (columns,)).values
-    heights = units.modflow_array(dis, (rows,)).values
-    surfaces = stacked(
-        [units.modflow_array(dis, plan) for _ in range(1 + layers + confining_beds.sum())]
-    )
-    top_surface = np.arange(layers) + np.cumsum(confining_beds) - confining_beds
-    earlier = [_read_period(dis) for _ in range(period_count - 1)]
-    start = dis.position
-    periods = (*earlier, _read_period(dis))
-
-    bas = units.package("BAS6")
-    bas.skip_comments()
-    options = words(bas.line().upper())
-    free = "FREE" in options
-    shape, section = (layers, *plan), "XSECTION" in options
-    status = stacked(_by_layer(units, bas, shape, section, integer=True)).reshape(shape)
-    inactive_head_edit = bas.field_edit(0, FAR_MARKER, free)
-    inactive_head = bas.record("(F10.0)", 1, free)[0]
-    starting = _by_layer(units, bas, shape, section, integer=False)
-    return Discretisation(
-        StructuredGrid(
-            surfaces[top_surface],
-            surfaces[top_surface + 1],
-            status != 0,
-            widths,
-            heights,
-            placement=read_placement(units.texts, units.name, dis.file, heights.sum()),
-        ),
-        periods,
-        confining_beds,
-        status < 0,
-        stacked(starting).reshape(shape),
-        starting,
-        inactive_head,
-        TIME_UNITS[time_unit] if 0 <= time_unit < len(TIME_UNITS) else "",
-        LENGTH_UNITS[length_unit] if 0 <= length_unit < len(LENGTH_UNITS) else "",
-        free,
-        "CHTOCH" in options,
-        sizes,
-        sizes_span,
-        dis.since(start),
-        inactive_head_edit=inactive_head_edit,
-    )
-
-
 def _read_period(dis: Cursor) -> Period:
     fields = words(dis.line().upper())
     length, count, multiplier = dis.numbers(fields, 3)
@@ -150,11 +117,3 @@ def _read_period(dis: Cursor) -> Period:
         raise dis.error("a period has a length, a number of steps, a multiplier, and SS or TR")
     steps = dis.count(count, "steps", 1, MOST_STEPS)
     return Period(geometric_steps(length, steps, multiplier), fields[3] == "SS")
-
-
-def _by_layer(
-    units: Units, bas: Cursor, shape: tuple[int, int, int], section: bool, integer: bool
-) -> tuple[Array, ...]:
-    if section:
-        return (units.modflow_array(bas, (shape[0], shape[2]), integer),)
-    return tuple(units.modflow_array(bas, shape[1:], integer) for _ in range(shape[0]))

@@ -33,7 +33,7 @@ class DryCells:
             (layers.dry_head, layers.dry_head_edit),
             (layout.inactive_head, layout.inactive_head_edit),
         ):
-            if edit and 2 * low - high <= marker <= 2 * high - low:
+            if 2 * low - high <= marker <= 2 * high - low:
                 self.edits.append(edit)
             else:
                 self._markers.append(marker)

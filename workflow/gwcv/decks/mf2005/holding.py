@@ -107,7 +107,7 @@ def _added_steps(periods: Sequence[Period], until: float) -> np.ndarray:
 def _added_transport_period(transport: Mt3dModel, steps: np.ndarray) -> list[Edit]:
     unknown = list(transport.packages - _REUSABLE_PACKAGES - _TIMELESS_PACKAGES)
     _check_reusable("the transport deck", "cannot be lengthened", unknown)
-    return transport.basic.with_added_period(steps) + transport.mixing.reused_once_more()
+    return transport.basic.with_added_period(steps) + transport.mixing.reuse
 
 
 def _check_reusable(deck: str, cause: str, unknown: list[str]) -> None:

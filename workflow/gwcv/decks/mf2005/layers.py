@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +16,6 @@ from gwcv.decks.text.fortran import Edit, words
 _NEWTON_FILM = 2e-3
 
 
-@dataclass(frozen=True)
 class LayerProperties(ABC):
     """The aquifer's properties, whichever flow package gives them.
 
@@ -36,9 +34,8 @@ class LayerProperties(ABC):
     stacks: Mapping[str, Stack]
     column_anisotropy: np.ndarray
     vertical: tuple[Array, ...]
-    _: KW_ONLY
     dry_head_edit: Edit
-    bed_conductivity: Mapping[int, np.ndarray] = field(default_factory=dict)
+    bed_conductivity: np.ndarray | float = 1.0
     options: frozenset[str] = frozenset()
 
     @property
@@ -69,7 +66,6 @@ class LayerProperties(ABC):
         return edits
 
 
-@dataclass(frozen=True)
 class LayerFlow(LayerProperties):
     """The layer properties of an LPF or UPW package.
 
@@ -77,9 +73,62 @@ class LayerFlow(LayerProperties):
     layers that a negative LAYTYP keeps confined.
     """
 
-    vertical_is_ratio: np.ndarray
-    newton: np.ndarray
-    never_dry: tuple[int, ...] = ()
+    def __init__(self, units: Units, layout: Discretisation, named: NamedArrays) -> None:
+        is_upw = "UPW" in units.packages
+        cursor = units.package("UPW" if is_upw else "LPF")
+        layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
+        cursor.skip_comments()
+        self.dry_head_edit = cursor.field_edit(1, FAR_MARKER, True)
+        count, options = cursor.word_span(2), words(cursor.line().upper())
+        self.dry_head = cursor.numbers(options, 2)[1]
+        self.options = frozenset(options[3:])
+        kind, averaging, column_ratio, is_ratio, wetting = (cursor.free(layers) for _ in range(5))
+        has_yield = (kind > 0) | ((kind < 0) & (not is_upw and "THICKSTRT" not in options))
+        self.thins = self.converts = kind != 0
+        self.newton = (kind > 0) & is_upw
+        self.never_dry = np.flatnonzero((kind < 0) & ~has_yield)
+        self.harmonic = not averaging.any()
+        self.vertical_is_ratio = is_ratio != 0
+        self.rewets = bool(wetting.any())
+        if self.rewets:
+            cursor.free(3)
+        parameters = named.read_array_parameters(cursor, count, layered=True)
+
+        def array(layer: int, *kinds: str) -> Array:
+            """Read a layer's array, or build it from the named parameters of these kinds.
+
+            Once any parameter has one of the kinds, parameters set the array in every layer.
+            """
+            defining = [parameter for parameter in parameters if parameter.kind in kinds]
+            if not defining:
+                return units.modflow_array(cursor, plan)
+            start = cursor.position
+            cursor.filled_line()
+            parts = (parameter_array(p.value, p.instances[""], plan, layer + 1) for p in defining)
+            values = sum(parts, np.zeros(plan))
+            return Array(
+                values, (cursor.since(start),), False, tuple(p.definition for p in defining)
+            )
+
+        conductivity, storage, yields = {}, {}, {}
+        vertical, beds = [], np.ones(layout.grid.shape)
+        self.column_anisotropy = np.empty(layout.grid.shape)
+        for layer in range(layers):
+            conductivity[layer] = array(layer, "HK")
+            ratio = column_ratio[layer]
+            self.column_anisotropy[layer] = ratio if ratio > 0 else array(layer, "HANI").values
+            vertical.append(array(layer, "VK", "VANI"))
+            if layout.transient:
+                storage[layer] = array(layer, "SS")
+                if has_yield[layer]:
+                    yields[layer] = array(layer, "SY")
+            if layout.confining_beds[layer]:
+                beds[layer] = array(layer, "VKCB").values
+            if wetting[layer]:
+                array(layer)
+        self.vertical, self.bed_conductivity = tuple(vertical), beds
+        scale = layout.thickness if "STORAGECOEFFICIENT" in options else 1.0
+        self.stacks = layer_stacks(Stack(conductivity), Stack(storage, scale), Stack(yields))
 
     @cached_property
     def anisotropy(self) -> np.ndarray:
@@ -100,69 +149,7 @@ class LayerFlow(LayerProperties):
         return drained & ~np.isin(layer, self.never_dry)
 
 
-def read_layer_flow(units: Units, layout: Discretisation, named: NamedArrays) -> LayerFlow:
-    is_upw = "UPW" in units.packages
-    cursor = units.package("UPW" if is_upw else "LPF")
-    layers, plan = layout.grid.shape[0], layout.grid.shape[1:]
-    cursor.skip_comments()
-    dry_head_edit = cursor.field_edit(1, FAR_MARKER, True)
-    count, options = cursor.word_span(2), words(cursor.line().upper())
-    dry_head = cursor.numbers(options, 2)[1]
-    kind, averaging, column_ratio, is_ratio, wetting = (cursor.free(layers) for _ in range(5))
-    has_yield = (kind > 0) | ((kind < 0) & (not is_upw and "THICKSTRT" not in options))
-    if wetting.any():
-        cursor.free(3)
-    parameters = named.read_array_parameters(cursor, count, layered=True)
-
-    def array(layer: int, *kinds: str) -> Array:
-        """Read a layer's array, or build it from the named parameters of these kinds.
-
-        Once any parameter has one of the kinds, parameters set the array in every layer.
-        """
-        defining = [parameter for parameter in parameters if parameter.kind in kinds]
-        if not defining:
-            return units.modflow_array(cursor, plan)
-        start = cursor.position
-        cursor.filled_line()
-        parts = (parameter_array(p.value, p.instances[""], plan, layer + 1) for p in defining)
-        values = sum(parts, np.zeros(plan))
-        return Array(values, (cursor.since(start),), False, tuple(p.definition for p in defining))
-
-    conductivity, storage, yields, beds = {}, {}, {}, {}
-    along_columns, vertical = [], []
-    for layer in range(layers):
-        conductivity[layer] = array(layer, "HK")
-        ratio = column_ratio[layer]
-        along_columns.append(np.full(plan, ratio) if ratio > 0 else array(layer, "HANI").values)
-        vertical.append(array(layer, "VK", "VANI"))
-        if layout.transient:
-            storage[layer] = array(layer, "SS")
-            if has_yield[layer]:
-                yields[layer] = array(layer, "SY")
-        if layout.confining_beds[layer]:
-            beds[layer] = array(layer, "VKCB").values
-        if wetting[layer]:
-            array(layer)
-    stacks = {
-        "conductivity": Stack(conductivity),
-        "specific_storage": Stack(
-            storage, layout.thickness if "STORAGECOEFFICIENT" in options else None
-        ),
-        "specific_yield": Stack(yields),
-    }
-    return LayerFlow(
-        kind != 0,
-        kind != 0,
-        bool(wetting.any()),
-        not averaging.any(),
-        dry_head,
-        {name: stack for name, stack in stacks.items() if stack.arrays},
-        np.array(along_columns),
-        tuple(vertical),
-        is_ratio != 0,
-        (kind > 0) & is_upw,
-        tuple(np.flatnonzero((kind < 0) & ~has_yield).tolist()),
-        dry_head_edit=dry_head_edit,
-        bed_conductivity=beds,
-        options=frozenset(options[3:]),
-    )
+def layer_stacks(conductivity: Stack, storage: Stack, yields: Stack) -> dict[str, Stack]:
+    """Give each stack the name of its property, and leave out any that has no layers."""
+    stacks = {"conductivity": conductivity, "specific_storage": storage, "specific_yield": yields}
+    return {name: stack for name, stack in stacks.items() if stack.arrays}

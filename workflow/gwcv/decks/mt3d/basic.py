@@ -26,7 +26,7 @@ class TransportPeriod(Period):
 
     stepping: Stepping
     span: Span
-    stepping_span: Span | None = None
+    stepping_span: Span
 
     def with_steps(self, steps: np.ndarray) -> Edit:
         """Return the edit that gives the period these flow steps."""
@@ -34,7 +34,6 @@ class TransportPeriod(Period):
         return self.span, "\n".join([head, *_eight_a_line(steps), ""])
 
 
-@dataclass(frozen=True)
 class BasicTransport:
     """The contents of the BTN package.
 
@@ -42,23 +41,60 @@ class BasicTransport:
     below `thinnest`.
     """
 
-    species: int
-    mobile_species: int
-    convertible: np.ndarray
-    column_widths: np.ndarray
-    row_heights: np.ndarray
-    thickness: np.ndarray
-    porosity: tuple[Array, ...]
-    status: np.ndarray
-    starting: tuple[tuple[Array, ...], ...]
-    inactive_value: float
-    thinnest: float
-    save_times: np.ndarray
-    periods: tuple[TransportPeriod, ...]
-    period_count_span: Span
-    output_span: Span
-    inactive_span: Span
-    needs_usgs: bool
+    def __init__(self, units: Units, flow_shape: tuple[int, ...]) -> None:
+        btn = units.package("BTN")
+        btn.line()
+        btn.line()
+        after_title, keywords = btn.position, []
+        # Only MT3D-USGS allows comments and a line of keywords here.
+        btn.skip_comments()
+        if btn.peek().lstrip()[:1].isalpha():
+            keywords = words(btn.line().upper())
+        units.modflow_forms = "MODFLOWSTYLEARRAYS" in keywords
+        start = btn.position
+        self.needs_usgs = start > after_title
+        counts = btn.fixed("(6I10)", 5, required=4)
+        layers, rows, columns, period_count, species = map(int, counts)
+        btn.position = start
+        mobile = int(btn.fixed("(6I10)", 6, required=0)[5])
+        if min(layers, rows, columns, period_count) < 1:
+            raise btn.error("the counts of layers, rows, columns and periods must be positive")
+        self.species = max(species, 1)
+        self.mobile_species = btn.count(max(mobile, 1), "mobile species", 1, self.species)
+        if (layers, rows, columns) != flow_shape:
+            raise InputError(
+                f"In {btn.file} the transport grid is {(layers, rows, columns)} but the flow "
+                f"grid is {flow_shape}. Check that [model] flow and transport belong together."
+            )
+        self._period_count_span = Span(btn.file, start + 30, start + 40)
+        btn.line()
+        btn.line()
+        self.convertible = btn.fixed("(40I2)", layers) != 0
+
+        def by_layer(integer: bool = False) -> tuple[Array, ...]:
+            return tuple(units.mt3d_array(btn, (rows, columns), integer) for _ in range(layers))
+
+        self.column_widths = units.mt3d_array(btn, (columns,)).values
+        self.row_heights = units.mt3d_array(btn, (rows,)).values
+        units.mt3d_array(btn, (rows, columns))
+        self.thickness = stacked(by_layer())
+        self.porosity = by_layer()
+        self.status = np.where(stacked(self.porosity) == 0, 0, stacked(by_layer(integer=True)))
+        self.starting = tuple(by_layer() for _ in range(self.species))
+        width = len(btn.peek()[:10].partition(",")[0].rstrip("\r")) + ("," in btn.peek()[:10])
+        self.inactive_span = Span(btn.file, btn.position, btn.position + width)
+        self.inactive_value, thinnest = btn.fixed("(2F10.0)", 2, required=1)
+        # MT3D puts its own default in place of a share that it thinks too large.
+        self.thinnest = 0.01 if thinnest > 0.05 else max(thinnest, 0.0)
+        start = btn.position
+        btn.line()
+        self.save_times = np.sort(btn.fixed("(8F10.0)", max(int(btn.fixed("(I10)", 1)[0]), 0)))
+        if (self.save_times < 0).any():
+            raise btn.error("a save time is negative")
+        for _ in range(int(btn.fixed("(I10)", 1)[0]) + 1):
+            btn.line()
+        self._output_span = btn.since(start)
+        self.periods = tuple(_read_period(btn) for _ in range(period_count))
 
     @cached_property
     def initial(self) -> np.ndarray:
@@ -86,14 +122,14 @@ class BasicTransport:
         lines.append(f"{len(cells):10}{1:10}")
         for index in np.transpose(np.unravel_index(cells, self.status.shape)):
             lines.append("".join(f"{n + 1:10}" for n in index))
-        return self.output_span, "\n".join([*lines, f"{'T' if budget else 'F':>10}{1:10}", ""])
+        return self._output_span, "\n".join([*lines, f"{'T' if budget else 'F':>10}{1:10}", ""])
 
     def ending_at(self, end: float) -> list[Edit]:
         """Return the edits that stop the run at `end` and leave every earlier step as it was."""
         ends = period_ends(self.periods)
         last = int(first_reaching(ends, end))
         period = self.periods[last]
-        edits = [(self.period_count_span, f"{last + 1:10}")]
+        edits = [(self._period_count_span, f"{last + 1:10}")]
         if end >= ends[last] * (1 - 1e-9):
             return edits
         length = end - (ends[last] - period.length)
@@ -108,13 +144,10 @@ class BasicTransport:
         """
         last, rule = self.periods[-1], self.periods[-1].stepping
         room = math.ceil(steps.max() / last.steps.max()) if last.length else 1
-        assert last.stepping_span
         lines = _stepping_line(rule, rule.most_steps) + last.with_steps(steps)[1]
         lines += _stepping_line(rule, min(rule.most_steps * room, 10**9))
-        return [
-            (self.period_count_span, f"{len(self.periods) + 1:10}"),
-            (last.stepping_span, lines),
-        ]
+        count = self._period_count_span, f"{len(self.periods) + 1:10}"
+        return [count, (last.stepping_span, lines)]
 
     def flow_step_at(self, times: np.ndarray | float) -> np.ndarray:
         """Find the flow step in which each time lies, counted from zero through the whole run."""
@@ -129,76 +162,6 @@ def _stepping_line(rule: Stepping, most_steps: int) -> str:
 
 def _eight_a_line(values: np.ndarray) -> list[str]:
     return ["".join(map(fit_field, values[n : n + 8])) for n in range(0, len(values), 8)]
-
-
-def read_basic_transport(units: Units, flow_shape: tuple[int, ...]) -> BasicTransport:
-    btn = units.package("BTN")
-    btn.line()
-    btn.line()
-    after_title, keywords = btn.position, []
-    # Only MT3D-USGS allows comments and a line of keywords here.
-    btn.skip_comments()
-    if btn.peek().lstrip()[:1].isalpha():
-        keywords = words(btn.line().upper())
-    units.modflow_forms = "MODFLOWSTYLEARRAYS" in keywords
-    start = btn.position
-    needs_usgs = start > after_title
-    counts = btn.fixed("(6I10)", 5, required=4)
-    layers, rows, columns, period_count, species = map(int, counts)
-    btn.position = start
-    mobile = int(btn.fixed("(6I10)", 6, required=0)[5])
-    if min(layers, rows, columns, period_count) < 1:
-        raise btn.error("the counts of layers, rows, columns and periods must be positive")
-    btn.count(max(mobile, 1), "mobile species", 1, max(species, 1))
-    if (layers, rows, columns) != flow_shape:
-        raise InputError(
-            f"In {btn.file} the transport grid is {(layers, rows, columns)} but the flow grid is "
-            f"{flow_shape}. Check that [model] flow and transport belong together."
-        )
-    period_count_span = Span(btn.file, start + 30, start + 40)
-    btn.line()
-    btn.line()
-    convertible = btn.fixed("(40I2)", layers) != 0
-
-    def by_layer(integer: bool = False) -> tuple[Array, ...]:
-        return tuple(units.mt3d_array(btn, (rows, columns), integer) for _ in range(layers))
-
-    widths = units.mt3d_array(btn, (columns,)).values
-    heights = units.mt3d_array(btn, (rows,)).values
-    units.mt3d_array(btn, (rows, columns))
-    thickness, porosity, status = stacked(by_layer()), by_layer(), stacked(by_layer(True))
-    starting = tuple(by_layer() for _ in range(max(species, 1)))
-    width = len(btn.peek()[:10].partition(",")[0].rstrip("\r"))
-    inactive_span = Span(btn.file, btn.position, btn.position + width + ("," in btn.peek()[:10]))
-    inactive_value, thinnest = btn.fixed("(2F10.0)", 2, required=1)
-    start = btn.position
-    btn.line()
-    save_times = np.sort(btn.fixed("(8F10.0)", max(int(btn.fixed("(I10)", 1)[0]), 0)))
-    if (save_times < 0).any():
-        raise btn.error("a save time is negative")
-    for _ in range(int(btn.fixed("(I10)", 1)[0]) + 1):
-        btn.line()
-    output_span = btn.since(start)
-    return BasicTransport(
-        max(species, 1),
-        max(mobile, 1),
-        convertible,
-        widths,
-        heights,
-        thickness,
-        porosity,
-        np.where(stacked(porosity) == 0, 0, status),
-        starting,
-        inactive_value,
-        # MT3D puts its own default in place of a share that it thinks too large.
-        0.01 if thinnest > 0.05 else max(thinnest, 0.0),
-        save_times,
-        tuple(_read_period(btn) for _ in range(period_count)),
-        period_count_span,
-        output_span,
-        inactive_span,
-        needs_usgs,
-    )
 
 
 def _read_period(btn: Cursor) -> TransportPeriod:

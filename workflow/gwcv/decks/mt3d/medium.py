@@ -17,14 +17,10 @@ def transport_medium(model: Mt3dModel) -> TransportMedium | None:
     steady = any(period.steady for period in basic.periods)
     if not model.sources or basic.mobile_species < basic.species or steady:
         return None
-    spreading = density = None
-    if reactions and ("bulk density", 0) in reactions.terms:
-        density = reactions.by_cell("bulk density")
+    spreading = None
     if dispersion:
-        # Outer iterations bring lagged cross terms to the implicit solution.
-        lags = not model.solver.implicit_cross_terms and model.solver.outer_iterations == 1
         ratios = dispersion.horizontal_ratio.ravel(), dispersion.vertical_ratio.ravel()
-        spreading = Spreading(*ratios, lags)
+        spreading = Spreading(*ratios, model.solver.lags_cross_terms)
     return TransportMedium(
         tuple(Period(period.steps, period.steady) for period in basic.periods),
         tuple(period.stepping for period in basic.periods),
@@ -34,7 +30,7 @@ def transport_medium(model: Mt3dModel) -> TransportMedium | None:
         np.repeat(basic.convertible, basic.status[0].size),
         model.advection,
         spreading,
-        density,
+        reactions.by_cell("bulk density") if ("bulk density", 0) in reactions.terms else None,
         basic.save_times,
         basic.thinnest,
         Lattice(len(basic.convertible), basic.row_heights, basic.column_widths),
@@ -43,13 +39,13 @@ def transport_medium(model: Mt3dModel) -> TransportMedium | None:
 
 def _species(model: Mt3dModel, number: int) -> Species:
     reactions, fixed = model.reactions, model.fixed_cells
-    decays = reactions and of_species("decay", number) in reactions.properties
+    decays = of_species("decay", number) in reactions.properties
     return Species(
         tuple(map(_sources, model.mixing.periods[number])),
         # The cells that start fixed come last in the source property.
         SourceCells(fixed, np.arange(-len(fixed), 0)),
         model.dispersion.diffusion[number].ravel() if model.dispersion else None,
-        reactions.decay_rates(number) if reactions and decays else None,
+        reactions.decay_rates(number) if decays else None,
     )
 
 

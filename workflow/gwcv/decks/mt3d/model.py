@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.properties import Properties, Property, kind_of, of_species
+from gwcv.aquifer.properties import Properties, Property, of_species
 from gwcv.aquifer.timing import MOST_STEPS, transport_step_ends
-from gwcv.decks.mt3d import processes
-from gwcv.decks.mt3d.basic import read_basic_transport
-from gwcv.decks.mt3d.reactions import read_reactions
-from gwcv.decks.mt3d.sources import read_mixing
+from gwcv.decks.mt3d.basic import BasicTransport
+from gwcv.decks.mt3d.processes import Dispersion, TransportSolver, read_advection
+from gwcv.decks.mt3d.reactions import Reactions
+from gwcv.decks.mt3d.sources import Mixing
 from gwcv.decks.text.arrays import Stack, Units, replaced, stack_edits
 from gwcv.decks.text.fortran import Edit
 
@@ -34,14 +34,14 @@ class Mt3dModel:
 
     def __init__(self, units: Units, flow_packages: frozenset[str], shape: tuple[int, ...]) -> None:
         self.packages = units.packages
-        self.basic = read_basic_transport(units, shape)
-        self.advection = processes.read_advection(units)
-        self.dispersion = processes.read_dispersion(units, self.basic)
-        self.reactions = read_reactions(units, self.basic)
-        self.mixing = read_mixing(units, self.basic, flow_packages)
+        self.basic = BasicTransport(units, shape)
+        self.advection = read_advection(units)
+        self.dispersion = Dispersion(units, self.basic) if units.optional("DSP") else None
+        self.reactions = Reactions(units, self.basic)
+        self.mixing = Mixing(units, self.basic, flow_packages)
         # The first species', by period.
         self.sources = self.mixing.periods[0]
-        self.solver = processes.read_solver(units)
+        self.solver = TransportSolver(units.package("GCG"))
         self.fixed_cells = np.flatnonzero(self.basic.status < 0)
         self.free_cells = np.flatnonzero(self.basic.status > 0)
         self._units = units
@@ -77,32 +77,18 @@ class Mt3dModel:
 
     def properties(self, recharged: Sequence[np.ndarray]) -> dict[str, Property]:
         found = {name: stack.flat for name, stack in self._stacks.items()}
-        for name, values in self.reactions.properties.items() if self.reactions else ():
+        for name, values in self.reactions.properties.items():
             found[name] = Property(values, np.arange(len(values)))
         for species, initial in enumerate(self.basic.initial):
             plume = Property(initial.ravel()[self.free_cells], self.free_cells)
             found[of_species("initial_plume", species)] = plume
-            if len((source := self._source(species, recharged)).values):
+            if len((source := self.mixing.strengths(species, recharged)).values):
                 found[of_species("source", species)] = source
         return found
 
-    def _source(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
-        listed, cells = self.mixing.strengths(species, recharged), self.fixed_cells
-        assert listed.periods is not None and listed.lasting is not None
-        lasting = np.full(len(cells), len(self.basic.periods))
-        if self.mixing.given:
-            lasting = self.mixing.held_for(species, cells, 0, 0)
-        return Property(
-            np.append(listed.values, self.basic.initial[species].ravel()[cells]),
-            np.append(listed.cells, cells),
-            np.append(listed.periods, np.zeros(len(cells), int)),
-            np.append(listed.lasting, lasting),
-        )
-
     def edits(self, properties: Properties) -> list[Edit]:
-        edits, listed = stack_edits(self._stacks, properties), {}
-        if self.reactions:
-            edits += self.reactions.edits(properties)
+        edits = stack_edits(self._stacks, properties) + self.reactions.edits(properties)
+        listed = {}
         for species, arrays in enumerate(self.basic.starting):
             source, plume = (
                 properties.get(of_species(kind, species)) for kind in ("source", "initial_plume")
@@ -118,10 +104,6 @@ class Mt3dModel:
                 edits += replaced(arrays, start)
         return edits + self.mixing.edits(listed)
 
-    def by_period_edits(self, name: str) -> list[Edit]:
-        """Return the edits that spell out each reused source, for all the species at once."""
-        return self.mixing.by_period_edits() if kind_of(name) == "source" else []
-
     def initial_in(self, folder: Path) -> np.ndarray:
         """Read the starting concentrations of a written copy."""
         own, texts = self._units, dict(self._units.texts)
@@ -129,7 +111,7 @@ class Mt3dModel:
             if entry.file in texts and (entry.is_data or entry.kind == "BTN"):
                 texts[entry.file] = (folder / entry.file).read_bytes().decode("latin-1")
         copied = Units(own.name, own.entries, texts)
-        return read_basic_transport(copied, self.basic.status.shape).initial
+        return BasicTransport(copied, self.basic.status.shape).initial
 
     @cached_property
     def step_ends(self) -> np.ndarray | None:

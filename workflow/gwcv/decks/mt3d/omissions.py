@@ -20,9 +20,7 @@ def transport_omissions(
     """Return a phrase for each such feature. `layout` and `boundaries` are the flow model's."""
     basic = transport.basic
     scheme = transport.advection.scheme if transport.advection else "upstream"
-    isotherm, reaction, _, sorbed_start, _ = (
-        transport.reactions.flags if transport.reactions else (0,) * 5
-    )
+    isotherm, reaction, _, sorbed_start, _ = transport.reactions.flags
     every_list = [sources for periods in transport.mixing.periods for sources in periods]
     lone = layout.one_steady_period
     gaps = {
@@ -103,7 +101,7 @@ def _limits_uptake(
     return False
 
 
-def _keep_their_places(periods: tuple[Sources, ...]) -> bool:
+def _keep_their_places(periods: list[Sources]) -> bool:
     """Tell whether each point source has the same place in every period's list.
 
     MT3DMS reads a lone flow period once, and ties each flow to a place in the first list.

@@ -9,7 +9,6 @@ import numpy as np
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mt3d.model import NAMED_PROGRAM, PROGRAM_NOTE, Mt3dModel
-from gwcv.decks.mt3d.sources import PointList
 from gwcv.errors import InputError
 
 _TITLES = {"mt3dms": "MT3DMS", "mt3d-usgs": "MT3D-USGS"}
@@ -57,7 +56,7 @@ def differences(
 ) -> Iterator[str]:
     """Yield the features of a deck that the two programs treat differently, weightiest first."""
     basic, advection = transport.basic, transport.advection
-    isotherm, reaction = transport.reactions.flags[:2] if transport.reactions else (0, 0)
+    isotherm, reaction = transport.reactions.flags[:2]
     if _drops_fixed_cells(transport):
         # MT3DMS keeps such a cell fixed, and MT3D-USGS frees it.
         yield "a later period leaves out a cell of fixed concentration"
@@ -83,10 +82,9 @@ def differences(
 
 
 def _drops_fixed_cells(transport: Mt3dModel) -> bool:
-    lists = [given.period for given in transport.mixing.given if isinstance(given.part, PointList)]
     for periods in transport.mixing.periods:
         fixed = set(transport.fixed_cells.tolist())
-        for period in lists:
+        for period in transport.mixing.lists:
             listed = set(periods[period].cells[periods[period].fixing].tolist())
             if period and fixed - listed:
                 return True

@@ -1,31 +1,54 @@
 """Read and patch MT3D's reaction package: the sorption and decay of each species."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gwcv.aquifer.properties import Properties, of_species
 from gwcv.aquifer.transport import DecayRates
 from gwcv.decks.mt3d.basic import BasicTransport
-from gwcv.decks.text.arrays import Array, Units, replaced
-from gwcv.decks.text.fortran import Edit, Span
+from gwcv.decks.text.arrays import Array, Units, replaced, stacked
+from gwcv.decks.text.fortran import Edit
 
 _FIRST_ORDER, _MONOD, _CHAIN, _ZERO_ORDER = 1, 2, 3, 100
 _DUAL_DOMAIN, _DUAL_SORBING = 5, 6
 
 
-@dataclass(frozen=True)
 class Reactions:
-    """The contents of the RCT package.
+    """The contents of the RCT package. A deck without one has flags of zero, and no terms.
 
     `terms` holds its arrays, by name and by species from zero. A term is an array for each layer
     or, in the old form, one array with a value for each layer.
     """
 
-    flags: tuple[int, ...]
-    flags_span: Span
-    terms: dict[tuple[str, int], tuple[Array, ...]]
-    shape: tuple[int, ...]
+    def __init__(self, units: Units, basic: BasicTransport) -> None:
+        self.shape = shape = basic.status.shape
+        self.flags: tuple[int, ...] = (0,) * 5
+        self.terms: dict[tuple[str, int], tuple[Array, ...]] = {}
+        rct = units.optional("RCT")
+        if rct is None:
+            return
+        start = rct.position
+        flags = rct.fixed("(4I10)", 4, required=2)
+        rct.position = start
+        self.flags = (*map(int, flags), int(rct.fixed("(5I10)", 5, required=0)[4]))
+        self._flags_span = rct.since(start)
+        isotherm, reaction, form, reads_sorbed, coupled = self.flags
+        sorbs, dual = isotherm != 0, abs(isotherm) in (_DUAL_DOMAIN, _DUAL_SORBING)
+        reacts = reaction in (_FIRST_ORDER, _MONOD, _CHAIN, _ZERO_ORDER)
+        counts = {
+            "bulk density": int(coupled == 2 or isotherm not in (0, _DUAL_DOMAIN)),
+            "immobile porosity": int(dual),
+            "sorbed concentration": basic.species if sorbs and reads_sorbed else 0,
+            "sorption": basic.species if sorbs else 0,
+            "immobile sorption": basic.species if isotherm < 0 else 0,
+            "second constant": basic.species if sorbs else 0,
+            "decay": basic.species if reacts else 0,
+            "sorbed decay": basic.species if reacts else 0,
+            "half saturation": basic.species if reaction == _MONOD else 0,
+        }
+        shapes = [shape[1:]] * shape[0] if form >= 2 else [shape[:1]]
+        for name, count in counts.items():
+            for species in range(count):
+                self.terms[name, species] = tuple(units.mt3d_array(rct, size) for size in shapes)
 
     @property
     def needs_usgs(self) -> bool:
@@ -34,7 +57,7 @@ class Reactions:
 
     def by_cell(self, name: str, species: int = 0) -> np.ndarray:
         """Return a term's value in every cell."""
-        values = np.array([array.values for array in self.terms[name, species]])
+        values = stacked(self.terms[name, species])
         layers, rows, columns = self.shape
         return np.broadcast_to(values.reshape(layers, -1), (layers, rows * columns)).ravel()
 
@@ -66,40 +89,8 @@ class Reactions:
             ]
         # One value for each layer cannot hold zones, and the package has one form throughout.
         flags = (*self.flags[:2], 2, *self.flags[3:])
-        edits = [(self.flags_span, "".join(f"{flag:10}" for flag in flags) + "\n")]
+        edits = [(self._flags_span, "".join(f"{flag:10}" for flag in flags) + "\n")]
         for term, (array,) in self.terms.items():
             values = new[term] if term in new else self.by_cell(*term)
             edits += array.overwritten("".join(map(array.text_for, values.reshape(self.shape))))
         return edits
-
-
-def read_reactions(units: Units, basic: BasicTransport) -> Reactions | None:
-    rct = units.optional("RCT")
-    if rct is None:
-        return None
-    start = rct.position
-    flags = rct.fixed("(4I10)", 4, required=2)
-    rct.position = start
-    flags = np.append(flags, rct.fixed("(5I10)", 5, required=0)[4]).astype(int)
-    span, (isotherm, reaction, form, reads_sorbed, coupled) = rct.since(start), flags.tolist()
-    sorbs, dual = isotherm != 0, abs(isotherm) in (_DUAL_DOMAIN, _DUAL_SORBING)
-    reacts = reaction in (_FIRST_ORDER, _MONOD, _CHAIN, _ZERO_ORDER)
-    counts = {
-        "bulk density": int(coupled == 2 or isotherm not in (0, _DUAL_DOMAIN)),
-        "immobile porosity": int(dual),
-        "sorbed concentration": basic.species if sorbs and reads_sorbed else 0,
-        "sorption": basic.species if sorbs else 0,
-        "immobile sorption": basic.species if isotherm < 0 else 0,
-        "second constant": basic.species if sorbs else 0,
-        "decay": basic.species if reacts else 0,
-        "sorbed decay": basic.species if reacts else 0,
-        "half saturation": basic.species if reaction == _MONOD else 0,
-    }
-    shape = basic.status.shape
-    shapes = [shape[1:]] * shape[0] if form >= 2 else [shape[:1]]
-    terms = {
-        (name, species): tuple(units.mt3d_array(rct, size) for size in shapes)
-        for name, count in counts.items()
-        for species in range(count)
-    }
-    return Reactions(tuple(flags.tolist()), span, terms, shape)

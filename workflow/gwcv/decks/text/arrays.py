@@ -57,9 +57,6 @@ class Array:
         """Return the edits that put this text in the array's place."""
         return [(self.spans[0], text), *((span, "") for span in self.spans[1:])]
 
-    def replaced(self, values: np.ndarray) -> list[Edit]:
-        return replaced([self], values)
-
 
 def replaced(arrays: Sequence[Array], values: np.ndarray) -> list[Edit]:
     """Return the edits that give new values to arrays of one shape, if their values change."""
@@ -79,18 +76,14 @@ def stacked(arrays: Sequence[Array]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Stack:
-    """One property's arrays, by layer. The deck holds the property times each cell's `scale`."""
+    """One property's arrays, by layer. The arrays hold the property multiplied by `scale`."""
 
     arrays: Mapping[int, Array]
-    scale: np.ndarray | None = None
-
-    @property
-    def _scale(self) -> np.ndarray | float:
-        return 1.0 if self.scale is None else self.scale[list(self.arrays)]
+    scale: np.ndarray | float = 1.0
 
     @cached_property
     def values(self) -> np.ndarray:
-        return stacked(list(self.arrays.values())) / self._scale
+        return stacked(list(self.arrays.values())) / self.scale
 
     @property
     def flat(self) -> Property:
@@ -100,7 +93,7 @@ class Stack:
         return Property(self.values.ravel(), cells.ravel())
 
     def replaced(self, values: np.ndarray) -> list[Edit]:
-        return replaced(list(self.arrays.values()), values.reshape(self.values.shape) * self._scale)
+        return replaced(list(self.arrays.values()), values.reshape(self.values.shape) * self.scale)
 
 
 def stack_edits(stacks: Mapping[str, Stack], properties: Properties) -> list[Edit]:
