@@ -1,4 +1,4 @@
-"""What the rest of gwcv asks of a model's input files, whichever programs they are for."""
+"""The Deck protocol states what gwcv asks of a model's input files, whatever their programs."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from gwcv.aquifer.outputs import Budget, Request, Series
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import Quantity
 from gwcv.decks.mf2005.placement import MapSystem
-from gwcv.decks.mt3d.programs import TransportProgram
+from gwcv.decks.mt3d.model import TransportProgram
 
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
@@ -21,39 +21,39 @@ class Deck(Outline, Protocol):
 
     @property
     def name_files(self) -> tuple[str, ...]:
-        """The files in a written copy that `read_deck` needs in order to read that copy."""
+        """`read_deck` reads a written copy from the files that have these names."""
 
     @property
     def texts(self) -> Mapping[str, str]:
-        """Every input file, by its name in a copy."""
+        """This holds the text of every input file, by the file's name in a copy."""
 
     @property
     def identity(self) -> object:
-        """Plain values that hold everything that a copy is written from, for the caches' keys."""
+        """The caches make their keys from these plain values, which fully determine a copy."""
 
     @property
     def outputs(self) -> tuple[Quantity, ...]:
-        """The `output` quantities that the deck can report."""
+        """The deck's own observation files can report these `output` quantities."""
 
     @property
     def aquifer(self) -> Aquifer:
-        """The model as plain data. Asking for it is quick and never fails, whatever the deck."""
+        """The aquifer is the model as plain data. Asking for it is quick and never fails."""
 
     @property
     def map_system(self) -> MapSystem | None:
-        """What the deck's own notes say of the map on which its grid lies."""
+        """The deck's own notes may name the coordinate system of the map under its grid."""
 
     @property
     def transport_program(self) -> TransportProgram | None:
-        """The program that runs the transport after the flow, if a separate one does."""
+        """This program runs the transport after the flow. It is None if no separate one does."""
 
     @property
     def assumed_program(self) -> str | None:
-        """A sentence for the headline, if the transport program is a guess that matters."""
+        """This sentence warns the user if the transport program is a guess that matters."""
 
     @property
     def stand_ins(self) -> Mapping[str, str]:
-        """For each program that may be missing, another that gives this deck the same answer."""
+        """If a program is missing, its stand-in gives this deck the same answer."""
 
     def with_transport_program(self, program: str, is_scenario: bool = False) -> "Deck":
         """Return a copy whose transport runs on this program. Raise InputError if it cannot."""
@@ -84,4 +84,4 @@ class Deck(Outline, Protocol):
         """Read the requested series from a run's folder. Raise RunError if any is missing."""
 
     def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
-        """Read a run's budget, up to the end of the step that reaches the requested time."""
+        """Read a run's budget, from time zero through the step that holds the requested time."""

@@ -55,3 +55,12 @@ def omitted_boundaries(
         for name, package in packages.items()
         if name not in expressed
     }
+
+
+def passed_down(cells: np.ndarray, passes: np.ndarray) -> np.ndarray:
+    """Add the cells that a stress in these may reach, by sinking through any that `passes` it."""
+    reached = np.zeros(passes.shape, bool)
+    reached.flat[cells] = True
+    for layer in range(1, len(reached)):
+        reached[layer] |= reached[layer - 1] & passes[layer - 1]
+    return np.flatnonzero(reached)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gwcv.decks.deck import Deck
 from gwcv.decks.mf2005.deck import Mf2005Deck
+from gwcv.decks.mf2005.loading import load_files
 from gwcv.errors import InputError
 
 _BLOCK = re.compile(rb"^[ \t]*BEGIN[ \t]", re.IGNORECASE | re.MULTILINE)
@@ -18,7 +19,7 @@ def read_deck(flow: Path, transport: Path | None = None) -> Deck:
             "MODFLOW 6 flow with a GWT model, and MODFLOW-2005 or NWT with MT3D."
         )
     if not _is_modflow6(flow):
-        return Mf2005Deck.read(flow, transport)
+        return Mf2005Deck(*load_files(flow, transport))
     # Every model run under PEST++ pays for this module's imports.
     from gwcv.decks.mf6.deck import Mf6Deck
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.errors import InputError
-from gwcv.study.aquifer import AquiferDescription, Area
+from gwcv.study.aquifer import AquiferDescription, Area, GridSide, SideCondition
 
-_SIDES = {
+_SIDES: dict[GridSide, Any] = {
     "west": np.s_[:, :, 0],
     "east": np.s_[:, :, -1],
     "north": np.s_[:, 0],
@@ -107,7 +107,7 @@ class GriddedDescription:
             found.append((index, rate, self.by_species(well.concentration)))
         return found
 
-    def boundary(self, kind: str) -> list[list[Any]]:
+    def boundary(self, kind: SideCondition) -> list[list[Any]]:
         """List the layer, row, column, head and conductance of each cell of a kind of boundary."""
         grid, rows = self.grid, []
         for boundary in (b for b in self.aquifer.boundaries if b.kind == kind):

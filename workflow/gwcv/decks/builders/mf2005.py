@@ -11,9 +11,9 @@ from gwcv.decks.builders.cells import GriddedDescription
 from gwcv.decks.deck import Deck
 from gwcv.decks.mf2005.deck import Mf2005Deck
 from gwcv.decks.mf2005.discretisation import LENGTH_UNITS, TIME_UNITS
+from gwcv.decks.mf2005.loading import load_files
 from gwcv.decks.mt3d.plumes import MOST_SAVE_TIMES
 from gwcv.decks.mt3d.processes import WELL
-from gwcv.decks.reading import read_deck
 from gwcv.decks.text.files import patched
 from gwcv.decks.text.fortran import Span, fit_field
 from gwcv.errors import InputError
@@ -26,10 +26,10 @@ def build(aquifer: AquiferDescription, folder: Path) -> Deck:
     flow = _flow_model(aquifer, cells, folder)
     flow.write_input()
     if aquifer.transport is None:
-        return read_deck(folder / "flow.nam")
-    _transport_model(aquifer.transport, cells, flow, folder).write_input()
-    deck = Mf2005Deck.read(folder / "flow.nam", folder / "transport.nam")
-    return _with_clock(deck, aquifer, aquifer.transport).with_transport_program("mt3dms")
+        return Mf2005Deck(*load_files(folder / "flow.nam", None))
+    _transport_model(aquifer.transport, cells, flow).write_input()
+    deck = Mf2005Deck(*load_files(folder / "flow.nam", folder / "transport.nam"))
+    return _with_clock(deck, aquifer).with_transport_program("mt3dms")
 
 
 def _flow_model(aquifer: AquiferDescription, cells: GriddedDescription, folder: Path) -> Any:
@@ -69,21 +69,21 @@ def _flow_model(aquifer: AquiferDescription, cells: GriddedDescription, folder: 
             n: [[*cell, rate] for cell, rate, _ in cells.wells(n + 1)] for n in range(len(periods))
         }
         packages.ModflowWel(model, stress_period_data=rates)
-    for kind, package in (("general-head", packages.ModflowGhb), ("drain", packages.ModflowDrn)):
-        if rows := cells.boundary(kind):
+    for package, rows in (
+        (packages.ModflowGhb, cells.boundary("general-head")),
+        (packages.ModflowDrn, cells.boundary("drain")),
+        (packages.ModflowRiv, cells.rivers()),
+    ):
+        if rows:
             package(model, stress_period_data={0: rows})
-    if aquifer.rivers:
-        packages.ModflowRiv(model, stress_period_data={0: cells.rivers()})
     packages.ModflowPcg(model, mxiter=50, iter1=500, hclose=1e-7, rclose=1e-3)
     saved = {(n, period.steps - 1): ["save head"] for n, period in enumerate(periods)}
     packages.ModflowOc(model, stress_period_data=saved)
     return model
 
 
-def _transport_model(
-    given: TransportSettings, cells: GriddedDescription, flow: Any, folder: Path
-) -> Any:
-    aquifer = cells.aquifer
+def _transport_model(given: TransportSettings, cells: GriddedDescription, flow: Any) -> Any:
+    aquifer, folder = cells.aquifer, flow.model_ws
     packages, periods = flopy.mt3d, range(len(aquifer.periods))
     model = packages.Mt3dms(
         "transport", modflowmodel=flow, model_ws=folder, ftlfilename="flow.ftl", exe_name=None
@@ -133,12 +133,10 @@ def _species_keywords(key: str, by_species: Iterable[Any]) -> dict[str, Any]:
     return {f"{key}{n if n > 1 else ''}": value for n, value in enumerate(by_species, 1)}
 
 
-def _with_clock(
-    deck: Mf2005Deck, aquifer: AquiferDescription, given: TransportSettings
-) -> Mf2005Deck:
+def _with_clock(deck: Mf2005Deck, aquifer: AquiferDescription) -> Mf2005Deck:
     """Fill in MT3DMS's times. FloPy rounds them to as few as four digits, and garbles long ones."""
-    assert deck.transport
-    basic = deck.transport.basic
+    assert deck.transport and aquifer.transport
+    basic, given = deck.transport.basic, aquifer.transport
     end = sum(period.length for period in aquifer.periods)
     saves = int(end / given.save_every) if given.save_every else 0
     if saves > MOST_SAVE_TIMES:

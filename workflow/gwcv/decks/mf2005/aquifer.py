@@ -16,10 +16,9 @@ from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
 from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
-from gwcv.decks.mf2005.link import LINK_KINDS
-from gwcv.decks.mt3d.medium import transport_medium
-from gwcv.decks.mt3d.model import Mt3dModel
-from gwcv.decks.mt3d.omissions import TRANSPORT_PACKAGES, transport_omissions
+from gwcv.decks.mf2005.loading import LINK_KINDS
+from gwcv.decks.mt3d.medium import transport_medium, transport_omissions
+from gwcv.decks.mt3d.model import TRANSPORT_PACKAGES, Mt3dModel
 from gwcv.decks.packages import LISTED_KINDS, omitted_boundaries
 
 # These only report, and stop the program if they ask about a period that was cut off.
@@ -112,9 +111,9 @@ class Mf2005Translator:
                 Drawn("recharge", rain.slots) if rain.rate else np.zeros(len(rain.cells)),
                 sinks=rain.sinks,
             )
-            for rain in self.stresses.recharge or ()
+            for rain in self.stresses.recharge
         ]
-        found["EVT"] = self.stresses.evaporation or ()
+        found["EVT"] = self.stresses.evaporation
         return {label: periods for label, periods in found.items() if periods}
 
     def _fixed_heads(self) -> dict[str, list[FixedHeadSetting]]:

@@ -23,8 +23,8 @@ from gwcv.decks.mf2005.lists import (
     skip_options,
 )
 from gwcv.decks.mf2005.named import NamedArrays
-from gwcv.decks.packages import LISTED_KINDS
-from gwcv.decks.text.arrays import Units, differs
+from gwcv.decks.packages import LISTED_KINDS, passed_down
+from gwcv.decks.text.arrays import Units, replaced
 from gwcv.decks.text.fortran import Cursor, Edit
 from gwcv.errors import InputError
 
@@ -40,7 +40,7 @@ _BED_BOTTOM = 2
 class Boundaries:
     """The stress packages of a deck. They can be most of it, so each is read on first use.
 
-    A package that only MODFLOW can read is given as None.
+    A package that only MODFLOW can read is given as None, or with no periods.
     """
 
     def __init__(
@@ -50,11 +50,11 @@ class Boundaries:
         self._lists: dict[str, ListPackage | None] = {}
 
     @cached_property
-    def recharge(self) -> tuple[stresses.Recharge, ...] | None:
+    def recharge(self) -> list[stresses.Recharge]:
         return stresses.read_recharge(self._units.fork(), self._layout, self._named)
 
     @cached_property
-    def evaporation(self) -> tuple[EvaporationBoundary, ...] | None:
+    def evaporation(self) -> list[EvaporationBoundary]:
         return stresses.read_evaporation(self._units.fork(), self._layout, self._named)
 
     @cached_property
@@ -73,7 +73,7 @@ class Boundaries:
         """The stress packages whose kind gwcv reads, but not in the form that this deck has."""
         read = {"RCH": self.recharge, "EVT": self.evaporation, "HFB6": self.barriers}
         found = read | {kind: self.listed(kind) for kind in LIST_PACKAGES}
-        return [kind for kind in found if kind in self._units.packages and found[kind] is None]
+        return [kind for kind in found if kind in self._units.packages and not found[kind]]
 
     @cached_property
     def fixed_heads(self) -> FixedHeads:
@@ -87,7 +87,7 @@ class Boundaries:
     def properties(self) -> dict[str, Property]:
         """The stresses that can be calibrated, by name."""
         found = {}
-        if recharge := stresses.recharge_property(self.recharge or ()):
+        if recharge := stresses.recharge_property(self.recharge):
             found["recharge"] = recharge
         if self._fixed_heads_known:
             found[FIXED_LEVEL] = self._with_floor(self.fixed_heads.level)
@@ -112,17 +112,15 @@ class Boundaries:
         """Return the edits that give the stresses these values."""
         edits = []
         if "recharge" in properties:
-            edits += stresses.recharge_edits(self.recharge or (), properties["recharge"])
+            edits += replaced(
+                [*stresses.given_rates(self.recharge).values()], properties["recharge"]
+            )
         if FIXED_LEVEL in properties:
             edits += self.fixed_heads.edits(properties[FIXED_LEVEL])
         given = [name for name in _COLUMNS if name in properties]
         for package in filter(None, map(self.listed, set(map(subject_of, given)))):
-            own = package.entries.values
-            values = own.copy()
-            for name in (name for name in given if subject_of(name) == package.kind):
-                values[:, _COLUMNS[name]] = properties[name]
-            if differs(values, own):
-                edits += package.replaced(package.with_values(values), self._layout)
+            own = [name for name in given if subject_of(name) == package.kind]
+            edits += package.edits({_COLUMNS[name]: properties[name] for name in own})
         return edits
 
     def by_period(self, name: str) -> tuple[list[Edit], str]:
@@ -131,10 +129,10 @@ class Boundaries:
         if own.lasting is None or (own.lasting == 1).all():
             return [], ""
         if name == "recharge":
-            return stresses.recharge_by_period(self.recharge or (), self._units.texts), ""
+            return stresses.recharge_by_period(self.recharge, self._units.texts), ""
         package = self.listed(subject_of(name))
         if package and name != FIXED_LEVEL:
-            return package.replaced(list(map(replace, package.periods)), self._layout), ""
+            return package.replaced(list(map(replace, package.periods))), ""
         lists = self.fixed_heads.in_every_period()
         most = len(lists[-1].cells)
         if package is None:
@@ -142,7 +140,7 @@ class Boundaries:
         file = package.header.file
         header = Cursor(file, self._units.texts[file], package.header.start)
         count_edit = header.field_edit(0, most, self._layout.free_format)
-        return [count_edit, *package.replaced(lists, self._layout)], ""
+        return [count_edit, *package.replaced(lists)], ""
 
     def reused_once_more(self) -> list[Edit]:
         """Return the edits that hold the last period's stresses through one more period."""
@@ -151,7 +149,7 @@ class Boundaries:
             last = package.periods[-1]
             # Fixed heads that are not listed stay where they ended, and reused ones move again.
             held = CellList(last.cells[:0], last.values[:0]) if package.kind == "CHD" else last
-            edits += package.replaced([*package.periods, held], self._layout)
+            edits += package.replaced([*package.periods, held])
         for kind, read in (("RCH", stresses.read_recharge), ("EVT", stresses.read_evaporation)):
             units = self._units.fork()
             if read(units, self._layout, self._named):
@@ -187,13 +185,8 @@ class Boundaries:
 
     def _with_cells_below(self, cells: np.ndarray) -> np.ndarray:
         """Add the cells beneath these that take their place if they are inactive or dry."""
-        grid = self._layout.grid
-        reached = np.zeros(grid.shape, bool)
-        reached.flat[cells] = True
-        passes = ~grid.active | self._layers.thins[:, None, None]
-        for layer in range(1, grid.shape[0]):
-            reached[layer] |= reached[layer - 1] & passes[layer - 1]
-        return np.flatnonzero(reached)
+        passes = ~self._layout.grid.active | self._layers.thins[:, None, None]
+        return passed_down(cells, passes)
 
     def _stream_cells(self) -> np.ndarray:
         sfr = self._units.fork().package("SFR")

@@ -16,30 +16,20 @@ from gwcv.decks.mf2005 import budgets
 from gwcv.decks.mf2005.aquifer import REPORTING_PACKAGES, Mf2005Translator
 from gwcv.decks.mf2005.block_flow import BlockFlow
 from gwcv.decks.mf2005.boundaries import Boundaries
-from gwcv.decks.mf2005.discretisation import Discretisation, read_sizes
+from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.dry_cells import DryCells
 from gwcv.decks.mf2005.holding import holding_edits
 from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
-from gwcv.decks.mf2005.link import LINK_KINDS, link
+from gwcv.decks.mf2005.loading import LINK_KINDS, NameFiles
 from gwcv.decks.mf2005.named import Definition, NamedArrays, recounted
-from gwcv.decks.mf2005.placement import REFERENCE_FILE, MapSystem, read_map_system
+from gwcv.decks.mf2005.placement import MapSystem, read_map_system
 from gwcv.decks.mf2005.saving import FlowSaving
 from gwcv.decks.mf2005.solvers import FLOW_SOLVERS, solver_edits
-from gwcv.decks.mt3d import plumes
-from gwcv.decks.mt3d import programs as transport_programs
 from gwcv.decks.mt3d.model import Mt3dModel
+from gwcv.decks.mt3d.plumes import TransportSaving
+from gwcv.decks.mt3d.programs import assumption, naming
 from gwcv.decks.text.arrays import Units
-from gwcv.decks.text.files import (
-    DeckFiles,
-    NameFileEntry,
-    as_text,
-    find_file,
-    free_units,
-    name_file,
-    opening,
-    patched,
-    write_files,
-)
+from gwcv.decks.text.files import NameFileEntry, free_units, name_file, patched, write_files
 from gwcv.decks.text.fortran import Edit
 from gwcv.decks.text.output import read_grids
 from gwcv.errors import InputError, RunError
@@ -65,24 +55,28 @@ class Mf2005Deck:
 
     # These programs' input holds no date.
     start = None
+    outputs: tuple[Quantity, ...] = ()
 
-    def __init__(
-        self, texts: Mapping[str, str], entries: Mapping[str, tuple[NameFileEntry, ...]]
-    ) -> None:
-        """`entries` holds the lines of the flow name file, then of any transport name file."""
+    def __init__(self, texts: Mapping[str, str], entries: NameFiles) -> None:
         self.texts = texts
         self.entries = entries
+        # A transport program that the study names is in the texts too.
+        self.identity = texts, entries
         self.name_files = tuple(entries)
         flow, transport = self._units()
         self.packages = flow.packages
         self.layout = Discretisation(flow)
         self.grid, self.periods = self.layout.grid, self.layout.periods
         self.time_unit, self.length_unit = self.layout.time_unit, self.layout.length_unit
+        self.starting_head = self.layout.starting_head
         self._named = NamedArrays(flow, self.grid.shape[1:])
         self.layers = self._read_layers(flow)
         self._flow = flow
         self.boundaries = Boundaries(flow, self.layout, self.layers, self._named)
         self.transport = Mt3dModel(transport, self.packages, self.grid.shape) if transport else None
+        self.transport_program = self.transport.program if self.transport else None
+        count = self.transport.basic.species if self.transport else 0
+        self.species = tuple(str(n + 1) for n in range(count))
 
     def _units(self) -> tuple[Units, Units | None]:
         flow, *transport = (Units(name, lines, self.texts) for name, lines in self.entries.items())
@@ -98,51 +92,14 @@ class Mf2005Deck:
             "(such as HUF2). Export the model with one of them."
         )
 
-    @classmethod
-    def read(cls, flow: Path, transport: Path | None) -> "Mf2005Deck":
-        if dis := opening(flow, "DIS"):
-            read_sizes(dis)
-        files = DeckFiles()
-        entries = {
-            files.name_for(str(path.resolve())): files.read_names(path)
-            for path in (flow, transport)
-            if path
-        }
-        if reference := find_file(flow.parent, REFERENCE_FILE):
-            files.texts[REFERENCE_FILE] = as_text(reference.read_bytes())
-        if transport:
-            if len(entries) == 1:
-                raise InputError(
-                    f"[model] flow and transport both name {flow.name}. Give MT3D's name file "
-                    "as transport."
-                )
-            link(files, entries)
-        return cls(files.texts, entries)
-
-    @property
-    def identity(self) -> object:
-        """Everything that a copy is written from. A named transport program is in the texts."""
-        return self.texts, self.entries
-
     @property
     def assumed_program(self) -> str | None:
-        if self.transport is None:
-            return None
-        return transport_programs.assumption(self.transport, self.layout, self.layers)
+        return assumption(self.transport, self.layout, self.layers) if self.transport else None
 
     @property
     def aquifer(self) -> Aquifer:
         parts = self.packages, self.layout, self.layers, self.boundaries, self.transport
         return Mf2005Translator(self, *parts).aquifer(self.identity)
-
-    @property
-    def transport_program(self) -> transport_programs.TransportProgram | None:
-        if not (own := self.transport):
-            return None
-        particles = bool(own.advection and own.advection.scheme == "particle tracking")
-        return transport_programs.TransportProgram(
-            own.program, own.needs_usgs, own.solver.closure, particles
-        )
 
     @property
     def map_system(self) -> MapSystem | None:
@@ -152,10 +109,6 @@ class Mf2005Deck:
     def period_starts(self) -> np.ndarray:
         own = self.transport.basic if self.transport and len(self.periods) == 1 else self
         return np.append(0.0, period_ends(own.periods))
-
-    @property
-    def starting_head(self) -> np.ndarray:
-        return self.layout.starting_head
 
     @cached_property
     def fixed_head(self) -> np.ndarray:
@@ -169,7 +122,7 @@ class Mf2005Deck:
         found["anisotropy"] = Property(self.layers.anisotropy.ravel(), np.arange(self.grid.size))
         found |= self.boundaries.properties
         if self.transport:
-            recharged = [period.cells for period in self.boundaries.recharge or ()]
+            recharged = [period.cells for period in self.boundaries.recharge]
             recharged = recharged or [np.arange(self.grid.plan_size)]
             found |= self.transport.properties(
                 recharged + recharged[-1:] * len(self.transport.basic.periods)
@@ -188,22 +141,13 @@ class Mf2005Deck:
         return found
 
     @property
-    def species(self) -> tuple[str, ...]:
-        return tuple(
-            str(n + 1) for n in range(self.transport.basic.species if self.transport else 0)
-        )
-
-    @property
     def flow_packages(self) -> dict[str, FlowPackage]:
         return self.boundaries.flow_packages
 
     @property
     def longest_transport_step(self) -> float | None:
-        return self.transport.longest_step if self.transport else None
-
-    @property
-    def outputs(self) -> tuple[Quantity, ...]:
-        return ()
+        ends = self.transport.step_ends if self.transport else None
+        return None if ends is None else float(np.diff(ends, prepend=0).max())
 
     def active(self, variable: str) -> np.ndarray | None:
         if variable == "head":
@@ -231,11 +175,9 @@ class Mf2005Deck:
         texts, entries = dict(self.texts), dict(self.entries)
         edits += self._drop_parameters(edits, texts, entries)
         if fixed_heads:
-            flow, texts["gwcv.chd"] = entries[self.name_files[0]], fixed_heads
-            entries[self.name_files[0]] = (
-                *flow,
-                NameFileEntry("CHD", free_units(flow, 5)[4], "gwcv.chd"),
-            )
+            flow = self.name_files[0]
+            texts["gwcv.chd"] = fixed_heads
+            entries[flow] += (NameFileEntry("CHD", free_units(entries[flow], 5)[4], "gwcv.chd"),)
         return Mf2005Deck(patched(texts, edits), entries)
 
     def with_solver(self, settings: "Solver") -> "Mf2005Deck":
@@ -251,7 +193,7 @@ class Mf2005Deck:
                 "transport, or remove it."
             )
         name = self.name_files[1]
-        comments = transport_programs.naming(program, self.transport, name, self.texts[name])
+        comments = naming(program, self.transport, name, self.texts[name])
         return Mf2005Deck({**self.texts, name: comments}, self.entries)
 
     def write(
@@ -271,10 +213,7 @@ class Mf2005Deck:
         write_files(folder, patched(texts, edits))
 
     def _drop_parameters(
-        self,
-        edits: list[Edit],
-        texts: dict[str, str],
-        entries: dict[str, tuple[NameFileEntry, ...]],
+        self, edits: list[Edit], texts: dict[str, str], entries: NameFiles
     ) -> list[Edit]:
         """Take the named parameters that these edits remove out of PVAL and of their counts."""
         gone = [span for span, _ in edits if isinstance(span, Definition)]
@@ -287,24 +226,19 @@ class Mf2005Deck:
         return recounted(gone)
 
     def _request_edits(
-        self,
-        requests: Mapping[Quantity, Request],
-        texts: dict[str, str],
-        entries: dict[str, tuple[NameFileEntry, ...]],
+        self, requests: Mapping[Quantity, Request], texts: dict[str, str], entries: NameFiles
     ) -> list[Edit]:
         """Turn on the output that is needed, turn off the rest, and end the run early."""
         edits = list(self._dry_cells.edits)
+        saving, plumes = self._saving(requests)
         last_period = 0
         kept = LINK_KINDS if concentrations(requests) else frozenset()
         for name, lines in entries.items():
             entries[name] = tuple(e for e in lines if e.kind not in REPORTING_PACKAGES - kept)
-        if self.transport and concentrations(requests):
+        if plumes:
             name = self.name_files[1]
-            asked, last_period, entries[name] = plumes.asking(
-                self.transport, requests, entries[name]
-            )
+            asked, last_period, entries[name] = plumes.asking(entries[name])
             edits += asked
-        saving = self._saving(requests)
         saved = saving.numbered(saving.steps_of("head", "flow", "budget"))
         last_period = max(last_period, saved[:, 0].max(initial=1) - 1)
         flow = entries[self.name_files[0]]
@@ -327,39 +261,44 @@ class Mf2005Deck:
     def _dry_cells(self) -> DryCells:
         return DryCells(self.layout, self.layers, self.boundaries)
 
-    def _saving(self, requests: Mapping[Quantity, Request]) -> FlowSaving:
-        """Plan the flow output to save, including the heads that show where the plume is dry.
+    def _saving(
+        self, requests: Mapping[Quantity, Request]
+    ) -> tuple[FlowSaving, TransportSaving | None]:
+        """Plan what the flow and any transport save, with the heads that show where cells are dry.
 
         MT3D can keep a concentration in a dry cell, so its own output cannot show that.
         """
-        watched = 0
-        if self.transport and concentrations(requests) and self.layers.thins.any():
-            last = plumes.last_flow_step(self.transport, requests)
-            steps = sum(len(period.steps) for period in self.periods)
-            watched = 1 if self.layout.one_steady_period else min(last + 1, steps)
-        return FlowSaving(self.periods, requests, watched)
+        plumes, watched = None, 0
+        if self.transport and concentrations(requests):
+            plumes = TransportSaving(self.transport, requests)
+            if self.layers.thins.any():
+                last = int(self.transport.basic.flow_step_at(plumes.end))
+                steps = sum(len(period.steps) for period in self.periods)
+                watched = 1 if self.layout.one_steady_period else min(last + 1, steps)
+        return FlowSaving(self.periods, requests, watched), plumes
 
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
         labelled = "MODFLOW-NWT" in self._flow.comments.upper()
         newton = self.packages & {"UPW", "NWT", "AG"} or labelled
         programs = ["mfnwt" if newton else "mf2005"]
         if self.transport and concentrations(quantities):
-            programs.append(self.transport.program)
+            programs.append(self.transport.program.name)
         return list(zip(programs, self.name_files, strict=False))
 
     @property
     def stand_ins(self) -> dict[str, str]:
-        """For a program that is not installed, another that gives this deck the same answer.
+        """Map each flow program to the other, if the two give this deck the same answer.
 
-        MT3D-USGS is not one: under dispersion it can differ from MT3DMS by a tenth of the range.
+        MT3D-USGS never stands in for MT3DMS: under dispersion it can differ by a tenth of the
+        range.
         """
         return {"mf2005": "mfnwt", "mfnwt": "mf2005"} if self.packages <= _COMMON_PACKAGES else {}
 
     def read_output(
         self, folder: Path, requests: Mapping[Quantity, Request]
     ) -> dict[Quantity, Series]:
-        saving, found = self._saving(requests), {}
-        saved = saving.head_steps
+        saving, plumes = self._saving(requests)
+        saved, found = saving.head_steps, {}
 
         def heads_at(cells: np.ndarray) -> np.ndarray:
             _, heads = read_grids(folder / _HEADS, self.grid.shape, cells, transport=False)
@@ -378,35 +317,28 @@ class Mf2005Deck:
                 where = name.package, saving.numbered(steps), requests[name].cells
                 values = budgets.read_cell_flows(folder, self.grid.shape, *where)
                 found[name] = saving.series(name, np.vstack([values[:1], values]))
-        if self.transport and concentrations(requests):
-            for name, plume in plumes.read_plumes(folder, self.transport, requests).items():
+        if plumes:
+            for name, plume in plumes.read(folder).items():
                 cells = requests[name].cells
                 dry = np.zeros(plume.values.shape, bool)
                 if saving.watched:
-                    steps = self.transport.basic.flow_step_at(plume.times)
+                    steps = plumes.transport.basic.flow_step_at(plume.times)
                     dry = np.isnan(heads_at(cells))[np.minimum(steps, saving.watched - 1)]
                 found[name] = self._dry_cells.only_where_wet(plume, cells, dry)
         return found
 
     def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
-        saving = FlowSaving(self.periods, requests)
+        saving, plumes = self._saving(requests)
         last = saving.steps[BUDGET]
         listing = next(e.file for e in self._flow.entries if e.kind == "LIST")
         period, step = saving.numbered(last)[0]
         volumes = budgets.read_volumes(folder / listing, self.periods, period, step, self.packages)
-        error = None
-        if self.transport and concentrations(requests):
-            error = plumes.read_solute_error(folder, self.transport, requests)
-        inflow, outflow = (self._mean_rates(side, saving.ends[last[0]]) for side in volumes)
-        return Budget(inflow, outflow, error)
-
-    def _mean_rates(self, volumes: Mapping[str, float], elapsed: float) -> dict[str, float]:
-        """Turn volumes into rates, without MODFLOW's lines for what the deck does not have.
-
-        If no time has elapsed, the volumes must be those of one unit of time.
-        """
-        absent = {
-            "CHD": "CHD" not in self.flow_packages,
-            STORAGE: not self.layout.transient,
-        }
-        return {n: float(v / (elapsed or 1)) for n, v in volumes.items() if not absent.get(n)}
+        # If no time has elapsed, the volumes are those of one unit of time.
+        elapsed = saving.ends[last[0]] or 1
+        # MODFLOW lists these even in a deck that does not have them.
+        absent = {"CHD": "CHD" not in self.flow_packages, STORAGE: not self.layout.transient}
+        inflow, outflow = (
+            {name: float(volume / elapsed) for name, volume in side.items() if not absent.get(name)}
+            for side in volumes
+        )
+        return Budget(inflow, outflow, plumes.read_mass_error(folder) if plumes else None)

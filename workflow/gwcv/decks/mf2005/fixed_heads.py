@@ -8,7 +8,7 @@ from gwcv.aquifer.boundaries import FixedHeadSetting
 from gwcv.aquifer.properties import Drawn, Property
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.lists import CellList, ListPackage
-from gwcv.decks.text.arrays import differs, replaced
+from gwcv.decks.text.arrays import replaced
 from gwcv.decks.text.fortran import Edit
 
 FIXED_LEVEL = "level:CHD"
@@ -64,10 +64,8 @@ class FixedHeads:
         heads = self.layout.starting_head.copy()
         heads.flat[self._marked] = level[: len(self._marked)]
         edits = replaced(self.layout.starting_arrays, heads)
-        values = self._listed.values.copy()
-        values[:, 0], values[:, 1] = level[self._starts], level[self._ends]
-        if self.package and differs(values, self._listed.values):
-            edits += self.package.replaced(self.package.with_values(values), self.layout)
+        if self.package:
+            edits += self.package.edits({0: level[self._starts], 1: level[self._ends]})
         return edits
 
     def in_every_period(self) -> list[CellList]:

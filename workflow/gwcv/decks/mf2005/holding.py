@@ -12,7 +12,10 @@ import numpy as np
 from gwcv.aquifer.timing import MOST_STEPS, TIME_TOLERANCE, Period, continued, period_ends, steps_to
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
-from gwcv.decks.mt3d.model import Mt3dModel
+from gwcv.decks.mf2005.lists import LIST_PACKAGES
+from gwcv.decks.mf2005.loading import LINK_KINDS
+from gwcv.decks.mf2005.solvers import FLOW_SOLVERS
+from gwcv.decks.mt3d.model import TRANSPORT_PACKAGES, Mt3dModel
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Edit, Span
 from gwcv.errors import InputError
@@ -20,15 +23,12 @@ from gwcv.errors import InputError
 # MT3DMS and MT3D-USGS each limit the flow steps in one period.
 _MOST_MT3DMS_STEPS, _MOST_USGS_STEPS = 1000, 9000
 _ODD_STEPS = "has no length, steps that shrink, or too many steps"
-_REUSABLE_PACKAGES = frozenset({"WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "SSM"})
-_TIMELESS_PACKAGES = frozenset(
-    {
-        *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", "HFB6", "OC"),
-        *("PCG", "PCGN", "SIP", "DE4", "GMG", "NWT", "LMT6", "LMT7", "LMT8"),
-        *("HOB", "RVOB", "GBOB", "DROB", "CHOB", "HYD"),
-        *("FTL", "BTN", "ADV", "DSP", "RCT", "GCG", "TOB"),
-    }
-)
+# Each of these has no input for each period, or else gwcv can tell it to reuse the last period's.
+_EXTENSIBLE_PACKAGES = {
+    *(*LIST_PACKAGES, "RCH", "EVT", *TRANSPORT_PACKAGES),
+    *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", "HFB6", "OC"),
+    *("HOB", "RVOB", "GBOB", "DROB", "CHOB", "HYD", "TOB", *FLOW_SOLVERS, *LINK_KINDS),
+}
 
 
 def holding_edits(
@@ -53,7 +53,7 @@ def holding_edits(
     if adds_period:
         steps = _added_steps(periods, until)
         cause = "has fixed heads that move" if ramps else _ODD_STEPS
-        unknown = [*flow.packages - _REUSABLE_PACKAGES - _TIMELESS_PACKAGES, *boundaries.unread]
+        unknown = [*flow.packages - _EXTENSIBLE_PACKAGES, *boundaries.unread]
         _check_reusable(flow.name, cause, unknown)
         edits = layout.with_added_period(steps) + boundaries.reused_once_more()
     else:
@@ -105,7 +105,7 @@ def _added_steps(periods: Sequence[Period], until: float) -> np.ndarray:
 
 
 def _added_transport_period(transport: Mt3dModel, steps: np.ndarray) -> list[Edit]:
-    unknown = list(transport.packages - _REUSABLE_PACKAGES - _TIMELESS_PACKAGES)
+    unknown = list(transport.packages - _EXTENSIBLE_PACKAGES)
     _check_reusable("the transport deck", "cannot be lengthened", unknown)
     return transport.basic.with_added_period(steps) + transport.mixing.reuse
 

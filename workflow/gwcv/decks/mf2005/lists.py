@@ -1,6 +1,6 @@
 """Read and write MODFLOW's packages that list cells: WEL, RIV, DRN, GHB, CHD and HFB."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -12,7 +12,7 @@ from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.named import Definition, NamedArrays, NamedParameter, names, read_active
 from gwcv.decks.mf2005.stresses import cell_numbers, parameter_count
 from gwcv.decks.packages import LISTED_KINDS
-from gwcv.decks.text.arrays import Units
+from gwcv.decks.text.arrays import Units, differs
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
 
 # Each package's count of values after the cell, and those that SFAC and parameters multiply.
@@ -41,6 +41,7 @@ class ListPackage:
     """
 
     kind: str
+    layout: Discretisation
     periods: tuple[CellList, ...]
     header: Span
     body: Span
@@ -76,15 +77,20 @@ class ListPackage:
         counts = [len(self.periods[n].cells) for n in self.given]
         return np.repeat(self.given, counts), np.repeat(np.bincount(self._list_of_period), counts)
 
-    def with_values(self, values: np.ndarray) -> list[CellList]:
-        """Return each period's list, with these values in place of those of `entries`."""
-        slots = self.slots
-        own = [CellList(self.periods[n].cells, values[slots[n]]) for n in self.given]
-        return [own[n] for n in self._list_of_period]
+    def edits(self, columns: Mapping[int, np.ndarray]) -> list[Edit]:
+        """Return the edits that give these columns of `entries` new values, if any changes."""
+        own, slots = self.entries.values, self.slots
+        values = own.copy()
+        for column, new in columns.items():
+            values[:, column] = new
+        if not differs(values, own):
+            return []
+        lists = [CellList(self.periods[n].cells, values[slots[n]]) for n in self.given]
+        return self.replaced([lists[n] for n in self._list_of_period])
 
-    def replaced(self, lists: Sequence[CellList], layout: Discretisation) -> list[Edit]:
+    def replaced(self, lists: Sequence[CellList]) -> list[Edit]:
         """Return the edits that put plain lists in place of parameters, factors and other files."""
-        text = lists_text(self.kind, lists, layout)
+        text = lists_text(self.kind, lists, self.layout)
         return [*((definition, "") for definition in self.definitions), (self.body, text)]
 
 
@@ -127,7 +133,7 @@ def read_list_package(
     header_span = cursor.since(start)
     if cursor.peek().lstrip().upper().startswith(("#", "SPECIFY")):
         options += skip_options(cursor)
-    if _only_for_modflow(units, kind) or "TABFILES" in options or "PARAMETER" in options:
+    if units.only_for_modflow(kind) or "TABFILES" in options or "PARAMETER" in options:
         return None
     auxiliary = _auxiliary_names(header if free else header[10 if kind == "CHD" else 20 :])
     width, scaled = _FORMS[kind]
@@ -150,7 +156,7 @@ def read_list_package(
         cells = cell_numbers(cursor, table[:, :_INDICES], layout.grid.shape)
         found = CellList(cells, table[:, _INDICES:])
         periods.append(_summed_by_cell(found) if kind == "CHD" else found)
-    return ListPackage(kind, tuple(periods), header_span, cursor.since(start), definitions)
+    return ListPackage(kind, layout, tuple(periods), header_span, cursor.since(start), definitions)
 
 
 def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> Barriers | None:
@@ -159,7 +165,7 @@ def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> B
     Return None if the deck has no HFB package, or one that only MODFLOW can read.
     """
     cursor = units.optional("HFB6")
-    if cursor is None or _only_for_modflow(units, "HFB6"):
+    if cursor is None or units.only_for_modflow("HFB6"):
         return None
     cursor.skip_comments()
     count, plain = cursor.word_span(0), int(cursor.record("", 3, True)[2])
@@ -176,10 +182,6 @@ def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> B
     if (np.abs(table[:, 1:3] - table[:, 3:5]).sum(axis=1) != 1).any():
         raise cursor.error("a barrier lies between cells that are not neighbours")
     return Barriers(np.sort(np.transpose(sides), axis=1), table[:, 5])
-
-
-def _only_for_modflow(units: Units, kind: str) -> bool:
-    return units.takes_turns(kind) or units.reads_binary_unit(kind)
 
 
 def _auxiliary_names(options: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The output control that makes MODFLOW-2005 save the flow steps that a run needs."""
+"""Write the output control that makes MODFLOW-2005 save the flow steps that a run needs."""
 
 from collections.abc import Mapping
 
@@ -30,9 +30,8 @@ class FlowSaving(SavedSteps):
 
     def numbered(self, steps: np.ndarray) -> np.ndarray:
         """Return each step's period and its number in that period, as MODFLOW counts them."""
-        return np.array(period_and_step(self._periods, steps), int).reshape(-1, 2) + np.array(
-            [1, 0]
-        )
+        pairs = [(period + 1, step) for period, step in period_and_step(self._periods, steps)]
+        return np.array(pairs, int).reshape(-1, 2)
 
     def output_control(self, head_unit: int) -> str:
         """Write an OC package. Heads are saved with flows too, to show that the run got there."""

@@ -9,7 +9,7 @@ from gwcv.aquifer.boundaries import EvaporationBoundary
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.named import NamedArrays, parameter_array, read_active
-from gwcv.decks.text.arrays import Array, Units, replaced
+from gwcv.decks.text.arrays import Array, Units
 from gwcv.decks.text.fortran import Cursor, Edit, Span
 
 _NAMED_LAYER, _HIGHEST_CELL = 2, 3
@@ -83,17 +83,13 @@ class _ArealPackage:
         return self.cells
 
 
-def read_recharge(
-    units: Units, layout: Discretisation, named: NamedArrays
-) -> tuple[Recharge, ...] | None:
-    """Read each period's recharge, or return an empty tuple if the deck has no RCH package.
+def read_recharge(units: Units, layout: Discretisation, named: NamedArrays) -> list[Recharge]:
+    """Read each period's recharge.
 
-    Return None if the package's place in a data file depends on other packages.
+    Return nothing if the deck has no RCH package, or if its place in a data file depends on others.
     """
-    if "RCH" not in units.packages:
-        return ()
-    if units.takes_turns("RCH"):
-        return None
+    if "RCH" not in units.packages or units.takes_turns("RCH"):
+        return []
     rch, size = _ArealPackage(units, "RCH", layout, named), layout.grid.plan_size
     periods, rate, slots = [], None, np.arange(-size, 0)
     for _ in layout.periods:
@@ -102,20 +98,18 @@ def read_recharge(
         if flags[0] >= 0:
             rate, slots = rch.rate(flags[0]), slots + size
         periods.append(Recharge(rate, rch.read_cells(flags), slots, rch.sinks, flags, line))
-    return tuple(periods)
+    return periods
 
 
 def read_evaporation(
     units: Units, layout: Discretisation, named: NamedArrays
-) -> tuple[EvaporationBoundary, ...] | None:
-    """Read each period's evaporation, or return an empty tuple if the deck has no EVT package.
+) -> list[EvaporationBoundary]:
+    """Read each period's evaporation.
 
-    Return None if the package's place in a data file depends on other packages.
+    Return nothing if the deck has no EVT package, or if its place in a data file depends on others.
     """
-    if "EVT" not in units.packages:
-        return ()
-    if units.takes_turns("EVT"):
-        return None
+    if "EVT" not in units.packages or units.takes_turns("EVT"):
+        return []
     evt, periods = _ArealPackage(units, "EVT", layout, named), []
     surface = rate = depth = np.zeros(layout.grid.plan_size)
     for _ in layout.periods:
@@ -123,13 +117,12 @@ def read_evaporation(
         surface = evt.array().values.ravel() if flags[0] >= 0 else surface
         rate = evt.rate(flags[1]).values.ravel() if flags[1] >= 0 else rate
         depth = evt.array().values.ravel() if flags[2] >= 0 else depth
-        periods.append(
-            EvaporationBoundary(evt.read_cells(flags), rate, surface, depth, sinks=evt.sinks)
-        )
-    return tuple(periods)
+        cells = evt.read_cells(flags)
+        periods.append(EvaporationBoundary(cells, rate, surface, depth, sinks=evt.sinks))
+    return periods
 
 
-def _given_rates(periods: tuple[Recharge, ...]) -> dict[int, Array]:
+def given_rates(periods: list[Recharge]) -> dict[int, Array]:
     """Return each rate array once, by the period that gives it."""
     return {
         n: period.rate
@@ -138,9 +131,9 @@ def _given_rates(periods: tuple[Recharge, ...]) -> dict[int, Array]:
     }
 
 
-def recharge_property(periods: tuple[Recharge, ...]) -> Property | None:
+def recharge_property(periods: list[Recharge]) -> Property | None:
     """Join the periods' own rates into one property, or return None if there are none."""
-    if not (given := _given_rates(periods)):
+    if not (given := given_rates(periods)):
         return None
     return Property(
         np.concatenate([rate.values.ravel() for rate in given.values()]),
@@ -150,11 +143,7 @@ def recharge_property(periods: tuple[Recharge, ...]) -> Property | None:
     )
 
 
-def recharge_edits(periods: tuple[Recharge, ...], values: np.ndarray) -> list[Edit]:
-    return replaced(list(_given_rates(periods).values()), values)
-
-
-def recharge_by_period(periods: tuple[Recharge, ...], texts: Mapping[str, str]) -> list[Edit]:
+def recharge_by_period(periods: list[Recharge], texts: Mapping[str, str]) -> list[Edit]:
     """Return the edits that write out the rate of each period that reused one."""
     edits, flag = [], 0
     for period in periods:

@@ -1,6 +1,5 @@
 """Read and replace any column of a boundary package by period, whether in lists or arrays."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -59,22 +58,7 @@ def listed_cells(
     return found
 
 
-class PeriodEntries(ABC):
-    """The cells and values that one period block sets."""
-
-    block: InputBlock
-    cells: np.ndarray
-
-    @abstractmethod
-    def column(self, name: str) -> np.ndarray | None:
-        """Return a column's values, or None if they follow a time series."""
-
-    @abstractmethod
-    def text(self, columns: Mapping[str, np.ndarray]) -> str:
-        """Write the block's body with these values."""
-
-
-class _ListEntries(PeriodEntries):
+class _ListEntries:
     """A period block that lists its cells."""
 
     def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
@@ -100,6 +84,7 @@ class _ListEntries(PeriodEntries):
         return [list(map(repr, cell + values)) for cell, values in rows]
 
     def column(self, name: str) -> np.ndarray | None:
+        """Return a column's values, or None if they follow a time series."""
         place = self.places[name]
         for line in self.lines:
             if len(line) <= place:
@@ -109,6 +94,7 @@ class _ListEntries(PeriodEntries):
         return np.array([self.block.real(line, place) for line in self.lines])
 
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
+        """Write the block's body with these values."""
         lines = [line.copy() for line in self.lines]
         for name, values in columns.items():
             for line, value in zip(lines, values.tolist(), strict=True):
@@ -116,7 +102,7 @@ class _ListEntries(PeriodEntries):
         return body_text(lines)
 
 
-class _ArrayEntries(PeriodEntries):
+class _ArrayEntries:
     """A period block of arrays. Those that it leaves out are kept from earlier blocks."""
 
     def __init__(
@@ -150,16 +136,18 @@ class _ArrayEntries(PeriodEntries):
         return np.flatnonzero(acts)
 
     @cached_property
-    def cells(self) -> np.ndarray:  # type: ignore[override]
+    def cells(self) -> np.ndarray:
         return self._targets[self.places]
 
     def column(self, name: str) -> np.ndarray | None:
+        """Return a column's values, or None if they follow a time series."""
         array = self.arrays.get(name.removeprefix(_AUXILIARY))
         if array is None:
             return np.zeros(len(self.places))
         return None if array.is_series else array.values[self.places]
 
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
+        """Write the block's body with these values."""
         columns = {name.removeprefix(_AUXILIARY): values for name, values in columns.items()}
         parts = [array.text for name, array in self.own.items() if name not in columns]
         for name, values in columns.items():
@@ -170,6 +158,10 @@ class _ArrayEntries(PeriodEntries):
             full.flat[self.places] = values
             parts.append(array_text(name, full, self.shape))
         return "".join(parts)
+
+
+PeriodEntries = _ListEntries | _ArrayEntries
+"""The `cells` and the values that one period `block` sets."""
 
 
 class BoundaryPackage:
@@ -188,8 +180,8 @@ class BoundaryPackage:
         entries: PeriodEntries | None = None
         for period in range(self.count):
             if period in blocks and {"READASARRAYS", "READARRAYGRID"} & package.options.keys():
-                entries = gridded = _ArrayEntries(blocks[period], kept, package, self.grid)
-                kept = gridded.arrays
+                entries = _ArrayEntries(blocks[period], kept, package, self.grid)
+                kept = entries.arrays
             elif period in blocks:
                 entries = _ListEntries(blocks[period], self._names, package, self.grid)
             if entries:
@@ -211,12 +203,12 @@ class BoundaryPackage:
     @property
     def cells(self) -> np.ndarray:
         """Every cell that the package acts on at some time."""
-        return _joined([entries.cells for entries in set(self.by_period.values())], int)
+        return _joined([entries.cells for entries in dict.fromkeys(self.by_period.values())], int)
 
     def column(self, name: str) -> Property | None:
         """Return a column, with entries for every period, or None if any follows a time series."""
         if name not in self._columns:
-            read = {entries: entries.column(name) for entries in set(self.by_period.values())}
+            read = {entries: entries.column(name) for entries in dict.fromkeys(self.by_period.values())}
             values = [v for entries in self.by_period.values() if (v := read[entries]) is not None]
             cells = [entries.cells for entries in self.by_period.values()]
             periods = np.repeat(np.array(list(self.by_period), int), list(map(len, cells)))

@@ -64,7 +64,7 @@ def read_flows(path: Path, package: str, cells: np.ndarray) -> tuple[np.ndarray,
 
 
 def _mean_rates(path: Path, until: float) -> list[tuple[str, float]]:
-    """Read each column's heading, and its mean to the end of the step that reaches `until`."""
+    """Read each column's heading, and its mean over the steps up to the one that holds `until`."""
     try:
         heading, *lines = path.read_text("latin-1").splitlines()
         names = heading.split(",")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import get_args
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from gwcv.aquifer.timing import Period, continued, geometric_steps, period_ends
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.decks.text.fortran import Edit
+from gwcv.study.calendar import TimeUnit
 
-_TIME_UNITS = ("seconds", "minutes", "hours", "days", "years")
 # The options that say what a model time means.
 CALENDAR_OPTIONS = ("TIME_UNITS", "START_DATE_TIME")
 _MOST_STEPS = 10_000_000
@@ -33,7 +34,7 @@ class Clock:
     def __init__(self, simulation: Simulation) -> None:
         self.package = package = simulation.timing
         unit = "".join(package.options.get("TIME_UNITS", [])[:1]).lower()
-        self.unit = unit if unit in _TIME_UNITS else ""
+        self.unit = unit if unit in get_args(TimeUnit) else ""
         count, table = package.count("NPER", 1), package.block("PERIODDATA")
         self.rows: list[PeriodRow] = []
         total = 0
@@ -50,11 +51,6 @@ class Clock:
         for file in package.input_files("ATS6"):
             table = Package(file, package.texts).block("PERIODDATA")
             self.adaptive = {table.integer(line, 0) - 1 for line in table.lines}
-
-    @property
-    def start(self) -> datetime | None:
-        """Read START_DATE_TIME. MODFLOW takes any text there, so an unclear date gives None."""
-        return _read_date(" ".join(map(bare, self.package.options.get("START_DATE_TIME", []))))
 
     def periods(self, flow: Mf6Model) -> tuple[Period, ...]:
         """Return each period's steps, and whether the flow model is steady in it."""
@@ -107,8 +103,12 @@ class Clock:
         ]
 
 
-def _read_date(text: str) -> datetime | None:
-    """Read a date and time that has one meaning. A time zone is dropped, as it is from samples."""
+def start_date(timing: Package) -> datetime | None:
+    """Read START_DATE_TIME. MODFLOW takes any text there, so an unclear date gives None.
+
+    A time zone is dropped, as it is from samples.
+    """
+    text = " ".join(map(bare, timing.options.get("START_DATE_TIME", [])))
     if not (parts := _DATE_AND_TIME.fullmatch(text)):
         return None
     with suppress(ValueError):

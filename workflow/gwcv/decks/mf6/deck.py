@@ -44,7 +44,7 @@ class Mf6Deck(Mf6Input):
 
     @property
     def identity(self) -> object:
-        """Plain values that change whenever a run's input would.
+        """These plain values change whenever a run's input would.
 
         Every file is in `texts`, binary ones too, and solver settings are written into them.
         """

@@ -6,16 +6,29 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.properties import FlowPackage, Property
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.aquifer.timing import period_ends
-from gwcv.decks.mf6 import contacts, geometry, materials, observations, staging, stresses
+from gwcv.decks.mf6 import geometry, materials, observations, staging, stresses
 from gwcv.decks.mf6.arrays import Arrays
-from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage
-from gwcv.decks.mf6.clock import Clock
+from gwcv.decks.mf6.blocks import Package, bare
+from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, listed_cells
+from gwcv.decks.mf6.clock import Clock, start_date
 from gwcv.decks.mf6.files import SIMULATION
 from gwcv.decks.mf6.simulation import Mf6Model, Simulation
+from gwcv.decks.packages import passed_down
 from gwcv.errors import InputError
+
+# The block that lists each advanced package's cells, and the word at which a cell begins.
+_ADVANCED = {
+    "SFR6": ("PACKAGEDATA", 1),
+    "UZF6": ("PACKAGEDATA", 1),
+    "LAK6": ("CONNECTIONDATA", 2),
+    "MAW6": ("CONNECTIONDATA", 2),
+}
+# These packages act on the cell below when their own goes dry.
+_PASSING_DOWN = ("RCH6", "EVT6", "SFR6", "LAK6")
 
 
 class Mf6Input:
@@ -37,6 +50,7 @@ class Mf6Input:
         self.grid = geometry.read_grid(self.flow.discretisation)
         self.clock = Clock(self.simulation)
         self.periods = self.clock.periods(self.flow)
+        self.period_starts = np.append(0.0, period_ends(self.periods))
         self.time_unit = self.clock.unit
         self.length_unit = geometry.length_unit(self.flow.discretisation)
         self.conductivity = materials.ConductivityArrays(self.flow.package("NPF6"), self.grid.shape)
@@ -66,11 +80,7 @@ class Mf6Input:
     @property
     def start(self) -> datetime | None:
         """The date and time of model time zero, if the deck states it."""
-        return self.clock.start
-
-    @property
-    def period_starts(self) -> np.ndarray:
-        return np.append(0.0, period_ends(self.periods))
+        return start_date(self.simulation.timing)
 
     @cached_property
     def materials(self) -> dict[str, materials.Material]:
@@ -91,7 +101,23 @@ class Mf6Input:
 
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:
-        return contacts.flow_packages(self.flow, self.grid, self.boundaries)
+        """The flow model's boundary packages, each with the active cells that it may act on."""
+        flow, active, found = self.flow, self.grid.active, {}
+        for package in flow.packages:
+            if package.kind in _ADVANCED:
+                cells = _connected(package, self.grid)
+            elif boundary := self.boundaries.get((flow.name, package.name)):
+                cells = boundary.cells
+            else:
+                continue
+            # Under Newton, a dry cell stays in the solution.
+            stays = "NEWTON" in flow.options or "FIXED_CELL" in package.options
+            if package.kind in _PASSING_DOWN and not stays:
+                cells = passed_down(cells, self.can_dry | ~active)
+            found[package.name] = FlowPackage(
+                package.kind[:-1], np.unique(cells[active.flat[cells]])
+            )
+        return found
 
     @cached_property
     def columns(self) -> dict[Quantity, observations.ObservationColumn]:
@@ -120,7 +146,9 @@ class Mf6Input:
 
     @cached_property
     def can_dry(self) -> np.ndarray:
-        return materials.convertible(self.flow, self.grid).reshape(self.grid.shape)
+        stated = self.conductivity.arrays.get("ICELLTYPE")
+        kind = stated.values.reshape(self.grid.shape) if stated else np.zeros(self.grid.shape)
+        return kind > 0 if "THICKSTRT" in self.conductivity.options else kind != 0
 
     @cached_property
     def source_cells(self) -> np.ndarray:
@@ -141,7 +169,7 @@ class Mf6Input:
         return self._active.get(variable)
 
     def end(self, variable: str) -> float:
-        return float(period_ends(self.periods)[-1])
+        return float(self.period_starts[-1])
 
     @cached_property
     def runs_in_stages(self) -> bool:
@@ -161,7 +189,12 @@ class Mf6Input:
             return self.columns[quantity].model
         return self.observed.get(quantity, self.flow)
 
-    @cached_property
-    def drying_level(self) -> np.ndarray:
-        """The head at or below which each cell is dry."""
-        return np.where(self.can_dry, self.grid.bottom, -np.inf).ravel()
+
+def _connected(package: Package, grid: Grid) -> np.ndarray:
+    name, first = _ADVANCED[package.kind]
+    if not package.named(name):
+        return np.zeros(0, int)
+    block = package.block(name)
+    # A reach may have no cell.
+    lines = [w for w in block.lines if bare("".join(w[first : first + 1])) not in ("NONE", "0")]
+    return listed_cells(block, lines, grid, first)

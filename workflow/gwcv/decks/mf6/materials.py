@@ -1,6 +1,6 @@
 """Read and patch the properties with a value for each cell, and the arrays that follow them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,15 +48,6 @@ def check_constant(flow: Mf6Model, own: Callable[[str], Property], new: Properti
                     )
 
 
-def convertible(flow: Mf6Model, grid: Grid) -> np.ndarray:
-    """Mark the cells that can go dry."""
-    package = flow.package("NPF6")
-    kind = Arrays(package.block("GRIDDATA"), grid.shape).get("ICELLTYPE")
-    if kind is None:
-        return np.zeros(grid.size, bool)
-    return kind.values > 0 if "THICKSTRT" in package.options else kind.values != 0
-
-
 class ConductivityArrays:
     """The NPF package's arrays, as horizontal K and its ratio to vertical K."""
 
@@ -69,7 +60,7 @@ class ConductivityArrays:
             scale = self.anisotropy if "K33OVERK" in self.options else self.horizontal
             self.anisotropy = ratio(scale, arrays["K33"].values)
 
-    def replaced(self, properties: Mapping[str, np.ndarray]) -> list[Edit]:
+    def replaced(self, properties: Properties) -> list[Edit]:
         """Return the edits that set K and anisotropy. K22 keeps its ratio to K."""
         horizontal = np.ravel(properties.get("conductivity", self.horizontal))
         anisotropy = np.ravel(properties.get("anisotropy", self.anisotropy))

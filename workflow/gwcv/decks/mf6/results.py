@@ -77,7 +77,7 @@ class RunOutput:
         values = np.vstack([Arrays(initial, deck.grid.shape)["STRT"].values[cells], values])
         values[np.abs(values) > _NO_VALUE] = np.nan
         if quantity == HEAD:
-            values[values <= deck.drying_level[cells]] = np.nan
+            values[deck.can_dry.flat[cells] & (values <= deck.grid.bottom.flat[cells])] = np.nan
         return Series(np.append(0.0, times), values, np.append(False, self._steady(model, times)))
 
     def _dry(self, cells: np.ndarray, times: np.ndarray) -> np.ndarray:

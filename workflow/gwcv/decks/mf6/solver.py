@@ -7,12 +7,16 @@ from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.errors import InputError
 
 if TYPE_CHECKING:
-    from gwcv.study.solver import Solver
+    from gwcv.study.solver import Solver, SolverPreset
 
-Settings = dict[str, dict[str, list[str]]]
+ImsBlocks = dict[str, dict[str, list[str]]]
 
 # The most outer and inner iterations that each preset allows.
-_PRESETS = {"simple": (25, 50), "moderate": (50, 100), "complex": (100, 500)}
+_PRESETS: dict["SolverPreset", tuple[int, int]] = {
+    "simple": (25, 50),
+    "moderate": (50, 100),
+    "complex": (100, 500),
+}
 
 
 def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
@@ -47,11 +51,11 @@ def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
     return texts
 
 
-def _read_settings(package: Package) -> Settings:
+def _read_settings(package: Package) -> ImsBlocks:
     return {name: package.settings(name) for name in ("OPTIONS", "NONLINEAR", "LINEAR")}
 
 
-def _preset(package: Package, complexity: str, flow: Mf6Model) -> Settings:
+def _preset(package: Package, complexity: "SolverPreset", flow: Mf6Model) -> ImsBlocks:
     """Return the package's settings under a preset.
 
     Any setting would override the preset, so only closure criteria and higher limits stay.
@@ -70,7 +74,7 @@ def _preset(package: Package, complexity: str, flow: Mf6Model) -> Settings:
     return settings
 
 
-def _settings_text(settings: Settings) -> str:
+def _settings_text(settings: ImsBlocks) -> str:
     return "".join(
         block_text(name, body_text([key, *words] for key, words in lines.items()))
         for name, lines in settings.items()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,12 +17,27 @@ from gwcv.decks.mt3d.sources import Mixing
 from gwcv.decks.text.arrays import Stack, Units, replaced, stack_edits
 from gwcv.decks.text.fortran import Edit
 
+TRANSPORT_PACKAGES = {"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "RCT", "GCG"}
 _USGS_PACKAGES = frozenset({"UZT2", "LKT", "SFT", "CTS", "TSO"})
 # With these, MODFLOW writes a link file that MT3DMS cannot read.
 _USGS_FLOWS = frozenset({"SFR", "LAK", "UZF", "SWR"})
 # A study's choice of program travels in the name file, so that every copy of the deck keeps it.
 PROGRAM_NOTE = "# gwcv runs this deck with "
 NAMED_PROGRAM = re.compile(rf"^{PROGRAM_NOTE}.*\n", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class TransportProgram:
+    """The MT3D that runs a deck's transport, and what its results can be trusted for.
+
+    `name` is its executable's. It `is_required` if no other could run the deck. `closure` is its
+    solver's criterion.
+    """
+
+    name: str
+    is_required: bool
+    closure: float
+    tracks_particles: bool
 
 
 class Mt3dModel:
@@ -39,7 +54,7 @@ class Mt3dModel:
         self.dispersion = Dispersion(units, self.basic) if units.optional("DSP") else None
         self.reactions = Reactions(units, self.basic)
         self.mixing = Mixing(units, self.basic, flow_packages)
-        # The first species', by period.
+        # These are the first species' sources, by period.
         self.sources = self.mixing.periods[0]
         self.solver = TransportSolver(units.package("GCG"))
         self.fixed_cells = np.flatnonzero(self.basic.status < 0)
@@ -56,6 +71,9 @@ class Mt3dModel:
         labelled = "MT3D-USGS" in (named[0] if named else labels).upper()
         self.needs_usgs = bool(self.usgs_only) or labelled
         self.program_is_stated = self.needs_usgs or bool(named)
+        name = "mt3dusgs" if self.needs_usgs else "mt3dms"
+        particles = bool(self.advection and self.advection.scheme == "particle tracking")
+        self.program = TransportProgram(name, self.needs_usgs, self.solver.closure, particles)
 
     def _read_only_by_usgs(self, flow_packages: frozenset[str]) -> list[str]:
         found = [f"its {kind} package" for kind in sorted(self.packages & _USGS_PACKAGES)]
@@ -69,11 +87,6 @@ class Mt3dModel:
             "the sources that SSM places in layer 0": self.mixing,
         }
         return found + [feature for feature, part in parts.items() if part and part.needs_usgs]
-
-    @property
-    def program(self) -> str:
-        """The name of the executable that runs this model."""
-        return "mt3dusgs" if self.needs_usgs else "mt3dms"
 
     def properties(self, recharged: Sequence[np.ndarray]) -> dict[str, Property]:
         found = {name: stack.flat for name, stack in self._stacks.items()}
@@ -134,8 +147,3 @@ class Mt3dModel:
                     return None
                 ends += more
         return np.array(ends[1:])
-
-    @property
-    def longest_step(self) -> float | None:
-        """The longest transport step, or None if the program fits its steps to the flow."""
-        return None if self.step_ends is None else float(np.diff(self.step_ends, prepend=0).max())

@@ -2,30 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.layers import LayerProperties
-from gwcv.decks.mt3d.model import NAMED_PROGRAM, PROGRAM_NOTE, Mt3dModel
+from gwcv.decks.mt3d.model import NAMED_PROGRAM, PROGRAM_NOTE, TRANSPORT_PACKAGES, Mt3dModel
 from gwcv.errors import InputError
 
-_TITLES = {"mt3dms": "MT3DMS", "mt3d-usgs": "MT3D-USGS"}
-_COMPARED_PACKAGES = frozenset({"LIST", "FTL", "BTN", "ADV", "DSP", "SSM", "RCT", "GCG", "TOB"})
-
-
-@dataclass(frozen=True)
-class TransportProgram:
-    """The MT3D that runs a deck's transport, and what its results can be trusted for.
-
-    It `is_required` if no other could run the deck. `closure` is its solver's criterion.
-    """
-
-    name: str
-    is_required: bool
-    closure: float
-    tracks_particles: bool
+_COMPARED_PACKAGES = TRANSPORT_PACKAGES | {"TOB"}
 
 
 def naming(program: str, transport: Mt3dModel, name_file: str, comments: str) -> str:
@@ -35,14 +20,12 @@ def naming(program: str, transport: Mt3dModel, name_file: str, comments: str) ->
             f'model.transport_program is "mt3dms", but only MT3D-USGS can run {name_file}, because '
             f'of {transport.usgs_only[0]}. Set it to "mt3d-usgs", or remove it.'
         )
-    return f"{re.sub(NAMED_PROGRAM, '', comments)}{PROGRAM_NOTE}{_TITLES[program]}\n"
+    return f"{re.sub(NAMED_PROGRAM, '', comments)}{PROGRAM_NOTE}{program.upper()}\n"
 
 
 def assumption(transport: Mt3dModel, layout: Discretisation, layers: LayerProperties) -> str | None:
     """Write the sentence that tells the user that MT3DMS was assumed, where that matters."""
-    if transport.program_is_stated:
-        return None
-    if not (found := list(differences(transport, layout, layers))):
+    if transport.program_is_stated or not (found := list(_differences(transport, layout, layers))):
         return None
     return (
         "MT3DMS was assumed, and MT3D-USGS can give other concentrations because "
@@ -51,7 +34,7 @@ def assumption(transport: Mt3dModel, layout: Discretisation, layers: LayerProper
     )
 
 
-def differences(
+def _differences(
     transport: Mt3dModel, layout: Discretisation, layers: LayerProperties
 ) -> Iterator[str]:
     """Yield the features of a deck that the two programs treat differently, weightiest first."""

@@ -136,10 +136,11 @@ class Units:
         mine = named.pop(kind, set())
         return any(mine & theirs for theirs in named.values())
 
-    def reads_binary_unit(self, kind: str) -> bool:
-        """Tell whether a package reads from one of the name file's binary data files."""
+    def only_for_modflow(self, kind: str) -> bool:
+        """Tell whether a package's lists are in a shared or a binary data file of the name file."""
         binary = {e.unit for e in self.entries if e.kind == "DATA(BINARY)" and e.file in self.texts}
-        return bool(binary and binary & units_named(self.package(kind).text))
+        reads_binary = binary and binary & units_named(self.package(kind).text)
+        return bool(reads_binary) or self.takes_turns(kind)
 
     def optional(self, kind: str) -> Cursor | None:
         """Return the cursor of a package, or None if the name file does not list it."""

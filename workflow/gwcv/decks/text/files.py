@@ -51,6 +51,9 @@ class NameFileEntry:
         return self.kind.startswith("DATA")
 
 
+Entries = tuple[NameFileEntry, ...]
+
+
 def find_file(folder: Path, name: str) -> Path | None:
     """Look a file up as Windows would: either slash, and any letter case."""
     path = folder / name.replace("\\", "/")
@@ -94,7 +97,7 @@ def free_units(entries: Iterable[NameFileEntry], count: int) -> list[int]:
 
 
 def _read_name_file(path: Path) -> tuple[list[NameFileEntry], str]:
-    """Return a name file's entries, with the user's own file names, and its comments."""
+    """Return a name file's entries, with LIST first and the user's file names, and its comments."""
     cursor = Cursor(path.name, as_text(path.read_bytes()))
     if "\0" in cursor.text:
         raise InputError(f"{path.name} is not plain text. Save it as UTF-8, and not as UTF-16.")
@@ -110,17 +113,10 @@ def _read_name_file(path: Path) -> tuple[list[NameFileEntry], str]:
         kind, _, _, *options = map(capitals, fields)
         entries.append(NameFileEntry(kind, int(fields[1]), decoded(fields[2]), tuple(options)))
     refuse_other_programs(path.name, {entry.kind for entry in entries})
-    return _listing_first(entries), comments
-
-
-def _listing_first(entries: list[NameFileEntry]) -> list[NameFileEntry]:
-    """Put one LIST entry first, and make it from the GLOBAL entry if there is no other.
-
-    MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs do not.
-    """
+    # MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs need one LIST.
     listings = [entry for kind in ("LIST", "GLOBAL") for entry in entries if entry.kind == kind]
     others = [entry for entry in entries if entry not in listings]
-    return [replace(entry, kind="LIST") for entry in listings[:1]] + others
+    return [replace(entry, kind="LIST") for entry in listings[:1]] + others, comments
 
 
 def opening(path: Path, kind: str) -> Cursor | None:
@@ -180,7 +176,7 @@ class DeckFiles:
                 )
         return local
 
-    def read_names(self, path: Path) -> tuple[NameFileEntry, ...]:
+    def read_names(self, path: Path) -> Entries:
         """Read a name file, load the files that it lists, and return the copy's entries."""
         listed, comments = _read_name_file(path)
         own_name = self.name_for(str(path.resolve()))

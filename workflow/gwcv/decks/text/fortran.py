@@ -89,11 +89,11 @@ def _spellings(value: float, digits: int) -> Iterator[str]:
     yield f"{mantissa.replace('.', '')}e{int(exponent) - digits + 1}"
 
 
-Layout = tuple[tuple[int, int, int, int], ...]
+LineFields = tuple[tuple[int, int, int, int], ...]
 
 
 @cache
-def _layouts(format_text: str) -> tuple[Layout, Layout]:
+def _layouts(format_text: str) -> tuple[LineFields, LineFields]:
     """Return a format's fields on its first line, and on later lines.
 
     Later lines start again at the format's last group.
@@ -115,7 +115,7 @@ def _expand_group(group: re.Match[str]) -> str:
     return ",".join([group[2]] * count)
 
 
-def _layout(text: str, scale: int = 0) -> Layout:
+def _layout(text: str, scale: int = 0) -> LineFields:
     """Return the columns skipped, width, implied decimals and scale of each field on a line."""
     while _GROUP.search(text):
         text = _GROUP.sub(_expand_group, text)
@@ -289,7 +289,7 @@ class Cursor:
             self.position = start
         return np.concatenate([self.fixed(format_text, count) for _ in range(rows)])
 
-    def _layouts(self, format_text: str) -> tuple[Layout, Layout]:
+    def _layouts(self, format_text: str) -> tuple[LineFields, LineFields]:
         try:
             return _layouts(format_text)
         except ValueError:

@@ -1,14 +1,49 @@
-"""Set up the link file, which carries MODFLOW's flows to MT3D."""
+"""Load a deck's files, and set up the link file that carries MODFLOW's flows to MT3D."""
 
 import re
+from pathlib import Path
 
-from gwcv.decks.text.files import DeckFiles, NameFileEntry, free_units
+from gwcv.decks.mf2005.discretisation import read_sizes
+from gwcv.decks.mf2005.placement import REFERENCE_FILE
+from gwcv.decks.text.files import (
+    DeckFiles,
+    Entries,
+    NameFileEntry,
+    as_text,
+    find_file,
+    free_units,
+    opening,
+)
 from gwcv.errors import InputError
 
 LINK_KINDS = frozenset({"LMT6", "LMT7", "LMT8"})
+NameFiles = dict[str, Entries]
+"""The lines of the flow name file and then of any transport name file, by each file's name."""
 
 
-def link(files: DeckFiles, entries: dict[str, tuple[NameFileEntry, ...]]) -> None:
+def load_files(flow: Path, transport: Path | None) -> tuple[dict[str, str], NameFiles]:
+    """Return the text of each of a deck's files, and the lines of its name files."""
+    if dis := opening(flow, "DIS"):
+        read_sizes(dis)
+    files = DeckFiles()
+    entries = {
+        files.name_for(str(path.resolve())): files.read_names(path)
+        for path in (flow, transport)
+        if path
+    }
+    if reference := find_file(flow.parent, REFERENCE_FILE):
+        files.texts[REFERENCE_FILE] = as_text(reference.read_bytes())
+    if transport:
+        if len(entries) == 1:
+            raise InputError(
+                f"[model] flow and transport both name {flow.name}. Give MT3D's name file "
+                "as transport."
+            )
+        _link(files, entries)
+    return files.texts, entries
+
+
+def _link(files: DeckFiles, entries: NameFiles) -> None:
     """Make the flow model write the link file where, and how, the transport model reads it."""
     (flow_name, flow), (transport_name, transport) = entries.items()
     flows = next((entry for entry in transport if entry.kind == "FTL"), None)
