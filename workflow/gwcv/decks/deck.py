@@ -15,6 +15,8 @@ from gwcv.decks.mt3d.model import TransportProgram
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
 
+Requests = Mapping[Quantity, Request]
+
 
 class Deck(Outline, Protocol):
     """A model as input files, which can be patched, written to a folder and run there."""
@@ -67,21 +69,14 @@ class Deck(Outline, Protocol):
     def with_solver(self, settings: "Solver") -> "Deck":
         """Return a copy with these settings. Raise InputError for one that its solver lacks."""
 
-    def write(
-        self,
-        folder: Path,
-        properties: Properties,
-        requests: Mapping[Quantity, Request] | None = None,
-    ) -> None:
+    def write(self, folder: Path, properties: Properties, requests: Requests | None = None) -> None:
         """Write a copy with these properties. With requests, it saves only what they need."""
 
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
         """List the programs, with their arguments, that produce these quantities in a copy."""
 
-    def read_output(
-        self, folder: Path, requests: Mapping[Quantity, Request]
-    ) -> dict[Quantity, Series]:
+    def read_output(self, folder: Path, requests: Requests) -> dict[Quantity, Series]:
         """Read the requested series from a run's folder. Raise RunError if any is missing."""
 
-    def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
+    def read_budget(self, folder: Path, requests: Requests) -> Budget:
         """Read a run's budget, from time zero through the step that holds the requested time."""

@@ -70,7 +70,7 @@ class Boundaries:
 
     @property
     def unread(self) -> list[str]:
-        """The stress packages whose kind gwcv reads, but not in the form that this deck has."""
+        """These stress packages are of a kind that gwcv reads, but in a form that it cannot."""
         read = {"RCH": self.recharge, "EVT": self.evaporation, "HFB6": self.barriers}
         found = read | {kind: self.listed(kind) for kind in LIST_PACKAGES}
         return [kind for kind in found if kind in self._units.packages and not found[kind]]

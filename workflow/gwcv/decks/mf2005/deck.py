@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.outputs import STORAGE, Budget, Request, Series
+from gwcv.aquifer.outputs import STORAGE, Budget, Series
 from gwcv.aquifer.properties import FlowPackage, Properties, Property, kind_of
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity, concentrations
 from gwcv.aquifer.timing import period_ends
+from gwcv.decks.deck import Requests
 from gwcv.decks.mf2005 import budgets
 from gwcv.decks.mf2005.aquifer import REPORTING_PACKAGES, Mf2005Translator
 from gwcv.decks.mf2005.block_flow import BlockFlow
@@ -123,10 +124,7 @@ class Mf2005Deck:
         found |= self.boundaries.properties
         if self.transport:
             recharged = [period.cells for period in self.boundaries.recharge]
-            recharged = recharged or [np.arange(self.grid.plan_size)]
-            found |= self.transport.properties(
-                recharged + recharged[-1:] * len(self.transport.basic.periods)
-            )
+            found |= self.transport.properties(recharged or [np.arange(self.grid.plan_size)])
         return found
 
     @property
@@ -196,12 +194,7 @@ class Mf2005Deck:
         comments = naming(program, self.transport, name, self.texts[name])
         return Mf2005Deck({**self.texts, name: comments}, self.entries)
 
-    def write(
-        self,
-        folder: Path,
-        properties: Properties,
-        requests: Mapping[Quantity, Request] | None = None,
-    ) -> None:
+    def write(self, folder: Path, properties: Properties, requests: Requests | None = None) -> None:
         texts, entries = dict(self.texts), dict(self.entries)
         edits = self.layers.edits(properties) + self.boundaries.edits(properties)
         if self.transport:
@@ -226,7 +219,7 @@ class Mf2005Deck:
         return recounted(gone)
 
     def _request_edits(
-        self, requests: Mapping[Quantity, Request], texts: dict[str, str], entries: NameFiles
+        self, requests: Requests, texts: dict[str, str], entries: NameFiles
     ) -> list[Edit]:
         """Turn on the output that is needed, turn off the rest, and end the run early."""
         edits = list(self._dry_cells.edits)
@@ -249,9 +242,7 @@ class Mf2005Deck:
         if wanted := dict(zip(kinds, spare, strict=True)):
             edits += budgets.unit_edits(self._units()[0], wanted, self.layout.free_format)
         outputs = {heads: _HEADS} | {unit: budgets.flow_file(kind) for kind, unit in wanted.items()}
-        binary = (
-            NameFileEntry("DATA(BINARY)", *output, ("REPLACE",)) for output in outputs.items()
-        )
+        binary = (NameFileEntry("DATA(BINARY)", *file, ("REPLACE",)) for file in outputs.items())
         entries[self.name_files[0]] = (*flow, NameFileEntry("OC", control, "gwcv.oc"), *binary)
         if self.packages <= _SHORTENABLE_PACKAGES:
             edits.append(self.layout.shortened(last_period + 1))
@@ -261,9 +252,7 @@ class Mf2005Deck:
     def _dry_cells(self) -> DryCells:
         return DryCells(self.layout, self.layers, self.boundaries)
 
-    def _saving(
-        self, requests: Mapping[Quantity, Request]
-    ) -> tuple[FlowSaving, TransportSaving | None]:
+    def _saving(self, requests: Requests) -> tuple[FlowSaving, TransportSaving | None]:
         """Plan what the flow and any transport save, with the heads that show where cells are dry.
 
         MT3D can keep a concentration in a dry cell, so its own output cannot show that.
@@ -294,9 +283,7 @@ class Mf2005Deck:
         """
         return {"mf2005": "mfnwt", "mfnwt": "mf2005"} if self.packages <= _COMMON_PACKAGES else {}
 
-    def read_output(
-        self, folder: Path, requests: Mapping[Quantity, Request]
-    ) -> dict[Quantity, Series]:
+    def read_output(self, folder: Path, requests: Requests) -> dict[Quantity, Series]:
         saving, plumes = self._saving(requests)
         saved, found = saving.head_steps, {}
 
@@ -327,7 +314,7 @@ class Mf2005Deck:
                 found[name] = self._dry_cells.only_where_wet(plume, cells, dry)
         return found
 
-    def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
+    def read_budget(self, folder: Path, requests: Requests) -> Budget:
         saving, plumes = self._saving(requests)
         last = saving.steps[BUDGET]
         listing = next(e.file for e in self._flow.entries if e.kind == "LIST")

@@ -105,10 +105,8 @@ class LayerFlow(LayerProperties):
             start = cursor.position
             cursor.filled_line()
             parts = (parameter_array(p.value, p.instances[""], plan, layer + 1) for p in defining)
-            values = sum(parts, np.zeros(plan))
-            return Array(
-                values, (cursor.since(start),), False, tuple(p.definition for p in defining)
-            )
+            definitions = tuple(p.definition for p in defining)
+            return Array(sum(parts, np.zeros(plan)), (cursor.since(start),), False, definitions)
 
         conductivity, storage, yields = {}, {}, {}
         vertical, beds = [], np.ones(layout.grid.shape)

@@ -62,7 +62,7 @@ class ListPackage:
 
     @property
     def slots(self) -> list[np.ndarray]:
-        """For each period, the indices of its list in `entries`."""
+        """Each period's list lies at these indices in `entries`."""
         counts = [len(self.periods[n].cells) for n in self.given]
         places = np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])
         return [places[n] for n in self._list_of_period]

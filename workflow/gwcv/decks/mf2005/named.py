@@ -87,7 +87,7 @@ def names(line: str) -> list[str]:
 
 
 class NamedArrays:
-    """The contents of the MULT, ZONE and PVAL packages, on which parameters draw."""
+    """Named parameters draw on these contents of the MULT, ZONE and PVAL packages."""
 
     def __init__(self, units: Units, plan: tuple[int, ...]) -> None:
         self.multipliers: dict[str, np.ndarray] = {}

@@ -1,13 +1,11 @@
 """Write the output control that makes MODFLOW-2005 save the flow steps that a run needs."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from gwcv.aquifer.outputs import Request
-from gwcv.aquifer.quantities import Quantity, QuantityKind
+from gwcv.aquifer.quantities import QuantityKind
 from gwcv.aquifer.saving import SavedSteps
 from gwcv.aquifer.timing import Period, period_and_step
+from gwcv.decks.deck import Requests
 
 
 class FlowSaving(SavedSteps):
@@ -16,9 +14,7 @@ class FlowSaving(SavedSteps):
     Heads are also saved in the first `watched` steps, to show which cells are dry.
     """
 
-    def __init__(
-        self, periods: tuple[Period, ...], requests: Mapping[Quantity, Request], watched: int = 0
-    ) -> None:
+    def __init__(self, periods: tuple[Period, ...], requests: Requests, watched: int = 0) -> None:
         super().__init__(periods, requests, given=("WEL", "RCH", "MNW1", "MNW2"))
         self.watched, self._periods = watched, periods
         self.head_steps = np.union1d(self.steps_of("head", "flow"), np.arange(watched))

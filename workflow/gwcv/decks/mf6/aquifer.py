@@ -28,6 +28,7 @@ from gwcv.aquifer.transport import (
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import bare
 from gwcv.decks.mf6.boundaries import COLUMNS
+from gwcv.decks.mf6.geometry import read_domain
 from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.mf6.materials import ratio
 from gwcv.decks.mf6.stresses import CALIBRATED_KINDS
@@ -62,8 +63,7 @@ class Mf6Translator:
     @cached_property
     def _cells(self) -> Cells:
         deck, grid, conductivity = self.deck, self.deck.grid, self.deck.conductivity
-        domain = Arrays(deck.flow.discretisation.block("GRIDDATA"), grid.shape).get("IDOMAIN")
-        passing = domain.values.reshape(grid.shape) < 0 if domain else False
+        passing = read_domain(deck.flow.discretisation) < 0
         storage, across = deck.materials.get("specific_yield"), np.ones(grid.size)
         if "K22" in conductivity.arrays:
             along = across if "K22OVERK" in conductivity.options else conductivity.horizontal

@@ -173,7 +173,7 @@ class BoundaryPackage:
 
     @cached_property
     def by_period(self) -> dict[int, PeriodEntries]:
-        """The block in force in each period, from the first that has one."""
+        """These entries are in force in each period. Periods before the first block have none."""
         package, found = self.package, {}
         blocks = {block.period: block for block in package.named("PERIOD")}
         kept: dict[str, Mf6Array] = {}
@@ -208,7 +208,8 @@ class BoundaryPackage:
     def column(self, name: str) -> Property | None:
         """Return a column, with entries for every period, or None if any follows a time series."""
         if name not in self._columns:
-            read = {entries: entries.column(name) for entries in dict.fromkeys(self.by_period.values())}
+            distinct = dict.fromkeys(self.by_period.values())
+            read = {entries: entries.column(name) for entries in distinct}
             values = [v for entries in self.by_period.values() if (v := read[entries]) is not None]
             cells = [entries.cells for entries in self.by_period.values()]
             periods = np.repeat(np.array(list(self.by_period), int), list(map(len, cells)))

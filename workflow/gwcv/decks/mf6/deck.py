@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.outputs import Budget, Request, Series
+from gwcv.aquifer.outputs import Budget, Series
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import Quantity
 from gwcv.aquifer.timing import first_reaching
+from gwcv.decks.deck import Requests
 from gwcv.decks.mf6 import materials, staging, stresses
 from gwcv.decks.mf6.aquifer import Mf6Translator
 from gwcv.decks.mf6.clock import following_series, without_later_periods
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class Mf6Deck(Mf6Input):
-    """The input of a simulation, with all that the `Deck` protocol asks for besides."""
+    """A simulation's input, which this class patches and writes as the `Deck` protocol asks."""
 
     # MODFLOW 6 is one program for flow and transport, and gwcv reads no notes on its map.
     transport_program = assumed_program = map_system = None
@@ -80,12 +81,7 @@ class Mf6Deck(Mf6Input):
     def aquifer(self) -> Aquifer:
         return Mf6Translator(self).aquifer(self.identity)
 
-    def write(
-        self,
-        folder: Path,
-        properties: Properties,
-        requests: Mapping[Quantity, Request] | None = None,
-    ) -> None:
+    def write(self, folder: Path, properties: Properties, requests: Requests | None = None) -> None:
         materials.check_constant(self.flow, lambda name: self.properties[name], properties)
         saving = None if requests is None else Saving(self, requests)
         edits = self.conductivity.replaced(properties)
@@ -100,10 +96,8 @@ class Mf6Deck(Mf6Input):
             return [("mf6", *staging.name_files(self.simulation, self.models_for(quantities)))]
         return [("mf6",)]
 
-    def read_output(
-        self, folder: Path, requests: Mapping[Quantity, Request]
-    ) -> dict[Quantity, Series]:
+    def read_output(self, folder: Path, requests: Requests) -> dict[Quantity, Series]:
         return RunOutput(Saving(self, requests), folder).series()
 
-    def read_budget(self, folder: Path, requests: Mapping[Quantity, Request]) -> Budget:
+    def read_budget(self, folder: Path, requests: Requests) -> Budget:
         return RunOutput(Saving(self, requests), folder).budget()

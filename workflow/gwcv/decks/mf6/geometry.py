@@ -21,11 +21,11 @@ def length_unit(package: Package) -> str:
     return _LENGTH_UNITS.get(bare("".join(package.options.get("LENGTH_UNITS", [])[:1])), "")
 
 
-def read_active(package: Package) -> np.ndarray:
-    """Mark the active cells. One that only passes water down (IDOMAIN below 0) has no head."""
+def read_domain(package: Package) -> np.ndarray:
+    """Read IDOMAIN, which is positive in active cells and negative where water passes through."""
     shape = grid_shape(package)
     domain = Arrays(package.block("GRIDDATA"), shape).get("IDOMAIN")
-    return domain.values.reshape(shape) > 0 if domain else np.ones(shape, bool)
+    return domain.values.reshape(shape) if domain else np.ones(shape)
 
 
 def read_grid(package: Package) -> Grid:
@@ -35,21 +35,19 @@ def read_grid(package: Package) -> Grid:
     )
     bottom = arrays["BOTM"].values.reshape(shape)
     top = np.concatenate([arrays["TOP"].values.reshape(1, *shape[1:]), bottom[:-1]])
-    active = read_active(package)
+    active = read_domain(package) > 0
     arrays["TOP"].check_finite(active[0])
     arrays["BOTM"].check_finite(active)
     layers = top, bottom, active
-    placement = Placement(
-        *(package.real("OPTIONS", key, 0.0) for key in ("XORIGIN", "YORIGIN", "ANGROT"))
-    )
+    x, y, rotation = (package.real("OPTIONS", key, 0.0) for key in ("XORIGIN", "YORIGIN", "ANGROT"))
+    placement = Placement(x, y, rotation)
     if package.kind == "DISV6":
         return Mesh(*layers, *_read_plan(package, shape[2]), placement=placement)
-    for widths in (arrays["DELR"], arrays["DELC"]):
-        if not (widths.values > 0).all():
-            raise widths.error("holds a width that is not above zero")
-    return StructuredGrid(
-        *layers, arrays["DELR"].values, arrays["DELC"].values, placement=placement
-    )
+    widths, heights = arrays["DELR"], arrays["DELC"]
+    for sizes in (widths, heights):
+        if not (sizes.values > 0).all():
+            raise sizes.error("holds a width that is not above zero")
+    return StructuredGrid(*layers, widths.values, heights.values, placement=placement)
 
 
 def _read_plan(package: Package, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

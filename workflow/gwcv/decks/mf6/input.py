@@ -66,7 +66,8 @@ class Mf6Input:
         self.stresses = stresses.of_flow(self.flow, self.boundaries) | self.sources
 
     def _check_joined(self, transport: Mf6Model) -> None:
-        if transport.name not in self.simulation.exchanged("GWF6-GWT6"):
+        joins = [w for w in self.simulation.lines("EXCHANGES") if bare(w[0]) == "GWF6-GWT6"]
+        if not any(transport.name in map(bare, line[2:4]) for line in joins):
             raise InputError(
                 f"No exchange joins {transport.file} to the flow model, so its flows would not "
                 "follow the calibration. Add a GWF6-GWT6 exchange."
@@ -160,7 +161,7 @@ class Mf6Input:
     @cached_property
     def _active(self) -> dict[str, np.ndarray]:
         return {
-            quantity.kind: self.grid.active & geometry.read_active(model.discretisation)
+            quantity.kind: self.grid.active & (geometry.read_domain(model.discretisation) > 0)
             for quantity, model in self.observed.items()
             if not quantity.species
         }

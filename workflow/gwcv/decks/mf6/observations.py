@@ -9,7 +9,7 @@ import numpy as np
 
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.quantities import Quantity
-from gwcv.decks.mf6.blocks import InputBlock, Line, Package, bare, block_text, body_text, split
+from gwcv.decks.mf6.blocks import Line, Package, bare, block_text, body_text, split
 from gwcv.decks.mf6.boundaries import listed_cells
 from gwcv.decks.mf6.simulation import Mf6Model
 from gwcv.errors import RunError
@@ -58,14 +58,10 @@ def read_columns(models: Iterable[Mf6Model], grid: Grid) -> dict[Quantity, Obser
                     while unique in found or (unique != name and unique in own):
                         repeats[name] += 1
                         unique = replace(name, column=f"{name.column}_{repeats[name]}")
-                    cells = _cells(block, line, grid) if owner is model else np.zeros(0, int)
+                    of_a_cell = owner is model and bare("".join(line[1:2])) in _OF_A_CELL
+                    cells = listed_cells(block, [line] if of_a_cell else [], grid, 2)
                     found[unique] = ObservationColumn(model, owner, file, line, cells)
     return found
-
-
-def _cells(block: InputBlock, line: list[str], grid: Grid) -> np.ndarray:
-    lines = [line] if bare("".join(line[1:2])) in _OF_A_CELL else []
-    return listed_cells(block, lines, grid, 2)
 
 
 def _result_file(file: str) -> str:

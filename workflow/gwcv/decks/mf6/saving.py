@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Request
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
 from gwcv.aquifer.saving import needed_steps
 from gwcv.aquifer.timing import period_and_step, step_ends
+from gwcv.decks.deck import Requests
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
 from gwcv.decks.mf6.input import Mf6Input
@@ -32,7 +32,7 @@ FLOWS = "gwcv-flows.bin"
 class Saving:
     """The plan of what one run of a deck must save for some requests, and when it can stop."""
 
-    def __init__(self, deck: Mf6Input, requests: Mapping[Quantity, Request]) -> None:
+    def __init__(self, deck: Mf6Input, requests: Requests) -> None:
         self.deck, self.requests = deck, requests
         self.steps = {
             q: needed_steps(step_ends(deck.periods), request) for q, request in requests.items()

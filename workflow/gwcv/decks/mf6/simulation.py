@@ -78,11 +78,6 @@ class Simulation(Package):
             raise self.block("SOLUTIONGROUP").error(f"no solver is given for {model.name}")
         return self.solvers[model.name]
 
-    def exchanged(self, kind: str) -> set[str]:
-        """Return the names of the models that one kind of exchange joins."""
-        lines = self.lines("EXCHANGES")
-        return {bare(name) for line in lines if bare(line[0]) == kind for name in line[2:4]}
-
     def only(self, names: Collection[str]) -> list[Edit]:
         """Return the edits that take all but the named models out of the simulation."""
         edits = []

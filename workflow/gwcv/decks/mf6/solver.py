@@ -22,9 +22,8 @@ _PRESETS: dict["SolverPreset", tuple[int, int]] = {
 def tuned(simulation: Simulation, given: "Solver") -> dict[str, str]:
     """Return the new text of each IMS file that the settings apply to."""
     package = simulation.solver(simulation.flow)
-    settings = _read_settings(package)
-    if given.complexity:
-        settings = _preset(package, given.complexity, simulation.flow)
+    preset = given.complexity
+    settings = _preset(package, preset, simulation.flow) if preset else _read_settings(package)
     outer, inner = settings["NONLINEAR"], settings["LINEAR"]
     if given.outer_iterations:
         outer["OUTER_MAXIMUM"] = [str(given.outer_iterations)]

@@ -103,14 +103,12 @@ class Mt3dModel:
         edits = stack_edits(self._stacks, properties) + self.reactions.edits(properties)
         listed = {}
         for species, arrays in enumerate(self.basic.starting):
-            source, plume = (
-                properties.get(of_species(kind, species)) for kind in ("source", "initial_plume")
-            )
+            source = properties.get(of_species("source", species))
+            plume = properties.get(of_species("initial_plume", species))
             start = self.basic.initial[species].flatten()
             if source is not None:
-                listed[species], start[self.fixed_cells] = np.split(
-                    source, [len(source) - len(self.fixed_cells)]
-                )
+                count = len(source) - len(self.fixed_cells)
+                listed[species], start[self.fixed_cells] = source[:count], source[count:]
             if plume is not None:
                 start[self.free_cells] = plume
             if plume is not None or (source is not None and len(self.fixed_cells)):

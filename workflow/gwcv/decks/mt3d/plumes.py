@@ -1,7 +1,6 @@
 """Ask a copy of an MT3D deck for concentrations without moving its steps, and read them."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from gwcv.aquifer.outputs import Request, Series
 from gwcv.aquifer.quantities import BUDGET, Quantity, concentrations
 from gwcv.aquifer.saving import among, bracketing
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
+from gwcv.decks.deck import Requests
 from gwcv.decks.mt3d.model import Mt3dModel
 from gwcv.decks.text.files import Entries
 from gwcv.decks.text.fortran import Edit, fit_field, number
@@ -38,7 +38,7 @@ class TransportSaving:
 
     save_times: np.ndarray | None
 
-    def __init__(self, transport: Mt3dModel, requests: Mapping[Quantity, Request]) -> None:
+    def __init__(self, transport: Mt3dModel, requests: Requests) -> None:
         self.transport, self.requests = transport, requests
         request, basic = _combined(requests), transport.basic
         steps, save_times = transport.step_ends, basic.save_times
@@ -164,7 +164,7 @@ class TransportSaving:
         return np.maximum.accumulate(found)
 
 
-def _combined(requests: Mapping[Quantity, Request]) -> Request:
+def _combined(requests: Requests) -> Request:
     """Merge the requests into one, since MT3D saves every species at the same cells and times."""
     parts = [requests[quantity] for quantity in concentrations(requests)]
     ends = [requests[BUDGET].times] if BUDGET in requests else []

@@ -186,13 +186,14 @@ class Mixing:
     def strengths(self, species: int, recharged: Sequence[np.ndarray]) -> Property:
         """Return a species' adjustable sources as one property. Cells that start fixed come last.
 
-        `recharged` has, for each period, the cell that takes recharge in each row and column.
+        `recharged` has, for each period, the cell that takes recharge in each row and column. Its
+        last item serves any later periods.
         """
         fixed = np.flatnonzero(self._basic.status < 0)
         cells = [
             g.part.cells[g.part.adjustable(species)]
             if isinstance(g.part, PointList)
-            else recharged[g.period]
+            else recharged[min(g.period, len(recharged) - 1)]
             for g in self.given
         ]
         counts, every_cell = [*map(len, cells), len(fixed)], np.concatenate([*cells, fixed])

@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from gwcv.decks.text.fortran import Cursor, Edit, capitals, is_whole, words
-from gwcv.decks.text.other_programs import refuse_other_programs
 from gwcv.errors import InputError
 
 _OPEN_CLOSE = re.compile(
@@ -35,6 +34,23 @@ _WRITTEN = re.compile(r"MT3D\d*S?\.(UCN|OBS|MAS|CNF)|gwcv\.(hds|chd|\w+\.cbc)", 
 _OUTPUTS = {"LIST", "FTL"}
 # MT3DMS holds 49 characters of a file's name.
 _LONGEST_NAME = 40
+# gwcv does not run these relatives of MODFLOW. Each has file types of its own, and a remedy.
+_RELATIVES = {
+    "MODFLOW-USG": (
+        {"DISU", "SMS", "CLN", "GNC", "BCT"},
+        "Convert the model to MODFLOW 6 on a DIS or DISV grid, or export it for MODFLOW-2005 or "
+        "MODFLOW-NWT.",
+    ),
+    "SEAWAT": (
+        {"VDF", "VSC"},
+        "If density and viscosity do not matter at the site, remove those lines, and list "
+        "MODFLOW's and MT3DMS's packages in separate name files for [model] flow and transport.",
+    ),
+    "MODFLOW-2000": (
+        {"OBS", "SEN", "PES", "ASP", "LMG"},
+        "Export the model for MODFLOW-2005, or convert it with the USGS's MF2KtoMF05UC.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -112,11 +128,27 @@ def _read_name_file(path: Path) -> tuple[list[NameFileEntry], str]:
             raise cursor.error("a name file's line holds a file type, a unit and a file name")
         kind, _, _, *options = map(capitals, fields)
         entries.append(NameFileEntry(kind, int(fields[1]), decoded(fields[2]), tuple(options)))
-    refuse_other_programs(path.name, {entry.kind for entry in entries})
+    _refuse_other_programs(path.name, {entry.kind for entry in entries})
     # MODFLOW-2000 allowed a GLOBAL file beside LIST or in its place. Later programs need one LIST.
     listings = [entry for kind in ("LIST", "GLOBAL") for entry in entries if entry.kind == kind]
     others = [entry for entry in entries if entry not in listings]
     return [replace(entry, kind="LIST") for entry in listings[:1]] + others, comments
+
+
+def _refuse_other_programs(file: str, kinds: set[str]) -> None:
+    """Raise InputError if the file types in a name file, `kinds`, are another program's."""
+    for program, (own_kinds, remedy) in _RELATIVES.items():
+        if found := sorted(own_kinds & kinds):
+            raise InputError(
+                f"{file} lists {' and '.join(found)}, so it is a {program} deck, which gwcv "
+                f"cannot run. {remedy}"
+            )
+    if "BTN" in kinds and "DIS" in kinds:
+        raise InputError(
+            f"{file} lists both flow and transport packages, so it is a SEAWAT deck, which "
+            "gwcv cannot run. List MODFLOW's and MT3DMS's packages in separate name files for "
+            "[model] flow and transport, and give MT3DMS's an FTL line."
+        )
 
 
 def opening(path: Path, kind: str) -> Cursor | None:
