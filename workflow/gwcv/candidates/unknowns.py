@@ -85,33 +85,31 @@ class Unknown:
 
     @classmethod
     def of(
-        cls,
-        key: str,
-        own: Property,
-        layout: Layout,
-        setting: ParameterSettings,
-        in_default_ladder: bool,
+        cls, name: str, own: Property, layout: Layout, setting: ParameterSettings, is_default: bool
     ) -> "Unknown":
-        """Build the logarithmic parameters that multiply or replace the property called `key`.
+        """Build the logarithmic parameters that multiply or replace the named property.
 
-        `layout` has a row for each of the property's values.
+        `layout` has a row for each of the property's values. `is_default` says that the candidate
+        is one of the default ladder's.
         """
         zones = [setting.zones.get(zone, Zone()) for zone in layout.names]
         starts = np.array([zone.preferred or setting.initial or 1.0 for zone in zones])
-        factor = 10 if key in _NARROWLY_BOUNDED else 100
+        factor = 10 if name in _NARROWLY_BOUNDED else 100
         limits = [
             zone.bounds or setting.bounds or (start / factor, start * factor)
             for zone, start in zip(zones, starts, strict=True)
         ]
         columns, weights, base = layout.columns, layout.weights, own.values
         if setting.initial:
-            replaced = weights.any(axis=1) & _replaceable(key, own)
+            replaced = weights.any(axis=1) & _replaceable(name, own)
             base, weights = np.where(replaced, 1.0, base), weights * replaced[:, None]
         preferred, (lower, upper) = np.log10(starts), np.log10(limits).T
-        if key in _FRACTIONS:
+        if name in _FRACTIONS:
             upper = np.minimum(upper, -np.log10(base[weights.any(axis=1)].max(initial=1e-9)))
             if (upper < preferred).any():
-                raise InputError(f"parameters.{key} starts above 1. Give a fraction, such as 0.25.")
+                raise InputError(
+                    f"parameters.{name} starts above 1. Give a fraction, such as 0.25."
+                )
         # A zone that holds none of the property's values has nothing to calibrate.
         moved = np.isin(np.arange(len(zones)), columns[(weights != 0) & (base != 0)[:, None]])
         free = moved & np.array([not zone.fixed for zone in zones])
@@ -120,9 +118,9 @@ class Unknown:
         weights = weights * free[columns]
         names, columns = layout.only(free)
         block = Block(
-            key, names, True, base, columns, weights, preferred[free], lower[free], upper[free]
+            name, names, True, base, columns, weights, preferred[free], lower[free], upper[free]
         )
-        has_prior = setting.initial is None or setting.spread is not None or in_default_ladder
+        has_prior = setting.initial is None or setting.spread is not None or is_default
         has_prior = has_prior if setting.prior is None else setting.prior
         spread = np.log10(setting.spread or (5 if setting.initial else 2))
         return cls(block, layout, free, preferred, spread if has_prior else None)

@@ -55,10 +55,6 @@ def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-def _lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 File = Annotated[Path, AfterValidator(_beside_the_file)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
@@ -66,7 +62,7 @@ Count = Annotated[int, Field(ge=1)]
 Range = Annotated[tuple[float, float], AfterValidator(_increasing)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_increasing)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-AnyCase = BeforeValidator(_lower_case)
+AnyCase = BeforeValidator(lambda given: given.strip().lower() if isinstance(given, str) else given)
 AnyTable = TypeVar("AnyTable", bound=Settings)
 
 

@@ -4,6 +4,7 @@ storage * (new - old) / dt + implicit @ new + explicit @ old = source
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -46,31 +47,31 @@ class SlopeBlock:
         return items["lanes"][..., : self._width]
 
 
+@dataclass(eq=False)
 class LinearBalance:
-    """The balance with its coefficients set. Held cells keep the value that they have."""
+    """The balance with its coefficients set. The `held` cells keep the value that they have.
+
+    `implicit` and `explicit` are the pattern's entries. `explicit` is empty if there are none.
+    """
+
+    pattern: Pattern
+    held: np.ndarray
+    storage: Dual
+    implicit: Dual
+    explicit: Dual
 
     # Whether a step is just a constant matrix and its complete factors.
     is_one_matrix = True
 
-    def __init__(
-        self,
-        pattern: Pattern,
-        held: np.ndarray,
-        storage: Dual,
-        implicit: Dual,
-        explicit: Dual | None = None,
-    ) -> None:
-        self.pattern = pattern
-        self._free = ~held
-        self._storage = (storage * self._free + held)[pattern.order]
-        self._implicit = implicit
-        self._explicit = explicit or Dual(np.zeros(0))
+    def __post_init__(self) -> None:
+        # The storage in the pattern's order, with 1 in the rows of held cells.
+        self._diagonal = (self.storage * ~self.held + self.held)[self.pattern.order]
         self._factors: dict[float, Any] = {}
         self._lanes = 0
 
     def _factorised(self, length: float, steps: int) -> Any:
-        pattern, rate = self.pattern, self._storage.value / length
-        return kernels.factorise(pattern.rows, self._implicit.value, rate, pattern.factor_rows)
+        pattern, rate = self.pattern, self._diagonal.value / length
+        return kernels.factorise(pattern.rows, self.implicit.value, rate, pattern.factor_rows)
 
     def _factor(self, step: float, steps: int = 1) -> Any:
         if step not in self._factors:
@@ -83,7 +84,7 @@ class LinearBalance:
 
     def _step(self, factor: Any, length: float) -> tuple[Any, ...]:
         rows, shape = self.pattern.rows, self.pattern.factor_rows
-        return rows, factor, shape, self._storage.value / length, self._explicit.value
+        return rows, factor, shape, self._diagonal.value / length, self.explicit.value
 
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         kernels.advance(*self._step(factor, length), source, states)
@@ -94,7 +95,7 @@ class LinearBalance:
         """Take `count` of the `alike` steps of this length, and return the factor and states."""
         inputs = None
         if self.is_one_matrix and count >= _WORTH_KEEPING:
-            given = self._storage.value, self._implicit.value, self._explicit.value, source, start
+            given = self._diagonal.value, self.implicit.value, self.explicit.value, source, start
             inputs = length, *(part.tobytes() for part in given)
             if found := self.pattern.recent.found(inputs, count):
                 return found
@@ -129,11 +130,11 @@ class LinearBalance:
         its last state may lack slopes. Blocks of slopes are shared among any idle `cores`.
         """
         pattern = self.pattern
-        state, source = start[pattern.order], (source * self._free)[pattern.order]
+        state, source = start[pattern.order], (source * ~self.held)[pattern.order]
         watched, kept = pattern.position[watched], np.arange(len(steps)) if kept is None else kept
         places = np.full(len(steps), -1)
         places[kept] = np.arange(len(kept))
-        terms = (self._storage, self._implicit, self._explicit, source)
+        terms = (self._diagonal, self.implicit, self.explicit, source)
         widths = [part.slope.shape[1] for part in (state, *terms) if part.slope is not None]
         directions = max([self._lanes, *widths])
         runs = _equal_runs(steps, max(_STATE_BUDGET // len(state.value), 1))
@@ -171,7 +172,7 @@ class LinearBalance:
     def outflow(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Return the sum of the implicit and explicit terms in each cell."""
         pattern, total = self.pattern, np.zeros(len(old))
-        for entries, state in ((self._implicit, new), (self._explicit, old)):
+        for entries, state in ((self.implicit, new), (self.explicit, old)):
             inflow = np.empty(len(state))
             kernels.carry(pattern.rows, 0 * state, entries.value, state[pattern.order], inflow)
             total -= inflow

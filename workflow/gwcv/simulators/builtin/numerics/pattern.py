@@ -1,4 +1,4 @@
-"""Where a balance's matrix and its factors have entries."""
+"""A Pattern records where a balance's matrix and its factors have entries."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,8 @@ class Pattern:
 
     The flux along a connection is a sum of terms, each a coefficient times a stencil over cells.
     Cells are renumbered here so that the factors stay sparse or, if they are not to be
-    `complete`, so that neighbours in a lattice lie close.
+    `complete`, so that neighbours in a lattice lie close. `entry_rows` holds the row of each entry,
+    in that numbering.
     """
 
     def __init__(
@@ -36,27 +37,18 @@ class Pattern:
             self.position, self.factor_rows = _factor_pattern(row, column, size)
         else:
             shape = links.lattice.shape if links.lattice else (size,)
-            self.position = np.argsort(
-                cells.reshape(shape).transpose(np.argsort(shape)[::-1]).ravel()
-            )
+            longest_first = cells.reshape(shape).transpose(np.argsort(shape)[::-1])
+            self.position = np.argsort(longest_first.ravel())
         self.order = np.argsort(self.position)
         keys, entry = np.unique(
             self.position[row] * size + self.position[column], return_inverse=True
         )
-        entry_rows, entry_columns = np.divmod(keys, size)
-        self.entry_cells = self.order[entry_rows]
-        self.rows = (
-            np.searchsorted(entry_rows, np.arange(size + 1)).astype(np.uint64),
-            entry_columns.astype(np.uint32),
-        )
+        self.entry_rows, entry_columns = np.divmod(keys, size)
+        starts = np.searchsorted(self.entry_rows, np.arange(size + 1))
+        self.rows = starts.astype(np.uint64), entry_columns.astype(np.uint32)
         coefficient = np.concatenate([terms.row, terms.row, terms.shape[0] + cells])
         weight = np.concatenate([terms.data, -terms.data, np.ones(size)])
         self._assembly = sparse.csr_array((weight, (entry, coefficient)))
-
-    @property
-    def entry_rows(self) -> np.ndarray:
-        """The row of each entry, in the pattern's order of cells."""
-        return self.position[self.entry_cells]
 
     def matrix(self, entries: np.ndarray) -> Any:
         """Make a SciPy matrix of these entries."""
@@ -66,7 +58,7 @@ class Pattern:
     def assemble(self, coefficients: Sequence[Dual], loss: Dual, held: np.ndarray) -> Dual:
         """Sum the terms and each cell's loss into entries. The rows of `held` cells are zero."""
         entries = joined([*coefficients, loss]).mapped(self._assembly)
-        unused = np.flatnonzero(held[self.entry_cells])
+        unused = np.flatnonzero(held[self.order][self.entry_rows])
         entries.value[unused] = 0
         if entries.slope is not None:
             entries.slope[unused] = 0
@@ -84,9 +76,5 @@ def _factor_pattern(
     filled = sparse.csr_array(abs(lu.L) + abs(lu.L.T))
     filled.sort_indices()
     pivots = np.flatnonzero(filled.indices == np.repeat(np.arange(size), np.diff(filled.indptr)))
-    rows = (
-        filled.indptr.astype(np.uint64),
-        filled.indices.astype(np.uint32),
-        pivots.astype(np.uint64),
-    )
-    return lu.perm_c.astype(np.int64), rows
+    rows = filled.indptr.astype(np.uint64), filled.indices.astype(np.uint32)
+    return lu.perm_c.astype(np.int64), (*rows, pivots.astype(np.uint64))

@@ -27,7 +27,7 @@ _INACTIVE, _CONFINED = 1e30, -111.0
 
 
 class SoluteSolver:
-    """The transport model of an aquifer that has a medium, with all that its runs can share."""
+    """This solves one aquifer's transport, and holds the setup that all its runs share."""
 
     def __init__(self, aquifer: Aquifer, cores: Cores | None = None) -> None:
         assert aquifer.transport
@@ -55,18 +55,14 @@ class SoluteSolver:
         explicit = medium.advection and medium.advection.scheme == "TVD"
         self._around = tvd.neighbours(faces, self._pattern) if explicit else None
 
-    def _balance(self, species: int, properties: Duals) -> SpeciesBalance:
-        own = self._aquifer.properties
-        return SpeciesBalance(self._medium, species, properties, own, self._faces.active)
-
     def series(
         self, properties: Duals, flows: Iterable[FlowField], requests: Mapping[Quantity, Request]
     ) -> dict[Quantity, Series]:
         """Simulate the concentrations among the requests. `flows` has each flow step's field."""
-        records = {
-            name: PlumeRecord(self._balance(name.species, properties), requests[name], self._cores)
-            for name in concentrations(requests)
-        }
+        records = {}
+        for name in concentrations(requests):
+            species = SpeciesBalance(self._aquifer, name.species, properties, self._faces.active)
+            records[name] = PlumeRecord(species, requests[name], self._cores)
         until = max((requests[name].times.max() for name in records), default=0.0)
         self._run(properties, flows, list(records.values()), until)
         return {name: record.series for name, record in records.items()}
@@ -74,7 +70,8 @@ class SoluteSolver:
     def solute_error(self, properties: Duals, flows: Iterable[FlowField], until: float) -> float:
         """Return the worst species' mass in less its mass out, over their mean."""
         budgets = [
-            MassBudget(self._balance(n, properties)) for n in range(len(self._medium.species))
+            MassBudget(SpeciesBalance(self._aquifer, n, properties, self._faces.active))
+            for n in range(len(self._medium.species))
         ]
         self._run(properties, flows, budgets, until)
         return max((budget.error for budget in budgets), key=abs)

@@ -1,26 +1,26 @@
-"""One species' balance of mass, which is set up afresh whenever the flow or the sources change."""
+"""Set up one species' balance of mass, afresh whenever the flow or the sources change."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.dual import Dual, Duals
-from gwcv.aquifer.properties import Property, of_species
-from gwcv.aquifer.transport import SoluteSources, SourceCells, TransportMedium
-from gwcv.simulators.builtin.flow.field import FlowField
+from gwcv.aquifer.dual import Dual, Duals, joined
+from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.properties import of_species
+from gwcv.aquifer.transport import NO_SOURCES, SoluteSources, SourceCells
+from gwcv.simulators.builtin.flow.field import Exchange, FlowField
 from gwcv.simulators.builtin.numerics.balance import LinearBalance
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.numerics.stencils import into_cells
-from gwcv.simulators.builtin.transport import mixing, tvd
+from gwcv.simulators.builtin.transport import tvd
 from gwcv.simulators.builtin.transport.seepage import Seepage
 from gwcv.simulators.builtin.transport.stepwise import StepwiseBalance
 
 
 @dataclass(frozen=True)
 class Water:
-    """What the species share in one flow field. `around` is given for the TVD scheme."""
+    """All species share these terms in one flow field. `around` is given for the TVD scheme."""
 
     field: FlowField
     seepage: Seepage
@@ -40,17 +40,15 @@ class SpeciesBalance:
     """
 
     def __init__(
-        self,
-        medium: TransportMedium,
-        number: int,
-        properties: Duals,
-        own: Mapping[str, Property],
-        active: np.ndarray,
+        self, aquifer: Aquifer, number: int, properties: Duals, active: np.ndarray
     ) -> None:
-        self._medium, self._species, self._active = medium, medium.species[number], active
+        assert aquifer.transport
+        self._medium, self._active = aquifer.transport, active
+        self._species = self._medium.species[number]
         self._strength = properties.get(of_species("source", number), Dual(np.zeros(0)))
         plume = of_species("initial_plume", number)
-        self.state = into_cells(properties[plume], own[plume].cells, len(active)).where(active)
+        cells = aquifer.properties[plume].cells
+        self.state = into_cells(properties[plume], cells, len(active)).where(active)
         self.held = ~active
         self._fix(self._species.starts_fixed)
         self._capacity, self._decay = self._reactions(properties, number)
@@ -95,11 +93,11 @@ class SpeciesBalance:
             # The old matrix and its slopes are most of the memory, so let them go first.
             vars(self).pop("balance", None)
             self.storage = self._capacity * water.seepage.cells.volume
-            self.loss = mixing.water_leaving(water.field, sources, len(self.held))
+            self.loss = _water_leaving(water.field, sources, len(self.held))
             if self._decay:
                 self.loss += self._decay * water.seepage.cells.volume
             self.balance = self._balance(water)
-        self.gain = mixing.mass_entering(water.field, sources, self._strength, len(self.held))
+        self.gain = _mass_entering(water.field, sources, self._strength, len(self.held))
 
     def _balance(self, water: Water) -> LinearBalance:
         medium, seepage, pattern, held = self._medium, water.seepage, water.pattern, self.held
@@ -114,15 +112,53 @@ class SpeciesBalance:
                 spreading += carried * ((carried.value >= 0) - seepage.faces.first_share)
             elif seepage.cells.shift:
                 spreading += carried * seepage.cells.shift
-        explicit = None
+        explicit = Dual(np.zeros(0))
         if cross and medium.spreading and medium.spreading.lags_cross_terms:
             explicit = pattern.assemble([nothing, nothing, *cross], Dual(np.zeros(len(held))), held)
             cross = [nothing] * len(cross)
         implicit = pattern.assemble([carried, spreading, *cross], self.loss, held)
-        advection = None
+        terms = pattern, held, self.storage, implicit, explicit
         if water.around:
             per_storage = (self.storage.power(-1) * ~held)[pattern.order]
             advection = tvd.Ultimate(water.around, [*water.advection_terms, per_storage])
-        if advection or not pattern.complete:
-            return StepwiseBalance(pattern, held, self.storage, implicit, explicit, advection)
-        return LinearBalance(pattern, held, self.storage, implicit, explicit)
+            return StepwiseBalance(*terms, advection)
+        return LinearBalance(*terms) if pattern.complete else StepwiseBalance(*terms, None)
+
+
+def _water_leaving(flow: FlowField, sources: SoluteSources, size: int) -> Dual:
+    """Return the rate at which water takes each cell's own concentration out of it."""
+    amounts, cells = [Dual(np.zeros(0))], [np.zeros(0, int)]
+    for label, exchange in flow.exchanges.items():
+        leaves = exchange.inflow.value < 0
+        if label in sources.left_behind:
+            leaves &= ~sources.left_behind[label]
+        amounts.append(exchange.inflow[leaves] * -1.0)
+        cells.append(exchange.cells[leaves])
+    leaving = into_cells(joined(amounts), np.concatenate(cells), size)
+    return leaving - flow.released if flow.released else leaving
+
+
+def _mass_entering(flow: FlowField, sources: SoluteSources, strength: Dual, size: int) -> Dual:
+    """Return the rate at which each cell gains mass. `strength` is the source property."""
+    amounts, cells = [strength[sources.loaded.slots]], [sources.loaded.cells]
+    for label, exchange in flow.exchanges.items():
+        given = sources.inflows.get(label, NO_SOURCES)
+        slots = _paired(given, exchange) if isinstance(given, SourceCells) else given
+        enters = (exchange.inflow.value > 0) & (slots >= 0)
+        if enters.any():
+            amounts.append(exchange.inflow[enters] * strength[slots[enters]])
+            cells.append(exchange.cells[enters])
+    return into_cells(joined(amounts), np.concatenate(cells), size)
+
+
+def _paired(sources: SourceCells, exchange: Exchange) -> np.ndarray:
+    """Find the slot of each entry's concentration. Those that flow in one cell pair up in order."""
+    waiting: dict[int, list[int]] = {}
+    for cell, slot in zip(sources.cells.tolist(), sources.slots.tolist(), strict=True):
+        waiting.setdefault(cell, []).append(slot)
+    found = np.full(len(exchange.cells), -1)
+    if waiting:
+        flowing = np.flatnonzero(exchange.inflow.value)
+        cells = exchange.cells[flowing].tolist()
+        found[flowing] = [waiting[cell].pop(0) if waiting.get(cell) else -1 for cell in cells]
+    return found

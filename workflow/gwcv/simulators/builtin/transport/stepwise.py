@@ -1,42 +1,35 @@
-"""A balance taken one step at a time: after explicit advection, or with incomplete factors."""
+"""March a balance one step at a time, as explicit advection and incomplete factors require."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.balance import LinearBalance, SlopeBlock
 from gwcv.simulators.builtin.numerics.incomplete import Incomplete, Trend
-from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.transport.tvd import Ultimate
 
 
+@dataclass(eq=False)
 class StepwiseBalance(LinearBalance):
     """A balance whose steps cannot all be taken in one compiled loop."""
 
+    advection: Ultimate | None
+
     is_one_matrix = False
 
-    def __init__(
-        self,
-        pattern: Pattern,
-        held: np.ndarray,
-        storage: Dual,
-        implicit: Dual,
-        explicit: Dual | None,
-        advection: Ultimate | None,
-    ) -> None:
-        super().__init__(pattern, held, storage, implicit, explicit)
-        self._advection = advection
-        self._lanes = advection.lanes if advection else 0
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._lanes = self.advection.lanes if self.advection else 0
         self._trends: dict[int | None, Trend] = {}
 
     def _factorised(self, length: float, steps: int) -> Any:
         if self.pattern.complete:
             return super()._factorised(length, steps)
-        rate = self._storage.value / length
-        return Incomplete(self.pattern.rows, self._implicit.value, rate, steps)
+        rate = self._diagonal.value / length
+        return Incomplete(self.pattern.rows, self.implicit.value, rate, steps)
 
     def _solve(
         self, factor: Any, right: np.ndarray, x: np.ndarray, length: float, lane: int | None
@@ -50,29 +43,29 @@ class StepwiseBalance(LinearBalance):
         factor.solve(right, x, self._trends[lane], length)
 
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
-        rate, right = self._storage.value / length, np.empty(states.shape[1])
+        rate, right = self._diagonal.value / length, np.empty(states.shape[1])
         for old, new in pairwise(states):
-            new[:] = self._advection.carried(old, length) if self._advection else old
-            kernels.carry(self.pattern.rows, rate, self._explicit.value, new, right)
+            new[:] = self.advection.carried(old, length) if self.advection else old
+            kernels.carry(self.pattern.rows, rate, self.explicit.value, new, right)
             right += source
             self._solve(factor, right, new, length, None)
 
     def _advance_slopes(
         self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
     ) -> None:
-        rows, rate, right = self.pattern.rows, self._storage.value / length, block.work
+        rows, rate, right = self.pattern.rows, self._diagonal.value / length, block.work
         for old, new, place in zip(states[:-1], states[1:], places, strict=True):
             start = old
-            if self._advection:
-                moved = self._advection.carried_slopes(old, block.current, length, block.lanes)
+            if self.advection:
+                moved = self.advection.carried_slopes(old, block.current, length, block.lanes)
                 start, block.current = moved
-            terms = rows, rate, 1 / length, self._explicit.value, block.slopes
+            terms = rows, rate, 1 / length, self.explicit.value, block.slopes
             kernels.carry_slopes(*terms, start, new, block.current, right)
             self._solve(factor, right, block.current, length, block.lanes.start)
             if place >= 0:
                 block.seen[place] = block.current[block.watched]
 
     def advected(self, state: np.ndarray, length: float) -> np.ndarray:
-        if self._advection is None:
+        if self.advection is None:
             return state
-        return self._advection.carried(state[self.pattern.order], length)[self.pattern.position]
+        return self.advection.carried(state[self.pattern.order], length)[self.pattern.position]
