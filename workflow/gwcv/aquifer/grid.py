@@ -1,5 +1,6 @@
-"""Where the cells are. Cells are numbered by layer, then row from the north, then column.
+"""A grid says where a model's cells are.
 
+Cells are numbered by layer, then row from the north, then column.
 Grids measure x and y along their own axes; their `placement` relates those to the map.
 """
 
@@ -26,7 +27,7 @@ def check_size(file: str, cells: int) -> None:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a grid lies on the map.
+    """A placement says where a grid lies on the map.
 
     `x` and `y` place the grid's origin, `rotation` is its anticlockwise turn in degrees, and
     `scale` is the map length of one grid length. `pinned_y` is how far north of the origin, along

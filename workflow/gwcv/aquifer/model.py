@@ -81,7 +81,7 @@ class Omissions:
 
 @dataclass(frozen=True)
 class OmittedBoundary:
-    """A boundary that a reader could not express: what it is like, and where it may act."""
+    """A reader could not express this boundary, but knows its `nature` and its `cells`."""
 
     nature: Nature
     cells: np.ndarray

@@ -1,4 +1,4 @@
-"""What every model can say of itself cheaply, whether or not gwcv could solve it."""
+"""An Outline holds the facts about a model that are quick to read from any deck."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -12,7 +12,10 @@ from gwcv.aquifer.timing import Period
 
 
 class Outline(Protocol):
-    """The grid, clock and properties of a model, on which wells and candidates are laid out."""
+    """Wells and candidates are laid out on a model's grid, periods and properties.
+
+    Every deck gives these, whether or not the built-in simulator could solve it.
+    """
 
     @property
     def grid(self) -> Grid: ...
@@ -28,18 +31,18 @@ class Outline(Protocol):
 
     @property
     def start(self) -> datetime | None:
-        """The date and time of model time zero, if the deck states it."""
+        """Return the date and time of model time zero, or None if the deck does not state it."""
 
     @property
     def period_starts(self) -> np.ndarray:
-        """The time at which each period of the stresses starts, followed by the end of the last.
+        """Return the time at which each stress period starts, and then the end of the last.
 
-        Under one steady flow period, transport may have more periods of its own.
+        Where a single flow period serves a transport model, these are that model's own periods.
         """
 
     @property
     def properties(self) -> Mapping[str, Property]:
-        """The properties that the deck has, out of these.
+        """Return the deck's own values of each property that can be calibrated, by name.
 
         Conductivity and anisotropy (horizontal over vertical K) have one value for each cell in
         order. The aquifer may also have specific_storage, specific_yield, recharge, porosity and
@@ -49,30 +52,30 @@ class Outline(Protocol):
 
     @property
     def flow_packages(self) -> Mapping[str, FlowPackage]:
-        """The boundaries, by the user's label for each in capitals."""
+        """Return the boundary packages, each under the user's label for it in capitals."""
 
     @property
     def species(self) -> tuple[str, ...]:
-        """The deck's own name or number for each species, in order."""
+        """Return the deck's own name or number for each species, in order."""
 
     @property
     def longest_transport_step(self) -> float | None:
-        """The longest transport step, or None if the program fits its steps to the flow."""
+        """Return the longest transport step, or None if the program fits its steps to the flow."""
 
     @property
     def starting_head(self) -> np.ndarray: ...
 
     @property
     def fixed_head(self) -> np.ndarray:
-        """A mask of the cells whose head is fixed at some time."""
+        """Mark the cells whose head is fixed at some time."""
 
     @property
     def can_dry(self) -> np.ndarray:
-        """A mask of the cells that are dry once the head falls to their bottom."""
+        """Mark the cells that are dry once the head falls to their bottom."""
 
     @property
     def source_cells(self) -> np.ndarray:
-        """A mask of the cells that bring in solute at some time."""
+        """Mark the cells that bring in solute at some time."""
 
     def active(self, variable: str) -> np.ndarray | None:
         """Mark the cells that have the variable, or return None if it is not simulated."""

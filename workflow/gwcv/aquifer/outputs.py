@@ -1,4 +1,4 @@
-"""What is asked of a model run, and what it gives back."""
+"""A model run is given Requests, and returns a Series for each or a Budget."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Request:
-    """Where and when one quantity is wanted from a run.
+    """A request gives the cells and times at which one quantity is wanted from a run.
 
     `all_times` are those that any run of the study may want. Output settings that would alter
     the time steps depend on these alone, so that every fold sees the same steps. With

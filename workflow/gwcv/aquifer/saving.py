@@ -1,4 +1,4 @@
-"""Which flow steps a run must save, and how their values stand for the times between them."""
+"""Choose the flow steps that a run must save, and turn their values into series in time."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""Which aquifers the built-in simulator solves exactly as the real programs solve their decks."""
+"""Check whether the built-in simulator would solve an aquifer as the real programs do."""
 
 from collections.abc import Collection, Mapping
 
@@ -12,7 +12,7 @@ from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 
 
 def uncovered(aquifer: Aquifer, quantities: Collection[Quantity]) -> list[str]:
-    """Name all that these quantities depend on, and that the reader or the simulator lacks."""
+    """List the features that these quantities need and that the reader or simulator lacks."""
     omitted = aquifer.omissions
     found = [*omitted.parts] or [*omitted.options, *_flow_gaps(aquifer), *omitted.inputs]
     if not (found or _is_anchored(aquifer)):

@@ -1,1 +1,1 @@
-"""The nearest built-in model to a deck: it guides the real programs, and gives no results."""
+"""The nearest built-in model to a deck guides the real programs. Its values are not reported."""

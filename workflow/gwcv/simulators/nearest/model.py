@@ -1,4 +1,4 @@
-"""The built-in simulator on the nearest aquifer that it can run, reporting the real deck's rows."""
+"""Run the built-in simulator on the nearest aquifer that it covers, for the real deck's rows."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""One real run's heads and boundary flows, which fill in what the nearest model lacks."""
+"""Gather one real run's heads and boundary flows, from which the nearest model is built."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,11 +31,7 @@ class Survey:
 
 
 def surveyed(
-    programs: ProgramSimulator,
-    aquifer: Aquifer,
-    properties: Properties,
-    until: float,
-    run: RealRun,
+    programs: ProgramSimulator, aquifer: Aquifer, properties: Properties, until: float, run: RealRun
 ) -> Survey:
     """Run the real programs up to this time, and gather what simplifying the aquifer needs."""
     cells, omitted = aquifer.cells, aquifer.omitted_boundaries

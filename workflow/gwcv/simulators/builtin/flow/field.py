@@ -1,4 +1,4 @@
-"""What the flow model hands to transport for one flow step."""
+"""The flow model hands these flows to transport in each flow step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

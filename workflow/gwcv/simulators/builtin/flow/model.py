@@ -70,7 +70,7 @@ class SolvedStep:
 
 
 class FlowSolver:
-    """The flow model of one aquifer, with all that its runs can share."""
+    """This solves one aquifer's flow, and holds the setup that all its runs share."""
 
     def __init__(self, aquifer: Aquifer) -> None:
         self._aquifer, self._geometry = aquifer, FlowGeometry(aquifer)

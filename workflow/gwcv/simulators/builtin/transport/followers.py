@@ -1,4 +1,4 @@
-"""What is kept of a species as it is marched: its concentrations, or its budget of mass."""
+"""March a species through time, and record either its concentrations or its budget of mass."""
 
 import numpy as np
 
