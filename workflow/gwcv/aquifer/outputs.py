@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.quantities import Quantity
+
 # The name of the line in a budget that is not a boundary's.
 STORAGE = "storage"
 
@@ -34,6 +36,9 @@ class Request:
     times: np.ndarray
     all_times: np.ndarray
     every_step: bool = False
+
+
+Requests = Mapping[Quantity, Request]
 
 
 @dataclass(frozen=True)

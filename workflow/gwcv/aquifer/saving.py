@@ -1,10 +1,10 @@
 """Choose the flow steps that a run must save, and turn their values into series in time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Request, Series
+from gwcv.aquifer.outputs import Request, Requests, Series
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
 from gwcv.aquifer.timing import TIME_TOLERANCE, Period, first_reaching, step_ends
 
@@ -28,10 +28,7 @@ class SavedSteps:
     """
 
     def __init__(
-        self,
-        periods: tuple[Period, ...],
-        requests: Mapping[Quantity, Request],
-        given: Collection[str],
+        self, periods: tuple[Period, ...], requests: Requests, given: Collection[str]
     ) -> None:
         self.ends, self._given = step_ends(periods), given
         self._steady = np.repeat([p.steady for p in periods], [len(p.steps) for p in periods])

@@ -11,10 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.quantities import (
-    HEAD,
-    Quantity,
-)
+from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError

@@ -18,13 +18,7 @@ from gwcv.execution.cache import cached
 from gwcv.execution.graph import Job
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
-from gwcv.noise.residuals import (
-    Misfit,
-    NoiseLevels,
-    estimate_noise,
-    first_guess,
-    gauging_noise,
-)
+from gwcv.noise.residuals import Misfit, NoiseLevels, estimate_noise, first_guess, gauging_noise
 from gwcv.site.starting import scaled_start
 
 Attempt = Fit | RunError

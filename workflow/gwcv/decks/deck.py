@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outline import Outline
-from gwcv.aquifer.outputs import Budget, Request, Series
+from gwcv.aquifer.outputs import Budget, Requests, Series
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import Quantity
 from gwcv.decks.mf2005.placement import MapSystem
@@ -14,8 +14,6 @@ from gwcv.decks.mt3d.model import TransportProgram
 
 if TYPE_CHECKING:
     from gwcv.study.solver import Solver
-
-Requests = Mapping[Quantity, Request]
 
 
 class Deck(Outline, Protocol):

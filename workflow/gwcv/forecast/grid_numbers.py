@@ -16,8 +16,6 @@ def grid_numbers(
     first, second, edge = grid.contacts()
     x, y = (centre.ravel() for centre in grid.centres)
     distance = np.hypot(x[first] - x[second], y[first] - y[second])
-    corners = (grid.corners - grid.corners[:, :1]) @ [1, 1j]
-    area = np.abs((corners.conj() * np.roll(corners, -1, axis=1)).imag.sum(axis=1)) / 2
     conductivity, drop = properties["conductivity"], heads[first] - heads[second]
     upstream = np.where(drop > 0, first, second)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -27,5 +25,5 @@ def grid_numbers(
         outflow = np.bincount(upstream, flow, grid.size)
         outflow[outflow == 0] = np.nan
         length = np.bincount(upstream, flow * distance, grid.size) / outflow
-        pores = np.tile(area, grid.shape[0]) * properties["porosity"]
+        pores = np.resize(grid.area, grid.size) * properties["porosity"]
         return length / properties.get("dispersivity", 0.0), outflow * step / pores

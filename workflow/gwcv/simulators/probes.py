@@ -6,10 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Request, Series
-from gwcv.aquifer.quantities import (
-    Quantity,
-)
+from gwcv.aquifer.outputs import Request, Requests, Series
+from gwcv.aquifer.quantities import Quantity
 from gwcv.aquifer.timing import first_reaching, is_at
 
 # The trickle from a pump that is all but stopped does not make its mass unknown.
@@ -133,7 +131,7 @@ class Probes:
     def sample(
         self,
         rows: np.ndarray,
-        requests: Mapping[Quantity, Request],
+        requests: Requests,
         output: Mapping[Quantity, Series],
         directions: int = 0,
     ) -> np.ndarray:

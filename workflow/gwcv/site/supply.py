@@ -7,10 +7,7 @@ import numpy as np
 
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Properties
-from gwcv.aquifer.quantities import (
-    HEAD,
-    Quantity,
-)
+from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
 from gwcv.monitoring.wells import Wells
 from gwcv.simulators.probes import Probes, Terms

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.outputs import STORAGE, Budget, Series
+from gwcv.aquifer.outputs import STORAGE, Budget, Requests, Series
 from gwcv.aquifer.properties import FlowPackage, Properties, Property, kind_of
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity, concentrations
 from gwcv.aquifer.timing import period_ends
-from gwcv.decks.deck import Requests
 from gwcv.decks.mf2005 import budgets
 from gwcv.decks.mf2005.aquifer import REPORTING_PACKAGES, Mf2005Translator
 from gwcv.decks.mf2005.block_flow import BlockFlow

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gwcv.aquifer.outputs import Requests
 from gwcv.aquifer.quantities import QuantityKind
 from gwcv.aquifer.saving import SavedSteps
 from gwcv.aquifer.timing import Period, period_and_step
-from gwcv.decks.deck import Requests
 
 
 class FlowSaving(SavedSteps):

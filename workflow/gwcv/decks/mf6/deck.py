@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.outputs import Budget, Series
+from gwcv.aquifer.outputs import Budget, Requests, Series
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import Quantity
 from gwcv.aquifer.timing import first_reaching
-from gwcv.decks.deck import Requests
 from gwcv.decks.mf6 import materials, staging, stresses
 from gwcv.decks.mf6.aquifer import Mf6Translator
 from gwcv.decks.mf6.clock import following_series, without_later_periods

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from gwcv.aquifer.outputs import Requests
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
 from gwcv.aquifer.saving import needed_steps
 from gwcv.aquifer.timing import period_and_step, step_ends
-from gwcv.decks.deck import Requests
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
 from gwcv.decks.mf6.input import Mf6Input

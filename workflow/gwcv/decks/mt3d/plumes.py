@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Request, Series
+from gwcv.aquifer.outputs import Request, Requests, Series
 from gwcv.aquifer.quantities import BUDGET, Quantity, concentrations
 from gwcv.aquifer.saving import among, bracketing
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
-from gwcv.decks.deck import Requests
 from gwcv.decks.mt3d.model import Mt3dModel
 from gwcv.decks.text.files import Entries
 from gwcv.decks.text.fortran import Edit, fit_field, number

@@ -8,7 +8,7 @@ import numpy as np
 
 from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.outputs import STORAGE, Budget, Request, Series
+from gwcv.aquifer.outputs import STORAGE, Budget, Requests, Series
 from gwcv.aquifer.properties import Properties, evaluated
 from gwcv.aquifer.quantities import HEAD, Quantity, concentrations
 from gwcv.aquifer.saving import SavedSteps
@@ -116,9 +116,7 @@ class BuiltinSimulator(Simulator):
         }
         return given | {name: evaluated(rule, given) for name, rule in self.aquifer.derived.items()}
 
-    def _simulate(
-        self, properties: Duals, requests: Mapping[Quantity, Request]
-    ) -> dict[Quantity, Series]:
+    def _simulate(self, properties: Duals, requests: Requests) -> dict[Quantity, Series]:
         saving = SavedSteps(self.aquifer.periods, requests, self._flow.given_flows)
         wanted = {name: set(steps.tolist()) for name, steps in saving.steps.items()}
         seen: dict[Quantity, list[Dual]] = {name: [] for name in wanted}

@@ -5,18 +5,14 @@ import re
 import shutil
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Budget, Request
+from gwcv.aquifer.outputs import Budget, Request, Requests
 from gwcv.aquifer.properties import Properties, kind_of
-from gwcv.aquifer.quantities import (
-    BUDGET,
-    Quantity,
-)
+from gwcv.aquifer.quantities import BUDGET, Quantity
 from gwcv.decks.deck import Deck
 from gwcv.decks.text.fortran import number
 from gwcv.errors import RunError
@@ -113,11 +109,7 @@ class Runner:
         return requests
 
     def _execute(
-        self,
-        folder: Path,
-        order: Order,
-        requests: Mapping[Quantity, Request],
-        children: Children | None,
+        self, folder: Path, order: Order, requests: Requests, children: Children | None
     ) -> None:
         deck, properties = self.deck, order.properties
         deck.write(folder, properties, requests)

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gwcv.aquifer.grid import Grid, StructuredGrid
-from gwcv.aquifer.quantities import (
-    Quantity,
-)
+from gwcv.aquifer.quantities import Quantity
 from gwcv.candidates.targets import package_called
 from gwcv.candidates.zonations import listed, read_zonation
 from gwcv.decks.deck import Deck

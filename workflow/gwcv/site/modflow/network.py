@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
-from gwcv.aquifer.quantities import (
-    HEAD,
-    Quantity,
-)
+from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.decks.deck import Deck
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells

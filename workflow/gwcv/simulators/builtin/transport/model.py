@@ -1,12 +1,12 @@
 """Solute transport through an aquifer's periods, discretised and stepped as in MT3DMS."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.outputs import Request, Series
+from gwcv.aquifer.outputs import Requests, Series
 from gwcv.aquifer.quantities import Quantity, concentrations
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, step_ends
 from gwcv.execution.cores import Cores
@@ -56,7 +56,7 @@ class SoluteSolver:
         self._around = tvd.neighbours(faces, self._pattern) if explicit else None
 
     def series(
-        self, properties: Duals, flows: Iterable[FlowField], requests: Mapping[Quantity, Request]
+        self, properties: Duals, flows: Iterable[FlowField], requests: Requests
     ) -> dict[Quantity, Series]:
         """Simulate the concentrations among the requests. `flows` has each flow step's field."""
         records = {}
