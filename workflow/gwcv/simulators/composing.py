@@ -1,7 +1,7 @@
 """The one place where a deck's simulators are made and joined."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -105,7 +105,7 @@ class DeckSimulator(Simulator):
         from gwcv.simulators.nearest.model import nearest_model
 
         model = nearest_model(self.programs, self._carried(properties), rows, run)
-        return _CarriedApproximation(model, self._transfer) if self._transfer else model
+        return replace(model, simulator=DeckSimulator(model.simulator, None, self._transfer))
 
     def budget(self, properties: Properties, until: float) -> Budget:
         try:
@@ -114,23 +114,6 @@ class DeckSimulator(Simulator):
             if not self._fallback:
                 raise
             return self._fallback.budget(self._carried(properties), until)
-
-
-class _CarriedApproximation:
-    """The nearest model of a scenario's deck, which takes the base deck's properties."""
-
-    def __init__(self, model: Approximation, transfer: Transfer) -> None:
-        self._model, self._transfer = model, transfer
-        self.reports, self.variables = model.reports, model.variables
-
-    def values(self, properties: Properties) -> np.ndarray:
-        return self._model.values(self._transfer.properties(properties))
-
-    def sensitivities(
-        self, properties: Properties, directions: Mapping[str, np.ndarray]
-    ) -> np.ndarray:
-        carried = self._transfer.directions(properties, directions)
-        return self._model.sensitivities(self._transfer.properties(properties), carried)
 
 
 @dataclass(frozen=True)
@@ -170,9 +153,5 @@ class DeckSimulators:
         if name not in self._makers:
             self._makers[name] = IN_PROCESS[name](deck, all_probes, programs.runtime.cores)
         falls_back = self.asked == "auto" and programs_installed(deck, quantities)
-        return DeckSimulator(
-            self._makers[name](probes),
-            programs if falls_back else None,
-            self.transfer,
-            self.refusals,
-        )
+        fallback = programs if falls_back else None
+        return DeckSimulator(self._makers[name](probes), fallback, self.transfer, self.refusals)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,21 +19,30 @@ class NotCovered(RunError):
     """The simulator cannot do what was asked, such as let a cell go dry, though another may."""
 
 
-class Approximation(Protocol):
+@dataclass(frozen=True)
+class Approximation:
     """A cheap model of some rows. Its methods raise RunError where it does not run.
 
-    `reports` marks the rows that it knows anything of, and it gives zero for the others.
-    `variables` names each row's variable.
+    `reports` marks the rows that it knows anything of, which are the `known` rows of its
+    `simulator`. It gives zero for the others. `variables` names each row's variable.
     """
 
+    simulator: "Simulator"
+    known: np.ndarray
     reports: np.ndarray
     variables: np.ndarray
 
-    def values(self, properties: Properties) -> np.ndarray: ...
+    def values(self, properties: Properties) -> np.ndarray:
+        found = np.zeros(len(self.reports))
+        found[self.reports] = needed_run(self.simulator, properties, self.known, tries=1)
+        return found
 
     def sensitivities(
         self, properties: Properties, directions: Mapping[str, np.ndarray]
-    ) -> np.ndarray: ...
+    ) -> np.ndarray:
+        found = np.zeros((len(self.reports), next(iter(directions.values())).shape[1]))
+        found[self.reports] = self.simulator.sensitivities(properties, directions, self.known)
+        return found
 
 
 class Simulator(ABC):

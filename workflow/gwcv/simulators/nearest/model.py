@@ -17,17 +17,18 @@ from gwcv.simulators.nearest.survey import surveyed
 from gwcv.simulators.nearest.transport import with_simpler_transport
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.protocol import NotCovered, RealRun, needed_run
+from gwcv.simulators.protocol import Approximation, NotCovered, RealRun
 
 
 def nearest_model(
     programs: ProgramSimulator, properties: Properties, rows: np.ndarray, run: RealRun
-) -> "NearestModel":
+) -> Approximation:
     """Return the closest model that runs at these properties. Raise NotCovered if none does."""
-    real = programs.deck.aquifer
-    for near in _closest_first(real, programs, properties, rows, run):
-        labels = _reported_labels(real, near, programs.deck.flow_packages)
-        model = NearestModel(near, labels, programs.probes, rows)
+    for near in _closest_first(programs, properties, rows, run):
+        labels = _reported_labels(programs.deck.aquifer, near, programs.deck.flow_packages)
+        probes, known = _translated(programs.probes, near, labels)
+        simulator, reports = BuiltinSimulator(near, probes), known[rows]
+        model = Approximation(simulator, rows[reports], reports, probes.variable[rows])
         try:
             if model.reports.any():
                 model.values(properties)
@@ -38,13 +39,9 @@ def nearest_model(
 
 
 def _closest_first(
-    real: Aquifer,
-    programs: ProgramSimulator,
-    properties: Properties,
-    rows: np.ndarray,
-    run: RealRun,
+    programs: ProgramSimulator, properties: Properties, rows: np.ndarray, run: RealRun
 ) -> Iterator[Aquifer]:
-    requests = programs.probes.requests(rows)
+    real, requests = programs.deck.aquifer, programs.probes.requests(rows)
     if all(name.kind == "output" for name in requests):
         return
     if not uncovered(real, {HEAD}):
@@ -83,52 +80,31 @@ def _reported_labels(
     return found
 
 
-class NearestModel:
-    """A cheap model of the real programs' rows. It gives zero for those not in `reports`."""
+def _translated(
+    probes: Probes, near: Aquifer, labels: Mapping[str, str]
+) -> tuple[Probes, np.ndarray]:
+    """Return the probes in the near aquifer's labels and wet cells, and which it can report."""
+    terms = probes.terms
+    names = [_called(name, near, labels) for name in terms.names]
+    kept = tuple(dict.fromkeys(filter(None, names)))
+    quantity = np.array([kept.index(name) if name else -1 for name in names])[terms.quantity]
+    summing = np.array([name.kind in ("flow", "removed") for name in terms.names])
+    weights = probes.weights * near.cells.active[probes.cells]
+    wet, whole = weights.sum(axis=1), probes.weights.sum(axis=1)
+    # A dry cell hands its weight in a well to the rest, but a gauge is a plain sum.
+    share = np.divide(whole, wet, out=np.zeros(len(wet)), where=wet > 0)
+    share[terms.well[summing[terms.quantity]]] = 1
+    known = (((quantity >= 0) & (wet[terms.well] > 0)) | (terms.sign == 0)).all(axis=1)
+    terms = replace(terms, names=kept, quantity=quantity, sign=terms.sign * known[:, None])
+    return replace(probes, weights=weights * share[:, None], terms=terms), known
 
-    def __init__(
-        self, aquifer: Aquifer, labels: Mapping[str, str], probes: Probes, rows: np.ndarray
-    ) -> None:
-        self._aquifer, self._labels = aquifer, labels
-        translated, known = self._translated(probes)
-        self.reports, self.variables = known[rows], probes.variable[rows]
-        self._rows = rows[self.reports]
-        self._simulator = BuiltinSimulator(aquifer, translated)
 
-    def values(self, properties: Properties) -> np.ndarray:
-        found = np.zeros(len(self.reports))
-        found[self.reports] = needed_run(self._simulator, properties, self._rows, tries=1)
-        return found
-
-    def sensitivities(
-        self, properties: Properties, directions: Mapping[str, np.ndarray]
-    ) -> np.ndarray:
-        found = np.zeros((len(self.reports), next(iter(directions.values())).shape[1]))
-        found[self.reports] = self._simulator.sensitivities(properties, directions, self._rows)
-        return found
-
-    def _translated(self, probes: Probes) -> tuple[Probes, np.ndarray]:
-        """Return the probes in this model's labels and wet cells, and which it can report."""
-        terms = probes.terms
-        names = [self._called(name) for name in terms.names]
-        kept = tuple(dict.fromkeys(filter(None, names)))
-        quantity = np.array([kept.index(name) if name else -1 for name in names])[terms.quantity]
-        summing = np.array([name.kind in ("flow", "removed") for name in terms.names])
-        weights = probes.weights * self._aquifer.cells.active[probes.cells]
-        wet, whole = weights.sum(axis=1), probes.weights.sum(axis=1)
-        # A dry cell hands its weight in a well to the rest, but a gauge is a plain sum.
-        share = np.divide(whole, wet, out=np.zeros(len(wet)), where=wet > 0)
-        share[terms.well[summing[terms.quantity]]] = 1
-        known = (((quantity >= 0) & (wet[terms.well] > 0)) | (terms.sign == 0)).all(axis=1)
-        terms = replace(terms, names=kept, quantity=quantity, sign=terms.sign * known[:, None])
-        return replace(probes, weights=weights * share[:, None], terms=terms), known
-
-    def _called(self, quantity: Quantity) -> Quantity | None:
-        """Return this model's own form of a quantity, or None if it lacks it."""
-        of_solute = quantity.kind in ("concentration", "removed")
-        if quantity.kind == "output" or (of_solute and not self._aquifer.transport):
-            return None
-        if not quantity.package:
-            return quantity
-        label = self._labels.get(quantity.package)
-        return replace(quantity, package=label) if label else None
+def _called(quantity: Quantity, near: Aquifer, labels: Mapping[str, str]) -> Quantity | None:
+    """Return the near aquifer's own form of a quantity, or None if it lacks it."""
+    of_solute = quantity.kind in ("concentration", "removed")
+    if quantity.kind == "output" or (of_solute and not near.transport):
+        return None
+    if not quantity.package:
+        return quantity
+    label = labels.get(quantity.package)
+    return replace(quantity, package=label) if label else None

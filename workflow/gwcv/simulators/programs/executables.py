@@ -63,35 +63,23 @@ def run_program(
     environment: Mapping[str, str] | None = None,
     children: Children | None = None,
 ) -> str:
-    """Run in `folder` and return what was printed.
+    """Run a program in `folder`, and return what it printed.
 
-    MODFLOW 6 takes no arguments, so its arguments here are name files, which it runs in turn.
+    The printed text is checked, since several programs fail with an exit code of zero. MODFLOW 6
+    takes no arguments, so its arguments here are name files, which it runs in turn.
     """
     name, *arguments = command
-    settings = folder, time_limit, environment or {}, children or Children()
-    if not (PROGRAMS[name].name_file and arguments):
-        return _run_once(name, arguments, *settings)
-    printed = ""
-    for name_file in arguments:
-        shutil.copyfile(folder / name_file, folder / PROGRAMS[name].name_file)
-        printed += _run_once(name, [], *settings)
-    return printed
-
-
-def _run_once(
-    name: str,
-    arguments: Sequence[str],
-    folder: Path,
-    time_limit: float | None,
-    environment: Mapping[str, str],
-    children: Children,
-) -> str:
-    """Run a program and check what it printed, since several fail with an exit code of zero."""
     program, log = PROGRAMS[name], folder / f"{name}.log"
+    if program.name_file and arguments:
+        printed = ""
+        for name_file in arguments:
+            shutil.copyfile(folder / name_file, folder / program.name_file)
+            printed += run_program([name], folder, time_limit, environment, children)
+        return printed
     with log.open("wb") as console:
         try:
-            code = children.run(
-                [require_program(name), *arguments], folder, console, time_limit, environment
+            code = (children or Children()).run(
+                [require_program(name), *arguments], folder, console, time_limit, environment or {}
             )
         except OSError as error:
             raise RunError(f"{program.title} could not be started ({error})") from None

@@ -4,7 +4,6 @@ import errno
 import re
 import shutil
 import time
-from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,18 +71,14 @@ class Runner:
 
     def __init__(self, deck: Deck, probes: Probes) -> None:
         self.deck, self.probes = deck, probes
-        self._flows: OrderedDict[str, Files] = OrderedDict()
+        self._flows: dict[str, Files] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Deck, Probes]]:
         return Runner, (self.deck, self.probes)
 
     def run(self, order: Order, children: Children | None = None) -> Run | Failure:
         deck, rows = self.deck, order.wanted
-        requests = (
-            self.probes.requests(rows)
-            if isinstance(rows, np.ndarray)
-            else self._balance_requests(rows)
-        )
+        requests = self._requests(rows)
         if not requests:
             return Run(np.zeros(np.size(rows)), 0.0)
         with scratch_folder() as folder:
@@ -93,15 +88,16 @@ class Runner:
                 seconds = time.perf_counter() - began
                 if not isinstance(rows, np.ndarray):
                     return Run(deck.read_budget(folder, requests), seconds)
-                return Run(
-                    self.probes.sample(rows, requests, deck.read_output(folder, requests)), seconds
-                )
+                output = deck.read_output(folder, requests)
+                return Run(self.probes.sample(rows, requests, output), seconds)
             except RunError as failure:
                 check_room(folder)
                 return Failure(str(failure), gathered(folder) if order.keep_failure else {})
 
-    def _balance_requests(self, until: float) -> dict[Quantity, Request]:
-        times = np.array([until])
+    def _requests(self, wanted: np.ndarray | float) -> dict[Quantity, Request]:
+        if isinstance(wanted, np.ndarray):
+            return self.probes.requests(wanted)
+        times = np.array([wanted])
         requests = {BUDGET: Request(np.zeros(0, int), times, times)}
         for name, request in self.probes.requests(np.arange(len(self.probes))).items():
             if name.kind == "concentration":
@@ -115,21 +111,12 @@ class Runner:
         deck.write(folder, properties, requests)
         flow, *transport = installed_commands(deck, frozenset(requests))
         of_flow = {name: v for name, v in properties.items() if kind_of(name) not in _OF_TRANSPORT}
-        key = (
-            fingerprint((of_flow, list(requests.items())))
-            if transport and len(of_flow) < len(properties)
-            else ""
-        )
-        inputs = set(folder.rglob("*")) if key else set()
+        reusable = transport and len(of_flow) < len(properties)
+        key = fingerprint((of_flow, list(requests.items()))) if reusable else ""
         if (outputs := self._flows.get(key)) is None:
+            inputs = set(folder.rglob("*")) if reusable else set()
             run_program(flow, folder, order.time_limit, None, children)
-            made = (
-                [path for path in folder.rglob("*") if path.is_file() and path not in inputs]
-                if key
-                else []
-            )
-            fresh = sum(path.stat().st_size for path in made) <= _FLOW_BYTES
-            outputs = {str(path.relative_to(folder)): path.read_bytes() for path in made if fresh}
+            outputs = _new_files(folder, inputs) if reusable else {}
         else:
             for name, content in outputs.items():
                 (folder / name).write_bytes(content)
@@ -143,15 +130,20 @@ class Runner:
             self._remember(key, outputs)
 
     def _remember(self, key: str, outputs: Files) -> None:
-        flows = OrderedDict(self._flows)
+        """Keep a flow run as the latest, in a copy because other threads may be reading."""
+        flows = {other: files for other, files in self._flows.items() if other != key}
         flows[key] = outputs
-        flows.move_to_end(key)
-        while (
-            sum(len(content) for files in flows.values() for content in files.values())
-            > _FLOW_BYTES
-        ):
-            flows.popitem(last=False)
+        while sum(sum(map(len, files.values())) for files in flows.values()) > _FLOW_BYTES:
+            del flows[next(iter(flows))]
         self._flows = flows
+
+
+def _new_files(folder: Path, inputs: set[Path]) -> Files:
+    """Return the files that a flow run made, or none if they are too large to keep."""
+    made = [path for path in folder.rglob("*") if path.is_file() and path not in inputs]
+    if sum(path.stat().st_size for path in made) > _FLOW_BYTES:
+        return {}
+    return {str(path.relative_to(folder)): path.read_bytes() for path in made}
 
 
 def check_room(folder: Path) -> None:

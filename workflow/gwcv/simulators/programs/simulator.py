@@ -34,6 +34,9 @@ class TimeLimits:
 class ProgramSimulator(Simulator):
     """A simulator that runs patched copies of a deck on its own programs, and caches each run."""
 
+    # Unless the study gives a limit, the first run that succeeds sets it.
+    time_limit: float | None = None
+
     def __init__(
         self,
         deck: Deck,
@@ -43,13 +46,8 @@ class ProgramSimulator(Simulator):
     ) -> None:
         self.deck, self.probes = deck, probes
         self.runtime, self._limits = runtime or Runtime(), limits or TimeLimits()
-        # Unless the study gives one, the first run that succeeds sets it.
-        self._time_limit = self._limits.given
+        self.time_limit = self._limits.given
         self._runner = Runner(deck, probes)
-
-    @property
-    def time_limit(self) -> float | None:
-        return self._time_limit
 
     def watching(self, probes: Probes, deck: Deck | None = None) -> "ProgramSimulator":
         """Return a simulator of other probes for the same study, in this deck or in another."""
@@ -100,6 +98,6 @@ class ProgramSimulator(Simulator):
         if self.time_limit is None:
             # Later runs may go on for longer.
             longer = self.probes.time.max() / max(self.probes.time[rows].max(), 1e-300)
-            self._time_limit = max(60, 30 * run.seconds * min(longer, 100))
+            self.time_limit = max(60, 30 * run.seconds * min(longer, 100))
             self._limits.provisional = self._limits.provisional or max(600, 3000 * run.seconds)
         return np.asarray(run.found)[np.searchsorted(covered, rows)]
