@@ -122,10 +122,6 @@ class Descent:
         logarithmic = self.problem.rung.candidate.logarithmic
         return np.where(logarithmic, 0.3, np.maximum(np.abs(self.parameters), 1))
 
-    @property
-    def _may_mislead(self) -> bool:
-        return self._is_estimate and self._jacobians.may_mislead(self.parameters)
-
     def _descend(self) -> bool:
         """Take steps until they stop helping. Return True if a misleading Jacobian may be why."""
         objectives, before = self._objectives, len(self._objectives) - 1
@@ -136,9 +132,10 @@ class Descent:
             if first:
                 return first.pop()
             found = self._tried(parameters)
+            doubtful = self._is_estimate and self._jacobians.may_mislead(self.parameters)
             if self.parameters is parameters:
                 misses = 0
-            elif np.isfinite(found).all() and self._may_mislead:
+            elif doubtful and np.isfinite(found).all():
                 misses += 1
             if misses == _MISSES:
                 raise StopIteration

@@ -73,10 +73,8 @@ def _meet_target(descent: Descent, target: float) -> tuple[float, str]:
             break
         if weight < 0.03:
             return weight, "target misfit out of reach"
-        bracketed = weak_enough and np.isfinite(too_strong)
-        weight = (
-            np.sqrt(too_strong * weak_enough)
-            if bracketed
-            else weight * (1 / 3 if loss > target else 3)
-        )
+        if weak_enough and np.isfinite(too_strong):
+            weight = np.sqrt(too_strong * weak_enough)
+        else:
+            weight *= 1 / 3 if loss > target else 3
     return float(weight), reason

@@ -35,6 +35,12 @@ class Problem:
         training, held_out = self.split(values)
         return self.training.loss(training), self.held_out.loss(held_out)
 
+    def objective(self, parameters: np.ndarray, trained: np.ndarray, weight: float | None) -> float:
+        """Return the misfit of the training values, plus the penalty under this weight."""
+        misfit = self.training.residuals(trained)
+        penalty = self.rung.penalty(weight).with_slopes(parameters)[0]
+        return float(misfit @ misfit + penalty @ penalty)
+
     def losses_of_residuals(self, residuals: np.ndarray) -> tuple[float, float]:
         training, held_out = self.split(residuals)
         return self.training.mean_square(training), self.held_out.mean_square(held_out)

@@ -16,13 +16,6 @@ class HeldOut:
     losses: np.ndarray
     counts: np.ndarray
 
-    @classmethod
-    def of(cls, losses: np.ndarray, shares: np.ndarray, site: np.ndarray) -> "HeldOut":
-        _, index = np.unique(site, return_inverse=True)
-        return cls(
-            np.array([np.bincount(index, row) for row in losses]), np.bincount(index, shares)
-        )
-
     def among(self, models: list[int]) -> "HeldOut":
         return HeldOut(self.losses[models], self.counts)
 
@@ -51,9 +44,9 @@ class HeldOut:
         return np.where(np.isnan(scores), np.inf, scores)
 
 
-def lowest(scores: np.ndarray, complexity: np.ndarray, negligible: float = 0.0) -> int:
+def lowest(scores: np.ndarray, complexity: np.ndarray) -> int:
     """Return the model with the lowest score, or the simplest of those that all but tie."""
-    tied = scores <= scores.min() * (1 + 1e-9) + negligible
+    tied = scores <= scores.min() * (1 + 1e-9)
     return int(np.argmin(np.where(tied, complexity, np.inf)))
 
 

@@ -12,15 +12,6 @@ def effective_parameters(information: np.ndarray, penalty: np.ndarray) -> float:
     return float(((information @ vectors) * vectors).sum(axis=0)[kept] @ (1 / values[kept]))
 
 
-def effective_from_members(members: np.ndarray, penalty_slopes: np.ndarray) -> float:
-    """Return the same trace from draws of the posterior, as [member, parameter], without J'J.
-
-    Each parameter counts as one, less the share of the penalty's own variance that is left in it.
-    """
-    left = np.var(members @ penalty_slopes.T, axis=0, ddof=1).sum()
-    return float(max(members.shape[1] - left, 0))
-
-
 def criteria(
     misfit: float, samples: float, effective: float, information: np.ndarray | None
 ) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from gwcv.calibrators.protocol import Fit
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.rungs import Rung
-from gwcv.comparison.criteria import effective_from_members, effective_parameters
+from gwcv.comparison.criteria import effective_parameters
 from gwcv.comparison.splits import Fold
 from gwcv.noise.residuals import Misfit, NoiseLevels, Observed
 from gwcv.simulators.protocol import Simulator
@@ -23,7 +23,9 @@ def effective_size(rung: Rung, fit: Fit) -> float:
     if fit.curvature is not None:
         return effective_parameters(fit.curvature, slopes.T @ slopes)
     assert fit.members is not None
-    return effective_from_members(fit.members, slopes)
+    # Each parameter counts as one, less the share of the penalty's own variance that is left in it.
+    left = np.var(fit.members @ slopes.T, axis=0, ddof=1).sum()
+    return float(max(len(fit.parameters) - left, 0))
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class FinalFit:
     """A rung's fit to the largest training set, with its rows, its noise and its prior.
 
     `misfit` compares values with the training rows of `fold`, weighted by `noise`. The `fit` holds
-    either the curvature or the members. `noise_is_stated` if the study gave any of the noise.
+    either the curvature or the members. `noise_is_stated` is true if the study gave any noise.
     """
 
     rung: Rung

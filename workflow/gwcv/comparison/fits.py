@@ -37,37 +37,25 @@ class Fits:
 
 def fit_all(fitter: "Fitter") -> Fits:
     """Fit every rung to every training set."""
-    contest, sets = fitter.contest, fitter.contest.training_sets
+    rungs, sets = fitter.contest.site.rungs, fitter.contest.training_sets
     jobs: dict[tuple[object, ...], Job] = {}
     for f, fold in enumerate(sets):
         jobs["noise", f] = Job(partial(fitter.noise, fold), cost=np.inf)
-        for r, rung in enumerate(contest.site.rungs):
-            warm = _warm_start(contest, r, f)
-            needs = (("noise", f), *([("best", *warm)] if warm else []))
+        for r, rung in enumerate(rungs):
+            # A regularised rung starts from the fit of the same candidate's stiffer one.
+            follows = rung.weight is not None and r > 0 and rungs[r - 1].candidate is rung.candidate
+            needs = (("noise", f), *([("best", r - 1, f)] if follows else []))
             cost = rung.candidate.size * (1 + (fold.name != "refit"))
             jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost)
-            parents = _parents(contest.site.rungs, r)
+            parents = _parents(rungs, r)
             needs = (("noise", f), ("first", r, f), *(("best", p, f) for p in parents))
             jobs["best", r, f] = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
 
     # One thread each keeps the cores for the fits, and the results the same whatever their number.
     with threadpool_limits(1):
         done = fitter.runtime.run_graph("Fitting", jobs)
-    return Fits(
-        tuple(done["noise", f] for f in range(len(sets))),
-        tuple(
-            tuple(done["best", r, f] for f in range(len(sets)))
-            for r in range(len(contest.site.rungs))
-        ),
-    )
-
-
-def _warm_start(contest: Contest, r: int, f: int) -> tuple[int, int] | None:
-    """Return the rung and training set whose fit this one starts from."""
-    rung = contest.site.rungs[r]
-    if rung.weight is not None and r and contest.site.rungs[r - 1].candidate is rung.candidate:
-        return r - 1, f
-    return None
+    attempts = (tuple(done["best", r, f] for f in range(len(sets))) for r in range(len(rungs)))
+    return Fits(tuple(done["noise", f] for f in range(len(sets))), tuple(attempts))
 
 
 def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
@@ -126,7 +114,9 @@ class Fitter:
         wetter = replace(problem, start=scaled_start(candidate, factor))
         attempts = first, self._past_dry_samples(wetter, r, f"{step} wetter")
         fits = [attempt for attempt in attempts if isinstance(attempt, Fit)]
-        fits.sort(key=partial(_objective, problem))
+        # A fit that found its own weight is judged without its regularisation.
+        weight = problem.rung.weight
+        fits.sort(key=lambda fit: problem.objective(fit.parameters, fit.training_values, weight))
         return reduce(_charged, fits) if fits else first
 
     def _past_dry_samples(self, problem: Problem, r: int, step: str) -> Attempt:
@@ -152,21 +142,19 @@ class Fitter:
     def noise(self, fold: Fold) -> NoiseLevels:
         """Return the noise as stated, or else as one preliminary fit to the training set shows."""
         contest, observed = self.contest, self.contest.site.observed
-        mine = {variable: observed.variable[fold.train] == variable for variable in contest.noise}
-        known = {
-            variable: given for variable, given in contest.noise.items() if mine[variable].any()
-        }
-        for variable in contest.proportional & known.keys():
-            if not known[variable] and mine[variable].sum() < _FEWEST_FOR_NOISE:
-                known[variable] = gauging_noise(observed.value[fold.train[mine[variable]]])
-        levels = {
-            variable: given
-            or first_guess(
-                observed.value[fold.train[mine[variable]]], variable in contest.proportional
-            )
-            for variable, given in known.items()
-        }
-        if all(known.values()):
+        levels, guessed = {}, {}
+        for variable, given in contest.noise.items():
+            if not (mine := observed.variable[fold.train] == variable).any():
+                continue
+            values = observed.value[fold.train[mine]]
+            if given:
+                levels[variable] = given
+            elif variable in contest.proportional and len(values) < _FEWEST_FOR_NOISE:
+                levels[variable] = gauging_noise(values)
+            else:
+                levels[variable] = first_guess(values, variable in contest.proportional)
+                guessed[variable] = mine
+        if not guessed:
             return levels
         r = _preliminary(contest.site.rungs, len(fold.train), contest.ladder_may_grow)
         problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
@@ -174,25 +162,18 @@ class Fitter:
         if isinstance(fit, RunError):
             raise fit
         freedom = max(1 - effective_size(contest.site.rungs[r], fit) / len(fold.train), 0.25)
-        return {
-            variable: given
-            or estimate_noise(
-                observed,
-                fold.train[mine[variable]],
-                fit.training_values[mine[variable]],
-                variable in contest.proportional,
-                freedom,
-            )
-            for variable, given in known.items()
-        }
+        for variable, mine in guessed.items():
+            rows, fitted = fold.train[mine], fit.training_values[mine]
+            proportional = variable in contest.proportional
+            levels[variable] = estimate_noise(observed, rows, fitted, proportional, freedom)
+        return levels
 
     def first(
         self, r: int, fold: Fold, noise: NoiseLevels, earlier: Attempt | None = None
     ) -> Attempt:
         """Make a rung's first fit, starting from that of the `earlier` rung if there is one."""
-        problem = self._problem(
-            r, fold, noise, earlier.parameters if isinstance(earlier, Fit) else None
-        )
+        start = earlier.parameters if isinstance(earlier, Fit) else None
+        problem = self._problem(r, fold, noise, start)
         if not problem.rung.stop_early:
             return self.fit(problem, r, fold.name)
         inner = self._problem(r, self.contest.inner_split(fold.train), noise)
@@ -201,11 +182,9 @@ class Fitter:
             return trial
         iterations = int(trial.history[:, 1].argmin())
         fit = self.fit(replace(problem, most_iterations=iterations), r, fold.name)
-        return (
-            fit
-            if isinstance(fit, RunError)
-            else _charged(replace(fit, stop_reason="stopped early"), trial)
-        )
+        if isinstance(fit, RunError):
+            return fit
+        return _charged(replace(fit, stop_reason="stopped early"), trial)
 
     def best(
         self,
@@ -217,15 +196,11 @@ class Fitter:
         *coarser: Attempt,
     ) -> Attempt:
         """Keep a rung's own fit, or start again from a coarser zonation that fits better."""
-        fitted = [
-            (f.history[-1, 0], p, f)
-            for p, f in zip(parents, coarser, strict=True)
-            if isinstance(f, Fit)
-        ]
+        fitted = {p: fit for p, fit in zip(parents, coarser, strict=True) if isinstance(fit, Fit)}
         if isinstance(own, RunError) or not fitted:
             return own
-        loss, p, parent = min(fitted, key=lambda entry: entry[0])
-        if loss >= own.history[-1, 0]:
+        p, parent = min(fitted.items(), key=lambda entry: entry[1].history[-1, 0])
+        if parent.history[-1, 0] >= own.history[-1, 0]:
             return own
         source = self.contest.site.rungs[r].candidate.inherits(self.contest.site.rungs[p].candidate)
         problem = self._problem(r, fold, noise, parent.parameters[source])
@@ -249,13 +224,6 @@ def _preliminary(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
     if may_grow and flexible:
         return flexible[0]
     return max(safe, key=sizes.__getitem__) if safe else min(sizes, key=sizes.__getitem__)
-
-
-def _objective(problem: Problem, fit: Fit) -> float:
-    """Return the misfit plus the penalty, or the misfit alone if the fit found its own weight."""
-    misfit = problem.training.residuals(fit.training_values)
-    penalty = problem.rung.penalty(problem.rung.weight).with_slopes(fit.parameters)[0]
-    return float(misfit @ misfit + penalty @ penalty)
 
 
 def _charged(fit: Fit, spent: Fit) -> Fit:

@@ -57,10 +57,8 @@ class Splitter:
     def folds(self, rows: np.ndarray) -> tuple[Fold, ...]:
         scheme = self.scheme(rows)
         folds = self._made(scheme, rows)
-        key = next(
-            (k for k in ("train_until", "origins") if getattr(self.settings, k) is not None),
-            "scheme",
-        )
+        given = [k for k in ("train_until", "origins") if getattr(self.settings, k) is not None]
+        key = given[0] if given else "scheme"
         span = f"The samples run from time {self.time[rows].min():g} to {self.time[rows].max():g}"
         if not folds:
             raise InputError(

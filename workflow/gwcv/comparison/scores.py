@@ -12,8 +12,9 @@ from gwcv.comparison.contest import Contest
 from gwcv.comparison.criteria import criteria, r_squared
 from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.fits import Fits
+from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
-from gwcv.noise.residuals import Misfit, errors, known_mean, known_rms
+from gwcv.noise.residuals import Misfit, Observed, errors, known_mean, known_rms
 
 # Weights below this are not worth a model run.
 _LEAST_WEIGHT = 0.005
@@ -124,7 +125,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
         Misfit.of(observed, fold.test, noise, contest.robust) for fold, noise in pairs[: len(folds)]
     ]
 
-    def score(values: Sequence[tuple[np.ndarray, np.ndarray]]) -> Score:
+    def score(values: Sequence[tuple[np.ndarray, ...]]) -> Score:
         fitted, predicted = zip(*values[: len(folds)], strict=True)
         return Score(
             agreement(contest, training[: len(folds)], fitted),
@@ -134,13 +135,11 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
     entries, failures = [], {}
     last, stated = contest.final, any(contest.noise.values())
     for rung, attempts in zip(contest.site.rungs, fits.attempts, strict=True):
-        done = tuple(attempt for attempt in attempts if isinstance(attempt, Fit))
-        if len(done) < len(attempts):
+        if failed := [attempt for attempt in attempts if isinstance(attempt, RunError)]:
             # Scoring it on the remaining folds would compare it on different samples.
-            failures[rung.candidate.name] = next(
-                str(a) for a in attempts if isinstance(a, RunError)
-            )
+            failures[rung.candidate.name] = str(failed[0])
             continue
+        done = tuple(attempt for attempt in attempts if isinstance(attempt, Fit))
         simulator = contest.site.simulator_of(rung.candidate)
         final = FinalFit(
             rung, done[last], simulator, observed, *pairs[last], stated, training[last]
@@ -154,10 +153,11 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
         name, reason = next(iter(failures.items()))
         raise RunError(f'No candidate could be fitted to every fold. For "{name}": {reason}')
 
-    held_out = choice.HeldOut.of(
-        np.array([entry.score.held_out.losses for entry in entries]),
-        np.concatenate([misfit.shares for misfit in testing]),
-        observed.site[np.concatenate([fold.test for fold in folds])],
+    tested = np.concatenate([fold.test for fold in folds])
+    _, well = np.unique(observed.site[tested], return_inverse=True)
+    held_out = choice.HeldOut(
+        np.array([np.bincount(well, entry.score.held_out.losses) for entry in entries]),
+        np.bincount(well, np.concatenate([misfit.shares for misfit in testing])),
     )
     complexity = np.array([entry.final.effective for entry in entries])
     names = np.array([entry.name for entry in entries])
@@ -168,25 +168,21 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
     leaders = [best(names == name) for name in dict.fromkeys(names)]
     yardsticks = {}
     if starting is not None:
-        yardsticks = {
-            "starting model": score([(starting[f.train], starting[f.test]) for f in folds]),
-            "starting model less its bias": score(
-                [_debiased(contest, starting, f.train, f.test) for f in folds]
-            ),
-        }
+        debiased = [_debiased(observed, starting, fold) for fold in folds]
+        yardsticks["starting model"] = score([(starting[f.train], starting[f.test]) for f in folds])
+        yardsticks["starting model less its bias"] = score(debiased)
     chosen = best(np.isin(np.arange(len(entries)), leaders))
     return Comparison(
         contest, fits, tuple(entries), failures, yardsticks, held_out, leaders, chosen
     )
 
 
-def _debiased(
-    contest: Contest, starting: np.ndarray, train: np.ndarray, test: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    observed, shifted = contest.site.observed, starting.copy()
+def _debiased(observed: Observed, starting: np.ndarray, fold: Fold) -> tuple[np.ndarray, ...]:
+    """Return a fold's training and test values at the start, less the mean error in training."""
+    train, shifted = fold.train, starting.copy()
     for variable in np.unique(observed.variable[train]):
         rows = train[observed.variable[train] == variable]
         error = np.where(np.isnan(starting[rows]), np.nan, errors(observed, rows, starting[rows]))
         bias = known_mean(error, observed.shares(rows))
         shifted[observed.variable == variable] -= np.nan_to_num(bias)
-    return shifted[train], shifted[test]
+    return shifted[train], shifted[fold.test]

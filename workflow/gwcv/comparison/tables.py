@@ -116,16 +116,15 @@ def parameter_records(comparison: Comparison, entries: Iterable[ScoredRung]) -> 
 
 
 def noise_records(comparison: Comparison) -> list[Record]:
+    contest = comparison.contest
     return [
         {
             "fold": fold.name,
             "variable": variable,
             "absolute": level.absolute,
             "relative": level.relative,
-            "estimated": comparison.contest.noise[variable] is None,
+            "estimated": contest.noise[variable] is None,
         }
-        for fold, levels in zip(
-            comparison.contest.training_sets, comparison.fits.noise, strict=True
-        )
+        for fold, levels in zip(contest.training_sets, comparison.fits.noise, strict=True)
         for variable, level in levels.items()
     ]

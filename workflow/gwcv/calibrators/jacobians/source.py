@@ -27,20 +27,7 @@ class JacobianSource:
         """Return a Jacobian to take a step with, and whether it is only a guide's estimate."""
         if (found := self._response.exact(parameters, self._rows)) is not None:
             return found, False
-        if (found := self._guided(parameters, values)) is not None:
-            return found, True
-        return self._differences.jacobian(parameters, values), False
-
-    def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return the most accurate Jacobian that can be had at a single point."""
-        found = self._response.exact(parameters, self._rows)
-        if found is None and self._response.simulator.scatters:
-            with suppress(RunError):
-                found = Guide(self._differences, parameters).proved(parameters, values)
-        return self._differences.jacobian(parameters, values) if found is None else found
-
-    def _guided(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray | None:
-        """Return the guide's Jacobian. A guide that stops running is replaced, if it can be."""
+        # A guide that stops running is replaced, if it can be.
         while self._may_guide:
             guide, self._guide = self._guide, None
             try:
@@ -50,8 +37,16 @@ class JacobianSource:
                 self._may_guide = guide is not None
             else:
                 self._guide = made
-                return found
-        return None
+                return found, True
+        return self._differences.jacobian(parameters, values), False
+
+    def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the most accurate Jacobian that can be had at a single point."""
+        found = self._response.exact(parameters, self._rows)
+        if found is None and self._response.simulator.scatters:
+            with suppress(RunError):
+                found = Guide(self._differences, parameters).proved(parameters, values)
+        return self._differences.jacobian(parameters, values) if found is None else found
 
     def learn(
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray

@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +63,7 @@ def write_case(folder: Path, problem: Problem, site: StudySite, on_programs: boo
     candidate, model = problem.rung.candidate, site.forward_model(on_programs)
     misfits = problem.training, problem.held_out
     setup = forward.Setup(
-        model.simulator, model.name_files, model.time_limit, model.probes, candidate, misfits
+        model.simulator, model.name_files, model.time_limit, site.sample_probes, candidate, misfits
     )
     names = [f"p{n + 1:04}" for n in range(candidate.size)]
     observations = [f"o{n + 1:07}" for n in range(len(problem.rows))]
@@ -181,53 +180,36 @@ def _regularise(control: Any, problem: Problem, names: list[str]) -> None:
         settings.fracphim, settings.iregadj = 0.1, 0
 
 
-@dataclass(frozen=True)
-class Ending:
-    """What PESTPP-GLM left: the best parameters and the residuals after each iteration."""
-
-    parameters: np.ndarray
-    residuals: list[np.ndarray]
-    jacobian: np.ndarray
-    weight: float | None
-    model_runs: int
-
-
 def _weight_found(best: Any, iterations: Any) -> float:
     """Work out the regularisation weight from phi, as PEST++ lists the equations unscaled."""
     squares = (best.residual * best.weight) ** 2
     equations = best.group.str.startswith("regul")
     row = (iterations.measurement_phi - squares[~equations].sum()).abs().idxmin()
-    return float(
-        np.sqrt(iterations.regularization_phi[row] / max(squares[equations].sum(), 1e-300))
-    )
+    unscaled = max(squares[equations].sum(), 1e-300)
+    return float(np.sqrt(iterations.regularization_phi[row] / unscaled))
 
 
-def read_ending(folder: Path, problem: Problem) -> Ending:
-    def residuals(suffix: str) -> Any:
-        return pyemu.pst_utils.read_resfile(str(folder / f"{CASE}.{suffix}")).sort_index()
+class Ending:
+    """What PESTPP-GLM left: the best `parameters`, and the `residuals` after each iteration."""
 
-    count, weight = len(problem.rows), problem.rung.weight
-    with _quietly():
-        best = (
-            pyemu.pst_utils.read_parfile(str(folder / f"{CASE}.bpa"))
-            .sort_index()
-            .parval1.to_numpy()
-        )
-        iterations = pd.read_csv(folder / f"{CASE}.iobj")
+    def __init__(self, folder: Path, problem: Problem) -> None:
+        def table(suffix: str) -> Any:
+            return pyemu.pst_utils.read_resfile(str(folder / f"{CASE}.{suffix}")).sort_index()
+
         # Prior equations sort before the observations.
-        history = [
-            residuals(f"rei{n}").modelled.to_numpy()[-count:] for n in iterations.iteration[1:]
-        ]
-        if problem.rung.target_misfit is not None:
-            weight = _weight_found(residuals("rei"), iterations)
-        jacobian = pyemu.Jco.from_binary(str(folder / f"{CASE}.jcb")).to_dataframe()
-    jacobian = jacobian.sort_index().reindex(
-        columns=[f"p{n + 1:04}" for n in range(len(best))], fill_value=0.0
-    )
-    return Ending(
-        problem.rung.candidate.transformed(best + _offsets(problem.rung.candidate)),
-        history,
-        jacobian.to_numpy()[-count:][: len(problem.training.rows)],
-        weight,
-        int(iterations.model_runs_completed.iloc[-1]),
-    )
+        rung, observations = problem.rung, slice(-len(problem.rows), None)
+        self.weight = rung.weight
+        with _quietly():
+            best = pyemu.pst_utils.read_parfile(str(folder / f"{CASE}.bpa")).sort_index().parval1
+            iterations = pd.read_csv(folder / f"{CASE}.iobj")
+            self.residuals: list[np.ndarray] = [
+                table(f"rei{n}").modelled.to_numpy()[observations] for n in iterations.iteration[1:]
+            ]
+            if rung.target_misfit is not None:
+                self.weight = _weight_found(table("rei"), iterations)
+            slopes = pyemu.Jco.from_binary(str(folder / f"{CASE}.jcb")).to_dataframe()
+        names = [f"p{n + 1:04}" for n in range(len(best))]
+        slopes = slopes.sort_index().reindex(columns=names, fill_value=0.0)
+        self.jacobian: np.ndarray = problem.split(slopes.to_numpy()[observations])[0]
+        self.parameters = rung.candidate.transformed(best.to_numpy() + _offsets(rung.candidate))
+        self.model_runs = int(iterations.model_runs_completed.iloc[-1])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.calibrators.pest.files import CASE, read_ending, write_case
+from gwcv.calibrators.pest.files import CASE, Ending, write_case
 from gwcv.calibrators.pest_forward import CACHE
 from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, Calibrator, Fit, Problem
 from gwcv.calibrators.response import Response
@@ -60,7 +60,7 @@ class PestCalibrator(Calibrator):
         if isinstance(printed, RunError):
             raise RunError(f"{printed}. See {folder}")
         try:
-            ending = read_ending(folder, problem)
+            ending = Ending(folder, problem)
         except MemoryError:
             # It is no fault of this candidate, which a RunError would drop from the comparison.
             raise
@@ -71,14 +71,9 @@ class PestCalibrator(Calibrator):
         runtime.count_runs(ending.model_runs)
         parameters = np.clip(ending.parameters, *problem.rung.candidate.bounds)
         values = response.needed(parameters, problem.rows)
-        penalty = problem.rung.penalty(ending.weight)
-
-        def objective(parameters: np.ndarray, values: np.ndarray) -> float:
-            misfit = problem.training.residuals(problem.split(values)[0])
-            return float(np.sum(misfit**2) + np.sum(penalty.with_slopes(parameters)[0] ** 2))
-
         # PEST++ never lets the starting values compete for best.
-        if objective(problem.start, first) < objective(parameters, values):
+        at_start = problem.objective(problem.start, problem.split(first)[0], ending.weight)
+        if at_start < problem.objective(parameters, problem.split(values)[0], ending.weight):
             parameters, values = problem.start, first
         final = problem.losses(values)
         history = [problem.losses(first), *map(problem.losses_of_residuals, ending.residuals)]
