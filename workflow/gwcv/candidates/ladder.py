@@ -10,7 +10,7 @@ from gwcv.candidates import arranging, layouts, unknowns
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.layouts import Layout
 from gwcv.candidates.rungs import Rung
-from gwcv.candidates.targets import Targets
+from gwcv.candidates.targets import property_name
 from gwcv.candidates.unknowns import Unknown
 from gwcv.candidates.zonations import listed
 from gwcv.errors import InputError
@@ -61,7 +61,7 @@ def build_ladder(
             if any(rung.candidate.name == given.label for rung in rungs):
                 continue
         parameters = shared.overridden(given.parameters)
-        found, constants = _unknowns(Targets(deck, species), grid, layout, parameters, is_default)
+        found, constants = _unknowns(deck, species, grid, layout, parameters, is_default)
         names = {key: list(unknown.layout.names) for key, unknown in found.items()}
         if given.parameters:
             _check_zone_names(given.parameters, names, f'candidate "{given.label}"')
@@ -83,13 +83,18 @@ def _check_zone_names(parameters: Parameters, known: dict[str, list[str]], owner
 
 
 def _unknowns(
-    targets: Targets, grid: Grid, layout: Layout, parameters: Parameters, is_default: bool
+    deck: Outline,
+    species: Mapping[str, int],
+    grid: Grid,
+    layout: Layout,
+    parameters: Parameters,
+    is_default: bool,
 ) -> tuple[dict[str, Unknown], dict[str, np.ndarray]]:
     """Return the properties to calibrate, by key, and the values of fixed ones, by name."""
-    deck, found, constants = targets.deck, {}, {}
+    found, constants = {}, {}
     keys: dict[str, str] = {}
     for key, setting in parameters.given.items():
-        name = targets.property_name(key)
+        name = property_name(deck, species, key)
         if keys.setdefault(name, key) != key:
             raise InputError(f"parameters.{key} and {keys[name]} mean the same. Remove one.")
         own = unknowns.own_property(deck, key, name, setting)

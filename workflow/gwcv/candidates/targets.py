@@ -1,7 +1,6 @@
 """Find the deck's property, package or species that a name in the study means."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import kind_of, of_species, subject_of
@@ -43,27 +42,23 @@ def species_numbers(deck: Outline, given: Mapping[str, int | str]) -> dict[str, 
     return found
 
 
-@dataclass(frozen=True)
-class Targets:
-    """A deck and its analytes' indices, which say what each key of [parameters] refers to."""
+def property_name(deck: Outline, species: Mapping[str, int], key: str) -> str:
+    """Return the deck's name for the property under a key such as "conductance.RIV".
 
-    deck: Outline
-    species: Mapping[str, int]
-
-    def property_name(self, key: str) -> str:
-        """Return the deck's name for the property under a key such as "conductance.RIV"."""
-        table, _, rest = key.partition(".")
-        if table == "species":
-            analyte, _, kind = rest.rpartition(".")
-            if analyte not in self.species:
-                raise InputError(f"parameters.species.{analyte} is not in model.species. Add it.")
-            return of_species(kind, self.species[analyte])
-        if not rest:
-            return "conductivity" if key == "k" else key
-        package = package_called(self.deck, rest, f"parameters.{key}")
-        if package is None:
-            raise InputError(
-                f"parameters.{key} names no package of the deck. Choose from "
-                f"{', '.join(self.deck.flow_packages)}."
-            )
-        return f"{'level' if table == 'head_offset' else table}:{package}"
+    `species` has each analyte's index in the deck.
+    """
+    table, _, rest = key.partition(".")
+    if table == "species":
+        analyte, _, kind = rest.rpartition(".")
+        if analyte not in species:
+            raise InputError(f"parameters.species.{analyte} is not in model.species. Add it.")
+        return of_species(kind, species[analyte])
+    if not rest:
+        return "conductivity" if key == "k" else key
+    package = package_called(deck, rest, f"parameters.{key}")
+    if package is None:
+        raise InputError(
+            f"parameters.{key} names no package of the deck. Choose from "
+            f"{', '.join(deck.flow_packages)}."
+        )
+    return f"{'level' if table == 'head_offset' else table}:{package}"

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gwcv.aquifer.properties import Properties
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.rungs import Rung
-from gwcv.errors import InputError
+from gwcv.errors import InputError, RunError
 from gwcv.noise.residuals import Observed
-from gwcv.simulators.function import FunctionSimulator
+from gwcv.simulators.protocol import RunOutcome, Simulator
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,33 @@ class Model:
     function: Callable[[np.ndarray, np.ndarray], np.ndarray]
     start: Sequence[float]
     bounds: tuple[ArrayLike, ArrayLike] = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class FunctionSimulator(Simulator):
+    """A simulator whose `function(parameters, inputs)` gives one value for each row of `inputs`."""
+
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    inputs: np.ndarray
+
+    increment = 1e-7
+    # A function cannot be hashed, so its fits are never cached.
+    identity = None
+
+    def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
+        return [self._call(properties["parameters"], self.inputs[rows]) for properties in runs]
+
+    def _call(self, parameters: np.ndarray, inputs: np.ndarray) -> RunOutcome:
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.function(parameters, inputs), float)
+        if values.shape != (len(inputs),):
+            raise InputError(
+                f"The function returned the shape {values.shape} for {len(inputs)} rows of x. "
+                "Return one value for each row."
+            )
+        if not np.isfinite(values).all():
+            return RunError("the function returned NaN or infinity")
+        return values
 
 
 class FunctionSite:
@@ -44,8 +72,5 @@ def _candidate(name: str, model: Model) -> Candidate:
     index = np.arange(len(start))
     names = tuple(f"p{n + 1}" for n in index)
     basis = index[:, None], np.ones((len(start), 1))
-    return Candidate(
-        name,
-        (Block("parameters", names, False, np.zeros(len(start)), *basis, start, lower, upper),),
-        {},
-    )
+    block = Block("parameters", names, False, np.zeros(len(start)), *basis, start, lower, upper)
+    return Candidate(name, (block,), {})

@@ -13,13 +13,6 @@ from gwcv.simulators.probes import Probes
 from gwcv.study.variables import Variable
 
 
-def field_of(variable: Variable, species: Mapping[str, int]) -> Quantity:
-    """Return the head or concentration in the cells from which a variable is worked out."""
-    if not variable.solute:
-        return HEAD
-    return Quantity("concentration", species=species.get(variable.solute, 0))
-
-
 @dataclass(frozen=True)
 class SiteMap:
     """A site's `grid` in its place on the map, and each scenario's model on it, by name.
@@ -41,6 +34,12 @@ class SiteMap:
         own = self.base.properties["conductivity"].values
         return fitted.get("conductivity", own).reshape(self.grid.shape)
 
+    def field_of(self, variable: Variable) -> Quantity:
+        """Return the head or concentration in the cells from which a variable is worked out."""
+        if not variable.solute:
+            return HEAD
+        return Quantity("concentration", species=self.species.get(variable.solute, 0))
+
     def everywhere(self, scenario: str, variables: Sequence[Variable], times: np.ndarray) -> Probes:
         """Return probes that treat each active cell as a well of its own."""
         parts = []
@@ -49,6 +48,5 @@ class SiteMap:
             time, cell = np.meshgrid(times, active, indexing="ij")
             parts.append((np.full(cell.size, code), cell.ravel(), time.ravel()))
         codes, cell_of, time_of = map(np.concatenate, zip(*parts, strict=True))
-        fields = [field_of(variable, self.species) for variable in variables]
-        probes = Probes.in_cells(fields, codes, cell_of, time_of)
+        probes = Probes.in_cells(list(map(self.field_of, variables)), codes, cell_of, time_of)
         return replace(probes, variable=np.array(variables)[codes])

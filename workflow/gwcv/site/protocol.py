@@ -96,12 +96,11 @@ class Scenario(ABC):
 
 @dataclass(frozen=True)
 class ForwardModel:
-    """What another process needs, beside the exported model, to simulate the samples."""
+    """What another process needs to simulate the samples, beside their probes and the model."""
 
     simulator: SimulatorName
     name_files: tuple[str, ...]
     time_limit: float | None
-    probes: Probes
     increment: float
 
 

@@ -1,7 +1,7 @@
 """Watch a model for wells that dry, and for pumps that do not deliver what is asked of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, period_ends, step_ends
 from gwcv.monitoring.wells import Wells
-from gwcv.simulators.probes import Probes, Terms
+from gwcv.simulators.probes import Probes
 from gwcv.study.variables import VARIABLES
 
 # These work out their own rates, and gwcv does not read what was asked of them.
@@ -91,19 +91,13 @@ class SupplyWatch:
         time = np.repeat(times, len(place))
         place, quantity = np.tile(place, len(times)), np.tile(quantity, len(times))
         names = (HEAD, *(Quantity("flow", name) for name in packages))
-        terms = Terms(names, *(a[:, None] for a in (quantity, place, time, np.ones(len(time)))))
         first = np.zeros((len(pumps), wells.cells.shape[1]), bool)
         first[:, 0] = True
-        return Probes(
-            np.array([name.kind for name in names])[quantity],
-            place,
-            time,
-            np.zeros(0, str),
-            np.vstack([wells.cells, np.broadcast_to(self.cells[:, None], first.shape)]),
-            np.vstack([wells.weights, first]),
-            0,
-            terms,
-            np.vstack([wells.screened, first]),
+        return replace(
+            Probes.in_cells(names, quantity, place, time),
+            cells=np.vstack([wells.cells, np.broadcast_to(self.cells[:, None], first.shape)]),
+            weights=np.vstack([wells.weights, first]),
+            screened=np.vstack([wells.screened, first]),
         )
 
     def read(self, values: np.ndarray, properties: Properties) -> Supply:

@@ -11,6 +11,8 @@ from gwcv.candidates.zonations import listed, read_zonation
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.monitoring.wells import Feature
+from gwcv.site.map import SiteMap
+from gwcv.site.protocol import StudySite
 from gwcv.study.gauges import Gauge
 from gwcv.study.schema import Study
 from gwcv.study.variables import removal_of
@@ -94,3 +96,23 @@ def features(study: Study, decks: Sequence[Deck], grid: Grid) -> Iterator[Featur
         yield Feature(gauge.name, variables, (x, y))
     for pair in study.differences:
         yield Feature(pair.name, ("head_difference",), pair.well)
+
+
+def describe_gauges(site: StudySite, site_map: SiteMap, deck: Deck) -> Iterator[str]:
+    """Say what each gauge was found to measure, for `gwcv check`."""
+    for gauge in site.study.gauges:
+        source, cells = gauged(gauge, deck, site_map.grid)
+        if gauge.column:
+            sign = "reversed" if gauge.positive == "out" else "as MODFLOW writes it"
+            where = f"{source.file}:{source.column}" if source else "in scenarios only"
+            yield f"{gauge.name}: {where}, with its sign {sign}"
+        else:
+            way = "out of" if gauge.positive == "out" else "into"
+            signs = {"flow": f"flow {way} the aquifer", "mass_removed": "mass taken out"}
+            package = source.package if source else gauge.package
+            yield f"{gauge.name}: {len(cells):,} cells of {package}; " + "; ".join(
+                f"{signs[measure]} is positive" for measure in gauge.measured
+            )
+    if {"drawdown", "head_change"} & {*site.reported, *site.samples.variable}:
+        since = site.calendar.spoken(site_map.reference_time)
+        yield f"drawdown is positive downwards, and head change upwards, since {since}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.timing import period_ends
-from gwcv.candidates.targets import Targets, species_numbers
+from gwcv.candidates.targets import property_name, species_numbers
 from gwcv.decks.deck import Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
@@ -66,13 +66,13 @@ def _check_steady_periods(study: Study, deck: Deck) -> None:
 
 def calibrated_by_period(study: Study, deck: Deck) -> Iterator[str]:
     """Yield the deck's properties that have a parameter for each period."""
-    targets = Targets(deck, species_numbers(deck, study.model.species))
+    species = species_numbers(deck, study.model.species)
     for parameters in (study.parameters, *(c.parameters for c in study.candidates if c.parameters)):
         for key, setting in parameters.given.items():
             if setting.layout == "periods":
                 # A scenario need not have every package, and the ladder checks the base deck's.
                 with suppress(InputError):
-                    yield from {targets.property_name(key)} & deck.properties.keys()
+                    yield from {property_name(deck, species, key)} & deck.properties.keys()
 
 
 def placed_grid(settings: ModelSettings, deck: Deck) -> Grid:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.decks.deck import Deck
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells
 from gwcv.simulators.probes import Probes, Terms
-from gwcv.site.map import field_of
+from gwcv.site.map import SiteMap
 from gwcv.site.modflow.gauges import gauged
 from gwcv.study.schema import Study
 from gwcv.study.variables import Variable
@@ -19,25 +18,25 @@ from gwcv.study.variables import Variable
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
+def at_every_time(wells: Mapping[Variable, np.ndarray], times: np.ndarray) -> Rows:
+    """Return the variable, well and time of a row for each variable's wells at each time."""
+    parts = [np.meshgrid(name, numbers, times, indexing="ij") for name, numbers in wells.items()]
+    variable, well, time = (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
+    return variable, well, time
+
+
 @dataclass(frozen=True)
 class Network:
-    """A study's wells, gauges and differences. `species` numbers its solutes."""
+    """A study's wells, gauges and differences, on its map."""
 
     study: Study
-    grid: Grid
+    map: SiteMap
     wells: Wells
-    species: Mapping[str, int]
     units: ModelUnits
-    reference_time: float
 
     def curves(self, deck: Deck, variables: Sequence[Variable], times: np.ndarray) -> Rows:
         """Return the variable, well and time of every value on the curves."""
-        parts = []
-        for variable in variables:
-            well, time = np.meshgrid(self.wells.simulated(deck, variable), times, indexing="ij")
-            parts.append((np.full(well.size, variable), well.ravel(), time.ravel()))
-        variable_of, well_of, time_of = map(np.concatenate, zip(*parts, strict=True))
-        return variable_of, well_of, time_of
+        return at_every_time({v: self.wells.simulated(deck, v) for v in variables}, times)
 
     def probes(self, deck: Deck, rows: Rows, required: int = 0) -> Probes:
         """Return the probes of these rows in a deck. The first `required` rows are samples."""
@@ -49,13 +48,13 @@ class Network:
         for name in map(study.variables.__getitem__, np.unique(variable)):
             mine = variable == name
             if not all(n in wells.features for n in wells.simulated(deck, name)):
-                quantity[mine] = names.setdefault(field_of(name, self.species), len(names))
+                quantity[mine] = names.setdefault(self.map.field_of(name), len(names))
             if name in ("drawdown", "head_change"):
-                times[mine, 1] = self.reference_time
+                times[mine, 1] = self.map.reference_time
                 sign[mine] = (1, -1) if name == "head_change" else (-1, 1)
         numbers, groups = list(wells.features), {}
         for n, gauge in zip(numbers, study.gauges, strict=False):
-            source, groups[n] = gauged(gauge, deck, self.grid)
+            source, groups[n] = gauged(gauge, deck, self.map.grid)
             for name in map(study.variables.__getitem__, wells.features[n]):
                 mine = (well == n) & (variable == name)
                 if source is None:
@@ -63,9 +62,7 @@ class Network:
                     continue
                 called, size = source, 1.0
                 if name.dimension == "mass":
-                    called = Quantity(
-                        "removed", source.package, field_of(name, self.species).species
-                    )
+                    called = Quantity("removed", source.package, self.map.field_of(name).species)
                     size = self.units.kilograms or 1.0
                 elif gauge.positive == "out":
                     size = -1.0

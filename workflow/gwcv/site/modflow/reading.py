@@ -1,11 +1,10 @@
 """Read everything that a study names, and check that it fits together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 
 import numpy as np
 
-from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.candidates.ladder import build_ladder
 from gwcv.candidates.targets import species_numbers
 from gwcv.decks.deck import Deck
@@ -21,7 +20,7 @@ from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
 from gwcv.site.map import SiteMap
 from gwcv.site.modflow.gauges import features
-from gwcv.site.modflow.horizon import MOST_CURVE_VALUES, horizons
+from gwcv.site.modflow.horizon import horizons
 from gwcv.site.modflow.model import model_end, on_the_base_program, open_deck, placed_grid
 from gwcv.site.modflow.network import Network
 from gwcv.site.modflow.scenarios import DeckScenario, check_same_grid, make_scenario
@@ -67,7 +66,7 @@ def _site(
     base, *others = horizons(study, decks, calendar, variables, len(wells.names))
     ends = {variable: model_end(model.periods, base.deck, variable) for variable in sampled}
     if study.synthetic:
-        samples = _scheduled(study, base.deck, wells, calendar, ends)
+        samples = schedule(study, base.deck, wells, calendar, ends)
     else:
         in_order = study.validation.scheme not in ("blocked-k-fold", "shuffle-split")
         samples = tables.samples(deck, ends, in_order)
@@ -75,7 +74,9 @@ def _site(
     if not 0 <= reference <= base.times[-1]:
         raise InputError("observations.reference_time lies outside the model's times. Correct it.")
     species = species_numbers(deck, model.species)
-    network = Network(study, grid, wells, species, tables.units, reference)
+    outlines = {given.name: own.deck for given, own in zip(study.scenarios, others, strict=True)}
+    site_map = SiteMap(grid, {"": base.deck, **outlines}, species, reference)
+    network = Network(study, site_map, wells, tables.units)
     sample_rows = samples.variable, samples.well, samples.time
     curves = network.curves(base.deck, variables, base.times)
     variable, well, time = map(np.concatenate, zip(sample_rows, curves, strict=True))
@@ -101,7 +102,7 @@ def _site(
         max((horizon.reported for horizon in (base, *others)), key=len),
         truth,
         tables.ledger.left_out,
-        SiteMap(grid, {future.name: future.deck for future in futures}, species, reference),
+        site_map,
         cache(partial(build_ladder, base.deck, grid, study.parameters, study.candidates, species)),
         tables.ledger.notes,
     )
@@ -128,27 +129,6 @@ def _reported(study: Study, wells: Wells, sampled: list[Variable]) -> list[Varia
                 "or [[differences]]."
             )
     return sorted({*(asked or {*sampled, *featured}), *limited})
-
-
-def _scheduled(
-    study: Study, deck: Deck, wells: Wells, calendar: Calendar, ends: Mapping[Variable, float]
-) -> Samples:
-    assert study.synthetic
-    every = study.synthetic.every
-    until = calendar.model_time(study.synthetic.until, "synthetic.until")
-    if not 1 <= until / every <= MOST_CURVE_VALUES / len(wells.names):
-        raise InputError(
-            f"synthetic.every gives no samples, or over {MOST_CURVE_VALUES:,}. Change it or "
-            "synthetic.until."
-        )
-    if until > min(ends.values()) * (1 + TIME_TOLERANCE):
-        raise InputError(
-            f"synthetic.until is time {until:g}, but the deck ends at {min(ends.values()):g}. "
-            "Make it earlier."
-        )
-    unsampled = [wells.number(point.name, "forecast.points") for point in study.forecast.points]
-    places = {v: np.setdiff1d(wells.simulated(deck, v), unsampled) for v in ends}
-    return schedule(places, every, until)
 
 
 def _matched(probes: Probes, known: Samples) -> np.ndarray:

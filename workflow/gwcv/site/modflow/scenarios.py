@@ -92,7 +92,7 @@ def _check_reference(
     study = network.study
     asked = [study.variable_called(given, "") for given in study.forecast.variables or variables]
     for variable in {"drawdown", "head_change"}.intersection(asked):
-        if stress := flow_differs_by(base, deck, network.reference_time):
+        if stress := flow_differs_by(base, deck, network.map.reference_time):
             raise InputError(
                 f'The {stress} of scenario "{name}" already differs at observations.'
                 f"reference_time, so its {spoken(variable)} would leave that effect out. Start "
@@ -109,7 +109,7 @@ def make_scenario(
     end = base_probes.time[base_probes.required :].max()
     _check_history(name, network, base.deck, deck, base.record_end)
     _check_reference(name, network, base.deck, deck, variables)
-    if species_numbers(deck, network.study.model.species) != network.species:
+    if species_numbers(deck, network.study.model.species) != network.map.species:
         raise InputError(
             f'Scenario "{name}" has its species in another order. Give them the base deck\'s.'
         )

@@ -16,7 +16,7 @@ from gwcv.simulators.composing import DeckSimulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
-from gwcv.site.modflow.describing import describe_gauges, describe_model
+from gwcv.site.modflow.gauges import describe_gauges
 from gwcv.site.modflow.scenarios import DeckScenario
 from gwcv.site.modflow.synthetic import sampled_truth
 from gwcv.site.protocol import Discrepancy, ForwardModel, StudySite
@@ -56,10 +56,22 @@ class ModflowSite(StudySite):
 
     def description(self) -> Mapping[str, list[str]]:
         return {
-            "Model": list(describe_model(self, self.map)),
+            "Model": list(self._model_in_words()),
             "Samples": self.notes,
             "Gauges": list(describe_gauges(self, self.map, self.deck)),
         }
+
+    def _model_in_words(self) -> Iterator[str]:
+        deck, grid, place = self.deck, self.map.grid, self.map.grid.placement
+        yield f"{' x '.join(map(str, grid.shape))} cells, of which {grid.active.sum():,} are active"
+        steady = sum(period.steady for period in deck.periods)
+        yield f"{len(deck.periods)} periods, of which {steady} are steady"
+        length, time = deck.length_unit or "no stated unit", deck.time_unit or "none"
+        yield f"lengths in {length}, time in {time}"
+        yield f"origin ({place.x:.10g}, {place.y:.10g}), turned {place.rotation:g} degrees"
+        if place.scale != 1:
+            yield f"one unit of the deck's length is {place.scale:.6g} on the map"
+        yield f"the forecast runs to {self.calendar.spoken(self.probes.time.max())}"
 
     def cautions(self) -> dict[str, str]:
         assumed = (future.deck.assumed_program for future in self.futures if self.has_transport)
@@ -117,6 +129,4 @@ class ModflowSite(StudySite):
         if on_programs:
             name, simulator = "modflow", DeckSimulator(None, self._real_samples)
         limit = simulator.time_limit or self.study.model.time_limit
-        return ForwardModel(
-            name, self.deck.name_files, limit, self.sample_probes, simulator.increment
-        )
+        return ForwardModel(name, self.deck.name_files, limit, simulator.increment)

@@ -6,17 +6,40 @@ from dataclasses import replace
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.timing import TIME_TOLERANCE
+from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.monitoring.samples import Samples
+from gwcv.monitoring.wells import Wells
+from gwcv.site.modflow.horizon import MOST_CURVE_VALUES
+from gwcv.site.modflow.network import at_every_time
 from gwcv.site.protocol import StudySite
+from gwcv.study.calendar import Calendar
+from gwcv.study.schema import Study
 from gwcv.study.variables import Variable, spoken
 
 
-def schedule(wells: Mapping[Variable, np.ndarray], every: float, until: float) -> Samples:
+def schedule(
+    study: Study, deck: Deck, wells: Wells, calendar: Calendar, ends: Mapping[Variable, float]
+) -> Samples:
     """Return a sample of each variable at each of its wells in every round, with no value yet."""
+    assert study.synthetic
+    every = study.synthetic.every
+    until = calendar.model_time(study.synthetic.until, "synthetic.until")
+    if not 1 <= until / every <= MOST_CURVE_VALUES / len(wells.names):
+        raise InputError(
+            f"synthetic.every gives no samples, or over {MOST_CURVE_VALUES:,}. Change it or "
+            "synthetic.until."
+        )
+    if until > min(ends.values()) * (1 + TIME_TOLERANCE):
+        raise InputError(
+            f"synthetic.until is time {until:g}, but the deck ends at {min(ends.values()):g}. "
+            "Make it earlier."
+        )
+    unsampled = [wells.number(point.name, "forecast.points") for point in study.forecast.points]
+    places = {v: np.setdiff1d(wells.simulated(deck, v), unsampled) for v in ends}
     times = every * np.arange(1, int(until / every * (1 + 1e-9)) + 1)
-    parts = [np.meshgrid(name, numbers, times, indexing="ij") for name, numbers in wells.items()]
-    variable, well, time = (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
+    variable, well, time = at_every_time(places, times)
     return Samples(well, time, variable, np.zeros(len(time)), np.zeros(len(time), bool))
 
 
