@@ -29,19 +29,17 @@ def on_idle_cores(
     """Do the work for each item, on this thread and on one more for each core that is idle."""
     if cores is None or len(items) < 2:
         return list(map(work, items))
-    idle, left, results = cores.idle, list(range(len(items)))[::-1], {}
+    idle, numbers, results = cores.idle, list(range(len(items))), {}
+    # The threads share one iterator, so each item is taken once.
+    turns = iter(numbers)
 
     def take_turns() -> None:
         try:
-            while True:
-                try:
-                    n = left.pop()
-                except IndexError:
-                    return
+            for n in turns:
                 results[n] = work(items[n])
         finally:
             # After a failure or an interrupt, the other threads start nothing more.
-            left.clear()
+            numbers.clear()
 
     with thread_pool(len(items) - 1) as pool:
         helpers: list[Future[None]] = []

@@ -3,7 +3,7 @@
 Threads suffice, as the work happens in compiled loops or other programs, outside Python's lock.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -21,8 +21,10 @@ class Job:
     cost: float = 0.0
 
 
-def as_finished(jobs: Mapping[Any, Job], pool: Executor, at_once: int) -> Iterator[tuple[Any, Any]]:
-    """Run the jobs in a pool, and yield each one's key and result as it finishes."""
+def run_jobs(
+    jobs: Mapping[Any, Job], pool: Executor, at_once: int, on_finish: Callable[[], None]
+) -> dict[Any, Any]:
+    """Run the jobs in a pool, and return their results by key. Each job's end calls `on_finish`."""
     order = TopologicalSorter({key: job.needs for key, job in jobs.items()})
     order.prepare()
     results: dict[Any, Any] = {}
@@ -38,4 +40,5 @@ def as_finished(jobs: Mapping[Any, Job], pool: Executor, at_once: int) -> Iterat
             key = running.pop(future)
             results[key] = future.result()
             order.done(key)
-            yield key, results[key]
+            on_finish()
+    return results

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from gwcv.execution.children import Children
 from gwcv.execution.cores import Cores
 from gwcv.execution.file_transfer import Files, keep
-from gwcv.execution.graph import Job, as_finished
+from gwcv.execution.graph import Job, run_jobs
 from gwcv.execution.waiting import result_of, thread_pool
 
 if TYPE_CHECKING:
@@ -107,12 +107,8 @@ class Runtime:
     def run_graph(self, title: str, jobs: Mapping[Any, Job]) -> dict[Any, Any]:
         """Run the jobs as one stage of the study, and return their results by key."""
         self.progress.stage(title, len(jobs))
-        results = {}
         with self._pool(self.jobs_at_once) as pool:
-            for key, result in as_finished(jobs, pool, self.jobs_at_once):
-                results[key] = result
-                self.progress.job_done()
-        return results
+            return run_jobs(jobs, pool, self.jobs_at_once, self.progress.job_done)
 
     def run_models(
         self, title: str, run: Callable[[Item], Result], models: Sequence[Item]
