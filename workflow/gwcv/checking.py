@@ -28,6 +28,7 @@ from gwcv.study.schema import Calibration, Study
 _USUAL_ITERATIONS, _WARM_ITERATIONS = 9, 5
 # A smaller change in the outputs, as a share of their size, may be only rounding.
 _LEAST_RESPONSE = 1e-6
+_LONG_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 
 
 @dataclass(frozen=True)
@@ -173,11 +174,7 @@ def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, j
             runs += sets * (2 * iterations + size if guided else iterations * (2 + size))
         last = rung.candidate
     total = runs * seconds / jobs
-    length, unit = next(
-        (length, unit)
-        for length, unit in ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
-        if total >= 2 * length or length == 1
-    )
+    length, unit = next((own for own in _LONG_UNITS if total >= 2 * own[0]), (1, "seconds"))
     spent = f"{max(total / length, 1):.0f} {unit}"
     return f"{len(site.rungs) * sets} fits in roughly {spent} on {jobs} cores"
 
@@ -195,6 +192,5 @@ def _draw(path: Path, site_map: SiteMap, wells: Wells, candidates: list[Candidat
         # Seen from above: the highest layer that has a zone.
         highest = (by_layer >= 0).argmax(axis=0)[None]
         zones[candidate.name] = np.take_along_axis(by_layer, highest, axis=0)[0]
-    draw_overview(
-        path, site_maps(site_map), {"well": wells.names, "x": wells.x, "y": wells.y}, zones
-    )
+    places = {"well": wells.names, "x": wells.x, "y": wells.y}
+    draw_overview(path, site_maps(site_map), places, zones)

@@ -1,8 +1,5 @@
 """The memory that a study needs, worked out from the sizes of its arrays before any fit is made."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 from gwcv.aquifer.quantities import concentrations
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.rungs import Rung
@@ -29,14 +26,18 @@ def bytes_in_words(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 0.995e9 else f"{round(size / 1e6, -1):.0f} MB"
 
 
-@dataclass(frozen=True)
 class Footprint:
     """An estimate of the memory of gwcv's own process, without the programs that it starts."""
 
-    site: StudySite
-    plan: Plan
-    calibrator: Calibrator
-    runtime: Runtime
+    def __init__(
+        self, site: StudySite, plan: Plan, calibrator: Calibrator, runtime: Runtime
+    ) -> None:
+        self.site, self.calibrator, self.runtime = site, calibrator, runtime
+        self._cells = site.map.grid.size if site.map else 0
+        self._largest = max(site.rungs, key=lambda rung: rung.candidate.size)
+        self._training_sizes = [len(fold.train) for fold in make_contest(site, plan).training_sets]
+        # Each finished fit keeps J'J until the study ends.
+        self._kept = len(self._training_sizes) * sum(rung.candidate.size**2 for rung in site.rungs)
 
     def fits_at_once(self) -> int:
         """Return one fit for each core, or fewer where memory would not hold that many.
@@ -44,9 +45,9 @@ class Footprint:
         Raises InputError if the study cannot fit even with one at a time.
         """
         allowance, jobs = tightest_allowance(), self.runtime.threads
-        least = self._least + (_LIBRARIES if allowance.on_addresses else 0)
+        least = self._least() + (_LIBRARIES if allowance.on_addresses else 0)
         if least > allowance.room:
-            largest = max(self.site.rungs, key=lambda rung: rung.candidate.size).candidate
+            largest = self._largest.candidate
             raise InputError(
                 f"The study needs up to about {bytes_in_words(allowance.used + self._growth(1))} "
                 f"of memory, and at least {bytes_in_words(allowance.used + least)} even with one "
@@ -72,31 +73,15 @@ class Footprint:
         return memory_in_use() + self._growth(fits_at_once)
 
     def _growth(self, fits_at_once: int) -> float:
-        return max(self._fitting(fits_at_once), self._forecasting)
-
-    @cached_property
-    def _training_sizes(self) -> list[int]:
-        contest = make_contest(self.site, self.plan)
-        return [len(fold.train) for fold in contest.training_sets]
-
-    @cached_property
-    def _kept(self) -> int:
-        """Count the numbers that finished fits hold. Each keeps J'J until the study ends."""
-        squares = sum(rung.candidate.size**2 for rung in self.site.rungs)
-        return len(self._training_sizes) * squares
-
-    @property
-    def _cells(self) -> int:
-        return self.site.map.grid.size if self.site.map else 0
+        return max(self._fitting(fits_at_once), self._forecasting())
 
     @property
     def _fits_elsewhere(self) -> bool:
         return bool(self.runtime.cluster) and self.site.simulator.has_sensitivities
 
-    @cached_property
     def _least(self) -> int:
         """Count the bytes that are certain to be held together, so that no refusal is needless."""
-        size = max(rung.candidate.size for rung in self.site.rungs)
+        size = self._largest.candidate.size
         held = max(self._training_sizes) * size
         if not self.calibrator.programs:
             # Each cell's directions are let go before the step, and fill at least a page.
@@ -132,10 +117,8 @@ class Footprint:
         directions = size * sum(len(block.base) for block in rung.candidate.blocks)
         return directions + cells * (run + slopes * lanes) + _SAMPLING * rows * lanes
 
-    @cached_property
     def _forecasting(self) -> float:
-        site = self.site
-        rung = max(self.site.rungs, key=lambda rung: rung.candidate.size)
+        site, rung = self.site, self._largest
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
         values = sum(len(future.probes) for future in site.futures)
         held: float = _WRITING * values + 8 * size**2

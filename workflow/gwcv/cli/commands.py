@@ -202,6 +202,8 @@ def programs(
         from gwcv.simulators.programs.install import install_programs
 
         install_programs(install_folder())
-    display.show_programs(
-        {name: (program.title, find_program(name)) for name, program in PROGRAMS.items()}
-    )
+    paths = {name: find_program(name) for name in PROGRAMS}
+    for name, path in paths.items():
+        display.say(f"{PROGRAMS[name].title:<14}{name:<12}{path or 'not found'}")
+    if not all(paths.values()):
+        display.say("Run `gwcv programs --install` to download those that are missing.")

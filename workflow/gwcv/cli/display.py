@@ -24,7 +24,6 @@ class ProgressDisplay(Progress):
     """A live bar on a terminal, and a line for each stage in a log."""
 
     def __init__(self) -> None:
-
         self._errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}"),
@@ -61,16 +60,8 @@ class ProgressDisplay(Progress):
         self._errors.print(message, soft_wrap=True)
 
     def model_runs(self, count: int) -> None:
-
         self._runs += count
         self._bar.update(self._task, runs=self._runs)
-
-
-def _table(*headings: str) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for n, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if n else "left", overflow="fold")
-    return table
 
 
 def _by_variable(values: Mapping[str, float | None] | None) -> str:
@@ -85,33 +76,22 @@ def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
         f"{summary['scheme']}; RMS of {variables}\n"
     )
     truth = ["Forecast\nvs truth"] if summary["forecast_rms"] else []
-    table = _table(
-        "Candidate",
-        "Para-\nmeters",
-        "Train\nRMS",
-        "Test\nRMS",
-        "Test\nloss",
-        *truth,
-        "Wins",
-        "Runs",
-        "Secs",
-    )
+    scores = ["Train\nRMS", "Test\nRMS", "Test\nloss", *truth]
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Candidate", overflow="fold")
+    for heading in ("Para-\nmeters", *scores, "Wins", "Runs", "Secs"):
+        table.add_column(heading, justify="right", overflow="fold")
     for row in [*summary["candidates"], *summary["yardsticks"]]:
-        fitted = "n_parameters" in row
-        table.add_row(
-            row["name"] if fitted else f"({row['name']})",
-            str(row.get("n_parameters", "")),
-            _by_variable(row["train_rms"]),
-            _by_variable(row["test_rms"]),
-            f"{row['test_loss']:.3g}",
-            *[_by_variable(row.get("forecast_rms"))] * len(truth),
-            *(
-                [f"{row['win_share']:.0%}", str(row["model_runs"]), f"{row['seconds']:.1f}"]
-                if fitted
-                else []
-            ),
-            style="bold" if fitted and row["name"] == summary["selected"] else None,
-        )
+        cells = [_by_variable(row[key]) for key in ("train_rms", "test_rms")]
+        cells.append(f"{row['test_loss']:.3g}")
+        if truth:
+            cells.append(_by_variable(row.get("forecast_rms")))
+        if "n_parameters" in row:
+            cells += [f"{row['win_share']:.0%}", str(row["model_runs"]), f"{row['seconds']:.1f}"]
+            style = "bold" if row["name"] == summary["selected"] else None
+            table.add_row(row["name"], str(row["n_parameters"]), *cells, style=style)
+        else:
+            table.add_row(f"({row['name']})", "", *cells)
     _console.print(table)
     say("")
     if summary["hold_out"]:
@@ -124,10 +104,3 @@ def show_findings(findings: Mapping[str, list[str]]) -> None:
         _console.print(heading, style="bold")
         for line in lines:
             say(f"  {line}")
-
-
-def show_programs(found: Mapping[str, tuple[str, Path | None]]) -> None:
-    for name, (title, path) in found.items():
-        say(f"{title:<14}{name:<12}{path or 'not found'}")
-    if not all(path for _, path in found.values()):
-        say("Run `gwcv programs --install` to download those that are missing.")
