@@ -120,7 +120,7 @@ def judged(
     start = 14.0 if variable == "head" else 0.0
     values = np.array([[start, value] for value in members] + [[NAN, NAN]] * failed)
     spread = SampledSpread(
-        values, np.arange(len(values)) >= len(members), np.arange(len(values)) < stopped
+        np.arange(len(values)) >= len(members), np.arange(len(values)) < stopped, values
     )
     dry = DryRange.of(names, np.full(2, 10.0), np.full(2, 14.0))
     limits = Limits(np.full(2, upper), np.full(2, lower), dry, np.full(2, screen))

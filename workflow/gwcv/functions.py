@@ -50,9 +50,8 @@ class Selection:
         return self.models[name].function(self.parameters[name], np.asarray(x))
 
     def _final(self, model: str | None) -> FinalFit:
-        return {entry.name: entry.final for entry in self._comparison.entries}[
-            model or self.selected
-        ]
+        finals = {entry.name: entry.final for entry in self._comparison.entries}
+        return finals[model or self.selected]
 
     def surface(self, first: int = 0, second: int = 1, model: str | None = None) -> pd.DataFrame:
         """Return the mean squared residual over two parameters, with the others as fitted."""
@@ -66,9 +65,9 @@ class Selection:
         """
         mcmc.require_emcee()
         final = self._final(model)
-        chain = mcmc.sample(final, steps, self._comparison.contest.seed, Runtime())
+        draws, noise_factors = mcmc.sample(final, steps, self._comparison.contest.seed, Runtime())
         names = final.candidate.blocks[0].names
-        return pd.DataFrame(chain.parameters, columns=names).assign(noise=chain.noise_factors)
+        return pd.DataFrame(draws, columns=names).assign(noise=noise_factors)
 
 
 def select(
@@ -90,9 +89,9 @@ def select(
     """
     inputs, values = np.asarray(x), np.asarray(y, float)
     rows = np.arange(values.size)
-    order = np.asarray(
-        inputs if time is None and inputs.ndim == 1 else rows if time is None else time, float
-    )
+    if time is None:
+        time = inputs if inputs.ndim == 1 else rows
+    order = np.asarray(time, float)
     site = rows if groups is None else np.unique(groups, return_inverse=True)[1]
     if (
         values.ndim != 1
@@ -122,18 +121,11 @@ def select(
         most_iterations=500,
         seed=settings.seed,
     )
-    comparison = compare(
-        contest, fit_all(Fitter(contest, BuiltinCalibrator(gain=1e-12), Runtime()))
-    )
+    fitter = Fitter(contest, BuiltinCalibrator(gain=1e-12), Runtime())
+    comparison = compare(contest, fit_all(fitter))
     rungs = tables.rung_records(comparison, comparison.weights(average=False))
     predictions = [
-        {
-            "candidate": entry.name,
-            "fold": fold.name,
-            "row": row,
-            "y": values[row],
-            "predicted": value,
-        }
+        (entry.name, fold.name, row, values[row], value)
         for entry in comparison.entries
         for fold, fit in zip(contest.folds, entry.fits, strict=False)
         for row, value in zip(fold.test, fit.held_out_values, strict=True)
@@ -143,7 +135,7 @@ def select(
         verdict.headline(comparison, {}),
         verdict.cautions(comparison),
         pd.DataFrame(from_records(tables.candidate_records(comparison, rungs))),
-        pd.DataFrame(predictions),
+        pd.DataFrame(predictions, columns=["candidate", "fold", "row", "y", "predicted"]),
         {entry.name: entry.final.parameters for entry in comparison.entries},
         models,
         comparison,

@@ -7,6 +7,7 @@ import numpy as np
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
+from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import NotCovered, Simulator, needed_run
 
 # A well is dry in the reported forecast where the candidates that find it so have this weight.
@@ -19,11 +20,13 @@ _NEEDS_PROGRAMS = (
 
 @dataclass(frozen=True)
 class Forecast:
-    """Each entry's values at every row, its weight, and the weighted sum that is reported.
+    """Each entry's values at some probes, its weight, and the weighted sum that is reported.
 
     A value is NaN where its well is dry, and throughout the entries whose run `failed`.
     """
 
+    simulator: Simulator
+    probes: Probes
     by_entry: dict[int, np.ndarray]
     weights: np.ndarray
     reported: np.ndarray
@@ -38,9 +41,9 @@ class Blender:
     weights: np.ndarray
     runtime: Runtime
 
-    def forecast(self, simulator: Simulator, size: int, title: str) -> Forecast:
+    def forecast(self, simulator: Simulator, probes: Probes, title: str) -> Forecast:
         """Run every candidate. One with no weight may fail, unless it was chosen."""
-        weights = self.weights
+        weights, size = self.weights, len(probes)
 
         def run(n: int) -> np.ndarray | None:
             entry = self.comparison.entries[n]
@@ -55,12 +58,12 @@ class Blender:
             return None
 
         wanted = sorted({*self.comparison.leaders, *np.flatnonzero(weights).tolist()})
-        done = dict(
-            zip(wanted, self.runtime.run_models(f"Running {title}", run, wanted), strict=True)
-        )
+        runs = self.runtime.run_models(f"Running {title}", run, wanted)
+        done = dict(zip(wanted, runs, strict=True))
         failed = frozenset(n for n, values in done.items() if values is None)
         by_entry = {n: np.full(size, np.nan) if v is None else v for n, v in done.items()}
-        return Forecast(by_entry, weights, _wet_average(by_entry, weights), failed)
+        reported = _wet_average(by_entry, weights)
+        return Forecast(simulator, probes, by_entry, weights, reported, failed)
 
 
 def _wet_average(by_entry: dict[int, np.ndarray], weights: np.ndarray) -> np.ndarray:

@@ -78,11 +78,8 @@ def _balances(site: StudySite, forecasts: Forecasts) -> Iterator[Check]:
     budgets = {name: budget for name, budget in forecasts.budgets.items() if name}
     gaps = {"water_balance": {name: water_error(budget) for name, budget in budgets.items()}}
     if site.has_transport:
-        gaps["solute_balance"] = {
-            name: budget.solute_error
-            for name, budget in budgets.items()
-            if budget.solute_error is not None
-        }
+        errors = {name: budget.solute_error for name, budget in budgets.items()}
+        gaps["solute_balance"] = {name: gap for name, gap in errors.items() if gap is not None}
     for key, by_candidate in gaps.items():
         if by_candidate:
             name, gap = max(by_candidate.items(), key=lambda item: abs(item[1]))

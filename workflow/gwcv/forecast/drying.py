@@ -1,7 +1,7 @@
 """Find which wells dry and which pumps fall short, in the base forecast and in each scenario."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import RunError
 from gwcv.forecast.blending import DRY_WEIGHT, Blender
 from gwcv.monitoring.wells import Wells
-from gwcv.simulators.protocol import Simulator
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import Scenario, StudySite
 from gwcv.site.supply import Supply, SupplyWatch
@@ -63,33 +62,61 @@ class LostPumping:
     largest_shortfall: float
 
 
-@dataclass(frozen=True)
 class Drying:
-    """What was found in one deck, and the means to check further models in the same way.
+    """What dries in one scenario, and the means to check further models in the same way.
 
-    `ahead` marks the watched steps of the forecast. `reference_head` is by well, and NaN where it
-    is unknown. `stopped` holds the entries whose pumps stop. `dry_at_reference` holds the wells
-    that are dry at the time from which drawdown is measured. `failure` says why nothing was found.
+    `reference_head` is by well, and NaN where it is unknown. `stopped` holds the entries whose
+    pumps stop. `dry_at_reference` holds the wells that are dry at the time from which drawdown is
+    measured. `failure` says why nothing was found.
     """
 
-    watch: SupplyWatch
-    simulator: Simulator
-    scenario: Scenario
-    ahead: np.ndarray
-    reference_head: np.ndarray
-    wells: list[DryWell] = field(default_factory=list)
-    pumps: list[LostPumping] = field(default_factory=list)
-    stopped: set[int] = field(default_factory=set)
-    dry_at_reference: list[int] = field(default_factory=list)
-    failure: str = ""
+    def __init__(
+        self, site: StudySite, site_map: SiteMap, scenario: Scenario, blender: Blender
+    ) -> None:
+        model, until = site_map.outlines[scenario.name], scenario.probes.time.max()
+        self.watch = SupplyWatch(model, site.wells, until, site_map.reference_time)
+        self._scenario, self._simulator = scenario, scenario.watching(self.watch.probes)
+        self._ahead = self.watch.times > site.samples.time.max() * (1 + TIME_TOLERANCE)
+        self._ahead[-1] = True
+        self.reference_head = np.full(len(site.wells.x), np.nan)
+        self.dry_at_reference: list[int] = []
+        self.wells: list[DryWell] = []
+        self.pumps: list[LostPumping] = []
+        self.stopped: set[int] = set()
+        self.failure = ""
+        if model.can_dry.any() or not np.isnan(site.wells.screen_bottom).all():
+            self._search(site.wells, site_map.grid, blender)
 
-    def supply(self, values: np.ndarray, fitted: Properties) -> Supply:
+    def _search(self, wells: Wells, grid: Grid, blender: Blender) -> None:
+        """Run every candidate at the watch's probes, and record what dries."""
+        watch = self.watch
+        try:
+            forecast = blender.forecast(self._simulator, watch.probes, "the check for dry wells")
+        except RunError as failure:
+            self.failure = str(failure)
+            return
+        self.reference_head[watch.wells] = forecast.reported[: len(watch.wells)]
+        self.dry_at_reference = watch.wells[np.isnan(self.reference_head[watch.wells])].tolist()
+        runs = {
+            n: self._supply(values, blender.comparison.entries[n].final.properties)
+            for n, values in forecast.by_entry.items()
+            if n not in forecast.failed
+        }
+        self.stopped = {n for n, supply in runs.items() if self._pumps_stop(supply)}
+        weighted = np.flatnonzero(forecast.weights)
+        counted = [runs[n] for n in weighted.tolist()], forecast.weights[weighted]
+        for during, steps in ((RECORD, ~self._ahead), (FORECAST, self._ahead)):
+            stretch = _Stretch(grid, watch, *counted, during, np.flatnonzero(steps))
+            self.wells += stretch.dry_wells(wells)
+            self.pumps += stretch.lost_pumping()
+
+    def _supply(self, values: np.ndarray, fitted: Properties) -> Supply:
         """Read a run at the watch's probes, given the base deck's properties."""
-        return self.watch.read(values, self.scenario.carried(fitted))
+        return self.watch.read(values, self._scenario.carried(fitted))
 
-    def pumps_stop(self, supply: Supply) -> bool:
+    def _pumps_stop(self, supply: Supply) -> bool:
         """Tell whether dry cells withhold a share of the forecast's pumping that could matter."""
-        lengths = np.diff(self.watch.times, prepend=0) * self.ahead
+        lengths = np.diff(self.watch.times, prepend=0) * self._ahead
         withheld, asked = lengths @ (supply.shortfall * supply.pump_dry), lengths @ supply.asked
         return bool(withheld.sum() > _LEAST_STOPPED * asked.sum())
 
@@ -97,42 +124,12 @@ class Drying:
         """Run another model, and tell whether its pumps stop. A failed run counts as stopped."""
         if not len(self.watch.cells) or not self.watch.model.can_dry.flat[self.watch.cells].any():
             return False
-        (values,) = self.simulator.run([fitted], np.arange(len(self.watch.probes)))
-        return isinstance(values, RunError) or self.pumps_stop(self.supply(values, fitted))
+        (values,) = self._simulator.run([fitted], np.arange(len(self.watch.probes)))
+        return isinstance(values, RunError) or self._pumps_stop(self._supply(values, fitted))
 
     def stopped_in(self, weights: np.ndarray) -> bool:
         """Tell whether the pumps stop in the forecast that has these weights."""
         return bool(weights[list(self.stopped)].sum() >= DRY_WEIGHT)
-
-
-def find_drying(site: StudySite, site_map: SiteMap, blender: Blender, scenario: Scenario) -> Drying:
-    model, until = site_map.outlines[scenario.name], scenario.probes.time.max()
-    watch = SupplyWatch(model, site.wells, until, site_map.reference_time)
-    ahead = watch.times > site.samples.time.max() * (1 + TIME_TOLERANCE)
-    ahead[-1] = True
-    simulator, unknown = scenario.watching(watch.probes), np.full(len(site.wells.x), np.nan)
-    found = Drying(watch, simulator, scenario, ahead, unknown)
-    if not model.can_dry.any() and np.isnan(site.wells.screen_bottom).all():
-        return found
-    try:
-        forecast = blender.forecast(simulator, len(watch.probes), "the check for dry wells")
-    except RunError as failure:
-        return replace(found, failure=str(failure))
-    found.reference_head[watch.wells] = forecast.reported[: len(watch.wells)]
-    found.dry_at_reference.extend(watch.wells[np.isnan(found.reference_head[watch.wells])].tolist())
-    runs = {
-        n: found.supply(values, blender.comparison.entries[n].final.properties)
-        for n, values in forecast.by_entry.items()
-        if n not in forecast.failed
-    }
-    found.stopped.update(n for n, supply in runs.items() if found.pumps_stop(supply))
-    weighted = np.flatnonzero(forecast.weights)
-    counted = [runs[n] for n in weighted.tolist()], forecast.weights[weighted]
-    for during, steps in ((RECORD, ~ahead), (FORECAST, ahead)):
-        stretch = _Stretch(site_map.grid, watch, *counted, during, np.flatnonzero(steps))
-        found.wells.extend(stretch.dry_wells(site.wells))
-        found.pumps.extend(stretch.lost_pumping())
-    return found
 
 
 @dataclass(frozen=True)

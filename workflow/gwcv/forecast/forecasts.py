@@ -12,43 +12,33 @@ from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.blending import Blender, Forecast
-from gwcv.forecast.drying import Drying, find_drying
+from gwcv.forecast.drying import Drying
 from gwcv.forecast.fields import Field, as_fields, changes, field_probes
-from gwcv.simulators.probes import Probes
-from gwcv.simulators.protocol import Simulator, needed_run
+from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
 from gwcv.study.variables import VARIABLES
 
 
 @dataclass(frozen=True)
-class Course:
-    """Some probes of one deck, and their forecast."""
-
-    simulator: Simulator
-    probes: Probes
-    forecast: Forecast
-
-
-@dataclass(frozen=True)
 class Forecasts:
     """Everything that the final fits forecast. Scenarios go by name, and the base's is blank.
 
-    `courses` are at the wells, and `mapped` are in every cell. `budgets` cover the record, by
+    `at_wells` are the curves, and `mapped` are in every cell. `budgets` cover the record, by
     candidate, and the uncalibrated model's has a blank name. `heads` are the chosen model's, in
     every cell, at the ends of the record and of the forecast.
     """
 
-    courses: dict[str, Course]
+    at_wells: dict[str, Forecast]
     drying: dict[str, Drying] = field(default_factory=dict)
-    mapped: dict[str, Course] = field(default_factory=dict)
+    mapped: dict[str, Forecast] = field(default_factory=dict)
     fields: list[Field] = field(default_factory=list)
     budgets: dict[str, Budget] = field(default_factory=dict)
     heads: Sequence[np.ndarray] = ()
 
     @property
     def base(self) -> Forecast:
-        return self.courses[""].forecast
+        return self.at_wells[""]
 
 
 def make_forecasts(
@@ -57,26 +47,22 @@ def make_forecasts(
     """Run the final fits through every future. Maps and budgets are made only `for_report`."""
     weights = comparison.weights(site.study.forecast.method == "average")
     blender, site_map = Blender(comparison, weights, runtime), site.map
-
-    def course(simulator: Simulator, probes: Probes, title: str) -> Course:
-        return Course(simulator, probes, blender.forecast(simulator, len(probes), title))
-
-    courses = {
-        f.name: course(f.simulator, f.probes, f'scenario "{f.name}"' if f.name else "the forecast")
-        for f in site.futures
-    }
+    at_wells = {}
+    for future in site.futures:
+        title = f'scenario "{future.name}"' if future.name else "the forecast"
+        at_wells[future.name] = blender.forecast(future.simulator, future.probes, title)
     if site_map is None:
-        return Forecasts(courses)
-    drying = {future.name: find_drying(site, site_map, blender, future) for future in site.futures}
+        return Forecasts(at_wells)
+    drying = {future.name: Drying(site, site_map, future, blender) for future in site.futures}
     if not for_report:
-        return Forecasts(courses, drying)
+        return Forecasts(at_wells, drying)
     mapped = {
-        future.name: course(future.watching(probes), probes, "the maps")
+        future.name: blender.forecast(future.watching(probes), probes, "the maps")
         for future in site.futures
         if (probes := field_probes(site, site_map, future))
     }
     found = {
-        name: as_fields(site_map.grid, name, "value", own.probes, own.forecast.reported)
+        name: as_fields(site_map.grid, name, "value", own.probes, own.reported)
         for name, own in mapped.items()
     }
     base = found.pop("", [])
@@ -84,7 +70,7 @@ def make_forecasts(
     budgets = _budgets(site, comparison, runtime)
     # Only the checks of the grid for transport need these.
     heads = _heads(site, site_map, comparison.final.properties) if site.has_transport else []
-    return Forecasts(courses, drying, mapped, fields, budgets, heads)
+    return Forecasts(at_wells, drying, mapped, fields, budgets, heads)
 
 
 def _budgets(site: StudySite, comparison: Comparison, runtime: Runtime) -> dict[str, Budget]:

@@ -16,22 +16,15 @@ _NOTABLE_DIFFERENCE = 0.01
 
 def cautions(finished: FinishedStudy) -> dict[str, str]:
     """Return every caution by its key, with dry wells and lost pumping first."""
-    comparison = finished.comparison
-    return (
-        drying_cautions(finished.site, finished.forecasts, comparison, finished.assessment.answers)
-        | verdict.cautions(comparison)
-        | _study_cautions(finished)
-    )
-
-
-def _study_cautions(finished: FinishedStudy) -> dict[str, str]:
-    found = finished.site.cautions()
+    site, comparison = finished.site, finished.comparison
+    found = drying_cautions(site, finished.forecasts, comparison, finished.assessment.answers)
+    found |= verdict.cautions(comparison) | site.cautions()
     if finished.plan.scheme == "shuffle-split":
         found["shuffled"] = (
             "Shuffled splits flatter correlated data: each test sample has close neighbours in "
             "training."
         )
-    if outlasting := [s.name for s in finished.site.scenarios if (s.base_rows < 0).any()]:
+    if outlasting := [s.name for s in site.scenarios if (s.base_rows < 0).any()]:
         found["scenario_end"] = (
             f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
             "blank. Set forecast.hold_last_period = true to fill them."
@@ -44,7 +37,7 @@ def _study_cautions(finished: FinishedStudy) -> dict[str, str]:
             f"The samples of {joined(untested)} could not be held out, so they had no say "
             "in the choice, and nothing tests that part of the forecast."
         )
-    if not _curves_follow_every_period(finished.site):
+    if not _curves_follow_every_period(site):
         found["coarse_curves"] = (
             "The deck has too many periods for the curves to follow each one, so a peak may be "
             "missed. Forecast fewer wells or variables, or set forecast.every to a period's length."

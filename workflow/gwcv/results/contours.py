@@ -24,23 +24,22 @@ def write_contours(path: Path, grid: Grid, fields: Sequence[Field], crs: str | N
     mesh, panel = Triangulation(*centres.T), Figure().add_subplot()
     lines, records = [], []
     for field in fields:
+        labels = field.scenario, field.variable, field.kind, field.time
         for layer, values in enumerate(field.values.reshape(grid.shape[0], -1), 1):
             mesh.set_mask(np.isnan(values)[mesh.triangles].any(axis=1))
             if mesh.mask is None or mesh.mask.all():
                 continue
             low, high = np.nanmin(values), np.nanmax(values)
-            ticks = MaxNLocator(10).tick_values(low, high)
+            ticks = np.asarray(MaxNLocator(10).tick_values(low, high))
             # A line at zero would only trace rounding errors.
-            levels = [
-                level for level in ticks if low < level < high and abs(level) > 1e-9 * (high - low)
-            ]
-            traced = panel.tricontour(mesh, np.nan_to_num(values), levels).allsegs if levels else []
+            levels = ticks[(low < ticks) & (ticks < high) & (abs(ticks) > 1e-9 * (high - low))]
+            if not len(levels):
+                continue
+            traced = panel.tricontour(mesh, np.nan_to_num(values), levels).allsegs
             for level, pieces in zip(levels, traced, strict=True):
                 for piece in (piece for piece in pieces if len(piece) > 1):
                     lines.append(shapely.LineString(grid.placement.to_map(piece)))
-                    records.append(
-                        (field.scenario, field.variable, field.kind, field.time, layer, level)
-                    )
+                    records.append((*labels, layer, level))
     if lines:
         columns = (
             np.array(c, object if isinstance(c[0], str) else None)

@@ -64,7 +64,8 @@ class ResultsFolder:
         for pattern in (*patterns, *(f"{name}/" for name in WORKING_FOLDERS)):
             for path in self.path.glob(pattern.rstrip("/")):
                 if pattern.endswith("/") and path.is_dir():
-                    _require_writable(path)
+                    if not os.access(path, os.W_OK | os.X_OK):
+                        raise PermissionError(errno.EACCES, "Permission denied", str(path))
                     linked = path.is_symlink() and path.name not in WORKING_FOLDERS
                     foreign = linked or (path.name not in own and any(path.iterdir()))
                 else:
@@ -147,11 +148,6 @@ def finish_swap(path: Path, notify: Callable[[str], None] = warnings.warn) -> No
     """Put the new files in place, if a run was killed while it was doing so."""
     if Swap(path).is_ready:
         ResultsFolder(path, notify=notify)
-
-
-def _require_writable(folder: Path) -> None:
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise PermissionError(errno.EACCES, "Permission denied", str(folder))
 
 
 def _is_cache(folder: Path) -> bool:

@@ -1,18 +1,21 @@
-"""The tables of the scenarios, the water budgets and the forecast's uncertainty."""
+"""The tables of each future's curves, the water budgets and the forecast's uncertainty."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 
-from gwcv.aquifer.outputs import Budget
 from gwcv.forecast.uncertainty.answers import TIMES
 from gwcv.results.columns import at_probes, dates
 from gwcv.results.finished import FinishedStudy
+from gwcv.site.protocol import Scenario
 from gwcv.spreadsheet import Columns, from_records, stacked
 
-_SCENARIO_COLUMNS = ("well", "time", "variable", "value", "change")
-_UNCERTAINTY_COLUMNS = {
+_BASE_TABLES = ("forecast", "curve", "candidate_curves")
+_SCENARIO_TABLES = ("scenarios", "scenario_curves", "candidate_scenarios")
+# A study may have nothing for these tables, which then hold these headings alone.
+_HEADINGS = {
+    **dict.fromkeys(_SCENARIO_TABLES, ("scenario", "well", "time", "variable", "value", "change")),
+    "budgets": ("candidate", "term", "inflow", "outflow"),
     "spectrum": ("candidate", "rank", "eigenvalue"),
     "identifiability": ("candidate", "property", "parameter"),
     "correlations": ("first", "second", "correlation"),
@@ -21,46 +24,51 @@ _UNCERTAINTY_COLUMNS = {
 }
 
 
-def scenario_tables(finished: FinishedStudy) -> dict[str, Columns]:
-    site, comparison, base = finished.site, finished.comparison, finished.forecasts.base
-    reported, whole, by_candidate = [], [], []
-    for scenario in site.scenarios:
-        forecast, probes = finished.forecasts.courses[scenario.name].forecast, scenario.probes
-        rows, name = np.arange(len(probes)), scenario.name
-        values = {
-            "value": forecast.reported,
-            "change": scenario.change(forecast.reported, base.reported),
-        } | finished.assessment.bands.get(name, {})
-        later = rows[site.is_forecast(probes)]
-        reported.append(at_probes(site, later, values, probes, scenario=name))
-        whole.append(at_probes(site, rows, values, probes, scenario=name))
-        for n in comparison.leaders:
-            own = forecast.by_entry[n]
-            values = {"value": own, "change": scenario.change(own, base.by_entry[n])}
-            labels = {"scenario": name, "candidate": comparison.entries[n].name}
-            by_candidate.append(at_probes(site, rows, values, probes, **labels))
-    empty: Columns = {key: [] for key in ("scenario", *_SCENARIO_COLUMNS)}
-    tables = {"scenarios": reported, "scenario_curves": whole, "candidate_scenarios": by_candidate}
-    return {name: stacked(parts) if parts else empty for name, parts in tables.items()}
+def future_tables(finished: FinishedStudy) -> dict[str, Columns]:
+    base, *scenarios = (_curves(finished, future) for future in finished.site.futures)
+    tables: dict[str, Columns] = {name: dict.fromkeys(own, ()) for name, own in _HEADINGS.items()}
+    tables.update(zip(_BASE_TABLES, base, strict=True))
+    for n, name in enumerate(_SCENARIO_TABLES if scenarios else ()):
+        tables[name] = stacked([own[n] for own in scenarios])
+    budgets = [
+        {"candidate": name, "term": term, "inflow": inflow, "outflow": budget.outflow[term]}
+        for name, budget in finished.forecasts.budgets.items()
+        for term, inflow in budget.inflow.items()
+    ]
+    if budgets:
+        tables["budgets"] = from_records(budgets)
+    return tables | finished.assessment.tables | {"answers": _answers(finished)}
 
 
-def uncertainty_tables(finished: FinishedStudy) -> dict[str, Columns]:
-    found, calendar = finished.assessment, finished.site.calendar
-    answers = dict(stacked(found.answers))
+def _curves(finished: FinishedStudy, future: Scenario) -> tuple[Columns, Columns, Columns]:
+    """Tabulate a future at the times that were asked for, at all times, and by candidate."""
+    site, comparison, probes = finished.site, finished.comparison, future.probes
+    forecast, base = finished.forecasts.at_wells[future.name], finished.forecasts.base
+    rows = np.arange(probes.required, len(probes))
+    labels = {"scenario": future.name} if future.name else {}
+
+    def with_change(values: np.ndarray, in_base: np.ndarray) -> dict[str, np.ndarray]:
+        change = {"change": future.change(values, in_base)} if future.name else {}
+        return {"value": values} | change
+
+    by_candidate = []
+    for n in comparison.leaders:
+        own = with_change(forecast.by_entry[n], base.by_entry[n])
+        name = comparison.entries[n].name
+        by_candidate.append(at_probes(site, rows, own, probes, **labels, candidate=name))
+    values = with_change(forecast.reported, base.reported)
+    values |= finished.assessment.bands.get(future.name, {})
+    return (
+        at_probes(site, np.flatnonzero(site.is_forecast(probes)), values, probes, **labels),
+        at_probes(site, rows, values, probes, **labels),
+        stacked(by_candidate),
+    )
+
+
+def _answers(finished: FinishedStudy) -> Columns:
+    answers, calendar = dict(stacked(finished.assessment.answers)), finished.site.calendar
     if calendar.origin:
         for key in [key for key in answers if key.startswith(TIMES)]:
             name = re.sub("_time|(_above|_below|_dry)", r"\1_date", key)
             answers[name] = dates(calendar, np.asarray(answers[key]))
-    return {"answers": answers} | {
-        name: from_records(found.tables.get(name, [])) or {key: [] for key in columns}
-        for name, columns in _UNCERTAINTY_COLUMNS.items()
-    }
-
-
-def budget_table(budgets: Mapping[str, Budget]) -> Columns:
-    records = [
-        {"candidate": name, "term": term, "inflow": inflow, "outflow": budget.outflow[term]}
-        for name, budget in budgets.items()
-        for term, inflow in budget.inflow.items()
-    ]
-    return from_records(records) or {key: [] for key in ("candidate", "term", "inflow", "outflow")}
+    return answers

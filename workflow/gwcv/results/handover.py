@@ -19,9 +19,8 @@ def write_handover(folder: Path, finished: FinishedStudy) -> None:
     folder.mkdir()
     if finished.site.map:
         _write_maps(folder, finished.site.map, finished)
-    write_case(
-        folder / "pest", _final_problem(finished.comparison), finished.site, on_programs=True
-    )
+    problem = _final_problem(finished.comparison)
+    write_case(folder / "pest", problem, finished.site, on_programs=True)
 
 
 def _write_maps(folder: Path, site_map: SiteMap, finished: FinishedStudy) -> None:
@@ -45,9 +44,8 @@ def _write_maps(folder: Path, site_map: SiteMap, finished: FinishedStudy) -> Non
 def _final_problem(comparison: Comparison) -> Problem:
     """Return the problem that the chosen fit solved, starting from its answer."""
     final = comparison.final
-    rung = replace(
-        final.rung, regularisation=final.rung.regularisation.quadratic_at(final.parameters)
-    )
+    regularisation = final.rung.regularisation.quadratic_at(final.parameters)
+    rung = replace(final.rung, regularisation=regularisation)
     start = np.clip(final.parameters, *final.candidate.bounds)
     held_out = final.misfit_of(final.fold.test)
     return Problem(rung, final.misfit, held_out, start, comparison.contest.most_iterations)

@@ -1,12 +1,11 @@
 """Gather the arrays of maps.npz: the grid in map coordinates, and the fields on it."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from gwcv.aquifer.grid import StructuredGrid
-from gwcv.aquifer.properties import Properties
-from gwcv.forecast.fields import Field
+from gwcv.results.finished import FinishedStudy
 from gwcv.site.map import SiteMap
 
 
@@ -21,16 +20,14 @@ def site_maps(site_map: SiteMap) -> dict[str, np.ndarray]:
     }
 
 
-def conductivity_maps(site_map: SiteMap, fitted: Sequence[Properties]) -> dict[str, np.ndarray]:
-    return {
-        "deck_conductivity": site_map.conductivity({}),
-        "conductivity": np.array([site_map.conductivity(properties) for properties in fitted]),
-    }
-
-
-def field_maps(fields: Sequence[Field]) -> dict[str, np.ndarray]:
-    found = {
-        f"field_{part}": np.array([getattr(field, part) for field in fields])
-        for part in ("scenario", "variable", "time", "kind")
-    }
-    return found | {"fields": np.array([field.values for field in fields], np.float32)}
+def study_maps(finished: FinishedStudy) -> dict[str, Any]:
+    maps = {}
+    if site_map := finished.site.map:
+        fitted = [entry.final.properties for entry in finished.comparison.leading]
+        maps = site_maps(site_map)
+        maps["deck_conductivity"] = site_map.conductivity({})
+        maps["conductivity"] = np.array([site_map.conductivity(own) for own in fitted])
+    fields = finished.forecasts.fields + finished.assessment.fields
+    for part in ("scenario", "variable", "time", "kind"):
+        maps[f"field_{part}"] = np.array([getattr(field, part) for field in fields])
+    return maps | {"fields": np.array([field.values for field in fields], np.float32)}

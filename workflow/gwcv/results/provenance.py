@@ -49,10 +49,8 @@ def _inputs(finished: FinishedStudy) -> Iterator[tuple[str, str, bytes]]:
 
 
 def input_table(finished: FinishedStudy) -> Columns:
-    return from_records(
-        [
-            {"role": role, "file": name, "bytes": len(data)}
-            | {"sha256": hashlib.sha256(data).hexdigest()}
-            for role, name, data in _inputs(finished)
-        ]
-    )
+    records = [
+        {"role": role, "file": name, "bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+        for role, name, data in _inputs(finished)
+    ]
+    return from_records(records)

@@ -10,7 +10,7 @@ import pandas as pd
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
 from gwcv.results.summary import Summary, read_summary
-from gwcv.results.upgrading import tables_added_since, upgraded_answers, upgraded_summary
+from gwcv.results.upgrading import ADDED_TABLES, upgraded_answers, upgraded_summary
 
 _TEXT = (
     *("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term"),
@@ -103,7 +103,7 @@ def read_results(folder: str | Path) -> Results:
     finish_swap(folder)
     summary = read_summary(folder)
     is_early = summary.get("gwcv_version") == "0.1.0"
-    tables = tables_added_since() if is_early else {}
+    tables = {name: pd.DataFrame(columns=own) for name, own in ADDED_TABLES.items() if is_early}
     try:
         for name in (f.name for f in fields(Results)[2:] if f.name not in tables):
             tables[name] = read_table(folder / f"{name}.csv")

@@ -16,13 +16,8 @@ from gwcv.results.summary import Summary
 from gwcv.sentences import joined
 
 _KEYS = ["scenario", "well", "variable"]
-
-
-def tables_added_since() -> dict[str, pd.DataFrame]:
-    return {
-        "dry_wells": pd.DataFrame(columns=DRY_WELL_COLUMNS),
-        "lost_pumping": pd.DataFrame(columns=LOST_PUMPING_COLUMNS),
-    }
+# The columns of the tables that have been added since.
+ADDED_TABLES = {"dry_wells": DRY_WELL_COLUMNS, "lost_pumping": LOST_PUMPING_COLUMNS}
 
 
 def upgraded_summary(summary: Summary, answers: pd.DataFrame) -> Summary:

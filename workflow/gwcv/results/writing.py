@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from gwcv.noise.residuals import errors
 from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
 from gwcv.results.finished import FinishedStudy
-from gwcv.results.futures import budget_table, scenario_tables, uncertainty_tables
-from gwcv.results.maps import conductivity_maps, field_maps, site_maps
+from gwcv.results.futures import future_tables
+from gwcv.results.maps import study_maps
 from gwcv.results.provenance import input_table, version_table
 from gwcv.results.statistics import statistics_table
 from gwcv.results.summarising import summarise
@@ -21,18 +20,10 @@ from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 
 
 def write_results(folder: Path, finished: FinishedStudy) -> None:
-    site, comparison, forecast = finished.site, finished.comparison, finished.forecasts.base
+    site, comparison = finished.site, finished.comparison
     summary = summarise(finished)
-    curves = [
-        at_probes(site, site.curve_rows, forecast.by_entry[n], candidate=comparison.entries[n].name)
-        for n in comparison.leaders
-    ]
     known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
-    reported = {"value": forecast.reported} | finished.assessment.bands.get("", {})
     contents = {
-        "forecast": at_probes(site, np.flatnonzero(site.is_forecast(site.probes)), reported),
-        "curve": at_probes(site, site.curve_rows, reported),
-        "candidate_curves": stacked(curves),
         "truth": at_probes(site, known, site.truth),
         "wells": {
             "well": site.wells.names,
@@ -40,10 +31,8 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
             "y": site.wells.y,
             "gauge": np.isin(np.arange(len(site.wells.x)), list(site.wells.features)),
         },
-        **scenario_tables(finished),
-        **uncertainty_tables(finished),
+        **future_tables(finished),
         **drying_tables(site, finished.forecasts),
-        "budgets": budget_table(finished.forecasts.budgets),
         "checks": from_records(list(map(asdict, finished.checks))),
         "statistics": statistics_table(finished),
         "inputs": input_table(finished),
@@ -62,11 +51,7 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
     }
     for name, columns in contents.items():
         write_table(folder / f"{name}.csv", columns)
-    maps: dict[str, Any] = field_maps(finished.forecasts.fields + finished.assessment.fields)
-    if site.map:
-        fitted = [entry.final.properties for entry in comparison.leading]
-        maps = site_maps(site.map) | conductivity_maps(site.map, fitted) | maps
-    np.savez_compressed(folder / "maps.npz", **maps)
+    np.savez_compressed(folder / "maps.npz", **study_maps(finished))
     for n, future in enumerate(site.futures):
         future.export(folder / (f"deck-scenario-{n}" if n else "deck"), comparison.final.properties)
     if site.study.uncertainty.export:
@@ -91,12 +76,10 @@ def _samples(finished: FinishedStudy) -> Columns:
 
 def _held_out(finished: FinishedStudy) -> Columns:
     """Tabulate each candidate's held-out predictions. `sample` is the row in samples.csv."""
-    site, comparison, parts = finished.site, finished.comparison, []
-    for entry in comparison.leading:
+    site, observed, parts = finished.site, finished.site.samples.value, []
+    for entry in finished.comparison.leading:
         for fold, fit in zip(finished.plan.folds, entry.fits, strict=False):
-            labelled = at_probes(
-                site, fold.test, site.samples.value, candidate=entry.name, fold=fold.name
-            )
+            labelled = at_probes(site, fold.test, observed, candidate=entry.name, fold=fold.name)
             parts.append({**labelled, "sample": fold.test + 1, "simulated": fit.held_out_values})
     return stacked(parts)
 
@@ -105,13 +88,8 @@ def _folds(finished: FinishedStudy) -> Columns:
     samples, time = finished.site.samples, finished.plan.splitter.time
 
     def extent(rows: np.ndarray) -> dict[str, float]:
-        wells, times = np.unique(samples.well[rows]), time[rows]
-        return {
-            "samples": len(rows),
-            "wells": len(wells),
-            "from": times.min(),
-            "until": times.max(),
-        }
+        wells, times = len(np.unique(samples.well[rows])), time[rows]
+        return {"samples": len(rows), "wells": wells, "from": times.min(), "until": times.max()}
 
     folds = finished.plan.folds
     return from_records(

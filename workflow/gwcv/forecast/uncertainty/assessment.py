@@ -1,19 +1,19 @@
 """A study's bands, answers, sloppiness and data worth, gathered for the results folder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NotRequired, TypedDict, TypeVar
+from functools import partial
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
 from gwcv.comparison.fits import Fitter
 from gwcv.comparison.scores import Comparison
-from gwcv.comparison.tables import Record
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.fields import Field, as_fields
-from gwcv.forecast.forecasts import Course, Forecasts
+from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty import mcmc
 from gwcv.forecast.uncertainty.ensemble import ensemble
 from gwcv.forecast.uncertainty.judging import Judge
@@ -25,10 +25,9 @@ from gwcv.forecast.uncertainty.worth import Worth, variances
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
-from gwcv.spreadsheet import Columns
+from gwcv.spreadsheet import Columns, from_records, stacked
 from gwcv.study.uncertainty import BandMethod
 
-Result = TypeVar("Result")
 # A new well is valued as this many readings at the time of the last sample.
 _NEW_READINGS = 4
 
@@ -56,7 +55,7 @@ class Assessment:
     summary: BandSummary
     bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     answers: list[Columns] = field(default_factory=list)
-    tables: dict[str, list[Record]] = field(default_factory=dict)
+    tables: dict[str, Columns] = field(default_factory=dict)
     fields: list[Field] = field(default_factory=list)
     members: Sequence[Properties] = ()
     refusal: str = ""
@@ -80,22 +79,21 @@ def assess(
     if comparison.final.fit.curvature is not None:
         _add_sloppiness(found, site, comparison)
     if settings.method == "none":
-        for name, course in forecasts.courses.items():
-            unknown = np.zeros((2, len(course.probes)))
-            found.answers += _judge(site, forecasts, name).answers(None, unknown)
+        for future in site.futures:
+            unknown = np.zeros((2, len(future.probes)))
+            found.answers += Judge(site, forecasts, future.name).answers(None, unknown)
         return found
     fitter.runtime.progress.stage("Finding the bands")
     linear = Linearisation(site, comparison, forecasts.base, fitter.runtime)
     _add_members(found, site, linear, fitter)
-    bands = _Bands(site, linear, found.members, fitter.runtime)
-    worth = bands.add_to(found, forecasts)
+    bands = _Bands(site, forecasts, linear, found.members, fitter.runtime)
+    worth = bands.add_to(found)
     wells = site.samples.well[linear.misfit.rows]
-    found.tables["worth"] = [
-        {"well": site.wells.names[n], "variance_increase": worth.without(wells == n)}
-        for n in np.unique(wells)
-    ]
+    sampled = np.unique(wells)
+    increases = [worth.without(wells == n) for n in sampled]
+    found.tables["worth"] = {"well": site.wells.names[sampled], "variance_increase": increases}
     if for_report and site.map:
-        found.fields += bands.chance_maps(site.map, forecasts)
+        found.fields += bands.chance_maps(site.map)
         found.fields += _worth_maps(site, site.map, linear, worth)
     return found
 
@@ -103,9 +101,9 @@ def assess(
 def _add_sloppiness(found: Assessment, site: StudySite, comparison: Comparison) -> None:
     each = {n: Sloppiness(comparison.entries[n].final) for n in comparison.leaders}
     chosen = each[comparison.chosen]
-    found.tables["spectrum"] = [r for own in each.values() for r in own.spectrum_records()]
-    found.tables["identifiability"] = [r for own in each.values() for r in own.parameter_records()]
-    found.tables["correlations"] = list(chosen.correlation_records())
+    found.tables["spectrum"] = stacked([own.spectrum_table() for own in each.values()])
+    found.tables["identifiability"] = stacked([own.parameter_table() for own in each.values()])
+    found.tables["correlations"] = chosen.correlation_table()
     if site.map:
         found.fields += [
             Field("", "conductivity", 0.0, kind, values.reshape(site.map.grid.shape))
@@ -114,7 +112,7 @@ def _add_sloppiness(found: Assessment, site: StudySite, comparison: Comparison) 
     if site.study.uncertainty.surface:
         pair = list(map(chosen.numbered, site.study.uncertainty.surface))
         found.summary["surface"] = [chosen.names[n] for n in pair]
-        found.tables["surface"] = list(chosen.surface_records(*pair))
+        found.tables["surface"] = from_records(list(chosen.surface_records(*pair)))
 
 
 def _add_members(found: Assessment, site: StudySite, linear: Linearisation, fitter: Fitter) -> None:
@@ -125,22 +123,17 @@ def _add_members(found: Assessment, site: StudySite, linear: Linearisation, fitt
         found.members = ensemble(linear, settings.members, fitter)
     if settings.method == "mcmc":
         fitter.runtime.progress.stage("Sampling the posterior")
+        seed = comparison.contest.seed
         try:
-            chain = mcmc.sample(
-                comparison.final, settings.steps, comparison.contest.seed, fitter.runtime
-            )
+            chain, factors = mcmc.sample(comparison.final, settings.steps, seed, fitter.runtime)
         except RunError as refusal:
             found.summary["method"] = "linear"
             found.refusal = f"The bands are the linear ones, not MCMC's: {refusal}."
             return
-        draws = np.linspace(0, len(chain.parameters) - 1, settings.members).astype(int)
-        found.members = list(map(comparison.final.candidate.properties, chain.parameters[draws]))
+        draws = np.linspace(0, len(chain) - 1, settings.members).astype(int)
+        found.members = list(map(comparison.final.candidate.properties, chain[draws]))
         found.summary["detail_spread"] = None
-        found.summary["noise_factor"] = float(np.median(chain.noise_factors))
-
-
-def _judge(site: StudySite, forecasts: Forecasts, name: str) -> Judge:
-    return Judge(site, name, forecasts.courses[name], forecasts.drying.get(name))
+        found.summary["noise_factor"] = float(np.median(factors))
 
 
 @dataclass(frozen=True)
@@ -148,48 +141,41 @@ class _Bands:
     """A finder of each scenario's spread, from the `members` or else from the linearisation."""
 
     site: StudySite
+    forecasts: Forecasts
     linear: Linearisation
     members: Sequence[Properties]
     runtime: Runtime
     _stopped: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def _slopes(self, course: Course) -> np.ndarray:
-        anchor = course.forecast.by_entry[self.linear.comparison.chosen]
-        return self.linear.slopes(course.simulator, anchor)
-
-    def _for_each_member(self, run: Callable[[Properties], Result]) -> list[Result]:
-        return self.runtime.run_models("Running the members", run, self.members)
-
     def _spread(self, judge: Judge, slopes: np.ndarray | None = None) -> Spread:
-        course = judge.course
+        forecast, linear = judge.forecast, self.linear
         if not self.members:
-            return self.linear.spread(judge, self._slopes(course) if slopes is None else slopes)
+            return linear.spread(judge, linear.slopes_of(forecast) if slopes is None else slopes)
+        run_each = partial(self.runtime.run_models, "Running the members", models=self.members)
         # The members whose fit failed have no run, but they count all the same.
-        rows, count = np.arange(len(course.probes)), self.site.study.uncertainty.members
+        rows, count = np.arange(len(forecast.probes)), self.site.study.uncertainty.members
         values, failed = np.full((count, len(rows)), np.nan), np.ones(count, bool)
-        runs = self._for_each_member(lambda member: course.simulator.run([member], rows)[0])
+        runs = run_each(lambda member: forecast.simulator.run([member], rows)[0])
         for n, outcome in enumerate(runs):
             if not isinstance(outcome, RunError):
                 values[n], failed[n] = outcome, False
         if judge.name not in self._stopped:
-            stops = (
-                self._for_each_member(judge.drying.pumps_stop_under) if judge.drying else [False]
-            )
+            stops = run_each(judge.drying.pumps_stop_under) if judge.drying else [False]
             self._stopped[judge.name] = np.pad(stops, (0, count - len(stops)))
-        return SampledSpread(values, failed, self._stopped[judge.name] & ~failed)
+        return SampledSpread(failed, self._stopped[judge.name] & ~failed, values)
 
-    def add_to(self, found: Assessment, forecasts: Forecasts) -> Worth:
-        site, linear = self.site, self.linear
-        base = self._spread(_judge(self.site, forecasts, ""), linear.base_slopes)
+    def add_to(self, found: Assessment) -> Worth:
+        site, forecasts, linear = self.site, self.forecasts, self.linear
+        base = self._spread(Judge(site, forecasts, ""), linear.base_slopes)
         found.summary["members"] = len(base)
         concerns = []
         for scenario in site.futures:
             name = scenario.name
-            judge, slopes, spread = _judge(self.site, forecasts, name), linear.base_slopes, base
+            judge, slopes, spread = Judge(site, forecasts, name), linear.base_slopes, base
             if name:
-                slopes = self._slopes(judge.course)
+                slopes = linear.slopes_of(judge.forecast)
                 spread = self._spread(judge, slopes)
-            probes, reported = judge.course.probes, judge.course.forecast.reported
+            probes, reported = scenario.probes, judge.forecast.reported
             rows, ahead = np.arange(probes.required, len(probes)), site.is_ahead(probes)
             if spread.failed.any():
                 found.summary["failed_members"][name] = int(spread.failed.sum())
@@ -208,21 +194,22 @@ class _Bands:
             concerns.append((slopes[ahead], np.char.add(probes.variable[ahead], f" {name}")))
         return Worth(linear.posterior, *map(np.concatenate, zip(*concerns, strict=True)))
 
-    def chance_maps(self, site_map: SiteMap, forecasts: Forecasts) -> Iterator[Field]:
+    def chance_maps(self, site_map: SiteMap) -> Iterator[Field]:
         site = self.site
         limited = {*site.study.limits, *site.study.lower_limits}
-        for name, course in forecasts.mapped.items():
-            judge = Judge(site, name, course, forecasts.drying[name], mapped=True)
+        for name, forecast in self.forecasts.mapped.items():
+            judge = Judge(site, self.forecasts, name, mapped=True)
             if judge.limits.apply.any():
                 chance = chance_of_passing(self._spread(judge), judge.limits)
-                maps = as_fields(site_map.grid, name, "chance", course.probes, chance)
+                maps = as_fields(site_map.grid, name, "chance", forecast.probes, chance)
                 yield from (one for one in maps if one.variable in limited)
 
 
 def _worth_maps(
     site: StudySite, site_map: SiteMap, linear: Linearisation, worth: Worth
 ) -> list[Field]:
-    final, noise = linear.comparison.final, linear.comparison.final.noise
+    final = linear.comparison.final
+    noise, misfit = final.noise, linear.misfit
     variables = [site.study.variables[v] for v in ("head", *site.study.solutes) if v in noise]
     if not variables:
         return []
@@ -233,9 +220,7 @@ def _worth_maps(
     error = np.empty(len(probes))
     for variable in variables:
         mine, level = probes.variable == variable, noise[variable]
-        own = np.median(
-            linear.misfit.absolute[site.samples.variable[linear.misfit.rows] == variable]
-        )
+        own = np.median(misfit.absolute[site.samples.variable[misfit.rows] == variable])
         error[mine] = np.hypot(own, level.relative * values[mine]) / np.sqrt(_NEW_READINGS)
     gains = worth.of_new(linear.slopes(simulator, values) / np.nan_to_num(error, nan=1)[:, None])
     gains[np.isnan(values)] = np.nan

@@ -22,7 +22,7 @@ def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properti
     generator = np.random.default_rng(contest.seed)
     entries = in_proportion(comparison.weights(average=True), count)
     sizes = generator.permutation(in_proportion(linear.posterior.chances, count))
-    refinements = {n: Refined.of(comparison.entries[n].final, linear.detail) for n in set(entries)}
+    refinements = {n: Refined(comparison.entries[n].final, linear.detail) for n in set(entries)}
     nothing = comparison.final.misfit_of(np.zeros(0, int))
     jobs = {}
     for member, (n, size) in enumerate(zip(entries, sizes, strict=True)):

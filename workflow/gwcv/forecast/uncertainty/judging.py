@@ -1,13 +1,10 @@
 """Judge the base forecast or a scenario against its limits, knowing what dries in it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from gwcv.forecast.drying import Drying
-from gwcv.forecast.forecasts import Course
+from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty.answers import answers
 from gwcv.forecast.uncertainty.limits import NO_REFERENCE, DryRange, Limits
 from gwcv.forecast.uncertainty.spread import Spread
@@ -15,68 +12,60 @@ from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns
 
 
-@dataclass(frozen=True)
 class Judge:
     """A judge of one forecast against its limits. `name` is the scenario's, or else blank.
 
-    If `mapped` is true, the course's wells are the grid's cells. Without a map nothing can dry,
-    and `drying` is None.
+    If `mapped` is true, the forecast's wells are the grid's cells. Without a map nothing can dry,
+    and `drying` is None. `dry_cell_range` holds the values that the model cannot give, because the
+    well's cell would be dry.
     """
 
-    site: StudySite
-    name: str
-    course: Course
-    drying: Drying | None
-    mapped: bool = False
+    def __init__(
+        self, site: StudySite, forecasts: Forecasts, name: str, mapped: bool = False
+    ) -> None:
+        self.site, self.name, self._mapped = site, name, mapped
+        self.forecast = forecasts.mapped[name] if mapped else forecasts.at_wells[name]
+        self.drying = forecasts.drying.get(name)
+        variable, screen = self.forecast.probes.variable, self._by_well(site.wells.screen_bottom)
+        reference = self._by_well(self.drying.reference_head if self.drying else None)
+        level = np.fmax(screen, self._bottoms(if_it_can_dry=False))
+        if_dry = DryRange.of(variable, level, reference)
+        upper, lower = map(self._by_variable, (site.study.limits, site.study.lower_limits))
+        self.limits = Limits(upper, lower, if_dry, ~np.isnan(screen))
+        self.dry_cell_range = DryRange.of(variable, self._bottoms(if_it_can_dry=True), reference)
 
-    @property
-    def stopped(self) -> set[int]:
-        """The entries whose pumps stop."""
-        return self.drying.stopped if self.drying else set()
+    def _by_variable(self, limits: Mapping[str, float]) -> np.ndarray:
+        """Give each row its variable's limit, or NaN if that has none."""
+        found = np.full(len(self.forecast.probes), np.nan)
+        for name, limit in limits.items():
+            found[self.forecast.probes.variable == name] = limit
+        return found
 
     def _by_well(self, values: np.ndarray | None) -> np.ndarray:
         """Give each row its well's value, or NaN on a map, whose cells are not wells."""
-        well = self.course.probes.well
-        return np.full(len(well), np.nan) if self.mapped or values is None else values[well]
+        well = self.forecast.probes.well
+        return np.full(len(well), np.nan) if self._mapped or values is None else values[well]
 
     def _bottoms(self, if_it_can_dry: bool) -> np.ndarray:
         """Return the bottom of the deepest cell of each row's well, or else NaN."""
-        site_map, well = self.site.map, self.course.probes.well
+        site_map, well = self.site.map, self.forecast.probes.well
         if site_map is None:
             return self._by_well(None)
-        cells = well if self.mapped else self.site.wells.lowest_cells[well]
+        cells = well if self._mapped else self.site.wells.lowest_cells[well]
         counts = site_map.outlines[self.name].can_dry.flat[cells] | (not if_it_can_dry)
         return np.where(counts, site_map.grid.bottom.flat[cells], np.nan)
 
-    def _range(self, level: np.ndarray) -> DryRange:
-        reference = self._by_well(self.drying.reference_head if self.drying else None)
-        return DryRange.of(self.course.probes.variable, level, reference)
-
-    @cached_property
-    def limits(self) -> Limits:
-        screen = self._by_well(self.site.wells.screen_bottom)
-        if_dry = self._range(np.fmax(screen, self._bottoms(if_it_can_dry=False)))
-        return Limits.of(self.site.study, self.course.probes.variable, if_dry, ~np.isnan(screen))
-
-    @cached_property
-    def dry_cell_range(self) -> DryRange:
-        """The values that the model cannot give, because the well's cell would be dry."""
-        return self._range(self._bottoms(if_it_can_dry=True))
-
     def answers(self, spread: Spread | None, variance: np.ndarray) -> Iterator[Columns]:
-        site, probes, forecast = self.site, self.course.probes, self.course.forecast
-        ahead, drying = site.is_ahead(probes), self.drying
-        stopped = bool(drying and drying.stopped_in(forecast.weights))
-        unreferenced = site.wells.names[drying.dry_at_reference if drying else []]
-        for part in answers(
-            probes, forecast.reported, spread, ahead, self.limits, variance, stopped
-        ):
+        probes, reported, drying = self.forecast.probes, self.forecast.reported, self.drying
+        ahead = self.site.is_ahead(probes)
+        stopped = bool(drying and drying.stopped_in(self.forecast.weights))
+        unreferenced = self.site.wells.names[drying.dry_at_reference if drying else []]
+        for part in answers(probes, reported, spread, ahead, self.limits, variance, stopped):
             # Such a well has no drawdown at any time, however wet it is in the forecast.
             blank = np.isin(part["well"], unreferenced)
             blank &= np.isin(part["variable"], ("drawdown", "head_change"))
-            part["verdict"] = np.where(
-                blank & (part["verdict"] != ""), NO_REFERENCE, part["verdict"]
-            )
+            judged = part["verdict"] != ""
+            part["verdict"] = np.where(blank & judged, NO_REFERENCE, part["verdict"])
             for key in ("first_dry", "chance_dry"):
                 part[key] = np.where(blank, np.nan, part[key])
             yield {"scenario": np.full(len(part["well"]), self.name), **part}

@@ -5,12 +5,9 @@ screen. A model whose pumps have stopped understates their effect, so it cannot 
 is kept. A member whose run failed could have any value.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-
-from gwcv.study.schema import Study
 
 PASSES, WITHIN = "passes", "within"
 DRIES_FIRST, PUMP_STOPS = "dries before the limit", "unknown, as a pump stops"
@@ -63,13 +60,6 @@ class Limits:
     if_dry: DryRange
     has_screen: np.ndarray
 
-    @classmethod
-    def of(
-        cls, study: Study, variable: np.ndarray, if_dry: DryRange, has_screen: np.ndarray
-    ) -> "Limits":
-        upper, lower = (_by_row(own, variable) for own in (study.limits, study.lower_limits))
-        return cls(upper, lower, if_dry, has_screen)
-
     def take(self, rows: np.ndarray) -> "Limits":
         return Limits(
             self.upper[rows], self.lower[rows], self.if_dry.take(rows), self.has_screen[rows]
@@ -96,13 +86,6 @@ class Limits:
         sure = (least > self.upper) | (most < self.lower)
         least, most = self.ranges(values, self.is_dry(values))
         return sure, sure | (most > self.upper) | (least < self.lower)
-
-
-def _by_row(limits: Mapping[str, float], variable: np.ndarray) -> np.ndarray:
-    found = np.full(variable.shape, np.nan)
-    for name, limit in limits.items():
-        found[variable == name] = limit
-    return found
 
 
 def chance_range(

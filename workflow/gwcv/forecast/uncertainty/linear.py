@@ -46,11 +46,10 @@ class Linearisation:
         self.detail = (
             Detail.of(site.map.grid, waves) if site.map else Detail(np.zeros((0, 0)), np.zeros(0))
         )
-        self.refined = refined = Refined.of(comparison.final, self.detail)
+        self.refined = refined = Refined(comparison.final, self.detail)
         self.misfit = misfit = comparison.final.scatter_misfit
-        values = base.by_entry[comparison.chosen]
-        self.base_slopes = self.slopes(site.base.simulator, values)
-        residuals, scale = misfit.with_slopes(values[misfit.rows])
+        self.base_slopes = self.slopes_of(base)
+        residuals, scale = misfit.with_slopes(base.by_entry[comparison.chosen][misfit.rows])
         self.posterior = Posterior(
             self.base_slopes[misfit.rows] * scale[:, None],
             residuals,
@@ -64,6 +63,9 @@ class Linearisation:
         source = JacobianSource(response, np.arange(len(values)), _INCREMENT)
         return np.nan_to_num(source.final(self.refined.parameters, values), copy=False)
 
+    def slopes_of(self, forecast: Forecast) -> np.ndarray:
+        return self.slopes(forecast.simulator, forecast.by_entry[self.comparison.chosen])
+
     @cached_property
     def _departures(self) -> np.ndarray:
         generator = np.random.default_rng(self.comparison.contest.seed)
@@ -71,28 +73,29 @@ class Linearisation:
         return departures * (1 if self._plain else _WIDENING)
 
     def spread(self, judge: Judge, slopes: np.ndarray) -> LinearSpread:
-        probes, forecast = judge.course.probes, judge.course.forecast
+        probes, forecast = judge.forecast.probes, judge.forecast
         entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]
         entries = [self.comparison.chosen] if self._plain else entries
         forecasts = np.array([forecast.by_entry[n] for n in entries])
         picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
         # The samples are left out of each variable's scale, since a scenario has none.
         variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
-        failed, stopped = (
-            np.isin(entries, list(own))[picks] for own in (forecast.failed, judge.stopped)
-        )
+        failed = np.isin(entries, list(forecast.failed))[picks]
+        stopped = np.isin(entries, list(judge.drying.stopped if judge.drying else ()))[picks]
         of_solutes = [name for name, own in judge.site.study.variables.items() if own.solute]
         least = np.where(np.isin(probes.variable, of_solutes), 0, -np.inf)
-        members = picks, self._departures, failed, stopped
         return LinearSpread(
+            failed,
+            stopped,
             variable,
             least,
             forecasts,
             anchor,
             slopes,
-            *members,
+            picks,
+            self._departures,
             judge.dry_cell_range,
-            not self._plain,
+            curved=not self._plain,
         )
 
 

@@ -1,7 +1,5 @@
 """Sample a small candidate's posterior with emcee, with the level of the noise unknown."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gwcv.calibrators.response import Response
@@ -15,14 +13,6 @@ _LENGTHS = 50
 _BATCH = 250
 
 
-@dataclass(frozen=True)
-class Chain:
-    """The draws after the burn-in, as [draw, parameter], and their factors on the assumed noise."""
-
-    parameters: np.ndarray
-    noise_factors: np.ndarray
-
-
 def require_emcee() -> None:
     try:
         import emcee  # noqa: F401
@@ -30,8 +20,13 @@ def require_emcee() -> None:
         raise InputError('MCMC needs emcee. Install it with pip install "gwcv[mcmc]".') from None
 
 
-def sample(final: FinalFit, most_steps: int, seed: int, runtime: Runtime) -> Chain:
-    """Draw from a fit's posterior. Raises RunError if the chains do not converge."""
+def sample(
+    final: FinalFit, most_steps: int, seed: int, runtime: Runtime
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return draws from a fit's posterior as [draw, parameter], and their factors on the noise.
+
+    The burn-in is left out. Raises RunError if the chains do not converge.
+    """
     import emcee
 
     rung, fit, misfit, rows = final.rung, final.fit, final.misfit, final.rows
@@ -44,7 +39,7 @@ def sample(final: FinalFit, most_steps: int, seed: int, runtime: Runtime) -> Cha
     (lower, upper), count = rung.candidate.bounds, misfit.shares.sum()
 
     def log_posterior(walkers: np.ndarray) -> np.ndarray:
-        """Score the walkers, whose last column is the log of the noise factor.."""
+        """Score the walkers, whose last column is the log of the noise factor."""
         found, points = np.full(len(walkers), -np.inf), walkers[:, :-1]
         inside = np.flatnonzero(((lower <= points) & (points <= upper)).all(axis=1))
         for n, values in zip(inside, response.values(list(points[inside]), rows), strict=True):
@@ -59,10 +54,9 @@ def sample(final: FinalFit, most_steps: int, seed: int, runtime: Runtime) -> Cha
     information = 0 if fit.curvature is None else np.diag(fit.curvature)
     near = 0.1 * np.minimum(np.sqrt(scatter / (information + 1e-300)), 1)
     draws = generator.standard_normal((max(2 * size + 2, 16), size))
-    points = fit.parameters + near * draws[:, :-1]
-    points = np.where(
-        (lower < points) & (points < upper), points, fit.parameters - near * draws[:, :-1]
-    )
+    offsets = near * draws[:, :-1]
+    points = fit.parameters + offsets
+    points = np.where((lower < points) & (points < upper), points, fit.parameters - offsets)
     state = emcee.State(
         np.column_stack([np.clip(points, lower, upper), np.log(scatter) / 2 + 0.1 * draws[:, -1]]),
         random_state=np.random.RandomState(seed).get_state(),
@@ -75,7 +69,7 @@ def sample(final: FinalFit, most_steps: int, seed: int, runtime: Runtime) -> Cha
         memory = np.max(sampler.get_autocorr_time(discard=burnt, tol=0))
         if sampler.iteration - burnt > _LENGTHS * memory:
             chain = sampler.get_chain(discard=burnt, thin=max(int(memory / 2), 1), flat=True)
-            return Chain(chain[:, :-1], np.exp(chain[:, -1]))
+            return chain[:, :-1], np.exp(chain[:, -1])
     raise RunError(
         f"the chains had not converged after {most_steps:,} steps, and need at least "
         f"{1.25 * _LENGTHS * memory:,.0f}. Allow more steps"

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.candidates.blocks import Candidate, Penalty
+from gwcv.candidates.blocks import Penalty
 from gwcv.comparison.final_fit import FinalFit
 from gwcv.forecast.uncertainty.detail import Detail
 from gwcv.forecast.uncertainty.matrices import lower_root, solve
@@ -14,29 +14,21 @@ from gwcv.forecast.uncertainty.matrices import lower_root, solve
 DETAIL_SPREADS = np.array([0.05, 0.1, 0.2, 0.4])
 
 
-@dataclass(frozen=True)
 class Refined:
-    """A final fit with further parameters, at zero, for the detail that its candidate lacks."""
+    """A final fit with `added` parameters, at zero, for the detail that its candidate lacks."""
 
-    candidate: Candidate
-    parameters: np.ndarray
-    added: np.ndarray
-    own: Penalty
-    spreads: np.ndarray
-
-    @classmethod
-    def of(cls, final: FinalFit, detail: Detail) -> "Refined":
-        candidate, added = detail.added_to(final.candidate)
-        parameters, prior = np.zeros(len(added)), final.prior
-        parameters[~added] = final.parameters
-        matrix = np.zeros((len(prior), len(added)))
-        matrix[:, ~added] = prior.matrix
-        spreads = detail.spreads[: added.sum()]
-        return cls(candidate, parameters, added, replace(prior, matrix=matrix), spreads)
+    def __init__(self, final: FinalFit, detail: Detail) -> None:
+        self.candidate, self.added = detail.added_to(final.candidate)
+        self.parameters, prior = np.zeros(len(self.added)), final.prior
+        self.parameters[~self.added] = final.parameters
+        matrix = np.zeros((len(prior), len(self.added)))
+        matrix[:, ~self.added] = prior.matrix
+        self._own_prior = replace(prior, matrix=matrix)
+        self._spreads = detail.spreads[: self.added.sum()]
 
     def prior(self, spread: float) -> Penalty:
-        rows = np.eye(len(self.added))[self.added] / (spread * self.spreads)[:, None]
-        return self.own + Penalty(rows, np.zeros(len(rows)), np.zeros(len(rows), bool))
+        rows = np.eye(len(self.added))[self.added] / (spread * self._spreads)[:, None]
+        return self._own_prior + Penalty(rows, np.zeros(len(rows)), np.zeros(len(rows), bool))
 
 
 @dataclass(frozen=True)
@@ -76,10 +68,9 @@ class Posterior:
 
     def departures(self, count: int, generator: np.random.Generator) -> np.ndarray:
         """Draw changes as [member, parameter], in opposite pairs so that they average zero."""
-        sizes = np.searchsorted(
-            np.cumsum(self.chances), (np.arange(count // 2) + 0.5) / (count // 2)
-        )
-        draws = generator.standard_normal((count // 2, len(self.parameters)))
+        pairs = count // 2
+        sizes = np.searchsorted(np.cumsum(self.chances), (np.arange(pairs) + 0.5) / pairs)
+        draws = generator.standard_normal((pairs, len(self.parameters)))
         for n in np.unique(sizes):
             root = lower_root(self.precision(n))
             draws[sizes == n] = solve(root.T, draws[sizes == n].T).T

@@ -1,7 +1,6 @@
 """Find which combinations of parameters the samples settle, and which they leave free."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,33 +9,31 @@ from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.tables import Record
 from gwcv.errors import InputError, RunError
 from gwcv.forecast.uncertainty.matrices import eigenpairs, inverse
+from gwcv.spreadsheet import Columns
 
 _MOST_CORRELATIONS = 2000
 _NINETY = 1.645
 
 
-@dataclass(frozen=True)
 class Sloppiness:
     """The sloppiness of a final fit, which must have its curvature."""
 
-    final: FinalFit
-
-    @cached_property
-    def information(self) -> np.ndarray:
-        final = self.final
+    def __init__(self, final: FinalFit) -> None:
         assert final.fit.curvature is not None
-        return final.fit.curvature * final.scatter_misfit.shares.sum() / final.misfit.shares.sum()
-
-    @cached_property
-    def units(self) -> np.ndarray:
-        """The unit of each parameter: a factor of 2, or for an offset a tenth of its range."""
-        candidate = self.final.candidate
-        return np.where(candidate.logarithmic, np.log10(2), np.ptp(candidate.bounds, axis=0) / 10)
+        self.final, self._curvature = final, final.fit.curvature
+        self.names = [f"{kind} {name}" for kind, name in final.candidate.labels]
+        scattered, assumed = final.scatter_misfit.shares.sum(), final.misfit.shares.sum()
+        self._information = self._curvature * scattered / assumed
+        prior = final.prior.matrix
+        self._covariance = inverse(self._information + prior.T @ prior)
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         """The eigenvalues, the stiffest first, and their directions as columns."""
-        values, vectors = eigenpairs(self.information * np.outer(self.units, self.units))
+        candidate = self.final.candidate
+        # A parameter's unit is a factor of 2, or for an offset a tenth of its range.
+        units = np.where(candidate.logarithmic, np.log10(2), np.ptp(candidate.bounds, axis=0) / 10)
+        values, vectors = eigenpairs(self._information * np.outer(units, units))
         vectors *= np.where(vectors.sum(axis=0) < 0, -1, 1)
         return np.maximum(values[::-1], 0), vectors[:, ::-1]
 
@@ -46,48 +43,39 @@ class Sloppiness:
         values, vectors = self.spectrum
         return (vectors[:, values > 1] ** 2).sum(axis=1)
 
-    @cached_property
-    def covariance(self) -> np.ndarray:
-        prior = self.final.prior.matrix
-        return inverse(self.information + prior.T @ prior)
-
     def _within(self, deviations: float) -> np.ndarray:
-        reach = np.outer([-deviations, deviations], np.sqrt(np.diag(self.covariance)))
+        reach = np.outer([-deviations, deviations], np.sqrt(np.diag(self._covariance)))
         return np.clip(self.final.parameters + reach, *self.final.candidate.bounds)
 
-    def spectrum_records(self) -> Iterator[Record]:
-        for rank, value in enumerate(self.spectrum[0], 1):
-            yield {"candidate": self.final.candidate.name, "rank": rank, "eigenvalue": value}
+    def spectrum_table(self) -> Columns:
+        name, values = self.final.candidate.name, self.spectrum[0]
+        ranks = np.arange(len(values)) + 1
+        return {"candidate": [name] * len(values), "rank": ranks, "eigenvalue": values}
 
-    def parameter_records(self) -> Iterator[Record]:
+    def parameter_table(self) -> Columns:
         candidate, fit = self.final.candidate, self.final.fit
-        assert fit.curvature is not None
         lower, upper = map(candidate.natural, self._within(_NINETY))
         # Hill's composite scaled sensitivity is to the logarithm, or here to a unit of an offset.
         per_unit = np.where(candidate.logarithmic, 1 / np.log(10), 1)
-        columns = {
+        sensitivity = np.sqrt(np.diag(self._curvature) / len(fit.training_values))
+        return {
+            "candidate": [candidate.name] * candidate.size,
+            "property": [kind for kind, _ in candidate.labels],
+            "parameter": [name for _, name in candidate.labels],
             "value": candidate.natural(fit.parameters),
             "lower": lower,
             "upper": upper,
             "identifiability": self.identifiability,
-            "scaled_sensitivity": np.sqrt(np.diag(fit.curvature) / len(fit.training_values))
-            * per_unit,
+            "scaled_sensitivity": sensitivity * per_unit,
             "at_bound": candidate.at_bounds(fit.parameters),
         }
-        for n, (kind, name) in enumerate(candidate.labels):
-            labels = {"candidate": self.final.candidate.name, "property": kind, "parameter": name}
-            yield labels | {key: column[n] for key, column in columns.items()}
 
-    @property
-    def names(self) -> list[str]:
-        return [f"{kind} {name}" for kind, name in self.final.candidate.labels]
-
-    def correlation_records(self) -> Iterator[Record]:
-        spread, names = np.sqrt(np.diag(self.covariance)), self.names
+    def correlation_table(self) -> Columns:
+        spread, names = np.sqrt(np.diag(self._covariance)), np.array(self.names)
         first, second = np.triu_indices(len(spread), 1)
-        found = (self.covariance / np.outer(spread, spread))[first, second]
-        for n in np.argsort(-np.abs(found), kind="stable")[:_MOST_CORRELATIONS]:
-            yield {"first": names[first[n]], "second": names[second[n]], "correlation": found[n]}
+        found = (self._covariance / np.outer(spread, spread))[first, second]
+        top = np.argsort(-np.abs(found), kind="stable")[:_MOST_CORRELATIONS]
+        return {"first": names[first[top]], "second": names[second[top]], "correlation": found[top]}
 
     def on_cells(self) -> dict[str, np.ndarray]:
         """Map the stiffest and sloppiest directions in K, and its identifiability."""

@@ -1,9 +1,10 @@
 """Equally likely values of a forecast, from which every band and chance is read."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,48 +17,44 @@ _LEVELS = ("head", "stage", "head_difference")
 _VALUES_AT_ONCE = 2_000_000
 
 
-class Spread(Protocol):
-    """The equally likely members of a forecast."""
-
-    def __len__(self) -> int:
-        """The number of members."""
-
-    @property
-    def failed(self) -> np.ndarray:
-        """Which members could not be run."""
-
-    @property
-    def stopped(self) -> np.ndarray:
-        """In which members pumps dry and stop."""
-
-    def at(self, rows: np.ndarray) -> np.ndarray:
-        """Return the values as [member, row], NaN where the well is dry or the member failed."""
-
-    def less(self, base: Self, rows: np.ndarray) -> Self:
-        """Each member's change from its own value at those rows of the base forecast."""
-
-
 @dataclass(frozen=True)
-class SampledSpread:
-    """A spread whose members were each run, with their `values` as [member, row]."""
+class Spread(ABC):
+    """The equally likely members of a forecast.
 
-    values: np.ndarray
+    `failed` marks the members that could not be run, and `stopped` those whose pumps dry and stop.
+    """
+
     failed: np.ndarray
     stopped: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.failed)
+
+    @abstractmethod
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """Return the values as [member, row], NaN where the well is dry or the member failed."""
+
+    @abstractmethod
+    def less(self, base: Self, rows: np.ndarray) -> Self:
+        """Return each member's change from its own value at those rows of the base forecast."""
+
+
+@dataclass(frozen=True)
+class SampledSpread(Spread):
+    """A spread whose members were each run, with their `values` as [member, row]."""
+
+    values: np.ndarray
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         return self.values[:, rows]
 
     def less(self, base: "SampledSpread", rows: np.ndarray) -> "SampledSpread":
         change = self.values - base.values[:, rows]
-        return SampledSpread(change, self.failed | base.failed, self.stopped | base.stopped)
+        return SampledSpread(self.failed | base.failed, self.stopped | base.stopped, change)
 
 
 @dataclass(frozen=True)
-class LinearSpread:
+class LinearSpread(Spread):
     """A spread whose members are candidates' forecasts, moved along the `slopes` at `anchor`.
 
     If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear. A member that
@@ -71,14 +68,9 @@ class LinearSpread:
     slopes: np.ndarray
     picks: np.ndarray
     departures: np.ndarray
-    failed: np.ndarray
-    stopped: np.ndarray
     dry_cell: DryRange | None
     curved: bool = True
     is_change: bool = False
-
-    def __len__(self) -> int:
-        return len(self.picks)
 
     @cached_property
     def _knee(self) -> np.ndarray:

@@ -1,8 +1,5 @@
 """Work out what each well, or one more, is worth to the forecast, and what no well settles."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from gwcv.forecast.uncertainty.matrices import eigenpairs, inverse, lower_root, solve
@@ -11,41 +8,25 @@ from gwcv.forecast.uncertainty.posterior import Posterior
 _NUMBERS_AT_ONCE = 2_000_000
 
 
-@dataclass(frozen=True)
 class Worth:
     """The worth of samples to the forecast values whose `slopes` are given.
 
-    `kinds` groups those values by their units.
+    `kinds` groups those values by their units, and each kind counts alike.
     """
 
-    posterior: Posterior
-    slopes: np.ndarray
-    kinds: np.ndarray
-
-    @cached_property
-    def _precision(self) -> np.ndarray:
-        return self.posterior.precision(self.posterior.typical)
-
-    @cached_property
-    def _covariance(self) -> np.ndarray:
-        return inverse(self._precision)
-
-    @cached_property
-    def _concern(self) -> np.ndarray:
-        """A matrix that turns a covariance into the forecast's variance, relative to today's.
-
-        The variance is the trace of their product.
-
-        Each kind of value counts alike.
-        """
-        by_kind = (self.slopes[self.kinds == kind] for kind in np.unique(self.kinds))
-        parts = [slopes.T @ slopes for slopes in by_kind]
+    def __init__(self, posterior: Posterior, slopes: np.ndarray, kinds: np.ndarray) -> None:
+        self._jacobian = posterior.jacobian
+        self._precision = posterior.precision(posterior.typical)
+        self._covariance = inverse(self._precision)
+        by_kind = (slopes[kinds == kind] for kind in np.unique(kinds))
+        parts = [own.T @ own for own in by_kind]
         parts = [part / now for part in parts if (now := np.sum(part * self._covariance)) > 0]
-        return np.mean(parts, axis=0) if parts else np.full(self._precision.shape, np.nan)
+        # The trace of its product with a covariance is the forecast's variance, over today's.
+        self._concern = np.mean(parts, axis=0) if parts else np.full(self._precision.shape, np.nan)
 
     def without(self, samples: np.ndarray) -> float:
         """Return the share by which the variance grows without these training samples."""
-        own = self.posterior.jacobian[samples]
+        own = self._jacobian[samples]
         return float(np.trace(solve(self._precision - own.T @ own, self._concern)) - 1)
 
     def of_new(self, weighted_slopes: np.ndarray) -> np.ndarray:
