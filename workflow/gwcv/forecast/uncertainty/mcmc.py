@@ -39,7 +39,7 @@ def sample(
     (lower, upper), count = rung.candidate.bounds, misfit.shares.sum()
 
     def log_posterior(walkers: np.ndarray) -> np.ndarray:
-        """Score the walkers, whose last column is the log of the noise factor."""
+        """Score the walkers. The last column is the noise factor's log, whose prior is flat."""
         found, points = np.full(len(walkers), -np.inf), walkers[:, :-1]
         inside = np.flatnonzero(((lower <= points) & (points <= upper)).all(axis=1))
         for n, values in zip(inside, response.values(list(points[inside]), rows), strict=True):
