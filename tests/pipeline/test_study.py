@@ -9,6 +9,7 @@ from helpers.sites import fitted, resample, run, samples, save
 
 import gwcv
 from gwcv.decks.reading import read_deck
+from gwcv.site.modflow.site import ModflowSite
 
 BASELINE_TRAIN_RMS = [119.40, 49.11, 43.19, 40.79]
 REAL = pytest.mark.programs("mf2005", "mt3dms")
@@ -119,6 +120,13 @@ def test_the_real_programs_check_the_builtin_simulator(site):
     assert 0 < check["first_run"]["concentration"] < 1e-3
     assert 0 < check["chosen_model"]["concentration"] < 1e-3
     assert "Largest difference" in (site / "out" / "report.html").read_text("utf-8")
+
+
+def test_the_headline_gives_the_larger_of_the_two_gaps(site, monkeypatch):
+    monkeypatch.setattr(ModflowSite, "check_start", lambda *_: {"concentration": 0.22})
+    monkeypatch.setattr(ModflowSite, "check_forecast", lambda *_: {"concentration": 0.011})
+    results = run(site, site / "out", options={"report": True}, candidates=[{"zones": [1, 1]}])
+    assert "the built-in simulator by 22.0%" in results.summary["cautions"]["programs"]
 
 
 def test_the_report_is_redrawn_from_the_results_folder_alone(site, gwcv_cli):

@@ -6,7 +6,8 @@ import pytest
 
 from gwcv.report.sections import answer, checks, forecasts, method
 from gwcv.study.checks import Checks
-from gwcv.study.schema import CalibratorName, ForecastMethod, Scheme, SimulatorName
+from gwcv.study.choices import CalibratorName
+from gwcv.study.schema import ForecastMethod, Scheme
 from gwcv.study.uncertainty import BandMethod
 
 
@@ -21,10 +22,6 @@ from gwcv.study.uncertainty import BandMethod
 )
 def test_every_value_of_an_option_has_its_words(option, words):
     assert set(words) == set(get_args(option))
-
-
-def test_every_simulator_that_can_run_has_its_words():
-    assert set(method.SIMULATORS) == set(get_args(SimulatorName)) - {"auto"}
 
 
 def test_every_named_check_has_a_title():

@@ -21,7 +21,7 @@ from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import site_maps
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
-from gwcv.site.starting import check_signs, dry_samples, first_run
+from gwcv.site.starting import check_signs, dry_samples
 from gwcv.study.schema import Calibration, Study
 
 # Of a first fit, and of one that starts from its neighbour on a regularisation path.
@@ -59,7 +59,7 @@ def _findings(site: StudySite, plan: Plan, footprint: Footprint, folder: Results
     # The first run of the built-in simulator also loads the compiled code, so it is not timed.
     for _ in range(2 if site.simulator.has_sensitivities else 1):
         began = time.perf_counter()
-        starting = first_run(site.simulator, site.starting_properties, site.sample_rows)
+        starting = site.first_run(site.starting_properties)
         seconds = time.perf_counter() - began
     check_signs(site, starting)
     responses, idle = _responses(site, candidates, starting)
@@ -133,7 +133,7 @@ def _responses(
     for name, (candidate, block, part) in groups.items():
         before = starting
         if candidate is not candidates[0]:
-            before = first_run(site.simulator, candidate.properties(candidate.start), rows)
+            before = site.first_run(candidate.properties(candidate.start))
         nudged, (lower, upper) = candidate.start.copy(), candidate.bounds
         step = np.log10(1.2) if block.logarithmic else 0.1
         # Unequal steps, since scaling all of K together may change no head.

@@ -25,7 +25,7 @@ from gwcv.results.swap import SetAside
 from gwcv.results.writing import write_results
 from gwcv.site.modflow.reading import read_site
 from gwcv.site.protocol import StudySite
-from gwcv.site.starting import check_signs, dry_samples, first_run, wetter_factor
+from gwcv.site.starting import check_signs, dry_samples, wetter_factor
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Calibration, Study
 
@@ -77,7 +77,7 @@ def carry_out(
     """Make every model run of a study: the fits, the forecasts and the bands."""
     runtime.progress.stage("Running the starting model")
     site = site.sampled()
-    starting = first_run(site.simulator, site.starting_properties, site.sample_rows)
+    starting = site.first_run(site.starting_properties)
     check_signs(site, starting)
     at_start = site.check_start(site.starting_properties, starting) if report else None
     fitter = Fitter(make_contest(site, plan, wetter_factor(site, starting)), calibrator, runtime)
@@ -161,7 +161,7 @@ def simulate_study(study: Study, out: Path, simulator: str | None, runtime: Runt
     site = read_site(study, runtime, study.calibration.overridden(simulator, "builtin"))
     site.choose_simulator()
     with folder.claimed(), folder.replacing("simulated") as stage:
-        values = first_run(site.simulator, {}, site.sample_rows)
+        values = site.first_run({})
         write_table(stage / "simulated.csv", at_probes(site, site.sample_rows, values))
     return dry_samples(site, values)
 

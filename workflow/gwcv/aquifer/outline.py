@@ -17,17 +17,12 @@ class Outline(Protocol):
     Every deck gives these, whether or not the built-in simulator could solve it.
     """
 
+    periods: tuple[Period, ...]
+    time_unit: str
+    length_unit: str
+
     @property
     def grid(self) -> Grid: ...
-
-    @property
-    def periods(self) -> tuple[Period, ...]: ...
-
-    @property
-    def time_unit(self) -> str: ...
-
-    @property
-    def length_unit(self) -> str: ...
 
     @property
     def start(self) -> datetime | None:

@@ -39,7 +39,8 @@ def candidate_layout(
 
     With `active_only`, equal blocks divide the extent of the active cells, not the whole grid.
     """
-    if isinstance(shape := given.shape, tuple):
+    shape = given.shape
+    if given.blocks:
         check_size(given.label, shape[0] * shape[1])
         rows, columns = most_blocks(grid)
         if shape[0] > rows or shape[1] > columns:

@@ -10,7 +10,8 @@ from gwcv.cli import display
 from gwcv.errors import ExtrasFailed, InputError
 from gwcv.execution.runtime import Runtime
 from gwcv.study.choices import AquiferSize, CalibratorName, SimulatorName
-from gwcv.study.shipped import copy_template, shipped
+from gwcv.study.shipped import shipped
+from gwcv.study.templates import copy_template
 
 if TYPE_CHECKING:
     from gwcv.study.schema import Calibration, Study

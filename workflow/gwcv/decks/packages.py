@@ -16,10 +16,12 @@ class ListedKind:
     """A kind of package that lists cells in each period, and the `boundary` that it becomes.
 
     After its cell, each line gives the `properties`, which can be calibrated, and then this many
-    `constants`. The boundary takes them all in that order.
+    `constants`. The boundary takes them all in that order. `budget_label` is what
+    MODFLOW-2005's budget calls the package's flow.
     """
 
     boundary: type
+    budget_label: str
     properties: tuple[str, ...]
     constants: int = 0
 
@@ -32,10 +34,10 @@ class ListedKind:
 
 
 LISTED_KINDS = {
-    "WEL": ListedKind(boundaries.WellBoundary, ("pumping",)),
-    "RIV": ListedKind(boundaries.RiverBoundary, ("level", "conductance"), constants=1),
-    "DRN": ListedKind(boundaries.DrainBoundary, ("level", "conductance")),
-    "GHB": ListedKind(boundaries.GeneralHeadBoundary, ("level", "conductance")),
+    "WEL": ListedKind(boundaries.WellBoundary, "WELLS", ("pumping",)),
+    "RIV": ListedKind(boundaries.RiverBoundary, "RIVER LEAKAGE", ("level", "conductance"), 1),
+    "DRN": ListedKind(boundaries.DrainBoundary, "DRAINS", ("level", "conductance")),
+    "GHB": ListedKind(boundaries.GeneralHeadBoundary, "HEAD DEP BOUNDS", ("level", "conductance")),
 }
 _NATURES: dict[str, Nature] = {
     "WEL": "well",

@@ -8,6 +8,7 @@ from gwcv.results.drying import drying_cautions
 from gwcv.results.finished import FinishedStudy
 from gwcv.sentences import joined
 from gwcv.site.protocol import StudySite, among_times
+from gwcv.study.choices import simulator_in_words
 from gwcv.study.variables import spoken
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
@@ -53,15 +54,15 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
             f"The final hold-out has been used {uses} times by different studies, "
             "so it is no longer a clean test."
         )
-    for check in finished.program_check.values():
-        if isinstance(check, str):
-            found["programs"] = f"The real programs could not run the chosen model: {check}."
-        elif check and max(check.values()) > _NOTABLE_DIFFERENCE:
-            found["programs"] = (
-                "The real programs differ from the built-in simulator by "
-                f"{max(check.values()):.1%}. Tighten the deck's solver settings, or use "
-                "--simulator modflow."
-            )
+    checks = finished.program_check.values()
+    gap = max((gap for own in checks if isinstance(own, dict) for gap in own.values()), default=0)
+    if isinstance(failure := finished.program_check["chosen_model"], str):
+        found["programs"] = f"The real programs could not run the chosen model: {failure}."
+    elif gap > _NOTABLE_DIFFERENCE:
+        found["programs"] = (
+            f"The real programs differ from {simulator_in_words(site.choose_simulator()[0])} by "
+            f"{gap:.1%}. Tighten the deck's solver settings, or use --simulator modflow."
+        )
     return found
 
 

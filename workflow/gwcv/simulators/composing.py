@@ -71,10 +71,6 @@ class DeckSimulator(Simulator):
             return self._first.identity, self._fallback.identity
         return self._first.identity
 
-    @property
-    def time_limit(self) -> float | None:
-        return self._first.time_limit
-
     def _carried(self, properties: Properties) -> Properties:
         return self._transfer.properties(properties) if self._transfer else properties
 

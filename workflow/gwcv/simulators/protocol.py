@@ -56,11 +56,6 @@ class Simulator(ABC):
     scatters = False
 
     @property
-    def time_limit(self) -> float | None:
-        """The seconds after which a run is stopped, if there is a limit."""
-        return None
-
-    @property
     @abstractmethod
     def identity(self) -> object:
         """Plain values that change whenever the simulator's answers could, for the cache's keys."""

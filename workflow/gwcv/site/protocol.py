@@ -13,17 +13,17 @@ from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.timing import TIME_TOLERANCE, Period, first_reaching, period_ends
 from gwcv.candidates.blocks import Candidate
 from gwcv.candidates.rungs import Rung
-from gwcv.errors import InputError
+from gwcv.errors import InputError, RunError
 from gwcv.monitoring.ledger import LeftOut
 from gwcv.monitoring.samples import Samples
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells
 from gwcv.noise.residuals import Observed
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.protocol import Simulator
+from gwcv.simulators.protocol import NotCovered, Simulator, needed_run
 from gwcv.site.map import SiteMap
 from gwcv.study.calendar import Calendar
-from gwcv.study.choices import SimulatorName
+from gwcv.study.choices import SimulatorName, simulator_in_words
 from gwcv.study.schema import Study
 from gwcv.study.variables import Variable
 
@@ -173,6 +173,28 @@ class StudySite(ABC):
 
     def simulator_of(self, candidate: Candidate) -> Simulator:
         return self.simulator
+
+    def first_run(
+        self,
+        properties: Properties,
+        simulator: Simulator | None = None,
+        rows: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Make a run without which the study cannot begin, and explain any failure.
+
+        By default it is a run of the site's own simulator, to every sample.
+        """
+        rows = self.sample_rows if rows is None else rows
+        try:
+            return needed_run(simulator or self.simulator, properties, rows)
+        except NotCovered as refusal:
+            name = simulator_in_words(self.choose_simulator()[0]).capitalize()
+            raise InputError(
+                f"{name} cannot run this deck: {refusal}. Use the real programs: "
+                "run `gwcv programs --install`, and use --simulator modflow."
+            ) from None
+        except RunError as failure:
+            raise RunError(f"The model does not run at its starting values: {failure}.") from None
 
     @cached_property
     def observed(self) -> Observed:

@@ -1,4 +1,4 @@
-"""Run a model at its starting values, and find a second place to start if it is dry there.
+"""Judge a model at its starting values, and find a second place to start if it is dry there.
 
 A dry well gives a fit no slope to follow, and a pump that has dried lets the heads about it
 recover, so a fit that starts there can settle on a false answer. The search for a second start
@@ -7,29 +7,14 @@ uses only where and when the samples were taken, and never their values.
 
 import numpy as np
 
-from gwcv.aquifer.properties import Properties
 from gwcv.candidates.blocks import Candidate
 from gwcv.errors import InputError, RunError
 from gwcv.sentences import joined
-from gwcv.simulators.protocol import NotCovered, Simulator, needed_run
 from gwcv.site.protocol import StudySite
 from gwcv.site.supply import SupplyWatch
 
 # A higher K lifts the head at a pump, and a lower one lifts the mound under the recharge.
 _FACTORS = (2, 1 / 2, 4, 1 / 4, 10, 1 / 10)
-
-
-def first_run(simulator: Simulator, properties: Properties, rows: np.ndarray) -> np.ndarray:
-    """Make a run without which the study cannot begin, and explain any failure."""
-    try:
-        return needed_run(simulator, properties, rows)
-    except NotCovered as refusal:
-        raise InputError(
-            f"The built-in simulator cannot run this deck: {refusal}. Use the real programs: "
-            "run `gwcv programs --install`, and use --simulator modflow."
-        ) from None
-    except RunError as failure:
-        raise RunError(f"The model does not run at its starting values: {failure}.") from None
 
 
 def check_signs(site: StudySite, starting: np.ndarray) -> None:

@@ -231,6 +231,12 @@ class CandidateSettings(Settings):
         """The value of the key that `kind` names, such as rows and columns, or a file."""
         return getattr(self, self.kind)
 
+    @property
+    def blocks(self) -> tuple[int, int] | None:
+        """The rows and columns of equal blocks, if its zones or pilot points are laid out so."""
+        given = self.zones or self.pilot_points
+        return given if isinstance(given, tuple) else None
+
     def counted(self, count: int) -> str:
         """Return a number of this candidate's parameters in words, such as "12 zones"."""
         return f"{count} {CANDIDATE_KINDS[self.kind]}{'' if count == 1 else 's'}"
@@ -240,8 +246,8 @@ class CandidateSettings(Settings):
         """The candidate's name, or else a description such as "12 zones per layer"."""
         if self.name:
             return self.name
-        if isinstance(self.shape, tuple):
-            label = self.counted(self.shape[0] * self.shape[1])
+        if self.blocks:
+            label = self.counted(self.blocks[0] * self.blocks[1])
         else:
             label = f"{getattr(self.shape, 'stem', self.shape)} {CANDIDATE_KINDS[self.kind]}s"
         label += ", grouped" if self.groups else ""

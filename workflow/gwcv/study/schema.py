@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from gwcv.study.checks import Checks
 from gwcv.study.choices import CalibratorName, SimulatorName
 from gwcv.study.gauges import Difference, Gauge, Point
-from gwcv.study.installation import AQUIFERS, shipped
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import CandidateSettings, Parameters
+from gwcv.study.shipped import AQUIFERS, shipped
 from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings, validated
 from gwcv.study.uncertainty import Uncertainty

@@ -9,6 +9,7 @@ import numpy as np
 from gwcv.aquifer.outputs import STORAGE
 from gwcv.aquifer.timing import Period
 from gwcv.decks.mf2005.lists import skip_options
+from gwcv.decks.packages import LISTED_KINDS
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Edit, number
 from gwcv.decks.text.output import BINARY_FORMS, grid_record
@@ -17,10 +18,7 @@ from gwcv.errors import RunError
 # What MODFLOW calls the flow of each package that can be asked for.
 LABELS = {
     "CHD": "CONSTANT HEAD",
-    "WEL": "WELLS",
-    "RIV": "RIVER LEAKAGE",
-    "DRN": "DRAINS",
-    "GHB": "HEAD DEP BOUNDS",
+    **{kind: listed.budget_label for kind, listed in LISTED_KINDS.items()},
     "RCH": "RECHARGE",
     "EVT": "ET",
     "ETS": "ET SEGMENTS",

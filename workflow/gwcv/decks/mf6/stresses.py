@@ -19,7 +19,7 @@ BoundaryTable = Mapping[tuple[str, str], BoundaryPackage]
 
 # The flow packages whose first columns are properties, by MODFLOW 6's name for their type.
 CALIBRATED_KINDS = {f"{kind}6": own for kind, own in LISTED_KINDS.items() if f"{kind}6" in COLUMNS}
-CALIBRATED_KINDS["CHD6"] = ListedKind(FixedHeadSetting, ("level",))
+CALIBRATED_KINDS["CHD6"] = ListedKind(FixedHeadSetting, "CONSTANT HEAD", ("level",))
 # A level's floor stands this share of the cell's thickness above the bottom.
 _CLEARANCE = 1e-4
 

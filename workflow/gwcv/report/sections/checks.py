@@ -9,6 +9,7 @@ import pandas as pd
 from gwcv.report.formatting import NONE, Cell, Table, chosen_mark, counted, fixed, number, with_unit
 from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import Results
+from gwcv.study.choices import simulator_in_words
 from gwcv.study.variables import spoken
 
 # Each check has a title, and a format for its value.
@@ -106,15 +107,19 @@ def hold_out(results: Results) -> Iterator[Table]:
         )
 
 
+def _simulator(results: Results) -> str:
+    return simulator_in_words(results.summary["simulator"]).capitalize()
+
+
 def model_runs(results: Results) -> Iterator[str]:
     """Say how many runs failed, what was left out, and if the simulator went unchecked."""
     summary, fits = results.summary, results.fits
     failed, runs = fits["failed_runs"].sum(), counted(fits["model_runs"].sum(), "model run")
     yield f"The scored fits made {runs}, of which {failed or 'none'} failed."
     yield from summary["left_out"]
-    if summary["simulator"] == "builtin" and not any(summary["program_check"].values()):
+    if summary["simulator"] != "modflow" and not any(summary["program_check"].values()):
         yield (
-            "The built-in simulator was not checked against the real programs: they were not "
+            f"{_simulator(results)} was not checked against the real programs: they were not "
             "installed, or the study ran with --no-report."
         )
 
@@ -133,7 +138,7 @@ def program_check(results: Results) -> Iterator[Table]:
     if rows:
         yield Table(
             "program-check",
-            "The built-in simulator against the real programs",
+            f"{_simulator(results)} against the real programs",
             ["Run", "Variable", "Largest difference"],
             rows,
             "As a share of the range of heads, or of the peak concentration, at the wells.",

@@ -6,7 +6,8 @@ from gwcv.report.formatting import Cell, Table, fixed, number, table_of_columns,
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
-from gwcv.study.schema import CalibratorName, Scheme, SimulatorName
+from gwcv.study.choices import CalibratorName, simulator_in_words
+from gwcv.study.schema import Scheme
 from gwcv.study.variables import spoken
 
 SCHEMES: dict[Scheme, str] = {
@@ -18,11 +19,7 @@ SCHEMES: dict[Scheme, str] = {
     "the rest.",
     "shuffle-split": "Shuffled splits: each fold is tested on samples drawn at random.",
 }
-# The results name the simulator that ran, which is never "auto".
-SIMULATORS: dict[SimulatorName, str] = {
-    "builtin": "the built-in simulator",
-    "modflow": "the real programs",
-}
+
 CALIBRATORS: dict[CalibratorName, str] = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
 
 
@@ -51,7 +48,7 @@ def folds(results: Results) -> Iterator[Table]:
 def procedure(results: Results) -> Iterator[str]:
     """Say which simulator and calibrator ran, and how the candidates were scored."""
     summary = results.summary
-    simulator = SIMULATORS.get(summary["simulator"], summary["simulator"])
+    simulator = simulator_in_words(summary["simulator"])
     calibrator = CALIBRATORS.get(summary["calibrator"], summary["calibrator"])
     yield (
         f"The model ran on {simulator} ({summary['simulator_reason']}), and was fitted by "

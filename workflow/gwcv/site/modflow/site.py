@@ -20,7 +20,6 @@ from gwcv.site.modflow.gauges import describe_gauges
 from gwcv.site.modflow.scenarios import DeckScenario
 from gwcv.site.modflow.synthetic import sampled_truth
 from gwcv.site.protocol import Discrepancy, ForwardModel, StudySite
-from gwcv.site.starting import first_run
 from gwcv.study.choices import SimulatorName
 
 
@@ -41,6 +40,10 @@ class ModflowSite(StudySite):
     def rungs(self) -> tuple[Rung, ...]:
         return self.ladder()
 
+    @cached_property
+    def simulator(self) -> DeckSimulator:
+        return self.futures[0].simulators.watching(self.sample_probes)
+
     def choose_simulator(self) -> tuple[SimulatorName, str]:
         # A scenario that cannot be run is refused now, and not after the fits.
         (name, reason), *_ = [future.simulators.choice for future in self.futures]
@@ -51,7 +54,7 @@ class ModflowSite(StudySite):
     def sampled(self) -> Self:
         if self.study.synthetic is None:
             return self
-        truth = first_run(self.base.simulator, {}, np.arange(len(self.probes)))
+        truth = self.first_run({}, self.base.simulator, np.arange(len(self.probes)))
         return replace(self, samples=sampled_truth(self, self.map.grid, truth), truth=truth)
 
     def description(self) -> Mapping[str, list[str]]:
@@ -102,7 +105,7 @@ class ModflowSite(StudySite):
     def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
         if not self._can_cross_check:
             return None
-        return self._gaps(values, first_run(self._real_samples, properties, self.sample_rows))
+        return self._gaps(values, self.first_run(properties, self._real_samples))
 
     def check_forecast(self, properties: Properties) -> Discrepancy:
         if not self._can_cross_check:
@@ -128,5 +131,5 @@ class ModflowSite(StudySite):
         name, simulator = self.choose_simulator()[0], self.simulator
         if on_programs:
             name, simulator = "modflow", DeckSimulator(None, self._real_samples)
-        limit = simulator.time_limit or self.study.model.time_limit
+        limit = simulator.programs.time_limit if simulator.programs else self.study.model.time_limit
         return ForwardModel(name, self.deck.name_files, limit, simulator.increment)
