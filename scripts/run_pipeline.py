@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 
 import gwcv
-from gwcv.study.shipped import AQUIFERS, shipped
+from gwcv.study.choices import AQUIFERS
+from gwcv.study.shipped import shipped
 
 
 def main() -> None:

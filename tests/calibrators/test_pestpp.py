@@ -10,6 +10,7 @@ import pytest
 from helpers.sites import fitted, run
 
 import gwcv
+from gwcv.calibrators.pest_forward import _read_setup
 
 PEST = pytest.mark.programs("mf2005", "mt3dms", "pestpp-glm")
 UNDER_PEST = {"calibrator": "pestpp"}
@@ -61,3 +62,13 @@ def test_a_pest_folder_works_by_hand_after_it_is_moved(site):
 def test_regularisation_that_pestpp_lacks_is_refused(site):
     with pytest.raises(gwcv.InputError, match="--calibrator builtin"):
         run(site, options=UNDER_PEST, candidates=[{"zones": [2, 2], "regularisation": "l1"}])
+
+
+@pytest.mark.programs("mf2005", "mt3dms", "pestpp-glm")
+def test_the_runs_of_a_synthetic_study_have_a_time_limit(site):
+    synthetic = {"every": 1825, "until": 7300, "noise": {"concentration": {"absolute": 2}}}
+    small = {"candidates": [{"zones": [1, 1]}], "calibration": {"iterations": 1}}
+    changes = small | {"synthetic": synthetic, "observations": {"samples": None}}
+    run(site, site / "out", options={"calibrator": "pestpp"}, **changes)
+    (setup,) = (site / "out" / "pest").glob("*/setup.npz")
+    assert _read_setup(setup).time_limit >= 60

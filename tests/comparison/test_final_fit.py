@@ -26,5 +26,6 @@ def test_members_are_scored_as_the_curvature_is(site, monkeypatch):
     assert sizes[1:].max() - sizes[1:].min() > 3
     assert found.rungs["effective_parameters"].to_numpy() == pytest.approx(sizes, abs=0.2)
     assert found.selected == expected.selected
+    # The bands find their own slopes, so they need no curvature either.
     np.testing.assert_allclose(found.forecast["upper"], expected.forecast["upper"], rtol=0.01)
     assert "kic" not in found.summary["other_choices"]

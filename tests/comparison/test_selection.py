@@ -18,7 +18,7 @@ def observed(values, censored=False, site=None):
 
 
 def misfit(table, noise, robust=False):
-    return Misfit.of(table, np.arange(len(table)), {"c": noise}, robust)
+    return Misfit.of(table, np.arange(len(table.value)), {"c": noise}, robust)
 
 
 @pytest.mark.parametrize("robust", [False, True])

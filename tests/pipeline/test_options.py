@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 import gwcv
 from gwcv.study.aquifer import AquiferDescription
-from gwcv.study.choices import CalibratorName, SimulatorName
+from gwcv.study.choices import AQUIFERS, CalibratorName, SimulatorName
 from gwcv.study.schema import Study
-from gwcv.study.shipped import AQUIFERS, shipped
+from gwcv.study.shipped import shipped
 
 
 def parts(annotation):

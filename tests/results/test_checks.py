@@ -9,10 +9,9 @@ from helpers.sites import edit, resample, run, samples, save
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.aquifer.outputs import Budget
 from gwcv.errors import InputError
-from gwcv.forecast.checks import water_error
+from gwcv.forecast.checks import patterns, water_error
 from gwcv.forecast.grid_numbers import grid_numbers
-from gwcv.forecast.patterns import patterns
-from gwcv.results.statistics import fit_statistics
+from gwcv.results.writing import fit_statistics
 
 TRUE_ZONES = {"candidates": [{"zones": [3, 4]}], "uncertainty": {"method": "none"}}
 ONE_ZONE = TRUE_ZONES | {"candidates": [{"zones": [1, 1]}]}

@@ -1,6 +1,7 @@
 """A model that is not a deck, and has no map, goes from its samples to a results folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from gwcv.aquifer.timing import Period
 from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.rungs import Rung
-from gwcv.comparison.plan import make_plan
+from gwcv.comparison.fits import Fitter, fit_all
+from gwcv.comparison.plan import make_contest, make_plan
+from gwcv.comparison.scores import compare
 from gwcv.execution.runtime import Runtime
 from gwcv.monitoring.samples import Samples
 from gwcv.monitoring.units import ModelUnits
@@ -72,7 +75,8 @@ def at_each_well(times):
 def recession_site(study):
     well, time = at_each_well(SAMPLED)
     values = heads(RATES, well, time) + np.random.default_rng(0).normal(0, 0.05, len(time))
-    samples = Samples(well, time, np.full(len(time), "head"), values, np.zeros(len(time), bool))
+    censored, error = np.zeros(len(time), bool), np.full(len(time), np.nan)
+    samples = Samples(well, time, np.full(len(time), "head"), values, censored, error)
 
     def probes(well, time):
         return Probes(np.full(len(time), "head"), well, time, NAMES, None, None, len(samples), None)
@@ -107,3 +111,23 @@ def test_it_is_chosen_forecast_and_written(site, tmp_path, method):
     np.testing.assert_allclose(np.loadtxt(out / "deck" / "rates.txt"), RATES, rtol=0.02)
     if method != "none":
         assert 0.002 < (results.forecast["upper"] - results.forecast["lower"]).mean() < 0.1
+
+
+@pytest.mark.parametrize("has_identity", [True, False])
+def test_a_changed_model_never_gets_the_cached_fits_of_the_old(site, tmp_path, has_identity):
+    class Scaled(Recession):
+        def run(self, runs, rows):
+            return super().run([{"rate": run["rate"] * scale} for run in runs], rows)
+
+    def simulator_of(candidate):
+        simulator = Scaled(own.sample_probes)
+        simulator.identity = scale if has_identity else None
+        return simulator
+
+    own = recession_site(gwcv.load_study(site / "study.toml", errors=None, validation=None))
+    anew = SimpleNamespace(observed=own.observed, rungs=own.rungs, simulator_of=simulator_of)
+    contest = replace(make_contest(own, make_plan(own)), site=anew)
+    for scale in (1, 2):
+        fits = fit_all(Fitter(contest, BuiltinCalibrator(), Runtime(1, tmp_path)))
+        rates = compare(contest, fits).final.properties["rate"]
+        np.testing.assert_allclose(rates * scale, RATES, rtol=0.02)

@@ -180,7 +180,7 @@ def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, j
 
 
 def _draw(path: Path, site_map: SiteMap, wells: Wells, candidates: list[Candidate]) -> None:
-    from gwcv.report.drawing.overview import draw_overview
+    from gwcv.report.drawing.maps import draw_overview
 
     grid, zones = site_map.grid, {}
     for candidate in candidates[:12]:

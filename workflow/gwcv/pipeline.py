@@ -97,8 +97,7 @@ def carry_out(
         forecasts,
         assessment,
         make_checks(site, comparison, forecasts),
-        calibrator.name,
-        [*site.programs(cross_checked=at_start is not None), *calibrator.programs],
+        calibrator,
         {"first_run": at_start, "chosen_model": at_end},
         uses,
     )

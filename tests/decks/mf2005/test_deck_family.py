@@ -13,7 +13,7 @@ from helpers.sites import edit
 from gwcv.aquifer.quantities import CONCENTRATION, HEAD
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
-from gwcv.simulators.choosing import choose_simulator
+from gwcv.simulators.composing import choose_simulator
 from gwcv.simulators.programs.executables import find_program
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.study.solver import Solver

@@ -16,7 +16,7 @@ from gwcv.aquifer.quantities import CONCENTRATION
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
 from gwcv.execution.records import fingerprint
-from gwcv.simulators.choosing import choose_simulator
+from gwcv.simulators.composing import choose_simulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.site.modflow.model import open_deck
 from gwcv.site.modflow.reading import read_site

@@ -18,7 +18,7 @@ from gwcv.decks.builders.build import build_deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
-from gwcv.simulators.choosing import choose_simulator
+from gwcv.simulators.composing import choose_simulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.study.aquifer import AquiferDescription
 

@@ -137,9 +137,7 @@ def test_any_guide_ends_at_the_real_models_own_fit(kind):
 
 def nearest(deck, probes):
     simulator, rows = DeckSimulator(None, ProgramSimulator(deck, probes)), np.arange(len(probes))
-    return simulator.programs, simulator.nearest(
-        {}, rows, lambda own, given, r: own.run([given], r)[0]
-    )
+    return simulator.programs, simulator.nearest({}, rows, lambda own, given, r: own.run(given, r))
 
 
 def slope_errors(deck, variable, names):

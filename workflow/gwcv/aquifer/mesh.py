@@ -52,7 +52,9 @@ class Mesh(Grid):
         return np.abs((spokes.conj() * np.roll(spokes, -1, axis=1)).imag.sum(axis=1))[None] / 2
 
     def _edges(self) -> tuple[np.ndarray, ...]:
-        """Find the `contacts`, and both ends of a straight part of each as complex numbers.
+        """Return the `contacts`, and the two ends of an edge that each pair of cells shares.
+
+        The ends are complex numbers, x + iy.
 
         As in MODFLOW, two cells touch where they share two vertices in a row.
         """
@@ -89,9 +91,9 @@ class Mesh(Grid):
         )
 
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
-        """Interpolate linearly in the tightest triangle of centres about the point.
+        """Return four cells, and weights that interpolate between the three nearest the point.
 
-        The fourth cell has no weight. Beyond the outermost centres, the point's own cell
+        The fourth only pads the list. Beyond the outermost centres, the point's own cell
         stands alone.
         """
         offsets = (self.middles - [x, y]) @ [1, 1j]

@@ -1,4 +1,4 @@
-"""The Aquifer: a whole groundwater model as plain data, whichever program its input was for."""
+"""The Aquifer: a whole groundwater model in terms that belong to no program."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -103,8 +103,8 @@ class Aquifer:
 
     `identity` holds plain values that change whenever the aquifer does, for the keys of caches.
 
-    A reader passes a function for each field that is slow to read or may fail. An aquifer that
-    only the real programs will run then costs nothing.
+    A reader passes a function for each field that is slow to read or may fail. A deck that only
+    the real programs can run is then never read in full.
     """
 
     periods: tuple[Period, ...]

@@ -90,7 +90,7 @@ def period_and_step(periods: Sequence[Period], steps: np.ndarray) -> list[tuple[
 
 
 def is_at(times: np.ndarray | float, end: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """Tell whether times that lie in a `step` of this length count as being at one `end` of it.
+    """Mark the times that equal the `end` of their step, given the `step`'s length.
 
     Late in a run, short steps can be smaller than the tolerance, and must still be told apart.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -11,12 +12,9 @@ from gwcv.aquifer.timing import Period, Stepping
 
 @dataclass(frozen=True)
 class Advection:
-    """The `scheme` is "upstream", "central", "TVD" or "particle tracking".
+    """How solute is carried. `courant` is the share of a cell that water may cross in a step."""
 
-    `courant` is the share of a cell that water may cross in one transport step.
-    """
-
-    scheme: str
+    scheme: Literal["upstream", "central", "TVD", "particle tracking"]
     courant: float
 
 

@@ -22,7 +22,7 @@ _LEAPS = (12, 6)
 
 
 class Descent:
-    """The best `parameters` found so far, the `values` simulated there, and how to go further.
+    """A search for the least squares, at its best `parameters` and their simulated `values`.
 
     `gain` is the share of the objective that further steps must save to be worth their runs.
     """
@@ -57,7 +57,7 @@ class Descent:
         return self._jacobian
 
     def settle(self) -> bool:
-        """Prove the Jacobian here if it is only an estimate, and say whether that changed it."""
+        """If the Jacobian is only an estimate, check it by real runs. Return True if it changed."""
         self.data_jacobian()
         if not (self._is_estimate and self._jacobians.needs_proof(self.parameters)):
             return False
@@ -155,8 +155,11 @@ class Descent:
         return misses == _MISSES
 
     def _leap(self) -> None:
-        """Follow a valley in a smooth stand-in, if scatter hides the gain of short steps."""
-        origin, trained, guide = self.parameters, self._trained, self._jacobians.smooth_model
+        """Take one long step that is planned on the guide, if the real runs are noisy.
+
+        Their noise hides the small gain of a short step along a valley.
+        """
+        origin, trained, guide = self.parameters, self._trained, self._jacobians.smooth_model()
         if guide is None:
             return
 

@@ -1,6 +1,5 @@
 """The built-in calibrator: bounded least squares, with a Jacobian from the cheapest source."""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +34,7 @@ class BuiltinCalibrator(Calibrator):
 
 
 def _fit(simulator: Simulator, problem: Problem, gain: float, runtime: Runtime) -> Fit:
-    began = time.perf_counter()
+
     response = Response(problem.rung.candidate, simulator, runtime)
     descent = Descent(problem, response, JacobianSource(response, problem.training.rows), gain)
     weight = problem.rung.weight
@@ -54,9 +53,7 @@ def _fit(simulator: Simulator, problem: Problem, gain: float, runtime: Runtime) 
         jacobian.T @ jacobian,
         weight,
         reason,
-        response.runs,
-        response.failures,
-        time.perf_counter() - began,
+        *response.cost,
     )
 
 

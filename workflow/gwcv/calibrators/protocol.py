@@ -76,7 +76,7 @@ class Calibrator(ABC):
     """A method of fitting one rung to one training set."""
 
     name: ClassVar[CalibratorName]
-    # The outside programs that it runs. One that has none can use a simulator's sensitivities.
+    # The outside programs that it runs. They see only a simulator's values, not its slopes.
     programs: tuple[str, ...] = ()
 
     @property

@@ -1,5 +1,6 @@
 """A candidate's simulated values at given parameters, with a count of the runs spent."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,31 +19,32 @@ class Response:
     def __init__(self, candidate: Candidate, simulator: Simulator, runtime: Runtime) -> None:
         self.candidate, self.simulator, self._runtime = candidate, simulator, runtime
         self.runs = self.failures = 0
+        self._began = time.perf_counter()
 
-    def _spend(self, runs: int) -> None:
+    @property
+    def cost(self) -> tuple[int, int, float]:
+        """The runs, the failures and the seconds that have been spent so far."""
+        return self.runs, self.failures, time.perf_counter() - self._began
+
+    def spend(self, runs: int) -> None:
         self.runs += runs
         self._runtime.count_runs(runs)
 
-    def _counted(
+    def counted(
         self, simulator: Simulator, runs: Sequence[Properties], rows: np.ndarray
     ) -> list[RunOutcome]:
-        self._spend(len(runs))
+        """Run the candidate's simulator or any other, and count the runs."""
+        self.spend(len(runs))
         outcomes = simulator.run(runs, rows)
         self.failures += sum(isinstance(outcome, RunError) for outcome in outcomes)
         return outcomes
 
     def values(self, points: Sequence[np.ndarray], rows: np.ndarray) -> list[RunOutcome]:
-        return self._counted(self.simulator, [self.candidate.properties(x) for x in points], rows)
+        return self.counted(self.simulator, [self.candidate.properties(x) for x in points], rows)
 
     def needed(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return the values of a run that has to succeed."""
         return persist(lambda: self.values([parameters], rows)[0])
-
-    def other_run(
-        self, simulator: Simulator, properties: Properties, rows: np.ndarray
-    ) -> RunOutcome:
-        """Run a simulator of something other than the samples, and count it all the same."""
-        return self._counted(simulator, [properties], rows)[0]
 
     def exact(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
         """Return the simulator's own Jacobian, or None if it has none at these parameters."""
@@ -51,6 +53,6 @@ class Response:
                 properties = self.candidate.properties(parameters)
                 directions = self.candidate.directions(parameters)
                 found = self.simulator.sensitivities(properties, directions, rows)
-                self._spend(1)
+                self.spend(1)
                 return found
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.comparison.splits import Fold
-from gwcv.noise.residuals import Noise
+from gwcv.noise.residuals import Misfit, Noise, NoiseLevels
 from gwcv.site.protocol import Site
 
 
@@ -31,6 +31,9 @@ class Contest:
     seed: int = 0
     ladder_may_grow: bool = False
     wetter_factor: float | None = None
+
+    def misfit(self, rows: np.ndarray, noise: NoiseLevels) -> Misfit:
+        return Misfit.of(self.site.observed, rows, noise, self.robust)
 
     @property
     def training_sets(self) -> tuple[Fold, ...]:

@@ -71,7 +71,10 @@ class FinalFit:
 
     @property
     def scatter_misfit(self) -> Misfit:
-        """The misfit, weighted to match its scatter. Noise that a study states is a lower limit."""
+        """The misfit with its noise scaled to the residuals that the fit left.
+
+        Noise that the study states is a lower limit.
+        """
         misfit, count = self.misfit, self.misfit.shares.sum()
         spare = count - self.effective
         excess = misfit.loss(self.fit.training_values) / max(spare / count, 0.25)

@@ -18,7 +18,7 @@ from gwcv.execution.cache import cached
 from gwcv.execution.graph import Job
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
-from gwcv.noise.residuals import Misfit, NoiseLevels, estimate_noise, first_guess, gauging_noise
+from gwcv.noise.residuals import NoiseLevels, estimate_noise, first_guess, gauging_noise
 from gwcv.site.starting import scaled_start
 
 Attempt = Fit | RunError
@@ -71,27 +71,27 @@ class Fitter:
 
     def __init__(self, contest: Contest, calibrator: Calibrator, runtime: Runtime) -> None:
         self.contest, self.calibrator, self.runtime = contest, calibrator, runtime
-        simulators = (contest.site.simulator_of(rung.candidate) for rung in contest.site.rungs)
-        distinct = {id(simulator): simulator for simulator in simulators if runtime.cache}
-        self._identities = {key: fingerprint(s.identity) for key, s in distinct.items()}
+        site = contest.site
+        self._simulators = {r.candidate.name: site.simulator_of(r.candidate) for r in site.rungs}
+        # An identity can be as large as a deck, so each simulator's is hashed only once.
+        distinct = {id(s): s for s in self._simulators.values() if runtime.cache}
+        self._keys = {n: fingerprint(s.identity) for n, s in distinct.items() if s.identity}
 
     def _problem(
         self, r: int, fold: Fold, noise: NoiseLevels, start: np.ndarray | None = None
     ) -> Problem:
         contest, rung = self.contest, self.contest.site.rungs[r]
-        training, held_out = (
-            Misfit.of(contest.site.observed, rows, noise, contest.robust)
-            for rows in (fold.train, fold.test)
-        )
+        training, held_out = contest.misfit(fold.train, noise), contest.misfit(fold.test, noise)
         start = rung.candidate.start if start is None else np.clip(start, *rung.candidate.bounds)
         return Problem(rung, training, held_out, start, contest.most_iterations)
 
     def solve(self, problem: Problem, r: int, step: str) -> Attempt:
         """Solve one problem, or take its fit from the cache. `step` goes into the fit's label."""
         name = problem.rung.candidate.name
-        simulator = self.contest.site.simulator_of(problem.rung.candidate)
+        simulator = self._simulators[name]
         label = re.sub(r"[^A-Za-z0-9]+", "-", f"{r + 1} {name[:40]} {step}").lower()
-        inputs = __version__, self.calibrator.identity, self._identities.get(id(simulator)), problem
+        key = self._keys.get(id(simulator))
+        inputs = __version__, self.calibrator.identity, key, problem
 
         def work() -> Fit:
             fit = self.calibrator.fit(problem, simulator, label, self.runtime)
@@ -100,7 +100,7 @@ class Fitter:
             return fit
 
         try:
-            return cached(self.runtime.cache, inputs, Fit, work)
+            return cached(self.runtime.cache if key else None, inputs, Fit, work)
         except RunError as failure:
             # Its traceback would keep the failed fit's Jacobian until the study ends.
             return RunError(str(failure))

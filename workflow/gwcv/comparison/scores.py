@@ -120,10 +120,8 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
     """Score the fits and choose. `starting` holds the uncalibrated value of every sample."""
     folds, observed = contest.folds, contest.site.observed
     pairs = list(zip(contest.training_sets, fits.noise, strict=True))
-    training = [Misfit.of(observed, fold.train, noise, contest.robust) for fold, noise in pairs]
-    testing = [
-        Misfit.of(observed, fold.test, noise, contest.robust) for fold, noise in pairs[: len(folds)]
-    ]
+    training = [contest.misfit(fold.train, noise) for fold, noise in pairs]
+    testing = [contest.misfit(fold.test, noise) for fold, noise in pairs[: len(folds)]]
 
     def score(values: Sequence[tuple[np.ndarray, ...]]) -> Score:
         fitted, predicted = zip(*values[: len(folds)], strict=True)

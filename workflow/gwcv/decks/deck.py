@@ -17,43 +17,42 @@ if TYPE_CHECKING:
 
 
 class Deck(Outline, Protocol):
-    """A model as input files, which can be patched, written to a folder and run there."""
+    """A model as input files, which can be patched, written to a folder and run there.
 
-    @property
-    def name_files(self) -> tuple[str, ...]:
-        """`read_deck` reads a written copy from the files that have these names."""
+    `texts` holds every input file by its name in a copy, and `read_deck` reads a copy from its
+    `name_files`.
+    """
 
-    @property
-    def texts(self) -> Mapping[str, str]:
-        """This holds the text of every input file, by the file's name in a copy."""
+    name_files: tuple[str, ...]
+    texts: Mapping[str, str]
 
     @property
     def identity(self) -> object:
-        """The caches make their keys from these plain values, which fully determine a copy."""
+        """Plain values that fully determine a copy, for the caches' keys."""
 
     @property
     def outputs(self) -> tuple[Quantity, ...]:
-        """The deck's own observation files can report these `output` quantities."""
+        """The `output` quantities that the deck's own observation files can report."""
 
     @property
     def aquifer(self) -> Aquifer:
-        """The aquifer is the model as plain data. Asking for it is quick and never fails."""
+        """The model in no program's terms. Asking for it is quick and never fails."""
 
     @property
     def map_system(self) -> MapSystem | None:
-        """The deck's own notes may name the coordinate system of the map under its grid."""
+        """The coordinate system of the map, if the deck's own notes name one."""
 
     @property
     def transport_program(self) -> TransportProgram | None:
-        """This program runs the transport after the flow. It is None if no separate one does."""
+        """The program that runs the transport after the flow, if a separate one does."""
 
     @property
     def assumed_program(self) -> str | None:
-        """This sentence warns the user if the transport program is a guess that matters."""
+        """A warning for the headline, if the transport program is a guess that matters."""
 
     @property
     def stand_ins(self) -> Mapping[str, str]:
-        """If a program is missing, its stand-in gives this deck the same answer."""
+        """For each program that may be missing, another that gives this deck the same answer."""
 
     def with_transport_program(self, program: str, is_scenario: bool = False) -> "Deck":
         """Return a copy whose transport runs on this program. Raise InputError if it cannot."""

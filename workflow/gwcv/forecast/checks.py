@@ -13,7 +13,6 @@ from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
 from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.grid_numbers import grid_numbers
-from gwcv.forecast.patterns import patterns
 from gwcv.noise.residuals import Misfit, stabilised
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
@@ -154,6 +153,34 @@ _PATTERNS = {
 }
 
 
+def patterns(
+    residual: np.ndarray, well: np.ndarray, time: np.ndarray, share: np.ndarray
+) -> dict[str, tuple[float, float]]:
+    """Return the bias, trend and autocorrelation, each from -1 to 1 and with its sample count."""
+    order = np.lexsort([time, well])
+    residual, time, share = residual[order], time[order], share[order]
+    well = np.unique(well[order], return_inverse=True)[1]
+    follows = np.flatnonzero(well[1:] == well[:-1])
+    pairs = float(share[follows].sum())
+
+    def cosine(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
+        size = np.sqrt((weights @ first**2) * (weights @ second**2))
+        return float(weights @ (first * second) / size) if size else 0.0
+
+    def within_wells(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(well, values) / np.bincount(well))[well]
+
+    about_mean = residual - np.average(residual, weights=share)
+    return {
+        "bias": (cosine(residual, np.ones(len(residual)), share), float(share.sum())),
+        "trend": (cosine(within_wells(residual), within_wells(time), share), pairs),
+        "autocorrelation": (
+            cosine(about_mean[follows], about_mean[follows + 1], share[follows]),
+            pairs,
+        ),
+    }
+
+
 def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
     misfit = final.misfit
     samples = site.samples.take(final.rows)
@@ -186,15 +213,14 @@ def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
 
 
 def _arrivals(site: StudySite, misfit: Misfit, reported: np.ndarray) -> Iterator[Check]:
-    samples, probes, curves = site.samples.take(misfit.rows), site.probes, site.curve_rows
+    samples, probes = site.samples.take(misfit.rows), site.probes
     for solute in sorted({*site.study.solutes} & {*samples.variable.tolist()}):
         mine = samples.variable == solute
         clean = np.setdiff1d(samples.well[mine], samples.well[mine & _detected(misfit)])
         level = _PLUME_DEVIATIONS * np.median(misfit.absolute[mine])
-        rows = curves[
-            (probes.variable[curves] == solute) & (probes.time[curves] > samples.time.max())
-        ]
-        later = np.intersect1d(clean, probes.well[rows[reported[rows] > level]])
+        ahead = (probes.variable == solute) & (probes.time > samples.time.max())
+        ahead[: probes.required] = False
+        later = np.intersect1d(clean, probes.well[ahead & (reported > level)])
         above = f"{level:.3g} {site.units[solute]}".strip()
         detail = (
             f"Wells that never stood clear of the noise ({above}) in training: {len(clean):,} of "

@@ -40,7 +40,7 @@ class StudyNames:
     @cached_property
     def variables(self) -> dict[str, Variable]:
         """Everything that a reading can be of, by name."""
-        return VARIABLES | variables_with(self.species) | {_DEPTH: Variable(_DEPTH)}
+        return VARIABLES | variables_with(self.species) | {_DEPTH: Variable(_DEPTH, "length")}
 
     def at_place(self, quantity: str, well: str) -> str:
         """Return what a reading is of at this well or gauge, or else why it cannot be used.

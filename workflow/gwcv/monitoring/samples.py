@@ -1,7 +1,7 @@
 """The samples, with duplicates merged and errors made safe to weight by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -21,11 +21,7 @@ class Samples:
     variable: np.ndarray
     value: np.ndarray
     censored: np.ndarray
-    error: np.ndarray = field(default_factory=lambda: np.empty(0))
-
-    def __post_init__(self) -> None:
-        if not len(self.error):
-            object.__setattr__(self, "error", np.full(len(self), np.nan))
+    error: np.ndarray
 
     def __len__(self) -> int:
         return len(self.value)

@@ -18,7 +18,7 @@ from gwcv.study.variables import VARIABLES, Variable
 
 MOST_READINGS = 5_000_000
 _MOST_LISTED = 25
-_NOT_SPLIT = Variable("")
+_NOT_SPLIT = Variable("", "length")
 
 
 @dataclass(frozen=True, eq=False)

@@ -175,7 +175,10 @@ def place_wells(
 
 
 def _bottom(well: Construction, grid: Grid, cells: np.ndarray) -> float:
-    """Return the screen's bottom, no lower than its cells, or NaN if unknown or not in them."""
+    """Return the elevation of a screen's bottom, but no lower than its deepest cell's.
+
+    It is NaN if it is not given, or if it lies outside the layer that the well was put in.
+    """
     top, floor = grid.top.flat[cells[0]], grid.bottom.flat[cells[-1]]
     placed_by_screen = isnan(well.layer) and not isnan(well.top + well.bottom)
     return max(well.bottom, floor) if placed_by_screen or floor <= well.bottom <= top else np.nan

@@ -48,9 +48,6 @@ class Observed:
     def own_error(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows)) if self.error is None else np.nan_to_num(self.error[rows])
 
-    def __len__(self) -> int:
-        return len(self.value)
-
     def shares(self, rows: np.ndarray) -> np.ndarray:
         """Return how much each row counts: 1, or less in a series far denser than is usual."""
         shares = np.ones(len(rows))

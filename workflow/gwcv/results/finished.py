@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 
+from gwcv.calibrators.protocol import Calibrator
 from gwcv.comparison.plan import Plan
 from gwcv.comparison.scores import Comparison
 from gwcv.forecast.checks import Check
 from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty.assessment import Assessment
 from gwcv.site.protocol import Discrepancy, StudySite
-from gwcv.study.choices import CalibratorName
 
 
 @dataclass(frozen=True)
 class FinishedStudy:
     """Everything that a study found.
 
-    `programs` names the outside programs that had a part. `program_check` compares the built-in
-    simulator with them, and `hold_out_uses` counts the studies that have seen the final hold-out.
+    `program_check` compares the built-in simulator with the real programs, and `hold_out_uses`
+    counts the different forecasts that have been scored on the final hold-out.
     """
 
     site: StudySite
@@ -25,7 +25,6 @@ class FinishedStudy:
     forecasts: Forecasts
     assessment: Assessment
     checks: list[Check]
-    calibrator: CalibratorName
-    programs: list[str]
+    calibrator: Calibrator
     program_check: dict[str, Discrepancy]
     hold_out_uses: int

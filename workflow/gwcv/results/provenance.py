@@ -42,7 +42,8 @@ def _inputs(finished: FinishedStudy) -> Iterator[tuple[str, str, bytes]]:
     for key, path in dict.fromkeys(_files(settings)):
         if path.is_file():
             yield key, path.name, path.read_bytes()
-    for name in finished.programs:
+    cross_checked = finished.program_check["first_run"] is not None
+    for name in (*site.programs(cross_checked), *finished.calibrator.programs):
         if program := find_program(name):
             yield "program", name, program.read_bytes()
     yield from site.model_files()

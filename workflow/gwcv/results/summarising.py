@@ -28,7 +28,7 @@ def summarise(finished: FinishedStudy) -> Summary:
         "cautions": cautions(finished),
         "simulator": simulator,
         "simulator_reason": reason,
-        "calibrator": finished.calibrator,
+        "calibrator": finished.calibrator.name,
         "scheme": finished.plan.scheme,
         "synthetic": site.study.synthetic is not None,
         "robust": site.study.errors.robust,

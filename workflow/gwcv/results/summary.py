@@ -26,7 +26,7 @@ class ScenarioSummary(TypedDict):
 
 
 class HoldOutSummary(TypedDict):
-    """The forecast's score on the final hold-out, and how many studies have used that."""
+    """The forecast's score on the final hold-out. `uses` counts the different forecasts tried."""
 
     samples: int
     rms: dict[str, float]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.comparison import tables
+from gwcv.comparison.criteria import r_squared
 from gwcv.noise.residuals import errors
 from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
@@ -13,7 +14,6 @@ from gwcv.results.finished import FinishedStudy
 from gwcv.results.futures import future_tables
 from gwcv.results.maps import study_maps
 from gwcv.results.provenance import input_table, version_table
-from gwcv.results.statistics import statistics_table
 from gwcv.results.summarising import summarise
 from gwcv.results.summary import write_summary
 from gwcv.spreadsheet import Columns, from_records, stacked, write_table
@@ -22,7 +22,7 @@ from gwcv.spreadsheet import Columns, from_records, stacked, write_table
 def write_results(folder: Path, finished: FinishedStudy) -> None:
     site, comparison = finished.site, finished.comparison
     summary = summarise(finished)
-    known = site.curve_rows[np.isfinite(site.truth[site.curve_rows])]
+    known = len(site.samples) + np.flatnonzero(np.isfinite(site.truth[len(site.samples) :]))
     contents = {
         "truth": at_probes(site, known, site.truth),
         "wells": {
@@ -34,7 +34,7 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
         **future_tables(finished),
         **drying_tables(site, finished.forecasts),
         "checks": from_records(list(map(asdict, finished.checks))),
-        "statistics": statistics_table(finished),
+        "statistics": _statistics(finished),
         "inputs": input_table(finished),
         "versions": version_table(),
         "samples": _samples(finished),
@@ -98,7 +98,7 @@ def _folds(finished: FinishedStudy) -> Columns:
 
 
 def _residuals(finished: FinishedStudy) -> Columns:
-    """Tabulate the chosen final fit, and its prediction in the last fold to test each sample."""
+    """Tabulate each sample's residual in the final fit, and in the last fold that tested it."""
     site, comparison = finished.site, finished.comparison
     rows, wells = site.sample_rows, site.samples.well
     fitted = finished.forecasts.base.by_entry[comparison.chosen][rows]
@@ -115,4 +115,45 @@ def _residuals(finished: FinishedStudy) -> Columns:
         "residual": errors(site.observed, rows, fitted),
         "held_out": held_out,
         "held_out_residual": errors(site.observed, rows, held_out),
+    }
+
+
+def _statistics(finished: FinishedStudy) -> Columns:
+    """Tabulate each variable over all wells, under a blank name, and then at each well."""
+    site, winner, observed = finished.site, finished.comparison.winner, finished.site.observed
+    folds = finished.plan.folds
+    kinds = {
+        "fitted": (finished.comparison.final.rows, winner.final.fit.training_values),
+        "held out": (
+            np.concatenate([fold.test for fold in folds]),
+            np.concatenate([fit.held_out_values for fit in winner.fits[: len(folds)]]),
+        ),
+    }
+    records = []
+    for variable in np.unique(observed.variable).tolist():
+        spread = np.ptp(observed.value[observed.variable == variable]) or np.nan
+        for kind, (rows, simulated) in kinds.items():
+            error = errors(observed, rows, simulated)
+            mine = (observed.variable[rows] == variable) & ~np.isnan(error)
+            error, value = error[mine], observed.value[rows[mine]]
+            well = site.samples.well[rows[mine]]
+            groups = {"": well >= 0} | {site.wells.names[n]: well == n for n in np.unique(well)}
+            records += [
+                {"variable": variable, "well": name, "samples": kind}
+                | fit_statistics(error[own], value[own], spread)
+                for name, own in groups.items()
+                if own.any()
+            ]
+    return from_records(records)
+
+
+def fit_statistics(error: np.ndarray, observed: np.ndarray, spread: float) -> dict[str, float]:
+    rms = float(np.sqrt(np.mean(error**2)))
+    return {
+        "n": len(error),
+        "mean_error": float(error.mean()),
+        "mae": float(np.abs(error).mean()),
+        "rms": rms,
+        "scaled_rms": float(rms / spread),
+        "r2": r_squared(error, observed),
     }

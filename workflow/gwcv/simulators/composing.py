@@ -1,4 +1,4 @@
-"""The one place where a deck's simulators are made and joined."""
+"""Choose what a study runs a deck on, and join the built-in simulator to the real programs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,11 +9,13 @@ import numpy as np
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.aquifer.outputs import Budget
 from gwcv.aquifer.properties import Properties
-from gwcv.aquifer.quantities import concentrations
+from gwcv.aquifer.quantities import Quantity, concentrations
 from gwcv.decks.deck import Deck
+from gwcv.errors import InputError
 from gwcv.execution.cores import Cores
-from gwcv.simulators.choosing import choose_simulator, programs_installed
 from gwcv.simulators.probes import Probes
+from gwcv.simulators.programs.executables import find_program, require_program
+from gwcv.simulators.programs.running import installed_commands
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import Approximation, NotCovered, RealRun, RunOutcome, Simulator
 from gwcv.simulators.transfer import Transfer
@@ -39,6 +41,42 @@ IN_PROCESS: dict[SimulatorName, Callable[[Deck, Probes, Cores | None], Simulator
 }
 
 
+def programs_installed(deck: Deck, quantities: frozenset[Quantity]) -> bool:
+    return all(find_program(command[0]) for command in installed_commands(deck, quantities))
+
+
+def choose_simulator(
+    asked: SimulatorName, deck: Deck, quantities: frozenset[Quantity], under_pest: bool
+) -> tuple[SimulatorName, str]:
+    """Return the simulator's name and the reason for it. Raises InputError if it cannot run."""
+    reason = "it was asked for"
+    if asked in ("auto", "builtin"):
+        # PEST++ loads this module for every run, and should not pay for the built-in simulator.
+        from gwcv.simulators.builtin.coverage import uncovered
+
+        gaps = uncovered(deck.aquifer, quantities)
+        reason = f"the built-in simulator does not cover {', '.join(gaps)}"
+        if gaps and asked == "builtin":
+            raise InputError(f"For {deck.name_files[0]}, {reason}. Use --simulator modflow.")
+        if not gaps:
+            # PEST++ starts a process for every run, and loading the compiled code outlasts the run.
+            if not (asked == "auto" and under_pest and programs_installed(deck, quantities)):
+                return "builtin", "it covers everything in the deck"
+            reason = "the real programs start faster under PEST++"
+    elif asked != "modflow":
+        return asked, reason
+    commands = zip(deck.commands(quantities), installed_commands(deck, quantities), strict=True)
+    why = "" if asked == "modflow" else f"{reason[0].upper()}{reason[1:]}. "
+    for own, used in commands:
+        try:
+            require_program(used[0])
+        except InputError as missing:
+            raise InputError(f"{why}{missing}") from None
+        if own != used:
+            reason += f"; {used[0]} stands in for {own[0]}, which is not installed"
+    return "modflow", reason
+
+
 class DeckSimulator(Simulator):
     """A simulator that runs `in_process`, or on the real `programs` if that is absent or refuses.
 
@@ -55,7 +93,8 @@ class DeckSimulator(Simulator):
     ) -> None:
         first, last = in_process or programs, programs or in_process
         assert first and last
-        self._first, self.programs, self._transfer = first, programs, transfer
+        self.in_process, self.programs = in_process, programs
+        self._first, self._transfer = first, transfer
         self._fallback = programs if in_process else None
         self._refusals = set() if refusals is None else refusals
         self.has_sensitivities = first.has_sensitivities
@@ -124,7 +163,6 @@ class DeckSimulators:
     under_pest: bool
     transfer: Transfer | None = None
     refusals: set[str] = field(default_factory=set)
-    _makers: dict[SimulatorName, SimulatorMaker] = field(default_factory=dict)
 
     @cached_property
     def choice(self) -> tuple[SimulatorName, str]:
@@ -138,16 +176,16 @@ class DeckSimulators:
         transfer = Transfer(self.programs.deck, deck)
         return DeckSimulators(programs, self.asked, self.under_pest, transfer)
 
+    @cached_property
+    def _in_process(self) -> SimulatorMaker | None:
+        make, programs = IN_PROCESS.get(self.choice[0]), self.programs
+        return make(programs.deck, programs.probes, programs.runtime.cores) if make else None
+
     def watching(self, probes: Probes) -> DeckSimulator:
-        """Return the simulator of these probes."""
-        deck, all_probes = self.programs.deck, self.programs.probes
-        quantities = all_probes.quantities | probes.quantities
+        """Return the simulator of these probes, which must need no solute that the study lacks."""
         programs = self.programs.watching(probes)
-        name, _ = choose_simulator(self.asked, deck, quantities, self.under_pest)
-        if name not in IN_PROCESS:
+        if not self._in_process:
             return DeckSimulator(None, programs, self.transfer)
-        if name not in self._makers:
-            self._makers[name] = IN_PROCESS[name](deck, all_probes, programs.runtime.cores)
-        falls_back = self.asked == "auto" and programs_installed(deck, quantities)
-        fallback = programs if falls_back else None
-        return DeckSimulator(self._makers[name](probes), fallback, self.transfer, self.refusals)
+        installed = programs_installed(programs.deck, self.programs.probes.quantities)
+        fallback = programs if self.asked == "auto" and installed else None
+        return DeckSimulator(self._in_process(probes), fallback, self.transfer, self.refusals)

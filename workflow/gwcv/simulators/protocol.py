@@ -11,8 +11,8 @@ from gwcv.aquifer.properties import Properties
 from gwcv.errors import RunError
 
 RunOutcome = np.ndarray | RunError
-# Makes one run of the real programs, and counts it.
-RealRun = Callable[["Simulator", Properties, np.ndarray], RunOutcome]
+# Makes runs of the real programs, and counts them.
+RealRun = Callable[["Simulator", Sequence[Properties], np.ndarray], list[RunOutcome]]
 
 
 class NotCovered(RunError):
@@ -58,7 +58,10 @@ class Simulator(ABC):
     @property
     @abstractmethod
     def identity(self) -> object:
-        """Plain values that change whenever the simulator's answers could, for the cache's keys."""
+        """Plain values that change whenever the simulator's answers could, or None.
+
+        They key the cache, and the fits of a simulator that has none are not cached.
+        """
 
     @abstractmethod
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:

@@ -1,4 +1,4 @@
-"""What a study needs of any model. Nothing above this package knows what kind of model it has."""
+"""What a study needs of any model. Only the pipeline, which opens a site, knows its kind."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -233,10 +233,6 @@ class StudySite(ABC):
     @property
     def sample_rows(self) -> np.ndarray:
         return np.arange(len(self.samples))
-
-    @property
-    def curve_rows(self) -> np.ndarray:
-        return np.arange(len(self.samples), len(self.probes))
 
     @property
     def sampled_variables(self) -> list[Variable]:

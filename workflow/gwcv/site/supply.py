@@ -37,7 +37,7 @@ class Supply:
 
 
 class SupplyWatch:
-    """A watch on the head at each well, and the head and rate in each pumped cell, at every step.
+    """Probes of each well's head, and of each pumped cell's head and rate, at every step.
 
     `wells` numbers the wells that are watched. `packages` and `cells` name the pumped cells.
     """

@@ -3,15 +3,15 @@
 They stand apart from the schema so that the command line can start without loading pydantic.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 SimulatorName = Literal["auto", "builtin", "modflow"]
 CalibratorName = Literal["builtin", "pestpp"]
 AquiferSize = Literal["small", "standard", "large"]
+AQUIFERS = get_args(AquiferSize)
 
 
 def simulator_in_words(name: SimulatorName) -> str:
     """Name a simulator as a sentence would, such as "the built-in simulator"."""
-    if name == "modflow":
-        return "the real programs"
-    return f"the {'built-in' if name == 'builtin' else name} simulator"
+    known = {"builtin": "the built-in simulator", "modflow": "the real programs"}
+    return known.get(name, f"the {name} simulator")

@@ -70,7 +70,7 @@ class Difference(Settings):
     name: Name
     """The name that samples of "head_difference" use in place of a well's."""
     well: str
-    """The well or screen whose head is subtracted from."""
+    """The difference is the head in this well or screen, less that in `minus`."""
     minus: str
     """The well or screen whose head is subtracted."""
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gwcv.study.checks import Checks
-from gwcv.study.choices import CalibratorName, SimulatorName
+from gwcv.study.choices import AQUIFERS, CalibratorName, SimulatorName
 from gwcv.study.gauges import Difference, Gauge, Point
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import CandidateSettings, Parameters
-from gwcv.study.shipped import AQUIFERS, shipped
+from gwcv.study.shipped import shipped
 from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings, validated
 from gwcv.study.uncertainty import Uncertainty
@@ -257,10 +257,8 @@ class Calibration(Settings):
 
     def overridden(self, simulator: str | None, calibrator: str | None) -> "Calibration":
         """Return these settings with any choices made on the command line or in a call."""
-        given = {
-            "simulator": simulator or self.simulator,
-            "calibrator": calibrator or self.calibrator,
-        }
+        asked = {"simulator": simulator, "calibrator": calibrator}
+        given = {key: name for key, name in asked.items() if name}
         return validated(Calibration, self.model_dump() | given, Path(), "options")
 
 

@@ -1,11 +1,6 @@
 """Find the folders of templates and aquifer descriptions that come with gwcv."""
 
 from pathlib import Path
-from typing import get_args
-
-from gwcv.study.choices import AquiferSize
-
-AQUIFERS = get_args(AquiferSize)
 
 
 def shipped(folder: str) -> Path:

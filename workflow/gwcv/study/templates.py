@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from gwcv.errors import InputError
-from gwcv.study.shipped import AQUIFERS, shipped
+from gwcv.study.choices import AQUIFERS
+from gwcv.study.shipped import shipped
 
 _DESCRIPTION = re.compile(rb'"\.\./\.\./models/([^"]+)"')
 

@@ -16,10 +16,13 @@ class Variable(str):
     dimension: Dimension
     solute: str
 
-    def __new__(cls, name: str, dimension: Dimension = "length", solute: str = "") -> Self:
+    def __new__(cls, name: str, dimension: Dimension, solute: str = "") -> Self:
         variable = super().__new__(cls, name)
         variable.dimension, variable.solute = dimension, solute
         return variable
+
+    def __reduce__(self) -> tuple[type, tuple[str, Dimension, str]]:
+        return Variable, (str(self), self.dimension, self.solute)
 
     @property
     def basis(self) -> Literal["head", "concentration"]:
@@ -40,7 +43,7 @@ def removal_of(solute: str) -> str:
 def variables_with(solutes: Sequence[str]) -> dict[str, Variable]:
     """Return the variables of a model that carries these solutes, by name."""
     levels = "head", "drawdown", "head_change", "head_difference", "stage"
-    found = [*map(Variable, levels), Variable("flow", "flow")]
+    found = [*(Variable(name, "length") for name in levels), Variable("flow", "flow")]
     found += [Variable(solute, "concentration", solute) for solute in solutes]
     found += [Variable(removal_of(solute), "mass", solute) for solute in solutes]
     return {str(variable): variable for variable in found}

@@ -27,7 +27,7 @@ class Guide:
         response, rows = differences.response, differences.rows
         self._differences, self.candidate = differences, response.candidate
         properties = self.candidate.properties(parameters)
-        self._model = response.simulator.nearest(properties, rows, response.other_run)
+        self._model = response.simulator.nearest(properties, rows, response.counted)
         self._correction = np.zeros((len(rows), len(parameters)))
         self._known: dict[bytes, np.ndarray] = {}
         self._latest = b"", self._correction
@@ -98,7 +98,7 @@ class Guide:
                 self._correction[:, n] += share * surprise
 
     def is_proved(self, parameters: np.ndarray) -> bool:
-        """Tell whether the last proof was made within the reach of its checks from here."""
+        """Tell whether real runs have confirmed the Jacobian at a point close to this one."""
         if self.proved_at is None:
             return False
         reach = self._stretch * np.abs(self._differences.steps(self.proved_at))

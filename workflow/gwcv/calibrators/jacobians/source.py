@@ -67,7 +67,6 @@ class JacobianSource:
         """Check the estimate against real runs, mend it if it fails, and say whether it passed."""
         return not self._guide or self._guide.prove(parameters, values, weights)
 
-    @property
     def smooth_model(self) -> Guide | None:
-        """A stand-in that is free of scatter, where the real runs scatter."""
+        """Return a stand-in that is free of scatter, where the real runs scatter."""
         return self._guide if self._guide and self._guide.scatters else None

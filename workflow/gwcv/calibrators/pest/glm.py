@@ -3,7 +3,6 @@
 import errno
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +44,7 @@ class PestCalibrator(Calibrator):
         return program_identity(PROGRAM)
 
     def fit(self, problem: Problem, simulator: Simulator, label: str, runtime: Runtime) -> Fit:
-        began = time.perf_counter()
+
         response = Response(problem.rung.candidate, simulator, runtime)
         first = response.needed(problem.start, problem.rows)
         with scratch_folder() as scratch:
@@ -68,7 +67,8 @@ class PestCalibrator(Calibrator):
             raise RunError(
                 f"PESTPP-GLM left no usable result ({error}). See {folder / CASE}.rec"
             ) from None
-        runtime.count_runs(ending.model_runs)
+        response.spend(ending.model_runs)
+        response.failures += printed.count("The model run failed")
         parameters = np.clip(ending.parameters, *problem.rung.candidate.bounds)
         values = response.needed(parameters, problem.rows)
         # PEST++ never lets the starting values compete for best.
@@ -87,9 +87,7 @@ class PestCalibrator(Calibrator):
             ending.jacobian.T @ ending.jacobian,
             ending.weight,
             ITERATION_LIMIT if len(ending.residuals) >= problem.most_iterations else CONVERGED,
-            response.runs + ending.model_runs,
-            response.failures + printed.count("The model run failed"),
-            time.perf_counter() - began,
+            *response.cost,
         )
 
 

@@ -124,7 +124,7 @@ class Boundaries:
         return edits
 
     def by_period(self, name: str) -> tuple[list[Edit], str]:
-        """Return the edits that end a stress's reuse, and the text of any new CHD package."""
+        """Return edits that give a stress afresh in each period, and any new CHD package's text."""
         own = self.properties[name]
         if own.lasting is None or (own.lasting == 1).all():
             return [], ""

@@ -73,7 +73,7 @@ class ListPackage:
 
     @property
     def timing(self) -> tuple[np.ndarray, np.ndarray]:
-        """The period that gives each entry, and the number of periods for which it acts."""
+        """For each line of the lists, the period in which it is given and how many it lasts."""
         counts = [len(self.periods[n].cells) for n in self.given]
         return np.repeat(self.given, counts), np.repeat(np.bincount(self._list_of_period), counts)
 

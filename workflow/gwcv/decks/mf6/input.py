@@ -39,7 +39,7 @@ class Mf6Input:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
-        self.name_files = (SIMULATION,)
+        self.name_files: tuple[str, ...] = (SIMULATION,)
         self.simulation = Simulation(texts)
         self.flow = self.simulation.flow
         self.transports = self.simulation.having("GWT6")

@@ -13,7 +13,7 @@ from gwcv.spreadsheet import Columns
 
 
 class Judge:
-    """A judge of one forecast against its limits. `name` is the scenario's, or else blank.
+    """One forecast with its limits, which gives its answers. `name` is the scenario's, or blank.
 
     If `mapped` is true, the forecast's wells are the grid's cells. Without a map nothing can dry,
     and `drying` is None. `dry_cell_range` holds the values that the model cannot give, because the

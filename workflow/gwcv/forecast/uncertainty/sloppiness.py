@@ -16,7 +16,7 @@ _NINETY = 1.645
 
 
 class Sloppiness:
-    """The sloppiness of a final fit, which must have its curvature."""
+    """How tightly the samples fix each combination of a fit's parameters, from its curvature."""
 
     def __init__(self, final: FinalFit) -> None:
         assert final.fit.curvature is not None

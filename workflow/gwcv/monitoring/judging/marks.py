@@ -47,7 +47,7 @@ def _is_analyte(column: Column) -> bool:
 
 
 def may_be_marked(sheet: Sheet, codes: Codes) -> np.ndarray:
-    """Mark the rows of wells in which an unread column holds a code, a yes or a no."""
+    """Mark the rows that name a well, and have a code, a yes or a no in an unread column."""
     marked = np.zeros(len(sheet), bool)
     for column in sheet.unread():
         marked |= column.each(lambda text: codes.in_remark(text) != "use" or plain(text) in ANSWERS)

@@ -1,13 +1,14 @@
-"""The maps of the site and of conductivity, and the pieces that every map is made of."""
+"""Maps of the site, its zones and its conductivity, and the pieces that every map is made of."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import BoundaryNorm, ListedColormap, LogNorm
+from matplotlib.colors import BoundaryNorm, ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
@@ -184,3 +185,27 @@ def conductivity_maps(results: Results) -> Iterator[Plate]:
         )
         name = f"conductivity-layer-{layer + 1}"
         yield from map_pages(results, name, shown, f"K{unit}", caption, colours)
+
+
+def draw_overview(
+    path: Path,
+    maps: Mapping[str, np.ndarray],
+    wells: Mapping[str, np.ndarray],
+    zones: Mapping[str, np.ndarray],
+) -> None:
+    """Draw one panel for each entry of `zones`, and save the picture.
+
+    `zones` maps a panel's title to the zone number of each cell in a layer, or -1 for no zone.
+    """
+    view, columns = PlanView(maps), 2 if len(zones) in (2, 4) else min(len(zones), 3)
+    with figures.report_style():
+        height = view.height(7.6 / columns - 0.2, 5)
+        figure, axes = figures.panels(len(zones), columns, height, x_label="x", y_label="y")
+        for panel, (title, zone) in zip(axes, zones.items(), strict=True):
+            # Stepping through the colours by 7 keeps consecutive zones from sharing a hue.
+            view.fill(panel, zone * 7 % 20, zone >= 0, cmap="tab20", norm=Normalize(0, 19))
+            view.outline(panel)
+            panel.set_title(figures.shortened(title, 100 // columns))
+            view.frame(panel)
+            mark_wells(panel, wells, named=columns < 3)
+        figure.savefig(path)

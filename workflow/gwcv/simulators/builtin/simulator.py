@@ -40,7 +40,6 @@ class BuiltinSimulator(Simulator):
     It does not check the aquifer. `coverage.uncovered` tells whether its answers would be exact.
     """
 
-    name = "builtin"
     has_sensitivities = True
     increment = 1e-6
 
@@ -64,7 +63,7 @@ class BuiltinSimulator(Simulator):
 
     @property
     def identity(self) -> object:
-        return self.name, self.aquifer.identity or self.aquifer, self.probes.identity
+        return "builtin", self.aquifer.identity or self.aquifer, self.probes.identity
 
     def run(self, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
         outcomes: list[RunOutcome] = []

@@ -51,7 +51,8 @@ def surveyed(
 
     found = np.zeros((len(places), len(times), len(cells)))
     found[0] = np.nan
-    found[code, moment, cell] = persist(lambda: run(simulator, properties, np.arange(len(probes))))
+    rows = np.arange(len(probes))
+    found[code, moment, cell] = persist(lambda: run(simulator, [properties], rows)[0])
     return Survey(
         periods, found[0, 0], found[0, 1:], dict(zip(omitted, found[1:, 1:], strict=True))
     )

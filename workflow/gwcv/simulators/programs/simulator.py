@@ -34,9 +34,6 @@ class TimeLimits:
 class ProgramSimulator(Simulator):
     """A simulator that runs patched copies of a deck on its own programs, and caches each run."""
 
-    # Unless the study gives a limit, the first run that succeeds sets it.
-    time_limit: float | None = None
-
     def __init__(
         self,
         deck: Deck,
@@ -46,6 +43,7 @@ class ProgramSimulator(Simulator):
     ) -> None:
         self.deck, self.probes = deck, probes
         self.runtime, self._limits = runtime or Runtime(), limits or TimeLimits()
+        # Unless the study gives a limit, the first run that succeeds sets it.
         self.time_limit = self._limits.given
         self._runner = Runner(deck, probes)
 

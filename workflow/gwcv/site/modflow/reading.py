@@ -90,13 +90,14 @@ def _site(
     truth = np.full(len(probes), np.nan)
     if study.observations.truth:
         truth = _matched(probes, tables.truth(deck))
+    sample_probes = network.probes(base.deck, sample_rows, len(samples))
     return ModflowSite(
         study,
         calendar,
         tables.units,
         wells,
         samples,
-        network.probes(base.deck, sample_rows, len(samples)),
+        sample_probes,
         futures,
         reported,
         max((horizon.reported for horizon in (base, *others)), key=len),
@@ -104,6 +105,7 @@ def _site(
         tables.ledger.left_out,
         site_map,
         cache(partial(build_ladder, base.deck, grid, study.parameters, study.candidates, species)),
+        cache(partial(simulators.watching, sample_probes)),
         tables.ledger.notes,
     )
 

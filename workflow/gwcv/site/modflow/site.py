@@ -11,8 +11,7 @@ from gwcv.aquifer.properties import Properties
 from gwcv.candidates.rungs import Rung
 from gwcv.decks.deck import Deck
 from gwcv.errors import RunError
-from gwcv.simulators.choosing import programs_installed
-from gwcv.simulators.composing import DeckSimulator
+from gwcv.simulators.composing import DeckSimulator, programs_installed
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
@@ -25,11 +24,16 @@ from gwcv.study.choices import SimulatorName
 
 @dataclass(frozen=True)
 class ModflowSite(StudySite):
-    """A study's decks. `ladder` builds the rungs, and `notes` say how the tables were read."""
+    """A study's decks. `notes` say how the tables were read.
+
+    `ladder` and `sampler` make the rungs and the samples' simulator, once and on first use. A site
+    therefore shares them with its `sampled` copy.
+    """
 
     futures: Sequence[DeckScenario]
     map: SiteMap
     ladder: Callable[[], tuple[Rung, ...]]
+    sampler: Callable[[], DeckSimulator]
     notes: list[str]
 
     @property
@@ -40,9 +44,9 @@ class ModflowSite(StudySite):
     def rungs(self) -> tuple[Rung, ...]:
         return self.ladder()
 
-    @cached_property
+    @property
     def simulator(self) -> DeckSimulator:
-        return self.futures[0].simulators.watching(self.sample_probes)
+        return self.sampler()
 
     def choose_simulator(self) -> tuple[SimulatorName, str]:
         # A scenario that cannot be run is refused now, and not after the fits.
@@ -82,7 +86,7 @@ class ModflowSite(StudySite):
         return {"transport_program": sentence} if sentence else {}
 
     def programs(self, cross_checked: bool) -> list[str]:
-        if self.choose_simulator()[0] != "modflow" and not cross_checked:
+        if self.simulator.in_process and not cross_checked:
             return []
         return [command[0] for command in self.deck.commands(self.probes.quantities)]
 
@@ -99,8 +103,8 @@ class ModflowSite(StudySite):
 
     @property
     def _can_cross_check(self) -> bool:
-        in_process = self.choose_simulator()[0] != "modflow"
-        return in_process and programs_installed(self.deck, self.probes.quantities)
+        installed = programs_installed(self.deck, self.probes.quantities)
+        return bool(self.simulator.in_process) and installed
 
     def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
         if not self._can_cross_check:

@@ -40,7 +40,8 @@ def schedule(
     places = {v: np.setdiff1d(wells.simulated(deck, v), unsampled) for v in ends}
     times = every * np.arange(1, int(until / every * (1 + 1e-9)) + 1)
     variable, well, time = at_every_time(places, times)
-    return Samples(well, time, variable, np.zeros(len(time)), np.zeros(len(time), bool))
+    unknown = np.full(len(time), np.nan)
+    return Samples(well, time, variable, np.zeros(len(time)), np.zeros(len(time), bool), unknown)
 
 
 def sampled_truth(site: StudySite, grid: Grid, truth: np.ndarray) -> Samples:

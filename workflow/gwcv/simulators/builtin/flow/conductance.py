@@ -12,7 +12,7 @@ from gwcv.simulators.builtin.numerics.stencils import into_cells
 
 
 class Conductances:
-    """The geometry with one run's properties. `own` says which cell each of their values is in.
+    """The conductances of one run. `own` gives the cell of each value of each property.
 
     Each equation works on cells and then sums over a connection's two ends. With `by_end`, it
     gives the slopes by the two heads of each connection, as `EndSum` explains.
