@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,8 @@ def _study(grid: str, folder: Path) -> Path:
 
 
 def _in_python(study: Path, out: Path) -> dict[str, float]:
-    """Imports and compiled code are loaded beforehand."""
+    """Time the Python API, with its imports and compiled code loaded beforehand."""
+    import_module("gwcv.calibrators.least_squares")
     gwcv.simulate(gwcv.load_study(study, model={"aquifer": "small"}))
     settings = gwcv.load_study(study)
     return {
