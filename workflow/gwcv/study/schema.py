@@ -304,7 +304,7 @@ class Study(Settings):
     @property
     def variables(self) -> dict[str, Variable]:
         """All the variables that this study could sample or forecast, by name."""
-        return variables_with(self.solutes)
+        return variables_with(self.solutes) if self.model.species else VARIABLES
 
     @property
     def limits(self) -> dict[str, float]:
