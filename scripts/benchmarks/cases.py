@@ -52,7 +52,7 @@ class Case:
 
     @contextmanager
     def opened(self) -> Iterator[tuple["ModflowSite", "Candidate"]]:
-        from gwcv.site.modflow.reading import read_site
+        from gwcv.site.reading import read_site
 
         with tempfile.TemporaryDirectory() as folder:
             candidates = [{self.layout: list(self.shape)}]

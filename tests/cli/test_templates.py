@@ -9,7 +9,7 @@ from helpers.sites import edit, resample
 
 import gwcv
 from gwcv.simulators.protocol import needed_run
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 from gwcv.study.shipped import shipped
 
 NEEDS = {"modflow6": [pytest.mark.programs("mf6")]}

@@ -5,7 +5,7 @@ import pytest
 from helpers.sites import fitted, run, samples, save
 
 from gwcv.comparison.plan import make_plan
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 from gwcv.study.loading import load_study
 
 SCHEMES = {

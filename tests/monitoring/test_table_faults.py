@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gwcv
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 
 pytestmark = pytest.mark.shared
 

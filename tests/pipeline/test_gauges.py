@@ -10,7 +10,7 @@ import gwcv
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import InputError
 from gwcv.monitoring.units import factor
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 from gwcv.study.aquifer import read_aquifer
 
 PERIOD = VALLEY["periods"][0]

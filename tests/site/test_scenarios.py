@@ -11,7 +11,7 @@ from scipy.special import exp1
 import gwcv
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import InputError
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 from gwcv.study.aquifer import read_aquifer
 from gwcv.study.shipped import shipped
 

@@ -23,8 +23,8 @@ from gwcv.results.folder import ResultsFolder, finish_swap
 from gwcv.results.summary import read_summary
 from gwcv.results.swap import SetAside
 from gwcv.results.writing import write_results
-from gwcv.site.modflow.reading import read_site
 from gwcv.site.protocol import StudySite
+from gwcv.site.reading import read_site
 from gwcv.site.starting import check_signs, dry_samples, wetter_factor
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Calibration, Study

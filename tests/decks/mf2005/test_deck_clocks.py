@@ -16,7 +16,7 @@ from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.programs.executables import find_program
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 
 real = pytest.mark.programs("mf2005", "mt3dms", "mt3dusgs")
 each_program = pytest.mark.parametrize("program", ["mt3dms", "mt3d-usgs"])

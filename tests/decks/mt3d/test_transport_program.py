@@ -19,7 +19,7 @@ from gwcv.execution.records import fingerprint
 from gwcv.simulators.composing import choose_simulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.site.modflow.model import open_deck
-from gwcv.site.modflow.reading import read_site
+from gwcv.site.reading import read_site
 from gwcv.study.solver import Solver
 
 real = pytest.mark.programs("mf2005", "mt3dms", "mt3dusgs")

@@ -1,4 +1,4 @@
-"""What a study needs of any model. Only the pipeline, which opens a site, knows its kind."""
+"""What a study needs of any model. Nothing above this package knows what kind of model it has."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
