@@ -14,7 +14,7 @@ from gwcv.simulators.protocol import NotCovered, RunOutcome, Simulator, persist
 
 
 class Response:
-    """A simulator seen through a candidate's parameters. It counts `runs` and their `failures`."""
+    """A response simulates a candidate at given parameters, counting `runs` and `failures`."""
 
     def __init__(self, candidate: Candidate, simulator: Simulator, runtime: Runtime) -> None:
         self.candidate, self.simulator, self._runtime = candidate, simulator, runtime

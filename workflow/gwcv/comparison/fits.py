@@ -67,7 +67,7 @@ def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
 
 
 class Fitter:
-    """The maker of a contest's fits, each cached under its inputs. `r` is a rung's number."""
+    """A fitter makes a contest's fits and caches each by its inputs. `r` is a rung's number."""
 
     def __init__(self, contest: Contest, calibrator: Calibrator, runtime: Runtime) -> None:
         self.contest, self.calibrator, self.runtime = contest, calibrator, runtime

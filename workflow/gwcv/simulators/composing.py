@@ -153,7 +153,7 @@ class DeckSimulator(Simulator):
 
 @dataclass(frozen=True)
 class DeckSimulators:
-    """The maker of one deck's simulators. Nothing is chosen or set up until one is needed.
+    """This class makes one deck's simulators, and sets up each only when it is needed.
 
     `programs` holds the deck, and the probes of everything that the study asks of it.
     """

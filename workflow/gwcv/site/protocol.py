@@ -242,7 +242,7 @@ class StudySite(ABC):
     def units(self) -> dict[str, str]:
         return {name: self.model_units.of(own) for name, own in self.study.variables.items()}
 
-    @property
+    @cached_property
     def has_transport(self) -> bool:
         return any(self.study.variables[name].solute for name in np.unique(self.probes.variable))
 

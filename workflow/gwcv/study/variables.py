@@ -26,12 +26,12 @@ class Variable(str):
 
     @property
     def basis(self) -> Literal["head", "concentration"]:
-        """Whether the flow model alone gives it, as "head", or else "concentration"."""
+        """The basis is "head" if flow alone gives the variable, and else "concentration"."""
         return "concentration" if self.solute else "head"
 
     @property
     def is_in_wells(self) -> bool:
-        """Whether every well has a value of it, rather than only a gauge or a difference."""
+        """Say whether every well has this variable, rather than only a gauge or a pair."""
         return self in ("head", "drawdown", "head_change") or self.dimension == "concentration"
 
 
@@ -49,7 +49,7 @@ def variables_with(solutes: Sequence[str]) -> dict[str, Variable]:
     return {str(variable): variable for variable in found}
 
 
-# Those of a study that names no species.
+# A study that names no species has these variables.
 VARIABLES = variables_with(["concentration"])
 
 

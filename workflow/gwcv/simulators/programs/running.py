@@ -67,7 +67,7 @@ class Order:
 
 
 class Runner:
-    """The maker of one deck's runs. It can be sent to another machine."""
+    """A runner makes one deck's runs, and it can be sent to another machine."""
 
     def __init__(self, deck: Deck, probes: Probes) -> None:
         self.deck, self.probes = deck, probes

@@ -24,7 +24,7 @@ from gwcv.study.choices import SimulatorName
 
 @dataclass(frozen=True)
 class ModflowSite(StudySite):
-    """A study's decks. `notes` say how the tables were read.
+    """This site is made of a study's MODFLOW decks. `notes` say how the tables were read.
 
     `ladder` and `sampler` make the rungs and the samples' simulator, once and on first use. A site
     therefore shares them with its `sampled` copy.
