@@ -42,8 +42,13 @@ class Outline(Protocol):
         Conductivity and anisotropy (horizontal over vertical K) have one value for each cell in
         order. The aquifer may also have specific_storage, specific_yield, recharge, porosity and
         dispersivity. Each species may have decay, sorption, source and initial_plume. Each package
-        may have conductance, level (its head, stage or elevation) and pumping.
+        may have conductance, level (its head, stage or elevation) and pumping. The heads that
+        MODFLOW-2005's BAS fixes are part of level:CHD, even in a deck with no CHD package.
         """
+
+    @property
+    def unvaried(self) -> tuple[str, ...]:
+        """Name in plain words the inputs that the deck has, but that no property varies."""
 
     @property
     def flow_packages(self) -> Mapping[str, FlowPackage]:

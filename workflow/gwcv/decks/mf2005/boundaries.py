@@ -75,6 +75,11 @@ class Boundaries:
         found = read | {kind: self.listed(kind) for kind in LIST_PACKAGES}
         return [kind for kind in found if kind in self._units.packages and not found[kind]]
 
+    @property
+    def read_in_full(self) -> set[str]:
+        """These packages have no input but their properties, of which an empty one has none."""
+        return {kind for kind in LIST_PACKAGES if self.listed(kind)}
+
     @cached_property
     def fixed_heads(self) -> FixedHeads:
         return FixedHeads(self._layout, self.listed("CHD"))

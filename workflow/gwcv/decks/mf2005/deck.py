@@ -32,6 +32,7 @@ from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.files import NameFileEntry, free_units, name_file, patched, write_files
 from gwcv.decks.text.fortran import Edit
 from gwcv.decks.text.output import read_grids
+from gwcv.decks.unvaried import unvaried_inputs
 from gwcv.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -125,6 +126,12 @@ class Mf2005Deck:
             recharged = [period.cells for period in self.boundaries.recharge]
             found |= self.transport.properties(recharged or [np.arange(self.grid.plan_size)])
         return found
+
+    @cached_property
+    def unvaried(self) -> tuple[str, ...]:
+        kinds = self.packages | (self.transport.packages if self.transport else frozenset())
+        kinds -= self.boundaries.read_in_full
+        return unvaried_inputs(((kind, kind) for kind in sorted(kinds)), self.properties)
 
     @property
     def can_dry(self) -> np.ndarray:

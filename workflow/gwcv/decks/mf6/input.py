@@ -18,6 +18,7 @@ from gwcv.decks.mf6.clock import Clock, start_date
 from gwcv.decks.mf6.files import SIMULATION
 from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.decks.packages import passed_down
+from gwcv.decks.unvaried import unvaried_inputs
 from gwcv.errors import InputError
 
 # The block that lists each advanced package's cells, and the word at which a cell begins.
@@ -99,6 +100,22 @@ class Mf6Input:
         cells = np.arange(self.grid.size)
         found = {name: Property(values, cells) for name, values in by_cell.items()}
         return found | {name: own for name, s in self.stresses.items() if (own := s.gathered())}
+
+    @cached_property
+    def unvaried(self) -> tuple[str, ...]:
+        idle = {key for key, boundary in self.boundaries.items() if not len(boundary.cells)}
+        packages = [
+            (package.kind[:-1], package.name)
+            for model in self.simulation.models
+            for package in model.packages
+            if (model.name, package.name) not in idle
+        ]
+        sources = (
+            f"the sources of {species}"
+            for species, source in zip(self.species, self.sources.values(), strict=True)
+            if not source.can_change
+        )
+        return *unvaried_inputs(packages, self.properties), *sources
 
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:

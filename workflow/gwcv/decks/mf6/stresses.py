@@ -49,9 +49,14 @@ class Stress:
         fields = [(p.values, p.cells, p.periods, p.lasting) for p in self.parts if len(p.values)]
         return Property(*map(np.concatenate, zip(*fields, strict=True))) if fields else None
 
+    @property
+    def can_change(self) -> bool:
+        """Whether all of the stress can be changed. To change only a part would mislead."""
+        return self.whole and len(self.parts) == len(self.columns)
+
     def gathered(self) -> Property | None:
-        """Join the columns only if all of the stress can be changed, since a part would mislead."""
-        return self.joined() if self.whole and len(self.parts) == len(self.columns) else None
+        """Join the columns, or return None unless all of the stress can be changed."""
+        return self.joined() if self.can_change else None
 
 
 class Level(Stress):
