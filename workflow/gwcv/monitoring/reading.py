@@ -24,6 +24,7 @@ from gwcv.monitoring.labels import StudyNames
 from gwcv.monitoring.layout import TableFiles
 from gwcv.monitoring.ledger import Ledger
 from gwcv.monitoring.numbers import is_blank
+from gwcv.monitoring.origins import Origins
 from gwcv.monitoring.quantities import by_quantity
 from gwcv.monitoring.rows import read_rows
 from gwcv.monitoring.samples import Samples, joined, merge_duplicates, with_safe_errors
@@ -274,7 +275,8 @@ class Monitoring:
                 value[wet] = self._heads(sheet, well[wet], value[wet])
             elif variable.dimension == "concentration" and not sheet.table.trust_values:
                 check_concentrations(sheet, value[wet])
-        return Samples(well, time, np.full(len(well), variable), value, censored, error)
+        variables = np.full(len(well), variable)
+        return Samples(well, time, variables, value, censored, error, Origins.of(part))
 
     def _heads(self, sheet: Sheet, well: np.ndarray, readings: np.ndarray) -> np.ndarray:
         """Convert water levels to heads, and refuse them if they do not fit the model."""

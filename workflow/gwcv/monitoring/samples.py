@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from gwcv.monitoring.ledger import Ledger
+from gwcv.monitoring.origins import Origins
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Samples:
 
     A censored sample is a non-detect or a dry well, and its value is the most that it can be.
     `error` is one standard deviation, and NaN throughout a variable that has none.
+    Samples that were read from tables have `origins`.
     """
 
     well: np.ndarray
@@ -22,6 +24,7 @@ class Samples:
     value: np.ndarray
     censored: np.ndarray
     error: np.ndarray
+    origins: Origins | None = None
 
     def __len__(self) -> int:
         return len(self.value)
@@ -31,12 +34,25 @@ class Samples:
         """Which samples are water levels that were recorded as "dry"."""
         return np.asarray(self.censored & (self.variable == "head"))
 
+    def where(self, row: int) -> str:
+        """Give a sample's place in the user's files, such as "levels.csv, line 22".
+
+        A merged sample names its first few lines. A synthetic one has no place, and gives "".
+        """
+        return self.origins.where(row) if self.origins else ""
+
     def take(self, rows: np.ndarray) -> "Samples":
-        return Samples(*(getattr(self, part.name)[rows] for part in fields(self)))
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
+        return Samples(**arrays, origins=self.origins.take(rows) if self.origins else None)
+
+
+_ARRAYS = [part.name for part in fields(Samples) if part.name != "origins"]
 
 
 def joined(parts: Sequence[Samples]) -> Samples:
-    return Samples(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Samples)))
+    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
+    origins = [part.origins or Origins.unknown(len(part)) for part in parts]
+    return Samples(**arrays, origins=Origins.joined(origins))
 
 
 def merge_duplicates(samples: Samples, highest: Sequence[str]) -> tuple[Samples, np.ndarray]:
@@ -62,6 +78,7 @@ def merge_duplicates(samples: Samples, highest: Sequence[str]) -> tuple[Samples,
         value=np.where(count > 0, merged, np.minimum.reduceat(value, starts)),
         censored=count == 0,
         error=np.fmax.reduceat(samples.error[order], starts),
+        origins=samples.origins.take(order).merged(starts) if samples.origins else None,
     )
     return result.take(np.argsort(first)), np.setdiff1d(order, first)
 
