@@ -172,8 +172,11 @@ class DeckSimulators:
 
     def of_scenario(self, deck: Deck, probes: Probes) -> "DeckSimulators":
         """Return the simulators of another deck, which take properties that were fitted to this."""
-        programs = self.programs.watching(probes, deck)
         transfer = Transfer(self.programs.deck, deck)
+        for name in transfer.needs_periods():
+            deck = deck.by_period(name)
+            transfer = Transfer(self.programs.deck, deck)
+        programs = self.programs.watching(probes, deck)
         return DeckSimulators(programs, self.asked, self.under_pest, transfer)
 
     @cached_property
