@@ -42,7 +42,8 @@ class Outline(Protocol):
         Conductivity and anisotropy (horizontal over vertical K) have one value for each cell in
         order. The aquifer may also have specific_storage, specific_yield, recharge, porosity and
         dispersivity. Each species may have decay, sorption, source and initial_plume. Each package
-        may have conductance, level (its head, stage or elevation) and pumping. The heads that
+        may have conductance, level (its head, stage or elevation), pumping and inflow. The
+        conductance of a routed stream or a lake is its bed's K or leakance. The heads that
         MODFLOW-2005's BAS fixes are part of level:CHD, even in a deck with no CHD package.
         """
 

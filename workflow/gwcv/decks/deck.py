@@ -61,7 +61,10 @@ class Deck(Outline, Protocol):
         """Return the deck with its last period's stresses held to at least `until`."""
 
     def by_period(self, name: str) -> "Deck":
-        """Return the same model, with this stress given afresh in every period."""
+        """Return the same model, with this stress given afresh in every period.
+
+        Return the deck itself if it lacks the stress, or if gwcv cannot write that out again.
+        """
 
     def with_solver(self, settings: "Solver") -> "Deck":
         """Return a copy with these settings. Raise InputError for one that its solver lacks."""

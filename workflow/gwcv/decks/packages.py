@@ -59,6 +59,14 @@ def omitted_boundaries(
     }
 
 
+def reach_cells(cells: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Give every reach a cell, from the `cells` of those that are `inside` the grid.
+
+    A reach outside it takes the cell of the next reach that has one, or else of the last.
+    """
+    return np.take(cells, np.cumsum(inside) - inside, mode="clip")
+
+
 def passed_down(cells: np.ndarray, passes: np.ndarray) -> np.ndarray:
     """Add the cells that a stress in these may reach, by sinking through any that `passes` it."""
     reached = np.zeros(passes.shape, bool)

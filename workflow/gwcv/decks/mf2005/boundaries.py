@@ -20,9 +20,14 @@ from gwcv.decks.mf2005.lists import (
     lists_text,
     read_barriers,
     read_list_package,
-    skip_options,
 )
 from gwcv.decks.mf2005.named import NamedArrays
+from gwcv.decks.mf2005.surface_water import (
+    SURFACE_READERS,
+    RoutedStreams,
+    SurfaceInput,
+    read_surface_water,
+)
 from gwcv.decks.packages import LISTED_KINDS, passed_down
 from gwcv.decks.text.arrays import Units, replaced
 from gwcv.decks.text.fortran import Cursor, Edit
@@ -60,6 +65,12 @@ class Boundaries:
     @cached_property
     def barriers(self) -> Barriers | None:
         return read_barriers(self._units.fork(), self._layout, self._named)
+
+    @cached_property
+    def surface_water(self) -> dict[str, SurfaceInput]:
+        """The inputs of streams and lakes that gwcv can patch. Some may have no values."""
+        read = (read_surface_water(self._units, self._layout, kind) for kind in SURFACE_READERS)
+        return {name: given for found in read for name, given in found.items()}
 
     def listed(self, kind: str) -> ListPackage | None:
         """Return a package that lists cells, or None if it is absent or gwcv cannot read it."""
@@ -103,6 +114,7 @@ class Boundaries:
                 if name.startswith("level"):
                     bed = entries.values[:, _BED_BOTTOM] if package.kind == "RIV" else None
                     found[name] = self._with_floor(found[name], bed)
+        found |= {name: given.own for name, given in self.surface_water.items()}
         return {name: own for name, own in found.items() if len(own.values)}
 
     def _with_floor(self, level: Property, bottom: np.ndarray | None = None) -> Property:
@@ -126,12 +138,14 @@ class Boundaries:
         for package in filter(None, map(self.listed, set(map(subject_of, given)))):
             own = [name for name in given if subject_of(name) == package.kind]
             edits += package.edits({_COLUMNS[name]: properties[name] for name in own})
+        for name in (name for name in properties if subject_of(name) in SURFACE_READERS):
+            edits += self.surface_water[name].edits(properties[name])
         return edits
 
     def by_period(self, name: str) -> tuple[list[Edit], str]:
         """Return edits that give a stress afresh in each period, and any new CHD package's text."""
-        own = self.properties[name]
-        if own.lasting is None or (own.lasting == 1).all():
+        own = None if name in self.surface_water else self.properties.get(name)
+        if own is None or own.lasting is None or (own.lasting == 1).all():
             return [], ""
         if name == "recharge":
             return stresses.recharge_by_period(self.recharge, self._units.texts), ""
@@ -178,7 +192,7 @@ class Boundaries:
             return package.entries.cells
         if kind == "SFR":
             with suppress(InputError):
-                return self._with_cells_below(self._stream_cells())
+                return self._with_cells_below(RoutedStreams(self._units.fork(), self._layout).cells)
         if kind in ("RCH", "EVT"):
             periods = self.recharge if kind == "RCH" else self.evaporation
             if periods and not self._layers.rewets:
@@ -192,12 +206,3 @@ class Boundaries:
         """Add the cells beneath these that take their place if they are inactive or dry."""
         passes = ~self._layout.grid.active | self._layers.thins[:, None, None]
         return passed_down(cells, passes)
-
-    def _stream_cells(self) -> np.ndarray:
-        sfr = self._units.fork().package("SFR")
-        skip_options(sfr)
-        count = abs(int(sfr.record("", 1, True)[0]))
-        skip_options(sfr)
-        reaches = np.reshape([sfr.record("", 3, True) for _ in range(count)], (count, 3))
-        # A reach outside the grid only routes water.
-        return stresses.cell_numbers(sfr, reaches[reaches.all(axis=1)], self._layout.grid.shape)

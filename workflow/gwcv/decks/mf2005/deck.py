@@ -131,7 +131,8 @@ class Mf2005Deck:
     def unvaried(self) -> tuple[str, ...]:
         kinds = self.packages | (self.transport.packages if self.transport else frozenset())
         kinds -= self.boundaries.read_in_full
-        return unvaried_inputs(((kind, kind) for kind in sorted(kinds)), self.properties)
+        covered = self.properties.keys() | self.boundaries.surface_water.keys()
+        return unvaried_inputs(((kind, kind) for kind in sorted(kinds)), covered)
 
     @property
     def can_dry(self) -> np.ndarray:

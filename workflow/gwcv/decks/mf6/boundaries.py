@@ -25,7 +25,7 @@ COLUMNS = {
     "SRC6": ("SMASSRATE",),
 }
 # In an array over the whole grid, this marks a cell with no boundary.
-_NO_DATA = 3e30
+NO_DATA = 3e30
 _AUXILIARY = "auxiliary "
 _MOST_SEGMENTS = 1000
 
@@ -35,7 +35,7 @@ def auxiliary_column(name: str) -> str:
     return _AUXILIARY + bare(name)
 
 
-def _index_shape(grid: Grid) -> tuple[int, ...]:
+def index_shape(grid: Grid) -> tuple[int, ...]:
     return grid.shape[::2] if isinstance(grid, Mesh) else grid.shape
 
 
@@ -43,7 +43,7 @@ def listed_cells(
     block: InputBlock, lines: list[list[str]], grid: Grid, first: int = 0
 ) -> np.ndarray:
     """Read the cell that each line gives, starting at the word `first`."""
-    shape = _index_shape(grid)
+    shape = index_shape(grid)
 
     def cells(lines: list[list[str]]) -> np.ndarray | None:
         try:
@@ -63,7 +63,7 @@ class _ListEntries:
 
     def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
         self.block, self.has_series = block, "TS6" in package.options
-        indices = len(_index_shape(grid))
+        indices = len(index_shape(grid))
         self.places = {name: indices + n for n, name in enumerate(names)}
         binary = self._binary(indices, len(names))
         self.lines = block.lines if binary is None else binary
@@ -132,7 +132,7 @@ class _ArrayEntries:
         acts = self.grid.active.ravel()[self._targets]
         if len(self.shape) == 3:
             first = self.own.get(COLUMNS[self.package.kind][0])
-            acts &= first.values != _NO_DATA if first else False
+            acts &= first.values != NO_DATA if first else False
         return np.flatnonzero(acts)
 
     @cached_property
@@ -152,7 +152,7 @@ class _ArrayEntries:
         parts = [array.text for name, array in self.own.items() if name not in columns]
         for name, values in columns.items():
             # Values that do not act stay as the deck has them.
-            full = np.full(self.shape, _NO_DATA if len(self.shape) == 3 else 0.0)
+            full = np.full(self.shape, NO_DATA if len(self.shape) == 3 else 0.0)
             if len(self.shape) == 2 and name in self.arrays:
                 full.flat[:] = self.arrays[name].values
             full.flat[self.places] = values

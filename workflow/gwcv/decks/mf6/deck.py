@@ -88,6 +88,8 @@ class Mf6Deck(Mf6Input):
             edits += self.materials[name].replaced(properties[name])
         changes = [(s, properties[name]) for name, s in self.stresses.items() if name in properties]
         edits += stresses.replaced(changes, saving.last_period + 1 if saving else len(self.periods))
+        for name in properties.keys() & self.surface_water.keys():
+            edits += self.surface_water[name].edits(properties[name])
         write_files(folder, saving.texts(edits) if saving else patched(self.texts, edits))
 
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:

@@ -6,28 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.properties import FlowPackage, Property
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.aquifer.timing import period_ends
 from gwcv.decks.mf6 import geometry, materials, observations, staging, stresses
 from gwcv.decks.mf6.arrays import Arrays
-from gwcv.decks.mf6.blocks import Package, bare
-from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, listed_cells
+from gwcv.decks.mf6.blocks import bare
+from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage
 from gwcv.decks.mf6.clock import Clock, start_date
 from gwcv.decks.mf6.files import SIMULATION
 from gwcv.decks.mf6.simulation import Mf6Model, Simulation
+from gwcv.decks.mf6.surface_water import (
+    ADVANCED,
+    Bed,
+    StreamInflows,
+    connected_cells,
+    read_surface_water,
+)
 from gwcv.decks.packages import passed_down
 from gwcv.decks.unvaried import unvaried_inputs
 from gwcv.errors import InputError
 
-# The block that lists each advanced package's cells, and the word at which a cell begins.
-_ADVANCED = {
-    "SFR6": ("PACKAGEDATA", 1),
-    "UZF6": ("PACKAGEDATA", 1),
-    "LAK6": ("CONNECTIONDATA", 2),
-    "MAW6": ("CONNECTIONDATA", 2),
-}
 # These packages act on the cell below when their own goes dry.
 _PASSING_DOWN = ("RCH6", "EVT6", "SFR6", "LAK6")
 
@@ -99,7 +98,15 @@ class Mf6Input:
         } | {name: material.values for name, material in self.materials.items()}
         cells = np.arange(self.grid.size)
         found = {name: Property(values, cells) for name, values in by_cell.items()}
-        return found | {name: own for name, s in self.stresses.items() if (own := s.gathered())}
+        found |= {name: own for name, s in self.stresses.items() if (own := s.gathered())}
+        return found | {name: s.own for name, s in self.surface_water.items() if len(s.own.values)}
+
+    @cached_property
+    def surface_water(self) -> dict[str, Bed | StreamInflows]:
+        """The inputs of streams and lakes that gwcv can patch. Some may have no values."""
+        packages = self.flow.having("SFR6", "LAK6")
+        read = (read_surface_water(package, self.grid, len(self.periods)) for package in packages)
+        return {name: given for found in read for name, given in found.items()}
 
     @cached_property
     def unvaried(self) -> tuple[str, ...]:
@@ -115,15 +122,16 @@ class Mf6Input:
             for species, source in zip(self.species, self.sources.values(), strict=True)
             if not source.can_change
         )
-        return *unvaried_inputs(packages, self.properties), *sources
+        covered = self.properties.keys() | self.surface_water.keys()
+        return *unvaried_inputs(packages, covered), *sources
 
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:
         """The flow model's boundary packages, each with the active cells that it may act on."""
         flow, active, found = self.flow, self.grid.active, {}
         for package in flow.packages:
-            if package.kind in _ADVANCED:
-                cells = _connected(package, self.grid)
+            if package.kind in ADVANCED:
+                cells = connected_cells(package, self.grid)
             elif boundary := self.boundaries.get((flow.name, package.name)):
                 cells = boundary.cells
             else:
@@ -206,13 +214,3 @@ class Mf6Input:
         if quantity.kind == "output":
             return self.columns[quantity].model
         return self.observed.get(quantity, self.flow)
-
-
-def _connected(package: Package, grid: Grid) -> np.ndarray:
-    name, first = _ADVANCED[package.kind]
-    if not package.named(name):
-        return np.zeros(0, int)
-    block = package.block(name)
-    # A reach may have no cell.
-    lines = [w for w in block.lines if bare("".join(w[first : first + 1])) not in ("NONE", "0")]
-    return listed_cells(block, lines, grid, first)

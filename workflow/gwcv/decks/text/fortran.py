@@ -217,6 +217,16 @@ class Cursor:
         fields = self._free_fields(count)
         return np.array(self.numbers(fields, len(fields)))
 
+    def placed(self, count: int) -> list[tuple[float, Span]]:
+        """Read numbers as `free` does, each with its span. One that shares its text is an error."""
+        spans: list[Span] = []
+        while len(spans) < count:
+            start = self.position
+            found = _WORD.finditer(self.line())
+            spans += [Span(self.file, start + word.start(), start + word.end()) for word in found]
+        fields = [self.text[span.start : span.stop] for span in spans[:count]]
+        return list(zip(self.numbers(fields, count), spans, strict=False))
+
     def free_array(self, count: int) -> np.ndarray:
         """Read free-format numbers quickly. NaN passes, as FloPy writes it in inactive cells."""
         fields = self._free_fields(count)
