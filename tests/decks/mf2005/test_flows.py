@@ -260,6 +260,18 @@ def test_a_stress_given_by_period_is_the_same_model(tmp_path, name, listed):
     assert gap(afresh, {}, plain_run(tmp_path, [("mf2005", "flow.nam")], deck)) < 1e-5
 
 
+def test_a_stress_is_not_given_by_period_if_it_is_absent_or_too_large(tmp_path):
+    model = flopy.modflow.Modflow("flow", model_ws=tmp_path)
+    flopy.modflow.ModflowDis(model, nrow=200, ncol=200, nper=251)
+    for package in ("Bas", "Lpf", "Rch"):
+        getattr(flopy.modflow, f"Modflow{package}")(model)
+    model.write_input()
+    deck = read_deck(tmp_path / "flow.nam", None)
+    assert deck.by_period("level:RIV") is deck
+    with pytest.raises(InputError, match="would take 10,040,000 values"):
+        deck.by_period("recharge")
+
+
 def test_a_level_that_is_already_below_its_floor_has_none(tmp_path):
     rows = f"{fixed(2, 0)}\n2\n1 1 2 -50 1\n1 1 3 5 1\n-1\n-1\n"
     deck = written_deck(tmp_path, DRN=rows)

@@ -64,6 +64,7 @@ class Deck(Outline, Protocol):
         """Return the same model, with this stress given afresh in every period.
 
         Return the deck itself if it lacks the stress, or if gwcv cannot write that out again.
+        Raise InputError if the deck would grow too large.
         """
 
     def with_solver(self, settings: "Solver") -> "Deck":

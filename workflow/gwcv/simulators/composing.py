@@ -1,6 +1,7 @@
 """Choose what a study runs a deck on, and join the built-in simulator to the real programs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -174,7 +175,9 @@ class DeckSimulators:
         """Return the simulators of another deck, which take properties that were fitted to this."""
         transfer = Transfer(self.programs.deck, deck)
         for name in transfer.needs_periods():
-            deck = deck.by_period(name)
+            # A list that is too long to write out keeps its mean share.
+            with suppress(InputError):
+                deck = deck.by_period(name)
             transfer = Transfer(self.programs.deck, deck)
         programs = self.programs.watching(probes, deck)
         return DeckSimulators(programs, self.asked, self.under_pest, transfer)

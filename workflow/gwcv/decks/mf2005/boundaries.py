@@ -40,6 +40,8 @@ _COLUMNS = {
     for column, name in enumerate(own.properties)
 }
 _BED_BOTTOM = 2
+# A stress that is written out for every period may have this many values, which each run writes.
+_MOST_BY_PERIOD = 10_000_000
 
 
 class Boundaries:
@@ -147,6 +149,12 @@ class Boundaries:
         own = None if name in self.surface_water else self.properties.get(name)
         if own is None or own.lasting is None or (own.lasting == 1).all():
             return [], ""
+        if (count := int(own.lasting.sum())) > _MOST_BY_PERIOD:
+            raise InputError(
+                f"To give {name} values of its own in every period would take {count:,} values, "
+                f"and gwcv allows {_MOST_BY_PERIOD:,}. Calibrate it as a whole, or use fewer "
+                "periods."
+            )
         if name == "recharge":
             return stresses.recharge_by_period(self.recharge, self._units.texts), ""
         package = self.listed(subject_of(name))
