@@ -46,14 +46,13 @@ class Descent:
 
     @property
     def _weights(self) -> np.ndarray:
-        return self.problem.training.with_slopes(self._trained)[1]
+        return self.problem.training.gaps(self._trained)[1]
 
     def data_jacobian(self) -> np.ndarray:
         """Return the Jacobian of the training residuals at the present point."""
         if self._jacobian is None:
             found, self._is_estimate = self._jacobians.estimate(self.parameters, self._trained)
-            found *= self._weights[:, None]
-            self._jacobian = found
+            self._jacobian = self.problem.training.weigh(self._trained, found)
         return self._jacobian
 
     def settle(self) -> bool:
@@ -64,12 +63,18 @@ class Descent:
         self._jacobian = None
         return not self._jacobians.prove(self.parameters, self._trained, self._weights)
 
-    def minimise(self, weight: float | None) -> str:
-        """Descend from the present point, and say why the descent ended."""
-        self._penalty, most = self.problem.rung.penalty(weight), self.problem.most_iterations
+    def approach(self, weight: float | None) -> float:
+        """Descend without checking an estimated Jacobian, and return the objective reached."""
+        self._penalty = self.problem.rung.penalty(weight)
         first = self._residuals(self.parameters, self._trained)
         self._objectives, self._stride = [first @ first], 1.0
         self._while_it_helps()
+        return self._objectives[-1]
+
+    def minimise(self, weight: float | None) -> str:
+        """Descend from the present point, and say why the descent ended."""
+        most = self.problem.most_iterations
+        self.approach(weight)
         while len(self._objectives) <= most and self.settle():
             measured = self.parameters, self.values, self.data_jacobian(), list(self.history)
             objective = self._objectives[-1]
@@ -119,8 +124,9 @@ class Descent:
 
     @property
     def _scale(self) -> np.ndarray:
-        logarithmic = self.problem.rung.candidate.logarithmic
-        return np.where(logarithmic, 0.3, np.maximum(np.abs(self.parameters), 1))
+        candidate = self.problem.rung.candidate
+        sizes = np.maximum(np.abs(self.parameters), candidate.units)
+        return np.where(candidate.logarithmic, 0.3, sizes)
 
     def _descend(self) -> bool:
         """Take steps until they stop helping. Return True if a misleading Jacobian may be why."""
@@ -171,10 +177,7 @@ class Descent:
 
         def jacobian(parameters: np.ndarray) -> np.ndarray:
             values = guide.foreseen(origin, trained, parameters)
-            weights = self.problem.training.with_slopes(values)[1]
-            found = guide.jacobian(parameters, values)
-            found *= weights[:, None]
-            return found
+            return self.problem.training.weigh(values, guide.jacobian(parameters, values))
 
         for runs in _LEAPS:
             with suppress(RunError):

@@ -13,11 +13,13 @@ import numpy as np
 
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.candidates.blocks import Block, Candidate
+from gwcv.candidates.onset import Onset
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution import records
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit
+from gwcv.noise.shared import SharedErrors, Visits
 from gwcv.simulators.composing import IN_PROCESS
 from gwcv.simulators.probes import Probes, Terms
 from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
@@ -42,7 +44,8 @@ class Setup:
 
 
 def _read_setup(path: Path) -> Setup:
-    setup = records.load(path, [Setup, Probes, Terms, Quantity, Candidate, Block, Misfit])
+    of_model = Probes, Terms, Quantity, Candidate, Block, Onset
+    setup = records.load(path, [Setup, *of_model, Misfit, SharedErrors, Visits])
     terms = setup.probes.terms
     names = tuple(quantity_named(name) if isinstance(name, str) else name for name in terms.names)
     return replace(setup, probes=replace(setup.probes, terms=replace(terms, names=names)))
@@ -84,10 +87,10 @@ def forward_run(folder: Path) -> None:
     values = needed_run(
         simulator, properties, np.concatenate([m.rows for m in setup.misfits]), tries=1
     )
-    parts = np.split(values, np.cumsum([len(m.rows) for m in setup.misfits])[:-1])
-    residuals = np.concatenate(
-        [m.residuals(part) for m, part in zip(setup.misfits, parts, strict=True)]
-    )
+    training, held_out = setup.misfits
+    trained, predicted = np.split(values, [len(training.rows)])
+    tested = held_out.tested(predicted, training, trained)
+    residuals = np.append(training.residuals(trained), tested)
     # PEST++ rejects subnormal numbers.
     residuals[np.abs(residuals) < 1e-90] = 0
     (folder / RESIDUALS).write_text("".join(f"{residual:.12e}\n" for residual in residuals))

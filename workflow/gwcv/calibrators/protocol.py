@@ -33,7 +33,8 @@ class Problem:
 
     def losses(self, values: np.ndarray) -> tuple[float, float]:
         training, held_out = self.split(values)
-        return self.training.loss(training), self.held_out.loss(held_out)
+        tested = self.held_out.tested(held_out, self.training, training)
+        return self.training.loss(training), self.held_out.mean_square(tested)
 
     def objective(self, parameters: np.ndarray, trained: np.ndarray, weight: float | None) -> float:
         """Return the misfit of the training values, plus the penalty under this weight."""

@@ -55,7 +55,11 @@ def candidate_layout(
             else layouts.regular_points(grid, *shape)
         )
         check_size(given.label, len(names))
-        layout = layouts.pilot_points(grid, names, places, given.reach)
+        if given.within:
+            within = layouts.zones(grid, _zonation(deck, grid, given, active_only))
+            layout = layouts.pilot_points_within(grid, names, places, within, given.reach)
+        else:
+            layout = layouts.pilot_points(grid, names, places, given.reach)
     else:
         zonation = _zonation(deck, grid, given, active_only)
         if given.groups:
@@ -72,11 +76,12 @@ def candidate_layout(
 
 def _zonation(deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool) -> Zonation:
     """Return the zones that a candidate asks for. Each kind of zonation has a branch here."""
-    if isinstance(given.zones, tuple):
-        return layouts.block_zonation(grid, *given.zones, active_only)
-    if isinstance(given.zones, Path):
-        return zonations.read_zonation(given.zones, grid, given.zone_field, given.zone_layer)
-    assert given.zones == "deck", f"{given.kind} needs a branch above"
+    zones = given.zones or given.within
+    if isinstance(zones, tuple):
+        return layouts.block_zonation(grid, *zones, active_only)
+    if isinstance(zones, Path):
+        return zonations.read_zonation(zones, grid, given.zone_field, given.zone_layer)
+    assert zones == "deck", f"{given.kind} needs a branch above"
     return zonations.deck_zonation(deck.properties["conductivity"].values, grid, given.bins)
 
 
@@ -96,7 +101,7 @@ def property_layout(
             )
         periods, columns = np.unique(own.periods, return_inverse=True)
         names = tuple(f"period-{n + 1}" for n in periods)
-        no_neighbours = np.zeros((0, 2), int), np.zeros(0)
+        no_neighbours = np.zeros((0, 2), int), np.zeros(0), np.zeros((len(names), 2))
         return Layout(names, columns[:, None], np.ones((len(columns), 1)), *no_neighbours)
     if follows_candidate(key, setting):
         layout = candidate

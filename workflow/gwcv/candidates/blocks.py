@@ -1,9 +1,10 @@
 """A candidate is a list of blocks, each a linear map from parameters onto one property."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +18,8 @@ class Block:
     but no lower than `floor`.
 
     The basis is sparse: each value depends on the few parameters in its row of `columns`, with the
-    `weights` in the same row.
+    `weights` in the same row. Where an `earlier` block has already set the property, its values
+    take the place of `base`. `unit` is a modest change in a parameter that is not logarithmic.
     """
 
     property: str
@@ -30,24 +32,35 @@ class Block:
     lower: np.ndarray
     upper: np.ndarray
     floor: np.ndarray | None = None
+    unit: float = 1.0
 
-    def values(self, parameters: np.ndarray) -> np.ndarray:
+    def values(self, parameters: np.ndarray, earlier: np.ndarray | None = None) -> np.ndarray:
         """Return the property's values for these parameters."""
+        base = self.base if earlier is None else earlier
         change = np.einsum("vk,vk->v", self.weights, parameters[self.columns])
         if self.logarithmic:
-            return self.base * 10**change
-        return np.maximum(self.base + change, -np.inf if self.floor is None else self.floor)
+            return base * 10**change
+        return np.maximum(base + change, -np.inf if self.floor is None else self.floor)
 
-    def directions(self, parameters: np.ndarray, out: np.ndarray) -> None:
-        """Add each value's derivative by each parameter into `out`."""
-        values = self.values(parameters)
+    def directions(
+        self, parameters: np.ndarray, out: np.ndarray, first: int, earlier: np.ndarray | None = None
+    ) -> None:
+        """Add each value's derivatives into `out`, in the columns from `first` on.
+
+        The columns before those hold the derivatives of the `earlier` values, and are carried on.
+        """
+        values = self.values(parameters, earlier)
         moving = values > (-np.inf if self.floor is None else self.floor)
+        if earlier is not None:
+            carried = self.values(parameters, np.ones(len(values))) if self.logarithmic else moving
+            for column in np.flatnonzero(out[:, :first].any(axis=0)):
+                out[:, column] *= carried
         slope = np.log(10) * values if self.logarithmic else 1.0 * moving
         # Anisotropy is infinite where no water moves vertically, whatever the parameters.
         slope = np.nan_to_num(slope, posinf=0)
         rows = np.arange(len(self.base))
         for columns, weights in zip(self.columns.T, self.weights.T, strict=True):
-            out[rows, columns] += weights * slope
+            out[rows, first + columns] += weights * slope
 
 
 @dataclass(frozen=True)
@@ -135,6 +148,10 @@ class Candidate:
     def logarithmic(self) -> np.ndarray:
         return np.repeat([b.logarithmic for b in self.blocks], [len(b.names) for b in self.blocks])
 
+    @cached_property
+    def units(self) -> np.ndarray:
+        return np.repeat([b.unit for b in self.blocks], [len(b.names) for b in self.blocks])
+
     @property
     def size(self) -> int:
         return len(self.start)
@@ -144,6 +161,11 @@ class Candidate:
         """Each block, with the slice of the parameters that belongs to it."""
         ends = pairwise(accumulate((len(block.names) for block in self.blocks), initial=0))
         return [(block, slice(*pair)) for block, pair in zip(self.blocks, ends, strict=True)]
+
+    def joined_by(self, blocks: Iterable[Block]) -> "Candidate":
+        """Return the candidate with further blocks, which start from any constant that it has."""
+        more = (replace(b, base=self.constants.get(b.property, b.base)) for b in blocks)
+        return replace(self, blocks=(*self.blocks, *more))
 
     @property
     def labels(self) -> list[tuple[str, str]]:
@@ -167,15 +189,39 @@ class Candidate:
 
     def properties(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         """Return the values of every property that the candidate sets, by name."""
-        fitted = {block.property: block.values(parameters[part]) for block, part in self.parts}
+        fitted: dict[str, np.ndarray] = {}
+        for block, part in self.parts:
+            fitted[block.property] = block.values(parameters[part], fitted.get(block.property))
         return {**self.constants, **fitted}
 
     def directions(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         """Return each property's derivatives by all the parameters, as [value, parameter]."""
-        found = {}
+        found, fitted = dict[str, np.ndarray](), dict[str, np.ndarray]()
         for block, part in self.parts:
-            found[block.property] = np.zeros((len(block.base), self.size))
-            block.directions(parameters[part], found[block.property][:, part])
+            name, earlier = block.property, fitted.get(block.property)
+            if earlier is None:
+                # Stored by column, the many columns that stay zero take up no memory.
+                order: Literal["F", "C"] = "F" if 4 * len(block.names) < self.size else "C"
+                found[name] = np.zeros((len(block.base), self.size), order=order)
+            block.directions(parameters[part], found[name], part.start, earlier)
+            fitted[name] = block.values(parameters[part], earlier)
+        return found
+
+    def imitating(self, other: "Candidate", parameters: np.ndarray) -> np.ndarray:
+        """Return parameters that come near those of a candidate with the same list of properties.
+
+        Each takes the mean of the other's change over the values that it moves.
+        """
+        found = self.start.copy()
+        for (mine, part), (theirs, own) in zip(self.parts, other.parts, strict=True):
+            if mine.names == theirs.names:
+                found[part] = parameters[own]
+                continue
+            change = np.einsum("vk,vk->v", theirs.weights, parameters[own][theirs.columns])
+            weights, columns = np.maximum(mine.weights, 0), mine.columns.ravel()
+            totals = np.bincount(columns, weights.ravel(), len(mine.names))
+            sums = np.bincount(columns, (weights * change[:, None]).ravel(), len(mine.names))
+            np.divide(sums, totals, out=found[part], where=totals > 0)
         return found
 
     def inherits(self, parent: "Candidate") -> np.ndarray | None:
@@ -188,7 +234,7 @@ class Candidate:
         source = []
         for mine, (theirs, part) in zip(self.blocks, parent.parts, strict=True):
             alike = mine.property == theirs.property and np.array_equal(mine.base, theirs.base)
-            is_zoned = mine.columns.shape[1] == 1
+            is_zoned = mine.columns.shape[1] <= 1
             if not (alike and is_zoned and np.array_equal(mine.weights, theirs.weights)):
                 return None
             used = mine.weights != 0

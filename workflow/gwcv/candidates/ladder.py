@@ -1,6 +1,7 @@
 """Turn a study's candidates into rungs, each a candidate under one weight of regularisation."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,36 +9,38 @@ from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.outline import Outline
 from gwcv.candidates import arranging, layouts, unknowns
 from gwcv.candidates.blocks import Candidate, Penalty
+from gwcv.candidates.defaults import default_candidates
+from gwcv.candidates.geostatistics import Variogram
+from gwcv.candidates.inputs import Input, Scope, source_start, uncertain_inputs
 from gwcv.candidates.layouts import Layout
+from gwcv.candidates.onset import Onset
 from gwcv.candidates.rungs import Rung
 from gwcv.candidates.targets import property_name
 from gwcv.candidates.unknowns import Unknown
 from gwcv.candidates.zonations import listed
 from gwcv.errors import InputError
-from gwcv.study.parameters import CandidateSettings, Offset, Parameters, ParameterSettings
+from gwcv.study.parameters import (
+    CandidateSettings,
+    Delay,
+    Offset,
+    Parameters,
+    ParameterSettings,
+)
 
-_DEFAULT_LADDER_WEIGHTS = [9.0, 3.0, 1.0]
-# Each pair counts the blocks across and along the aquifer's longer side.
-_DEFAULT_ZONATIONS = ((3, 2), (3, 4), (9, 4))
-_DEFAULT_POINTS = 64
+# Before the samples have their say, log10 K varies by this much over this share of the aquifer.
+_USUAL_SPREAD, _USUAL_REACH = 0.3, 0.25
 
 
-def default_candidates(grid: Grid) -> list[CandidateSettings]:
-    """Return 1, 6, 12 and 36 nested zones and then pilot points, or fewer on a small grid."""
-    west, east, south, north = layouts.extent(grid, active_only=True)
-    aspect, most = (north - south) / (east - west), arranging.most_blocks(grid)
+@dataclass(frozen=True)
+class Ladder:
+    """A study's rungs, and the deck's uncertain `inputs`.
 
-    def within_grid(rows: int, columns: int) -> tuple[int, int]:
-        return int(np.clip(rows, 1, most[0])), int(np.clip(columns, 1, most[1]))
+    `held` lists, by a candidate's name, the inputs that it neither calibrates nor takes as known.
+    """
 
-    shapes = [within_grid(*shape[:: 1 if aspect <= 1 else -1]) for shape in _DEFAULT_ZONATIONS]
-    rows = within_grid(round(np.sqrt(_DEFAULT_POINTS * aspect)), 1)[0]
-    points = within_grid(rows, round(_DEFAULT_POINTS / rows))
-    return [
-        CandidateSettings(zones=(1, 1)),
-        *(CandidateSettings(zones=shape, weights=_DEFAULT_LADDER_WEIGHTS) for shape in shapes),
-        CandidateSettings(pilot_points=points, weights=_DEFAULT_LADDER_WEIGHTS),
-    ]
+    rungs: tuple[Rung, ...]
+    inputs: list[Input]
+    held: dict[str, list[Input]]
 
 
 def build_ladder(
@@ -46,19 +49,23 @@ def build_ladder(
     shared: Parameters,
     candidates: Sequence[CandidateSettings],
     species: Mapping[str, int],
-) -> tuple[Rung, ...]:
+    scope: Scope,
+) -> Ladder:
     """Return the rungs of the study's candidates, or of the default ones if it has none.
 
     `shared` is the study's [parameters] table, and `species` has each analyte's index in the deck.
     """
-    is_default = not candidates
+    is_default, inputs = not candidates, uncertain_inputs(deck, grid, species, scope)
+    west, east, south, north = layouts.extent(grid, active_only=True)
+    usual = Variogram(_USUAL_SPREAD, _USUAL_REACH * float(np.sqrt((east - west) * (north - south))))
     rungs: list[Rung] = []
     known: dict[str, list[str]] = {}
-    for given in candidates or default_candidates(grid):
+    held: dict[str, list[Input]] = {}
+    for given in candidates or default_candidates(deck, grid):
         layout = arranging.candidate_layout(deck, grid, given, active_only=is_default)
         if is_default:
-            given = given.model_copy(update={"name": given.counted(len(layout.names))})
-            if any(rung.candidate.name == given.label for rung in rungs):
+            given = given.model_copy(update={"name": given.name or _counted(given, layout)})
+            if given.label in held:
                 continue
         parameters = shared.overridden(given.parameters)
         found, constants = _unknowns(deck, species, grid, layout, parameters, is_default)
@@ -66,9 +73,58 @@ def build_ladder(
         if given.parameters:
             _check_zone_names(given.parameters, names, f'candidate "{given.label}"')
         known |= {key: [*known.get(key, ()), *zones] for key, zones in names.items()}
-        rungs += _rungs(given, parameters, found, constants)
+        added, held[given.label] = _other_inputs(deck, species, scope, parameters, inputs)
+        rungs += [rung.under(usual) for rung in _rungs(given, parameters, found, constants, added)]
     _check_zone_names(shared, known, "any candidate")
-    return tuple(rungs)
+    return Ladder(tuple(rungs), inputs, held)
+
+
+def _counted(given: CandidateSettings, layout: Layout) -> str:
+    """Name a default candidate by the number of its zones or points that have active cells."""
+    if given.per_layer:
+        return f"{given.counted(len(np.unique(layout.places, axis=0)))} per layer"
+    return given.counted(len(layout.names))
+
+
+def _other_inputs(
+    deck: Outline,
+    species: Mapping[str, int],
+    scope: Scope,
+    parameters: Parameters,
+    inputs: list[Input],
+) -> tuple[list[Input], list[Input]]:
+    """Sort the inputs that have no layout in the study into the calibrated and the held."""
+    settings, delays, starts = {}, {}, []
+    for key, setting in parameters.given.items():
+        name = property_name(deck, species, key)
+        if not isinstance(setting, Delay):
+            settings[name] = setting
+            continue
+        delays[name] = setting
+        if not setting.fixed:
+            own = (
+                [*source_start(deck, name, key, scope, setting)] if name in deck.properties else []
+            )
+            if not own:
+                raise InputError(
+                    f"The deck has no source that begins before the last sample. Remove "
+                    f"[parameters.{key}]."
+                )
+            starts.append(replace(own[0], key=key))
+
+    def is_open(own: Input) -> bool:
+        name = own.block.property
+        if name not in settings or (isinstance(own.block, Onset) and name in delays):
+            return not (isinstance(own.block, Onset) and name in delays)
+        if settings[name].fixed:
+            return False
+        return isinstance(own.block, Onset) or (
+            own.is_weather and settings[name].layout != "periods"
+        )
+
+    rest = list(filter(is_open, inputs))
+    added = [own for own in rest if own.seen and parameters.calibrate_rest]
+    return added + starts, [own for own in rest if not (own.seen and parameters.calibrate_rest)]
 
 
 def _check_zone_names(parameters: Parameters, known: dict[str, list[str]], owner: str) -> None:
@@ -94,6 +150,8 @@ def _unknowns(
     found, constants = {}, {}
     keys: dict[str, str] = {}
     for key, setting in parameters.given.items():
+        if isinstance(setting, Delay):
+            continue
         name = property_name(deck, species, key)
         if keys.setdefault(name, key) != key:
             raise InputError(f"parameters.{key} and {keys[name]} mean the same. Remove one.")
@@ -118,24 +176,39 @@ def _rungs(
     parameters: Parameters,
     found: dict[str, Unknown],
     constants: dict[str, np.ndarray],
+    added: list[Input],
 ) -> list[Rung]:
     """Return one candidate's rungs, from the strongest regularisation to the weakest."""
     found = {key: unknown for key, unknown in found.items() if unknown.free.any()}
-    if not found:
+    if not (found or added):
         raise InputError(f'Every parameter of candidate "{given.label}" is fixed. Leave one free.')
-    candidate = Candidate(given.label, tuple(u.block for u in found.values()), constants)
-    arranging.check_size(given.label, candidate.size)
-    prior = regularisation = no_penalty = Penalty.none(candidate.size)
-    for (key, unknown), (_, part) in zip(found.items(), candidate.parts, strict=True):
-        own_prior = unknown.prior().among(part, candidate.size)
+    blocks = [unknown.block for unknown in found.values()]
+    candidate = Candidate(given.label, tuple(blocks), constants).joined_by(o.block for o in added)
+    arranging.check_size(given.label, size := candidate.size)
+    prior = regularisation = no_penalty = Penalty.none(size)
+    fields = []
+    for (key, unknown), (_, part) in zip(found.items(), candidate.parts, strict=False):
+        setting = parameters.given[key]
+        follows = not isinstance(setting, Delay) and arranging.follows_candidate(key, setting)
+        if follows and given.method == "geostatistical" and unknown.block.logarithmic:
+            fields.append(unknown.random_field(part, size))
+            continue
+        own_prior = unknown.prior().among(part, size)
         prior += own_prior
-        if given.is_penalised and arranging.follows_candidate(key, parameters.given[key]):
-            regularisation += unknown.regularisation(given).among(part, candidate.size)
+        if follows and given.is_penalised and given.method != "geostatistical":
+            regularisation += unknown.regularisation(given).among(part, size)
         elif given.method == "target-misfit":
             regularisation += own_prior
-    if not len(regularisation):
+    for own, (_, part) in zip(added, candidate.parts[len(found) :], strict=True):
+        prior += own.prior.among(part, size)
+        if given.method == "target-misfit":
+            regularisation += own.prior.among(part, size)
+    if not (len(regularisation) or fields):
         return [Rung(candidate, prior, no_penalty, stop_early=given.method == "early-stopping")]
     if given.method == "target-misfit":
         # PEST++ would count a fixed prior as misfit, so here the regularisation stands alone.
         return [Rung(candidate, no_penalty, regularisation, target_misfit=given.target_misfit)]
-    return [Rung(candidate, prior, regularisation, weight) for weight in given.weights_to_try]
+    return [
+        Rung(candidate, prior, regularisation, weight, fields=tuple(fields))
+        for weight in given.weights_to_try
+    ]

@@ -31,7 +31,9 @@ class Layout:
     their weights. Inactive cells have no weight.
 
     `pairs` are neighbouring parameters. `contact` is their shared edge over their distance, so that
-    the sum of contact x difference^2 measures roughness whatever the resolution.
+    the sum of contact x difference^2 measures roughness whatever the resolution. `places` holds
+    each parameter's x and y. `layer` and `zone` number its own layer and the zone that it is kriged
+    within, and are zero where parameters are not divided so.
     """
 
     names: tuple[str, ...]
@@ -39,6 +41,9 @@ class Layout:
     weights: np.ndarray
     pairs: np.ndarray
     contact: np.ndarray
+    places: np.ndarray
+    layer: np.ndarray | int = 0
+    zone: np.ndarray | int = 0
 
     @property
     def shares(self) -> np.ndarray:
@@ -80,6 +85,7 @@ def zones(grid: Grid, zonation: Zonation) -> Layout:
         np.maximum(owner, 0)[:, None],
         covered.astype(float)[:, None],
         *_neighbours(grid, owner),
+        _centroids(grid, owner),
     )
 
 
@@ -92,7 +98,9 @@ def per_layer(grid: Grid, layout: Layout) -> Layout:
     prefixes = [f"{name}-" if count > 1 else "" for name in layout.names]
     names = (f"{prefixes[n % count]}layer-{n // count + 1}" for n in used)
     owner = np.where(touched[:, 0], columns[:, 0], -1)
-    return Layout(tuple(names), columns, layout.weights, *_neighbours(grid, owner))
+    layers, own = np.divmod(used, count)
+    placing = layout.places[own], layers, np.broadcast_to(layout.zone, count)[own]
+    return Layout(tuple(names), columns, layout.weights, *_neighbours(grid, owner), *placing)
 
 
 def regular_points(grid: Grid, rows: int, columns: int) -> tuple[list[str], np.ndarray]:
@@ -111,25 +119,73 @@ def pilot_points(
 
     It uses ordinary kriging, with an exponential variogram whose distance is `reach`.
     """
-    tree = KDTree(places)
     cells = np.column_stack([centre[0].ravel() for centre in grid.centres])
-    count = min(len(places), _KRIGING_NEIGHBOURS)
-    distance, nearest = tree.query(cells, k=range(1, count + 1))
-    if reach is None:
-        reach = 2 * float(np.median(tree.query(places, k=2)[0][:, 1])) if count > 1 else 1.0
-    near = places[nearest]
-    system = np.ones((len(cells), count + 1, count + 1))
-    system[:, :-1, :-1] = np.exp(-np.linalg.norm(near[:, :, None] - near[:, None], axis=-1) / reach)
-    system[:, -1, -1] = 0
-    known = np.column_stack([np.exp(-distance / reach), np.ones(len(cells))])
-    weights = np.linalg.solve(system, known[..., None])[:, :-1, 0]
+    nearest, weights = _kriging(places, cells, reach or _usual_reach(places))
     columns, active = np.tile(nearest, (grid.shape[0], 1)), grid.active.ravel()
     return Layout(
         tuple(names),
         columns,
         np.tile(weights, (grid.shape[0], 1)) * active[:, None],
         *_neighbours(grid, np.where(active, columns[:, 0], -1)),
+        places,
     )
+
+
+def pilot_points_within(
+    grid: Grid, names: list[str], places: np.ndarray, within: Layout, reach: float | None = None
+) -> Layout:
+    """Return a layout that interpolates between points, but never across the edge of a zone.
+
+    A point serves each zone that lies beneath it. A zone with no point has one value throughout.
+    """
+    cells = np.column_stack([centre.ravel() for centre in grid.centres])
+    beneath = KDTree(cells[: grid.plan_size]).query(places)[1]
+    zone_of = np.where(within.weights[:, 0] != 0, within.columns[:, 0], -1)
+    shape, reach = (grid.size, min(len(places), _KRIGING_NEIGHBOURS)), reach or _usual_reach(places)
+    columns, weights = np.zeros(shape, int), np.zeros(shape)
+    labels, spots, zones_of_spots = list[str](), [], []
+    for number, zone in enumerate(within.names):
+        mine = zone_of == number
+        has = mine.reshape(grid.shape[0], -1).any(axis=0)[beneath]
+        own = places[has] if has.any() else within.places[[number]]
+        nearest, shares = _kriging(own, cells[mine], reach)
+        width = nearest.shape[1]
+        columns[mine, :width], weights[mine, :width] = nearest + len(labels), shares
+        labels += [f"{name}-{zone}" for name in compress(names, has)] or [zone]
+        spots.append(own)
+        zones_of_spots += [number] * len(own)
+    # Points on either side of an edge are not neighbours, so nothing smooths the edge away.
+    pairs, contact = _neighbours(grid, np.where(zone_of >= 0, columns[:, 0], -1))
+    zone_numbers = np.array(zones_of_spots)
+    alike = zone_numbers[pairs[:, 0]] == zone_numbers[pairs[:, 1]]
+    placing = np.vstack(spots), 0, zone_numbers
+    return Layout(tuple(labels), columns, weights, pairs[alike], contact[alike], *placing)
+
+
+def _usual_reach(places: np.ndarray) -> float:
+    if len(places) < 2:
+        return 1.0
+    return 2 * float(np.median(KDTree(places).query(places, k=2)[0][:, 1]))
+
+
+def _kriging(places: np.ndarray, cells: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nearest points to each cell, and their weights under ordinary kriging."""
+    count = min(len(places), _KRIGING_NEIGHBOURS)
+    distance, nearest = KDTree(places).query(cells, k=range(1, count + 1))
+    near = places[nearest]
+    system = np.ones((len(cells), count + 1, count + 1))
+    system[:, :-1, :-1] = np.exp(-np.linalg.norm(near[:, :, None] - near[:, None], axis=-1) / reach)
+    system[:, -1, -1] = 0
+    known = np.column_stack([np.exp(-distance / reach), np.ones(len(cells))])
+    return nearest, np.linalg.solve(system, known[..., None])[:, :-1, 0]
+
+
+def _centroids(grid: Grid, owner: np.ndarray) -> np.ndarray:
+    """Return the mean x and y of each parameter's cells."""
+    inside = owner >= 0
+    counts = np.maximum(np.bincount(owner[inside]), 1)
+    sums = (np.bincount(owner[inside], centre.ravel()[inside]) for centre in grid.centres)
+    return np.column_stack([total / counts for total in sums])
 
 
 def _neighbours(grid: Grid, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,9 +197,7 @@ def _neighbours(grid: Grid, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     touching = (owner[first] != owner[second]) & (owner[first] >= 0) & (owner[second] >= 0)
     ends = np.sort(np.column_stack([owner[first], owner[second]])[touching], axis=1)
     pairs, index = np.unique(ends, axis=0, return_inverse=True)
-    inside = owner >= 0
-    counts = np.maximum(np.bincount(owner[inside]), 1)
-    x, y = (np.bincount(owner[inside], c.ravel()[inside]) / counts for c in grid.centres)
+    x, y = _centroids(grid, owner).T
     apart = np.hypot(x[pairs[:, 0]] - x[pairs[:, 1]], y[pairs[:, 0]] - y[pairs[:, 1]])
     shared = np.bincount(index.ravel(), edge[touching], len(pairs)) / grid.shape[0]
     # Zones that interlock or lie one above the other have much edge and little distance.

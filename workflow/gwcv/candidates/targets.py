@@ -15,6 +15,16 @@ def in_words(name: str) -> str:
     return f"{words} of {owner}" if owner else words
 
 
+def study_key(name: str, species: Mapping[str, int]) -> str:
+    """Return the key in [parameters] for a property, or a blank if its species has no name."""
+    kind, subject = kind_of(name), subject_of(name)
+    if kind in ("source", "initial_plume", "sorption", "decay") and subject:
+        analytes = (analyte for analyte, index in species.items() if index + 1 == int(subject))
+        return next((f"species.{analyte}.{kind}" for analyte in analytes), "")
+    table = {"conductivity": "k", "level": "head_offset"}.get(kind, kind)
+    return f"{table}.{subject}" if subject else table
+
+
 def package_called(deck: Outline, given: str, key: str) -> str | None:
     """Return the name of the flow package that has this name or type, or None if none has."""
     packages, wanted = deck.flow_packages, given.upper()
@@ -52,9 +62,9 @@ def property_name(deck: Outline, species: Mapping[str, int], key: str) -> str:
         analyte, _, kind = rest.rpartition(".")
         if analyte not in species:
             raise InputError(f"parameters.species.{analyte} is not in model.species. Add it.")
-        return of_species(kind, species[analyte])
+        return of_species(kind.removesuffix("_start"), species[analyte])
     if not rest:
-        return "conductivity" if key == "k" else key
+        return "conductivity" if key == "k" else key.removesuffix("_start")
     package = package_called(deck, rest, f"parameters.{key}")
     if package is None:
         raise InputError(

@@ -7,6 +7,8 @@ import numpy as np
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Property, kind_of
 from gwcv.candidates.blocks import Block, Penalty
+from gwcv.candidates.geostatistics import RandomField
+from gwcv.candidates.inputs import FACTORS
 from gwcv.candidates.layouts import Layout
 from gwcv.errors import InputError
 from gwcv.study.parameters import CandidateSettings, Offset, ParameterSettings, Zone
@@ -15,7 +17,7 @@ from gwcv.study.parameters import CandidateSettings, Offset, ParameterSettings, 
 _NARROWLY_BOUNDED = ("recharge", "porosity", "specific_yield")
 _FRACTIONS = ("porosity", "specific_yield")
 # A zero in these means that nothing happens there, which a starting value must not undo.
-_STRESSES = ("recharge", "source", "initial_plume", "conductance")
+_STRESSES = ("recharge", "source", "initial_plume", "conductance", "pumping", "inflow")
 # A head offset's usual standard deviation is 2 m, which is this much in other units.
 _OFFSET_SPREAD = {"ft": 6.5, "cm": 200.0}
 # Regularisation counts a head offset of one standard deviation as this change in a logarithm.
@@ -122,7 +124,8 @@ class Unknown:
         )
         has_prior = setting.initial is None or setting.spread is not None or is_default
         has_prior = has_prior if setting.prior is None else setting.prior
-        spread = np.log10(setting.spread or (5 if setting.initial else 2))
+        usual = FACTORS[kind_of(name)] if kind_of(name) in ("pumping", "inflow") else 2
+        spread = np.log10(setting.spread or (5 if setting.initial else usual))
         return cls(block, layout, free, preferred, spread if has_prior else None)
 
     def _penalty(self, rows: np.ndarray, absolute: bool = False) -> Penalty:
@@ -139,6 +142,14 @@ class Unknown:
         if self.spread is None:
             return Penalty.none(len(self.block.names))
         return self._penalty(np.eye(len(self.free)) / self.spread)
+
+    def random_field(self, part: slice, size: int) -> RandomField:
+        """Return the parameters as a random field, whose mean has the prior's spread."""
+        layout, free = self.layout, self.free
+        layer, zone = (np.broadcast_to(own, len(free))[free] for own in (layout.layer, layout.zone))
+        # Without a prior, the mean is held no more tightly than by the usual bounds.
+        about = self.preferred[free], self.spread or 2.0
+        return RandomField(np.arange(size)[part], size, layout.places[free], layer, zone, *about)
 
     def regularisation(self, given: CandidateSettings) -> Penalty:
         """Return the penalty on differences between neighbours and from the preferred values."""

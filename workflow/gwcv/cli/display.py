@@ -69,6 +69,9 @@ def _by_variable(values: Mapping[str, float | None] | None) -> str:
 
 
 def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
+    # Most commands print no summary, and need not load what reads one.
+    from gwcv.results.summary import later_cautions
+
     say(f"Results are in {folder / 'report.html' if has_report else folder}")
     variables = " / ".join(summary["candidates"][0]["test_rms"])
     say(
@@ -96,7 +99,7 @@ def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     say("")
     if summary["hold_out"]:
         say(f"RMS on the final hold-out: {_by_variable(summary['hold_out']['rms'])}")
-    say(" ".join([summary["headline"], *summary["cautions"].values()]))
+    say(" ".join([summary["headline"], *later_cautions(summary).values()]))
 
 
 def show_findings(findings: Mapping[str, list[str]]) -> None:

@@ -62,9 +62,12 @@ def win_shares(held_out: HeldOut, seed: int) -> np.ndarray:
     return np.bincount(winners, minlength=len(held_out.losses)) / len(winners)
 
 
-def skill_weights(held_out: HeldOut, seed: int) -> np.ndarray:
-    """Weight each model by its held-out likelihood, averaged over the bootstrap."""
+def skill_weights(held_out: HeldOut, seed: int, deviance: np.ndarray | float = 0.0) -> np.ndarray:
+    """Weight each model by its held-out likelihood, averaged over the bootstrap.
+
+    `deviance` is minus twice the log of each model's marginal likelihood, which counts likewise.
+    """
     scores = np.maximum(held_out.resampled(seed), 1e-300)
-    independent = held_out.counts.sum() / _SAMPLES_AS_ONE
-    likelihood = (scores / scores.min(axis=1, keepdims=True)) ** (-independent / 2)
+    logs = -(held_out.counts.sum() * np.log(scores) + deviance) / (2 * _SAMPLES_AS_ONE)
+    likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))
     return (likelihood / likelihood.sum(axis=1, keepdims=True)).mean(axis=0)

@@ -1,6 +1,6 @@
 """The fit that makes a rung's forecast, with everything that it was fitted under."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -28,12 +28,21 @@ def effective_size(rung: Rung, fit: Fit) -> float:
     return float(max(len(fit.parameters) - left, 0))
 
 
+def prior_at(rung: Rung, parameters: np.ndarray, weight: float | None) -> Penalty:
+    """Return a fit's penalties and, as in PEST, its bounds taken to span four deviations."""
+    lower, upper = rung.candidate.bounds
+    within = np.diag(4 / (upper - lower))
+    bounds = Penalty(within, within @ parameters, np.zeros(len(lower), bool))
+    return rung.penalty(weight).quadratic_at(parameters) + bounds
+
+
 @dataclass(frozen=True)
 class FinalFit:
     """A rung's fit to the largest training set, with its rows, its noise and its prior.
 
     `misfit` compares values with the training rows of `fold`, weighted by `noise`. The `fit` holds
-    either the curvature or the members. `noise_is_stated` is true if the study gave any noise.
+    either the curvature or the members. `noise_is_stated` is true if the study or its tables
+    gave any noise.
     """
 
     rung: Rung
@@ -65,6 +74,16 @@ class FinalFit:
     def effective(self) -> float:
         return effective_size(self.rung, self.fit)
 
+    @cached_property
+    def deviance(self) -> float:
+        """Minus twice the log of the samples' likelihood over the whole prior, less a constant."""
+        if self.fit.curvature is None:
+            return 0.0
+        departures, slopes = self.prior.with_slopes(self.parameters)
+        residuals, before = self.misfit.residuals(self.fit.training_values), slopes.T @ slopes
+        narrowing = np.linalg.slogdet(self.fit.curvature + before)[1] - np.linalg.slogdet(before)[1]
+        return float(residuals @ residuals + departures @ departures + narrowing)
+
     def misfit_of(self, rows: np.ndarray) -> Misfit:
         """Return the misfit of other samples under this fit's noise."""
         return Misfit.of(self.observed, rows, self.noise, self.misfit.robust)
@@ -73,18 +92,14 @@ class FinalFit:
     def scatter_misfit(self) -> Misfit:
         """The misfit with its noise scaled to the residuals that the fit left.
 
-        Noise that the study states is a lower limit.
+        Noise that the study or a table states is a lower limit.
         """
         misfit, count = self.misfit, self.misfit.shares.sum()
         spare = count - self.effective
         excess = misfit.loss(self.fit.training_values) / max(spare / count, 0.25)
         trusted = spare > _SPARE_SAMPLES and not self.noise_is_stated
-        return replace(misfit, shares=misfit.shares / max(excess, 0.01 if trusted else 1))
+        return misfit.inflated(max(excess, 0.01 if trusted else 1))
 
     @property
     def prior(self) -> Penalty:
-        """The penalties and, as in PEST, the bounds taken to span four standard deviations."""
-        lower, upper = self.candidate.bounds
-        within = np.diag(4 / (upper - lower))
-        bounds = Penalty(within, within @ self.parameters, np.zeros(len(lower), bool))
-        return self.rung.penalty(self.fit.weight).quadratic_at(self.parameters) + bounds
+        return prior_at(self.rung, self.parameters, self.fit.weight)

@@ -9,29 +9,27 @@ from threadpoolctl import threadpool_limits
 
 from gwcv import __version__
 from gwcv.calibrators.protocol import Calibrator, Fit, Problem
+from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
-from gwcv.comparison.final_fit import effective_size
+from gwcv.comparison.preliminary import Estimates, estimate, preliminary_rung, starting_noise
 from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
 from gwcv.execution.graph import Job
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
-from gwcv.noise.residuals import NoiseLevels, estimate_noise, first_guess, gauging_noise
+from gwcv.noise.residuals import Noise
 from gwcv.site.starting import scaled_start
 
 Attempt = Fit | RunError
-# A fit passes through fewer samples than this, and leaves no scatter to measure.
-_FEWEST_FOR_NOISE = 8
-_FLEXIBLE = 6
 
 
 @dataclass(frozen=True)
 class Fits:
-    """The noise of each training set, and each rung's fit to it as [rung][training set]."""
+    """Each training set's estimates, and each rung's fit to it as [rung][training set]."""
 
-    noise: tuple[NoiseLevels, ...]
+    estimates: tuple[Estimates, ...]
     attempts: tuple[tuple[Attempt, ...], ...]
 
 
@@ -40,7 +38,7 @@ def fit_all(fitter: "Fitter") -> Fits:
     rungs, sets = fitter.contest.site.rungs, fitter.contest.training_sets
     jobs: dict[tuple[object, ...], Job] = {}
     for f, fold in enumerate(sets):
-        jobs["noise", f] = Job(partial(fitter.noise, fold), cost=np.inf)
+        jobs["noise", f] = Job(partial(fitter.estimates, fold), cost=np.inf)
         for r, rung in enumerate(rungs):
             # A regularised rung starts from the fit of the same candidate's stiffer one.
             follows = rung.weight is not None and r > 0 and rungs[r - 1].candidate is rung.candidate
@@ -78,9 +76,10 @@ class Fitter:
         self._keys = {n: fingerprint(s.identity) for n, s in distinct.items() if s.identity}
 
     def _problem(
-        self, r: int, fold: Fold, noise: NoiseLevels, start: np.ndarray | None = None
+        self, r: int, fold: Fold, known: Estimates, start: np.ndarray | None = None
     ) -> Problem:
-        contest, rung = self.contest, self.contest.site.rungs[r]
+        contest, noise = self.contest, known.noise
+        rung = contest.site.rungs[r].under(known.variogram)
         training, held_out = contest.misfit(fold.train, noise), contest.misfit(fold.test, noise)
         start = rung.candidate.start if start is None else np.clip(start, *rung.candidate.bounds)
         return Problem(rung, training, held_out, start, contest.most_iterations)
@@ -139,44 +138,50 @@ class Fitter:
         losses = problem.losses(np.append(again.training_values, again.held_out_values))
         return _charged(replace(again, history=np.vstack([fit.history, losses])), fit)
 
-    def noise(self, fold: Fold) -> NoiseLevels:
-        """Return the noise as stated, or else as one preliminary fit to the training set shows."""
-        contest, observed = self.contest, self.contest.site.observed
-        levels, guessed = {}, {}
-        for variable, given in contest.noise.items():
-            if not (mine := observed.variable[fold.train] == variable).any():
-                continue
-            values = observed.value[fold.train[mine]]
-            if given:
-                levels[variable] = given
-            elif variable in contest.proportional and len(values) < _FEWEST_FOR_NOISE:
-                levels[variable] = gauging_noise(values)
-            else:
-                levels[variable] = first_guess(values, variable in contest.proportional)
-                guessed[variable] = mine
-        if not guessed:
-            return levels
-        r = _preliminary(contest.site.rungs, len(fold.train), contest.ladder_may_grow)
-        problem = self._problem(r, replace(fold, test=fold.test[:0]), levels)
-        fit = self.fit(problem, r, f"{fold.name} noise")
-        if isinstance(fit, RunError):
-            raise fit
-        freedom = max(1 - effective_size(contest.site.rungs[r], fit) / len(fold.train), 0.25)
-        for variable, mine in guessed.items():
-            rows, fitted = fold.train[mine], fit.training_values[mine]
-            proportional = variable in contest.proportional
-            levels[variable] = estimate_noise(observed, rows, fitted, proportional, freedom)
-        return levels
+    def _preliminary(self, fold: Fold) -> int:
+        contest = self.contest
+        return preliminary_rung(contest.site.rungs, len(fold.train), contest.ladder_may_grow)
+
+    def estimates(self, fold: Fold) -> Estimates:
+        """Return the noise as stated, or else as a preliminary fit to the training set shows it."""
+        contest, observed, r = self.contest, self.contest.site.observed, self._preliminary(fold)
+        noise, unsettled = starting_noise(contest, fold.train)
+        if not (unsettled or contest.site.rungs[r].fields):
+            return Estimates(noise)
+        first = self._problem(r, replace(fold, test=fold.test[:0]), Estimates(noise))
+        simulator = self._simulators[first.rung.candidate.name]
+
+        problems = [first]
+        if factor := contest.wetter_factor:
+            problems.append(replace(first, start=scaled_start(first.rung.candidate, factor)))
+
+        def work() -> Estimates:
+            given = simulator, observed, problems, noise, unsettled, self.runtime
+            cluster = self.runtime.cluster if simulator.has_sensitivities else None
+            found = cluster.call(estimate, *given) if cluster else estimate(*given)
+            self.runtime.raise_if_stopped()
+            return found
+
+        key, rows = self._keys.get(id(simulator)), fold.train
+        layout = observed.site[rows], observed.round_time[rows], observed.own_error(rows)
+        inputs = __version__, key, problems, unsettled, layout
+        return cached(
+            self.runtime.cache if key else None, inputs, Estimates, work, Noise, Variogram
+        )
 
     def first(
-        self, r: int, fold: Fold, noise: NoiseLevels, earlier: Attempt | None = None
+        self, r: int, fold: Fold, known: Estimates, earlier: Attempt | None = None
     ) -> Attempt:
         """Make a rung's first fit, starting from that of the `earlier` rung if there is one."""
         start = earlier.parameters if isinstance(earlier, Fit) else None
-        problem = self._problem(r, fold, noise, start)
+        rungs, p = self.contest.site.rungs, self._preliminary(fold)
+        # The default ladder's candidates differ only in K, so all can start near their answers.
+        if known.parameters is not None and not self.contest.ladder_may_grow and rungs[p].fields:
+            start = rungs[r].candidate.imitating(rungs[p].candidate, known.parameters)
+        problem = self._problem(r, fold, known, start)
         if not problem.rung.stop_early:
             return self.fit(problem, r, fold.name)
-        inner = self._problem(r, self.contest.inner_split(fold.train), noise)
+        inner = self._problem(r, self.contest.inner_split(fold.train), known)
         trial = self.fit(inner, r, f"{fold.name} inner")
         if isinstance(trial, RunError):
             return trial
@@ -191,7 +196,7 @@ class Fitter:
         r: int,
         fold: Fold,
         parents: list[int],
-        noise: NoiseLevels,
+        known: Estimates,
         own: Attempt,
         *coarser: Attempt,
     ) -> Attempt:
@@ -203,27 +208,11 @@ class Fitter:
         if parent.history[-1, 0] >= own.history[-1, 0]:
             return own
         source = self.contest.site.rungs[r].candidate.inherits(self.contest.site.rungs[p].candidate)
-        problem = self._problem(r, fold, noise, parent.parameters[source])
+        problem = self._problem(r, fold, known, parent.parameters[source])
         again = self.fit(problem, r, f"{fold.name} restart")
         if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
             return own
         return _charged(again, own)
-
-
-def _preliminary(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
-    """Pick a rung that is flexible enough to leave mostly noise, yet too stiff to fit it.
-
-    In a ladder that may grow it is the first such, so that adding a candidate undoes no fit.
-    """
-    paths: dict[str, list[int]] = {}
-    for r, rung in enumerate(rungs):
-        paths.setdefault(rung.candidate.name, []).append(r)
-    sizes = {path[len(path) // 2]: rungs[path[0]].candidate.size for path in paths.values()}
-    safe = [r for r, size in sizes.items() if rungs[r].weight or size <= samples / 4]
-    flexible = [r for r in safe if sizes[r] >= _FLEXIBLE]
-    if may_grow and flexible:
-        return flexible[0]
-    return max(safe, key=sizes.__getitem__) if safe else min(sizes, key=sizes.__getitem__)
 
 
 def _charged(fit: Fit, spent: Fit) -> Fit:

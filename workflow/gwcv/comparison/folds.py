@@ -12,13 +12,18 @@ from gwcv.study.calendar import Calendar
 from gwcv.study.schema import SCHEMES_BY_TIME, Scheme, Validation
 
 _GROUPS, _ORIGINS = 5, 3
+# With fewer wells than this, a variable cannot spare one to be tested on.
+_FEWEST_WELLS = 4
 # The part of the record that the first rolling origin trains on.
 _FIRST_ORIGIN = 0.55
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """A maker of folds among any rows of the samples, from their times and places alone."""
+    """A maker of folds among any rows of the samples, from their times and places alone.
+
+    Samples up to `calibrated_until` test nothing, so long as there are later ones that can.
+    """
 
     settings: Validation
     calendar: Calendar
@@ -26,6 +31,7 @@ class Splitter:
     time: np.ndarray
     x: np.ndarray
     y: np.ndarray
+    calibrated_until: float = -np.inf
 
     def scheme(self, rows: np.ndarray) -> Scheme:
         """Return the study's scheme, or else the one that suits the samples and tests some."""
@@ -34,7 +40,8 @@ class Splitter:
         visits = np.unique(np.column_stack([self.observed.site[rows], self.time[rows]]), axis=0)
         readings = np.unique(visits[:, 0], return_counts=True)[1]
         if np.median(readings) >= 3:
-            return self._first_that_works(["rolling-origin", "leave-wells-out"], rows)
+            both: list[Scheme] = ["wells-and-times"] if self._can_be_spared(rows).any() else []
+            return self._first_that_works([*both, "rolling-origin", "leave-wells-out"], rows)
         return self._first_that_works(["leave-wells-out", "rolling-origin"], rows)
 
     def _first_that_works(self, schemes: list[Scheme], rows: np.ndarray) -> Scheme:
@@ -48,9 +55,16 @@ class Splitter:
     def _dates_given(self) -> bool:
         return bool(self.settings.origins) or self.settings.train_until is not None
 
+    def is_unseen(self, rows: np.ndarray) -> np.ndarray:
+        """Mark the rows to which the deck had not already been calibrated."""
+        return self.time[rows] > self.calibrated_until
+
     def _made(self, scheme: Scheme, rows: np.ndarray) -> tuple[Fold, ...]:
         """Make a scheme's folds. One that gwcv placed itself is dropped if it tests nothing."""
         folds = tuple(self._weighable(f.within(rows), scheme) for f in self._split(scheme, rows))
+        later = [replace(f, test=f.test[self.is_unseen(f.test)]) for f in folds]
+        if not self.is_unseen(rows).all() and any(len(fold.test) for fold in later):
+            return tuple(fold for fold in later if len(fold.test))
         tested = tuple(fold for fold in folds if len(fold.test))
         return tested if tested and not self._dates_given else folds
 
@@ -100,9 +114,9 @@ class Splitter:
         """Split a training set once more, by the outer scheme if the set allows that."""
         outer, seed = self.scheme(np.arange(len(self.time))), self.settings.seed
         alike: Scheme = "train-test" if outer in SCHEMES_BY_TIME else outer
-        plain = replace(self, settings=Validation(seed=seed))
+        plain = replace(self, settings=Validation(seed=seed), calibrated_until=-np.inf)
         scheme = plain._first_that_works([alike, "leave-wells-out", "train-test"], rows)
-        return replace(self, settings=Validation(scheme=scheme, seed=seed)).folds(rows)[-1]
+        return replace(plain, settings=Validation(scheme=scheme, seed=seed)).folds(rows)[-1]
 
     def _split(self, scheme: Scheme, rows: np.ndarray) -> list[Fold]:
         settings, time, shares = self.settings, self.time[rows], self.observed.shares(rows)
@@ -129,9 +143,27 @@ class Splitter:
             behind = np.array([0.8]) if scheme == "train-test" else behind
             series = self._in_series(rows)
             origins = splits.cut_times(time[series], shares[series], behind)
-        return (
-            splits.rolling_origin(time, origins + np.abs(origins) * 1e-12) if len(origins) else []
-        )
+            unseen = series & self.is_unseen(rows)
+            if unseen.any() and len(origins) and origins[0] < self.calibrated_until:
+                behind = np.linspace(0, 1, len(behind) + 1)[1:-1]
+                later = splits.cut_times(time[unseen], shares[unseen], behind)
+                origins = np.append(self.calibrated_until, later)
+        if not len(origins):
+            return []
+        folds = splits.rolling_origin(time, origins + np.abs(origins) * 1e-12)
+        if scheme != "wells-and-times":
+            return folds
+        _, first, site = np.unique(self.observed.site[rows], return_index=True, return_inverse=True)
+        groups = max(len(folds), _ORIGINS)
+        group = splits.scattered_groups(self.x[rows[first]], self.y[rows[first]], groups)[site]
+        return splits.also_leaving_out(folds, np.where(self._can_be_spared(rows), group, -1))
+
+    def _can_be_spared(self, rows: np.ndarray) -> np.ndarray:
+        """Mark the rows whose variable is sampled at enough places to leave some of them out."""
+        variable, site = self.observed.variable[rows], self.observed.site[rows]
+        names = np.unique(variable)
+        counts = np.array([len(np.unique(site[variable == name])) for name in names])
+        return np.isin(variable, names[counts >= _FEWEST_WELLS])
 
     def _in_series(self, rows: np.ndarray) -> np.ndarray:
         """Mark the rows whose variable has several times, since only those can be cut by date."""

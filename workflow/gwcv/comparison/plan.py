@@ -33,6 +33,7 @@ class Plan:
 def make_plan(site: StudySite) -> Plan:
     study, samples, wells = site.study, site.samples, site.wells
     held = final_hold_out(study.validation, site.calendar, samples.time, wells.names[samples.well])
+    until = study.model.calibrated_until
     splitter = Splitter(
         study.validation,
         site.calendar,
@@ -40,6 +41,7 @@ def make_plan(site: StudySite) -> Plan:
         _time_for_folds(site),
         wells.x[samples.well],
         wells.y[samples.well],
+        -np.inf if until is None else site.calendar.model_time(until, "model.calibrated_until"),
     )
     usable = np.flatnonzero(~held)
     if len(unseen := np.setdiff1d(samples.variable, samples.variable[usable])):

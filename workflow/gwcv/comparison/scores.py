@@ -1,6 +1,6 @@
 """Score the fits on their held-out samples, and choose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.fits import Fits
 from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
+from gwcv.noise.outliers import alike_in_outliers, suspects
 from gwcv.noise.residuals import Misfit, Observed, errors, known_mean, known_rms
 
 # Weights below this are not worth a model run.
@@ -95,17 +96,29 @@ class Comparison:
         """Return each entry's part in the forecast."""
         if not average:
             return np.eye(len(self.entries))[self.chosen]
-        weights = choice.skill_weights(self.held_out, self.contest.seed)
+        deviance = np.zeros(len(self.entries))
+        # Only the default ladder's candidates have priors alike enough to compare in this way.
+        if not (self.contest.ladder_may_grow or any(self.contest.noise.values())):
+            finals = [entry.final for entry in self.entries]
+            if any(final.rung.fields for final in finals):
+                deviance = np.array([final.deviance for final in finals])
+        weights = choice.skill_weights(self.held_out, self.contest.seed, deviance)
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
         return weights / weights.sum()
 
 
 def agreement(
-    contest: Contest, misfits: Sequence[Misfit], values: Sequence[np.ndarray]
+    contest: Contest,
+    misfits: Sequence[Misfit],
+    values: Sequence[np.ndarray],
+    residuals: Iterable[np.ndarray],
+    suspect: np.ndarray,
 ) -> Agreement:
+    """Pool the match over some sets of samples. The `suspect` rows are left out of RMS and R2."""
     observed, rows = contest.site.observed, np.concatenate([misfit.rows for misfit in misfits])
-    losses = np.concatenate([m.residuals(v) ** 2 for m, v in zip(misfits, values, strict=True)])
+    losses = np.concatenate(list(residuals)) ** 2
     error = errors(observed, rows, np.concatenate(values))
+    error[np.isin(rows, suspect)] = np.nan
     groups = {v: observed.variable[rows] == v for v in np.unique(observed.variable[rows]).tolist()}
     return Agreement(
         float(losses.sum() / sum(misfit.shares.sum() for misfit in misfits)),
@@ -119,19 +132,26 @@ def agreement(
 def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) -> Comparison:
     """Score the fits and choose. `starting` holds the uncalibrated value of every sample."""
     folds, observed = contest.folds, contest.site.observed
-    pairs = list(zip(contest.training_sets, fits.noise, strict=True))
+    pairs = [(f, k.noise) for f, k in zip(contest.training_sets, fits.estimates, strict=True)]
+    last = contest.final
     training = [contest.misfit(fold.train, noise) for fold, noise in pairs]
-    testing = [contest.misfit(fold.test, noise) for fold, noise in pairs[: len(folds)]]
+    # A typo is no test of any candidate, so the outliers of the largest set count for as little.
+    doubted, suspect = pairs[last][1], suspects(pairs[last][1])
+    testing = [
+        contest.misfit(f.test, alike_in_outliers(n, doubted)) for f, n in pairs[: len(folds)]
+    ]
 
     def score(values: Sequence[tuple[np.ndarray, ...]]) -> Score:
         fitted, predicted = zip(*values[: len(folds)], strict=True)
+        trained = training[: len(folds)]
+        tested = map(Misfit.tested, testing, predicted, trained, fitted)
         return Score(
-            agreement(contest, training[: len(folds)], fitted),
-            agreement(contest, testing, predicted),
+            agreement(contest, trained, fitted, map(Misfit.residuals, trained, fitted), suspect),
+            agreement(contest, testing, predicted, tested, suspect),
         )
 
     entries, failures = [], {}
-    last, stated = contest.final, any(contest.noise.values())
+    stated = any(contest.noise.values()) or bool(observed.own_error(pairs[last][0].train).any())
     for rung, attempts in zip(contest.site.rungs, fits.attempts, strict=True):
         if failed := [attempt for attempt in attempts if isinstance(attempt, RunError)]:
             # Scoring it on the remaining folds would compare it on different samples.
@@ -139,6 +159,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
             continue
         done = tuple(attempt for attempt in attempts if isinstance(attempt, Fit))
         simulator = contest.site.simulator_of(rung.candidate)
+        rung = rung.under(fits.estimates[last].variogram)
         final = FinalFit(
             rung, done[last], simulator, observed, *pairs[last], stated, training[last]
         )

@@ -62,6 +62,20 @@ def spatial_groups(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
     return labels
 
 
+def scattered_groups(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
+    """Label places so that each group is spread among the others, by dealing out neighbours."""
+    return spatial_groups(x, y, len(x)) % count
+
+
+def also_leaving_out(folds: list[Fold], group: np.ndarray) -> list[Fold]:
+    """Move the training samples of one group into each fold's test, taking the groups in turn."""
+    found = []
+    for number, fold in enumerate(folds):
+        left = group[fold.train] == number
+        found.append(Fold(fold.name, fold.train[~left], np.union1d(fold.test, fold.train[left])))
+    return found
+
+
 def shuffle_split(size: int, count: int, test_share: float, seed: int) -> list[Fold]:
     generator = np.random.default_rng(seed)
     tested = (generator.permutation(size) < max(round(test_share * size), 1) for _ in range(count))

@@ -123,8 +123,13 @@ def noise_records(comparison: Comparison) -> list[Record]:
             "variable": variable,
             "absolute": level.absolute,
             "relative": level.relative,
+            "well_offset": level.offset,
+            "round_shift": level.shift,
+            "drift": level.drift,
+            "drift_time": level.memory,
+            "outliers": len(level.outliers),
             "estimated": contest.noise[variable] is None,
         }
-        for fold, levels in zip(contest.training_sets, comparison.fits.noise, strict=True)
-        for variable, level in levels.items()
+        for fold, known in zip(contest.training_sets, comparison.fits.estimates, strict=True)
+        for variable, level in known.noise.items()
     ]

@@ -5,10 +5,13 @@ from itertools import combinations
 import numpy as np
 
 from gwcv.calibrators.protocol import ITERATION_LIMIT
+from gwcv.candidates.blocks import Block
 from gwcv.candidates.targets import in_words
 from gwcv.comparison.scores import Comparison, ScoredRung
 from gwcv.sentences import joined
 from gwcv.study.variables import spoken
+
+_FEW_PROPERTIES = 4
 
 
 def _listed(names: list[str]) -> str:
@@ -32,15 +35,22 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
 
 def _inseparable(entry: ScoredRung) -> list[str]:
     """Name the fewest properties that can change together and leave the samples as they are."""
-    parts, whole = entry.rung.candidate.parts, entry.final.fit.curvature
+    # A block that follows another on the same property only shifts it in time.
+    firsts: dict[str, tuple[Block, slice]] = {}
+    for block, part in entry.rung.candidate.parts:
+        firsts.setdefault(block.property, (block, part))
+    parts, whole = list(firsts.values()), entry.final.fit.curvature
     if whole is None:
         return []
     # The information on moving all of a property's parameters alike, by 40% or by a length of 1.
     information = np.array([[whole[i, j].sum() for _, j in parts] for _, i in parts])
-    usual = np.array([0.15 if block.logarithmic else 1.0 for block, _ in parts])
+    usual = np.array([0.15 if block.logarithmic else block.unit for block, _ in parts])
     alone = np.diag(information)
     for count in (2, 3, 4):
         for group in map(list, combinations(np.flatnonzero(alone > 0), count)):
+            # Among many inputs under priors some always trade off, which matters only for K.
+            if len(parts) > _FEW_PROPERTIES and group[0]:
+                continue
             likeness = information[np.ix_(group, group)] / np.sqrt(
                 np.outer(alone[group], alone[group])
             )

@@ -62,13 +62,12 @@ class Blender:
         done = dict(zip(wanted, runs, strict=True))
         failed = frozenset(n for n, values in done.items() if values is None)
         by_entry = {n: np.full(size, np.nan) if v is None else v for n, v in done.items()}
-        reported = _wet_average(by_entry, weights)
+        used = np.flatnonzero(weights)
+        reported = wet_average(np.array([by_entry[n] for n in used]), weights[used])
         return Forecast(simulator, probes, by_entry, weights, reported, failed)
 
 
-def _wet_average(by_entry: dict[int, np.ndarray], weights: np.ndarray) -> np.ndarray:
-    used = np.flatnonzero(weights)
-    values = np.array([by_entry[n] for n in used])
-    wet = weights[used] @ np.isfinite(values)
-    total = weights[used] @ np.nan_to_num(values)
+def wet_average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Average values that are given as [model, row]. A row is NaN if it is dry in most models."""
+    wet, total = weights @ np.isfinite(values), weights @ np.nan_to_num(values)
     return np.divide(total, wet, out=np.full(len(wet), np.nan), where=wet > 1 - DRY_WEIGHT)

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from gwcv.noise.shared import SharedErrors, Visits, Whitening, sampling_rounds
+
 # Residuals beyond this many standard deviations grow only linearly under the robust loss.
 _ROBUST_LIMIT = 2.0
-# Readings close in time share their error, so one series counts as no more than this many.
+# Where shared errors are not modelled, one series counts as no more than this many readings.
 _MOST_READINGS = 30
 # A dry model's stand-in lies at least this many standard deviations beyond the measured values.
 _DRY_MARGIN = 5.0
@@ -17,10 +20,40 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 @dataclass(frozen=True)
 class Noise:
-    """A variable's noise, whose standard deviation is hypot(absolute, relative x value)."""
+    """A variable's noise. Each sample's own part has the spread hypot(absolute, relative x value).
+
+    `offset`, `shift` and `drift` are the standard deviations of the parts that samples share, and
+    `memory` is the drift's correlation time. They are shares of the value if there is a relative
+    part, and otherwise in the value's units. The rows in `outliers` count only by their `trust`.
+    """
 
     absolute: float
     relative: float = 0.0
+    offset: float = 0.0
+    shift: float = 0.0
+    drift: float = 0.0
+    memory: float = 0.0
+    outliers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    trust: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def is_shared(self) -> bool:
+        return self.memory > 0
+
+    @property
+    def total(self) -> tuple[float, float]:
+        """The absolute and the relative noise of one sample, with the shared parts included."""
+        shared = self.offset, self.shift, self.drift
+        if self.relative:
+            return self.absolute, math.hypot(self.relative, *shared)
+        return math.hypot(self.absolute, *shared), 0.0
+
+    def trust_in(self, rows: np.ndarray) -> np.ndarray:
+        """Return how much each of these rows counts, which is 1 unless it is an outlier."""
+        found = np.ones(len(rows))
+        _, mine, theirs = np.intersect1d(rows, self.outliers, return_indices=True)
+        found[mine] = self.trust[theirs]
+        return found
 
 
 NoiseLevels = Mapping[str, Noise]
@@ -33,6 +66,7 @@ class Observed:
     `site` groups the samples whose errors may be related, such as those of one well. `error` is
     each sample's own standard deviation, or NaN, and adds to its variable's noise. `floor` is
     the most that a simulated value can be when the model is dry there, or NaN if none is known.
+    Without a `time` for each sample, no errors are taken to be shared.
     """
 
     variable: np.ndarray
@@ -41,6 +75,17 @@ class Observed:
     site: np.ndarray
     error: np.ndarray | None = None
     floor: np.ndarray | None = None
+    time: np.ndarray | None = None
+
+    @cached_property
+    def round_time(self) -> np.ndarray:
+        """The time at which each sample's round began. Each variable has rounds of its own."""
+        found = np.zeros(len(self.value))
+        if self.time is not None:
+            for variable in np.unique(self.variable):
+                mine = self.variable == variable
+                found[mine] = sampling_rounds(self.site[mine], self.time[mine])
+        return found
 
     def floors(self, rows: np.ndarray) -> np.ndarray:
         return np.full(len(rows), np.nan) if self.floor is None else self.floor[rows]
@@ -67,6 +112,12 @@ def stabilised(values: np.ndarray, absolute: np.ndarray, relative: np.ndarray) -
     return np.where(relative > 0, np.arcsinh(values * safe / absolute) / safe, values / absolute)
 
 
+def unstabilised(values: np.ndarray, absolute: np.ndarray, relative: np.ndarray) -> np.ndarray:
+    """Undo `stabilised`."""
+    stretched = np.sinh(values * relative) / np.where(relative > 0, relative, 1.0)
+    return absolute * np.where(relative > 0, stretched, values)
+
+
 def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the loss of a non-detect that is simulated `margin` deviations over its limit.
 
@@ -81,11 +132,20 @@ def below_limit(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return loss, np.where(margin > 30, 2 * margin, slope)
 
 
+def softened(residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return residuals whose squares grow only linearly when they are large, and their slopes."""
+    softening = np.hypot(1, residual / _ROBUST_LIMIT)
+    factor = np.sqrt(2 / (1 + softening))
+    return residual * factor, 1 / (softening * factor)
+
+
 @dataclass(frozen=True)
 class Misfit:
     """A comparison of simulated values with the samples in `rows`.
 
-    Where the model is dry, its value is NaN, and `if_dry` is compared in its place.
+    `absolute` and `relative` are each sample's whole noise. The part `independent` of its variance
+    is the sample's own, and the rest is `shared`. Where the model is dry, its value is NaN, and
+    `if_dry` is compared in its place. `expected` is the residual that a well's known offset gives.
     """
 
     rows: np.ndarray
@@ -96,48 +156,134 @@ class Misfit:
     shares: np.ndarray
     robust: bool = False
     if_dry: np.ndarray | float = np.nan
+    independent: np.ndarray | float = 1.0
+    shared: Mapping[str, SharedErrors] = field(default_factory=dict)
+    expected: np.ndarray | float = 0.0
 
     @classmethod
     def of(
         cls, observed: Observed, rows: np.ndarray, noise: NoiseLevels, robust: bool = False
     ) -> "Misfit":
-        absolute, relative = np.ones(len(rows)), np.zeros(len(rows))
+        values, censored = observed.value[rows], observed.censored[rows]
+        ones = np.ones(len(rows))
+        misfit = cls(rows, values, censored, ones, ones, observed.shares(rows), robust)
+        misfit = misfit.under(observed, noise)
+        if_dry = _dry_stand_ins(observed, rows, misfit.absolute, misfit.relative)
+        return replace(misfit, if_dry=if_dry)
+
+    def under(self, observed: Observed, noise: NoiseLevels) -> "Misfit":
+        """Return a misfit of the same rows with this noise, given one that has no outliers."""
+        rows, own = self.rows, observed.own_error(self.rows)
+        absolute, relative = np.hypot(1, own), np.zeros(len(rows))
+        independent, shares, shared = np.ones(len(rows)), self.shares.copy(), {}
         for variable, level in noise.items():
             mine = observed.variable[rows] == variable
-            absolute[mine], relative[mine] = level.absolute, level.relative
-        absolute, shares = np.hypot(absolute, observed.own_error(rows)), observed.shares(rows)
-        values, censored = observed.value[rows], observed.censored[rows]
-        if_dry = _dry_stand_ins(observed, rows, absolute, relative)
-        return cls(rows, values, censored, absolute, relative, shares, robust, if_dry)
+            absolute[mine], relative[mine] = np.hypot(level.total[0], own[mine]), level.total[1]
+            # A limit says little of a well's offset, so a censored sample stands by itself.
+            if level.is_shared and len(at := np.flatnonzero(mine & ~self.censored)):
+                visits = Visits.of(at, observed.site[rows[at]], observed.round_time[rows[at]])
+                at, value = visits.members, self.observed[visits.members]
+                whole = np.hypot(absolute[at], relative[at] * value)
+                alone = level.absolute**2 + own[at] ** 2 + (level.relative * value) ** 2
+                independent[at], shares[at] = alone / whole**2, 1
+                sizes = np.full(len(visits.sites), level.offset), level.shift, level.drift
+                loading = (value if level.relative else 1) / whole
+                shared[variable] = SharedErrors(visits, loading, *sizes, level.memory)
+            if len(level.outliers):
+                shares *= level.trust_in(rows)
+        weighted = replace(self, absolute=absolute, relative=relative, shares=shares)
+        return replace(weighted, independent=independent, shared=shared)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return np.sqrt(self.shares / self.independent)
+
+    @cached_property
+    def whitenings(self) -> dict[str, Whitening]:
+        return {name: Whitening(own, self._weights) for name, own in self.shared.items()}
+
+    @property
+    def variances(self) -> np.ndarray:
+        """Each row's variance on the stabilised scale. It is 1 unless an offset is partly known."""
+        found = np.ones(len(self.rows)) * self.independent
+        for own in self.shared.values():
+            shared = own.offset[own.visits.well] ** 2 + own.shift**2 + own.drift**2
+            found[own.visits.members] += own.loading**2 * shared
+        return found
+
+    def inflated(self, factor: float) -> "Misfit":
+        """Return the misfit with the variance of every error multiplied by a factor."""
+        shared = {n: replace(s, loading=s.loading * factor**0.5) for n, s in self.shared.items()}
+        return replace(self, shares=self.shares / factor, shared=shared)
 
     def with_noise(self, generator: np.random.Generator) -> "Misfit":
         """Return the misfit with fresh noise added, as if every sample had been taken again."""
-        noise = generator.standard_normal(len(self.rows)) / np.sqrt(self.shares) * ~self.censored
-        moved = stabilised(self.observed, self.absolute, self.relative) + noise
-        safe = np.where(self.relative > 0, self.relative, 1.0)
-        stretched = np.sinh(moved * self.relative) / safe
-        return replace(self, observed=self.absolute * np.where(self.relative > 0, stretched, moved))
+        # An outlier stays where it is, since its vast noise would overflow.
+        noise = generator.standard_normal(len(self.rows)) / np.maximum(self._weights, 1e-2)
+        for own in self.shared.values():
+            noise[own.visits.members] += own.draw(generator)
+        moved = stabilised(self.observed, self.absolute, self.relative) + noise * ~self.censored
+        return replace(self, observed=unstabilised(moved, self.absolute, self.relative))
 
-    def residuals(self, simulated: np.ndarray) -> np.ndarray:
-        """Return the weighted residuals, whose sum of squares a fit minimises."""
-        return self.with_slopes(simulated)[0]
-
-    def with_slopes(self, simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the residuals, and the derivative of each by its simulated value."""
+    def gaps(self, simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each sample's residual taken by itself, and its slope by the simulated value."""
         noise, dry = (self.absolute, self.relative), np.isnan(simulated)
         simulated = np.where(dry, self.if_dry, simulated)
-        residual = stabilised(simulated, *noise) - stabilised(self.observed, *noise)
+        residual = stabilised(simulated, *noise) - stabilised(self.observed, *noise) - self.expected
         slope = ~dry / np.hypot(self.absolute, self.relative * simulated)
         if self.censored.any():
             loss, loss_slope = below_limit(residual[self.censored])
             residual[self.censored] = root = np.sqrt(loss)
             slope[self.censored] *= loss_slope / (2 * root)
         if self.robust:
-            softening = np.hypot(1, residual / _ROBUST_LIMIT)
-            factor = np.sqrt(2 / (1 + softening))
-            residual, slope = residual * factor, slope / (softening * factor)
-        scale = np.sqrt(self.shares)
-        return residual * scale, slope * scale
+            residual, softening = softened(residual)
+            slope = slope * softening
+        return residual * self._weights, slope * self._weights
+
+    def whitened(self, values: np.ndarray, twice: bool = False) -> np.ndarray:
+        """Undo the shared errors in `gaps`, or in their Jacobian, in place."""
+        for whitening in self.whitenings.values():
+            whitening.apply(values, twice)
+        return values
+
+    def residuals(self, simulated: np.ndarray) -> np.ndarray:
+        """Return the weighted residuals, whose sum of squares a fit minimises."""
+        return self.whitened(self.gaps(simulated)[0])
+
+    def weigh(self, simulated: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+        """Turn the Jacobian of the simulated values into that of the residuals, in place."""
+        jacobian *= self.gaps(simulated)[1][:, None]
+        return self.whitened(jacobian)
+
+    def known_offsets(self, training: "Misfit", gaps: np.ndarray) -> tuple["Misfit", np.ndarray]:
+        """Work out what the training samples' `gaps`, as [row, column], show of each well's offset.
+
+        Return this misfit with only what is still unknown of the offsets, and the part of each
+        row's residual that is known.
+        """
+        shared, expected = dict(self.shared), np.zeros((len(self.rows), gaps.shape[1]))
+        for name in self.shared.keys() & training.shared.keys():
+            own, theirs = shared[name], training.shared[name].visits.sites
+            _, here, there = np.intersect1d(own.visits.sites, theirs, return_indices=True)
+            pull, information = training.whitenings[name].offset_evidence(gaps)
+            mean, variance = np.zeros((len(own.offset), gaps.shape[1])), own.offset**2
+            mean[here] = variance[here, None] * pull[there]
+            variance[here] *= np.maximum(1 - variance[here] * information[there], 0)
+            expected[own.visits.members] = own.loading[:, None] * mean[own.visits.well]
+            shared[name] = replace(own, offset=np.sqrt(variance))
+        return replace(self, shared=shared), expected
+
+    def tested(self, simulated: np.ndarray, training: "Misfit", trained: np.ndarray) -> np.ndarray:
+        """Return the residuals of held-out samples, given the model's values in training.
+
+        The offset that a well showed in training is allowed for, so no model gains by fitting it.
+        Where errors are shared, large residuals count only linearly.
+        """
+        if not self.shared:
+            return self.residuals(simulated)
+        misfit, expected = self.known_offsets(training, training.gaps(trained)[0][:, None])
+        found = replace(misfit, expected=expected[:, 0]).residuals(simulated)
+        return softened(found)[0]
 
     def loss(self, simulated: np.ndarray) -> float:
         """Return the mean squared residual, which is about 1 where only noise is left."""
@@ -189,47 +335,3 @@ def known_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
 def known_rms(values: np.ndarray) -> float:
     """Return the root mean square of the values that are not NaN, or NaN if there are none."""
     return float(known_mean(values**2) ** 0.5)
-
-
-def first_guess(values: np.ndarray, proportional: bool) -> Noise:
-    """Guess a noise to weight the preliminary fit, whose residuals then give the true one."""
-    scale = float(np.quantile(np.abs(values), 0.9) if proportional else np.std(values))
-    scale = scale or float(np.abs(values).max()) or 1.0
-    return Noise(0.02 * scale, 0.2) if proportional else Noise(0.2 * scale)
-
-
-def gauging_noise(values: np.ndarray) -> Noise:
-    """Assume a tenth of the value, as in stream gauging, where samples are too few to tell."""
-    return Noise(first_guess(values, True).absolute / 2, 0.1)
-
-
-def estimate_noise(
-    observed: Observed, rows: np.ndarray, simulated: np.ndarray, proportional: bool, freedom: float
-) -> Noise:
-    """Return the likeliest noise about a fit that left a share `freedom` of samples unspent."""
-    guess = first_guess(observed.value[rows], proportional)
-    # A dry model is a fault in the model, and says nothing of the noise.
-    rows, simulated = rows[~np.isnan(simulated)], simulated[~np.isnan(simulated)]
-    values, censored = observed.value[rows], observed.censored[rows]
-    if censored.all():
-        return guess
-    shares, measured = observed.shares(rows), values[~censored]
-    candidates = [0.0]
-    if proportional:
-        # Relative over absolute noise. At the top, noise is relative above 0.1% of the scale.
-        candidates += list(guess.relative / guess.absolute * np.logspace(-2, 2, 25))
-    best = (np.inf, guess)
-    for ratio in candidates:
-        shape = np.ones(1), np.full(1, ratio)
-        gap = stabilised(simulated, *shape) - stabilised(values, *shape)
-        gap = np.where(censored, np.maximum(gap, 0), gap)
-        counted = ~censored | (gap > 0)
-        variance = np.average(gap[counted] ** 2, weights=shares[counted])
-        variance = max(variance, (1e-3 * guess.absolute) ** 2)
-        stretch = np.average(np.log1p((ratio * measured) ** 2), weights=shares[~censored])
-        spread = math.sqrt(variance / freedom)
-        if math.log(variance) + stretch < best[0]:
-            best = math.log(variance) + stretch, Noise(spread, spread * ratio)
-    # The samples' own errors explain a part of the scatter, but never all of it.
-    total, known = best[1].absolute ** 2, float(np.median(observed.own_error(rows))) ** 2
-    return Noise(math.sqrt(max(total - known, total / 100)), float(best[1].relative))

@@ -4,6 +4,7 @@ import numpy as np
 
 from gwcv.aquifer.timing import period_ends
 from gwcv.comparison import verdict
+from gwcv.results import diagnosis
 from gwcv.results.drying import drying_cautions
 from gwcv.results.finished import FinishedStudy
 from gwcv.sentences import joined
@@ -16,9 +17,11 @@ _NOTABLE_DIFFERENCE = 0.01
 
 
 def cautions(finished: FinishedStudy) -> dict[str, str]:
-    """Return every caution by its key, with dry wells and lost pumping first."""
+    """Return every caution by its key, with the diagnosis, dry wells and lost pumping first."""
     site, comparison = finished.site, finished.comparison
-    found = drying_cautions(site, finished.forecasts, comparison, finished.assessment.answers)
+    found = diagnosis.opening_cautions(finished) | diagnosis.held_input_caution(finished)
+    found |= drying_cautions(site, finished.forecasts, comparison, finished.assessment.answers)
+    found |= diagnosis.further_cautions(finished)
     found |= verdict.cautions(comparison) | site.cautions()
     if finished.plan.scheme == "shuffle-split":
         found["shuffled"] = (

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
-from gwcv.results.summary import Summary, read_summary
+from gwcv.results.summary import Summary, later_cautions, read_summary
 from gwcv.results.upgrading import ADDED_TABLES, upgraded_answers, upgraded_summary
 
 _TEXT = (
@@ -70,7 +70,7 @@ class Results:
         return f"<Results: {self.summary['headline']}>"
 
     def _repr_html_(self) -> str:
-        verdict = " ".join([self.summary["headline"], *self.summary["cautions"].values()])
+        verdict = " ".join([self.summary["headline"], *later_cautions(self.summary).values()])
         parts = [f"<p>{html.escape(verdict)}</p>"]
         for name, columns in _IN_A_NOTEBOOK.items():
             table = getattr(self, name)

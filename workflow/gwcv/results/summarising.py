@@ -6,6 +6,7 @@ from gwcv import __version__
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.scores import agreement
 from gwcv.noise.residuals import known_rms
+from gwcv.results import diagnosis
 from gwcv.results.cautions import cautions
 from gwcv.results.finished import FinishedStudy
 from gwcv.results.summary import FORMAT_VERSION, HoldOutSummary, Summary
@@ -24,7 +25,7 @@ def summarise(finished: FinishedStudy) -> Summary:
         "format_version": FORMAT_VERSION,
         "gwcv_version": __version__,
         "selected": comparison.winner.name,
-        "headline": verdict.headline(comparison, site.units),
+        "headline": _headline(finished),
         "cautions": cautions(finished),
         "simulator": simulator,
         "simulator_reason": reason,
@@ -64,6 +65,13 @@ def summarise(finished: FinishedStudy) -> Summary:
     }
 
 
+def _headline(finished: FinishedStudy) -> str:
+    """State the choice, after any plain fault in the model and before any suspect input."""
+    before, after = diagnosis.opening_cautions(finished), diagnosis.held_input_caution(finished)
+    choice = verdict.headline(finished.comparison, finished.site.units)
+    return " ".join([*before.values(), choice, *after.values()])
+
+
 def _is_one_state(site: StudySite) -> bool:
     """Tell whether time plays no part: each future is one steady period, with no solute."""
     steady = all([period.steady for period in own.periods] == [True] for own in site.futures)
@@ -82,8 +90,10 @@ def _hold_out(finished: FinishedStudy) -> HoldOutSummary | None:
     rows, contest = finished.plan.hold_out, finished.comparison.contest
     if not len(rows):
         return None
-    misfit = finished.comparison.final.misfit_of(rows)
-    found = agreement(contest, [misfit], [finished.forecasts.base.reported[rows]])
+    final, reported = finished.comparison.final, finished.forecasts.base.reported
+    misfit = final.misfit_of(rows)
+    tested = misfit.tested(reported[rows], final.misfit, reported[final.rows])
+    found = agreement(contest, [misfit], [reported[rows]], [tested], rows[:0])
     return {
         "samples": len(rows),
         "rms": found.rms,

@@ -71,6 +71,11 @@ class Summary(TypedDict):
     program_check: dict[str, Discrepancy]
 
 
+def later_cautions(summary: Summary) -> dict[str, str]:
+    """Return the cautions that the headline does not already hold."""
+    return {k: text for k, text in summary["cautions"].items() if text not in summary["headline"]}
+
+
 def _plain(value: Any) -> Any:
     """Convert a value for JSON, which has no NaN or infinity and knows nothing of NumPy."""
     if isinstance(value, Mapping):

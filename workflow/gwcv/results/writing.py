@@ -70,6 +70,7 @@ def _samples(finished: FinishedStudy) -> Columns:
         **at_probes(site, rows, site.samples.value),
         "non_detect": site.samples.censored,
         "role": role,
+        "suspect": np.isin(rows, finished.assessment.suspect_samples),
         "simulated": finished.forecasts.base.reported[rows],
     }
 

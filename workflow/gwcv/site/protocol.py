@@ -12,6 +12,7 @@ import numpy as np
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.timing import TIME_TOLERANCE, Period, first_reaching, period_ends
 from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.inputs import Input
 from gwcv.candidates.rungs import Rung
 from gwcv.errors import InputError, RunError
 from gwcv.monitoring.ledger import LeftOut
@@ -131,6 +132,15 @@ class StudySite(ABC):
     @abstractmethod
     def rungs(self) -> tuple[Rung, ...]: ...
 
+    @property
+    def inputs(self) -> Sequence[Input]:
+        """The model's uncertain inputs other than K, whether or not they are calibrated."""
+        return ()
+
+    def held_inputs(self, candidate: Candidate) -> Sequence[Input]:
+        """Return the uncertain inputs that a candidate leaves as the model has them."""
+        return ()
+
     @abstractmethod
     def choose_simulator(self) -> tuple[SimulatorName, str]:
         """Return the simulator's name and the reason for it. Raises InputError if none runs."""
@@ -211,7 +221,8 @@ class StudySite(ABC):
         if self.map:
             bottoms = self.map.grid.bottom.flat[self.wells.lowest_cells[samples.well]]
             floor = np.where(samples.variable == "head", bottoms, np.nan)
-        return Observed(samples.variable, samples.value, censored, sites, samples.error, floor)
+        values = samples.variable, samples.value, censored
+        return Observed(*values, sites, samples.error, floor, samples.time)
 
     @property
     def base(self) -> Scenario:

@@ -1,10 +1,12 @@
 """Read everything that a study names, and check that it fits together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
+from gwcv.candidates.inputs import Scope
 from gwcv.candidates.ladder import build_ladder
 from gwcv.candidates.targets import species_numbers
 from gwcv.decks.deck import Deck
@@ -21,7 +23,13 @@ from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
 from gwcv.site.map import SiteMap
 from gwcv.site.modflow.gauges import features
 from gwcv.site.modflow.horizon import horizons
-from gwcv.site.modflow.model import model_end, on_the_base_program, open_deck, placed_grid
+from gwcv.site.modflow.model import (
+    model_end,
+    on_the_base_program,
+    open_deck,
+    placed_grid,
+    with_own_periods,
+)
 from gwcv.site.modflow.network import Network
 from gwcv.site.modflow.scenarios import DeckScenario, check_same_grid, make_scenario
 from gwcv.site.modflow.site import ModflowSite
@@ -70,6 +78,8 @@ def _site(
     else:
         in_order = study.validation.scheme not in ("blocked-k-fold", "shuffle-split")
         samples = tables.samples(deck, ends, in_order)
+    record_end = float(samples.time.max())
+    base, *others = (replace(h, deck=with_own_periods(h.deck, record_end)) for h in (base, *others))
     reference = calendar.model_time(study.observations.reference_time, "reference_time")
     if not 0 <= reference <= base.times[-1]:
         raise InputError("observations.reference_time lies outside the model's times. Correct it.")
@@ -83,7 +93,7 @@ def _site(
     probes = network.probes(base.deck, (variable, well, time), len(samples))
     programs = ProgramSimulator(base.deck, probes, runtime, TimeLimits(model.time_limit))
     simulators = DeckSimulators(programs, calibration.simulator, calibration.calibrator == "pestpp")
-    rows, record_end = np.arange(len(probes)), samples.time.max()
+    rows = np.arange(len(probes))
     futures = [DeckScenario("", base.deck.periods, probes, rows, simulators, base.deck, record_end)]
     for given, horizon in zip(study.scenarios, others, strict=True):
         futures.append(make_scenario(given.name, horizon, network, variables, futures[0]))
@@ -91,6 +101,14 @@ def _site(
     if study.observations.truth:
         truth = _matched(probes, tables.truth(deck))
     sample_probes = network.probes(base.deck, sample_rows, len(samples))
+    scope = Scope(
+        record_end,
+        float(max(horizon.times[-1] for horizon in (base, *others))),
+        any(variable.solute for variable in sampled),
+        any(variable.solute for variable in reported),
+        not all(period.steady for horizon in others for period in horizon.deck.periods),
+    )
+    ladder = base.deck, grid, study.shared_parameters, study.candidates, species, scope
     return ModflowSite(
         study,
         calendar,
@@ -104,7 +122,7 @@ def _site(
         truth,
         tables.ledger.left_out,
         site_map,
-        cache(partial(build_ladder, base.deck, grid, study.parameters, study.candidates, species)),
+        cache(partial(build_ladder, *ladder)),
         cache(partial(simulators.watching, sample_probes)),
         tables.ledger.notes,
     )

@@ -19,10 +19,13 @@ from gwcv.study.tables import (
     merged,
 )
 
-Regularisation = Literal["none", "tikhonov", "target-misfit", "l1", "early-stopping"]
+Regularisation = Literal[
+    "none", "tikhonov", "geostatistical", "target-misfit", "l1", "early-stopping"
+]
 # These methods take weights, and use these ones for a candidate that gives none.
 _USUAL_WEIGHTS: dict[Regularisation, list[float]] = {
     "tikhonov": [8.0, 4.0, 2.0, 1.0, 0.5],
+    "geostatistical": [1.0],
     "l1": [32.0, 16.0, 8.0, 4.0, 2.0],
 }
 ZoneName = Annotated[str, BeforeValidator(str)]
@@ -55,7 +58,14 @@ class Calibrated(Settings):
     zone_field: str | None = None
     """The attribute that names the zones, where `layout` is a polygon layer."""
     fixed: bool = False
-    """Do not calibrate it: keep the deck's values, or `initial` if that is given."""
+    """Take it as known: keep the deck's values, or `initial` if that is given, and leave it out of
+    the bands and the diagnosis.
+    """
+
+
+def _check_starts_at_zero(what: str, bounds: tuple[float, float] | None) -> None:
+    if bounds and not bounds[0] <= 0 <= bounds[1]:
+        raise ValueError(f"the {what} starts at zero, which is outside the bounds. Widen them")
 
 
 class Offset(Calibrated):
@@ -72,8 +82,25 @@ class Offset(Calibrated):
 
     @model_validator(mode="after")
     def _start_within_bounds(self) -> Self:
-        if self.bounds and not self.bounds[0] <= 0 <= self.bounds[1]:
-            raise ValueError("the offset starts at zero, which is outside the bounds. Widen them")
+        _check_starts_at_zero("offset", self.bounds)
+        return self
+
+
+class Delay(Settings):
+    """A calibrated delay in the time at which the sources begin. A negative one is an advance."""
+
+    spread: Positive | None = None
+    """The prior's standard deviation, in the deck's time unit. By default, 15% of the source's age
+    at the last sample, but at most a third of the time for which it is on.
+    """
+    bounds: Range | None = None
+    """The range of the delay. By default, five times `spread` either way."""
+    fixed: bool = False
+    """Take the deck's start as known."""
+
+    @model_validator(mode="after")
+    def _start_within_bounds(self) -> Self:
+        _check_starts_at_zero("delay", self.bounds)
         return self
 
 
@@ -97,7 +124,7 @@ class ParameterSettings(Calibrated):
     spread: Annotated[float, Field(gt=1)] | None = None
     """The prior's standard deviation, as a factor.
 
-    By default, 2 for multipliers and 5 for values.
+    By default, 2 for multipliers and 5 for values, but 1.15 for pumping and 1.3 for inflows.
     """
     zones: dict[str, Zone] = {}
     """Settings for zones or pilot points by name, such as `r1c2` for row 1, column 2."""
@@ -124,12 +151,19 @@ class Solute(Settings):
     """The distribution coefficient, or the isotherm's first constant."""
     source: ParameterSettings | None = None
     """Source concentrations and mass loadings. `initial` leaves the deck's zeros as they are."""
+    source_start: Delay | None = None
+    """The time at which the sources begin."""
     initial_plume: ParameterSettings | None = None
     """The starting concentrations. `initial` leaves the deck's zeros as they are."""
 
 
 class Parameters(Solute):
-    """The properties to calibrate. Apart from K, one that is left out keeps the deck's values."""
+    """The properties to calibrate. Apart from K, one that is left out keeps the deck's values in
+    the fits, but counts in the bands and the diagnosis.
+    """
+
+    calibrate_rest: bool = False
+    """Also calibrate every input that is not named here, as a study with no such table does."""
 
     k: ParameterSettings = ParameterSettings.model_construct()
     """Horizontal hydraulic conductivity. Vertical K follows it at the deck's ratio."""
@@ -147,26 +181,34 @@ class Parameters(Solute):
     dispersivity: ParameterSettings | None = None
     """Longitudinal dispersivity. The transverse ones follow it at the deck's ratios."""
     conductance: dict[str, ParameterSettings] = {}
-    """The conductance of a RIV, DRN or GHB package, by its type or its name in MODFLOW 6."""
+    """The conductance of a RIV, DRN or GHB package, or the bed of an SFR or LAK package, by its
+    type or its name in MODFLOW 6.
+    """
+    pumping: dict[str, ParameterSettings] = {}
+    """The rates of a WEL package."""
+    inflow: dict[str, ParameterSettings] = {}
+    """The flows that an SFR package is given at its inlets."""
     head_offset: dict[str, Offset] = {}
-    """An offset added to the heads, stages or elevations of a CHD, RIV, DRN or GHB package."""
+    """An offset added to the heads, stages or elevations of a CHD, RIV, DRN or GHB package. CHD
+    takes in the heads that MODFLOW-2005's IBOUND array fixes.
+    """
     species: dict[str, Solute] = {}
     """The properties of each species in `[model] species`. The keys of `[parameters]` itself mean
     the first species.
     """
 
     @property
-    def given(self) -> dict[str, ParameterSettings | Offset]:
+    def given(self) -> dict[str, ParameterSettings | Offset | Delay]:
         """Each property's settings by its key, such as k, conductance.RIV or species.TCE.decay."""
         tables: dict[str, Iterable[tuple[str, object]]] = {"": self}
-        tables["conductance."] = self.conductance.items()
-        tables["head_offset."] = self.head_offset.items()
+        for key in ("conductance", "head_offset", "pumping", "inflow"):
+            tables[f"{key}."] = getattr(self, key).items()
         tables |= {f"species.{name}.": own for name, own in self.species.items()}
         found = {
             prefix + key: setting
             for prefix, table in tables.items()
             for key, setting in table
-            if isinstance(setting, ParameterSettings | Offset)
+            if isinstance(setting, ParameterSettings | Offset | Delay)
         }
         return {"k": self.k} | found
 
@@ -201,11 +243,13 @@ class CandidateSettings(Settings):
     pilot-point file, whose zones and values are not used; or a GIS layer of points. Points may lie
     outside the grid by up to its length.
     """
+    within: Annotated[Literal["deck"], AnyCase] | File | None = None
+    """For pilot points: zones whose edges the kriging never crosses, given as for `zones`."""
     reach: Positive | None = None
     """The distance of the kriging variogram. By default, twice the spacing of the points."""
     regularisation: Annotated[Regularisation, AnyCase] | None = None
     """The method of regularisation. By default, "tikhonov" for pilot points or where `weights` are
-    given, and otherwise "none".
+    given, and otherwise "none". Under "geostatistical", the samples set the spread and the reach.
     """
     weights: Annotated[list[Positive], Field(min_length=1)] | None = None
     """The regularisation weights among which cross-validation chooses."""
@@ -250,7 +294,7 @@ class CandidateSettings(Settings):
             label = self.counted(self.blocks[0] * self.blocks[1])
         else:
             label = f"{getattr(self.shape, 'stem', self.shape)} {CANDIDATE_KINDS[self.kind]}s"
-        label += ", grouped" if self.groups else ""
+        label += ", grouped" if self.groups else " within zones" if self.within else ""
         return f"{label} per layer" if self.per_layer else label
 
     @property
@@ -274,14 +318,15 @@ class CandidateSettings(Settings):
                 f"give either {' or '.join(CANDIDATE_KINDS)}; zones = [1, 1] is uniform"
             )
         has_effect = {
-            "zone_field": isinstance(self.zones, Path),
-            "zone_layer": isinstance(self.shape, Path),
-            "bins": self.zones == "deck",
+            "zone_field": isinstance(self.zones or self.within, Path),
+            "zone_layer": isinstance(self.shape, Path) or isinstance(self.within, Path),
+            "bins": "deck" in (self.zones, self.within),
+            "within": bool(self.pilot_points),
             "groups": not self.pilot_points,
             "reach": bool(self.pilot_points),
             "weights": self.method in _USUAL_WEIGHTS,
-            "smoothness": self.is_penalised,
-            "preference": self.is_penalised,
+            "smoothness": self.is_penalised and self.method != "geostatistical",
+            "preference": self.is_penalised and self.method != "geostatistical",
             "target_misfit": self.method == "target-misfit",
         }
         self._refuse_idle_keys(has_effect, "on this candidate. Remove it")

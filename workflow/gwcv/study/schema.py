@@ -21,10 +21,15 @@ from gwcv.study.variables import VARIABLES, Variable, variables_with
 Moment = float | datetime | date
 
 Scheme = Literal[
-    "train-test", "rolling-origin", "leave-wells-out", "blocked-k-fold", "shuffle-split"
+    "wells-and-times",
+    "train-test",
+    "rolling-origin",
+    "leave-wells-out",
+    "blocked-k-fold",
+    "shuffle-split",
 ]
 # These schemes train on earlier samples and test on later ones.
-SCHEMES_BY_TIME: tuple[Scheme, ...] = ("train-test", "rolling-origin")
+SCHEMES_BY_TIME: tuple[Scheme, ...] = ("wells-and-times", "train-test", "rolling-origin")
 FlowProgramName = Literal["modflow-2005", "modflow6"]
 TransportProgramName = Literal["mt3dms", "mt3d-usgs"]
 MapUnit = Literal["m", "ft", "us-ft"]
@@ -94,6 +99,10 @@ class ModelSettings(DeckSource):
     species: dict[Name, Count | str] = {}
     """For several species: each analyte's name, with its number in MT3D or the name of its
     transport model in MODFLOW 6, such as `{ TCE = 1, DCE = 2 }`. The names are then variables.
+    """
+    calibrated_until: Moment | None = None
+    """The last time whose samples the deck was already calibrated to. Only later samples then test
+    the candidates, since the earlier ones would flatter the deck as it stands.
     """
     solver: Solver | None = None
     """Sturdier solver settings for gwcv's copy of the deck."""
@@ -172,8 +181,8 @@ class Validation(Settings):
     """How the samples are split into folds and a final hold-out."""
 
     scheme: Annotated[Scheme, AnyCase] | None = None
-    """How the folds are made. By default "rolling-origin", or "leave-wells-out" if most wells have
-    only one or two readings.
+    """How the folds are made. By default "wells-and-times"; or "rolling-origin" with fewer than
+    four wells; or "leave-wells-out" if most wells have only one or two readings.
     """
     train_until: Moment | None = None
     """For "train-test": the last training time. By default, about 80% of the samples train."""
@@ -280,7 +289,7 @@ class Study(Settings):
     errors: Errors = Errors.model_construct()
     """The noise of each variable. One left out is estimated from each fold's training data."""
     parameters: Parameters = Parameters.model_construct()
-    """What is calibrated."""
+    """What is calibrated. Without this table, here or in any candidate, every input is."""
     candidates: list[CandidateSettings] = []
     """The candidates to compare. By default, a few nested zonations and then pilot points, all
     regularised.
@@ -295,6 +304,13 @@ class Study(Settings):
     """The thresholds of the report's checks."""
     calibration: Calibration = Calibration.model_construct()
     """Which programs do the work."""
+
+    @property
+    def shared_parameters(self) -> Parameters:
+        """The [parameters] table, or one that calibrates every input if no table is given."""
+        if "parameters" in self.model_fields_set or any(c.parameters for c in self.candidates):
+            return self.parameters
+        return Parameters(calibrate_rest=True)
 
     @property
     def solutes(self) -> list[str]:

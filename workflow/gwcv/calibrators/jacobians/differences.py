@@ -35,8 +35,8 @@ class Differences:
     def steps(self, parameters: np.ndarray) -> np.ndarray:
         """Return each parameter's step, which leads away from any bound that is close."""
         (lower, upper), share = self._candidate.bounds, self.increment
-        room = np.minimum(np.nan_to_num(upper - lower, posinf=0) / 2, 30)
-        size = np.maximum(np.abs(parameters), np.maximum(room, 1))
+        room = np.minimum(np.nan_to_num(upper - lower, posinf=0) / 2, 30 * self._candidate.units)
+        size = np.maximum(np.abs(parameters), np.maximum(room, self._candidate.units))
         steps = np.where(self._candidate.logarithmic, np.log10(1 + share), share * size)
         return np.where(upper - parameters < np.minimum(steps, parameters - lower), -steps, steps)
 

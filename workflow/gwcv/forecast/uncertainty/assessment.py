@@ -1,6 +1,6 @@
 """A study's bands, answers, sloppiness and data worth, gathered for the results folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NotRequired, TypedDict
@@ -12,16 +12,21 @@ from gwcv.comparison.fits import Fitter
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
+from gwcv.forecast.diagnosis.contradictions import Disagreement, disagreement
+from gwcv.forecast.diagnosis.inputs import SuspectInput, suspect_inputs
 from gwcv.forecast.fields import Field, as_fields
 from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty import mcmc
+from gwcv.forecast.uncertainty.coverage import BandCheck, check_bands, widening_by_variable
 from gwcv.forecast.uncertainty.ensemble import ensemble
 from gwcv.forecast.uncertainty.judging import Judge
+from gwcv.forecast.uncertainty.limits import CONTRADICTED, WITHIN
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS
 from gwcv.forecast.uncertainty.sloppiness import Sloppiness
 from gwcv.forecast.uncertainty.spread import SampledSpread, Spread, band, chance_of_passing
 from gwcv.forecast.uncertainty.worth import Worth, variances
+from gwcv.noise.outliers import suspects
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
@@ -42,17 +47,21 @@ class BandSummary(TypedDict):
     detail_spread: float | None
     surface: list[str] | None
     noise_factor: NotRequired[float]
+    held_out: dict[str, BandCheck]
 
 
 @dataclass
 class Assessment:
-    """What is known of the forecast's uncertainty.
+    """What is known of the forecast's uncertainty, and what the samples cast doubt on.
 
     `bands` holds further columns for each scenario's rows, and the base forecast's name is blank.
     `members` are the models of an ensemble or a chain, less those whose fit failed.
     """
 
     summary: BandSummary
+    disagreement: Disagreement
+    suspect_samples: np.ndarray
+    suspect_inputs: list[SuspectInput] = field(default_factory=list)
     bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     answers: list[Columns] = field(default_factory=list)
     tables: dict[str, Columns] = field(default_factory=dict)
@@ -74,7 +83,10 @@ def assess(
             "stopped_members": {},
             "detail_spread": None,
             "surface": None,
-        }
+            "held_out": {},
+        },
+        disagreement(site, comparison.final.rows, forecasts.base.reported),
+        suspects(comparison.final.noise),
     )
     if comparison.final.fit.curvature is not None:
         _add_sloppiness(found, site, comparison)
@@ -82,19 +94,37 @@ def assess(
         for future in site.futures:
             unknown = np.zeros((2, len(future.probes)))
             found.answers += Judge(site, forecasts, future.name).answers(None, unknown)
-        return found
+        return _without_false_comfort(found)
     fitter.runtime.progress.stage("Finding the bands")
     linear = Linearisation(site, comparison, forecasts.base, fitter.runtime)
+    found.suspect_samples = suspects(linear.noise)
+    found.suspect_inputs = suspect_inputs(linear, site.inputs)
     _add_members(found, site, linear, fitter)
-    bands = _Bands(site, forecasts, linear, found.members, fitter.runtime)
+    checks = check_bands(site, linear, forecasts.base, widen=settings.method != "fosm")
+    found.summary["held_out"] = checks
+    widening = widening_by_variable(site.study.variables, checks)
+    bands = _Bands(site, forecasts, linear, found.members, widening, fitter.runtime)
     worth = bands.add_to(found)
     wells = site.samples.well[linear.misfit.rows]
     sampled = np.unique(wells)
     increases = [worth.without(wells == n) for n in sampled]
     found.tables["worth"] = {"well": site.wells.names[sampled], "variance_increase": increases}
     if for_report and site.map:
-        found.fields += bands.chance_maps(site.map)
+        found.fields += () if found.disagreement else bands.chance_maps(site.map)
         found.fields += _worth_maps(site, site.map, linear, worth)
+    return _without_false_comfort(found)
+
+
+def _without_false_comfort(found: Assessment) -> Assessment:
+    """Withdraw the chances of a model that is plainly wrong, and the verdicts that samples deny."""
+    denied = {(own.well, own.variable) for own in found.disagreement.contradictions}
+    for n, part in enumerate(found.answers if found.disagreement else ()):
+        places = zip(part["well"], part["variable"], part["verdict"], strict=True)
+        verdicts = [
+            CONTRADICTED if (w, v) in denied and said == WITHIN else said for w, v, said in places
+        ]
+        chances = {key: np.full(len(verdicts), np.nan) for key in part if key.startswith("chance")}
+        found.answers[n] = {**part, **chances, "verdict": np.array(verdicts)}
     return found
 
 
@@ -117,7 +147,7 @@ def _add_sloppiness(found: Assessment, site: StudySite, comparison: Comparison) 
 
 def _add_members(found: Assessment, site: StudySite, linear: Linearisation, fitter: Fitter) -> None:
     settings, comparison = site.study.uncertainty, linear.comparison
-    if linear.refined.added.any():
+    if linear.refined.has_detail:
         found.summary["detail_spread"] = DETAIL_SPREADS[linear.posterior.typical]
     if settings.method == "ensemble":
         found.members = ensemble(linear, settings.members, fitter)
@@ -144,6 +174,7 @@ class _Bands:
     forecasts: Forecasts
     linear: Linearisation
     members: Sequence[Properties]
+    widening: Mapping[str, float]
     runtime: Runtime
     _stopped: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -162,16 +193,20 @@ class _Bands:
         if judge.name not in self._stopped:
             stops = run_each(judge.drying.pumps_stop_under) if judge.drying else [False]
             self._stopped[judge.name] = np.pad(stops, (0, count - len(stops)))
-        return SampledSpread(failed, self._stopped[judge.name] & ~failed, values)
+        scale = judge.scale(forecast.reported)
+        return SampledSpread(failed, self._stopped[judge.name] & ~failed, scale, values)
+
+    def _judge(self, name: str, mapped: bool = False) -> Judge:
+        return Judge(self.site, self.forecasts, name, mapped, self.widening)
 
     def add_to(self, found: Assessment) -> Worth:
         site, forecasts, linear = self.site, self.forecasts, self.linear
-        base = self._spread(Judge(site, forecasts, ""), linear.base_slopes)
+        base = self._spread(self._judge(""), linear.base_slopes)
         found.summary["members"] = len(base)
         concerns = []
         for scenario in site.futures:
             name = scenario.name
-            judge, slopes, spread = Judge(site, forecasts, name), linear.base_slopes, base
+            judge, slopes, spread = self._judge(name), linear.base_slopes, base
             if name:
                 slopes = linear.slopes_of(judge.forecast)
                 spread = self._spread(judge, slopes)
@@ -198,7 +233,7 @@ class _Bands:
         site = self.site
         limited = {*site.study.limits, *site.study.lower_limits}
         for name, forecast in self.forecasts.mapped.items():
-            judge = Judge(site, self.forecasts, name, mapped=True)
+            judge = self._judge(name, mapped=True)
             if judge.limits.apply.any():
                 chance = chance_of_passing(self._spread(judge), judge.limits)
                 maps = as_fields(site_map.grid, name, "chance", forecast.probes, chance)
@@ -208,8 +243,8 @@ class _Bands:
 def _worth_maps(
     site: StudySite, site_map: SiteMap, linear: Linearisation, worth: Worth
 ) -> list[Field]:
-    final = linear.comparison.final
-    noise, misfit = final.noise, linear.misfit
+    final = linear.final
+    noise, misfit = linear.noise, linear.misfit
     variables = [site.study.variables[v] for v in ("head", *site.study.solutes) if v in noise]
     if not variables:
         return []
@@ -221,7 +256,10 @@ def _worth_maps(
     for variable in variables:
         mine, level = probes.variable == variable, noise[variable]
         own = np.median(misfit.absolute[site.samples.variable[misfit.rows] == variable])
-        error[mine] = np.hypot(own, level.relative * values[mine]) / np.sqrt(_NEW_READINGS)
+        whole = np.hypot(own, level.total[1] * values[mine])
+        # More readings do not average away a new well's own offset.
+        offset = level.offset * (values[mine] if level.relative else 1)
+        error[mine] = np.sqrt(offset**2 + (whole**2 - offset**2) / _NEW_READINGS)
     gains = worth.of_new(linear.slopes(simulator, values) / np.nan_to_num(error, nan=1)[:, None])
     gains[np.isnan(values)] = np.nan
     return as_fields(site_map.grid, "", "worth", probes, gains)

@@ -1,11 +1,11 @@
 """The variation of K that a candidate's zones or pilot points leave out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
-from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.layouts import extent
 
 # The detail's correlation length, as a share of the aquifer's size.
@@ -47,26 +47,16 @@ class Detail:
             waves, np.sqrt(variance[kept] / variance[kept].sum() / np.mean(waves**2, axis=0))
         )
 
-    def added_to(self, candidate: Candidate) -> tuple[Candidate, np.ndarray]:
-        """Return the candidate with a parameter for each wave, and mark those parameters.
+    def block(self, candidate: Candidate) -> Block | None:
+        """Return a block with a parameter for each wave, which multiplies the candidate's K.
 
         Where the study holds K fixed, it is taken as known.
         """
-        blocks, added, count = [], [], len(self.spreads)
-        for block in candidate.blocks:
-            added.append(np.zeros(len(block.names), bool))
-            if block.property == "conductivity":
-                numbers = np.broadcast_to(len(block.names) + np.arange(count), self.waves.shape)
-                free = block.weights.any(axis=1, keepdims=True)
-                added.append(np.ones(count, bool))
-                block = replace(
-                    block,
-                    names=(*block.names, *(f"detail-{n + 1}" for n in range(count))),
-                    columns=np.hstack([block.columns, numbers]),
-                    weights=np.hstack([block.weights, self.waves * free]),
-                    start=np.append(block.start, np.zeros(count)),
-                    lower=np.append(block.lower, np.full(count, -2.0)),
-                    upper=np.append(block.upper, np.full(count, 2.0)),
-                )
-            blocks.append(block)
-        return replace(candidate, blocks=tuple(blocks)), np.concatenate(added)
+        own, count = candidate.blocks[0], len(self.spreads)
+        if own.property != "conductivity" or not count:
+            return None
+        names = tuple(f"detail-{n + 1}" for n in range(count))
+        columns = np.broadcast_to(np.arange(count), self.waves.shape)
+        weights = self.waves * own.weights.any(axis=1, keepdims=True)
+        limits = np.zeros(count), np.full(count, -2.0), np.full(count, 2.0)
+        return Block(own.property, names, True, own.base, columns, weights, *limits)

@@ -13,7 +13,7 @@ from gwcv.comparison.fits import Fitter
 from gwcv.errors import RunError
 from gwcv.execution.graph import Job
 from gwcv.forecast.uncertainty.linear import Linearisation, in_proportion
-from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Refined
+from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS
 
 
 def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properties]:
@@ -22,7 +22,7 @@ def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properti
     generator = np.random.default_rng(contest.seed)
     entries = in_proportion(comparison.weights(average=True), count)
     sizes = generator.permutation(in_proportion(linear.posterior.chances, count))
-    refinements = {n: Refined(comparison.entries[n].final, linear.detail) for n in set(entries)}
+    refinements = {n: linear.refinement(comparison.entries[n].final) for n in set(entries)}
     nothing = comparison.final.misfit_of(np.zeros(0, int))
     jobs = {}
     for member, (n, size) in enumerate(zip(entries, sizes, strict=True)):
@@ -31,7 +31,7 @@ def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properti
         prior = replace(prior, target=prior.target + generator.standard_normal(len(prior)))
         problem = Problem(
             Rung(refined.candidate, prior, Penalty.none(refined.candidate.size)),
-            comparison.entries[n].final.scatter_misfit.with_noise(generator),
+            linear.misfit.with_noise(generator),
             nothing,
             np.clip(refined.parameters, *refined.candidate.bounds),
             contest.most_iterations,

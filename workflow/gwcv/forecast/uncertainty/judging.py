@@ -7,7 +7,7 @@ import numpy as np
 from gwcv.forecast.forecasts import Forecasts
 from gwcv.forecast.uncertainty.answers import answers
 from gwcv.forecast.uncertainty.limits import NO_REFERENCE, DryRange, Limits
-from gwcv.forecast.uncertainty.spread import Spread
+from gwcv.forecast.uncertainty.spread import Scale, Spread
 from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns
 
@@ -17,12 +17,18 @@ class Judge:
 
     If `mapped` is true, the forecast's wells are the grid's cells. Without a map nothing can dry,
     and `drying` is None. `dry_cell_range` holds the values that the model cannot give, because the
-    well's cell would be dry.
+    well's cell would be dry. `widening` has the factor on each variable's spread.
     """
 
     def __init__(
-        self, site: StudySite, forecasts: Forecasts, name: str, mapped: bool = False
+        self,
+        site: StudySite,
+        forecasts: Forecasts,
+        name: str,
+        mapped: bool = False,
+        widening: Mapping[str, float] | None = None,
     ) -> None:
+        self._widening = widening or {}
         self.site, self.name, self._mapped = site, name, mapped
         self.forecast = forecasts.mapped[name] if mapped else forecasts.at_wells[name]
         self.drying = forecasts.drying.get(name)
@@ -33,6 +39,17 @@ class Judge:
         upper, lower = map(self._by_variable, (site.study.limits, site.study.lower_limits))
         self.limits = Limits(upper, lower, if_dry, ~np.isnan(screen))
         self.dry_cell_range = DryRange.of(variable, self._bottoms(if_it_can_dry=True), reference)
+
+    def scale(self, anchor: np.ndarray, curved: bool = True) -> Scale:
+        """Return the scale on which members are spread about these values."""
+        probes = self.forecast.probes
+        # The samples are left out of each variable's scale, since a scenario has none.
+        is_sample = np.arange(len(probes)) < probes.required
+        variable = np.where(is_sample, "", probes.variable)
+        of_solutes = [name for name, own in self.site.study.variables.items() if own.solute]
+        least = np.where(np.isin(probes.variable, of_solutes), 0, -np.inf)
+        widening = np.nan_to_num(self._by_variable(self._widening), nan=1)
+        return Scale(variable, least, anchor, widening, curved)
 
     def _by_variable(self, limits: Mapping[str, float]) -> np.ndarray:
         """Give each row its variable's limit, or NaN if that has none."""

@@ -1,11 +1,15 @@
 """The default bands: one linearisation, with the detail left out and the other candidates."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from gwcv.calibrators.jacobians.source import JacobianSource
 from gwcv.calibrators.response import Response
+from gwcv.comparison.contest import Contest
+from gwcv.comparison.final_fit import FinalFit
+from gwcv.comparison.preliminary import starting_noise
 from gwcv.comparison.scores import Comparison
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.blending import Forecast
@@ -13,6 +17,8 @@ from gwcv.forecast.uncertainty.detail import Detail
 from gwcv.forecast.uncertainty.judging import Judge
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined
 from gwcv.forecast.uncertainty.spread import LinearSpread
+from gwcv.noise.estimation import PriorFamily, estimate_noise
+from gwcv.noise.residuals import Misfit, NoiseLevels
 from gwcv.simulators.protocol import Simulator
 from gwcv.site.protocol import StudySite
 
@@ -24,6 +30,8 @@ _WIDENING = 1.1
 _RUN_BUDGET = 0.15
 # A band spans far more than this, and a small step would magnify the solver's closure error.
 _INCREMENT = 0.1
+# The usual size of the detail in log10 K, and how far from that it may be, in natural logarithms.
+_USUAL_DETAIL, _DETAIL_DOUBT = 0.15, 0.8
 
 
 def _affordable_waves(site: StudySite, comparison: Comparison) -> int:
@@ -35,7 +43,10 @@ def _affordable_waves(site: StudySite, comparison: Comparison) -> int:
 
 
 class Linearisation:
-    """The model taken as linear about the chosen candidate's final fit."""
+    """The model taken as linear about one final fit, whose entry is the `anchor`.
+
+    That is the fit with the most weight in the forecast, or under FOSM the chosen one.
+    """
 
     def __init__(
         self, site: StudySite, comparison: Comparison, base: Forecast, runtime: Runtime
@@ -46,57 +57,77 @@ class Linearisation:
         self.detail = (
             Detail.of(site.map.grid, waves) if site.map else Detail(np.zeros((0, 0)), np.zeros(0))
         )
-        self.refined = refined = Refined(comparison.final, self.detail)
-        self.misfit = misfit = comparison.final.scatter_misfit
-        self.base_slopes = self.slopes_of(base)
-        residuals, scale = misfit.with_slopes(base.by_entry[comparison.chosen][misfit.rows])
+        self._site = site
+        self.anchor = comparison.chosen if self._plain else int(base.weights.argmax())
+        self.final = final = comparison.entries[self.anchor].final
+        self.refined = refined = self.refinement(final)
+        self.base_slopes, self.values = self.slopes_of(base), base.by_entry[self.anchor]
+        self.noise, self.misfit = final.noise, final.scatter_misfit
+        if not self._plain:
+            self.noise = self._likeliest_noise()
+            self.misfit = Misfit.of(final.observed, final.rows, self.noise)
+        fitted = self.values[final.rows]
         self.posterior = Posterior(
-            self.base_slopes[misfit.rows] * scale[:, None],
-            residuals,
+            self.misfit.weigh(fitted, self.base_slopes[final.rows]),
+            self.misfit.residuals(fitted),
             refined.parameters,
             tuple(map(refined.prior, DETAIL_SPREADS)),
         )
 
+    def refinement(self, final: FinalFit) -> Refined:
+        held = () if self._plain else self._site.held_inputs(final.candidate)
+        return Refined(final, self.detail, held)
+
+    def _likeliest_noise(self) -> NoiseLevels:
+        """Estimate the noise once more, with the held inputs and the detail free to explain it.
+
+        An error in those would otherwise pass for noise. Noise that is stated is a lower limit.
+        """
+        contest, final, refined = self.comparison.contest, self.final, self.refined
+        unsettled = {
+            name: replace(own, least=contest.noise[name])
+            for name, own in starting_noise(_unstated(contest), final.rows)[1].items()
+        }
+
+        def penalty(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return refined.prior(sizes[0]).with_slopes(refined.parameters)
+
+        priors = PriorFamily(penalty, np.array([_USUAL_DETAIL]), np.array([_DETAIL_DOUBT]))
+        linear = self.values[final.rows], self.base_slopes[final.rows]
+        return estimate_noise(final.observed, final.rows, *linear, final.noise, unsettled, priors)[
+            0
+        ]
+
     def slopes(self, simulator: Simulator, values: np.ndarray) -> np.ndarray:
-        """Return every row's slopes, given the chosen candidate's values. A dry row has none."""
+        """Return every row's slopes, given the anchor's values. A dry row has none."""
         response = Response(self.refined.candidate, simulator, self._runtime)
         source = JacobianSource(response, np.arange(len(values)), _INCREMENT)
         return np.nan_to_num(source.final(self.refined.parameters, values), copy=False)
 
     def slopes_of(self, forecast: Forecast) -> np.ndarray:
-        return self.slopes(forecast.simulator, forecast.by_entry[self.comparison.chosen])
+        return self.slopes(forecast.simulator, forecast.by_entry[self.anchor])
 
     @cached_property
     def _departures(self) -> np.ndarray:
         generator = np.random.default_rng(self.comparison.contest.seed)
-        departures = generator.permutation(self.posterior.departures(MEMBERS, generator))
-        return departures * (1 if self._plain else _WIDENING)
+        departures = self.posterior.departures(MEMBERS, generator, moved=not self._plain)
+        return generator.permutation(departures) * (1 if self._plain else _WIDENING)
 
     def spread(self, judge: Judge, slopes: np.ndarray) -> LinearSpread:
-        probes, forecast = judge.forecast.probes, judge.forecast
-        entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.comparison.chosen]
+        forecast = judge.forecast
+        entries, anchor = sorted(forecast.by_entry), forecast.by_entry[self.anchor]
         entries = [self.comparison.chosen] if self._plain else entries
         forecasts = np.array([forecast.by_entry[n] for n in entries])
         picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
-        # The samples are left out of each variable's scale, since a scenario has none.
-        variable = np.where(np.arange(len(probes)) < probes.required, "", probes.variable)
         failed = np.isin(entries, list(forecast.failed))[picks]
         stopped = np.isin(entries, list(judge.drying.stopped if judge.drying else ()))[picks]
-        of_solutes = [name for name, own in judge.site.study.variables.items() if own.solute]
-        least = np.where(np.isin(probes.variable, of_solutes), 0, -np.inf)
-        return LinearSpread(
-            failed,
-            stopped,
-            variable,
-            least,
-            forecasts,
-            anchor,
-            slopes,
-            picks,
-            self._departures,
-            judge.dry_cell_range,
-            curved=not self._plain,
-        )
+        scale = judge.scale(anchor, curved=not self._plain)
+        members = forecasts, slopes, picks, self._departures
+        return LinearSpread(failed, stopped, scale, *members, judge.dry_cell_range)
+
+
+def _unstated(contest: Contest) -> Contest:
+    return replace(contest, noise=dict.fromkeys(contest.noise))
 
 
 def in_proportion(weights: np.ndarray, count: int) -> np.ndarray:

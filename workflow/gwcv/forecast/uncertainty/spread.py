@@ -13,8 +13,59 @@ from gwcv.forecast.uncertainty.limits import DryRange, Limits, chance_range, quo
 BAND = (0.05, 0.95)
 # Values spread in proportion to their size, down to this share of the variable's largest.
 _KNEE = 0.02
-_LEVELS = ("head", "stage", "head_difference")
+# A value that can change sign moves linearly within this many standard deviations of zero.
+_SIGNED_KNEE = 3
+_LEVELS = ("head", "stage", "head_difference", "flow")
+# No member moves further than this along the scale, which keeps its value finite.
+_FARTHEST = 10
 _VALUES_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The scale on which each row of a forecast is spread about its `anchor`.
+
+    If `curved`, it is the asinh scale, on which a drawdown or a concentration is nearer to linear.
+    No value falls below a row's `least`. Each row's spread is multiplied by its `widening`.
+    """
+
+    variable: np.ndarray
+    least: np.ndarray
+    anchor: np.ndarray
+    widening: np.ndarray
+    curved: bool = True
+    is_change: bool = False
+
+    @cached_property
+    def knee(self) -> np.ndarray:
+        """The size below which each row moves linearly."""
+        knee = np.empty(len(self.anchor))
+        for name in np.unique(self.variable).tolist():
+            mine = self.variable == name
+            largest = np.nan_to_num(np.abs(self.anchor[mine])).max() or 1.0
+            # Far below the knee the scale is linear, as suits a level above a datum.
+            straight = not self.curved or (name in _LEVELS and not self.is_change)
+            knee[mine] = largest * (1e4 if straight else _KNEE)
+        return knee
+
+    def knee_for(self, moves: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the knee of these rows, given the members' first-order moves.
+
+        A value that may change its sign, as a drawdown does in a wet year, spreads by addition.
+        """
+        signed = np.isinf(self.least[rows]) | self.is_change
+        return np.maximum(self.knee[rows], _SIGNED_KNEE * moves.std(axis=0) * signed)
+
+    def widened(self, places: np.ndarray, knee: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Turn the members' places on the scale into values, after widening them."""
+        if (widening := self.widening[rows]).max(initial=1) > 1:
+            known = ~np.isnan(places)
+            middle = np.nansum(places, axis=0) / np.maximum(known.sum(axis=0), 1)
+            places = middle + np.clip((places - middle) * widening, -_FARTHEST, _FARTHEST)
+        return np.maximum(knee * np.sinh(places), -np.inf if self.is_change else self.least[rows])
+
+    def less(self, base: "Scale", rows: np.ndarray) -> "Scale":
+        return replace(self, anchor=self.anchor - base.anchor[rows], is_change=True)
 
 
 @dataclass(frozen=True)
@@ -26,6 +77,7 @@ class Spread(ABC):
 
     failed: np.ndarray
     stopped: np.ndarray
+    scale: Scale
 
     def __len__(self) -> int:
         return len(self.failed)
@@ -34,9 +86,12 @@ class Spread(ABC):
     def at(self, rows: np.ndarray) -> np.ndarray:
         """Return the values as [member, row], NaN where the well is dry or the member failed."""
 
-    @abstractmethod
     def less(self, base: Self, rows: np.ndarray) -> Self:
         """Return each member's change from its own value at those rows of the base forecast."""
+        failed, stopped = self.failed | base.failed, self.stopped | base.stopped
+        return replace(
+            self, failed=failed, stopped=stopped, scale=self.scale.less(base.scale, rows)
+        )
 
 
 @dataclass(frozen=True)
@@ -46,64 +101,45 @@ class SampledSpread(Spread):
     values: np.ndarray
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        return self.values[:, rows]
+        values, scale = self.values[:, rows], self.scale
+        if (scale.widening[rows] == 1).all():
+            return values
+        knee = scale.knee_for(np.nan_to_num(values - scale.anchor[rows]), rows)
+        return scale.widened(np.arcsinh(values / knee), knee, rows)
 
-    def less(self, base: "SampledSpread", rows: np.ndarray) -> "SampledSpread":
-        change = self.values - base.values[:, rows]
-        return SampledSpread(self.failed | base.failed, self.stopped | base.stopped, change)
+    def less(self, base: Self, rows: np.ndarray) -> Self:
+        return replace(super().less(base, rows), values=self.values - base.values[:, rows])
 
 
 @dataclass(frozen=True)
 class LinearSpread(Spread):
-    """A spread whose members are candidates' forecasts, moved along the `slopes` at `anchor`.
+    """A spread whose members are candidates' forecasts, moved along the `slopes` at the anchor.
 
-    If `curved`, it moves on the asinh scale, on which a drawdown is nearer to linear. A member that
-    moves into the range of a `dry_cell` is dry, and none falls below each row's `least`.
+    A member that moves into the range of a `dry_cell` is dry.
     """
 
-    variable: np.ndarray
-    least: np.ndarray
     forecasts: np.ndarray
-    anchor: np.ndarray
     slopes: np.ndarray
     picks: np.ndarray
     departures: np.ndarray
     dry_cell: DryRange | None
-    curved: bool = True
-    is_change: bool = False
-
-    @cached_property
-    def _knee(self) -> np.ndarray:
-        """The size below which each row moves linearly."""
-        knee = np.empty(len(self.anchor))
-        for name in np.unique(self.variable).tolist():
-            mine = self.variable == name
-            largest = np.nan_to_num(np.abs(self.anchor[mine])).max() or 1.0
-            # Far below the knee the scale is linear, as suits a level above a datum.
-            straight = not self.curved or (name in _LEVELS and not self.is_change)
-            knee[mine] = largest * (1e4 if straight else _KNEE)
-        return knee
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        knee, floor = self._knee[rows], -np.inf if self.is_change else self.least[rows]
-        anchor = np.nan_to_num(self.anchor[rows])
-        moves = self.departures @ self.slopes[rows].T / np.hypot(knee, anchor)
+        scale, moves = self.scale, self.departures @ self.slopes[rows].T
+        knee = scale.knee_for(moves, rows)
+        moves /= np.hypot(knee, np.nan_to_num(scale.anchor[rows]))
         centres = np.arcsinh(self.forecasts[:, rows] / knee)[self.picks]
-        values = np.maximum(knee * np.sinh(centres + np.clip(moves, -10, 10)), floor)
+        values = scale.widened(centres + np.clip(moves, -_FARTHEST, _FARTHEST), knee, rows)
         if self.dry_cell:
             values[self.dry_cell.take(rows).reached(values)] = np.nan
         return values
 
-    def less(self, base: "LinearSpread", rows: np.ndarray) -> "LinearSpread":
+    def less(self, base: Self, rows: np.ndarray) -> Self:
         return replace(
-            self,
+            super().less(base, rows),
             forecasts=self.forecasts - base.forecasts[:, rows],
-            anchor=self.anchor - base.anchor[rows],
             slopes=self.slopes - base.slopes[rows],
-            failed=self.failed | base.failed,
-            stopped=self.stopped | base.stopped,
             dry_cell=None,
-            is_change=True,
         )
 
 

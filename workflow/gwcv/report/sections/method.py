@@ -11,6 +11,8 @@ from gwcv.study.schema import Scheme
 from gwcv.study.variables import spoken
 
 SCHEMES: dict[Scheme, str] = {
+    "wells-and-times": "Wells and times: each fold trains up to a date without some of the wells. "
+    "It is tested on those wells, and on the samples that come next at all of them.",
     "train-test": "One split by date: the earlier samples train and the later ones test.",
     "rolling-origin": "Rolling origins: each fold trains on all samples up to a date, and is "
     "tested on those that come next.",

@@ -4,16 +4,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from gwcv.aquifer.grid import Grid
-from gwcv.aquifer.timing import period_ends
+from gwcv.aquifer.properties import kind_of
+from gwcv.aquifer.timing import TIME_TOLERANCE, period_ends
+from gwcv.candidates.inputs import WEATHER
 from gwcv.candidates.targets import property_name, species_numbers
 from gwcv.decks.deck import Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
 from gwcv.site.modflow.map_scale import map_scale
 from gwcv.study.aquifer import read_aquifer
+from gwcv.study.parameters import Delay
 from gwcv.study.schema import DeckSource, ModelSettings, Study
 from gwcv.study.variables import Variable
+
+# Past this many values, writing a stress out for every period would slow each run too much.
+_MOST_WRITTEN_OUT = 2_000_000
 
 
 def open_deck(study: Study, files: DeckSource) -> Deck:
@@ -69,10 +77,31 @@ def calibrated_by_period(study: Study, deck: Deck) -> Iterator[str]:
     species = species_numbers(deck, study.model.species)
     for parameters in (study.parameters, *(c.parameters for c in study.candidates if c.parameters)):
         for key, setting in parameters.given.items():
-            if setting.layout == "periods":
+            if not isinstance(setting, Delay) and setting.layout == "periods":
                 # A scenario need not have every package, and the ladder checks the base deck's.
                 with suppress(InputError):
                     yield from {property_name(deck, species, key)} & deck.properties.keys()
+
+
+def with_own_periods(deck: Deck, record_end: float) -> Deck:
+    """Write a stress out afresh in each period, where a prior needs to tell the periods apart.
+
+    That is so for sources, whose start may move, and for the weather after the last sample.
+    """
+    starts = deck.period_starts
+    for name in list(deck.properties):
+        own = deck.properties[name]
+        if own.periods is None or own.lasting is None or own.lasting.sum() > _MOST_WRITTEN_OUT:
+            continue
+        last = np.minimum(own.periods + own.lasting, len(starts) - 1) - 1
+        runs_on = (own.lasting > 1) & ((own.values != 0) | (kind_of(name) == "level"))
+        outlasts = runs_on & (starts[last] >= record_end * (1 - TIME_TOLERANCE))
+        if (kind_of(name) == "source" and runs_on.any()) or (
+            kind_of(name) in WEATHER and outlasts.any()
+        ):
+            with suppress(InputError):
+                deck = deck.by_period(name)
+    return deck
 
 
 def placed_grid(settings: ModelSettings, deck: Deck) -> Grid:

@@ -13,7 +13,7 @@ from gwcv.candidates.targets import in_words
 _MARGIN = 0.1
 # For a boundary's level, in the deck's length unit.
 _LEVEL_MARGIN = 0.1
-_MOVING_HEADS = ("conductivity", "recharge", "pumping", "level", "conductance")
+_MOVING_HEADS = ("conductivity", "recharge", "pumping", "inflow", "level", "conductance")
 
 
 def unseen_stresses(base: Outline, record_end: float, deck: Outline, end: float) -> Iterator[str]:

@@ -8,9 +8,13 @@ from typing import Self
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
+from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.inputs import Input
+from gwcv.candidates.ladder import Ladder
 from gwcv.candidates.rungs import Rung
 from gwcv.decks.deck import Deck
 from gwcv.errors import RunError
+from gwcv.sentences import joined
 from gwcv.simulators.composing import DeckSimulator, programs_installed
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import needed_run
@@ -32,7 +36,7 @@ class ModflowSite(StudySite):
 
     futures: Sequence[DeckScenario]
     map: SiteMap
-    ladder: Callable[[], tuple[Rung, ...]]
+    ladder: Callable[[], Ladder]
     sampler: Callable[[], DeckSimulator]
     notes: list[str]
 
@@ -42,7 +46,14 @@ class ModflowSite(StudySite):
 
     @property
     def rungs(self) -> tuple[Rung, ...]:
-        return self.ladder()
+        return self.ladder().rungs
+
+    @property
+    def inputs(self) -> Sequence[Input]:
+        return self.ladder().inputs
+
+    def held_inputs(self, candidate: Candidate) -> Sequence[Input]:
+        return self.ladder().held[candidate.name]
 
     @property
     def simulator(self) -> DeckSimulator:
@@ -83,7 +94,13 @@ class ModflowSite(StudySite):
     def cautions(self) -> dict[str, str]:
         assumed = (future.deck.assumed_program for future in self.futures if self.has_transport)
         sentence = next(filter(None, assumed), None)
-        return {"transport_program": sentence} if sentence else {}
+        found = {"transport_program": sentence} if sentence else {}
+        if unvaried := list(self.deck.unvaried):
+            found["unvaried"] = (
+                f"gwcv cannot vary {joined(unvaried)}, so the fits and the bands take the deck's "
+                "values as exact."
+            )
+        return found
 
     def programs(self, cross_checked: bool) -> list[str]:
         if self.simulator.in_process and not cross_checked:

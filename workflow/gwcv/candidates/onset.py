@@ -1,0 +1,100 @@
+"""One parameter that moves the time at which a deck's sources begin.
+
+A deck's stress periods cannot move, so each period takes the mean strength that the moved source
+has within it. The mass released is therefore right, and its timing is as fine as the periods are.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gwcv.aquifer.properties import Property
+from gwcv.candidates.blocks import Block
+
+
+@dataclass(frozen=True)
+class Onset(Block):
+    """A block whose parameter is a delay, in the deck's time unit, of each source's beginning.
+
+    Only the `entries` of the source property can change. Each gains or loses a share of the value
+    at its `origin`. It lasts for `length`, and `begins` that long after the source does, or before
+    it if negative. A source's first entry takes whatever is released over `lead` before it.
+    """
+
+    entries: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    origin: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    begins: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    length: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    lead: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def _shares(self, delay: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the share of its origin's value that each entry gains, and its slope."""
+        passed, early = (delay - self.begins) / self.length, (-delay - self.lead) / self.length
+        share = (self.begins < 0) - np.clip(passed, 0, 1) + np.maximum(early, 0)
+        return share, -1.0 * (((passed >= 0) & (passed < 1)) | (early > 0)) / self.length
+
+    def values(self, parameters: np.ndarray, earlier: np.ndarray | None = None) -> np.ndarray:
+        found = (self.base if earlier is None else earlier).copy()
+        found[self.entries] += found[self.origin] * self._shares(parameters[0])[0]
+        return found
+
+    def directions(
+        self, parameters: np.ndarray, out: np.ndarray, first: int, earlier: np.ndarray | None = None
+    ) -> None:
+        share, slope = self._shares(parameters[0])
+        out[self.entries] += out[self.origin] * share[:, None]
+        out[self.entries, first] += (self.base if earlier is None else earlier)[self.origin] * slope
+
+
+def release_times(own: Property, period_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the time at which each entry of a stress begins to act, and that at which it ends."""
+    assert own.periods is not None and own.lasting is not None
+    ends = np.minimum(own.periods + own.lasting, len(period_starts) - 1)
+    return period_starts[own.periods], period_starts[ends]
+
+
+def onset(
+    name: str, own: Property, period_starts: np.ndarray, spread: float, bounds: tuple[float, float]
+) -> Onset:
+    """Build the block that delays the start of the source in each cell."""
+    starts, ends = release_times(own, period_starts)
+    entries, origin, begins, lead = [], [], [], []
+    lasts = np.flatnonzero(ends > starts)
+    lasts = lasts[np.isin(own.cells[lasts], own.cells[lasts][own.values[lasts] != 0])]
+    lasts = lasts[np.lexsort([starts[lasts], own.cells[lasts]])]
+    for mine in np.split(lasts, np.flatnonzero(np.diff(own.cells[lasts])) + 1):
+        on = mine[own.values[mine] != 0]
+        before = _entries_before(on[0], mine, starts, ends)
+        entries += [*before, *on]
+        origin += [*[on[0]] * len(before), *on]
+        begins += list(starts[[*before, *on]] - starts[on[0]])
+        covered = starts[on[0]] - starts[before].min(initial=starts[on[0]])
+        lead += [*[np.inf] * len(before), *np.where(starts[on] == starts[on[0]], covered, np.inf)]
+    basis = np.zeros((len(own.values), 0), int), np.zeros((len(own.values), 0))
+    limits = np.zeros(1), np.array(bounds[:1]), np.array(bounds[1:])
+    timing = np.array(begins), (ends - starts)[entries], np.array(lead)
+    places = np.array(entries), np.array(origin)
+    return Onset(
+        name, ("start",), False, own.values, *basis, *limits, None, spread, *places, *timing
+    )
+
+
+def _entries_before(
+    first: int, mine: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> list[int]:
+    """List the idle entries of one cell that lead up to its `first` active one without a break.
+
+    A cell may have entries of several kinds, such as for recharge and for a well. They are in the
+    same order in each period, so one is taken only if the same others act beside it.
+    """
+
+    def acting(time: float) -> np.ndarray:
+        return np.sort(mine[(starts[mine] <= time) & (time < ends[mine])])
+
+    found, beside = [first], acting(starts[first])
+    place = int(np.searchsorted(beside, first))
+    while len(earlier := acting(np.nextafter(starts[found[-1]], -np.inf))) == len(beside):
+        if ends[earlier[place]] > starts[found[-1]]:
+            break
+        found.append(int(earlier[place]))
+    return found[1:]

@@ -1,0 +1,138 @@
+"""Check the bands against the held-out samples, and find how much they must be widened.
+
+A sample's predictive band holds what its fold's fit left unknown, and the sample's own noise.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+
+from gwcv.comparison.splits import Fold
+from gwcv.forecast.blending import Forecast, wet_average
+from gwcv.forecast.uncertainty.linear import Linearisation
+from gwcv.forecast.uncertainty.matrices import inverse
+from gwcv.noise.outliers import suspects
+from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
+from gwcv.site.protocol import StudySite
+from gwcv.study.variables import Variable
+
+_SHARE, _DEVIATIONS = 0.9, 1.645
+# A share that is short by fewer standard errors than this may be only chance.
+_TOLERANCE = 1.0
+# Bands that even the largest of these factors cannot mend belong to a model that is wrong.
+FACTORS = np.round(np.geomspace(1, 5, 65), 2)
+
+
+class BandCheck(TypedDict):
+    """How one variable's held-out samples fell in their predictive bands.
+
+    `inside` is the share before the bands were widened by `factor`, and `inside_widened` that
+    after. `final_inside` is the share of the final hold-out in the widened bands, if any.
+    """
+
+    samples: int
+    inside: float
+    factor: float
+    inside_widened: float
+    final_samples: int
+    final_inside: float
+
+
+@dataclass(frozen=True)
+class _Predictions:
+    """Each held-out row's error, and the variances that the model and the noise give it."""
+
+    rows: np.ndarray
+    error: np.ndarray
+    of_model: np.ndarray
+    of_noise: np.ndarray
+
+    def among(self, kept: np.ndarray) -> "_Predictions":
+        return _Predictions(*(part[kept] for part in vars(self).values()))
+
+    def inside(self, factor: float) -> np.ndarray:
+        return self.error**2 <= _DEVIATIONS**2 * (factor**2 * self.of_model + self.of_noise)
+
+
+def check_bands(
+    site: StudySite, linear: Linearisation, base: Forecast, widen: bool
+) -> dict[str, BandCheck]:
+    """Return each variable's check. The final hold-out is scored, but never widens anything."""
+    comparison, observed = linear.comparison, site.observed
+    contest, used = comparison.contest, np.flatnonzero(base.weights)
+    parts = []
+    for f, fold in enumerate(contest.folds):
+        fits = [comparison.entries[n].fits[f] for n in used]
+        values = np.array([np.append(fit.training_values, fit.held_out_values) for fit in fits])
+        own = comparison.fits.estimates[f].noise
+        noise = {name: linear.noise[name] if contest.noise[name] else own[name] for name in own}
+        parts.append(_predictions(linear, fold, noise, values, base.weights[used]))
+    tested = _Predictions(
+        *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
+    )
+    tested = tested.among(~np.isin(tested.rows, suspects(linear.noise)))
+    seen = np.concatenate([rows for f in contest.training_sets for rows in (f.train, f.test)])
+    last = Fold("", comparison.final.rows, np.setdiff1d(site.sample_rows, seen))
+    values = np.array([base.by_entry[n][np.append(last.train, last.test)] for n in used])
+    final = _predictions(linear, last, linear.noise, values, base.weights[used])
+    found = {}
+    for name in np.unique(observed.variable[tested.rows]).tolist():
+        mine, clean = (own.among(observed.variable[own.rows] == name) for own in (tested, final))
+        counts = observed.shares(mine.rows)
+        shares = np.array([np.average(mine.inside(factor), weights=counts) for factor in FACTORS])
+        enough = shares >= _SHARE - _TOLERANCE * np.sqrt(_SHARE * (1 - _SHARE) / counts.sum())
+        n = 0 if not widen else int(enough.argmax()) if enough.any() else len(FACTORS) - 1
+        found[name] = BandCheck(
+            samples=len(mine.rows),
+            inside=float(shares[0]),
+            factor=float(FACTORS[n]),
+            inside_widened=float(shares[n]),
+            final_samples=len(clean.rows),
+            final_inside=float(clean.inside(FACTORS[n]).mean()) if len(clean.rows) else np.nan,
+        )
+    return found
+
+
+def _predictions(
+    linear: Linearisation, fold: Fold, noise: NoiseLevels, values: np.ndarray, weights: np.ndarray
+) -> _Predictions:
+    """Predict a fold's test samples from its fits' `values`, as [fit, training then test row].
+
+    The slopes are those of the final fit, which saves a Jacobian for each fold.
+    """
+    observed, count = linear.comparison.final.observed, len(fold.train)
+    training = Misfit.of(observed, fold.train, noise)
+    trained, predicted = np.split(wet_average(values, weights), [count])
+    slopes = linear.base_slopes[fold.train] * training.gaps(linear.values[fold.train])[1][:, None]
+    both = np.column_stack([training.gaps(trained)[0], slopes])
+    testing, known = Misfit.of(observed, fold.test, noise).known_offsets(training, both)
+    weighted, prior = training.whitened(slopes), linear.posterior.priors[linear.posterior.typical]
+    covariance = inverse(weighted.T @ weighted + prior.matrix.T @ prior.matrix)
+
+    scale = testing.absolute, testing.relative
+    stretch = np.hypot(scale[0], scale[1] * np.nan_to_num(linear.values[fold.test]))
+    moves = linear.base_slopes[fold.test] / stretch[:, None] - known[:, 1:]
+    centre = stabilised(predicted, *scale)
+    among_fits = weights @ np.nan_to_num(stabilised(values[:, count:], *scale) - centre) ** 2
+    error = centre - stabilised(testing.observed, *scale) - known[:, 0]
+    of_model = (moves @ covariance * moves).sum(axis=1) + among_fits
+    found = _Predictions(fold.test, error, of_model, testing.variances)
+    # A dry well has no band, and a non-detect that was foreseen would pass any test.
+    return found.among(~np.isnan(error) & ~(testing.censored & (error <= 0)))
+
+
+def widening_by_variable(
+    variables: Mapping[str, Variable], checks: Mapping[str, BandCheck]
+) -> dict[str, float]:
+    """Give each variable its own factor, or else the largest of those that share its basis."""
+    found = {}
+    for name, variable in variables.items():
+        alike = (
+            [name]
+            if name in checks
+            else [n for n in checks if variables[n].basis == variable.basis]
+        )
+        found[name] = max((checks[n]["factor"] for n in alike or checks), default=1.0)
+    return found

@@ -1,0 +1,88 @@
+"""Find the samples that neither the model nor their neighbours bear out."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from gwcv.noise.residuals import Misfit, Noise, NoiseLevels, Observed
+
+# A sample that is out by more standard deviations than this starts to lose its weight.
+_ORDINARY = 3.0
+# One that is out by more than this is named to the user.
+_SUSPECT = 5.0
+_PASSES = 4
+_LEAST_TRUST = 1e-12
+
+
+def trust(surprise: np.ndarray) -> np.ndarray:
+    """Return a sample's weight, given how many standard deviations it is out.
+
+    The weight falls so fast that a sample pulls less on a fit the further out it is.
+    """
+    return np.maximum((_ORDINARY / np.maximum(np.abs(surprise), _ORDINARY)) ** 4, _LEAST_TRUST)
+
+
+def suspects(noise: NoiseLevels) -> np.ndarray:
+    """Return the rows that are so far out that the user should check them, the worst first."""
+    rows = np.concatenate([level.outliers for level in noise.values()])
+    weights = np.concatenate([level.trust for level in noise.values()])
+    order = np.argsort(weights, kind="stable")
+    return rows[order][weights[order] < trust(np.array(_SUSPECT))]
+
+
+def doubting(level: Noise, rows: np.ndarray, weights: np.ndarray) -> Noise:
+    """Return the noise with these weights for these rows, in place of its own outliers."""
+    return replace(level, outliers=rows[weights < 1], trust=weights[weights < 1])
+
+
+def alike_in_outliers(noise: NoiseLevels, other: NoiseLevels) -> NoiseLevels:
+    """Return the noise with the outliers of another, for each variable that both have."""
+    theirs = {name: other.get(name, level) for name, level in noise.items()}
+    return {name: doubting(noise[name], own.outliers, own.trust) for name, own in theirs.items()}
+
+
+def with_outliers(
+    observed: Observed,
+    rows: np.ndarray,
+    noise: NoiseLevels,
+    simulated: np.ndarray,
+    slopes: np.ndarray,
+    departure: np.ndarray,
+) -> NoiseLevels:
+    """Return the noise with each variable's outliers found afresh.
+
+    The model moves by its `slopes` along parameters whose prior is a unit normal, and is now at
+    `departure`. Each sample is compared with what the model and all other samples predict for it.
+    """
+    variable, weights = observed.variable[rows], np.ones(len(rows))
+    for level in noise.values():
+        weights *= level.trust_in(rows)
+    for _ in range(_PASSES):
+        misfit = Misfit.of(observed, rows, noise)
+        earlier, weights = weights, trust(_surprises(misfit, simulated, slopes, departure))
+        noise = {
+            name: doubting(level, rows[variable == name], weights[variable == name])
+            for name, level in noise.items()
+        }
+        if np.allclose(weights, earlier, 0.1, 0):
+            break
+    return noise
+
+
+def _surprises(
+    misfit: Misfit, simulated: np.ndarray, slopes: np.ndarray, departure: np.ndarray
+) -> np.ndarray:
+    """Return each sample's error when it is left out of the fit, in standard deviations."""
+    gaps, scale = misfit.gaps(simulated)
+    jacobian = slopes * scale[:, None]
+    pulls = misfit.whitened(jacobian.copy(), twice=True)
+    covariance = linalg.inv(jacobian.T @ pulls + np.eye(len(departure)), check_finite=False)
+    gaps -= jacobian @ covariance @ (pulls.T @ gaps + departure)
+    precision = np.ones(len(gaps))
+    for name, shared in misfit.shared.items():
+        precision[shared.visits.members] = misfit.whitenings[name].precisions
+    precision = np.maximum(precision - (pulls @ covariance * pulls).sum(axis=1), 1e-12)
+    error = misfit.whitened(gaps, twice=True) / precision
+    # A sample's lost weight has inflated its own variance, which is put back for this test.
+    return error / np.sqrt(np.maximum(1 / precision - 1, 0) + misfit.shares)

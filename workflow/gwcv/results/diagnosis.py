@@ -1,0 +1,128 @@
+"""Put the diagnosis into words: a biased model, suspect inputs and samples, and widened bands."""
+
+import numpy as np
+
+from gwcv.candidates.onset import Onset
+from gwcv.forecast.diagnosis.contradictions import Bias, Contradiction
+from gwcv.forecast.diagnosis.inputs import SuspectInput
+from gwcv.results.finished import FinishedStudy
+from gwcv.sentences import joined
+from gwcv.site.protocol import StudySite
+from gwcv.study.variables import spoken
+
+_YEAR = 365.25 * 86400
+# A longer list would bury the rest of the verdict. samples.csv marks them all.
+_MOST_SAMPLES = 20
+
+
+def opening_cautions(finished: FinishedStudy) -> dict[str, str]:
+    """Return what must be said before anything else, because the model is plainly wrong."""
+    site, found = finished.site, {}
+    disagreement = finished.assessment.disagreement
+    if disagreement.contradictions:
+        places = joined([_contradiction(site, own) for own in disagreement.contradictions])
+        found["contradiction"] = (
+            f"The model contradicts the samples, since it never passes {places}."
+        )
+    if disagreement.biases:
+        sides = joined([_bias(site, own) for own in disagreement.biases])
+        found["bias"] = f"The model is plainly biased: it is {sides}."
+    if found:
+        found[list(found)[-1]] += " Do not rely on this forecast; no chances are quoted."
+    return found
+
+
+def _amount(site: StudySite, value: float, variable: str, digits: int = 2) -> str:
+    return f"{float(f'{value:.{digits}g}'):g} {site.units[variable]}".strip()
+
+
+def _contradiction(site: StudySite, own: Contradiction) -> str:
+    limit = f"the {spoken(own.variable)} limit of {_amount(site, own.limit, own.variable, 6)}"
+    return f"{limit} at {own.well}, where {own.count:,} of {own.total:,} samples do"
+
+
+def _bias(site: StudySite, own: Bias) -> str:
+    return (
+        f"{'below' if own.is_low else 'above'} {own.count:,} of {own.total:,} samples of "
+        f"{spoken(own.variable)}, typically by {_amount(site, own.gap, own.variable)}"
+    )
+
+
+def held_input_caution(finished: FinishedStudy) -> dict[str, str]:
+    """Say what the samples suggest of the inputs that the study left as the deck has them."""
+    held = [own for own in finished.assessment.suspect_inputs if not own.is_calibrated]
+    if not held:
+        return {}
+    findings = joined([_finding(finished.site, own) for own in held])
+    tables = list(dict.fromkeys(f"[parameters.{own.input.key}]" for own in held if own.input.key))
+    remedy = f"add {joined(tables)}" if tables else "set calibrate_rest = true under [parameters]"
+    return {"suspect_inputs": f"The samples suggest that {findings}; {remedy}."}
+
+
+def further_cautions(finished: FinishedStudy) -> dict[str, str]:
+    """Return the rest of the diagnosis, which follows the headline."""
+    site, assessment, found = finished.site, finished.assessment, {}
+    if moved := [own for own in assessment.suspect_inputs if own.is_calibrated]:
+        findings = joined([_finding(site, own) for own in moved])
+        found["corrected_inputs"] = f"In the deck, {findings}. The calibration has corrected that."
+    if len(assessment.suspect_samples):
+        found["suspect_samples"] = _suspect_samples(finished)
+    checks = assessment.summary["held_out"].items()
+    short = [
+        f"{own['inside']:.0%} of the held-out samples of {spoken(name)}, so they were widened "
+        f"{own['factor']:.2g} times and now hold {own['inside_widened']:.0%}"
+        for name, own in checks
+        if own["factor"] >= 1.05
+    ]
+    if short:
+        found["widened"] = f"The 90% bands held {'; and '.join(short)}."
+    return found | _earlier_calibration(finished)
+
+
+def _finding(site: StudySite, own: SuspectInput) -> str:
+    block, size = own.input.block, abs(own.change)
+    subject = f"the {own.input.words}" + (f" ({own.part})" if len(block.names) > 1 else "")
+    if isinstance(block, Onset):
+        years, unit = size * site.calendar.seconds / _YEAR, site.calendar.time_unit
+        span = f"{years:.2g} years" if years >= 1.5 else f"{size:.3g} {unit or 'units of time'}"
+        return f"{subject} looks about {span} too {'early' if own.change > 0 else 'late'}"
+    amount = _amount(site, size, "head")
+    if block.logarithmic:
+        factor = 10**size
+        amount = "twice" if 1.8 <= factor <= 2.2 else f"{float(f'{factor:.2g}'):g} times"
+    return f"{subject} looks about {amount} too {'low' if own.change > 0 else 'high'}"
+
+
+def _suspect_samples(finished: FinishedStudy) -> str:
+    site, rows = finished.site, finished.assessment.suspect_samples
+    samples, reported = site.samples, finished.forecasts.base.reported
+
+    def described(row: int) -> str:
+        variable, place = samples.variable[row], samples.where(row)
+        value = "<" * bool(samples.censored[row]) + _amount(site, samples.value[row], variable, 6)
+        what = f"{site.wells.names[samples.well[row]]}, {site.calendar.spoken(samples.time[row])}"
+        against = f"{value} against {_amount(site, reported[row], variable, 4)} in the model"
+        return f"{place} ({what}: {against})" if place else f"{what} ({against})"
+
+    named = "; ".join(map(described, rows[:_MOST_SAMPLES].tolist()))
+    if len(rows) > _MOST_SAMPLES:
+        named += f"; and {len(rows) - _MOST_SAMPLES:,} more, which samples.csv marks as suspect"
+    noise = finished.comparison.final.noise.values()
+    doubted = np.concatenate([level.outliers for level in noise])
+    effect = "They count for almost nothing in the fits"
+    if not np.isin(rows, doubted).all():
+        effect = "Some of them still pull on the fits, so correct or remove those"
+    return f"Check these samples, which the others do not bear out: {named}. {effect}."
+
+
+def _earlier_calibration(finished: FinishedStudy) -> dict[str, str]:
+    splitter, site = finished.plan.splitter, finished.site
+    tested = np.concatenate([fold.test for fold in finished.plan.folds])
+    if splitter.is_unseen(tested).all():
+        return {}
+    return {
+        "calibrated_until": "The deck was already calibrated to the samples up to "
+        f"{site.calendar.spoken(splitter.calibrated_until)}, and there are no later ones to test "
+        "on. The held-out scores therefore flatter leaving the deck alone, and the study cannot "
+        "say how well it predicts."
+    }
