@@ -13,7 +13,7 @@ import numpy as np
 
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.candidates.blocks import Block, Candidate
-from gwcv.candidates.onset import Onset
+from gwcv.candidates.onset import SourceStart
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution import records
@@ -44,7 +44,7 @@ class Setup:
 
 
 def _read_setup(path: Path) -> Setup:
-    of_model = Probes, Terms, Quantity, Candidate, Block, Onset
+    of_model = Probes, Terms, Quantity, Candidate, Block, SourceStart
     setup = records.load(path, [Setup, *of_model, Misfit, SharedErrors, Visits])
     terms = setup.probes.terms
     names = tuple(quantity_named(name) if isinstance(name, str) else name for name in terms.names)

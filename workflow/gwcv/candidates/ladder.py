@@ -13,7 +13,7 @@ from gwcv.candidates.defaults import default_candidates
 from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.inputs import Input, Scope, source_start, uncertain_inputs
 from gwcv.candidates.layouts import Layout
-from gwcv.candidates.onset import Onset
+from gwcv.candidates.onset import SourceStart
 from gwcv.candidates.rungs import Rung
 from gwcv.candidates.targets import property_name
 from gwcv.candidates.unknowns import Unknown
@@ -114,11 +114,11 @@ def _other_inputs(
 
     def is_open(own: Input) -> bool:
         name = own.block.property
-        if name not in settings or (isinstance(own.block, Onset) and name in delays):
-            return not (isinstance(own.block, Onset) and name in delays)
+        if name not in settings or (isinstance(own.block, SourceStart) and name in delays):
+            return not (isinstance(own.block, SourceStart) and name in delays)
         if settings[name].fixed:
             return False
-        return isinstance(own.block, Onset) or (
+        return isinstance(own.block, SourceStart) or (
             own.is_weather and settings[name].layout != "periods"
         )
 

@@ -13,7 +13,7 @@ from gwcv.candidates.blocks import Block
 
 
 @dataclass(frozen=True)
-class Onset(Block):
+class SourceStart(Block):
     """A block whose parameter is a delay, in the deck's time unit, of each source's beginning.
 
     Only the `entries` of the source property can change. Each gains or loses a share of the value
@@ -55,7 +55,7 @@ def release_times(own: Property, period_starts: np.ndarray) -> tuple[np.ndarray,
 
 def onset(
     name: str, own: Property, period_starts: np.ndarray, spread: float, bounds: tuple[float, float]
-) -> Onset:
+) -> SourceStart:
     """Build the block that delays the start of the source in each cell."""
     starts, ends = release_times(own, period_starts)
     entries, origin, begins, lead = [], [], [], []
@@ -74,7 +74,7 @@ def onset(
     limits = np.zeros(1), np.array(bounds[:1]), np.array(bounds[1:])
     timing = np.array(begins), (ends - starts)[entries], np.array(lead)
     places = np.array(entries), np.array(origin)
-    return Onset(
+    return SourceStart(
         name, ("start",), False, own.values, *basis, *limits, None, spread, *places, *timing
     )
 

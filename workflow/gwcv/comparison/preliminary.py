@@ -20,7 +20,7 @@ from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.estimation import (
     PriorFamily,
-    Unsettled,
+    UnknownNoise,
     estimate_noise,
     first_guess,
     gauging_noise,
@@ -65,7 +65,9 @@ def preliminary_rung(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> i
     return max(safe, key=sizes.__getitem__) if safe else min(sizes, key=sizes.__getitem__)
 
 
-def starting_noise(contest: Contest, rows: np.ndarray) -> tuple[NoiseLevels, dict[str, Unsettled]]:
+def starting_noise(
+    contest: Contest, rows: np.ndarray
+) -> tuple[NoiseLevels, dict[str, UnknownNoise]]:
     """Return each variable's noise as stated or guessed, and name those that were guessed."""
     observed, levels, unsettled = contest.site.observed, {}, {}
     for variable, given in contest.noise.items():
@@ -79,7 +81,7 @@ def starting_noise(contest: Contest, rows: np.ndarray) -> tuple[NoiseLevels, dic
             levels[variable] = gauging_noise(values)
         else:
             levels[variable] = first_guess(values, proportional)
-            unsettled[variable] = Unsettled(proportional)
+            unsettled[variable] = UnknownNoise(proportional)
     return levels, unsettled
 
 
@@ -88,7 +90,7 @@ def estimate(
     observed: Observed,
     problems: Sequence[Problem],
     noise: NoiseLevels,
-    unsettled: Mapping[str, Unsettled],
+    unsettled: Mapping[str, UnknownNoise],
     runtime: Runtime,
 ) -> Estimates:
     """Fit and estimate in turn. The `problems` differ only in their starts, and the best goes on.

@@ -44,7 +44,7 @@ class PriorFamily:
 
 
 @dataclass(frozen=True)
-class Unsettled:
+class UnknownNoise:
     """A variable whose noise is to be estimated, and may be `proportional` to its value.
 
     The part that is each sample's own is no less than `least`, if that is given.
@@ -76,7 +76,7 @@ def estimate_noise(
     simulated: np.ndarray,
     jacobian: np.ndarray,
     noise: NoiseLevels,
-    unsettled: Mapping[str, Unsettled],
+    unsettled: Mapping[str, UnknownNoise],
     priors: PriorFamily,
 ) -> tuple[NoiseLevels, np.ndarray]:
     """Return the likeliest noise, with its outliers, and the likeliest sizes of the prior.
@@ -148,7 +148,7 @@ class _Variable:
         rows: np.ndarray,
         name: str,
         level: Noise,
-        unsettled: Unsettled | None,
+        unsettled: UnknownNoise | None,
         model: _LinearModel,
     ) -> None:
         self.name, self._observed, self._level = name, observed, level
@@ -167,7 +167,7 @@ class _Variable:
         earlier = [getattr(level, key) * level.is_shared for key in self._sizes]
         self.start = np.log(np.maximum(np.where(earlier, earlier, self.usual), self.least))
 
-    def _screen(self, rows: np.ndarray, simulated: np.ndarray, unsettled: Unsettled) -> None:
+    def _screen(self, rows: np.ndarray, simulated: np.ndarray, unsettled: UnknownNoise) -> None:
         """Set aside the grossest outliers, and list each size's usual value, doubt and least."""
         observed, level, least = self._observed, self._level, unsettled.least or Noise(0.0)
         guess = first_guess(observed.value[rows], unsettled.proportional)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwcv.candidates.onset import Onset
+from gwcv.candidates.onset import SourceStart
 from gwcv.forecast.diagnosis.contradictions import Bias, Contradiction
 from gwcv.forecast.diagnosis.inputs import SuspectInput
 from gwcv.results.finished import FinishedStudy
@@ -82,7 +82,7 @@ def further_cautions(finished: FinishedStudy) -> dict[str, str]:
 def _finding(site: StudySite, own: SuspectInput) -> str:
     block, size = own.input.block, abs(own.change)
     subject = f"the {own.input.words}" + (f" ({own.part})" if len(block.names) > 1 else "")
-    if isinstance(block, Onset):
+    if isinstance(block, SourceStart):
         years, unit = size * site.calendar.seconds / _YEAR, site.calendar.time_unit
         span = f"{years:.2g} years" if years >= 1.5 else f"{size:.3g} {unit or 'units of time'}"
         return f"{subject} looks about {span} too {'early' if own.change > 0 else 'late'}"

@@ -12,7 +12,7 @@ from gwcv.forecast.uncertainty.limits import DryRange, Limits, chance_range, quo
 
 BAND = (0.05, 0.95)
 # Values spread in proportion to their size, down to this share of the variable's largest.
-_KNEE = 0.02
+_KNEE = 0.01
 # A value that can change sign moves linearly within this many standard deviations of zero.
 _SIGNED_KNEE = 3
 _LEVELS = ("head", "stage", "head_difference", "flow")
