@@ -20,8 +20,16 @@ def one_round_of_heads(site):
     return site
 
 
-def test_one_round_of_steady_heads_trains_every_fold(one_round_of_heads):
+def test_one_round_of_steady_heads_is_tested_by_the_wells_that_are_left_out(one_round_of_heads):
     results = run(one_round_of_heads, validation=None)
+    assert results.summary["scheme"] == "wells-and-times" and len(results.folds) == 3
+    assert (results.noise.groupby("fold")["variable"].nunique() == 2).all()
+    assert results.held_out.query("variable == 'head'")["well"].nunique() == 10
+    assert "untested" not in results.summary["cautions"]
+
+
+def test_one_round_of_steady_heads_trains_every_rolling_origin(one_round_of_heads):
+    results = run(one_round_of_heads, validation={"scheme": "rolling-origin", "train_until": None})
     assert results.summary["scheme"] == "rolling-origin" and len(results.folds) == 3
     assert (results.noise.groupby("fold")["variable"].nunique() == 2).all()
     assert set(results.held_out["variable"]) == {"concentration"}

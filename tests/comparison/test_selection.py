@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+from helpers.linear_samples import noise_about
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
 
 from gwcv.comparison import choice, splits
 from gwcv.comparison.criteria import criteria, effective_parameters
-from gwcv.noise.residuals import Misfit, Noise, Observed, errors, estimate_noise
+from gwcv.noise.residuals import Misfit, Noise, Observed, errors
 
 
 def observed(values, censored=False, site=None):
@@ -28,7 +29,7 @@ def test_slopes_are_the_derivatives_of_the_residuals(robust, relative):
     table = observed(rng.uniform(0, 50, 40), rng.random(40) < 0.4)
     found, at = misfit(table, Noise(4, relative), robust), rng.uniform(0, 60, 40)
     numeric = (found.residuals(at + 1e-6) - found.residuals(at - 1e-6)) / 2e-6
-    np.testing.assert_allclose(found.with_slopes(at)[1], numeric, rtol=1e-4, atol=1e-7)
+    np.testing.assert_allclose(found.gaps(at)[1], numeric, rtol=1e-4, atol=1e-7)
 
 
 def test_the_transform_gives_unit_spread_at_every_level():
@@ -61,7 +62,7 @@ def test_the_noise_is_recovered_from_residuals():
     rng = np.random.default_rng(0)
     truth = rng.exponential(1, 3000) ** 3 * 30
     values = truth * (1 + 0.15 * rng.normal(size=3000)) + 5 * rng.normal(size=3000)
-    found = estimate_noise(observed(values), np.arange(3000), truth, True, 1.0)
+    found = noise_about(observed(values), truth, proportional=True)
     assert (found.absolute, found.relative) == pytest.approx((5, 0.15), rel=0.2)
 
 

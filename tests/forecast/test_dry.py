@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.described import refitted
+from helpers.described import known, refitted
 from helpers.dry_sites import FAMILIES, SHALLOW_PUMP, WELLS, DrySite
 from helpers.report_text import text_of
 
@@ -22,12 +22,18 @@ def answers(results, variable, scenario=""):
     return table.query("variable == @variable and scenario == @scenario").set_index("well")
 
 
+def pumping_factor(results):
+    (factor,) = (value for (name, _), value in refitted(results).items() if "pumping" in name)
+    return factor
+
+
 @pytest.mark.parametrize("family", EVERY_FAMILY)
 def test_a_well_that_dries_passes_the_limits_that_its_bottom_passes(tmp_path, family):
     site = DrySite(tmp_path, family, [0, 100, 150, 150])
     more = [{"name": "more", "flow": site.deck("more", [0, 100, 150, HEAVY])}]
     limits = {"limits": {"drawdown": 3.9}, "lower_limits": {"head": 15}}
-    results = site.run(report=family == "newton", scenarios=more, forecast=limits)
+    exact = known("pumping.WEL", "head_offset.CHD")
+    results = site.run(report=family == "newton", scenarios=more, forecast=limits, parameters=exact)
     assert results.dry_wells[["scenario", "well", "period"]].values.tolist() == [
         ["more", "NEAR", 4]
     ]
@@ -49,6 +55,22 @@ def test_a_well_that_dries_passes_the_limits_that_its_bottom_passes(tmp_path, fa
         assert f'exceed 3.9 m at 0 of 5 wells ({passing} under "more")' in page
         assert "NEAR goes dry in period 4" in page and "dries before the limit" in page
         assert "at least 4.00" in page and not re.search(r"\b(nan|None|inf)\b", page)
+
+
+@pytest.mark.programs("mf2005")
+def test_a_well_that_dries_still_passes_when_every_input_is_uncertain(tmp_path):
+    site = DrySite(tmp_path, "lpf", [0, 100, 150, 150])
+    more = [{"name": "more", "flow": site.deck("more", [0, 100, 150, HEAVY])}]
+    results = site.run(scenarios=more, forecast={"limits": {"drawdown": 3.9}})
+    drawdown = answers(results, "drawdown", "more")
+    assert drawdown.loc["NEAR", ["verdict", "chance", "chance_dry"]].tolist() == ["passes", 1, 1]
+    assert drawdown.loc["FAR", ["verdict", "chance"]].tolist() == ["within", 0]
+    # MIDDLE keeps 0.7 m of water, and the future level of the boundary is known only to 0.5 m.
+    assert 0.05 < drawdown.loc["MIDDLE", "chance_dry"] <= drawdown.loc["MIDDLE", "chance"] < 0.35
+    assert results.summary["cautions"]["dry_wells"].startswith(
+        'Under "more", NEAR goes dry in period 4 (time 300 to 400). Under "more", there is a '
+        "chance of going dry at MIDDLE"
+    )
 
 
 @pytest.mark.parametrize("family", [FAMILIES["lpf"], FAMILIES["mf6"]])
@@ -86,15 +108,18 @@ def test_pumping_that_is_not_delivered_is_named_and_measured(tmp_path, family):
     gauge = {"name": "pump", "package": "WEL", "positive": "out"}
     results = site.run(report=family == "mf6", gauges=[gauge])
     (lost,) = results.lost_pumping.itertuples()
-    assert (lost.layer, lost.row, lost.column, lost.period, lost.asked) == (1, 3, 7, 4, 90_000)
+    assert (lost.layer, lost.row, lost.column, lost.period) == (1, 3, 7, 4)
+    # The deck's rate is calibrated too, and what is asked follows it.
+    rate = 900 * pumping_factor(results)
+    assert lost.asked == pytest.approx(100 * rate, rel=1e-6) and abs(rate - 900) < 2
     delivered = results.forecast.query("well == 'pump'")["value"].iloc[-1]
-    assert lost.undelivered == pytest.approx(100 * (900 - delivered), rel=1e-5)
+    assert lost.undelivered == pytest.approx(100 * (rate - delivered), rel=1e-5)
     cut = family in ("upw", "newton")
     assert lost.dries != cut and (delivered > 100 if cut else delivered == 0)
     what = "has its rate cut" if cut else "dries and stops pumping"
     said = results.summary["cautions"]["lost_pumping"]
     assert f"layer 1, row 3, column 7 {what} in period 4" in said
-    assert f"{lost.undelivered:,.0f} m³ of the 90,000 m³" in said
+    assert f"{lost.undelivered:,.0f} m³ of the {lost.asked:,.0f} m³" in said
     assert family != "mf6" or said in text_of(tmp_path / "out")
 
 
@@ -124,7 +149,9 @@ def test_a_model_that_starts_dry_is_calibrated(tmp_path, family, pump):
     dry = gwcv.simulate(gwcv.load_study(site.path, model=start))["value"].isna()
     assert dry.any() or family in ("upw", "newton")
     results = site.run(model=start)
-    assert refitted(results)["conductivity", "r1c1"] == pytest.approx(5, rel=0.01)
+    # Steady heads show only the ratio of K to the pumping, which their priors share out.
+    k, pumping = refitted(results)["conductivity", "r1c1"], pumping_factor(results)
+    assert k / pumping == pytest.approx(5, rel=0.01) and 0.9 < pumping < 1
     assert results.dry_wells.empty and results.lost_pumping.empty
 
 

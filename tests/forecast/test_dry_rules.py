@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers.described import STREAM, VALLEY, Case
+from helpers.described import STREAM, VALLEY, Case, known
+from helpers.linear_samples import noise_about
 from helpers.report_text import text_of
 
 from gwcv.aquifer.outputs import Series
@@ -14,8 +15,8 @@ from gwcv.errors import InputError, RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.uncertainty.answers import answers
 from gwcv.forecast.uncertainty.limits import DryRange, Limits
-from gwcv.forecast.uncertainty.spread import SampledSpread, band, chance_of_passing
-from gwcv.noise.residuals import Misfit, Noise, Observed, estimate_noise
+from gwcv.forecast.uncertainty.spread import SampledSpread, Scale, band, chance_of_passing
+from gwcv.noise.residuals import Misfit, Noise, Observed
 from gwcv.report.sections.answer import sentences
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.probes import Probes, Terms
@@ -59,7 +60,7 @@ def test_drying_a_well_never_scores_better_than_a_bad_fit(noise):
     values, censored = np.array([1, 0.5, 20, 300.0]), np.array([False, True, False, False])
     observed = Observed(np.full(4, "concentration"), values, censored, np.arange(4))
     misfit = Misfit.of(observed, np.arange(4), {"concentration": noise})
-    dry, slopes = misfit.with_slopes(np.full(4, NAN))
+    dry, slopes = misfit.gaps(np.full(4, NAN))
     assert not slopes.any()
     for simulated in (0, 10, 300):
         assert (np.abs(dry) > np.abs(misfit.residuals(np.full(4, simulated)))).all()
@@ -70,7 +71,10 @@ def test_a_dry_head_is_scored_at_its_cells_bottom_and_is_not_noise():
     observed = Observed(np.full(9, "head"), values, values < 0, rows, None, np.full(9, 10.0))
     simulated = np.append(12 + 0.1 * (-1.0) ** rows[:8], NAN)
     assert Misfit.of(observed, rows, {"head": Noise(0.1)}).residuals(simulated)[-1] == -20
-    assert estimate_noise(observed, rows, simulated, False, 1).absolute == pytest.approx(0.1)
+    wet = Observed(observed.variable[:8], values[:8], values[:8] < 0, rows[:8])
+    found, without = noise_about(observed, simulated), noise_about(wet, simulated[:8])
+    assert found.absolute == without.absolute == pytest.approx(0.1, rel=0.05)
+    assert not len(found.outliers)
 
 
 def test_a_well_that_an_increment_dries_takes_its_slope_from_the_other_side():
@@ -119,9 +123,8 @@ def judged(
     probes = Probes(names, np.zeros(2, int), np.arange(2.0), np.array(["A"]), None, None, 0, None)
     start = 14.0 if variable == "head" else 0.0
     values = np.array([[start, value] for value in members] + [[NAN, NAN]] * failed)
-    spread = SampledSpread(
-        np.arange(len(values)) >= len(members), np.arange(len(values)) < stopped, values
-    )
+    number, scale = np.arange(len(values)), Scale(names, np.full(2, -np.inf), values[0], np.ones(2))
+    spread = SampledSpread(number >= len(members), number < stopped, scale, values)
     dry = DryRange.of(names, np.full(2, 10.0), np.full(2, 14.0))
     limits = Limits(np.full(2, upper), np.full(2, lower), dry, np.full(2, screen))
     reported, ahead = np.array([start, reported]), np.array([False, True])
@@ -184,7 +187,8 @@ def test_a_peak_between_the_evenly_spaced_times_is_found(tmp_path):
     """Every fiftieth of the forecast falls in a winter, and the well pumps only in summer."""
     seasons = [{"length": 100, "recharge": 4e-4}] * 100
     pump = {"x": 50, "y": 50, "rate": -100, "periods": list(range(21, 100, 2))}
-    case = Case(tmp_path, VALLEY | {"periods": seasons, "wells": [pump]})
+    aquifer = VALLEY | {"periods": seasons, "wells": [pump]}
+    case = Case(tmp_path, aquifer, parameters=known("recharge", "head_offset.RIV"))
     case.sample(case.rows("head", [1000]), {"head": 0.02})
     results = case.run(forecast={"variables": ["drawdown"], "limits": {"drawdown": 1}})
     assert results.forecast["value"].abs().max() < 1e-6
@@ -197,7 +201,7 @@ def test_a_peak_between_the_evenly_spaced_times_is_found(tmp_path):
 @pytest.fixture
 def valley(tmp_path):
     """Its recharge halves after the record, and the baseflow falls from 240 to 120 m3/d."""
-    case = Case(tmp_path, gauges=[STREAM], parameters={"k": {"initial": 3}})
+    case = Case(tmp_path, gauges=[STREAM], parameters={"k": {"initial": 3}} | known("recharge"))
     case.sample(case.rows("head", [1000]), {"head": 0.02})
     drought = case.variant("drought", periods=[{"length": 1000, "recharge": 2e-4}])
     return case, drought
@@ -222,6 +226,13 @@ def test_lower_limits_of_head_and_flow(valley, tmp_path):
     assert f"fall below {least:g} m at 4 of 9 wells" in page
     assert "Chance below" in page and "The chance that head will fall below" in page
     assert "flow_sign" not in results.summary["cautions"]
+
+
+def test_heads_alone_give_no_assurance_of_a_least_flow(valley):
+    """Only a known recharge makes the baseflow known, since heads show just its ratio to K."""
+    changes = {"parameters": {"recharge": None}, "forecast": {"lower_limits": {"flow": 200}}}
+    (stream,) = valley[0].run(**changes).answers.query("well == 'stream'").itertuples()
+    assert stream.lowest == pytest.approx(240) and 0.2 < stream.chance < 0.45
 
 
 def test_between_two_limits_the_answer_quotes_the_one_that_is_passed(valley):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyemu
 import pytest
+from helpers.described import known
 from helpers.sites import resample, run
 
 from gwcv.candidates.blocks import Penalty
@@ -48,7 +49,7 @@ def test_linear_analysis_agrees_with_pyemu(linear_problem):
     theirs = np.array(list(schur().posterior_forecast.values()))
     np.testing.assert_allclose(np.linalg.inv(posterior.precision(0)), schur().posterior_parameter.x)
     np.testing.assert_allclose(variances(posterior, slopes)[1], theirs)
-    members = posterior.departures(40_000, np.random.default_rng(1)) @ slopes.T
+    members = posterior.departures(40_000, np.random.default_rng(1), moved=False) @ slopes.T
     np.testing.assert_allclose(members.var(axis=0), theirs, rtol=0.03)
 
 
@@ -72,7 +73,10 @@ def test_a_crossing_is_interpolated_from_either_end():
 
 
 def test_bands_hold_the_forecast_and_follow_the_noise(site):
-    noisy = run(site, **TRUE_ZONES)
+    # Inputs that are uncertain but held would draw the bands to one side.
+    exact = known("recharge", "head_offset.CHD", "source", "source_start", "porosity")
+    study = TRUE_ZONES | {"parameters": exact | known("dispersivity")}
+    noisy = run(site, **study)
     table = noisy.forecast
     assert list(table)[:6] == ["well", "time", "variable", "value", "lower", "upper"]
     # The code widens a band to take in its value, so only a margin on each side shows anything.
@@ -81,7 +85,7 @@ def test_bands_hold_the_forecast_and_follow_the_noise(site):
     assert len(plume) > 10 and (below / above).between(0.4, 1.2).all()
     resample(site, ["concentration"], relative=0.01, absolute=0.2)
     precise = {"concentration": {"absolute": 0.2, "relative": 0.01}}
-    assert width(run(site, **TRUE_ZONES | {"errors": precise})) < width(noisy) / 3
+    assert width(run(site, **study | {"errors": precise})) < width(noisy) / 3
 
 
 def test_one_zone_does_not_look_falsely_certain(site):

@@ -32,6 +32,15 @@ WELLS = pd.DataFrame(
 STREAM = {"name": "stream", "package": "RIV", "positive": "out"}
 
 
+def known(*keys):
+    """The [parameters] table that takes these inputs, such as "pumping.WEL", as exact."""
+    table = {}
+    for key in keys:
+        *outer, last = key.split(".")
+        (table.setdefault(outer[0], {}) if outer else table)[last] = {"fixed": True}
+    return table
+
+
 def _inline(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f'"{key}" = {_inline(item)}' for key, item in value.items()) + "}"

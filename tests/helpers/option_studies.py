@@ -198,6 +198,19 @@ STUDIES = {
         },
         moved_by("tvd") | {"time_unit": "years", "boundaries": [side("south", "fixed-head")]},
     ),
+    "every input": Options(
+        {
+            "model": {"calibrated_until": 250},
+            "observations": table("concentration"),
+            "candidates": [
+                {"pilot_points": [2, 2], "within": "deck", "regularisation": "geostatistical"},
+                {"zones": [1, 1], "parameters": {"source_start": {"fixed": True}}},
+            ],
+            "parameters": {"calibrate_rest": True, "source_start": {"spread": 50}},
+            "validation": {"scheme": "wells-and-times"},
+        },
+        SOLUTE | {"conductivity": {"zones": [[5, 8]]}},
+    ),
     "modflow 6": Options(
         {
             "model": {"program": "modflow6", "solver": {"complexity": "simple"}},

@@ -78,5 +78,5 @@ def test_tables_that_are_refused(site_of, case, cause):
     ],
 )
 def test_points_and_polygons(site_of, case, candidate, size):
-    site = site_of(case, candidates=[candidate])
+    site = site_of(case, candidates=[candidate], parameters={})
     assert {rung.candidate.size for rung in site.rungs} == {size}

@@ -50,13 +50,14 @@ def test_three_properties_that_only_trade_off_together_are_named(tmp_path):
     assert "cannot separate K from recharge and conductance of RIV" in caution
 
 
-def test_one_late_baseflow_joins_only_the_final_fit_of_a_rolling_origin(tmp_path):
+@pytest.mark.parametrize("scheme", [None, "rolling-origin"])
+def test_one_late_baseflow_joins_only_the_final_fit_of_a_rolling_origin(tmp_path, scheme):
     case = Case(tmp_path, gauges=[STREAM], parameters=UNKNOWN)
     case.sample(
         [*case.rows("head", range(100, 1000, 200)), ("stream", 900, "flow")], {"head": 0.02}
     )
-    results = case.run()
-    assert results.summary["scheme"] == "rolling-origin"
+    results = case.run(validation={"scheme": scheme})
+    assert results.summary["scheme"] == (scheme or "wells-and-times")
     assert set(results.held_out["variable"]) == {"head"}
     assert list(refitted(results).values()) == pytest.approx([5, 4e-4], rel=0.1)
 

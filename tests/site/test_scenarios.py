@@ -158,7 +158,8 @@ def test_stresses_that_the_record_never_saw_are_named(tmp_path, program):
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_scenarios_have_their_own_periods_and_length(tmp_path, program):
-    case = heads_case(tmp_path, program=program, gauges=[STREAM], forecast={"every": 250})
+    study = {"gauges": [STREAM], "forecast": {"every": 250}, "parameters": {}}
+    case = heads_case(tmp_path, program=program, **study)
     periods = [PERIOD | {"length": days} for days in (400, 1100, 1500)]
     results = case.run(
         scenarios=[
