@@ -217,7 +217,8 @@ class StudySite(ABC):
         solutes = [own for own in self.sampled_variables if own.dimension == "concentration"]
         estimated = [solute for solute in solutes if self.study.errors.of(solute) is None]
         censored = samples.censored | (np.isin(samples.variable, estimated) & (samples.value == 0))
-        sites = self.wells.sites[samples.well]
+        # Only sampled places are numbered, so that a new forecast point undoes no cached fit.
+        sites = np.unique(self.wells.sites[samples.well], return_inverse=True)[1]
         if self.map:
             bottoms = self.map.grid.bottom.flat[self.wells.lowest_cells[samples.well]]
             floor = np.where(samples.variable == "head", bottoms, np.nan)
