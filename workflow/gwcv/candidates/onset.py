@@ -64,12 +64,15 @@ def onset(
     lasts = lasts[np.lexsort([starts[lasts], own.cells[lasts]])]
     for mine in np.split(lasts, np.flatnonzero(np.diff(own.cells[lasts])) + 1):
         on = mine[own.values[mine] != 0]
-        before = _entries_before(on[0], mine, starts, ends)
-        entries += [*before, *on]
-        origin += [*[on[0]] * len(before), *on]
-        begins += list(starts[[*before, *on]] - starts[on[0]])
-        covered = starts[on[0]] - starts[before].min(initial=starts[on[0]])
-        lead += [*[np.inf] * len(before), *np.where(starts[on] == starts[on[0]], covered, np.inf)]
+        start = starts[on[0]]
+        for entry in on:
+            is_first = starts[entry] == start
+            before = _entries_before(entry, mine, starts, ends) if is_first else []
+            entries += [*before, entry]
+            origin += [entry] * (len(before) + 1)
+            begins += list(starts[[*before, entry]] - start)
+            covered = start - starts[before].min(initial=start)
+            lead += [*[np.inf] * len(before), covered if is_first else np.inf]
     basis = np.zeros((len(own.values), 0), int), np.zeros((len(own.values), 0))
     limits = np.zeros(1), np.array(bounds[:1]), np.array(bounds[1:])
     timing = np.array(begins), (ends - starts)[entries], np.array(lead)
