@@ -1,5 +1,7 @@
 """The default validation works wherever there are samples enough."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 from helpers.sites import resample, run, samples, save
@@ -8,7 +10,7 @@ from gwcv.comparison.folds import Splitter
 from gwcv.errors import InputError
 from gwcv.noise.residuals import Observed
 from gwcv.study.calendar import Calendar
-from gwcv.study.schema import Validation
+from gwcv.study.schema import Scheme, Validation
 
 
 @pytest.fixture
@@ -71,3 +73,82 @@ def test_every_design_with_three_wells_or_three_rounds_has_default_folds():
             assert set(variable[fold.test]) <= set(variable[fold.train])
             if splitter.scheme(rows) == "rolling-origin":
                 assert splitter.time[fold.train].max() < splitter.time[fold.test].min()
+
+
+def network(counts, until=-np.inf, **settings):
+    """Each variable has this many places of its own on a grid, read at the times 1 to 20."""
+    variable = np.repeat(list(counts), 20 * np.array(list(counts.values())))
+    well, time = np.divmod(np.arange(len(variable)), 20)
+    observed = Observed(variable, np.ones(len(well)), np.zeros(len(well), bool), well)
+    places = (100.0 * own for own in np.divmod(well, 3))
+    return Splitter(
+        Validation(**settings), Calendar(None, ""), observed, time + 1.0, *places, until
+    )
+
+
+def made(splitter):
+    rows = np.arange(len(splitter.time))
+    return splitter.scheme(rows), splitter.folds(rows)
+
+
+def test_by_default_each_fold_is_tested_on_later_times_and_on_wells_that_it_never_saw():
+    splitter = network({"head": 12})
+    (scheme, folds), well, time = made(splitter), splitter.observed.site, splitter.time
+    assert scheme == "wells-and-times"
+    unseen = [np.setdiff1d(well, well[fold.train]) for fold in folds]
+    assert sorted(np.concatenate(unseen)) == list(range(12))
+    for fold, left, (origin, end) in zip(
+        folds, unseen, [(11, 14), (14, 17), (17, 20)], strict=True
+    ):
+        is_trained = (time <= origin) & ~np.isin(well, left)
+        assert fold.train.tolist() == np.flatnonzero(is_trained).tolist()
+        assert fold.test.tolist() == np.flatnonzero(~is_trained & (time <= end)).tolist()
+        # They are spread over the site, so that no fold has to extrapolate.
+        assert len(left) == 4 and np.ptp(splitter.x[np.isin(well, left)]) >= 200
+
+
+def test_a_gauge_is_never_left_out_with_the_wells_but_its_later_readings_test():
+    splitter = network({"head": 9, "flow": 2})
+    (scheme, folds), is_flow = made(splitter), splitter.observed.variable == "flow"
+    assert scheme == "wells-and-times" and len(folds) == 3
+    for fold in folds:
+        earlier = splitter.time <= splitter.time[fold.train].max()
+        assert np.isin(np.flatnonzero(is_flow & earlier), fold.train).all()
+        assert is_flow[fold.test].sum() == 2 * 3
+        assert len(np.unique(splitter.observed.site[fold.train])) < 11
+
+
+@pytest.mark.parametrize("counts", [{"head": 3}, {"head": 3, "flow": 2}])
+def test_fewer_than_four_wells_are_only_cut_by_time(counts):
+    scheme, folds = made(network(counts))
+    asked = made(network(counts, scheme="wells-and-times"))[1]
+    assert scheme == "rolling-origin"
+    assert [f.train.tolist() for f in asked] == [f.train.tolist() for f in folds]
+    assert made(network({"head": 4}))[0] == "wells-and-times"
+
+
+@pytest.mark.parametrize("scheme", [None, *get_args(Scheme)])
+@pytest.mark.parametrize("until", [5, 15, 19])
+def test_samples_that_the_deck_was_calibrated_to_test_nothing(scheme, until):
+    splitter = network({"head": 12}, until, scheme=scheme)
+    tested = np.concatenate([fold.test for fold in made(splitter)[1]])
+    assert splitter.time[tested].min() > until and splitter.time[tested].max() == 20
+
+
+def test_every_sample_after_the_decks_calibration_tests_under_the_default():
+    splitter = network({"head": 12}, until=14)
+    folds = made(splitter)[1]
+    tested = np.unique(np.concatenate([fold.test for fold in folds]))
+    assert len(folds) == 3 and tested.tolist() == np.flatnonzero(splitter.time > 14).tolist()
+
+
+def test_a_study_says_so_if_no_sample_is_later_than_the_decks_calibration(site):
+    def study(until):
+        one = [{"zones": [1, 1]}]
+        return run(site, model={"calibrated_until": until}, validation=None, candidates=one)
+
+    later, none_later = study(5110), study(6205)
+    assert later.held_out["time"].min() == 5475
+    assert "calibrated_until" not in later.summary["cautions"]
+    assert "no later ones to test on" in none_later.summary["cautions"]["calibrated_until"]
+    assert none_later.held_out.equals(study(None).held_out)
