@@ -11,6 +11,7 @@ from gwcv.report.drawing import curves, forecast_maps, identifiability, ladder, 
 from gwcv.report.drawing.figures import Plate, report_style
 from gwcv.report.formatting import Heading, Table
 from gwcv.report.sections import answer, checks, drying, forecasts, method, scores, sloppiness
+from gwcv.report.variables import disagreements
 from gwcv.results.reading import Results, read_results
 
 # A part yields paragraphs, tables or figures, or nothing where it does not apply to the study.
@@ -28,6 +29,7 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
         drying.dry_wells,
         drying.lost_pumping,
         forecasts.bands,
+        forecasts.band_check,
         forecasts.answers,
         forecasts.by_candidate,
         scores.forecast_weights,
@@ -57,6 +59,7 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
         identifiability.spectrum,
         identifiability.directions,
         sloppiness.parameters,
+        sloppiness.correlations,
         identifiability.surface,
         sloppiness.unconstrained,
         sloppiness.worth,
@@ -110,6 +113,7 @@ def write_report(results: Path, into: Path) -> None:
     environment.tests["heading"] = lambda block: isinstance(block, Heading)
     page = environment.get_template("page.html").render(
         summary=found.summary,
+        disagreements=disagreements(found),
         scope=answer.scope(found),
         answer=answer.sentences(found),
         cautions=answer.cautions(found),

@@ -26,6 +26,7 @@ class Timeline:
         self.seconds, self.words = calendar.seconds, calendar.spoken
         self.steady = results.summary["steady"]
         self.split_by_date = results.summary["scheme"] in SCHEMES_BY_TIME
+        self.leaves_wells_out = results.summary["scheme"] == "wells-and-times"
         self.label = "Date" if start else with_unit(results, "Model time", "time")
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
         self._in_days = np.nanmax(ends) * self.seconds > 30 * _DAY
@@ -74,13 +75,20 @@ class Timeline:
             panel.xaxis.set_major_locator(locator)
             panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
+    def first_later_tests(self) -> np.ndarray:
+        """Return the first time that each fold tests after its training ends."""
+        folds, tested = self.results.folds.set_index("fold"), self.results.held_out
+        later = tested[tested["time"] > tested["fold"].map(folds["train_until"])]
+        first = later.groupby("fold")["time"].min().reindex(folds.index)
+        return first.fillna(folds["test_from"]).to_numpy()
+
     def periods(self, forecast_end: float) -> dict[str, tuple[float, float]]:
         """Return the start and end of each named period, from time zero to the forecast's end.
 
-        Training and test are separate periods only where the folds are split by date.
+        Training and test are separate periods only where the folds are split by date alone.
         """
         samples, folds = self.results.samples, self.results.folds
-        if self.split_by_date:
+        if self.split_by_date and not self.leaves_wells_out:
             ends = {"training": folds["train_until"].min(), "test": folds["test_until"].max()}
         else:
             ends = {"sampled": samples["time"][samples["role"] != "hold-out"].max()}

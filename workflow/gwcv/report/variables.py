@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from gwcv.noise.residuals import Noise
 from gwcv.report.formatting import Cell, fixed, number, span
 from gwcv.results.reading import Results
 from gwcv.study.variables import VARIABLES, removal_of, spoken, variables_with
@@ -32,6 +33,7 @@ class ShownVariable:
         self.censored = "dry reading" if name == "head" else "non-detect"
         bound = "the highest level that they allow" if name == "head" else "their detection limit"
         self.censored_note = f" {self.censored.capitalize()}s are drawn at {bound}."
+        self.has_suspects = bool(self.of(results.samples)["suspect"].any())
         self.place = "gauge" if self.dimension in ("flow", "mass") or name == "stage" else "well"
         # A species goes by its number in file names, since its own name may not be safe there.
         species = [v for v in units if v not in (*VARIABLES, "time", "length", "map")]
@@ -44,6 +46,11 @@ class ShownVariable:
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the table's rows for this variable."""
         return table[table["variable"] == self.name]
+
+    def whole_noise(self, noise: pd.DataFrame) -> tuple[float, float]:
+        """Return a sample's absolute and relative noise in the last fit, with the shared parts."""
+        parts = ["absolute", "relative", "well_offset", "round_shift", "drift"]
+        return Noise(*self.of(noise).iloc[-1][parts]).total
 
     def largest_changes(self, scenarios: pd.DataFrame) -> pd.DataFrame:
         """Return the row of each well's largest change, with the most changed well first.
@@ -92,6 +99,12 @@ def reported(results: Results) -> list[ShownVariable]:
 def sampled(results: Results) -> list[ShownVariable]:
     """Return the variables that have samples, in order of name."""
     return [ShownVariable(results, name) for name in sorted(results.samples["variable"].unique())]
+
+
+def disagreements(results: Results) -> list[str]:
+    """Return the cautions that say that the model is plainly at odds with its samples."""
+    cautions = results.summary["cautions"]
+    return [cautions[key] for key in ("contradiction", "bias") if key in cautions]
 
 
 def in_scenario(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -10,7 +10,14 @@ import pandas as pd
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
 from gwcv.results.summary import Summary, later_cautions, read_summary
-from gwcv.results.upgrading import ADDED_TABLES, upgraded_answers, upgraded_summary
+from gwcv.results.upgrading import (
+    ADDED_TABLES,
+    has_earlier_methods,
+    upgraded_answers,
+    upgraded_summary,
+    with_added_columns,
+    with_unchecked_bands,
+)
 
 _TEXT = (
     *("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term"),
@@ -114,4 +121,6 @@ def read_results(folder: str | Path) -> Results:
     if is_early:
         tables["answers"] = upgraded_answers(tables)
         summary = upgraded_summary(summary, tables["answers"])
+    if has_earlier_methods(summary):
+        summary, tables = with_unchecked_bands(summary), with_added_columns(tables)
     return Results(summary, maps, **tables)

@@ -1,6 +1,7 @@
-"""Bring a results folder of gwcv 0.1.0 up to date as it is read. Its files are not changed.
+"""Bring an earlier version's results folder up to date as it is read. Its files are not changed.
 
-That release had no lower limits, and did not look for dry wells or lost pumping.
+Release 0.1.0 had no lower limits, and did not look for dry wells or lost pumping. Some folders of
+0.2.0 also lack the shared errors, the suspect samples and the check of the bands.
 """
 
 from collections.abc import Mapping
@@ -18,6 +19,41 @@ from gwcv.sentences import joined
 _KEYS = ["scenario", "well", "variable"]
 # The columns of the tables that have been added since.
 ADDED_TABLES = {"dry_wells": DRY_WELL_COLUMNS, "lost_pumping": LOST_PUMPING_COLUMNS}
+# The columns that came with the shared errors, and the values that mean there are none.
+_ADDED_COLUMNS: dict[str, dict[str, float]] = {
+    "noise": {
+        "well_offset": 0.0,
+        "round_shift": 0.0,
+        "drift": 0.0,
+        "drift_time": 0.0,
+        "outliers": 0,
+    },
+    "samples": {"suspect": False},
+}
+_EARLIER_METHODS = "earlier_methods"
+
+
+def has_earlier_methods(summary: Summary) -> bool:
+    """Tell whether results took every error as independent, and each held input as exact."""
+    return "held_out" not in summary["bands"] or _EARLIER_METHODS in summary["cautions"]
+
+
+def with_added_columns(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {name: own.assign(**_ADDED_COLUMNS.get(name, {})) for name, own in tables.items()}
+
+
+def with_unchecked_bands(summary: Summary) -> Summary:
+    caution = (
+        "These results are from an earlier version of gwcv, which took every sample's error as "
+        "independent and every uncalibrated input as exact, so any bands may be too narrow. A new "
+        "run allows for both."
+    )
+    bands: BandSummary = {**summary["bands"], "held_out": {}}
+    return {
+        **summary,
+        "cautions": summary["cautions"] | {_EARLIER_METHODS: caution},
+        "bands": bands,
+    }
 
 
 def upgraded_summary(summary: Summary, answers: pd.DataFrame) -> Summary:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import BLUE, GREY, INK, RED, KeyEntry, Plate
+from gwcv.report.drawing.figures import BLUE, GREY, INK, ORANGE, RED, KeyEntry, Plate
 from gwcv.report.formatting import chosen_mark
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported, sampled
@@ -47,13 +47,20 @@ class PlotLayer:
         """The layer's entry in the legend."""
         return self.name, Patch(**self.style) if self.band else self.style
 
+    @property
+    def is_suspect(self) -> bool:
+        """Whether these are suspect samples, which are drawn once the panel's range is set."""
+        return self.style is figures.SUSPECT
+
     def draw(self, panel: Axes, well: str, timeline: Timeline) -> None:
         if well not in self.by_well:
             return
         rows = self.rows.iloc[self.by_well[well]]
         times, dense = timeline.place(rows["time"]), len(rows) > 1000
         # A steady model may have one time only, and a line through one point is invisible.
-        if self.band and len(rows) == 1:
+        if self.is_suspect:
+            figures.draw_suspects(panel, times, rows["value"])
+        elif self.band and len(rows) == 1:
             ends = rows["lower"], rows["upper"]
             panel.vlines(times, *ends, self.style["facecolor"], lw=14, alpha=self.style["alpha"])
         elif self.band:
@@ -102,12 +109,13 @@ def _candidate_layers(results: Results, rows: pd.DataFrame) -> Iterator[PlotLaye
 
 def _sample_layers(results: Results) -> Iterator[PlotLayer]:
     for variable in sampled(results):
-        samples = variable.of(results.samples)
+        samples = variable.of(results.samples[~results.samples["suspect"]])
         for role in figures.ROLES:
             for kind, censored in (("sample", False), (variable.censored, True)):
                 rows = samples[(samples["role"] == role) & (samples["non_detect"] == censored)]
                 style = figures.sample_style(role, censored)
                 yield PlotLayer(f"{role.capitalize()} {kind}", rows, style)
+    yield PlotLayer("Suspect sample", results.samples[results.samples["suspect"]], figures.SUSPECT)
 
 
 def _well_pages(
@@ -149,10 +157,12 @@ def _well_pages(
             panel.set_title(figures.shortened(well, 88 // columns), fontweight="bold")
             for name, span in periods.items():
                 panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
-            for layer in layers:
+            for layer in (layer for layer in layers if not layer.is_suspect):
                 layer.draw(panel, well, timeline)
             _set_range(panel, variable, limits)
             timeline.mark(panel, 0, end)
+            for layer in (layer for layer in layers if layer.is_suspect):
+                layer.draw(panel, well, timeline)
             panel.locator_params("y" if timeline.start else "both", nbins=7 - columns)
         part = f", wells {done + 1} to {done + len(page)} of {len(wells)}" if ending else ""
         done += len(page)
@@ -173,6 +183,7 @@ def _side_by_side(
     key = [layer.in_key for layer in layers if layer.name]
     for ending, page in figures.pages(wells, _MOST_SIDE_BY_SIDE):
         figure, (panel,) = figures.panels(1, 1, 2.6, key, y_label=label, foot=0.8)
+        panel.use_sticky_edges = False
         places = pd.Series(range(len(page)), page)
         for layer in layers:
             rows = layer.rows[layer.rows["well"].isin(page)]
@@ -182,11 +193,12 @@ def _side_by_side(
                 panel.bar(
                     x, rows["upper"] - rows["lower"], 0.8, rows["lower"] - zero, **layer.style
                 )
+            elif layer.is_suspect:
+                figures.draw_suspects(panel, x, rows["value"] - zero)
             elif "marker" in layer.style:
                 panel.plot(x, rows["value"] - zero, **layer.style)
             else:
                 panel.hlines(rows["value"] - zero, x - 0.4, x + 0.4, **layer.style)
-        panel.use_sticky_edges = False
         panel.set_xticks(places, [figures.shortened(well, 14) for well in page], rotation=90)
         yield ending, figure, "." if change else f", less the {layers[0].name.lower()}."
 
@@ -230,6 +242,7 @@ def well_curves(results: Results) -> Iterator[Plate]:
     for variable in {v.name: v for v in (*reported(results), *sampled(results))}.values():
         censored = variable.of(results.samples)["non_detect"].any()
         more = variable.censored_note if censored else ""
+        more += figures.SUSPECT_NOTE if variable.has_suspects else ""
         for ending, figure, part in _well_pages(results, variable, layers, wells):
             caption = f"{variable.title} at each {variable.place}{part}{more}"
             yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
@@ -280,14 +293,21 @@ def fold_spans(results: Results) -> Iterator[Plate]:
     """Draw the times that each fold fits and tests, if the folds are split by date."""
     timeline, folds = Timeline(results), results.folds
     periods = timeline.periods(0)
-    if "training" not in periods:
+    if not (timeline.split_by_date and folds["train_until"].min() > 0):
         return
     key = [("Training", Patch(color=BLUE)), ("Test", Patch(color=RED))]
+    if timeline.leaves_wells_out:
+        key.append(("Test, at the wells left out", Patch(color=ORANGE)))
     if "hold-out" in periods:
         key.append(("Final hold-out", Patch(color=_SHADES["hold-out"])))
     height = min(0.3 * len(folds) + 0.1, 6)
     figure, (panel,) = figures.panels(1, 1, height, key, x_label=timeline.label)
     rows = np.arange(len(folds))
+    if timeline.leaves_wells_out:
+        begin, end = timeline.place(folds["test_from"]), timeline.place(folds["train_until"])
+        has_any = begin <= end
+        panel.barh(rows[has_any] + 0.36, (end - begin)[has_any], 0.16, begin[has_any], color=ORANGE)
+        folds = folds.assign(test_from=timeline.first_later_tests())
     for kind, colour in (("train", BLUE), ("test", RED)):
         begin, end = (timeline.place(folds[f"{kind}_{edge}"]) for edge in ("from", "until"))
         # The edge keeps a single sampling round visible.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -22,6 +23,16 @@ SKY, RED, INK, GREY = "#56B4E9", "#D55E00", "#1B1B1B", "#767676"
 _CANDIDATE_COLOURS = (ORANGE, SKY, GREEN, PINK, BLUE, RED)
 _CANDIDATE_DASHES = ("-", "--", "-.")
 ROLES = {"training": ("o", BLUE), "test": ("s", RED), "hold-out": ("D", INK)}
+SUSPECT: dict[str, Any] = {
+    "linestyle": "",
+    "marker": "*",
+    "markersize": 9,
+    "color": "#F0E442",
+    "markeredgecolor": INK,
+    "markeredgewidth": 0.6,
+    "zorder": 6,
+}
+SUSPECT_NOTE = " A star is a suspect sample, drawn at the panel's edge if it lies beyond."
 
 # Sizes are in inches. Fixed margins draw several times faster than matplotlib's layout engines.
 WIDTH = 9.0
@@ -149,6 +160,13 @@ def sample_style(role: str, non_detect: bool) -> dict[str, Any]:
         "markeredgewidth": 0.8 if non_detect else 0.3,
         "zorder": 5,
     }
+
+
+def draw_suspects(panel: Axes, x: Any, y: Any) -> None:
+    """Mark suspect samples on a finished panel, whose range a typo must not set."""
+    x, y = np.clip(x, *panel.get_xlim()), np.clip(y, *panel.get_ylim())
+    panel.set_autoscale_on(False)
+    panel.plot(x, y, clip_on=False, **SUSPECT)
 
 
 def log_ticks(axis: Axis, low: float, high: float) -> None:

@@ -22,8 +22,8 @@ _AXIS_WORDS = {"value": "Observed", "simulated": "Simulated", "residual": "Resid
 
 
 def _fitted_and_held_out(results: Results, variable: ShownVariable) -> dict[str, pd.DataFrame]:
-    """Return the fitted samples and the held-out ones, without those where the model is dry."""
-    rows = variable.of(results.residuals)
+    """Return the fitted samples and the held-out ones, less the suspect and the dry."""
+    rows = variable.of(results.residuals[~results.samples["suspect"]])
     held_out = rows.assign(simulated=rows["held_out"], residual=rows["held_out_residual"])
     kinds = {"Fitted": rows[rows["fitted"]], "Held out": held_out}
     wet = {name: own.dropna(subset="simulated") for name, own in kinds.items()}
@@ -54,6 +54,7 @@ def plots(results: Results) -> Iterator[Plate]:
         if not layers:
             continue
         key = [(name, style) for name, _, style in layers]
+        key += [("Suspect", figures.SUSPECT)] if variable.has_suspects else []
         times = variable.of(results.samples)["time"]
         count, height = (3, 2.1) if times.nunique() > 1 else (2, 3.2)
         figure, axes = figures.panels(count, 3, height, key, gap=0.85, foot=0.25)
@@ -70,15 +71,21 @@ def plots(results: Results) -> Iterator[Plate]:
         axes[0].plot([low, high], [low, high], color=GREY, linewidth=0.8)
         caption = f"{variable.title}: simulated against observed, with the 1:1 line, and residuals "
         caption += "(simulated minus observed)."
-        noise = variable.of(results.noise).iloc[-1]
-        if variable.is_solute and 30 * noise["absolute"] < noise["relative"] * high:
+        absolute, relative = variable.whole_noise(results.noise)
+        if variable.is_solute and 30 * absolute < relative * high:
             for panel, names in zip(axes, ("xy", "x"), strict=False):
-                _use_log_scale(panel, names, noise["absolute"] / noise["relative"], high)
+                _use_log_scale(panel, names, absolute / relative, high)
             caption += " Concentrations are on a log scale, which turns linear near zero."
         if count == 3:
             timeline.mark(axes[2], times.min(), times.max())
         if any(variable.censored in name for name, *_ in layers):
             caption += variable.censored_note
+        if variable.has_suspects:
+            rows = variable.of(results.residuals[results.samples["suspect"]])
+            rows = rows.assign(time=timeline.place(rows["time"]))
+            for panel, (x, y) in zip(axes, _PANELS, strict=False):
+                figures.draw_suspects(panel, rows[x], rows[y])
+            caption += figures.SUSPECT_NOTE
         yield Plate(f"residuals-{variable.slug}", figure, caption)
 
 
@@ -106,5 +113,6 @@ def residual_maps(results: Results) -> Iterator[Plate]:
             f"residual-map-{variable.slug}",
             figure,
             f"The mean residual in {variable.words} at each place. A triangle points up where the "
-            "model is too high. A cluster of one sign marks something that the model lacks there.",
+            "model is too high. A cluster of one sign marks something that the model lacks there."
+            + (" Suspect samples are left out." if variable.has_suspects else ""),
         )

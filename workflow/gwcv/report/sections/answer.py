@@ -1,7 +1,8 @@
 """The head of the report, which gives the answer and the study's scope.
 
 The answer is three sentences: the choice, how clear it is, and the forecast. Any sentences on wells
-that dry or pumps that fall short follow those three.
+that dry or pumps that fall short follow those three. If the model plainly disagrees with its
+samples, the page says so before any of them.
 """
 
 from collections.abc import Iterator
@@ -9,24 +10,32 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gwcv.forecast.uncertainty.limits import DRIES_FIRST, NO_REFERENCE, PASSES, PUMP_STOPS
+from gwcv.forecast.uncertainty.limits import (
+    CONTRADICTED,
+    DRIES_FIRST,
+    NO_REFERENCE,
+    PASSES,
+    PUMP_STOPS,
+)
 from gwcv.report.formatting import chance, counted, number
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import ShownVariable, band_columns, reported
+from gwcv.report.variables import ShownVariable, band_columns, disagreements, reported
 from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.reading import Results
+from gwcv.results.summary import later_cautions
 from gwcv.study.schema import ForecastMethod
 from gwcv.study.variables import spoken
 
 _DRYING = ("dry_wells", "lost_pumping")
 _UNDECIDED = {
+    CONTRADICTED: "the samples have passed the limit although the model does not",
     DRIES_FIRST: "the well dries before the limit",
     PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops",
     NO_REFERENCE: "there is no answer, since the well is dry at the reference time",
 }
 FORECAST_METHODS: dict[ForecastMethod, str] = {
-    "average": "an average of the candidates, each refitted to {samples} and weighted by its "
-    "held-out skill",
+    "average": "an average of the candidates, each refitted to {samples} and weighted by how "
+    "well the samples support it",
     "refit": 'that of "{chosen}", refitted to {samples}',
     "training-fit": 'that of "{chosen}" as trained in {fold}, with no refit',
 }
@@ -49,8 +58,11 @@ def scope(results: Results) -> str:
 def sentences(results: Results) -> list[str]:
     """Return the sentences of the answer, in order."""
     drying = [text for key, text in results.summary["cautions"].items() if key in _DRYING]
+    headline = results.summary["headline"]
+    for text in disagreements(results):
+        headline = headline.replace(text, "")
     return [
-        results.summary["headline"],
+        headline.strip(),
         _clarity_sentence(results),
         _forecast_sentence(results),
         *drying,
@@ -60,7 +72,7 @@ def sentences(results: Results) -> list[str]:
 def cautions(results: Results) -> list[str]:
     """Return the cautions that the report's answer has not already given."""
     given = ("unclear", *_DRYING)
-    return [text for key, text in results.summary["cautions"].items() if key not in given]
+    return [text for key, text in later_cautions(results.summary).items() if key not in given]
 
 
 def forecast_method(results: Results) -> Iterator[str]:
@@ -96,6 +108,9 @@ def _clarity_sentence(results: Results) -> str:
         return (
             "With no other candidate, the study cannot say whether more or less detail is better."
         )
+    if disagreements(results):
+        wrong = "The chosen candidate is at best the least wrong, so the choice settles nothing."
+        return f"{wrong} {doubts.get('unclear', '')}".strip()
     wins = chance(candidates.loc[results.selected, "win_share"])
     first = f"it comes first in {wins} of resamplings of the held-out data"
     if rivals := doubts.get("unclear"):

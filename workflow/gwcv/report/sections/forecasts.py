@@ -1,30 +1,33 @@
 """The Forecasts section: the bands, each candidate's answer, and the scenarios."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from gwcv.report.drawing import curves, forecast_maps
 from gwcv.report.drawing.figures import Plate
-from gwcv.report.formatting import Column, Heading, Table, chosen_mark, table_of_columns
+from gwcv.report.formatting import Column, Heading, Table, chosen_mark, fixed, table_of_columns
 from gwcv.report.sections.well_answers import well_answers
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported
+from gwcv.report.variables import ShownVariable, band_columns, disagreements, in_scenario, reported
 from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
+from gwcv.results.upgrading import has_earlier_methods
 from gwcv.sentences import joined
 from gwcv.study.uncertainty import BandMethod
+from gwcv.study.variables import spoken
 
 BAND_METHODS: dict[BandMethod, str] = {
     "none": "The study asked for no bands, so the forecast is shown without its uncertainty.",
-    "linear": "The 90% bands come from a linearisation about the chosen fit, and from the "
-    "disagreement between candidates.",
+    "linear": "The 90% bands come from a linearisation about the fit with the most weight, "
+    "and from the disagreement between candidates.",
     "fosm": "The 90% bands come from a linearisation in the chosen candidate's own parameters, "
-    "as in PEST's FOSM. They allow for no other candidate and no missing detail, so they are "
-    "too narrow to rely on.",
+    "as in PEST's FOSM. They allow for no other candidate, no missing detail and no "
+    "uncalibrated input, so they are too narrow to rely on.",
     "ensemble": "The 90% bands come from {members:,} models, each refitted to perturbed samples.",
     "mcmc": "The 90% bands come from {members:,} draws of the chosen candidate's "
-    "parameters by MCMC, with the noise level estimated. They allow for no other candidate.",
+    "parameters by MCMC, with the noise level estimated. They allow for no other candidate "
+    "and no uncalibrated input.",
 }
 
 
@@ -40,15 +43,56 @@ def bands(results: Results) -> Iterator[str]:
             " They allow for detail in K that the candidates leave out, with a standard deviation "
             f"of about {found['detail_spread']:g} in log10 K."
         )
-    yield (
-        f"{text} They are for the true value, so noisy samples may lie outside them. They do not "
-        "cover a wrong conceptual model, or future stresses that differ from the deck's."
+    gaps = " or future stresses that differ from the deck's"
+    if found["method"] in ("linear", "ensemble") and not has_earlier_methods(results.summary):
+        text += (
+            " They take in the deck's other inputs, calibrated or not, the weather in any periods "
+            "that begin after the last sample, and the errors that samples share."
+        )
+        gaps = ", an input that is fixed or cannot be varied, or a change in how the site is run"
+    text += (
+        " They are for the true value, so noisy samples may lie outside them. They do not cover a "
+        f"wrong conceptual model{gaps}."
     )
+    if disagreements(results):
+        text += " This model disagrees with its samples, so the truth may lie far outside them."
+    yield text
+
+
+def band_check(results: Results) -> Iterator[Table]:
+    """Tabulate the share of held-out samples in their bands, before and after any widening."""
+    bands = results.summary["bands"]
+    if not (checks := bands["held_out"].values()):
+        return
+    columns: dict[str, Iterable[str]] = {
+        "Variable": map(spoken, bands["held_out"]),
+        "Held-out samples": [fixed(own["samples"], ",d") for own in checks],
+        "Inside, before widening": [fixed(own["inside"], ".0%") for own in checks],
+        "Widening factor": [fixed(own["factor"], ".2f") for own in checks],
+        "Inside, after widening": [fixed(own["inside_widened"], ".0%") for own in checks],
+    }
+    note = (
+        "A sample's predictive band holds its own noise and what its fold's fit left unknown, so "
+        "about 90% should lie inside. Suspect samples, and non-detects that the model foresaw, "
+        "are not counted. "
+    )
+    if bands["method"] == "fosm":
+        note += "FOSM's bands are never widened."
+    else:
+        note += "The forecast's bands are widened by the factor, which these same samples set."
+    if any(own["final_samples"] for own in checks):
+        columns["Final hold-out samples"] = [fixed(own["final_samples"], ",d") for own in checks]
+        columns["Inside, final hold-out"] = [fixed(own["final_inside"], ".0%") for own in checks]
+        note += " The final hold-out never widens anything, so its share is the clean test."
+    caption = "The 90% bands against the held-out samples"
+    yield table_of_columns("band-check", caption, columns.items(), note)
 
 
 def curves_note(results: Results) -> Iterator[str]:
     """Say which fit the candidates' curves come from."""
     text = "Each candidate's curve comes from its final fit."
+    if results.summary["scheme"] == "wells-and-times":
+        text = f"A test sample is one that some fold holds out, though others may fit it. {text}"
     if results.summary["forecast_method"] == "training-fit":
         yield f"{text} The chosen candidate's lies under the reported forecast."
     else:

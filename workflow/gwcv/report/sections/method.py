@@ -1,11 +1,15 @@
 """The sentences and tables on how the study was done: its folds, programs, noise and inputs."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from gwcv.report.formatting import Cell, Table, fixed, number, table_of_columns, with_unit
+import pandas as pd
+
+from gwcv.report.formatting import NONE, Cell, Table, fixed, number, table_of_columns, with_unit
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
+from gwcv.results.upgrading import has_earlier_methods
 from gwcv.study.choices import CalibratorName, simulator_in_words
 from gwcv.study.schema import Scheme
 from gwcv.study.variables import spoken
@@ -23,6 +27,8 @@ SCHEMES: dict[Scheme, str] = {
 }
 
 CALIBRATORS: dict[CalibratorName, str] = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
+# These bands estimate the noise once more for themselves.
+_ESTIMATING = ("linear", "ensemble")
 
 
 def scheme(results: Results) -> Iterator[str]:
@@ -38,13 +44,27 @@ def scheme(results: Results) -> Iterator[str]:
 
 def folds(results: Results) -> Iterator[Table]:
     timeline, found = Timeline(results), results.folds
-    columns = {"Fold": found["fold"]}
+    columns, note = {"Fold": found["fold"]}, ""
+    if timeline.leaves_wells_out:
+        found = found.assign(test_from=timeline.first_later_tests())
     for kind, word in (("train", "Training"), ("test", "Test")):
         times = f"{word} dates" if timeline.start else with_unit(results, f"{word} times", "time")
         ends = found[[f"{kind}_from", f"{kind}_until"]].map(timeline.words).to_numpy()
         columns[times] = [" to ".join(dict.fromkeys(pair)) for pair in ends]
         columns |= {f"{word} {n}": found[f"{kind}_{n}"].map(str) for n in ("samples", "wells")}
-    yield table_of_columns("folds", "What each fold fits and tests", columns.items())
+    if timeline.leaves_wells_out:
+        columns["Wells tested earlier too"] = _wells_tested_earlier(results).map(str)
+        note = (
+            "The wells in the last column are left out of training and tested over its span as "
+            "well. The test samples include theirs."
+        )
+    yield table_of_columns("folds", "What each fold fits and tests", columns.items(), note)
+
+
+def _wells_tested_earlier(results: Results) -> pd.Series:
+    until, tested = results.folds.set_index("fold")["train_until"], results.held_out
+    earlier = tested[tested["time"] <= tested["fold"].map(until)]
+    return earlier.groupby("fold")["well"].nunique().reindex(until.index, fill_value=0)
 
 
 def procedure(results: Results) -> Iterator[str]:
@@ -62,9 +82,22 @@ def procedure(results: Results) -> Iterator[str]:
     )
     if summary["robust"]:
         text += " The loss is robust: large errors count linearly."
+    if (results.noise["drift_time"] > 0).any():
+        text += (
+            " A held-out sample is judged after allowing for the offset that its well showed in "
+            "training, so no candidate gains by fitting that offset."
+        )
     if len(variables := sampled(results)) == 1:
         text += f" All of the loss comes from the samples of {variables[0].words}."
     yield text
+
+
+def _shared_part(row: Any, column: str) -> Cell:
+    """Format an error that samples share. It is a share of the value if the noise is relative."""
+    if not row.drift_time:
+        return Cell(NONE, None)
+    size = getattr(row, column)
+    return fixed(size, ".1%") if row.relative > 0 else number(size)
 
 
 def noise(results: Results) -> Iterator[Table]:
@@ -78,9 +111,28 @@ def noise(results: Results) -> Iterator[Table]:
     }
     caption = "The noise that weights the samples"
     note = (
-        "One standard deviation is the root sum of squares of the two parts. An estimate uses only "
-        "that fold's training samples."
+        "Each part is one standard deviation, and a sample's whole noise is their root sum of "
+        "squares. A percentage is a share of the value. An estimate uses only that fold's training "
+        "samples."
     )
+    if (found["drift_time"] > 0).any():
+        parts = {"Well offset": "well_offset", "Round shift": "round_shift", "Drift": "drift"}
+        for heading, column in parts.items():
+            columns[heading] = [_shared_part(row, column) for row in found.itertuples()]
+        times = [number(time or None) for time in found["drift_time"]]
+        columns[with_unit(results, "Drift time", "time")] = times
+        note += (
+            " All of a well's samples share its offset, all the wells share a round's shift, and a "
+            "well's drift fades over the drift time."
+        )
+    if not has_earlier_methods(results.summary):
+        if found["estimated"].any():
+            columns["Outliers"] = [fixed(count, ",d") for count in found["outliers"]]
+            note += " Outliers are the samples that count for less than the rest."
+        if not found["estimated"].all() and results.summary["bands"]["method"] in _ESTIMATING:
+            note += (
+                " Where the noise is given, the bands still allow for errors that samples share."
+            )
     yield table_of_columns("noise", caption, columns.items(), note, words=3)
 
 

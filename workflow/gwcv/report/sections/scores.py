@@ -6,6 +6,7 @@ from typing import Any
 from gwcv.report.formatting import NONE, Table, fixed, number
 from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
+from gwcv.results.upgrading import has_earlier_methods
 
 _RULES = {
     "one_standard_error": "Simplest within one standard error",
@@ -81,7 +82,14 @@ def forecast_weights(results: Results) -> Iterator[Table]:
     """Tabulate each candidate's share of the forecast, if the forecast is an average."""
     if results.summary["forecast_method"] == "average":
         columns = {"Share of the forecast": ("forecast_weight", None, ".0%")}
-        yield _score_table(results, "forecast-weights", "What the forecast is made of", columns)
+        note = "The shares follow each candidate's held-out skill."
+        if results.noise["estimated"].all() and not has_earlier_methods(results.summary):
+            note += (
+                " In the default ladder they also follow its marginal likelihood, which is how "
+                "well its whole prior explains the samples, so the chosen one need not lead."
+            )
+        caption = "What the forecast is made of"
+        yield _score_table(results, "forecast-weights", caption, columns, note)
 
 
 def candidate_errors(results: Results) -> Iterator[Table]:
@@ -96,6 +104,8 @@ def candidate_errors(results: Results) -> Iterator[Table]:
             columns["RMS against the true forecast"] = ("forecast_rms", variable.name, None)
         caption = variable.with_unit(f"Each candidate's error in {variable.words}")
         note = "Unweighted, and pooled over the folds."
+        if variable.of(results.noise)["outliers"].any() and variable.has_suspects:
+            note += " Suspect samples are left out."
         yield _score_table(results, f"errors-{variable.slug}", caption, columns, note)
 
 
@@ -130,7 +140,8 @@ def statistics_by_variable(results: Results) -> Iterator[Table]:
         "none. Where the model is dry, a head is out by its height above the cell's bottom, and "
         "other samples are left out. Fitted samples are those of the final fit, and held-out ones "
         "are pooled over the folds. Scaled RMS is a share of the range of all that variable's "
-        "samples.",
+        "samples."
+        + (" Suspect samples count here in full." if results.samples["suspect"].any() else ""),
         words=2,
     )
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from gwcv.forecast.uncertainty.limits import PASSES, WITHIN
+from gwcv.forecast.uncertainty.limits import CONTRADICTED, PASSES, WITHIN
 from gwcv.report.formatting import NONE, Cell, Table, chance, span, table_of_columns
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import ShownVariable, in_scenario
+from gwcv.report.variables import ShownVariable, disagreements, in_scenario
 from gwcv.results.reading import Results
 
 
@@ -31,6 +31,14 @@ def _chance(row: Any, members: int) -> Cell:
     return chance(row.chance, members)
 
 
+def _wells_sampled_beyond(results: Results, variable: ShownVariable, up: bool) -> pd.Series:
+    """Return the well of each trusted sample that is beyond the upper or the lower limit."""
+    own = variable.of(results.samples[~results.samples["suspect"]])
+    if up:
+        return own.loc[(own["value"] > variable.limit) & ~own["non_detect"], "well"]
+    return own.loc[own["value"] < variable.lower_limit, "well"]
+
+
 def _table(results: Results, variable: ShownVariable, scenario: str, name: str, up: bool) -> Table:
     """Tabulate the peaks and the upper limit if `up`, or else the lowest values and lower limit."""
     # These words also name columns of answers.csv.
@@ -39,6 +47,7 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
     # The wells of most concern come first, and a well that dries is one of them.
     found = found.sort_values(extreme, ascending=not up, kind="stable")
     found = found.sort_values("chance_upper", ascending=False, kind="stable", na_position="first")
+    found = found.sort_values("verdict", key=lambda said: said != CONTRADICTED, kind="stable")
     first, title = f"first_{beyond}", extreme.capitalize()
     curves = in_scenario(results.scenario_curves, scenario) if scenario else results.curve
     gaps = variable.of(curves[curves["value"].isna()])["well"]
@@ -72,6 +81,8 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
     if (variable.limit if up else variable.lower_limit) is not None:
         # A well with no verdict may pass the limit unseen, so the table must not say "never".
         undecided = ~found["verdict"].isin([PASSES, WITHIN])
+        if disagreements(results):
+            undecided |= found["well"].isin(_wells_sampled_beyond(results, variable, up))
         unseen = undecided & found[first].isna()
         on_drying = found[first] == found["first_dry"]
         columns[f"First {beyond}"] = [
@@ -83,7 +94,10 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
         last = map(moment, found[f"last_{beyond}"])
         columns[f"Last {beyond}"] = blanked(undecided, last)
         note += f" To pass the limit is to {variable.passing_words}."
-        if banded:
+        if disagreements(results):
+            columns["Verdict"] = found["verdict"]
+            note += " The verdict is on the time after the last sample."
+        elif banded:
             members, both = results.summary["bands"]["members"], len(variable.limits) > 1
             heading = "Chance outside" if both else f"Chance {beyond}"
             columns[heading] = [_chance(row, members) for row in found.itertuples()]
@@ -102,4 +116,5 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
         note += " A well that dries has fallen at least to the bottom of its screen."
     under = f' under "{scenario}"' if scenario else ""
     caption = f"{variable.label} at each {variable.place}{under}"
-    return table_of_columns(name, caption, columns.items(), note)
+    flagged = tuple(range((found["verdict"] == CONTRADICTED).sum()))
+    return table_of_columns(name, caption, columns.items(), note, flagged=flagged)
