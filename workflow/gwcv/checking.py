@@ -1,6 +1,7 @@
 """Check a study: say what was understood, run the model once, and estimate the cost."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,12 @@ import numpy as np
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.blocks import Block, Candidate
+from gwcv.candidates.inputs import Input
+from gwcv.candidates.onset import SourceStart
+from gwcv.candidates.rungs import Rung
+from gwcv.candidates.targets import in_words
 from gwcv.comparison.plan import Plan, make_contest
+from gwcv.comparison.preliminary import preliminary_rung, starting_noise
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.footprint import Footprint, bytes_in_words
@@ -24,8 +30,8 @@ from gwcv.site.protocol import StudySite
 from gwcv.site.starting import check_signs, dry_samples
 from gwcv.study.schema import Calibration, Study
 
-# Of a first fit, and of one that starts from its neighbour on a regularisation path.
-_USUAL_ITERATIONS, _WARM_ITERATIONS = 9, 5
+# Of a first fit, of one that starts from another fit, and of the turns that estimate the noise.
+_USUAL_ITERATIONS, _WARM_ITERATIONS, _PRELIMINARY_ITERATIONS = 9, 5, 12
 # A smaller change in the outputs, as a share of their size, may be only rounding.
 _LEAST_RESPONSE = 1e-6
 _LONG_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
@@ -33,7 +39,10 @@ _LONG_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 
 @dataclass(frozen=True)
 class Findings:
-    """What a check found, as lines under headings. The `idle` properties move no sample."""
+    """What a check found, as lines under headings.
+
+    The `idle` properties move no sample, although the study asks to calibrate them.
+    """
 
     sections: dict[str, list[str]]
     idle: list[str]
@@ -72,9 +81,10 @@ def _findings(site: StudySite, plan: Plan, footprint: Footprint, folder: Results
             f"{s.name}: {'; '.join(s.unseen_stresses) or 'no new stress'}" for s in site.scenarios
         ],
         "Left out": list(map(str, site.left_out)) or ["nothing"],
-        "Candidates": [*map(_described, candidates), *pictured],
+        "Candidates": [*(_described(site, candidate) for candidate in candidates), *pictured],
         "Folds": list(_folds(plan)),
         "Simulator": [", because ".join(site.choose_simulator())],
+        **_inputs(site),
         "Parameters": responses,
         "Cost": [
             f"one run took {seconds:.2g} s",
@@ -106,9 +116,91 @@ def _samples(site: StudySite, starting: np.ndarray) -> Iterator[str]:
         yield dry
 
 
-def _described(candidate: Candidate) -> str:
-    counts = ", ".join(f"{len(block.names)} of {block.property}" for block in candidate.blocks)
-    return f"{candidate.name}: {counts}"
+def _default_input(site: StudySite, block: Block) -> Input | None:
+    """Return the input that a block stands for, if gwcv added it and the study did not name it."""
+    return next((one for one in site.inputs if one.block.weights is block.weights), None)
+
+
+def _is_asked_for(site: StudySite, block: Block) -> bool:
+    """Tell whether it was the study's own choice to calibrate a block."""
+    if block.property != "conductivity":
+        return _default_input(site, block) is None
+    study = site.study
+    tables = study.shared_parameters, *(c.parameters for c in study.candidates if c.parameters)
+    is_named = any("k" in table.model_fields_set for table in tables)
+    return is_named or not any(table.calibrate_rest for table in tables)
+
+
+def _block_in_words(site: StudySite, block: Block) -> str:
+    if one := _default_input(site, block):
+        return one.words
+    return ("start of the " if isinstance(block, SourceStart) else "") + in_words(block.property)
+
+
+def _described(site: StudySite, candidate: Candidate) -> str:
+    named = [block for block in candidate.blocks if not _default_input(site, block)]
+    counts = [f"{len(block.names)} of {_block_in_words(site, block)}" for block in named]
+    if others := candidate.size - sum(len(block.names) for block in named):
+        counts.append(f"{others} of other inputs")
+    return f"{candidate.name}: {', '.join(counts)}"
+
+
+def _unit(site: StudySite, block: Block) -> str:
+    """Return the unit of a block that is added to the deck's values: a delay or a level."""
+    return site.calendar.time_unit if isinstance(block, SourceStart) else site.model_units.length
+
+
+def _spread_in_words(site: StudySite, block: Block, spread: float) -> str:
+    if block.logarithmic:
+        return f"a factor of {10**spread:.3g}"
+    return f"{float(f'{spread:.3g}'):,g} {_unit(site, block)}".strip() + " either way"
+
+
+def _input_prior(site: StudySite, one: Input) -> str:
+    count = len(one.block.names)
+    parts = f", in each of {count} {'spans' if one.is_weather else 'places'}" if count > 1 else ""
+    return _spread_in_words(site, one.block, one.spread) + parts
+
+
+def _block_prior(site: StudySite, rung: Rung, block: Block, part: slice) -> str:
+    if one := _default_input(site, block):
+        return _input_prior(site, one)
+    if any(field.columns[0] == part.start for field in rung.fields):
+        return "a field whose spread and reach the samples set"
+    if weight := np.abs(rung.prior.matrix[:, part]).max(initial=0):
+        return _spread_in_words(site, block, 1 / weight)
+    return "regularised" if rung.regularisation.matrix[:, part].any() else "free within its bounds"
+
+
+def _inputs(site: StudySite) -> dict[str, list[str]]:
+    """List the inputs that are calibrated, held and taken as exact, with their priors."""
+    rungs = list({rung.candidate.name: rung for rung in site.rungs}.values())
+    calibrated, held = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    for rung in rungs:
+        for block, part in rung.candidate.parts:
+            calibrated[_block_in_words(site, block)].append(_block_prior(site, rung, block, part))
+        for one in site.held_inputs(rung.candidate):
+            held[one.words].append(_input_prior(site, one))
+
+    def lines(priors: dict[str, list[str]]) -> list[str]:
+        return [
+            f"{words}: {', or '.join(dict.fromkeys(own))}"
+            + (f" (in {len(own)} of {len(rungs)} candidates)" if len(own) < len(rungs) else "")
+            for words, own in priors.items()
+        ]
+
+    given = site.study.shared_parameters.given
+    exact = [f"{key}, which the study fixes" for key, setting in given.items() if setting.fixed]
+    exact += [text for key, text in site.cautions().items() if key == "unvaried"]
+    method = site.study.uncertainty.method
+    role = "but counted in the bands"
+    if method not in ("linear", "ensemble"):
+        role = f'and not counted in the bands under method = "{method}"'
+    return {
+        "Calibrated, with one standard deviation of each prior": lines(calibrated),
+        f"Held in the fits, {role}": lines(held),
+        "Taken as exact": exact,
+    }
 
 
 def _folds(plan: Plan) -> Iterator[str]:
@@ -128,19 +220,23 @@ def _responses(
     groups: dict[str, tuple[Candidate, Block, slice]] = {}
     for candidate in candidates:
         for block, part in candidate.parts:
-            groups.setdefault(block.property, (candidate, block, part))
+            one = _default_input(site, block)
+            # A stress's spans move the samples just as the whole of it does.
+            if not (one and one.is_weather):
+                groups.setdefault(_block_in_words(site, block), (candidate, block, part))
     lines, idle, rows = [], [], site.sample_rows
     for name, (candidate, block, part) in groups.items():
         before = starting
         if candidate is not candidates[0]:
             before = site.first_run(candidate.properties(candidate.start))
         nudged, (lower, upper) = candidate.start.copy(), candidate.bounds
-        step = np.log10(1.2) if block.logarithmic else 0.1
+        step = np.log10(1.2) if block.logarithmic else 0.1 * block.unit
         # Unequal steps, since scaling all of K together may change no head.
         steps = step * np.linspace(1, 0.5, len(block.names))
         nudged[part] += np.where(nudged[part] + steps > upper[part], -steps, steps)
         (after,) = site.simulator.run([candidate.properties(np.clip(nudged, lower, upper))], rows)
-        change = f"{name} changed by up to {'20%' if block.logarithmic else step}"
+        amount = "20%" if block.logarithmic else f"{step:.3g} {_unit(site, block)}".strip()
+        change = f"{name} changed by up to {amount}"
         if isinstance(after, RunError):
             lines.append(f"{change} makes the model fail: {after}. See [model.solver]")
             continue
@@ -152,9 +248,11 @@ def _responses(
             > _LEAST_RESPONSE * sizes[mine].max()
         }
         effects = [f"{v} by up to {size:.3g} {site.units[v]}".rstrip() for v, size in moved.items()]
-        lines.append(f"{change} moves {' and '.join(effects) or 'no output'}")
+        is_asked_for = _is_asked_for(site, block)
+        nothing = "no output" if is_asked_for else "no sample here, so it rests on its prior"
+        lines.append(f"{change} moves {' and '.join(effects) or nothing}")
         # A sample that is dry here may respond once the fit has wetted it.
-        if not moved and not np.isnan(after - before).any():
+        if is_asked_for and not moved and not np.isnan(after - before).any():
             idle.append(name)
     return lines, idle
 
@@ -162,21 +260,32 @@ def _responses(
 def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, jobs: int) -> str:
     exact = site.simulator.has_sensitivities and not calibrator.programs
     guided = site.map and isinstance(site.map.grid, StructuredGrid) and not calibrator.programs
-    sets = len(make_contest(site, plan).training_sets)
-    runs, last = 0.0, None
-    for rung in site.rungs:
-        iterations = _WARM_ITERATIONS if rung.candidate is last else _USUAL_ITERATIONS
+    contest, rungs = make_contest(site, plan), site.rungs
+    sets = len(contest.training_sets)
+
+    def runs_of(rung: Rung, iterations: int) -> float:
         size = rung.candidate.size
         if exact:
-            runs += sets * iterations * (2 + size / 5)
-        else:
-            # A guided fit takes its steps on the real programs, and about one Jacobian.
-            runs += sets * (2 * iterations + size if guided else iterations * (2 + size))
+            return iterations * (2 + size / 5)
+        # A guided fit takes its steps on the real programs, and about one Jacobian.
+        return 2 * iterations + size if guided else iterations * (2 + size)
+
+    runs, last = 0.0, None
+    first = rungs[preliminary_rung(rungs, len(plan.usable), contest.ladder_may_grow)]
+    if first.fields or starting_noise(contest, plan.usable)[1]:
+        runs += sets * runs_of(first, _PRELIMINARY_ITERATIONS)
+    # The default ladder's fits all start from the preliminary one.
+    all_warm = bool(first.fields) and not contest.ladder_may_grow
+    for rung in rungs:
+        is_warm = all_warm or rung.candidate is last
+        runs += sets * runs_of(rung, _WARM_ITERATIONS if is_warm else _USUAL_ITERATIONS)
         last = rung.candidate
     total = runs * seconds / jobs
     length, unit = next((own for own in _LONG_UNITS if total >= 2 * own[0]), (1, "seconds"))
     spent = f"{max(total / length, 1):.0f} {unit}"
-    return f"{len(site.rungs) * sets} fits in roughly {spent} on {jobs} cores"
+    return (
+        f"{len(site.rungs) * sets} fits in roughly {spent} on {jobs} core{'' if jobs == 1 else 's'}"
+    )
 
 
 def _draw(path: Path, site_map: SiteMap, wells: Wells, candidates: list[Candidate]) -> None:

@@ -69,6 +69,8 @@ def test_a_study_on_disv_recovers_k_and_hands_over_a_deck_that_runs(gwcv_cli, tm
     """The template's samples come from K = 4 west of the grid's middle and 9 east of it."""
     mine = writable_copy(shipped("templates") / "modflow6", tmp_path / "\u00e9tude 1")
     edit(mine / "study.toml", "zones = [1, 3]", "pilot_points = [2, 2]\nweights = [1]")
+    # These samples settle K only if recharge and porosity are held.
+    edit(mine / "study.toml", "[validation]", "[parameters.k]\nspread = 3\n\n[validation]")
     before = contents(mine)
     finished = gwcv_cli("run", mine / "study.toml", "--out", "out")
     assert finished.status == 0, finished.err
