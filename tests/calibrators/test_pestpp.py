@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyemu
 import pytest
+from helpers.described import VALLEY, WELLS, Case
 from helpers.sites import fitted, run
 
 import gwcv
@@ -56,6 +57,70 @@ def test_a_pest_folder_works_by_hand_after_it_is_moved(site):
     np.testing.assert_allclose(best, fitted(results), rtol=1e-6)
     weights = pyemu.Pst(str(folder / "case.pst")).observation_data["weight"].to_numpy()
     assert ((weights == 0) == (pd.read_csv(folder / "observations.csv")["time"] > 5110)).all()
+
+
+@pytest.fixture
+def late_source(tmp_path):
+    """A default study of a strip of ten cells, whose source began later than the deck has it."""
+
+    def pond(first):
+        leak = {"x": [0, 100], "y": [0, 100], "infiltration": 1e-3, "concentration": 0}
+        dirty = leak | {"concentration": 800, "periods": list(range(first, 5))}
+        return [leak | {"periods": list(range(1, first))}, dirty]
+
+    aquifer = VALLEY | {
+        "grid": VALLEY["grid"] | {"size": [1000, 100]},
+        "rivers": [VALLEY["rivers"][0] | {"y": [0, 100]}],
+        "periods": [VALLEY["periods"][0] | {"length": 200}] * 4,
+        "sources": pond(2),
+        "transport": {"porosity": 0.01, "dispersivity": [50, 5, 1], "step": 100},
+    }
+    study = {"validation": {"folds": 2}, "calibration": {"iterations": 1}}
+    case = Case(tmp_path, aquifer, wells=WELLS[:4].assign(y=50), **study)
+    rows = case.rows("concentration", range(500, 801, 100))
+    case.sample(rows, {"concentration": 0.5}, sources=pond(3))
+    return case
+
+
+def residuals_by_hand(folder):
+    """Run a folder's forward run, and return its training and its held-out residuals."""
+    subprocess.run([sys.executable, "forward_run.py"], cwd=folder, check=True)
+    count = len(_read_setup(folder / "setup.npz").misfits[0].rows)
+    return np.split(np.loadtxt(folder / "residuals.txt"), [count])
+
+
+@PEST
+def test_the_forward_run_has_the_builtin_calibrators_shared_errors_and_start(late_source, tmp_path):
+    changes = {"validation": {"folds": 1}}
+    changes |= {"forecast": {"method": "training-fit"}, "uncertainty": {"method": "none"}}
+    options = {"report": False, "simulator": "modflow"}
+    builtin = late_source.run(options, **changes)
+    pest = late_source.run(options | UNDER_PEST | {"out": tmp_path / "out"}, **changes)
+    assert builtin.noise.equals(pest.noise) and (pest.noise["well_offset"] > 0).all()
+    (folder,) = (tmp_path / "out" / "pest").iterdir()
+    for results in (builtin, pest):
+        assert results.parameters.set_index("parameter").loc["start", "value"] > 10
+        np.savetxt(folder / "parameters.txt", fitted(results))
+        misfits = _read_setup(folder / "setup.npz").misfits
+        assert all(misfit.shared for misfit in misfits)
+        losses = [m.mean_square(r) for m, r in zip(misfits, residuals_by_hand(folder), strict=True)]
+        np.testing.assert_allclose(
+            losses, results.fits.loc[0, ["train_loss", "test_loss"]].astype(float), 1e-4
+        )
+
+
+@PEST
+def test_the_hand_over_of_a_default_study_runs(late_source, tmp_path):
+    results = late_source.run({"out": tmp_path / "out"})
+    folder = tmp_path / "out" / "handover" / "pest"
+    training = _read_setup(folder / "setup.npz").misfits[0]
+    assert training.shared and "start" in pd.read_csv(folder / "parameters.csv")["parameter"].values
+    loss = training.mean_square(residuals_by_hand(folder)[0])
+    assert loss == pytest.approx(results.fits["train_loss"].iloc[-1], rel=0.02)
+    subprocess.run(["pestpp-glm", "case.pst"], cwd=folder, check=True, capture_output=True)
+    phi = pd.read_csv(folder / "case.iobj")
+    assert phi["training"].iloc[0] == pytest.approx(loss * training.shares.sum(), rel=1e-3)
+    assert len(phi) == 2 and phi["total_phi"].iloc[1] <= phi["total_phi"].iloc[0]
 
 
 @PEST

@@ -1,7 +1,9 @@
 """Nothing that a fold's fit uses may come from the samples that it holds out."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from helpers.described import VALLEY, WELLS, Case, known
 from helpers.sites import fitted, run, samples, save
 
 from gwcv.comparison.plan import make_plan
@@ -9,13 +11,14 @@ from gwcv.site.reading import read_site
 from gwcv.study.loading import load_study
 
 SCHEMES = {
+    "wells-and-times": {"folds": 2},
     "train-test": {},
     "rolling-origin": {"folds": 2},
     "leave-wells-out": {"folds": 2},
     "blocked-k-fold": {"folds": 2},
     "shuffle-split": {"folds": 2},
 }
-# Nested restarts, a warm-started path, PHIMLIM, L1 and early stopping.
+# Nested restarts, a warm-started path, PHIMLIM, L1, early stopping and an estimated variogram.
 LADDER = [
     {"zones": [1, 1]},
     {"zones": [1, 2]},
@@ -23,12 +26,20 @@ LADDER = [
     {"name": "target", "zones": [2, 2], "regularisation": "target-misfit", "target_misfit": 1.5},
     {"name": "merged", "zones": [2, 2], "regularisation": "l1", "weights": [4]},
     {"name": "stopped", "zones": [2, 2], "regularisation": "early-stopping"},
+    {"name": "field", "zones": [2, 2], "regularisation": "geostatistical"},
 ]
+NOISE = ["absolute", "relative", "well_offset", "round_shift", "drift", "drift_time", "outliers"]
 
 
 def spoil(site, rows):
     table = samples(site)
     table.loc[rows, "value"] = table.loc[rows, "value"] * 3 + 50
+    save(site, table)
+
+
+def mistype(site, row, slip=5000):
+    table = samples(site)
+    table.loc[row, "value"] += slip
     save(site, table)
 
 
@@ -45,16 +56,37 @@ def test_held_out_values_change_nothing_in_their_fold(site, scheme):
         "calibration": {"iterations": 4},
     }
     fold = make_plan(read_site(load_study(site / "study.toml", **changes))).folds[0]
+    mistype(site, fold.train[len(fold.train) // 8])
     before = run(site, **changes)
     spoil(site, np.setdiff1d(samples(site).index, fold.train))
-    after = run(site, **changes)
+    assert_alike_in(fold, before, run(site, **changes))
 
+
+def test_the_default_study_takes_nothing_from_a_folds_held_out_values(tmp_path):
+    """Every input is calibrated, and each candidate starts from the preliminary fit."""
+    case = Case(tmp_path, VALLEY | {"periods": VALLEY["periods"] * 2})
+    rows = case.rows("head", range(100, 1001, 100))
+    case.sample(rows, {"head": 0.02}, conductivity={"zones": [[3, 6], [8, 4]]})
+    fold = make_plan(read_site(case.study(candidates=None))).folds[0]
+    mistype(tmp_path, fold.train[7])
+    before = case.run(candidates=None, calibration={"iterations": 3})
+    assert before.summary["scheme"] == "wells-and-times" and len(before.candidates) == 5
+    assert {"recharge", "level:RIV"} < set(before.parameters["property"])
+    table = samples(tmp_path)
+    held_out = ~table.index.isin(fold.train)
+    table["value"] += held_out * np.random.default_rng(1).normal(0.5, 0.3, len(table))
+    save(tmp_path, table)
+    assert_alike_in(fold, before, case.run(candidates=None, calibration={"iterations": 3}))
+
+
+def assert_alike_in(fold, before, after):
     def same(table, columns):
         old, new = (of_fold(getattr(r, table), fold.name, columns) for r in (before, after))
         return len(old) > 0 and old.equals(new)
 
     assert same("rung_parameters", ["candidate", "weight", "value"])
-    assert same("noise", ["absolute", "relative"])
+    assert set(before.noise) == {"fold", "variable", "estimated", *NOISE}
+    assert same("noise", NOISE) and (of_fold(before.noise, fold.name, NOISE)["outliers"] > 0).all()
     assert same("history", ["train_loss"])
     assert not same("fits", ["test_loss"])
 
@@ -83,6 +115,40 @@ def test_the_final_hold_out_changes_no_fit_score_or_forecast(site):
     assert before.candidates["test_loss"].equals(after.candidates["test_loss"])
     assert after.summary["hold_out"]["samples"] == 17 + 9 * 2
     assert after.summary["hold_out"]["loss"] > 3 * before.summary["hold_out"]["loss"]
+
+
+@pytest.mark.parametrize("errors", [None, {"head": {"absolute": 0.01}}])
+def test_the_final_hold_out_changes_no_band_weight_or_diagnosis(tmp_path, errors):
+    """The deck's pumping is too low, its K is too smooth, and one sample is mistyped."""
+    places = [(f"W{x}-{y}", x, y, 1) for x in range(50, 900, 200) for y in range(50, 600, 200)]
+    wells, pump = pd.DataFrame(places, columns=WELLS.columns), {"x": 450, "y": 250, "rate": -50}
+    periods = [VALLEY["periods"][0] | {"length": 300}] * 4
+    study = {
+        "candidates": [{"zones": [1, 1]}, {"zones": [1, 2], "regularisation": "geostatistical"}],
+        "parameters": known("recharge"),
+        "validation": {"hold_out_after": 800, "hold_out_wells": ["W250-250"]},
+        "forecast": {"limits": {"head": 24}},
+    }
+    aquifer = VALLEY | {"periods": periods, "wells": [pump | {"periods": [2, 4]}]}
+    case = Case(tmp_path, aquifer, wells=wells, **study)
+    truth = {
+        "conductivity": {"zones": np.random.default_rng(0).lognormal(1.6, 0.8, (6, 10)).tolist()},
+        "wells": [pump | {"rate": -100, "periods": [2, 4]}],
+    }
+    table = case.sample(case.rows("head", range(100, 1001, 100)), {"head": 0.01}, **truth)
+    mistype(tmp_path, 3, slip=1)
+    before = case.run(errors=errors)
+    assert {"suspect_inputs", "suspect_samples", "widened"} <= {*before.summary["cautions"]}
+    spoil(tmp_path, (table["time"] > 800) | (table["well"] == "W250-250"))
+    after = case.run(errors=errors)
+    for name in ("forecast", "curve", "answers", "noise", "parameters", "worth"):
+        assert getattr(before, name).equals(getattr(after, name)), name
+    assert before.candidates["forecast_weight"].equals(after.candidates["forecast_weight"])
+    assert before.samples["suspect"].equals(after.samples["suspect"])
+    for key in ("headline", "cautions"):
+        assert before.summary[key] == after.summary[key]
+    old, new = (results.summary["bands"]["held_out"]["head"] for results in (before, after))
+    assert old.pop("final_inside") > 0.5 > new.pop("final_inside") and old == new
 
 
 def test_reuse_of_the_final_hold_out_is_counted(site):
