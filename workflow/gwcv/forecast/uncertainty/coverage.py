@@ -62,12 +62,16 @@ def check_bands(
     """Return each variable's check. The final hold-out is scored, but never widens anything."""
     comparison, observed = linear.comparison, site.observed
     contest, used = comparison.contest, np.flatnonzero(base.weights)
+
+    def fitted_under(own: NoiseLevels) -> NoiseLevels:
+        """Return a fit's own noise, which allows for its misfit, except where noise was stated."""
+        return {name: linear.noise[name] if contest.noise[name] else own[name] for name in own}
+
     parts = []
     for f, fold in enumerate(contest.folds):
         fits = [comparison.entries[n].fits[f] for n in used]
         values = np.array([np.append(fit.training_values, fit.held_out_values) for fit in fits])
-        own = comparison.fits.estimates[f].noise
-        noise = {name: linear.noise[name] if contest.noise[name] else own[name] for name in own}
+        noise = fitted_under(comparison.fits.estimates[f].noise)
         parts.append(_predictions(linear, fold, noise, values, base.weights[used]))
     tested = _Predictions(
         *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
@@ -76,7 +80,8 @@ def check_bands(
     seen = np.concatenate([rows for f in contest.training_sets for rows in (f.train, f.test)])
     last = Fold("", comparison.final.rows, np.setdiff1d(site.sample_rows, seen))
     values = np.array([base.by_entry[n][np.append(last.train, last.test)] for n in used])
-    final = _predictions(linear, last, linear.noise, values, base.weights[used])
+    noise = fitted_under(comparison.final.noise)
+    final = _predictions(linear, last, noise, values, base.weights[used])
     found = {}
     for name in np.unique(observed.variable[tested.rows]).tolist():
         mine, clean = (own.among(observed.variable[own.rows] == name) for own in (tested, final))
