@@ -69,11 +69,11 @@ def disagreement(site: StudySite, rows: np.ndarray, reported: np.ndarray) -> Dis
     return Disagreement(biases, contradictions)
 
 
-def _telling_gap(site: StudySite, variable: str, values: np.ndarray) -> float:
-    """Return the least gap between the model and these measured values that would matter."""
+def _telling_gap(site: StudySite, variable: str, rows: np.ndarray, values: np.ndarray) -> float:
+    """Return the least gap that would matter at some measured values, among the fitted `rows`."""
     if site.study.variables[variable].dimension != "length":
         return _OF_VALUE * float(np.median(np.abs(values)))
-    measured = site.samples.value[site.samples.variable == variable]
+    measured = site.samples.value[rows]
     return _OF_RANGE * float(np.ptp(np.quantile(measured, [0.02, 0.98], method="nearest")))
 
 
@@ -89,7 +89,7 @@ def _bias(site: StudySite, variable: str, rows: np.ndarray, reported: np.ndarray
     sign = np.sign(typical := float(np.median(gap)))
     if np.average(gap * sign > 0, weights=shares) < _ONE_SIDED:
         return
-    if abs(typical) <= _telling_gap(site, variable, observed.value[rows]):
+    if abs(typical) <= _telling_gap(site, variable, rows, observed.value[rows]):
         return
     if site.study.variables[variable].dimension != "length":
         gap = gap / (np.abs(reported[rows]) + np.abs(observed.value[rows]) + 1e-300)
@@ -124,6 +124,7 @@ def _missed(
         if len(at) < _PASSING_SHARE * (at[-1] - at[0] + 1):
             continue
         gap = np.median(sign * (measured - reported[mine])[at])
-        if len(at) >= _LONG_RUN or gap > _FAR_OFF * _telling_gap(site, variable, measured[at]):
+        telling = _telling_gap(site, variable, rows, measured[at])
+        if len(at) >= _LONG_RUN or gap > _FAR_OFF * telling:
             well = str(site.wells.names[samples.well[mine[0]]])
             yield Contradiction(variable, well, limit, len(at), len(mine))
