@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import stdtr
 
 from gwcv.site.protocol import StudySite
@@ -94,12 +95,13 @@ def _bias(site: StudySite, variable: str, rows: np.ndarray, reported: np.ndarray
     if site.study.variables[variable].dimension != "length":
         gap = gap / (np.abs(reported[rows]) + np.abs(observed.value[rows]) + 1e-300)
     _, well = np.unique(site.samples.well[rows], return_inverse=True)
-    means = np.bincount(well, gap) / np.bincount(well)
-    scatter = np.median(np.abs(gap - means[well]))
-    stands_out = bool((means * sign > _TIMES_SCATTER * scatter).all())
-    if len(means) > 2 and not stands_out:
-        error = means.std(ddof=1) / np.sqrt(len(means))
-        stands_out = 2 * stdtr(len(means) - 1, -abs(means.mean()) / (error or 1e-300)) < _CHANCE
+    # Each well speaks by its median, or one typo could hide the bias of them all.
+    gaps = np.asarray(ndimage.median(gap, well, np.arange(well.max() + 1)))
+    scatter = np.median(np.abs(gap - gaps[well]))
+    stands_out = bool((gaps * sign > _TIMES_SCATTER * scatter).all())
+    if len(gaps) > 2 and not stands_out:
+        error = gaps.std(ddof=1) / np.sqrt(len(gaps))
+        stands_out = 2 * stdtr(len(gaps) - 1, -abs(gaps.mean()) / (error or 1e-300)) < _CHANCE
     if stands_out:
         yield Bias(variable, sign < 0, int((gap * sign > 0).sum()), len(rows), abs(typical))
 
