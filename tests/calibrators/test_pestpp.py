@@ -77,7 +77,7 @@ def late_source(tmp_path):
     }
     study = {"validation": {"folds": 2}, "calibration": {"iterations": 1}}
     case = Case(tmp_path, aquifer, wells=WELLS[:4].assign(y=50), **study)
-    rows = case.rows("concentration", range(500, 801, 100))
+    rows = case.rows("concentration", range(520, 801, 40))
     case.sample(rows, {"concentration": 0.5}, sources=pond(3))
     return case
 
@@ -110,17 +110,21 @@ def test_the_forward_run_has_the_builtin_calibrators_shared_errors_and_start(lat
 
 
 @PEST
-def test_the_hand_over_of_a_default_study_runs(late_source, tmp_path):
+@pytest.mark.parametrize("iterations", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_hand_over_of_a_default_study_runs(late_source, tmp_path, iterations):
     results = late_source.run({"out": tmp_path / "out"})
     folder = tmp_path / "out" / "handover" / "pest"
     training = _read_setup(folder / "setup.npz").misfits[0]
     assert training.shared and "start" in pd.read_csv(folder / "parameters.csv")["parameter"].values
     loss = training.mean_square(residuals_by_hand(folder)[0])
     assert loss == pytest.approx(results.fits["train_loss"].iloc[-1], rel=0.02)
+    control = pyemu.Pst(str(folder / "case.pst"))
+    control.control_data.noptmax = iterations
+    control.write(str(folder / "case.pst"))
     subprocess.run(["pestpp-glm", "case.pst"], cwd=folder, check=True, capture_output=True)
     phi = pd.read_csv(folder / "case.iobj")
     assert phi["training"].iloc[0] == pytest.approx(loss * training.shares.sum(), rel=1e-3)
-    assert len(phi) == 2 and phi["total_phi"].iloc[1] <= phi["total_phi"].iloc[0]
+    assert len(phi) == iterations + 1 and phi["total_phi"].iloc[-1] <= phi["total_phi"].iloc[0]
 
 
 @PEST

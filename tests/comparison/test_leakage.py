@@ -138,7 +138,8 @@ def test_the_final_hold_out_changes_no_band_weight_or_diagnosis(tmp_path, errors
     table = case.sample(case.rows("head", range(100, 1001, 100)), {"head": 0.01}, **truth)
     mistype(tmp_path, 3, slip=1)
     before = case.run(errors=errors)
-    assert {"suspect_inputs", "suspect_samples", "widened"} <= {*before.summary["cautions"]}
+    said = {"suspect_inputs", "suspect_samples", "widened", "contradiction" if errors else "bias"}
+    assert said <= {*before.summary["cautions"]}
     spoil(tmp_path, (table["time"] > 800) | (table["well"] == "W250-250"))
     after = case.run(errors=errors)
     for name in ("forecast", "curve", "answers", "noise", "parameters", "worth"):
@@ -148,7 +149,10 @@ def test_the_final_hold_out_changes_no_band_weight_or_diagnosis(tmp_path, errors
     for key in ("headline", "cautions"):
         assert before.summary[key] == after.summary[key]
     old, new = (results.summary["bands"]["held_out"]["head"] for results in (before, after))
-    assert old.pop("final_inside") > 0.5 > new.pop("final_inside") and old == new
+    inside = old.pop("final_inside")
+    assert new.pop("final_inside") == 0 < inside and old == new
+    # Estimated noise allows for the wrong pumping, in the final hold-out as in the folds.
+    assert errors or inside > 0.8
 
 
 def test_reuse_of_the_final_hold_out_is_counted(site):

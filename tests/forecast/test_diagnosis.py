@@ -94,6 +94,15 @@ def test_estimated_noise_does_not_hide_a_bias(tmp_path):
     assert results.answers.filter(like="chance").isna().all(axis=None)
 
 
+def test_a_typo_does_not_hide_a_bias(tmp_path):
+    case = Case(tmp_path, parameters=known("k", "recharge") | {"conductance": {"RIV": {}}})
+    lower = [VALLEY["rivers"][0] | {"stage": 21}]
+    table = case.sample(case.rows("head", range(100, 1001, 100)), {"head": 0.02}, rivers=lower)
+    table.loc[3, "value"] *= 100
+    case.save(table)
+    assert "above 89 of 90 samples of head" in case.run().summary["cautions"]["bias"]
+
+
 @pytest.mark.parametrize("is_stated", [False, True])
 def test_a_typo_is_named_by_file_and_line(tmp_path, is_stated):
     case, table = sampled(tmp_path)
