@@ -90,9 +90,10 @@ def write_case(folder: Path, problem: Problem, site: StudySite, on_programs: boo
         control.parameter_data = control.parameter_data.assign(
             partrans=np.where(candidate.logarithmic, "log", "none"),
             parchglim=np.where(candidate.logarithmic, "factor", "relative"),
-            parval1=candidate.natural(problem.start) - _offsets(candidate),
-            parlbnd=candidate.natural(candidate.bounds[0]) - _offsets(candidate),
-            parubnd=candidate.natural(candidate.bounds[1]) - _offsets(candidate),
+            parval1=_for_pest(candidate, problem.start),
+            parlbnd=_for_pest(candidate, candidate.bounds[0]),
+            parubnd=_for_pest(candidate, candidate.bounds[1]),
+            scale=candidate.units,
             offset=_offsets(candidate),
             pargp=np.where(candidate.logarithmic, "factors", "offsets"),
         )
@@ -116,6 +117,14 @@ def write_case(folder: Path, problem: Problem, site: StudySite, on_programs: boo
         control.control_data.noptmax = problem.most_iterations
         control.pestpp_options["uncertainty"] = False
         control.write(str(folder / f"{CASE}.pst"))
+
+
+def _for_pest(candidate: Candidate, parameters: np.ndarray) -> np.ndarray:
+    """Return parameters as PEST++ holds them, each in its own unit.
+
+    A day's delay does so little beside a factor of ten that PEST++ would never move it.
+    """
+    return (candidate.natural(parameters) - _offsets(candidate)) / candidate.units
 
 
 def _offsets(candidate: Candidate) -> np.ndarray:
@@ -159,7 +168,7 @@ def _regularise(control: Any, problem: Problem, names: list[str]) -> None:
     terms = np.where(rung.candidate.logarithmic, [f"log({name})" for name in names], names)
     equations = []
     targets = penalty.target - penalty.matrix @ _offsets(rung.candidate)
-    for row, target in zip(penalty.matrix, targets, strict=True):
+    for row, target in zip(penalty.matrix * rung.candidate.units, targets, strict=True):
         left = " ".join(
             f"{'-' if row[n] < 0 else '+'} {abs(row[n]):.10g} * {terms[n]}"
             for n in np.flatnonzero(row)
@@ -210,6 +219,7 @@ class Ending:
             slopes = pyemu.Jco.from_binary(str(folder / f"{CASE}.jcb")).to_dataframe()
         names = [f"p{n + 1:04}" for n in range(len(best))]
         slopes = slopes.sort_index().reindex(columns=names, fill_value=0.0)
-        self.jacobian: np.ndarray = problem.split(slopes.to_numpy()[observations])[0]
-        self.parameters = rung.candidate.transformed(best.to_numpy() + _offsets(rung.candidate))
+        units, offsets = rung.candidate.units, _offsets(rung.candidate)
+        self.jacobian: np.ndarray = problem.split(slopes.to_numpy()[observations])[0] / units
+        self.parameters = rung.candidate.transformed(best.to_numpy() * units + offsets)
         self.model_runs = int(iterations.model_runs_completed.iloc[-1])
