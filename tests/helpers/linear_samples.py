@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwcv.noise.estimation import PriorFamily, Unsettled, estimate_noise, first_guess
+from gwcv.noise.estimation import PriorFamily, UnknownNoise, estimate_noise, first_guess
 from gwcv.noise.residuals import Observed
 
 
@@ -38,5 +38,5 @@ def noise_about(table, simulated, jacobian=None, proportional=False, least=None)
     size, name = jacobian.shape[1], str(table.variable[0])
     priors = PriorFamily(lambda _: (np.zeros(size), np.eye(size)), np.zeros(0), np.zeros(0))
     guess = {name: first_guess(table.value, proportional)}
-    unsettled = {name: Unsettled(proportional, least)}
+    unsettled = {name: UnknownNoise(proportional, least)}
     return estimate_noise(table, rows, simulated, jacobian, guess, unsettled, priors)[0][name]
