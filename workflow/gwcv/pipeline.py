@@ -83,7 +83,7 @@ def carry_out(
     fitter = Fitter(make_contest(site, plan, wetter_factor(site, starting)), calibrator, runtime)
     comparison = compare(fitter.contest, fit_all(fitter), starting)
     forecasts = make_forecasts(site, comparison, runtime, report)
-    assessment = assess(site, comparison, forecasts, fitter, report)
+    assessment = assess(site, comparison, forecasts, fitter, plan.hold_out, report)
     runtime.progress.stage("Writing")
     at_end = site.check_forecast(comparison.final.properties) if report else None
     uses = 0

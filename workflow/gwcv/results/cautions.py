@@ -31,7 +31,8 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
     if outlasting := [s.name for s in site.scenarios if (s.base_rows < 0).any()]:
         found["scenario_end"] = (
             f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
-            "blank. Set forecast.hold_last_period = true to fill them."
+            "blank and its bands take the later weather as known. Set forecast.hold_last_period = "
+            "true to mend both."
         )
     if finished.assessment.refusal:
         found["bands"] = finished.assessment.refusal

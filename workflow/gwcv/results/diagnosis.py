@@ -11,8 +11,8 @@ from gwcv.site.protocol import StudySite
 from gwcv.study.variables import spoken
 
 _YEAR = 365.25 * 86400
-# A longer list would bury the rest of the verdict. samples.csv marks them all.
-_MOST_SAMPLES = 20
+# Past this many, a suspect sample is named only by its place in the file.
+_MOST_DESCRIBED = 8
 
 
 def opening_cautions(finished: FinishedStudy) -> dict[str, str]:
@@ -104,15 +104,15 @@ def _suspect_samples(finished: FinishedStudy) -> str:
         against = f"{value} against {_amount(site, reported[row], variable, 4)} in the model"
         return f"{place} ({what}: {against})" if place else f"{what} ({against})"
 
-    named = "; ".join(map(described, rows[:_MOST_SAMPLES].tolist()))
-    if len(rows) > _MOST_SAMPLES:
-        named += f"; and {len(rows) - _MOST_SAMPLES:,} more, which samples.csv marks as suspect"
+    rest = (samples.where(row) or described(row) for row in rows[_MOST_DESCRIBED:].tolist())
+    named = "; ".join([*map(described, rows[:_MOST_DESCRIBED].tolist()), *rest])
     noise = finished.comparison.final.noise.values()
     doubted = np.concatenate([level.outliers for level in noise])
-    effect = "They count for almost nothing in the fits"
+    effect = "A suspect sample counts for almost nothing in the fits."
     if not np.isin(rows, doubted).all():
-        effect = "Some of them still pull on the fits, so correct or remove those"
-    return f"Check these samples, which the others do not bear out: {named}. {effect}."
+        effect = "The fits did not set every one aside, so correct or remove any that is wrong."
+    these = "this sample" if len(rows) == 1 else f"these {len(rows):,} samples"
+    return f"Check {these}, which the others do not bear out: {named}. {effect}"
 
 
 def _earlier_calibration(finished: FinishedStudy) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict
@@ -16,6 +17,7 @@ from gwcv.study.choices import CalibratorName, SimulatorName
 from gwcv.study.schema import ForecastMethod, Scheme
 
 FORMAT_VERSION = 1
+_LONGEST_LIST = 1200
 
 
 class ScenarioSummary(TypedDict):
@@ -72,8 +74,12 @@ class Summary(TypedDict):
 
 
 def later_cautions(summary: Summary) -> dict[str, str]:
-    """Return the cautions that the headline does not already hold."""
-    return {k: text for k, text in summary["cautions"].items() if text not in summary["headline"]}
+    """Return the cautions to show after the headline, with a long list of samples cut short."""
+    found = {k: text for k, text in summary["cautions"].items() if text not in summary["headline"]}
+    if samples := found.get("suspect_samples"):
+        rest = " and more, which samples.csv marks as suspect."
+        found["suspect_samples"] = textwrap.shorten(samples, _LONGEST_LIST, placeholder=rest)
+    return found
 
 
 def _plain(value: Any) -> Any:

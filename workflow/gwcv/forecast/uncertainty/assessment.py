@@ -71,7 +71,12 @@ class Assessment:
 
 
 def assess(
-    site: StudySite, comparison: Comparison, forecasts: Forecasts, fitter: Fitter, for_report: bool
+    site: StudySite,
+    comparison: Comparison,
+    forecasts: Forecasts,
+    fitter: Fitter,
+    hold_out: np.ndarray,
+    for_report: bool,
 ) -> Assessment:
     """Find the bands and the answers. Maps of chance and of worth are made only `for_report`."""
     settings = site.study.uncertainty
@@ -100,7 +105,7 @@ def assess(
     found.suspect_samples = suspects(linear.noise)
     found.suspect_inputs = suspect_inputs(linear, site.inputs)
     _add_members(found, site, linear, fitter)
-    checks = check_bands(site, linear, forecasts.base, widen=settings.method != "fosm")
+    checks = check_bands(site, linear, forecasts.base, hold_out, widen=settings.method != "fosm")
     found.summary["held_out"] = checks
     widening = widening_by_variable(site.study.variables, checks)
     bands = _Bands(site, forecasts, linear, found.members, widening, fitter.runtime)
@@ -161,7 +166,7 @@ def _add_members(found: Assessment, site: StudySite, linear: Linearisation, fitt
             found.refusal = f"The bands are the linear ones, not MCMC's: {refusal}."
             return
         draws = np.linspace(0, len(chain) - 1, settings.members).astype(int)
-        found.members = list(map(comparison.final.candidate.properties, chain[draws]))
+        found.members = linear.with_held_inputs(chain[draws])
         found.summary["detail_spread"] = None
         found.summary["noise_factor"] = float(np.median(factors))
 

@@ -57,7 +57,7 @@ class _Predictions:
 
 
 def check_bands(
-    site: StudySite, linear: Linearisation, base: Forecast, widen: bool
+    site: StudySite, linear: Linearisation, base: Forecast, hold_out: np.ndarray, widen: bool
 ) -> dict[str, BandCheck]:
     """Return each variable's check. The final hold-out is scored, but never widens anything."""
     comparison, observed = linear.comparison, site.observed
@@ -77,8 +77,7 @@ def check_bands(
         *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
     )
     tested = tested.among(~np.isin(tested.rows, suspects(linear.noise)))
-    seen = np.concatenate([rows for f in contest.training_sets for rows in (f.train, f.test)])
-    last = Fold("", comparison.final.rows, np.setdiff1d(site.sample_rows, seen))
+    last = Fold("", comparison.final.rows, hold_out)
     values = np.array([base.by_entry[n][np.append(last.train, last.test)] for n in used])
     noise = fitted_under(comparison.final.noise)
     final = _predictions(linear, last, noise, values, base.weights[used])

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.jacobians.source import JacobianSource
 from gwcv.calibrators.response import Response
 from gwcv.comparison.contest import Contest
@@ -15,6 +16,7 @@ from gwcv.execution.runtime import Runtime
 from gwcv.forecast.blending import Forecast
 from gwcv.forecast.uncertainty.detail import Detail
 from gwcv.forecast.uncertainty.judging import Judge
+from gwcv.forecast.uncertainty.matrices import lower_root, solve
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refined
 from gwcv.forecast.uncertainty.spread import LinearSpread
 from gwcv.noise.estimation import PriorFamily, estimate_noise
@@ -45,7 +47,7 @@ def _affordable_waves(site: StudySite, comparison: Comparison) -> int:
 class Linearisation:
     """The model taken as linear about one final fit, whose entry is the `anchor`.
 
-    That is the fit with the most weight in the forecast, or under FOSM the chosen one.
+    That is the fit with the most weight in the forecast, or under FOSM and MCMC the chosen one.
     """
 
     def __init__(
@@ -58,7 +60,8 @@ class Linearisation:
             Detail.of(site.map.grid, waves) if site.map else Detail(np.zeros((0, 0)), np.zeros(0))
         )
         self._site = site
-        self.anchor = comparison.chosen if self._plain else int(base.weights.argmax())
+        is_alone = site.study.uncertainty.method in ("fosm", "mcmc")
+        self.anchor = comparison.chosen if is_alone else int(base.weights.argmax())
         self.final = final = comparison.entries[self.anchor].final
         self.refined = refined = self.refinement(final)
         self.base_slopes, self.values = self.slopes_of(base), base.by_entry[self.anchor]
@@ -106,6 +109,23 @@ class Linearisation:
 
     def slopes_of(self, forecast: Forecast) -> np.ndarray:
         return self.slopes(forecast.simulator, forecast.by_entry[self.anchor])
+
+    def with_held_inputs(self, draws: np.ndarray) -> list[Properties]:
+        """Turn draws of the anchor's own parameters into models in which the held inputs vary too.
+
+        The own parameters move to make up for each draw of those inputs, to first order.
+        """
+        refined, size = self.refined, draws.shape[1]
+        end = max((part.stop for _, part in refined.held), default=size)
+        points = np.pad(draws, ((0, 0), (0, refined.candidate.size - size)))
+        if end > size:
+            root = lower_root(self.posterior.precision(self.posterior.typical)[:end, :end])
+            normal = np.random.default_rng(self.comparison.contest.seed).standard_normal(
+                (end, len(draws))
+            )
+            normal[:size] = 0
+            points[:, :end] += solve(root.T, normal).T
+        return list(map(refined.candidate.properties, np.clip(points, *refined.candidate.bounds)))
 
     @cached_property
     def _departures(self) -> np.ndarray:
