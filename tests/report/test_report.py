@@ -245,6 +245,8 @@ def test_layers_species_a_hold_out_and_an_ensemble(site, opened):
         observations={"samples": None},
         synthetic={"every": 730, "until": 6570, "noise": noise},
         errors=noise,
+        # Coarser zones miss a well's exceedances, and a contradicted model has no map of chance.
+        candidates=[{"zones": [1, 1]}, {"zones": [3, 4]}],
         validation={"train_until": 4380, "hold_out_after": 5840},
         forecast={"limits": {"../<b>Cl": 1, "head": 38}},
         uncertainty={"method": "ensemble", "members": 10},

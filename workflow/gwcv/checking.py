@@ -194,7 +194,7 @@ def _inputs(site: StudySite) -> dict[str, list[str]]:
     exact += [text for key, text in site.cautions().items() if key == "unvaried"]
     method = site.study.uncertainty.method
     role = "but counted in the bands"
-    if method not in ("linear", "ensemble"):
+    if method in ("fosm", "none"):
         role = f'and not counted in the bands under method = "{method}"'
     return {
         "Calibrated, with one standard deviation of each prior": lines(calibrated),
@@ -282,7 +282,7 @@ def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, j
         last = rung.candidate
     total = runs * seconds / jobs
     length, unit = next((own for own in _LONG_UNITS if total >= 2 * own[0]), (1, "seconds"))
-    spent = f"{max(total / length, 1):.0f} {unit}"
+    spent = f"{total / length:.0f} {unit}" if total >= 2 else "a second"
     return (
         f"{len(site.rungs) * sets} fits in roughly {spent} on {jobs} core{'' if jobs == 1 else 's'}"
     )

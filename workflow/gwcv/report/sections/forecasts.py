@@ -26,8 +26,7 @@ BAND_METHODS: dict[BandMethod, str] = {
     "uncalibrated input, so they are too narrow to rely on.",
     "ensemble": "The 90% bands come from {members:,} models, each refitted to perturbed samples.",
     "mcmc": "The 90% bands come from {members:,} draws of the chosen candidate's "
-    "parameters by MCMC, with the noise level estimated. They allow for no other candidate "
-    "and no uncalibrated input.",
+    "parameters by MCMC, with the noise level estimated. They allow for no other candidate.",
 }
 
 
@@ -44,11 +43,13 @@ def bands(results: Results) -> Iterator[str]:
             f"of about {found['detail_spread']:g} in log10 K."
         )
     gaps = " or future stresses that differ from the deck's"
-    if found["method"] in ("linear", "ensemble") and not has_earlier_methods(results.summary):
+    if found["method"] != "fosm" and not has_earlier_methods(results.summary):
         text += (
-            " They take in the deck's other inputs, calibrated or not, the weather in any periods "
-            "that begin after the last sample, and the errors that samples share."
+            " They take in the deck's other inputs, calibrated or not, and the weather in any "
+            "periods that begin after the last sample."
         )
+        if found["method"] != "mcmc":
+            text += " They allow for the errors that samples share."
         gaps = ", an input that is fixed or cannot be varied, or a change in how the site is run"
     text += (
         " They are for the true value, so noisy samples may lie outside them. They do not cover a "
