@@ -63,15 +63,20 @@ def steps_to(periods: Sequence[Period], until: float) -> float:
     return float(np.ceil(count))
 
 
-def continued(periods: Sequence[Period], until: float) -> np.ndarray:
-    """Return the last period's steps, carried on in the same progression to reach `until`."""
+def further_steps(periods: Sequence[Period], until: float) -> np.ndarray:
+    """Return the steps that follow the last period's, in the same progression, to reach `until`."""
     steps, count = periods[-1].steps, steps_to(periods, until)
     if count > MOST_STEPS:
         raise InputError(
             f"The deck's last step is {steps[-1]:g} long, so forecast.hold_last_period cannot "
             f"reach time {until:g} in {MOST_STEPS:,} steps. Lengthen the last period."
         )
-    return np.append(steps, steps[-1] * _growth(steps) ** np.arange(1, count + 1))
+    return np.asarray(steps[-1] * _growth(steps) ** np.arange(1, count + 1))
+
+
+def continued(periods: Sequence[Period], until: float) -> np.ndarray:
+    """Return the last period's steps, and then the further ones that reach `until`."""
+    return np.append(periods[-1].steps, further_steps(periods, until))
 
 
 def step_ends(periods: Sequence[Period]) -> np.ndarray:

@@ -58,7 +58,10 @@ class Deck(Outline, Protocol):
         """Return a copy whose transport runs on this program. Raise InputError if it cannot."""
 
     def extended(self, until: float) -> "Deck":
-        """Return the deck with its last period's stresses held to at least `until`."""
+        """Return the deck with its last period's stresses held to at least `until`.
+
+        The held time is a period of its own, unless the deck cannot take another.
+        """
 
     def by_period(self, name: str) -> "Deck":
         """Return the same model, with this stress given afresh in every period.

@@ -43,6 +43,7 @@ class Discretisation:
         start = dis.position
         self.periods = (*earlier, _read_period(dis))
         self._last_period_span = dis.since(start)
+        self._after_periods = dis.insertion("")
 
         bas = units.package("BAS6")
         bas.skip_comments()
@@ -91,8 +92,8 @@ class Discretisation:
 
     def with_added_period(self, steps: np.ndarray) -> list[Edit]:
         """Return the edits that add a period of these steps, steady if the last period is."""
-        lines = self._period_line(self.periods[-1].steps) + self._period_line(steps)
-        return [self._counting(len(self.periods) + 1), (self._last_period_span, lines)]
+        place, ending = self._after_periods
+        return [self._counting(len(self.periods) + 1), (place, ending + self._period_line(steps))]
 
     def _period_line(self, steps: np.ndarray) -> str:
         growth = steps[-1] / steps[-2] if len(steps) > 1 and steps[-2] else 1.0

@@ -8,7 +8,7 @@ from typing import get_args
 
 import numpy as np
 
-from gwcv.aquifer.timing import Period, continued, geometric_steps, period_ends
+from gwcv.aquifer.timing import Period, further_steps, geometric_steps, period_ends
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.simulation import Mf6Model, Simulation
 from gwcv.decks.text.fortran import Edit
@@ -47,9 +47,10 @@ class Clock:
             self.rows.append((length, steps, growth))
         if len(self.rows) != count:
             raise table.error(f"there are {len(self.rows)} periods, but NPER is {count}")
+        self._adapting = [Package(file, package.texts) for file in package.input_files("ATS6")]
         self.adaptive: set[int] = set()
-        for file in package.input_files("ATS6"):
-            table = Package(file, package.texts).block("PERIODDATA")
+        for adapting in self._adapting:
+            table = adapting.block("PERIODDATA")
             self.adaptive = {table.integer(line, 0) - 1 for line in table.lines}
 
     def periods(self, flow: Mf6Model) -> tuple[Period, ...]:
@@ -78,22 +79,41 @@ class Clock:
             rows[last] = float(periods[last].steps[:steps].sum()), steps, rows[last][2]
         return self.rewritten(rows)
 
-    def extended(self, periods: Sequence[Period], until: float) -> list[Edit]:
-        """Return the edits that lengthen the run to at least `until`."""
+    def extended(self, periods: Sequence[Period], until: float, has_transport: bool) -> list[Edit]:
+        """Return the edits that add a period, whose steps carry on to at least `until`."""
         length, count, growth = self.rows[-1]
         if not length:
             # Steps of no length would never arrive.
-            shortfall = until - float(period_ends(periods)[-1])
-            return self.rewritten([*self.rows[:-1], (shortfall, 1, 1.0)])
-        steps, own = continued(periods, until), len(periods[-1].steps)
-        if len(periods) - 1 in self.adaptive:
-            rows = [(float(steps.sum()), count, growth)]
-        elif own > 1 and growth < 1:
-            # Shrinking steps cannot carry on, so equal ones follow in a period of their own.
-            rows = [self.rows[-1], (float(steps[own:].sum()), len(steps) - own, 1.0)]
+            row = until - float(period_ends(periods)[-1]), 1, 1.0
+            if has_transport or not periods[-1].steady:
+                # MODFLOW can solve only steady flow in no time, so the held period takes its place.
+                return self.rewritten([*self.rows[:-1], row])
+        elif not len(steps := further_steps(periods, until)):
+            return []
+        elif len(periods) - 1 in self.adaptive:
+            row = float(steps.sum()), count, growth
         else:
-            rows = [(float(steps.sum()), len(steps), growth if own > 1 else 1.0)]
-        return self.rewritten(self.rows[:-1] + [row for row in rows if row[1]])
+            # Shrinking steps cannot carry on, so equal ones follow them.
+            row = float(steps.sum()), len(steps), max(growth, 1.0) if count > 1 else 1.0
+        return self.rewritten([*self.rows, row]) + self._adapting_once_more()
+
+    def _adapting_once_more(self) -> list[Edit]:
+        """Return the edits that make one more period adapt its steps just if the last one does."""
+        count = len(self.rows)
+        if not {count - 1, count} & self.adaptive:
+            return []
+        package = self._adapting[-1]
+        table = package.block("PERIODDATA")
+        rules = {table.integer(line, 0): line[1:] for line in table.lines}
+        # A rule that was left over from a longer run must stay idle.
+        if idle := rules.pop(count + 1, None):
+            rules.setdefault(count + 2, idle)
+        if count in rules:
+            rules[count + 1] = rules[count]
+        return [
+            package.block("DIMENSIONS").replaced([["MAXATS", str(len(rules))]]),
+            table.replaced([str(period), *rules[period]] for period in sorted(rules)),
+        ]
 
     def rewritten(self, rows: list[PeriodRow]) -> list[Edit]:
         """Return the edits that put these periods in place of the deck's."""

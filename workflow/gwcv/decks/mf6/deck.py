@@ -58,7 +58,7 @@ class Mf6Deck(Mf6Input):
                 f"{files[0]} follows a time series, so gwcv cannot hold the last period's stresses "
                 f"to time {until:g}. Lengthen the deck and its series instead."
             )
-        edits = self.clock.extended(self.periods, until)
+        edits = self.clock.extended(self.periods, until, bool(self.transports))
         edits += without_later_periods(self.simulation.models, len(self.periods))
         return Mf6Deck(patched(self.texts, edits))
 
