@@ -27,6 +27,8 @@ _USUAL_RELATIVE = 0.1
 _MOST_TIMES_USUAL = 100
 # A larger offset, as a share of the value, is a fault in the model and not in the well.
 _MOST_RELATIVE_OFFSET = 0.3
+# A value is faint within this many deviations of zero, and missed if the model is this far below.
+_FAINT_DEVIATIONS, _MISSED = 3, 4
 _DEVIATIONS_A_MEDIAN = 1.4826
 
 
@@ -181,7 +183,9 @@ class _Variable:
         self._sizes["absolute"] = usual, _DOUBT_OF_OWN, max(1e-3 * guess.absolute, least.absolute)
         if unsettled.proportional:
             self._sizes["relative"] = _USUAL_RELATIVE, _DOUBT_OF_OWN, max(1e-4, least.relative)
-            usual = _USUAL_RELATIVE
+            usual, order = _USUAL_RELATIVE, np.argsort(rows)
+            likely = _likely_values(observed, rows, simulated, level)
+            self._level = replace(self._level, fitted=rows[order], likely=likely[order])
         measured = rows[~observed.censored[rows]]
         if record := float(np.ptp(observed.round_time[measured])):
             for key in ("shift", "drift"):
@@ -228,6 +232,24 @@ class _Variable:
         spread = counted @ np.log(variance)
         spread += sum(own.log_determinant for own in misfit.whitenings.values())
         return products[0, 0] + spread, products[0, 1:], products[1:, 1:]
+
+
+def _likely_values(
+    observed: Observed, rows: np.ndarray, simulated: np.ndarray, level: Noise
+) -> np.ndarray:
+    """Return the value of which each sample's shared errors are a share, which is the model's.
+
+    Near a detection limit, only the readings that err upwards are numbers. They would pass for an
+    offset, so they are given none. Where the model misses a plume, the reading itself serves.
+    """
+    values, limits = observed.value[rows], observed.value[rows[observed.censored[rows]]]
+    faint = -np.inf
+    if len(limits):
+        faint = max(
+            2 * float(np.median(limits)), _FAINT_DEVIATIONS * level.absolute * level.is_shared
+        )
+    is_missed = values > _MISSED * np.maximum(np.abs(simulated), faint)
+    return np.where(is_missed, values, np.where(simulated > faint, simulated, 0))
 
 
 def _thinned(observed: Observed, rows: np.ndarray) -> np.ndarray:

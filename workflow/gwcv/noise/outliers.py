@@ -33,7 +33,8 @@ def suspects(noise: NoiseLevels) -> np.ndarray:
 
 def doubting(level: Noise, rows: np.ndarray, weights: np.ndarray) -> Noise:
     """Return the noise with these weights for these rows, in place of its own outliers."""
-    return replace(level, outliers=rows[weights < 1], trust=weights[weights < 1])
+    doubted = np.flatnonzero(weights < 1)[np.argsort(rows[weights < 1])]
+    return replace(level, outliers=rows[doubted], trust=weights[doubted])
 
 
 def alike_in_outliers(noise: NoiseLevels, other: NoiseLevels) -> NoiseLevels:

@@ -25,6 +25,9 @@ class Noise:
     `offset`, `shift` and `drift` are the standard deviations of the parts that samples share, and
     `memory` is the drift's correlation time. They are shares of the value if there is a relative
     part, and otherwise in the value's units. The rows in `outliers` count only by their `trust`.
+
+    The shared parts of the `fitted` rows are shares of their `likely` values. To take them as
+    shares of the readings would let each reading's error set its own weight, which biases a fit.
     """
 
     absolute: float
@@ -35,6 +38,8 @@ class Noise:
     memory: float = 0.0
     outliers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     trust: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    fitted: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    likely: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @property
     def is_shared(self) -> bool:
@@ -50,10 +55,17 @@ class Noise:
 
     def trust_in(self, rows: np.ndarray) -> np.ndarray:
         """Return how much each of these rows counts, which is 1 unless it is an outlier."""
-        found = np.ones(len(rows))
-        _, mine, theirs = np.intersect1d(rows, self.outliers, return_indices=True)
-        found[mine] = self.trust[theirs]
-        return found
+        return _looked_up(rows, self.outliers, self.trust, np.ones(len(rows)))
+
+
+def _looked_up(
+    rows: np.ndarray, known: np.ndarray, values: np.ndarray, otherwise: np.ndarray
+) -> np.ndarray:
+    """Give each row the value that it has among the `known` rows, which are in rising order."""
+    if not len(known):
+        return otherwise
+    place = np.minimum(np.searchsorted(known, rows), len(known) - 1)
+    return np.where(known[place] == rows, values[place], otherwise)
 
 
 NoiseLevels = Mapping[str, Noise]
@@ -182,7 +194,8 @@ class Misfit:
             # A limit says little of a well's offset, so a censored sample stands by itself.
             if level.is_shared and len(at := np.flatnonzero(mine & ~self.censored)):
                 visits = Visits.of(at, observed.site[rows[at]], observed.round_time[rows[at]])
-                at, value = visits.members, self.observed[visits.members]
+                at = visits.members
+                value = _looked_up(rows[at], level.fitted, level.likely, self.observed[at])
                 whole = np.hypot(absolute[at], relative[at] * value)
                 alone = level.absolute**2 + own[at] ** 2 + (level.relative * value) ** 2
                 independent[at], shares[at] = alone / whole**2, 1
