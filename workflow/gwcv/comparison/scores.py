@@ -187,7 +187,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
     leaders = [best(names == name) for name in dict.fromkeys(names)]
     yardsticks = {}
     if starting is not None:
-        debiased = [_debiased(observed, starting, fold) for fold in folds]
+        debiased = [_debiased(observed, starting, fold, suspect) for fold in folds]
         yardsticks["starting model"] = score([(starting[f.train], starting[f.test]) for f in folds])
         yardsticks["starting model less its bias"] = score(debiased)
     chosen = best(np.isin(np.arange(len(entries)), leaders))
@@ -196,11 +196,13 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
     )
 
 
-def _debiased(observed: Observed, starting: np.ndarray, fold: Fold) -> tuple[np.ndarray, ...]:
+def _debiased(
+    observed: Observed, starting: np.ndarray, fold: Fold, suspect: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Return a fold's training and test values at the start, less the mean error in training."""
     train, shifted = fold.train, starting.copy()
     for variable in np.unique(observed.variable[train]):
-        rows = train[observed.variable[train] == variable]
+        rows = np.setdiff1d(train[observed.variable[train] == variable], suspect)
         error = np.where(np.isnan(starting[rows]), np.nan, errors(observed, rows, starting[rows]))
         bias = known_mean(error, observed.shares(rows))
         shifted[observed.variable == variable] -= np.nan_to_num(bias)

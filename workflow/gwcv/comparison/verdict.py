@@ -84,7 +84,7 @@ def cautions(comparison: Comparison) -> dict[str, str]:
         other = "others" if len(others) > 1 else "other"
         flow = ", or add a flow such as baseflow" if "recharge" in tied else ""
         found["inseparable"] = (
-            f"The samples cannot separate {first} from {' and '.join(others)}: a change in one "
+            f"The samples cannot separate {first} from {joined(others)}: a change in one "
             f"undoes a change in the {other}, so their values rest on the "
             f"prior or the starting values. Measure one of them{flow}."
         )

@@ -1,5 +1,8 @@
 """Put the diagnosis into words: a biased model, suspect inputs and samples, and widened bands."""
 
+from itertools import groupby
+from operator import attrgetter
+
 import numpy as np
 
 from gwcv.candidates.onset import SourceStart
@@ -20,10 +23,9 @@ def opening_cautions(finished: FinishedStudy) -> dict[str, str]:
     site, found = finished.site, {}
     disagreement = finished.assessment.disagreement
     if disagreement.contradictions:
-        places = joined([_contradiction(site, own) for own in disagreement.contradictions])
-        found["contradiction"] = (
-            f"The model contradicts the samples, since it never passes {places}."
-        )
+        by_limit = groupby(disagreement.contradictions, attrgetter("variable", "limit"))
+        places = "; or ".join(_contradictions(site, list(own)) for _, own in by_limit)
+        found["contradiction"] = f"The model contradicts the samples: it never passes {places}."
     if disagreement.biases:
         sides = joined([_bias(site, own) for own in disagreement.biases])
         found["bias"] = f"The model is plainly biased: it is {sides}."
@@ -36,9 +38,13 @@ def _amount(site: StudySite, value: float, variable: str, digits: int = 2) -> st
     return f"{float(f'{value:.{digits}g}'):g} {site.units[variable]}".strip()
 
 
-def _contradiction(site: StudySite, own: Contradiction) -> str:
-    limit = f"the {spoken(own.variable)} limit of {_amount(site, own.limit, own.variable, 6)}"
-    return f"{limit} at {own.well}, where {own.count:,} of {own.total:,} samples do"
+def _contradictions(site: StudySite, wells: list[Contradiction]) -> str:
+    """Name one limit, and the wells whose samples pass it."""
+    first, *others = wells
+    limit = f"the {spoken(first.variable)} limit of {_amount(site, first.limit, first.variable, 6)}"
+    places = [f"{first.well} (where {first.count:,} of {first.total:,} samples do)"]
+    places += [f"{own.well} ({own.count:,} of {own.total:,})" for own in others]
+    return f"{limit} at {joined(places)}"
 
 
 def _bias(site: StudySite, own: Bias) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gwcv.comparison import tables
 from gwcv.comparison.criteria import r_squared
+from gwcv.noise.outliers import suspects
 from gwcv.noise.residuals import errors
 from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
@@ -130,12 +131,12 @@ def _statistics(finished: FinishedStudy) -> Columns:
             np.concatenate([fit.held_out_values for fit in winner.fits[: len(folds)]]),
         ),
     }
-    records = []
-    for variable in np.unique(observed.variable).tolist():
-        spread = np.ptp(observed.value[observed.variable == variable]) or np.nan
+    records, trusted = [], ~np.isin(site.sample_rows, suspects(finished.comparison.final.noise))
+    for variable in np.unique(observed.variable[trusted]).tolist():
+        spread = np.ptp(observed.value[(observed.variable == variable) & trusted]) or np.nan
         for kind, (rows, simulated) in kinds.items():
             error = errors(observed, rows, simulated)
-            mine = (observed.variable[rows] == variable) & ~np.isnan(error)
+            mine = (observed.variable[rows] == variable) & ~np.isnan(error) & trusted[rows]
             error, value = error[mine], observed.value[rows[mine]]
             well = site.samples.well[rows[mine]]
             groups = {"": well >= 0} | {site.wells.names[n]: well == n for n in np.unique(well)}

@@ -1,4 +1,4 @@
-"""Find where the reported model plainly disagrees with the samples that it was fitted to.
+"""Find where the reported model plainly disagrees with the samples.
 
 These tests use no estimate of the noise, since a large estimate could hide any bias.
 """
@@ -58,7 +58,7 @@ class Disagreement:
 
 
 def disagreement(site: StudySite, rows: np.ndarray, reported: np.ndarray) -> Disagreement:
-    """Compare the reported values with the samples in `rows`, which were fitted."""
+    """Compare the reported values with the samples in `rows`."""
     rows, samples = rows[~np.isnan(reported[rows])], site.samples
     biases, contradictions = list[Bias](), list[Contradiction]()
     for variable in site.sampled_variables:
@@ -71,7 +71,7 @@ def disagreement(site: StudySite, rows: np.ndarray, reported: np.ndarray) -> Dis
 
 
 def _telling_gap(site: StudySite, variable: str, rows: np.ndarray, values: np.ndarray) -> float:
-    """Return the least gap that would matter at some measured values, among the fitted `rows`."""
+    """Return the least gap that would matter at some measured values, among those in `rows`."""
     if site.study.variables[variable].dimension != "length":
         return _OF_VALUE * float(np.median(np.abs(values)))
     measured = site.samples.value[rows]

@@ -90,7 +90,7 @@ def assess(
             "surface": None,
             "held_out": {},
         },
-        disagreement(site, comparison.final.rows, forecasts.base.reported),
+        disagreement(site, np.setdiff1d(site.sample_rows, hold_out), forecasts.base.reported),
         suspects(comparison.final.noise),
     )
     if comparison.final.fit.curvature is not None:
