@@ -193,3 +193,20 @@ def test_held_weather_is_uncertain_and_leaves_the_fits_alone(tmp_path, program, 
     own, *others = (case.run({"report": False}, **changes).parameters for changes in held)
     for other in others:
         pd.testing.assert_frame_equal(other, own, rtol=1e-7)
+
+
+@pytest.mark.parametrize("program", ["modflow-2005", "modflow6"])
+def test_a_held_period_keeps_the_last_period_s_calibrated_stress(tmp_path, program):
+    case = Case(tmp_path, VALLEY | {"periods": [{"length": 500, "recharge": 4e-4}] * 2}, program)
+    case.sample(case.rows("head", [500, 1000]), {"head": 0.02})
+    study = case.study(
+        forecast={"hold_last_period": True, "until": 1800},
+        parameters={"recharge": {"layout": "periods"}},
+    )
+    site = read_site(study)
+    candidate = site.rungs[0].candidate
+    assert candidate.blocks[1].names == ("period-1", "period-2")
+    recharge = candidate.properties(np.append(candidate.start[:-1], np.log10(2)))["recharge"]
+    held = site.deck.properties["recharge"].periods == 2
+    assert held.any() and recharge[held] == pytest.approx(8e-4)
+    assert "future recharge" in {own.words for own in site.held_inputs(candidate)}

@@ -80,6 +80,8 @@ class Scope:
     samples_solutes: bool
     forecasts_solutes: bool
     has_transient_scenario: bool
+    # Any periods that begin from this time on only hold the deck's last one.
+    deck_end: float = np.inf
 
 
 def uncertain_inputs(

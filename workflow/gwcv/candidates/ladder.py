@@ -7,6 +7,7 @@ import numpy as np
 
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.candidates import arranging, layouts, unknowns
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.defaults import default_candidates
@@ -68,7 +69,7 @@ def build_ladder(
             if given.label in held:
                 continue
         parameters = shared.overridden(given.parameters)
-        found, constants = _unknowns(deck, species, grid, layout, parameters, is_default)
+        found, constants = _unknowns(deck, species, grid, layout, parameters, is_default, scope)
         names = {key: list(unknown.layout.names) for key, unknown in found.items()}
         if given.parameters:
             _check_zone_names(given.parameters, names, f'candidate "{given.label}"')
@@ -113,14 +114,15 @@ def _other_inputs(
             starts.append(replace(own[0], key=key))
 
     def is_open(own: Input) -> bool:
-        name = own.block.property
-        if name not in settings or (isinstance(own.block, SourceStart) and name in delays):
-            return not (isinstance(own.block, SourceStart) and name in delays)
-        if settings[name].fixed:
+        """Tell whether the study's settings leave this input to its usual prior."""
+        is_start, setting = isinstance(own.block, SourceStart), settings.get(own.block.property)
+        if is_start and own.block.property in delays:
             return False
-        return isinstance(own.block, SourceStart) or (
-            own.is_weather and settings[name].layout != "periods"
-        )
+        if setting is None or setting.fixed:
+            return setting is None
+        if setting.layout == "periods" and own.is_weather:
+            return not own.seen and scope.deck_end < scope.forecast_end
+        return is_start or own.is_weather
 
     rest = list(filter(is_open, inputs))
     added = [own for own in rest if own.seen and parameters.calibrate_rest]
@@ -145,6 +147,7 @@ def _unknowns(
     layout: Layout,
     parameters: Parameters,
     is_default: bool,
+    scope: Scope,
 ) -> tuple[dict[str, Unknown], dict[str, np.ndarray]]:
     """Return the properties to calibrate, by key, and the values of fixed ones, by name."""
     found, constants = {}, {}
@@ -160,6 +163,10 @@ def _unknowns(
             if isinstance(setting, ParameterSettings) and setting.initial:
                 constants[name] = unknowns.constant(name, own, setting.initial)
             continue
+        if own.periods is not None:
+            # A held period takes the parameter of the period that it holds.
+            last = max((deck.period_starts < scope.deck_end * (1 - TIME_TOLERANCE)).sum() - 1, 0)
+            own = replace(own, periods=np.minimum(own.periods, last))
         own_layout = arranging.property_layout(grid, key, setting, own, layout)
         found[key] = unknown = (
             Unknown.offset(name, own, own_layout, setting, deck.length_unit)

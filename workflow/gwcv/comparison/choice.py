@@ -7,6 +7,8 @@ import numpy as np
 _RESAMPLES = 2000
 # Held-out samples share their errors, so this many count as one. Tuned on synthetic sites.
 _SAMPLES_AS_ONE = 4
+# The marginal likelihood trusts the priors and the noise too far, so it counts to this power.
+_TEMPERING = 0.5
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,9 @@ def win_shares(held_out: HeldOut, seed: int) -> np.ndarray:
 def skill_weights(held_out: HeldOut, seed: int, deviance: np.ndarray | float = 0.0) -> np.ndarray:
     """Weight each model by its held-out likelihood, averaged over the bootstrap.
 
-    `deviance` is minus twice the log of each model's marginal likelihood, which counts likewise.
+    `deviance` is minus twice the log of each model's marginal likelihood.
     """
     scores = np.maximum(held_out.resampled(seed), 1e-300)
-    logs = -(held_out.counts.sum() * np.log(scores) + deviance) / (2 * _SAMPLES_AS_ONE)
+    logs = -(held_out.counts.sum() / _SAMPLES_AS_ONE * np.log(scores) + _TEMPERING * deviance) / 2
     likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))
     return (likelihood / likelihood.sum(axis=1, keepdims=True)).mean(axis=0)

@@ -107,6 +107,7 @@ def _site(
         any(variable.solute for variable in sampled),
         any(variable.solute for variable in reported),
         not all(period.steady for horizon in others for period in horizon.deck.periods),
+        float(deck.period_starts[-1]),
     )
     ladder = base.deck, grid, study.shared_parameters, study.candidates, species, scope
     return ModflowSite(
