@@ -1,4 +1,4 @@
-"""Each study in shared/faults/forecasts gives the answer that its README calls right."""
+"""Each study in shared/faults/forecasts gives the right answer, as does transient Freyberg."""
 
 import shutil
 
@@ -79,3 +79,20 @@ def test_bands_hold_the_true_heads_over_fresh_errors_of_survey(cases, tmp_path):
 def test_samples_that_are_all_zero_give_a_band_near_zero(cases):
     results = run(cases / "all-zeros-band" / "study.toml")
     assert results.forecast[["lower", "upper"]].abs().max(axis=None) < 1
+
+
+@pytest.mark.slow
+@pytest.mark.programs("mf6")
+def test_the_bands_hold_the_second_year_of_transient_freyberg(shared):
+    results = run(shared / "decks" / "freyberg_pest_setup" / "study.toml")
+    keys = ["well", "time", "variable"]
+    both = results.truth.merge(results.curve, on=keys, suffixes=("_true", ""))
+    both = both[(both["time"] > results.samples["time"].max()) & (both["time"] % 1 == 0)]
+    true = both["value_true"]
+    miss = np.maximum(both["lower"] - true, true - both["upper"]).clip(lower=0)
+    held = (miss == 0).groupby(both["variable"]).mean()
+    score = (both["upper"] - both["lower"] + 20 * miss).groupby(both["variable"]).mean()
+    print(held, score)
+    assert len(held) == 2 and (held >= 0.7).all()
+    # These are the scores of a study that calibrates K alone, under independent errors.
+    assert score["flow"] < 4730 and score["head"] < 1.31
