@@ -38,7 +38,7 @@ WINNER_ALONE = DEFAULT | {"forecast": {"method": "refit"}, "uncertainty": {"meth
 
 def band_scores(default: gwcv.Results, plain: gwcv.Results) -> dict[str, float]:
     keys = ["well", "time"]
-    truth = default.forecast[keys].merge(default.truth, on=keys)["value"]
+    truth = default.forecast[keys].astype({"time": float}).merge(default.truth, on=keys)["value"]
     scored = (truth > 10) | (default.forecast["value"] > 10)
     held, scores = [], []
     for results in (default, plain):

@@ -15,10 +15,11 @@ _POINTS, _POINTS_IN_LAYERS = 64, 96
 _MOST_LAYERS, _MOST_DECK_ZONES = 24, 20
 
 
-def default_candidates(deck: Outline, grid: Grid) -> list[CandidateSettings]:
+def default_candidates(deck: Outline, grid: Grid, keeps_deck_k: bool) -> list[CandidateSettings]:
     """Return 1, 6, 12 and 36 nested zones and then pilot points, or fewer on a small grid.
 
-    The deck's own zones and its layers add candidates of their own.
+    The deck's own zones and its layers add candidates of their own. Its zones do so only if the
+    study `keeps_deck_k`, since in a synthetic study that K is the hidden truth.
     """
     west, east, south, north = layouts.extent(grid, active_only=True)
     aspect, most = (north - south) / (east - west), arranging.most_blocks(grid)
@@ -33,7 +34,7 @@ def default_candidates(deck: Outline, grid: Grid) -> list[CandidateSettings]:
     shapes = [{"zones": within_grid(*shape[:: 1 if aspect <= 1 else -1])} for shape in _ZONATIONS]
     detailed: list[Mapping[str, object]] = [*shapes, {"pilot_points": points(_POINTS)}]
     plain = [CandidateSettings(zones=(1, 1))]
-    if _has_zones(deck, grid):
+    if keeps_deck_k and _has_zones(deck, grid):
         plain.append(CandidateSettings(name="the deck's zones", zones="deck"))
     if 1 < (layers := int(grid.active.any(axis=(1, 2)).sum())) <= _MOST_LAYERS:
         plain.append(CandidateSettings(zones=(1, 1), per_layer=True))

@@ -62,7 +62,7 @@ def build_ladder(
     rungs: list[Rung] = []
     known: dict[str, list[str]] = {}
     held: dict[str, list[Input]] = {}
-    for given in candidates or default_candidates(deck, grid):
+    for given in candidates or default_candidates(deck, grid, shared.k.initial is None):
         layout = arranging.candidate_layout(deck, grid, given, active_only=is_default)
         if is_default:
             given = given.model_copy(update={"name": given.name or _counted(given, layout)})

@@ -20,7 +20,7 @@ from gwcv.study.variables import Variable
 
 _SHARE, _DEVIATIONS = 0.9, 1.645
 # A share that is short by fewer standard errors than this may be only chance.
-_TOLERANCE = 1.5
+_TOLERANCE = 1.0
 # Bands that even the largest of these factors cannot mend belong to a model that is wrong.
 FACTORS = np.round(np.geomspace(1, 5, 65), 2)
 
