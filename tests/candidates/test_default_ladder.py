@@ -54,6 +54,10 @@ def test_the_decks_own_zones_are_a_candidate(tmp_path):
     assert len({*zip(block.base, block.columns[:, 0], strict=True)}) == len(block.names) == 3
 
 
+def test_a_k_that_the_study_replaces_lends_no_zones(tmp_path):
+    assert list(rungs_of(tmp_path, STRIPED, parameters={"k": {"initial": 5}})) == USUAL
+
+
 def test_pilot_points_within_zones_never_mix_them(tmp_path):
     given = {"pilot_points": [2, 2], "within": "deck"}
     candidates = [given | {"name": name, "regularisation": name} for name in METHODS]
