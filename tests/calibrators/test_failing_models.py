@@ -36,7 +36,7 @@ def unreliable(tmp_path, monkeypatch):
 @pytest.mark.programs("mf2005", "mt3dms")
 def test_failures_are_survived_counted_and_kept(site, unreliable):
     options = {"simulator": "modflow", "report": True}
-    folds = {"validation": {"train_until": None, "folds": 2}}
+    folds = {"validation": {"scheme": "rolling-origin", "train_until": None, "folds": 2}}
     results = run(site, site / "out", options=options, model={"time_limit": 1}, **folds)
     sound = run(site, **folds).candidates["train_loss"]
     np.testing.assert_allclose(results.candidates["train_loss"], sound, rtol=0.02)

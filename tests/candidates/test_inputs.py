@@ -1,5 +1,7 @@
 """Which of a deck's inputs are uncertain, which are calibrated, and what that does to the bands."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -175,3 +177,23 @@ def test_future_recharge_widens_the_bands_but_a_well_that_a_scenario_adds_is_exa
     # In a steady state the stream gives up all that is pumped, whatever the other inputs are.
     last = results.scenarios.query("well == 'stream' and time == 2000")
     np.testing.assert_allclose(last[["change_lower", "change", "change_upper"]], -30, atol=0.01)
+
+
+@pytest.mark.programs("mf6")
+@pytest.mark.parametrize(
+    ("holder", "kind", "change", "name"),
+    [("npf", "TVK6", "K 9", "conductivity"), ("sto", "TVS6", "SS 1e-3", "specific_storage")],
+)
+def test_a_property_that_the_deck_changes_in_time_stays_fixed(tmp_path, holder, kind, change, name):
+    periods = [{"length": 500, "recharge": 4e-4, "steady": steady} for steady in (True, False)]
+    case = Case(tmp_path, VALLEY | {"periods": periods, "specific_storage": 1e-3}, "modflow6")
+    case.sample(case.rows("head", [500, 1000]), {"head": 0.02})
+    read_site(case.study()).deck.write(tmp_path / "deck", {})
+    (package,) = (tmp_path / "deck").glob(f"*.{holder}")
+    (tmp_path / "deck" / "later.txt").write_text(f"BEGIN period 2\n1 2 3 {change}\nEND period\n")
+    option = f"BEGIN options\n{kind} FILEIN later.txt"
+    package.write_text(re.sub("(?i)BEGIN options", option, package.read_text()))
+    model = {"aquifer": None, "program": None, "flow": str(tmp_path / "deck" / "mfsim.nam")}
+    results = case.run(model=model, parameters=None)
+    assert name not in {*results.parameters["property"]} and len(results.parameters)
+    assert f"the {name.replace('_', ' ')} that changes" in results.summary["cautions"]["unvaried"]

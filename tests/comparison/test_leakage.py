@@ -138,7 +138,7 @@ def test_the_final_hold_out_changes_no_band_weight_or_diagnosis(tmp_path, errors
     table = case.sample(case.rows("head", range(100, 1001, 100)), {"head": 0.01}, **truth)
     mistype(tmp_path, 3, slip=1)
     before = case.run(errors=errors)
-    said = {"suspect_inputs", "suspect_samples", "widened", "contradiction" if errors else "bias"}
+    said = {"suspect_inputs", "suspect_samples", "widened", "missed_wells" if errors else "bias"}
     assert said <= {*before.summary["cautions"]}
     spoil(tmp_path, (table["time"] > 800) | (table["well"] == "W250-250"))
     after = case.run(errors=errors)

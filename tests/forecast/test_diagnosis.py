@@ -22,6 +22,7 @@ WELLS = pd.DataFrame(
 )
 TIMES = range(400, 4001, 400)
 DIAGNOSES = {"contradiction", "bias", "suspect_inputs", "corrected_inputs", "suspect_samples"}
+DIAGNOSES |= {"missed_wells"}
 ALL_KNOWN = known(
     *("recharge", "conductance.RIV", "head_offset.RIV"),
     *("source", "source_start", "porosity", "dispersivity"),
@@ -86,6 +87,41 @@ def test_a_model_that_misses_measured_exceedances_says_so_first_and_quotes_no_ch
     assert "chance" not in results.maps["field_kind"]
 
 
+def with_one_well_changed(folder, times, factor, limit_over_peak):
+    """Run a true deck whose samples at W7 are multiplied by a factor at these times."""
+    case, table = sampled(folder)
+    mine = (table["well"] == "W7") & (table["variable"] == "concentration")
+    limit = limit_over_peak * table.loc[mine, "value"].max()
+    table.loc[mine & table["time"].isin(times), "value"] *= factor
+    case.save(table)
+    forecast = {"limits": {"concentration": limit}, "variables": ["concentration"]}
+    results = case.run(parameters=ALL_KNOWN, forecast=forecast)
+    return results, results.answers.set_index("well")
+
+
+@pytest.mark.parametrize("times", [TIMES[-2:], TIMES[-5::2]])
+def test_exceedances_are_not_set_aside_as_typos(tmp_path, times):
+    results, answers = with_one_well_changed(tmp_path, times, 20, 3)
+    assert f"at W7 (where {len(times)} of 10" in results.summary["cautions"]["contradiction"]
+    assert answers.loc["W7", "verdict"] == CONTRADICTED and answers["chance"].isna().all()
+
+
+def test_a_well_that_the_model_misses_loses_its_chance_and_the_others_keep_theirs(tmp_path):
+    results, answers = with_one_well_changed(tmp_path, TIMES[-3:], 8, 100)
+    assert results.summary["headline"].startswith("The model misses the latest samples of ")
+    assert "at W7" in results.summary["cautions"]["missed_wells"]
+    assert answers.loc["W7", "verdict"] == CONTRADICTED
+    assert answers.index[answers["chance"].isna()].tolist() == ["W7"]
+
+
+def test_a_datum_error_is_not_called_a_correction(tmp_path):
+    case = Case(tmp_path)
+    table = case.sample(case.rows("head", range(100, 1001, 100)), {"head": 0.02})
+    case.save(table.assign(value=table["value"] - 3))
+    said = case.run(parameters=None).summary["cautions"]["corrected_inputs"]
+    assert "check the datums" in said and "has corrected" not in said
+
+
 def test_estimated_noise_does_not_hide_a_bias(tmp_path):
     case, _ = sampled(tmp_path, strength=400)
     results = case.run(parameters=ALL_KNOWN, forecast={"limits": {"concentration": 100}})
@@ -115,7 +151,7 @@ def test_a_typo_is_named_by_file_and_line(tmp_path, is_stated):
     said = results.summary["cautions"]["suspect_samples"]
     assert "samples.csv" in said and "line 26 (W3, " in said and said.count("line") == 1
     assert results.samples.index[results.samples["suspect"]].tolist() == [24]
-    assert ("still pull on the fits" if is_stated else "count for almost nothing") in said
+    assert ("did not set every one aside" if is_stated else "counts for almost nothing") in said
     if not is_stated:
         for column in ("value", "lower", "upper"):
             np.testing.assert_allclose(results.forecast[column], clean.forecast[column], rtol=0.02)

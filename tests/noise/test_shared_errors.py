@@ -7,7 +7,7 @@ import pytest
 from helpers.linear_samples import network, observed, shared_covariance
 from scipy.stats import norm
 
-from gwcv.noise.residuals import Misfit, Noise
+from gwcv.noise.residuals import Misfit, Noise, Readings
 from gwcv.noise.shared import sampling_rounds
 
 ABSOLUTE = Noise(0.3, 0, offset=0.5, shift=0.2, drift=0.4, memory=200)
@@ -122,7 +122,9 @@ def test_the_weighed_jacobian_is_that_of_the_residuals(noise, robust):
 
 def test_a_thousand_readings_weigh_as_one_on_the_level_and_fully_on_its_changes():
     site, time = np.zeros(1000, int), np.arange(1000.0)
-    noise = {"c": Noise(0.01, offset=0.05, memory=100)}
+    # A fit has shown that each of the logger's readings is independent.
+    readings = Readings(np.arange(1000), np.zeros(1000), np.full(1000, 0.01), np.ones(1000))
+    noise = {"c": Noise(0.01, offset=0.05, memory=100, readings=readings)}
     many = Misfit.of(observed(np.zeros(1000), site, time), np.arange(1000), noise)
     one = Misfit.of(observed(np.zeros(1), site[:1], time[:1]), np.arange(1), noise)
 

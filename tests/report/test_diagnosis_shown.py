@@ -68,7 +68,7 @@ def test_a_wrong_model_quotes_no_chance_and_never_says_never_against_a_sample(wr
     first = table.rows[: len(denied)]
     assert denied and {row[0] for row in first} == denied
     assert all(row[-1] == CONTRADICTED and "never" not in " ".join(row) for row in first)
-    assert f"At {len(denied)} of 10 wells, the samples have passed the limit" in text_of(wrong)
+    assert f"At {len(denied)} of 10 wells, the samples contradict the model" in text_of(wrong)
     beyond = set(gwcv.read_results(wrong).samples.query("value > 500")["well"])
     table = next(forecasts.answers(gwcv.read_results(wrong)))
     assert not any("never" in row for row in table.rows if row[0] in beyond)

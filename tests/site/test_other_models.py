@@ -110,7 +110,9 @@ def test_it_is_chosen_forecast_and_written(site, tmp_path, method):
     assert results.answers["verdict"].tolist() == ["within", "within", "passes", "passes"]
     np.testing.assert_allclose(np.loadtxt(out / "deck" / "rates.txt"), RATES, rtol=0.02)
     if method != "none":
-        assert 0.002 < (results.forecast["upper"] - results.forecast["lower"]).mean() < 0.1
+        # Each well has a rate of its own, so the bands carry most of an unknown offset of 5 cm.
+        width = (results.forecast["upper"] - results.forecast["lower"]).mean()
+        assert 0.03 < width < 2 * 1.645 * 0.05
 
 
 @pytest.mark.parametrize("has_identity", [True, False])

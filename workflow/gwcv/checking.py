@@ -118,7 +118,7 @@ def _samples(site: StudySite, starting: np.ndarray) -> Iterator[str]:
 
 def _default_input(site: StudySite, block: Block) -> Input | None:
     """Return the input that a block stands for, if gwcv added it and the study did not name it."""
-    return next((one for one in site.inputs if one.block.weights is block.weights), None)
+    return next((one for one in site.inputs if one.is_source_of(block)), None)
 
 
 def _is_asked_for(site: StudySite, block: Block) -> bool:

@@ -52,6 +52,10 @@ class Outline(Protocol):
         """Name in plain words the inputs that the deck has, but that no property varies."""
 
     @property
+    def locked(self) -> frozenset[str]:
+        """Name the properties that no copy can change, since the deck later overwrites them."""
+
+    @property
     def flow_packages(self) -> Mapping[str, FlowPackage]:
         """Return the boundary packages, each under the user's label for it in capitals."""
 

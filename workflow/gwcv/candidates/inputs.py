@@ -65,6 +65,13 @@ class Input:
     seen: bool = True
     is_weather: bool = False
 
+    def is_source_of(self, block: Block) -> bool:
+        """Tell whether a candidate's block is this input, and not one that the study laid out.
+
+        A study can lay out an equal block under another prior, so equality would not tell.
+        """
+        return block.weights is self.block.weights
+
     @property
     def prior(self) -> Penalty:
         count = len(self.block.names)
@@ -117,7 +124,7 @@ def _movable(deck: Outline, name: str, own: Property, scope: Scope) -> np.ndarra
         "specific_yield": (transient or scope.has_transient_scenario) and deck.can_dry.any(),
     }
     matters |= dict.fromkeys(_OF_SOLUTES, scope.samples_solutes or scope.forecasts_solutes)
-    if not matters.get(kind, kind in FACTORS or kind == "level"):
+    if name in deck.locked or not matters.get(kind, kind in FACTORS or kind == "level"):
         return np.zeros(len(own.values), bool)
     # Recharge falls through inactive cells, and a solute comes in with it.
     movable = deck.grid.active.flat[own.cells] | (kind in ("recharge", "source"))

@@ -56,6 +56,13 @@ def build_ladder(
 
     `shared` is the study's [parameters] table, and `species` has each analyte's index in the deck.
     """
+    if (
+        "conductivity" in deck.locked
+        and shared.calibrate_rest
+        and "k" not in shared.model_fields_set
+    ):
+        shared = shared.overridden(Parameters(k=ParameterSettings(fixed=True)))
+        candidates = candidates or [CandidateSettings(name="the deck's K", zones=(1, 1))]
     is_default, inputs = not candidates, uncertain_inputs(deck, grid, species, scope)
     west, east, south, north = layouts.extent(grid, active_only=True)
     usual = Variogram(_USUAL_SPREAD, _USUAL_REACH * float(np.sqrt((east - west) * (north - south))))

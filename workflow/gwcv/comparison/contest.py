@@ -1,7 +1,7 @@
 """Everything that a comparison needs, whether the model is a deck or a Python function."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Contest:
     `noise` is None for a variable whose noise must be estimated, and `proportional` names the
     variables whose noise may grow with their value. `refit` holds the rows of the final fits.
     Given a `wetter_factor`, fits that begin at the starting values also begin at that multiple of
-    K, and the better is kept.
+    K, and the better is kept. `usual_offsets` has the size of a well's offset in each variable.
     """
 
     site: Site
@@ -31,6 +31,7 @@ class Contest:
     seed: int = 0
     ladder_may_grow: bool = False
     wetter_factor: float | None = None
+    usual_offsets: Mapping[str, float] = field(default_factory=dict)
 
     def misfit(self, rows: np.ndarray, noise: NoiseLevels) -> Misfit:
         return Misfit.of(self.site.observed, rows, noise, self.robust)

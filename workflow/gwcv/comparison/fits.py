@@ -19,7 +19,7 @@ from gwcv.execution.cache import cached
 from gwcv.execution.graph import Job
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
-from gwcv.noise.residuals import Noise
+from gwcv.noise.residuals import Noise, Readings
 from gwcv.site.starting import scaled_start
 
 Attempt = Fit | RunError
@@ -166,7 +166,7 @@ class Fitter:
         layout = observed.site[rows], observed.round_time[rows], observed.own_error(rows)
         inputs = __version__, key, problems, unsettled, layout
         return cached(
-            self.runtime.cache if key else None, inputs, Estimates, work, Noise, Variogram
+            self.runtime.cache if key else None, inputs, Estimates, work, Noise, Readings, Variogram
         )
 
     def first(

@@ -12,8 +12,11 @@ from gwcv.errors import InputError
 from gwcv.noise.residuals import Noise
 from gwcv.site.protocol import StudySite
 from gwcv.study.schema import Scheme
+from gwcv.study.variables import Variable
 
 MOST_FITS = 100_000
+# A well's level is usually out by 5 cm, which is this much in other units, and other values by 5%.
+_SURVEY_ERROR, _RELATIVE_OFFSET = {"ft": 0.16, "cm": 5.0}, 0.05
 
 
 @dataclass(frozen=True)
@@ -91,4 +94,12 @@ def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None
         study.validation.seed,
         bool(study.candidates),
         wetter_factor,
+        {variable: _usual_offset(variable, site.model_units.length) for variable in given},
     )
+
+
+def _usual_offset(variable: Variable, length_unit: str) -> float:
+    """Return the size of a well's own offset. A change in level has none, since it cancels."""
+    if variable.dimension != "length":
+        return _RELATIVE_OFFSET
+    return 0.0 if variable in ("drawdown", "head_change") else _SURVEY_ERROR.get(length_unit, 0.05)

@@ -81,7 +81,9 @@ def starting_noise(
             levels[variable] = gauging_noise(values)
         else:
             levels[variable] = first_guess(values, proportional)
-            unsettled[variable] = UnknownNoise(proportional)
+            unsettled[variable] = UnknownNoise(
+                proportional, None, contest.usual_offsets.get(variable, 0)
+            )
     return levels, unsettled
 
 

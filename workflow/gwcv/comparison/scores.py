@@ -14,7 +14,7 @@ from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.fits import Fits
 from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
-from gwcv.noise.outliers import alike_in_outliers, suspects
+from gwcv.noise.outliers import alike_in_outliers, typos
 from gwcv.noise.residuals import Misfit, Observed, errors, known_mean, known_rms
 
 # Weights below this are not worth a model run.
@@ -136,7 +136,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
     last = contest.final
     training = [contest.misfit(fold.train, noise) for fold, noise in pairs]
     # A typo is no test of any candidate, so the outliers of the largest set count for as little.
-    doubted, suspect = pairs[last][1], suspects(pairs[last][1])
+    doubted, suspect = pairs[last][1], typos(observed, pairs[last][1])
     testing = [
         contest.misfit(f.test, alike_in_outliers(n, doubted)) for f, n in pairs[: len(folds)]
     ]

@@ -13,8 +13,9 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import minimize
 
+from gwcv.noise.loggers import DENSE, logger_noise, visit_sizes
 from gwcv.noise.outliers import doubting, trust, with_outliers
-from gwcv.noise.residuals import Misfit, Noise, NoiseLevels, Observed
+from gwcv.noise.residuals import Misfit, Noise, NoiseLevels, Observed, Readings
 
 # More samples of one variable than this add little to an estimate of six numbers.
 _MOST_SAMPLES = 2000
@@ -23,7 +24,10 @@ _LEAST_INFORMATION = 1e-3
 # Beforehand, each size is thought to lie within this much of its usual value, in natural logs.
 _DOUBT_OF_OWN, _DOUBT_OF_SHARED, _DOUBT_OF_MEMORY = 2.0, 1.2, 1.0
 _DOUBT_OF_OFFSET, _OFFSET_OF_OWN = 0.35, 0.3
+_TAILS = 8
 _USUAL_RELATIVE = 0.1
+# No logger is taken to scatter by less than this share of the usual misfit.
+_FINEST_LOGGER = 0.1
 _MOST_TIMES_USUAL = 100
 # A larger offset, as a share of the value, is a fault in the model and not in the well.
 _MOST_RELATIVE_OFFSET = 0.3
@@ -49,11 +53,13 @@ class PriorFamily:
 class UnknownNoise:
     """A variable whose noise is to be estimated, and may be `proportional` to its value.
 
-    The part that is each sample's own is no less than `least`, if that is given.
+    The part that is each sample's own is no less than `least`, if that is given. A well's offset
+    is thought to be at least about `usual_offset`, however precise its readings are.
     """
 
     proportional: bool
     least: Noise | None = None
+    usual_offset: float = 0.0
 
 
 def first_guess(values: np.ndarray, proportional: bool) -> Noise:
@@ -173,24 +179,33 @@ class _Variable:
         """Set aside the grossest outliers, and list each size's usual value, doubt and least."""
         observed, level, least = self._observed, self._level, unsettled.least or Noise(0.0)
         guess = first_guess(observed.value[rows], unsettled.proportional)
-        gaps = np.abs(Misfit.of(observed, rows, {self.name: guess}).gaps(simulated)[0])
-        gaps /= np.sqrt(observed.shares(rows))
-        scatter = _DEVIATIONS_A_MEDIAN * float(np.median(gaps[~observed.censored[rows]]))
+        signed = Misfit.of(observed, rows, {self.name: guess}).gaps(simulated)[0]
+        signed /= np.sqrt(observed.shares(rows))
+        gaps, measured = np.abs(signed), ~observed.censored[rows]
+        by_hand = measured & (
+            visit_sizes(observed.site[rows], observed.round_time[rows])[1] < DENSE
+        )
+        typical = np.median(gaps[by_hand if by_hand.sum() >= DENSE else measured])
+        scatter, self._usual_offset = _DEVIATIONS_A_MEDIAN * float(typical), unsettled.usual_offset
         if not len(level.outliers):
             self._level = doubting(level, rows, trust(gaps / max(2 * scatter, 1)))
         # A flexible fit to few samples leaves little scatter, however noisy they are.
         usual = max(scatter * guess.absolute, level.total[0] / 4)
         self._sizes["absolute"] = usual, _DOUBT_OF_OWN, max(1e-3 * guess.absolute, least.absolute)
+        finest = max(_FINEST_LOGGER * usual, self._sizes["absolute"][2])
+        readings = _readings(observed, rows, simulated, signed, level, guess, least, finest)
+        self._level = replace(self._level, readings=readings)
         if unsettled.proportional:
             self._sizes["relative"] = _USUAL_RELATIVE, _DOUBT_OF_OWN, max(1e-4, least.relative)
-            usual, order = _USUAL_RELATIVE, np.argsort(rows)
-            likely = _likely_values(observed, rows, simulated, level)
-            self._level = replace(self._level, fitted=rows[order], likely=likely[order])
-        measured = rows[~observed.censored[rows]]
-        if record := float(np.ptp(observed.round_time[measured])):
+            usual = _USUAL_RELATIVE
+        if record := float(np.ptp(observed.round_time[rows[measured]])):
             for key in ("shift", "drift"):
                 self._sizes[key] = usual / 2, _DOUBT_OF_SHARED, 1e-3 * usual
-            self._sizes["offset"] = usual, _DOUBT_OF_OFFSET, 1e-3 * usual
+            self._sizes["offset"] = (
+                max(usual, unsettled.usual_offset),
+                _DOUBT_OF_OFFSET,
+                1e-3 * usual,
+            )
             self._sizes["memory"] = record / 5, _DOUBT_OF_MEMORY, record / 100
 
     def noise(self, logs: np.ndarray | tuple[float, ...]) -> Noise:
@@ -200,13 +215,16 @@ class _Variable:
         """Return minus twice the log of the chance of these sizes, before any sample is seen.
 
         A flexible model could explain the wells' offsets away, so the samples say little of them.
-        They are expected to be about as large as the other errors, and chiefly the shared ones.
+        They are expected to be of the usual size, or as large as the other errors that are shared.
         """
         usual, level = self.usual.copy(), self.noise(logs)
         if "offset" in self._sizes:
             own = _OFFSET_OF_OWN * (level.relative or level.absolute)
-            usual[list(self._sizes).index("offset")] = math.hypot(own, level.shift, level.drift)
-        return float(np.sum(((logs - np.log(usual)) / self.doubt) ** 2))
+            expected = math.hypot(self._usual_offset, own, level.shift, level.drift)
+            usual[list(self._sizes).index("offset")] = expected
+        # The tails are heavy, so that clear samples can overrule any of these expectations.
+        squares = ((logs - np.log(usual)) / self.doubt) ** 2
+        return float((_TAILS + 1) * np.log1p(squares / _TAILS).sum())
 
     def adopt_outliers(self, level: Noise) -> bool:
         """Take the outliers of this noise, and tell whether they could change the estimate."""
@@ -234,6 +252,31 @@ class _Variable:
         return products[0, 0] + spread, products[0, 1:], products[1:, 1:]
 
 
+def _readings(
+    observed: Observed,
+    rows: np.ndarray,
+    simulated: np.ndarray,
+    gaps: np.ndarray,
+    level: Noise,
+    guess: Noise,
+    least: Noise,
+    finest: float,
+) -> Readings:
+    """Describe each sample, given its gap from the model in units of the `guess`."""
+    likely, (scatter, effective) = simulated, np.full((2, len(rows)), np.nan)
+    if observed.time is not None:
+        at = rows[measured := ~observed.censored[rows]]
+        timing = observed.site[at], observed.round_time[at], observed.time[at]
+        unit = np.hypot(guess.absolute, guess.relative * simulated[measured])
+        scatter[measured], effective[measured] = unit * logger_noise(*timing, gaps[measured])
+    scatter = np.maximum(scatter, np.hypot(finest, least.relative * simulated))
+    worth = np.fmin(1, (scatter / np.maximum(effective, scatter)) ** 2)
+    if guess.relative:
+        likely = _likely_values(observed, rows, simulated, level)
+    order = np.argsort(rows)
+    return Readings(rows[order], likely[order], scatter[order], worth[order])
+
+
 def _likely_values(
     observed: Observed, rows: np.ndarray, simulated: np.ndarray, level: Noise
 ) -> np.ndarray:
@@ -258,8 +301,7 @@ def _thinned(observed: Observed, rows: np.ndarray) -> np.ndarray:
         return np.arange(len(rows))
     generator = np.random.default_rng(0)
     _, well = np.unique(observed.site[rows], return_inverse=True)
-    _, number = np.unique(observed.round_time[rows], return_inverse=True)
-    visit = well * (number.max() + 1) + number
+    visit = visit_sizes(well, observed.round_time[rows])[0]
     order = np.lexsort([generator.random(len(rows)), visit])
     rank = np.arange(len(rows)) - np.searchsorted(visit[order], visit[order])
     turn = generator.permutation(well.max() + 1)[well[order]]

@@ -31,6 +31,23 @@ def suspects(noise: NoiseLevels) -> np.ndarray:
     return rows[order][weights[order] < trust(np.array(_SUSPECT))]
 
 
+def typos(observed: Observed, noise: NoiseLevels) -> np.ndarray:
+    """Return the suspects that stand alone. Two in a row at a well may be a fault in the model."""
+    rows = suspects(noise)
+    if observed.time is None or not len(rows):
+        return rows
+    order = np.lexsort([observed.time, observed.site, observed.variable])
+    site, variable, is_suspect = (
+        observed.site[order],
+        observed.variable[order],
+        np.isin(order, rows),
+    )
+    pairs = (
+        is_suspect[1:] & is_suspect[:-1] & (site[1:] == site[:-1]) & (variable[1:] == variable[:-1])
+    )
+    return np.setdiff1d(rows, [order[1:][pairs], order[:-1][pairs]])
+
+
 def doubting(level: Noise, rows: np.ndarray, weights: np.ndarray) -> Noise:
     """Return the noise with these weights for these rows, in place of its own outliers."""
     doubted = np.flatnonzero(weights < 1)[np.argsort(rows[weights < 1])]

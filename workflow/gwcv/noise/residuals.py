@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.noise.loggers import DENSE
 from gwcv.noise.shared import SharedErrors, Visits, Whitening, sampling_rounds
 
 # Residuals beyond this many standard deviations grow only linearly under the robust loss.
@@ -19,6 +20,21 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 @dataclass(frozen=True)
+class Readings:
+    """What a fit showed of each of the `rows`, which are in rising order.
+
+    Shared errors that are relative are shares of a row's `likely` value. To take them as shares of
+    the reading would let its own error set its weight, which biases a fit. A logger's reading has
+    its own `scatter`, which is otherwise NaN, and is `worth` a share of an independent one.
+    """
+
+    rows: np.ndarray
+    likely: np.ndarray
+    scatter: np.ndarray
+    worth: np.ndarray
+
+
+@dataclass(frozen=True)
 class Noise:
     """A variable's noise. Each sample's own part has the spread hypot(absolute, relative x value).
 
@@ -26,8 +42,7 @@ class Noise:
     `memory` is the drift's correlation time. They are shares of the value if there is a relative
     part, and otherwise in the value's units. The rows in `outliers` count only by their `trust`.
 
-    The shared parts of the `fitted` rows are shares of their `likely` values. To take them as
-    shares of the readings would let each reading's error set its own weight, which biases a fit.
+    `readings` holds what a fit showed of each of its samples.
     """
 
     absolute: float
@@ -38,8 +53,7 @@ class Noise:
     memory: float = 0.0
     outliers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     trust: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    fitted: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
-    likely: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    readings: Readings | None = None
 
     @property
     def is_shared(self) -> bool:
@@ -194,11 +208,17 @@ class Misfit:
             # A limit says little of a well's offset, so a censored sample stands by itself.
             if level.is_shared and len(at := np.flatnonzero(mine & ~self.censored)):
                 visits = Visits.of(at, observed.site[rows[at]], observed.round_time[rows[at]])
-                at = visits.members
-                value = _looked_up(rows[at], level.fitted, level.likely, self.observed[at])
+                at, value = visits.members, self.observed[visits.members]
+                # Until a fit shows more, a logger's visit counts as only a few readings.
+                logged, worth = np.full(len(at), np.nan), np.minimum(1, (DENSE - 1) / visits.sizes)
+                if known := level.readings:
+                    value = _looked_up(rows[at], known.rows, known.likely, value)
+                    logged = _looked_up(rows[at], known.rows, known.scatter, logged)
+                    worth = _looked_up(rows[at], known.rows, known.worth, worth)
                 whole = np.hypot(absolute[at], relative[at] * value)
-                alone = level.absolute**2 + own[at] ** 2 + (level.relative * value) ** 2
-                independent[at], shares[at] = alone / whole**2, 1
+                alone = np.hypot(level.absolute, level.relative * value)
+                alone = np.hypot(np.where(np.isnan(logged), alone, logged), own[at])
+                independent[at], shares[at] = (alone / whole) ** 2, worth
                 sizes = np.full(len(visits.sites), level.offset), level.shift, level.drift
                 loading = (value if level.relative else 1) / whole
                 shared[variable] = SharedErrors(visits, loading, *sizes, level.memory)

@@ -67,6 +67,11 @@ class Visits:
         """The position of the first member of each entry that has any."""
         return np.flatnonzero(np.diff(self.entry, prepend=-1))
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of members in each member's entry."""
+        return np.bincount(self.entry)[self.entry]
+
     def summed(self, values: np.ndarray) -> np.ndarray:
         """Add up values that are given as [member, column], into [well, round, column]."""
         table = np.zeros((len(self.sites) * len(self.times), values.shape[1]))

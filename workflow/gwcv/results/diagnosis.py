@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from gwcv.candidates.onset import SourceStart
-from gwcv.forecast.diagnosis.contradictions import Bias, Contradiction
+from gwcv.forecast.diagnosis.contradictions import Bias, Contradiction, MissedWell
 from gwcv.forecast.diagnosis.inputs import SuspectInput
 from gwcv.results.finished import FinishedStudy
 from gwcv.sentences import joined
@@ -25,13 +25,23 @@ def opening_cautions(finished: FinishedStudy) -> dict[str, str]:
     if disagreement.contradictions:
         by_limit = groupby(disagreement.contradictions, attrgetter("variable", "limit"))
         places = "; or ".join(_contradictions(site, list(own)) for _, own in by_limit)
-        found["contradiction"] = f"The model contradicts the samples: it never passes {places}."
+        found["contradiction"] = f"The model contradicts the samples: it does not pass {places}."
     if disagreement.biases:
         sides = joined([_bias(site, own) for own in disagreement.biases])
         found["bias"] = f"The model is plainly biased: it is {sides}."
     if found:
         found[list(found)[-1]] += " Do not rely on this forecast; no chances are quoted."
+    elif disagreement.missed:
+        wells = joined([_missed(site, own) for own in disagreement.missed])
+        found["missed_wells"] = (
+            f"The model misses the latest samples of {wells}, so do not rely on its forecast there."
+        )
     return found
+
+
+def _missed(site: StudySite, own: MissedWell) -> str:
+    measured, simulated = (_amount(site, v, own.variable, 4) for v in (own.measured, own.simulated))
+    return f"{spoken(own.variable)} at {own.well} (about {measured}, against {simulated})"
 
 
 def _amount(site: StudySite, value: float, variable: str, digits: int = 2) -> str:
@@ -70,7 +80,13 @@ def further_cautions(finished: FinishedStudy) -> dict[str, str]:
     site, assessment, found = finished.site, finished.assessment, {}
     if moved := [own for own in assessment.suspect_inputs if own.is_calibrated]:
         findings = joined([_finding(site, own) for own in moved])
-        found["corrected_inputs"] = f"In the deck, {findings}. The calibration has corrected that."
+        sequel = "The calibration has corrected that."
+        if assessment.disagreement or any(own.is_implausible for own in moved):
+            sequel = (
+                "A fit that needs such values may be making up for another fault, so check the "
+                "datums, the units and the conceptual model."
+            )
+        found["corrected_inputs"] = f"In the deck, {findings}. {sequel}"
     if len(assessment.suspect_samples):
         found["suspect_samples"] = _suspect_samples(finished)
     checks = assessment.summary["held_out"].items()

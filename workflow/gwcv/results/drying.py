@@ -206,7 +206,7 @@ def _dry_reading_sentences(
 ) -> Iterator[str]:
     """Name the "dry" readings that the model contradicts, since one can pull a whole fit down."""
     samples, noise = site.samples, comparison.final.noise.get("head")
-    margin = _CONTRADICTED * noise.absolute if noise else 0
+    margin = _CONTRADICTED * noise.total[0] if noise else 0
     rows = np.flatnonzero(samples.recorded_dry)
     rows = rows[chosen[rows] > samples.value[rows] + margin]
     readings = [

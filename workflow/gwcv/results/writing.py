@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcv.comparison import tables
 from gwcv.comparison.criteria import r_squared
-from gwcv.noise.outliers import suspects
+from gwcv.noise.outliers import typos
 from gwcv.noise.residuals import errors
 from gwcv.results.columns import at_probes
 from gwcv.results.drying import drying_tables
@@ -131,7 +131,10 @@ def _statistics(finished: FinishedStudy) -> Columns:
             np.concatenate([fit.held_out_values for fit in winner.fits[: len(folds)]]),
         ),
     }
-    records, trusted = [], ~np.isin(site.sample_rows, suspects(finished.comparison.final.noise))
+    records, trusted = (
+        [],
+        ~np.isin(site.sample_rows, typos(observed, finished.comparison.final.noise)),
+    )
     for variable in np.unique(observed.variable[trusted]).tolist():
         spread = np.ptp(observed.value[(observed.variable == variable) & trusted]) or np.nan
         for kind, (rows, simulated) in kinds.items():

@@ -135,6 +135,10 @@ class Mf2005Deck:
         return unvaried_inputs(((kind, kind) for kind in sorted(kinds)), covered)
 
     @property
+    def locked(self) -> frozenset[str]:
+        return frozenset()
+
+    @property
     def can_dry(self) -> np.ndarray:
         return np.broadcast_to(self.layers.thins[:, None, None], self.grid.shape)
 

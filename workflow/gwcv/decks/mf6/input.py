@@ -123,7 +123,13 @@ class Mf6Input:
             if not source.can_change
         )
         covered = self.properties.keys() | self.surface_water.keys()
-        return *unvaried_inputs(packages, covered), *sources
+        locked = sorted(self.locked & self.properties.keys())
+        changing = (f"the {name.replace('_', ' ')} that changes over time" for name in locked)
+        return *unvaried_inputs(packages, covered), *sources, *changing
+
+    @property
+    def locked(self) -> frozenset[str]:
+        return materials.varying(self.flow)
 
     @cached_property
     def flow_packages(self) -> dict[str, FlowPackage]:

@@ -35,6 +35,14 @@ def _replaced(arrays: Arrays, name: str, values: np.ndarray, shape: tuple[int, .
     return [(arrays[name].span, array_text(name, values, shape))]
 
 
+def varying(flow: Mf6Model) -> frozenset[str]:
+    """Name the properties that TVK or TVS changes over time."""
+    used = (
+        names for kind, option, names in _VARYING for p in flow.having(kind) if option in p.options
+    )
+    return frozenset().union(*used)
+
+
 def check_constant(flow: Mf6Model, own: Callable[[str], Property], new: Properties) -> None:
     """Refuse to change a property that TVK or TVS would later overwrite."""
     for kind, option, names in _VARYING:

@@ -5,12 +5,14 @@ These tests use no estimate of the noise, since a large estimate could hide any 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 from scipy.special import stdtr
 
 from gwcv.site.protocol import StudySite
+from gwcv.study.variables import Variable
 
 # A bias needs this many samples, with this share of them on one side of the model.
 _FEWEST_SAMPLES, _ONE_SIDED = 10, 0.85
@@ -18,10 +20,12 @@ _FEWEST_SAMPLES, _ONE_SIDED = 10, 0.85
 _OF_VALUE, _OF_RANGE = 0.2, 0.05
 # The wells must agree on it beyond this chance, or it must be this many times their scatter.
 _CHANCE, _TIMES_SCATTER = 0.01, 3
-# A well's samples contradict the model if this share of a run of them pass a limit and it does not.
-_PASSING_SHARE = 0.75
-# The run must be this long, or the shorter length if the model is far off.
-_LONG_RUN, _SHORT_RUN, _FAR_OFF = 8, 3, 2
+# A well's samples contradict the model if this many pass a limit while it is this many telling gaps
+# away, or if the longer run does so while it is one such gap away.
+_SHORT_RUN, _FAR_OFF, _LONG_RUN = 3, 2.5, 8
+# A well is missed if its latest samples differ from the model by this factor, or for a level by
+# this many telling gaps. The latter means little unless the range comes from several wells.
+_MISSED_FACTOR, _MISSED_GAPS, _FEWEST_WELLS = 3, 5, 4
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,25 @@ class Contradiction:
 
 
 @dataclass(frozen=True)
+class MissedWell:
+    """A well whose latest samples read about `measured` where the model gives `simulated`."""
+
+    variable: str
+    well: str
+    measured: float
+    simulated: float
+
+
+@dataclass(frozen=True)
 class Disagreement:
-    """Everything that should stop a reader from trusting the forecast's chances."""
+    """Everything that should stop a reader from trusting the forecast's chances.
+
+    It is true if the whole model is in doubt. The `missed` wells cast doubt only on themselves.
+    """
 
     biases: list[Bias]
     contradictions: list[Contradiction]
+    missed: list[MissedWell]
 
     def __bool__(self) -> bool:
         return bool(self.biases or self.contradictions)
@@ -60,14 +78,21 @@ class Disagreement:
 def disagreement(site: StudySite, rows: np.ndarray, reported: np.ndarray) -> Disagreement:
     """Compare the reported values with the samples in `rows`."""
     rows, samples = rows[~np.isnan(reported[rows])], site.samples
-    biases, contradictions = list[Bias](), list[Contradiction]()
+    rows = rows[np.lexsort([samples.time[rows], samples.well[rows]])]
+    found = Disagreement([], [], [])
     for variable in site.sampled_variables:
         mine = rows[samples.variable[rows] == variable]
-        biases += _bias(site, variable, mine, reported)
-        for sign, limits in ((1, site.study.limits), (-1, site.study.lower_limits)):
-            if variable in limits:
-                contradictions += _missed(site, variable, mine, reported, limits[variable], sign)
-    return Disagreement(biases, contradictions)
+        found.biases.extend(_bias(site, variable, mine, reported))
+        by_well = (
+            np.split(mine, np.flatnonzero(np.diff(samples.well[mine])) + 1) if len(mine) else []
+        )
+        tests = _WellTests(site, variable, mine, reported)
+        for own in by_well:
+            if contradictions := list(tests.contradictions(own)):
+                found.contradictions.extend(contradictions)
+            else:
+                found.missed.extend(tests.miss(own))
+    return found
 
 
 def _telling_gap(site: StudySite, variable: str, rows: np.ndarray, values: np.ndarray) -> float:
@@ -111,22 +136,75 @@ def _least_detection(site: StudySite, rows: np.ndarray) -> float:
     return float(site.observed.value[rows[~site.observed.censored[rows]]].min(initial=np.inf))
 
 
-def _missed(
-    site: StudySite, variable: str, rows: np.ndarray, reported: np.ndarray, limit: float, sign: int
-) -> Iterator[Contradiction]:
-    """Yield the wells whose samples pass a limit, upwards if `sign` is 1, unlike the model."""
-    samples = site.samples
-    rows = rows[np.lexsort([samples.time[rows], samples.well[rows]])]
-    for mine in np.split(rows, np.flatnonzero(np.diff(samples.well[rows])) + 1):
-        measured = samples.value[mine]
-        passes = (sign * (measured - limit) > 0) & ~(samples.censored[mine] & (sign > 0))
-        if passes.sum() < _SHORT_RUN or (sign * (reported[mine] - limit) > 0).any():
-            continue
-        at = np.flatnonzero(passes)
-        if len(at) < _PASSING_SHARE * (at[-1] - at[0] + 1):
-            continue
-        gap = np.median(sign * (measured - reported[mine])[at])
-        telling = _telling_gap(site, variable, rows, measured[at])
-        if len(at) >= _LONG_RUN or gap > _FAR_OFF * telling:
-            well = str(site.wells.names[samples.well[mine[0]]])
-            yield Contradiction(variable, well, limit, len(at), len(mine))
+class _WellTests:
+    """Tests of one well at a time, among a variable's `rows`. Each takes a well's rows by time."""
+
+    def __init__(
+        self, site: StudySite, variable: Variable, rows: np.ndarray, reported: np.ndarray
+    ) -> None:
+        self._site, self._variable, self._rows, self._reported = site, variable, rows, reported
+        sides = (1, site.study.limits), (-1, site.study.lower_limits)
+        self._limits = [(sign, own[variable]) for sign, own in sides if variable in own]
+
+    def _name(self, mine: np.ndarray) -> str:
+        return str(self._site.wells.names[self._site.samples.well[mine[0]]])
+
+    def _unforeseen(self, mine: np.ndarray, sign: int, limit: float) -> tuple[np.ndarray, int]:
+        """Mark the samples that pass a limit when the model does not, and count all that pass."""
+        samples = self._site.samples
+        passes = (sign * (samples.value[mine] - limit) > 0) & ~(samples.censored[mine] & (sign > 0))
+        return passes & (sign * (self._reported[mine] - limit) <= 0), int(passes.sum())
+
+    def _gaps_away(self, rows: np.ndarray) -> float:
+        """Return the median gap between some samples and the model, in gaps that would matter."""
+        measured = self._site.samples.value[rows]
+        telling = _telling_gap(self._site, self._variable, self._rows, measured)
+        return float(np.median(np.abs(measured - self._reported[rows]))) / (telling or 1e-300)
+
+    def contradictions(self, mine: np.ndarray) -> Iterator[Contradiction]:
+        for sign, limit in self._limits:
+            unseen, passing = self._unforeseen(mine, sign, limit)
+            count = int(unseen.sum())
+            is_latest = (
+                len(mine) > 1 and unseen[-2:].all() and self._gaps_away(mine[-2:]) > _FAR_OFF
+            )
+            is_usual = count >= max(_SHORT_RUN, passing / 2)
+            least = 1 if count >= _LONG_RUN else _FAR_OFF
+            if is_latest or (is_usual and self._gaps_away(mine[unseen]) > least):
+                yield Contradiction(self._variable, self._name(mine), limit, count, len(mine))
+
+    def miss(self, mine: np.ndarray) -> Iterator[MissedWell]:
+        """Yield the well if its latest samples pass a limit unforeseen, or are far off."""
+        latest = mine[-_SHORT_RUN:]
+        marks = (self._unforeseen(latest, sign, limit)[0] for sign, limit in self._limits)
+        if any(unseen.sum() > 1 for unseen in marks) or self._is_far_off(latest):
+            values = self._site.samples.value[latest], self._reported[latest]
+            yield MissedWell(
+                self._variable, self._name(mine), *map(float, np.median(values, axis=1))
+            )
+
+    def _is_far_off(self, latest: np.ndarray) -> bool:
+        samples, simulated = self._site.samples, self._reported[latest]
+        measured = samples.value[latest]
+        gap = np.where(
+            samples.censored[latest], np.maximum(simulated - measured, 0), simulated - measured
+        )
+        if len(latest) < _SHORT_RUN or abs(np.sign(gap).sum()) < len(gap):
+            return False
+        if self._variable.dimension == "length":
+            least = _MISSED_GAPS * _telling_gap(self._site, self._variable, self._rows, measured)
+            return self._wells >= _FEWEST_WELLS and bool((np.abs(gap) > least).all())
+        least = np.maximum(
+            (1 - 1 / _MISSED_FACTOR) * np.maximum(abs(measured), abs(simulated)), self._faint
+        )
+        return bool((np.abs(gap) > least).all())
+
+    @cached_property
+    def _wells(self) -> int:
+        return len(np.unique(self._site.samples.well[self._rows]))
+
+    @cached_property
+    def _faint(self) -> float:
+        """A value that is small beside those that were measured, and beside any limit."""
+        high = float(np.quantile(np.abs(self._site.samples.value[self._rows]), 0.9)) or np.inf
+        return min([_OF_RANGE * high, *(_OF_VALUE * abs(limit) for _, limit in self._limits)])

@@ -14,6 +14,8 @@ _HELD_DEVIATIONS, _CALIBRATED_DEVIATIONS = 3.0, 2.5
 # The move must also be this share of its prior's standard deviation, or it hardly matters.
 _OF_PRIOR = 0.5
 _MOST_HELD = 3
+# A move of this many of the prior's standard deviations is more than an ordinary error.
+_IMPLAUSIBLE = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class SuspectInput:
     part: str
     change: float
     is_calibrated: bool
+
+    @property
+    def is_implausible(self) -> bool:
+        block = self.input.block
+        room = min(
+            _IMPLAUSIBLE * self.input.spread,
+            0.99 * (block.upper if self.change > 0 else -block.lower)[0],
+        )
+        return bool(abs(self.change) > room)
 
 
 def suspect_inputs(linear: Linearisation, inputs: Sequence[Input]) -> list[SuspectInput]:
@@ -84,7 +95,7 @@ def _calibrated(linear: Linearisation, inputs: Sequence[Input]) -> Iterator[Susp
     errors = np.sqrt(np.diag(inverse(posterior.precision(posterior.typical))))
     for one in (one for one in inputs if not one.is_weather):
         for block, part in final.candidate.parts:
-            if block.weights is not one.block.weights:
+            if not one.is_source_of(block):
                 continue
             for name, change, error in zip(
                 block.names, final.parameters[part], errors[part], strict=True

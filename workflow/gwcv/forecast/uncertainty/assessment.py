@@ -122,14 +122,19 @@ def assess(
 
 def _without_false_comfort(found: Assessment) -> Assessment:
     """Withdraw the chances of a model that is plainly wrong, and the verdicts that samples deny."""
-    denied = {(own.well, own.variable) for own in found.disagreement.contradictions}
-    for n, part in enumerate(found.answers if found.disagreement else ()):
-        places = zip(part["well"], part["variable"], part["verdict"], strict=True)
-        verdicts = [
-            CONTRADICTED if (w, v) in denied and said == WITHIN else said for w, v, said in places
-        ]
-        chances = {key: np.full(len(verdicts), np.nan) for key in part if key.startswith("chance")}
-        found.answers[n] = {**part, **chances, "verdict": np.array(verdicts)}
+    doubts = found.disagreement
+    denied = {(own.well, own.variable) for own in doubts.contradictions}
+    denied |= {(own.well, own.variable) for own in doubts.missed}
+    for n, part in enumerate(found.answers):
+        said = np.asarray(part["verdict"])
+        places = zip(part["well"], part["variable"], strict=True)
+        is_denied = np.array([place in denied for place in places], bool) & (said == WITHIN)
+        chances = {
+            key: np.where(is_denied | bool(doubts), np.nan, part[key])
+            for key in part
+            if key.startswith("chance")
+        }
+        found.answers[n] = {**part, **chances, "verdict": np.where(is_denied, CONTRADICTED, said)}
     return found
 
 

@@ -13,7 +13,7 @@ from gwcv.comparison.splits import Fold
 from gwcv.forecast.blending import Forecast, wet_average
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.matrices import inverse
-from gwcv.noise.outliers import suspects
+from gwcv.noise.outliers import typos
 from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
 from gwcv.site.protocol import StudySite
 from gwcv.study.variables import Variable
@@ -76,7 +76,7 @@ def check_bands(
     tested = _Predictions(
         *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
     )
-    tested = tested.among(~np.isin(tested.rows, suspects(linear.noise)))
+    tested = tested.among(~np.isin(tested.rows, typos(observed, linear.noise)))
     last = Fold("", comparison.final.rows, hold_out)
     values = np.array([base.by_entry[n][np.append(last.train, last.test)] for n in used])
     noise = fitted_under(comparison.final.noise)

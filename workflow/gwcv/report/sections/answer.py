@@ -28,7 +28,7 @@ from gwcv.study.variables import spoken
 
 _DRYING = ("dry_wells", "lost_pumping")
 _UNDECIDED = {
-    CONTRADICTED: "the samples have passed the limit although the model does not",
+    CONTRADICTED: "the samples contradict the model",
     DRIES_FIRST: "the well dries before the limit",
     PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops",
     NO_REFERENCE: "there is no answer, since the well is dry at the reference time",

@@ -32,8 +32,8 @@ def _chance(row: Any, members: int) -> Cell:
 
 
 def _wells_sampled_beyond(results: Results, variable: ShownVariable, up: bool) -> pd.Series:
-    """Return the well of each trusted sample that is beyond the upper or the lower limit."""
-    own = variable.of(results.samples[~results.samples["suspect"]])
+    """Return the well of each sample that is beyond the upper or the lower limit."""
+    own = variable.of(results.samples)
     if up:
         return own.loc[(own["value"] > variable.limit) & ~own["non_detect"], "well"]
     return own.loc[own["value"] < variable.lower_limit, "well"]
