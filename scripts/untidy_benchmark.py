@@ -1,9 +1,9 @@
 """How well the default study forecasts at untidy synthetic sites, and whether its bands hold.
 
-    python scripts/untidy_benchmark.py [--first 1000] [--sites 60] [--family pond] [--table FILE]
+    python scripts/untidy_benchmark.py [--first 2000] [--sites 60] [--family pond] [--table FILE]
 
 Each site's deck is wrong in every input, and its samples share errors. Its study names only the
-files, any gauge or scenario, and the forecast's end. Seeds below 1000 are for tuning.
+files, any gauge or scenario, and the forecast's end. Seeds below 2000 are for tuning.
 
 The interval score is a 90% band's width plus 20 times any miss. A site's coverage is the mean over
 its scored quantities, and is zero if its study fails. Brackets hold 90% intervals, by a bootstrap
@@ -87,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--first", type=int, default=1000, help="the first site's seed")
+    parser.add_argument("--first", type=int, default=2000, help="the first site's seed")
     parser.add_argument("--sites", type=int, default=60, help="how many sites to run")
     parser.add_argument("--jobs", type=int, help="by default, all cores")
     parser.add_argument("--family", choices=list(FAMILIES), help="skip the other families' seeds")

@@ -102,3 +102,19 @@ def test_the_directions_of_chained_blocks_pass_a_taylor_test(delay, order):
         return np.linalg.norm(moved - candidate.properties(at)["source"] - size * slope)
 
     assert remainder(0.01) / remainder(0.001) == pytest.approx(100, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("water", "expected"),
+    [
+        ([5, 5, 5, 5, 5], [0, 2, 8, 8, 0]),
+        ([1, 1, 5, 5, 1], [0, 10, 8, 8, 0]),
+        ([0, 0, 5, 5, 0], [0, 0, 12, 8, 0]),
+    ],
+)
+def test_an_earlier_start_releases_its_mass_whatever_water_the_cell_had(water, expected):
+    own = source([0, 0, 8, 8, 0])
+    block = onset("source", own, STARTS, 50.0, (-500, 500), [source(water)])
+    found = block.values(np.array([-50.0]))
+    assert found == pytest.approx(expected)
+    assert found * water @ LENGTHS == pytest.approx(8 * 5 * (300 + 50))

@@ -200,7 +200,9 @@ def source_start(
     spread = setting.spread or min(_OF_AGE * age, _OF_DURATION * duration)
     # A source that never began would leave the fit no slope to follow.
     bounds = setting.bounds or (-_REACH * spread, min(_REACH * spread, 0.9 * min(age, duration)))
-    block = onset(name, own, deck.period_starts, spread, bounds)
+    carriers = (one for n, one in deck.properties.items() if kind_of(n) in ("recharge", "pumping"))
+    inflows = [one for one in carriers if one.periods is not None and one.lasting is not None]
+    block = onset(name, own, deck.period_starts, spread, bounds, inflows)
     key = source_key and f"{source_key}_start"
     yield Input(key, f"start of the {in_words(name)}", block, spread, scope.samples_solutes)
 

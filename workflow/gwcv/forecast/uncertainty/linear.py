@@ -26,8 +26,9 @@ from gwcv.site.protocol import StudySite
 
 MEMBERS = 1000
 _MOST_WAVES, _FEWEST_WAVES = 16, 4
-# First-order spreads fall short by about this much. Tuned on synthetic sites.
-_WIDENING = 1.1
+# First-order spreads fall short by about this much, and by more for a plume in several layers,
+# whose vertical spreading no parameter varies alone. Tuned on synthetic sites.
+_WIDENING, _LAYERED_WIDENING = 1.1, 1.3
 # Where each wave costs a run, they may add this share to the runs of the fits.
 _RUN_BUDGET = 0.15
 # A band spans far more than this, and a small step would magnify the solver's closure error.
@@ -131,7 +132,10 @@ class Linearisation:
     def _departures(self) -> np.ndarray:
         generator = np.random.default_rng(self.comparison.contest.seed)
         departures = self.posterior.departures(MEMBERS, generator, moved=not self._plain)
-        return generator.permutation(departures) * (1 if self._plain else _WIDENING)
+        site = self._site
+        is_layered = site.map is not None and site.map.grid.shape[0] > 1 and site.has_transport
+        widening = 1 if self._plain else _LAYERED_WIDENING if is_layered else _WIDENING
+        return generator.permutation(departures) * widening
 
     def spread(self, judge: Judge, slopes: np.ndarray) -> LinearSpread:
         forecast = judge.forecast
