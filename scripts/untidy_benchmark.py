@@ -1,6 +1,6 @@
 """How well the default study forecasts at untidy synthetic sites, and whether its bands hold.
 
-    python scripts/untidy_benchmark.py [--first 2000] [--sites 60] [--family pond] [--table FILE]
+    python scripts/untidy_benchmark.py [--first 2000] [--sites 66] [--family pond] [--table FILE]
 
 Each site's deck is wrong in every input, and its samples share errors. Its study names only the
 files, any gauge or scenario, and the forecast's end. Seeds below 2000 are for tuning.
@@ -88,7 +88,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--first", type=int, default=2000, help="the first site's seed")
-    parser.add_argument("--sites", type=int, default=60, help="how many sites to run")
+    parser.add_argument("--sites", type=int, default=66, help="how many sites to run")
     parser.add_argument("--jobs", type=int, help="by default, all cores")
     parser.add_argument("--family", choices=list(FAMILIES), help="skip the other families' seeds")
     parser.add_argument("--table", type=Path, help="a CSV file, for each site's scores")
