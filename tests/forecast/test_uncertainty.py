@@ -139,7 +139,12 @@ def test_mcmc_agrees_with_the_linear_analysis_or_is_not_quoted(site):
     resample(site, ["head"], times=[1000, 2000, 6000])
     small = {"candidates": [{"zones": [1, 1]}], "errors": {"head": {"absolute": 0.02}}}
     small["parameters"] = {"k": {"initial": None, "bounds": None}}
+    held = run(site, **small, uncertainty={"method": "mcmc", "members": 300})
+    # FOSM knows only the candidate's own parameters, so the other inputs are taken as known.
+    others = "recharge", "head_offset.CHD", "source", "porosity", "dispersivity"
+    small["parameters"] |= known(*others)
     sampled = run(site, **small, uncertainty={"method": "mcmc", "members": 300})
+    assert width(held) > 2 * width(sampled)
     assert sampled.summary["bands"]["method"] == "mcmc"
     assert sampled.summary["bands"]["noise_factor"] == pytest.approx(1, abs=0.35)
     plain = run(site, **small, uncertainty={"method": "fosm"})

@@ -225,6 +225,7 @@ def test_forecast_points_and_contours_agree_with_the_wells(tmp_path):
     wells.to_csv(tmp_path / "wells.csv", index=False)
     results = case.run(
         {"out": tmp_path / "out"},
+        parameters={},
         model={"origin": origin.tolist(), "crs": "EPSG:32615"},
         scenarios=[case.variant("dry", periods=[PERIOD | {"recharge": 2e-4}])],
         forecast={"points": [{"name": "spring", "x": 500_250, "y": 4_000_450}]},

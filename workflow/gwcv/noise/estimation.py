@@ -191,14 +191,18 @@ class _Variable:
             self._level = doubting(level, rows, trust(gaps / max(2 * scatter, 1)))
         # A flexible fit to few samples leaves little scatter, however noisy they are.
         usual = max(scatter * guess.absolute, level.total[0] / 4)
-        self._sizes["absolute"] = usual, _DOUBT_OF_OWN, max(1e-3 * guess.absolute, least.absolute)
+        record, doubt = float(np.ptp(observed.round_time[rows[measured]])), _DOUBT_OF_OWN
+        if not (record or unsettled.proportional) and usual < unsettled.usual_offset:
+            # In a single round a well's offset is part of its own noise, which no fit can show.
+            usual, doubt = unsettled.usual_offset, _DOUBT_OF_SHARED
+        self._sizes["absolute"] = usual, doubt, max(1e-3 * guess.absolute, least.absolute)
         finest = max(_FINEST_LOGGER * usual, self._sizes["absolute"][2])
         readings = _readings(observed, rows, simulated, signed, level, guess, least, finest)
         self._level = replace(self._level, readings=readings)
         if unsettled.proportional:
             self._sizes["relative"] = _USUAL_RELATIVE, _DOUBT_OF_OWN, max(1e-4, least.relative)
             usual = _USUAL_RELATIVE
-        if record := float(np.ptp(observed.round_time[rows[measured]])):
+        if record:
             for key in ("shift", "drift"):
                 self._sizes[key] = usual / 2, _DOUBT_OF_SHARED, 1e-3 * usual
             self._sizes["offset"] = (
