@@ -8,40 +8,62 @@ matrix and the sensitivities from that one statement. To add a type of boundary,
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.properties import Values, evaluated
 
-# Each entry's flow into the aquifer, or a function that gives it from the head in each one's cell.
+# Each entry's flow into the aquifer, or a function that gives it from the head that each senses.
 Inflow = Dual | Callable[[Dual], Dual]
 
 
 @dataclass(frozen=True)
-class Boundary(ABC):
+class BoundaryEntries:
     """A boundary as it stands in one period, with an entry in each of its `cells`.
 
     A cell may have several entries. If the boundary `sinks`, an entry in a dry cell acts on the
-    first wet cell beneath.
+    first wet cell beneath. If it changes within the period, this is the boundary in the first
+    step, and `later` holds it in each of the others.
     """
 
     cells: np.ndarray
     sinks: bool = field(default=False, kw_only=True)
+    later: tuple[Self, ...] = field(default=(), kw_only=True)
 
     # A given flow does not follow the head, and so it holds over a whole time step.
     is_given: ClassVar[bool] = False
     # If every flow is linear in the head, one solve finds the heads.
     is_linear: ClassVar[bool] = False
 
+    def anchors(self, properties: Duals) -> np.ndarray:
+        """Return the cells whose head this boundary can determine in a steady state."""
+        return self.cells[:0]
+
+
+@dataclass(frozen=True)
+class Boundary(BoundaryEntries, ABC):
+    """A boundary in which each entry's flow follows the head in one cell."""
+
+    @property
+    def sensed(self) -> np.ndarray:
+        """The cell whose head each entry's flow follows, which is usually the entry's own."""
+        return self.cells
+
     @abstractmethod
     def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
         """State the flow into the aquifer. `area` is the plan area of each entry's cell."""
 
-    def anchors(self, properties: Duals) -> np.ndarray:
-        """Return the cells whose head this boundary can determine in a steady state."""
-        return self.cells[:0]
+
+@dataclass(frozen=True)
+class WaterBody(BoundaryEntries):
+    """A boundary with unknowns of its own, such as a lake's stage or the flow in a reach.
+
+    `start` holds each unknown at time zero. Their number is the same in every period.
+    """
+
+    start: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -141,9 +163,11 @@ class EvaporationBoundary(Boundary):
 class FixedHeadSetting:
     """The cells whose heads one period fixes. A cell stays fixed in all later periods.
 
-    The heads are at `start` throughout the period, or move evenly from there to an `end`.
+    The heads are at `start` throughout the period, or move evenly from there to an `end`. If they
+    change in any other way, this is the setting of the first step, and `later` holds the others.
     """
 
     cells: np.ndarray
     start: Values
     end: Values | None = None
+    later: tuple["FixedHeadSetting", ...] = ()

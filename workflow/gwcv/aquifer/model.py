@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import Boundary, FixedHeadSetting
+from gwcv.aquifer.boundaries import BoundaryEntries, FixedHeadSetting
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.properties import Drawn, Property
@@ -111,7 +111,7 @@ class Aquifer:
     cells: Lazy[Cells] = Lazy()
     connections: Lazy[Connections] = Lazy()
     properties: Lazy[Mapping[str, Property]] = Lazy()
-    boundaries: Lazy[Mapping[str, Sequence[Boundary]]] = Lazy(dict)
+    boundaries: Lazy[Mapping[str, Sequence[BoundaryEntries]]] = Lazy(dict)
     fixed_heads: Lazy[Mapping[str, Sequence[FixedHeadSetting]]] = Lazy(dict)
     barriers: Lazy[Barriers | None] = Lazy()
     transport: Lazy[TransportMedium | None] = Lazy()

@@ -1,6 +1,6 @@
 """How MODFLOW's boundary packages, in either family of programs, become an Aquifer's boundaries."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,18 @@ import numpy as np
 from gwcv.aquifer import boundaries
 from gwcv.aquifer.model import Nature, OmittedBoundary
 from gwcv.aquifer.properties import Drawn, FlowPackage
+
+
+@dataclass(frozen=True)
+class Translated:
+    """One package as a boundary in each period, or with no `periods` if gwcv cannot express it.
+
+    `omitted` names for the user whatever was left out. If there are periods as well, they are only
+    near the package, and serve to guide the real programs.
+    """
+
+    periods: Sequence[boundaries.BoundaryEntries] = ()
+    omitted: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

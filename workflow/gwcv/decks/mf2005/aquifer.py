@@ -7,19 +7,20 @@ from functools import partial
 import numpy as np
 
 from gwcv.aquifer.boundaries import Boundary, FixedHeadSetting, RechargeBoundary
-from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
-from gwcv.aquifer.model import Aquifer, FlowRules, Omissions, OmittedBoundary
+from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Drawn, Property
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
-from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
+from gwcv.decks.mf2005.formulation import flow_cells, flow_rules, omitted_options
+from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mf2005.loading import LINK_KINDS
 from gwcv.decks.mt3d.medium import transport_medium, transport_omissions
 from gwcv.decks.mt3d.model import TRANSPORT_PACKAGES, Mt3dModel
 from gwcv.decks.packages import LISTED_KINDS, omitted_boundaries
+from gwcv.decks.text.arrays import Units
 
 # These only report, and stop the program if they ask about a period that was cut off.
 REPORTING_PACKAGES = frozenset(
@@ -40,7 +41,7 @@ class Mf2005Translator:
     """The parts of a deck. Each private method makes one field of its Aquifer, on first use."""
 
     deck: Outline
-    packages: frozenset[str]
+    units: Units
     layout: Discretisation
     layers: LayerProperties
     stresses: Boundaries
@@ -50,7 +51,7 @@ class Mf2005Translator:
         """Return the Aquifer, without reading any more of the deck."""
         return Aquifer(
             self.layout.periods,
-            self._cells,
+            partial(flow_cells, self.layout, self.layers),
             self._connections,
             self._properties,
             self._boundaries,
@@ -60,33 +61,8 @@ class Mf2005Translator:
             omissions=self._omissions,
             transport_omissions=self._transport_omissions,
             omitted_boundaries=self._omitted_boundaries,
-            rules=self._rules(),
+            rules=flow_rules(self.units, self.layout, self.layers),
             identity=identity,
-        )
-
-    def _rules(self) -> FlowRules:
-        # Under UPW, vertical conductance takes no notice of the water table.
-        newton = isinstance(self.layers, LayerFlow) and self.layers.newton.any()
-        return FlowRules(
-            by_leakance=not isinstance(self.layers, LayerFlow),
-            vertical_thins=not (newton or "CONSTANTCV" in self.layers.options),
-            limits_falling=not (newton or "NOVFC" in self.layers.options),
-            skips_drained=not (newton or {"CONSTANTCV", "NOCVCORRECTION"} & self.layers.options),
-            counts_fixed_to_fixed=self.layout.counts_fixed_to_fixed,
-            elastic_below_top="UPW" in self.packages,
-        )
-
-    def _cells(self) -> Cells:
-        layout, layers = self.layout, self.layers
-        return Cells.of(
-            layout.grid,
-            starting_head=layout.starting_head,
-            thins=layers.thins[:, None, None],
-            converts=layers.converts[:, None, None],
-            starts_fixed=layout.fixed_head,
-            horizontal_anisotropy=layers.column_anisotropy,
-            bedded=layout.confining_beds[:, None, None],
-            bed_conductivity=layers.bed_conductivity,
         )
 
     def _connections(self) -> Connections:
@@ -124,15 +100,10 @@ class Mf2005Translator:
         return omitted_boundaries(self.deck.flow_packages, _TRANSLATED - set(self.stresses.unread))
 
     def _omissions(self) -> Omissions:
-        if others := _other_packages(self.packages, _TRANSLATED):
+        if others := _other_packages(frozenset(self.units.packages), _TRANSLATED):
             return Omissions(others)
-        options = {
-            "averaging other than harmonic (LAYAVG)": not self.layers.harmonic,
-            "rewetting (LAYWET or IWDFLG)": self.layers.rewets,
-            "thicknesses taken from starting heads (THICKSTRT)": "THICKSTRT" in self.layers.options,
-        }
         inputs = [f"{k} input from tables or a shared data file" for k in self.stresses.unread]
-        return Omissions((), [option for option, used in options.items() if used], inputs)
+        return Omissions((), omitted_options(self.units, self.layers), inputs)
 
     def _transport_omissions(self) -> list[str]:
         if not self.transport:

@@ -99,7 +99,7 @@ class Mf2005Deck:
 
     @property
     def aquifer(self) -> Aquifer:
-        parts = self.packages, self.layout, self.layers, self.boundaries, self.transport
+        parts = self._units()[0], self.layout, self.layers, self.boundaries, self.transport
         return Mf2005Translator(self, *parts).aquifer(self.identity)
 
     @property

@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import Boundary, GeneralHeadBoundary, RiverBoundary, WellBoundary
+from gwcv.aquifer.boundaries import (
+    Boundary,
+    BoundaryEntries,
+    GeneralHeadBoundary,
+    RiverBoundary,
+    WellBoundary,
+)
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.properties import Drawn
 from gwcv.simulators.nearest.survey import Survey
@@ -54,7 +60,7 @@ def _stand_in(
     return GeneralHeadBoundary(cells, heads[cells] + flows[cells] / conductance, conductance)
 
 
-def _fitted(boundary: Boundary, aquifer: Aquifer, wet: np.ndarray) -> Boundary:
+def _fitted(boundary: BoundaryEntries, aquifer: Aquifer, wet: np.ndarray) -> BoundaryEntries:
     if isinstance(boundary, RiverBoundary) and isinstance(level := boundary.level, Drawn):
         own = aquifer.properties.get(level.name)
         if own and own.floor is not None:

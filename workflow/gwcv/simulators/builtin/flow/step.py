@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import Boundary
+from gwcv.aquifer.boundaries import Boundary, BoundaryEntries
 from gwcv.aquifer.dual import Dual, Duals
 from gwcv.simulators.builtin.flow.conductance import Conductances
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
@@ -26,8 +26,9 @@ class BoundaryTerm:
     """A boundary's equation with one run's properties. Nothing enters a cell that is not `free`."""
 
     def __init__(
-        self, boundary: Boundary, properties: Duals, area: np.ndarray, free: np.ndarray
+        self, boundary: BoundaryEntries, properties: Duals, area: np.ndarray, free: np.ndarray
     ) -> None:
+        assert isinstance(boundary, Boundary)
         self.cells, self.is_given = boundary.cells, boundary.is_given
         self._acts = None if (acts := free[self.cells]).all() else acts
         self._inflow = boundary.inflow(properties, area[self.cells])

@@ -1,0 +1,65 @@
+"""What the flow solver asks of a boundary that has unknowns of its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual, Duals
+
+
+@dataclass(frozen=True)
+class BodyState:
+    """The `head` in the cell of each of a body's entries, and its `own` unknowns, after a step.
+
+    `before` holds its unknowns at the start of the step, and is None in a steady period.
+    """
+
+    head: Dual
+    own: Dual
+    before: Dual | None
+    length: float
+
+
+class BodyTerm(ABC):
+    """The equations of one water body in one step, with one run's properties.
+
+    `free` marks the body's entries whose cells have heads that are solved for. The solver finds
+    the body's unknowns and the heads together, and takes their slopes from `balance`.
+    """
+
+    # The type of `WaterBody` whose equations these are.
+    serves: ClassVar[type]
+
+    @abstractmethod
+    def __init__(self, body: Any, properties: Duals, free: np.ndarray) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def couplings(body: Any) -> tuple[np.ndarray, np.ndarray]:
+        """List the places of the `derivatives`, as rows and columns. Repeated places add up.
+
+        The body's entries are numbered first, and then its unknowns. An entry's row is its inflow
+        and its column is its head. An unknown's row is its surplus.
+        """
+
+    @abstractmethod
+    def settled(self, state: BodyState) -> np.ndarray:
+        """Return the unknowns that leave no surplus at these heads. `state.own` is a guess."""
+
+    @abstractmethod
+    def balance(self, state: BodyState) -> tuple[Dual, Dual]:
+        """Return each entry's flow into the aquifer, and the surplus of each unknown's equation.
+
+        A surplus is a flow of water, and it falls as its own unknown rises.
+        """
+
+    @abstractmethod
+    def derivatives(self, state: BodyState) -> np.ndarray:
+        """Return the derivatives of `balance` by the heads and the unknowns, at the `couplings`."""
+
+    def readings(self, state: BodyState) -> Mapping[str, Dual]:
+        """Return what a gauge can read besides the entries' flows, such as the stages, by name."""
+        return {}
