@@ -9,6 +9,7 @@ from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.quantities import Quantity, concentrations
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
+from gwcv.simulators.builtin.transport.gaps import transport_gaps
 
 
 def uncovered(aquifer: Aquifer, quantities: Collection[Quantity]) -> list[str]:
@@ -19,7 +20,7 @@ def uncovered(aquifer: Aquifer, quantities: Collection[Quantity]) -> list[str]:
         found = ["a part of the aquifer with no fixed head or head-dependent boundary"]
     if concentrations(quantities):
         found += aquifer.transport_omissions
-        return found or _transport_gaps(aquifer)
+        return found or transport_gaps(aquifer)
     return found
 
 
@@ -48,19 +49,6 @@ def _flow_gaps(aquifer: Aquifer) -> list[str]:
         "transient periods of no length": any(not (p.steady or p.length) for p in aquifer.periods),
         "cells that only pass water down": cells.passes_through.any(),
         "specific storage below a water table": aquifer.rules.elastic_below_top,
-    }
-    return _met(gaps)
-
-
-def _transport_gaps(aquifer: Aquifer) -> list[str]:
-    if not (medium := aquifer.transport):
-        return []
-    scheme, is_mesh = medium.advection and medium.advection.scheme, not aquifer.connections.lattice
-    gaps = {
-        "advection by particle tracking": scheme == "particle tracking",
-        "advection by TVD without rows and columns": is_mesh and scheme == "TVD",
-        "dispersion without rows and columns": is_mesh and medium.spreading,
-        "fixed concentrations that are freed again": medium.frees_cells,
     }
     return _met(gaps)
 
