@@ -25,7 +25,7 @@ def as_table(links):
         links.vertical,
         links.width,
         *links.lengths,
-        links.northward,
+        links.angle,
     )
     return np.array(sorted(zip(*columns, strict=True)), float)
 

@@ -13,9 +13,12 @@ class Connections:
 
     In a `vertical` connection the first cell is the upper one, and `width` is the area of the
     face between them. In any other, `width` is the face's width in plan, `lengths` holds the
-    distances to it from the two cells' centres as [end, connection], and `northward` is the
-    square of the share of its direction that lies along the grid's y axis. Those last two are
-    zero in a vertical connection.
+    distances to it from the two cells' centres as [end, connection], and `angle` is the direction
+    of its normal from the first cell to the second, in radians anticlockwise from the grid's x
+    axis. Those last two are zero in a vertical connection. A grid may state no angles.
+
+    A `staggered` connection joins cells that lie side by side at different levels, so that its face
+    is only as high as their overlap. The field is None if there is no such connection.
 
     `lattice` is given only if the cells lie in rows and columns.
     """
@@ -26,11 +29,17 @@ class Connections:
     vertical: np.ndarray
     width: np.ndarray
     lengths: np.ndarray
-    northward: np.ndarray
+    angle: np.ndarray | None = None
     lattice: "Lattice | None" = None
+    staggered: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.first)
+
+    @property
+    def northward(self) -> np.ndarray:
+        """The square of the share of each connection's direction that lies along the y axis."""
+        return np.zeros(len(self)) if self.angle is None else np.sin(self.angle) ** 2
 
     @property
     def axis(self) -> np.ndarray:
@@ -73,6 +82,5 @@ class Lattice:
         heights, widths = self.plan_sizes
         width = np.array([heights * widths, widths, heights])[axis, first]
         lengths = np.array([0 * heights, heights / 2, widths / 2])[axis, [first, second]]
-        return Connections(
-            number.size, first, second, axis == LAYER, width, lengths, axis == ROW, self
-        )
+        angle = np.where(axis == ROW, -np.pi / 2, 0.0)
+        return Connections(number.size, first, second, axis == LAYER, width, lengths, angle, self)

@@ -75,6 +75,11 @@ class Grid(ABC):
         return self.active.shape
 
     @property
+    def index_shape(self) -> tuple[int, ...]:
+        """The range of each of the numbers by which a deck names a cell."""
+        return self.shape
+
+    @property
     def size(self) -> int:
         return self.active.size
 

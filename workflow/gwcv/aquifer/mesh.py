@@ -20,6 +20,10 @@ class Mesh(Grid):
     rings: np.ndarray
     middles: np.ndarray
 
+    @property
+    def index_shape(self) -> tuple[int, ...]:
+        return self.shape[::2]
+
     @cached_property
     def corners(self) -> np.ndarray:
         return self.vertices[self.rings]
@@ -80,14 +84,17 @@ class Mesh(Grid):
         first, second, width, start, stop = self._edges()
         along, upper = np.sign(stop - start), np.arange(self.size - self.plan_size)
         centres = self.middles[np.array([first, second]) % self.plan_size] @ [1, 1j]
+        # Seen along the edge, each centre lies this far to its left.
+        aside = ((centres - start) / along).imag
+        normal = 1j * along * np.sign(aside[1] - aside[0])
         return Connections(
             self.size,
             np.append(upper, first),
             np.append(upper + self.plan_size, second),
             np.arange(len(upper) + len(first)) < len(upper),
             np.append(np.resize(self.area, len(upper)), width),
-            np.hstack([np.zeros((2, len(upper))), np.abs(((centres - start) / along).imag)]),
-            np.append(np.zeros(len(upper)), along.real**2),
+            np.hstack([np.zeros((2, len(upper))), np.abs(aside)]),
+            np.append(np.zeros(len(upper)), np.angle(normal)),
         )
 
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
-from gwcv.aquifer.mesh import Mesh
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf6.arrays import Arrays, Mf6Array, array_text
 from gwcv.decks.mf6.blocks import InputBlock, Package, bare, block_text, body_text, lines_of
@@ -35,15 +34,11 @@ def auxiliary_column(name: str) -> str:
     return _AUXILIARY + bare(name)
 
 
-def index_shape(grid: Grid) -> tuple[int, ...]:
-    return grid.shape[::2] if isinstance(grid, Mesh) else grid.shape
-
-
 def listed_cells(
     block: InputBlock, lines: list[list[str]], grid: Grid, first: int = 0
 ) -> np.ndarray:
     """Read the cell that each line gives, starting at the word `first`."""
-    shape = index_shape(grid)
+    shape = grid.index_shape
 
     def cells(lines: list[list[str]]) -> np.ndarray | None:
         try:
@@ -63,7 +58,7 @@ class _ListEntries:
 
     def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
         self.block, self.has_series = block, "TS6" in package.options
-        indices = len(index_shape(grid))
+        indices = len(grid.index_shape)
         self.places = {name: indices + n for n, name in enumerate(names)}
         binary = self._binary(indices, len(names))
         self.lines = block.lines if binary is None else binary

@@ -8,7 +8,7 @@ import numpy as np
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf6.blocks import InputBlock, Line, Package, bare, block_text, body_text
-from gwcv.decks.mf6.boundaries import NO_DATA, index_shape, listed_cells
+from gwcv.decks.mf6.boundaries import NO_DATA, listed_cells
 from gwcv.decks.packages import reach_cells
 from gwcv.decks.text.arrays import differs, unchanged
 from gwcv.decks.text.fortran import Edit, Span
@@ -111,7 +111,7 @@ def read_surface_water(
 
 def _read_bed(package: Package, grid: Grid) -> Bed | None:
     name, first = ADVANCED[package.kind]
-    block, column = package.block(name), first + len(index_shape(grid)) + _BEFORE_BED[package.kind]
+    block, column = package.block(name), first + len(grid.index_shape) + _BEFORE_BED[package.kind]
     rows = [n for n, line in enumerate(block.lines) if _has_cell(line, first)]
     values = np.array([block.real(block.lines[n], column) for n in rows])
     # A period's BEDK would undo the change, and NO_DATA is another way to say NONE.
