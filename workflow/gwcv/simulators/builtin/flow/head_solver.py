@@ -1,28 +1,25 @@
 """Solve for a change of head: by factors or, where they would grow too large, by iteration."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
-from gwcv.aquifer.connections import Connections, Lattice
-from gwcv.aquifer.dual import Dual
+from gwcv.aquifer.connections import Connections
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.lanes import blocks, packed
-from gwcv.simulators.builtin.numerics.pattern import Pattern
-from gwcv.simulators.builtin.numerics.stencils import at_ends
+from gwcv.simulators.builtin.numerics.pattern import Places
 from gwcv.simulators.protocol import NotCovered
 
 # In the units of `_work`: about a fifth of a second of factorising.
 _MOST_WORK = 1e7
 # Factorising the coarse grid then costs about as much as a few iterations on the fine one.
 _COARSE_WORK_A_CELL = 20
-_REDUCTION = 1e-9
 _MOST_ITERATIONS = 500
 
-# A solve takes each cell's surplus, as a vector or [cell, direction], and a negligible error.
-Solve = Callable[[np.ndarray, float], np.ndarray]
+# A solve takes a surplus, the reduction of the error, and a negligible error.
+Solve = Callable[[np.ndarray, float, float], np.ndarray]
 
 
 def _work(active: np.ndarray) -> float:
@@ -31,42 +28,59 @@ def _work(active: np.ndarray) -> float:
     return float(active.sum()) * least * least * middle
 
 
-def _pattern(links: Connections, complete: bool = True) -> Pattern:
-    return Pattern(links, [at_ends(links, 1.0, 0.0), at_ends(links, 0.0, 1.0)], complete)
+@dataclass(frozen=True)
+class PreparedMatrix:
+    """A matrix that is ready to be solved with. It never changes, so threads may share it."""
+
+    _places: Places
+    _solve: Solve
+
+    def solve(self, surplus: np.ndarray, reduction: float, small: float) -> np.ndarray:
+        """Return the change that meets a surplus, which is a vector or [unknown, direction].
+
+        Its error is below `reduction` times its size, or below `small` in units of head.
+        """
+        places = self._places
+        return self._solve(surplus[places.order], reduction, small)[places.position]
 
 
 class HeadSolver:
     """The linear solver for one aquifer's heads.
 
-    Only a lattice has a coarse grid to iterate with, so a mesh is always factorised.
+    The matrix has entries at these `rows` and `columns`, which include each diagonal. Entries at
+    one place add up. Unknowns after the cells of `links` belong to streams, lakes and wells.
     """
 
-    def __init__(self, links: Connections, active: np.ndarray) -> None:
-        self._links, self._coarse = links, None
-        lattice = links.lattice
-        is_large = lattice and _work(active.reshape(lattice.shape)) > _MOST_WORK
-        self._pattern = _pattern(links, complete=not is_large)
-        if lattice and is_large:
-            self._coarse = _CoarseGrid(active.reshape(lattice.shape), self._pattern)
-
-    def factorised(
-        self, by_first: np.ndarray, by_second: np.ndarray, loss: np.ndarray, free: np.ndarray
-    ) -> Solve:
-        """Prepare to solve with the matrix that `Equations.matrix` describes."""
-        links, pattern = self._links, self._pattern
-        sides = [Dual(by_first * free[links.first]), Dual(by_second * free[links.second])]
-        entries, held = pattern.assemble(sides, Dual(loss), ~free).value, ~free[pattern.order] * 1.0
-        if self._coarse:
-            solve = self._coarse.iteration(entries, held)
+    def __init__(
+        self, size: int, rows: np.ndarray, columns: np.ndarray, links: Connections
+    ) -> None:
+        lattice, active = links.lattice, np.zeros(links.cell_count, bool)
+        active[links.first] = active[links.second] = True
+        self._coarse = None
+        if lattice and size == len(active) and _work(active.reshape(lattice.shape)) > _MOST_WORK:
+            self._places = Places(size, rows, columns, np.arange(size))
+            self._coarse = _CoarseGrid(active.reshape(lattice.shape), self._places)
         else:
-            factor = kernels.factorise(pattern.rows, entries, held, pattern.factor_rows)
-            solve = partial(_substituted, factor, pattern.factor_rows)
-        return lambda surplus, small: solve(surplus[pattern.order], small)[pattern.position]
+            self._places = Places(size, rows, columns)
+
+    def prepared(
+        self, values: np.ndarray, held: np.ndarray, earlier: PreparedMatrix | None = None
+    ) -> PreparedMatrix:
+        """Prepare to solve with these entries. The `held` unknowns keep their values.
+
+        The work done for a similar, `earlier` matrix is used again where that is cheaper.
+        """
+        places = self._places
+        held = held[places.order]
+        entries = np.bincount(places.entry, values) * ~held[places.entry_rows]
+        if self._coarse:
+            return PreparedMatrix(places, self._coarse.iteration(entries, 1.0 * held))
+        shape = places.factor_rows
+        factor = kernels.factorise(places.rows, entries, 1.0 * held, shape)
+        return PreparedMatrix(places, lambda x, *_: _substituted(factor, shape, x))
 
 
-def _substituted(
-    factor: np.ndarray, shape: kernels.FactorRows, x: np.ndarray, small: float = 0.0
-) -> np.ndarray:
+def _substituted(factor: np.ndarray, shape: kernels.FactorRows, x: np.ndarray) -> np.ndarray:
     """Solve with the factors. The answer overwrites `x`."""
     if x.ndim == 1:
         kernels.solve(factor, shape, x)
@@ -84,7 +98,7 @@ class _CoarseGrid:
     Incomplete factors of the fine grid alone would take hundreds of iterations to find that part.
     """
 
-    def __init__(self, fine_active: np.ndarray, fine: Pattern) -> None:
+    def __init__(self, fine_active: np.ndarray, fine: Places) -> None:
         layer, row, column = np.unravel_index(fine.order, fine_active.shape)
         for side in range(2, max(fine_active.shape[1:]) + 2):
             indices = layer, row // side, column // side
@@ -93,12 +107,9 @@ class _CoarseGrid:
             active.flat[block[fine_active.ravel()[fine.order]]] = True
             if _work(active) <= _COARSE_WORK_A_CELL * fine_active.sum():
                 break
-        lattice = Lattice(len(active), *map(np.ones, active.shape[1:]))
-        self.fine, self.pattern = fine, _pattern(lattice.connections().among(active.ravel()))
-        self.block, self.size = self.pattern.position[block], active.size
         rows, columns = fine.entry_rows, fine.rows[1]
-        keys = self.pattern.entry_rows * self.size + self.pattern.rows[1]
-        self.entry = np.searchsorted(keys, self.block[rows] * self.size + self.block[columns])
+        self.fine, self.pattern = fine, Places(active.size, block[rows], block[columns])
+        self.block, self.size = self.pattern.position[block], active.size
         self.fine_shape = (*fine.rows, np.flatnonzero(rows == columns).astype(np.uint64))
 
     def iteration(self, entries: np.ndarray, held: np.ndarray) -> Solve:
@@ -107,7 +118,7 @@ class _CoarseGrid:
         matrix = self.fine.matrix(entries)
         # On the matrix's own pattern, the factors are incomplete.
         rough = kernels.factorise(self.fine.rows, entries, held, self.fine_shape)
-        summed = np.bincount(self.entry, entries, len(pattern.rows[1]))
+        summed = np.bincount(pattern.entry, entries, len(pattern.rows[1]))
         empty = 1.0 * (np.bincount(self.block, free, self.size) == 0)
         coarse = kernels.factorise(pattern.rows, summed, empty, pattern.factor_rows)
 
@@ -119,20 +130,20 @@ class _CoarseGrid:
         # With the estimate applied first, the residual that must close is an error of head.
         operator = LinearOperator((size, size), lambda x: estimate(matrix @ x), dtype=float)
 
-        def solve_one(surplus: np.ndarray, small: float) -> np.ndarray:
+        def solve_one(surplus: np.ndarray, reduction: float, small: float) -> np.ndarray:
             right = estimate(surplus)
             if not (scale := np.abs(right).max()) > small:
                 return right
-            limits = {"rtol": _REDUCTION, "atol": small / scale, "maxiter": _MOST_ITERATIONS}
+            limits = {"rtol": reduction, "atol": small / scale, "maxiter": _MOST_ITERATIONS}
             change, failed = bicgstab(operator, right / scale, **limits)
             if failed:
                 raise NotCovered("the built-in simulator's flow solver does not converge")
             return np.asarray(change * scale)
 
         # A function that called itself would be a reference cycle, and keep the factors alive.
-        def solve(surplus: np.ndarray, small: float) -> np.ndarray:
+        def solve(surplus: np.ndarray, reduction: float, small: float) -> np.ndarray:
             if surplus.ndim == 1:
-                return solve_one(surplus, small)
-            return np.column_stack([solve_one(lane.copy(), small) for lane in surplus.T])
+                return solve_one(surplus, reduction, small)
+            return np.column_stack([solve_one(lane.copy(), reduction, small) for lane in surplus.T])
 
         return solve

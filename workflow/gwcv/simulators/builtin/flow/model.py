@@ -74,7 +74,10 @@ class FlowSolver:
 
     def __init__(self, aquifer: Aquifer) -> None:
         self._aquifer, self._geometry = aquifer, FlowGeometry(aquifer)
-        self._solver = HeadSolver(aquifer.connections, aquifer.cells.active)
+        links, cells = aquifer.connections, np.arange(len(aquifer.cells))
+        rows = np.concatenate([links.first, links.first, links.second, links.second, cells])
+        columns = np.concatenate([links.first, links.second, links.first, links.second, cells])
+        self._solver = HeadSolver(len(cells), rows, columns, links)
         firsts = {label: periods[0] for label, periods in aquifer.boundaries.items()}
         self._is_linear = self._geometry.is_linear and all(b.is_linear for b in firsts.values())
         self.given_flows = {label for label, boundary in firsts.items() if boundary.is_given}

@@ -9,7 +9,7 @@ from gwcv.aquifer.boundaries import Boundary, BoundaryEntries
 from gwcv.aquifer.dual import Dual, Duals
 from gwcv.simulators.builtin.flow.conductance import Conductances
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
-from gwcv.simulators.builtin.flow.head_solver import HeadSolver, Solve
+from gwcv.simulators.builtin.flow.head_solver import HeadSolver, PreparedMatrix
 from gwcv.simulators.builtin.numerics.stencils import into_cells
 from gwcv.simulators.protocol import NotCovered
 
@@ -94,7 +94,7 @@ class Newton:
     def __init__(self, geometry: FlowGeometry, solver: HeadSolver, linear: bool) -> None:
         self.geometry, self.solver, self.linear = geometry, solver, linear
         self._matrix: tuple[np.ndarray, ...] = ()
-        self._solve: Solve
+        self._prepared: PreparedMatrix
 
     def solved(self, values: Equations, slopes: Equations | None, start: Dual) -> Dual:
         """Find the heads and, if the equations are also given with `slopes`, the heads' slopes."""
@@ -105,12 +105,14 @@ class Newton:
         # The slopes' equations are linear, so one of Newton's steps solves them from any start.
         if not self.linear:
             self._factorise(values, head.value)
-        return head + Dual(np.zeros(len(head.value)), self._solve(surplus, 0.0))
+        return head + Dual(np.zeros(len(head.value)), self._prepared.solve(surplus, 1e-9, 0.0))
 
     def _factorise(self, equations: Equations, head: np.ndarray, lagged: bool = False) -> None:
         matrix = (*equations.matrix(head, lagged), equations.free)
         if not (self._matrix and all(map(_same, matrix, self._matrix))):
-            self._matrix, self._solve = matrix, self.solver.factorised(*matrix)
+            by_first, by_second, loss, free = self._matrix = matrix
+            values = np.concatenate([by_first, by_second, -by_first, -by_second, loss])
+            self._prepared = self.solver.prepared(values, ~free)
 
     def _heads(self, equations: Equations, head: np.ndarray) -> np.ndarray:
         """Find the heads by Newton's method, starting from these.
@@ -123,7 +125,7 @@ class Newton:
             wet = self._wet(head)
             if fresh:
                 self._factorise(equations, head, lagged=far)
-            change = self._solve(equations.surplus(Dual(head)).value, small)
+            change = self._prepared.solve(equations.surplus(Dual(head)).value, 1e-9, small)
             size, lagged = np.abs(change).max(), far
             far = wet is not None and not (np.abs(change) < _FAR * wet).all()
             if far and not lagged:

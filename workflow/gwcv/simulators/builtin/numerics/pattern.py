@@ -13,13 +13,36 @@ from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.march_cache import RecentMarches
 
 
-class Pattern:
+class Places:
     """The places of the entries in a matrix and its factors, which are the same in every run.
 
+    Unknowns are renumbered so that complete factors stay sparse, unless their new `position` is
+    given. `entry_rows` holds the row of each entry in that numbering, and `entry` holds the entry
+    that each given place adds to.
+    """
+
+    def __init__(
+        self, size: int, row: np.ndarray, column: np.ndarray, position: np.ndarray | None = None
+    ) -> None:
+        if position is None:
+            position, self.factor_rows = _factor_pattern(row, column, size)
+        self.position, self.order = position, np.argsort(position)
+        keys, self.entry = np.unique(position[row] * size + position[column], return_inverse=True)
+        self.entry_rows, entry_columns = np.divmod(keys, size)
+        starts = np.searchsorted(self.entry_rows, np.arange(size + 1))
+        self.rows = starts.astype(np.uint64), entry_columns.astype(np.uint32)
+
+    def matrix(self, entries: np.ndarray) -> Any:
+        """Make a SciPy matrix of these entries."""
+        starts, columns = (part.astype(np.int32) for part in self.rows)
+        return sparse.csr_array((entries, columns, starts), (len(self.order),) * 2)
+
+
+class Pattern(Places):
+    """The places of a balance's entries.
+
     The flux along a connection is a sum of terms, each a coefficient times a stencil over cells.
-    Cells are renumbered here so that the factors stay sparse or, if they are not to be
-    `complete`, so that neighbours in a lattice lie close. `entry_rows` holds the row of each entry,
-    in that numbering.
+    If the factors are not to be `complete`, neighbours in a lattice are numbered close together.
     """
 
     def __init__(
@@ -33,27 +56,15 @@ class Pattern:
         cells = np.arange(size)
         row = np.concatenate([links.first[link], links.second[link], cells])
         column = np.concatenate([terms.col, terms.col, cells])
-        if complete:
-            self.position, self.factor_rows = _factor_pattern(row, column, size)
-        else:
+        position = None
+        if not complete:
             shape = links.lattice.shape if links.lattice else (size,)
             longest_first = cells.reshape(shape).transpose(np.argsort(shape)[::-1])
-            self.position = np.argsort(longest_first.ravel())
-        self.order = np.argsort(self.position)
-        keys, entry = np.unique(
-            self.position[row] * size + self.position[column], return_inverse=True
-        )
-        self.entry_rows, entry_columns = np.divmod(keys, size)
-        starts = np.searchsorted(self.entry_rows, np.arange(size + 1))
-        self.rows = starts.astype(np.uint64), entry_columns.astype(np.uint32)
+            position = np.argsort(longest_first.ravel())
+        super().__init__(size, row, column, position)
         coefficient = np.concatenate([terms.row, terms.row, terms.shape[0] + cells])
         weight = np.concatenate([terms.data, -terms.data, np.ones(size)])
-        self._assembly = sparse.csr_array((weight, (entry, coefficient)))
-
-    def matrix(self, entries: np.ndarray) -> Any:
-        """Make a SciPy matrix of these entries."""
-        starts, columns = (part.astype(np.int32) for part in self.rows)
-        return sparse.csr_array((entries, columns, starts), (len(self.order),) * 2)
+        self._assembly = sparse.csr_array((weight, (self.entry, coefficient)))
 
     def assemble(self, coefficients: Sequence[Dual], loss: Dual, held: np.ndarray) -> Dual:
         """Sum the terms and each cell's loss into entries. The rows of `held` cells are zero."""
