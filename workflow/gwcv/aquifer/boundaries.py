@@ -138,28 +138,6 @@ class RiverBoundary(GeneralHeadBoundary):
 
 
 @dataclass(frozen=True)
-class EvaporationBoundary(Boundary):
-    """Evaporation has its full `rate` at the `surface`, and falls to zero at `depth` below it."""
-
-    rate: np.ndarray
-    surface: np.ndarray
-    depth: np.ndarray
-
-    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
-        def at(head: Dual) -> Dual:
-            height = head - self.surface
-            full = height.value >= 0
-            partly = ~full & (height.value > -self.depth)
-            share = height * (1 / np.where(partly, self.depth, 1.0)) + 1.0
-            return share.where(partly, full * 1.0) * (-self.rate * area)
-
-        return at
-
-    def anchors(self, properties: Duals) -> np.ndarray:
-        return self.cells[self.rate > 0]
-
-
-@dataclass(frozen=True)
 class FixedHeadSetting:
     """The cells whose heads one period fixes. A cell stays fixed in all later periods.
 

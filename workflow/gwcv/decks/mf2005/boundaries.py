@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import EvaporationBoundary
+from gwcv.aquifer.evaporation import EvaporationBoundary
 from gwcv.aquifer.model import Barriers
 from gwcv.aquifer.properties import FlowPackage, Properties, Property, subject_of
 from gwcv.decks.mf2005 import budgets, stresses

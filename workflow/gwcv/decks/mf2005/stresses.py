@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import EvaporationBoundary
+from gwcv.aquifer.evaporation import EvaporationBoundary
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.named import NamedArrays, parameter_array, read_active
