@@ -32,8 +32,10 @@ class BoundaryEntries:
     sinks: bool = field(default=False, kw_only=True)
     later: tuple[Self, ...] = field(default=(), kw_only=True)
 
-    # A given flow does not follow the head, and so it holds over a whole time step.
+    # A given flow does not follow the head.
     is_given: ClassVar[bool] = False
+    # Such a flow is read as holding over a whole time step, and not as moving between step ends.
+    holds_over_step: ClassVar[bool] = False
     # If every flow is linear in the head, one solve finds the heads.
     is_linear: ClassVar[bool] = False
 
@@ -71,10 +73,45 @@ class WellBoundary(Boundary):
     """Wells add a given volume of water in each unit of time. Pumping is negative."""
 
     rate: Values
-    is_given = is_linear = True
+    is_given: ClassVar[bool] = True
+    is_linear: ClassVar[bool] = True
+    holds_over_step = True
 
     def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
         return evaluated(self.rate, properties)
+
+
+@dataclass(frozen=True)
+class ReducedWellBoundary(WellBoundary):
+    """Wells whose pumping falls smoothly to nothing as the head sinks to the cell's `bottom`.
+
+    The fall begins a height of `ramp` above it. A well with no ramp, or one that injects, keeps
+    its whole rate.
+    """
+
+    bottom: np.ndarray
+    ramp: np.ndarray
+    is_given = is_linear = False
+
+    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+        rate = evaluated(self.rate, properties)
+        ramp = np.where(rate.value < 0, self.ramp, 0.0)
+
+        def at(head: Dual) -> Dual:
+            return rate * smooth_step(ramp_share(head - self.bottom, ramp)).where(ramp > 0, 1.0)
+
+        return at
+
+
+def ramp_share(height: Dual, ramp: np.ndarray) -> Dual:
+    """Return how far each height has climbed its ramp, from 0 at the foot to 1 at the top."""
+    climbing = (height.value > 0) & (height.value < ramp)
+    return (height * (1 / np.where(climbing, ramp, 1.0))).where(climbing, 1.0 * (height.value > 0))
+
+
+def smooth_step(share: Dual) -> Dual:
+    """Bend a share between 0 and 1 into the cubic that is level at both ends."""
+    return share * share * (share * -2.0 + 3.0)
 
 
 @dataclass(frozen=True)
@@ -82,7 +119,7 @@ class RechargeBoundary(Boundary):
     """Recharge adds a given depth of water in each unit of time."""
 
     rate: Values
-    is_given = is_linear = True
+    is_given = is_linear = holds_over_step = True
 
     def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
         return evaluated(self.rate, properties) * area
