@@ -1,0 +1,140 @@
+"""Read a package's time series, and average them over the flow steps as MODFLOW 6 does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from gwcv.aquifer.timing import Period, step_ends
+from gwcv.decks.mf6.arrays import Arrays
+from gwcv.decks.mf6.blocks import InputBlock, Package, bare
+from gwcv.decks.text.fortran import is_number, number
+
+_METHODS = ("STEPWISE", "LINEAR", "LINEAREND")
+# Times that differ by less than this share differ only by the rounding of summed steps.
+_ROUNDING = 1e-12
+
+
+class PackageSeries:
+    """The time series (TS6) and time-array series (TAS6) that one package may name.
+
+    Flow steps count from zero through all the periods. A value is NaN in a step that its series
+    does not span, and throughout if there is no such series. MODFLOW stops if it needs that value.
+    """
+
+    def __init__(self, package: Package, periods: Sequence[Period]) -> None:
+        self._package = package
+        self._edges = np.append(0.0, step_ends(periods))
+        self._firsts = np.cumsum([0, *(len(period.steps) for period in periods)]).tolist()
+        self._arrays: dict[str, tuple[sparse.csr_array, np.ndarray]] = {}
+
+    def steps(self, period: int) -> range:
+        """Return the flow steps of a period."""
+        return range(self._firsts[period], self._firsts[period + 1])
+
+    def values(self, word: str) -> np.ndarray:
+        """Return the value in every flow step of a word that is a number or a series' name."""
+        if is_number(word):
+            return np.full(self._firsts[-1], number(word))
+        found = self._averages.get(bare(word))
+        return np.full(self._firsts[-1], np.nan) if found is None else found
+
+    def arrays(self, name: str, shape: tuple[int, ...], period: int) -> np.ndarray:
+        """Return a time-array series in one period, as [step, place in a layer of this shape]."""
+        name, steps = bare(name), self.steps(period)
+        if name not in self._array_files:
+            return np.full((len(steps), np.prod(shape)), np.nan)
+        if name not in self._arrays:
+            file = self._array_files[name]
+            blocks = file.named("TIME")
+            times = np.array([block.real(["TIME", block.label], 1) for block in blocks])
+            records = np.array([_time_array(block, shape) for block in blocks])
+            weights = _weights(times, _methods(file, 1)[0], self._edges)
+            self._arrays[name] = weights, records * _factors(file, 1)
+        weights, records = self._arrays[name]
+        return np.asarray(weights[steps.start : steps.stop] @ records)
+
+    def _files(self, kind: str) -> list[Package]:
+        return [Package(file, self._package.texts) for file in self._package.input_files(kind)]
+
+    @cached_property
+    def _array_files(self) -> dict[str, Package]:
+        return {name: file for file in self._files("TAS6") for name in _attribute(file, "NAME")[:1]}
+
+    @cached_property
+    def _averages(self) -> dict[str, np.ndarray]:
+        found: dict[str, np.ndarray] = {}
+        for file in self._files("TS6"):
+            names, block = _attribute(file, "NAME"), file.block("TIMESERIES")
+            if not block.lines:
+                continue
+            table = np.array(
+                [[block.real(line, n) for n in range(len(names) + 1)] for line in block.lines]
+            )
+            methods = _methods(file, len(names))
+            weights = {way: _weights(table[:, 0], way, self._edges) for way in set(methods)}
+            records = table[:, 1:] * _factors(file, len(names))
+            for name, method, column in zip(names, methods, records.T, strict=True):
+                found[name] = weights[method] @ column
+        return found
+
+
+def _time_array(block: InputBlock, shape: tuple[int, ...]) -> np.ndarray:
+    """Read the array of a TIME block. It has no name, so its control record passes for one."""
+    for array in Arrays(block, shape).values():
+        start = array.span.start + len(array.text.partition("\n")[0]) + 1
+        return replace(array, records=[(array.heading, start, array.span.stop)]).values
+    raise block.error("the array is missing")
+
+
+def _attribute(file: Package, key: str) -> list[str]:
+    """Return the words after a keyword or its plural."""
+    settings = file.settings("ATTRIBUTES")
+    return [bare(word) for word in settings.get(key, settings.get(f"{key}S", []))]
+
+
+def _for_each(file: Package, key: str, count: int, default: str) -> list[str]:
+    """Return a word for each series. The singular keyword gives them all the same."""
+    words = _attribute(file, key)
+    if f"{key}S" not in file.settings("ATTRIBUTES"):
+        return (words[:1] or [default]) * count
+    if len(words) < count:
+        raise file.block("ATTRIBUTES").error(f"{key}S needs a value for each series")
+    return words[:count]
+
+
+def _methods(file: Package, count: int) -> list[str]:
+    methods = _for_each(file, "METHOD", count, "")
+    if not set(methods) <= set(_METHODS):
+        raise file.block("ATTRIBUTES").error(f"each series needs one of {', '.join(_METHODS)}")
+    return methods
+
+
+def _factors(file: Package, count: int) -> np.ndarray:
+    words = ["SFAC", *_for_each(file, "SFAC", count, "1")]
+    return np.array([file.block("ATTRIBUTES").real(words, n + 1) for n in range(count)])
+
+
+def _weights(times: np.ndarray, method: str, edges: np.ndarray) -> sparse.csr_array:
+    """Return the share of each record, at these times, in each step between these edges."""
+    nearest = edges[np.searchsorted((edges[1:] + edges[:-1]) / 2, times)]
+    times = np.where(np.isclose(times, nearest, _ROUNDING, 0), nearest, times)
+    lengths = np.diff(edges)
+    # A step is read at its end if the method says so or it has no length. Any other is cut at
+    # the records, and each piece is straight, so that its average is the value at its middle.
+    instants = np.flatnonzero((lengths == 0) | (method == "LINEAREND"))
+    cuts = edges[:0] if method == "LINEAREND" else np.union1d(edges, times.clip(0, edges[-1]))
+    pieces = np.searchsorted(edges, cuts[:-1], "right") - 1
+    steps = np.append(instants, pieces)
+    moments = np.append(edges[instants + 1], (cuts[1:] + cuts[:-1]) / 2)
+    shares = np.append(np.ones(len(instants)), np.diff(cuts) / lengths[pieces])
+    shares[(moments < times[0]) | (moments > times[-1])] = np.nan
+    earlier = np.maximum(np.searchsorted(times, moments) - 1, 0)
+    later = np.minimum(earlier + 1, len(times) - 1)
+    gaps = times[later] - times[earlier]
+    onward = (moments - times[earlier]) / np.where(gaps > 0, gaps, np.inf) * (method != "STEPWISE")
+    entries = np.append(shares * (1 - onward), shares * onward)
+    places = np.tile(steps, 2), np.append(earlier, later)
+    return sparse.csr_array((entries, places), shape=(len(lengths), len(times)))
