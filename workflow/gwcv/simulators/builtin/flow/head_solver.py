@@ -72,7 +72,9 @@ class HeadSolver:
         """
         places = self._places
         held = held[places.order]
-        entries = np.bincount(places.entry, values) * ~held[places.entry_rows]
+        entries = np.bincount(places.entry, values) * ~(
+            held[places.entry_rows] | held[places.rows[1]]
+        )
         if self._coarse:
             return PreparedMatrix(places, self._coarse.iteration(entries, 1.0 * held))
         shape = places.factor_rows
