@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import Boundary, FixedHeadSetting, RechargeBoundary
+from gwcv.aquifer.boundaries import BoundaryEntries, FixedHeadSetting, RechargeBoundary
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Drawn, Property
+from gwcv.decks.mf2005 import streams
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
 from gwcv.decks.mf2005.formulation import flow_cells, flow_rules, omitted_options
 from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mf2005.loading import LINK_KINDS
+from gwcv.decks.mf2005.solvers import FLOW_SOLVERS
 from gwcv.decks.mt3d.medium import transport_medium, transport_omissions
 from gwcv.decks.mt3d.model import TRANSPORT_PACKAGES, Mt3dModel
-from gwcv.decks.packages import LISTED_KINDS, omitted_boundaries
+from gwcv.decks.packages import LISTED_KINDS, Translated, omitted_boundaries
 from gwcv.decks.text.arrays import Units
 
 # These only report, and stop the program if they ask about a period that was cut off.
@@ -27,8 +29,8 @@ REPORTING_PACKAGES = frozenset(
     {"OC", "HOB", "RVOB", "GBOB", "DROB", "CHOB", "STOB", "HYD", "TOB", *LINK_KINDS}
 )
 _TRANSLATED = {
-    *("LIST", "DIS", "BAS6", "LPF", "BCF6", "MULT", "ZONE", "PVAL"),
-    *("PCG", "PCGN", "SIP", "DE4", "GMG", "CHD", "RCH", "EVT", "HFB6", *LISTED_KINDS),
+    *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", *FLOW_SOLVERS),
+    *("CHD", "RCH", "EVT", "HFB6", "SFR", "GAGE", *LISTED_KINDS),
 }
 
 
@@ -65,6 +67,12 @@ class Mf2005Translator:
             identity=identity,
         )
 
+    @cached_property
+    def _streams(self) -> Translated:
+        if "SFR" not in self.units.packages:
+            return Translated()
+        return streams.translated(self.deck, self.units.fork(), self.layout)
+
     def _connections(self) -> Connections:
         return self.layout.grid.connections().among(self.layout.grid.active.ravel())
 
@@ -72,8 +80,8 @@ class Mf2005Translator:
         # If only MODFLOW can read the CHD package, the deck does not offer even BAS's fixed heads.
         return {FIXED_LEVEL: self.stresses.fixed_heads.level, **self.deck.properties}
 
-    def _boundaries(self) -> dict[str, Sequence[Boundary]]:
-        found: dict[str, Sequence[Boundary]] = {}
+    def _boundaries(self) -> dict[str, Sequence[BoundaryEntries]]:
+        found: dict[str, Sequence[BoundaryEntries]] = {}
         for package in filter(None, map(self.stresses.listed, LISTED_KINDS)):
             label, kind = package.kind, LISTED_KINDS[package.kind]
             constants = len(kind.properties) + np.arange(kind.constants)
@@ -90,6 +98,7 @@ class Mf2005Translator:
             for rain in self.stresses.recharge
         ]
         found["EVT"] = self.stresses.evaporation
+        found["SFR"] = self._streams.periods
         return {label: periods for label, periods in found.items() if periods}
 
     def _fixed_heads(self) -> dict[str, list[FixedHeadSetting]]:
@@ -97,19 +106,25 @@ class Mf2005Translator:
         return {"CHD": own.settings} if len(own.level.cells) else {}
 
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
-        return omitted_boundaries(self.deck.flow_packages, _TRANSLATED - set(self.stresses.unread))
+        expressed = _TRANSLATED - set(self.stresses.unread)
+        if not self._streams.periods:
+            expressed -= {"SFR"}
+        return omitted_boundaries(self.deck.flow_packages, expressed)
 
     def _omissions(self) -> Omissions:
-        if others := _other_packages(frozenset(self.units.packages), _TRANSLATED):
-            return Omissions(others)
+        parts = _other_packages(self.units.packages, _TRANSLATED)
+        options = omitted_options(self.units, self.layers)
+        (options if self._streams.periods else parts).extend(self._streams.omitted)
         inputs = [f"{k} input from tables or a shared data file" for k in self.stresses.unread]
-        return Omissions((), omitted_options(self.units, self.layers), inputs)
+        return Omissions(parts, options, inputs)
 
     def _transport_omissions(self) -> list[str]:
         if not self.transport:
             return []
         found = _other_packages(self.transport.packages, TRANSPORT_PACKAGES)
         found += transport_omissions(self.transport, self.layout, self.stresses)
+        if self._streams.periods:
+            found.append("transport with the SFR package")
         # In these two cases, the flows in the link file are not those of the flow model.
         if "NOVFC" in self.layers.options and self.layers.converts[1:].any():
             found.append("transport with NOVFC, which the link file ignores")
