@@ -137,7 +137,7 @@ class GeneralHeadBoundary(Boundary):
         """Return the head below which the inflow grows no further, if there is one."""
         return None
 
-    def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
+    def inflow(self, properties: Duals, area: np.ndarray) -> Callable[[Dual], Dual]:
         level, base = evaluated(self.level, properties), self.base(properties)
         conductance = evaluated(self.conductance, properties)
 
@@ -164,6 +164,26 @@ class DrainBoundary(GeneralHeadBoundary):
 
 
 @dataclass(frozen=True)
+class GradualDrainBoundary(DrainBoundary):
+    """A drain whose conductance grows from nothing at its level to the whole, a `ramp` higher.
+
+    It grows in a straight line, or along a cubic if it `is_smooth`.
+    """
+
+    ramp: np.ndarray
+    is_smooth: bool
+
+    def inflow(self, properties: Duals, area: np.ndarray) -> Callable[[Dual], Dual]:
+        level, whole = evaluated(self.level, properties), super().inflow(properties, area)
+
+        def at(head: Dual) -> Dual:
+            share = ramp_share(head - level, self.ramp)
+            return whole(head) * (share * share * (share * -1.0 + 2.0) if self.is_smooth else share)
+
+        return at
+
+
+@dataclass(frozen=True)
 class RiverBoundary(GeneralHeadBoundary):
     """A river leaks no faster once the head has fallen below the `bottom` of its bed."""
 
@@ -176,7 +196,7 @@ class RiverBoundary(GeneralHeadBoundary):
 
 @dataclass(frozen=True)
 class FixedHeadSetting:
-    """The cells whose heads one period fixes. A cell stays fixed in all later periods.
+    """The cells whose heads one period fixes. The aquifer's rules say if they then stay fixed.
 
     The heads are at `start` throughout the period, or move evenly from there to an `end`. If they
     change in any other way, this is the setting of the first step, and `later` holds the others.

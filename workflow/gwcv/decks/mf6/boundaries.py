@@ -9,6 +9,7 @@ from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.properties import Property
 from gwcv.decks.mf6.arrays import Arrays, Mf6Array, array_text
 from gwcv.decks.mf6.blocks import InputBlock, Package, bare, block_text, body_text, lines_of
+from gwcv.decks.mf6.series import PackageSeries
 from gwcv.decks.text.arrays import differs
 from gwcv.decks.text.fortran import Edit, Span, is_number
 
@@ -58,11 +59,13 @@ class _ListEntries:
 
     def __init__(self, block: InputBlock, names: list[str], package: Package, grid: Grid) -> None:
         self.block, self.has_series = block, "TS6" in package.options
+        self.unreliable: set[str] = set()
         indices = len(grid.index_shape)
         self.places = {name: indices + n for n, name in enumerate(names)}
         binary = self._binary(indices, len(names))
         self.lines = block.lines if binary is None else binary
         self.cells = listed_cells(block, self.lines, grid)
+        self._read: dict[str, tuple[np.ndarray, dict[str, list[int]]]] = {}
 
     def _binary(self, indices: int, columns: int) -> list[list[str]] | None:
         opened = self.block.external
@@ -78,15 +81,32 @@ class _ListEntries:
         rows = zip(table["cell"].tolist(), table["values"].tolist(), strict=True)
         return [list(map(repr, cell + values)) for cell, values in rows]
 
+    def _parsed(self, name: str) -> tuple[np.ndarray, dict[str, list[int]]]:
+        """Return a column's numbers, and the entries that follow each time series instead."""
+        if name not in self._read:
+            place, numbers = self.places[name], []
+            following: dict[str, list[int]] = {}
+            for entry, line in enumerate(self.lines):
+                if len(line) <= place:
+                    raise self.block.error(f"'{' '.join(line)}' has no value for {name}", line)
+                if is_named := self.has_series and not is_number(line[place]):
+                    following.setdefault(line[place], []).append(entry)
+                numbers.append(np.nan if is_named else self.block.real(line, place))
+            self._read[name] = np.array(numbers), following
+        return self._read[name]
+
     def column(self, name: str) -> np.ndarray | None:
         """Return a column's values, or None if they follow a time series."""
-        place = self.places[name]
-        for line in self.lines:
-            if len(line) <= place:
-                raise self.block.error(f"'{' '.join(line)}' has no value for {name}", line)
-        if self.has_series and not all(is_number(line[place]) for line in self.lines):
-            return None
-        return np.array([self.block.real(line, place) for line in self.lines])
+        numbers, following = self._parsed(name)
+        return None if following else numbers
+
+    def by_step(self, name: str, series: PackageSeries, period: int) -> np.ndarray:
+        """Return a column that follows time series, as [step of the period, entry]."""
+        (numbers, following), steps = self._parsed(name), series.steps(period)
+        table = np.tile(numbers, (len(steps), 1))
+        for word, entries in following.items():
+            table[:, entries] = series.values(word)[steps, None]
+        return table
 
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
         """Write the block's body with these values."""
@@ -107,6 +127,10 @@ class _ArrayEntries:
         self.shape = grid.shape if "READARRAYGRID" in package.options else grid.shape[1:]
         self.own = Arrays(block, self.shape, package.auxiliary)
         self.arrays = {**kept, **self.own}
+        # Versions differ on a series that a block leaves out, and an array over the whole grid
+        # is kept by the order of its entries and not by their cells.
+        left_out = (n for n in kept.keys() - self.own if kept[n].is_series or len(self.shape) == 3)
+        self.unreliable = {auxiliary_column(n) if n in package.auxiliary else n for n in left_out}
 
     @cached_property
     def _targets(self) -> np.ndarray:
@@ -141,6 +165,11 @@ class _ArrayEntries:
             return np.zeros(len(self.places))
         return None if array.is_series else array.values[self.places]
 
+    def by_step(self, name: str, series: PackageSeries, period: int) -> np.ndarray:
+        """Return a column that follows a time-array series, as [step of the period, entry]."""
+        named = self.arrays[name.removeprefix(_AUXILIARY)].heading[2:3]
+        return series.arrays("".join(named), self.shape, period)[:, self.places]
+
     def text(self, columns: Mapping[str, np.ndarray]) -> str:
         """Write the block's body with these values."""
         columns = {name.removeprefix(_AUXILIARY): values for name, values in columns.items()}
@@ -156,7 +185,10 @@ class _ArrayEntries:
 
 
 PeriodEntries = _ListEntries | _ArrayEntries
-"""The `cells` and the values that one period `block` sets."""
+"""The `cells` and the values that one period `block` sets.
+
+MODFLOW may use other values than gwcv reads in the columns that are `unreliable`.
+"""
 
 
 class BoundaryPackage:
@@ -178,13 +210,15 @@ class BoundaryPackage:
                 entries = _ArrayEntries(blocks[period], kept, package, self.grid)
                 kept = entries.arrays
             elif period in blocks:
-                entries = _ListEntries(blocks[period], self._names, package, self.grid)
+                names = [*self.names, *map(auxiliary_column, package.auxiliary)]
+                entries = _ListEntries(blocks[period], names, package, self.grid)
             if entries:
                 found[period] = entries
         return found
 
     @cached_property
-    def _names(self) -> list[str]:
+    def names(self) -> list[str]:
+        """The package's own columns, in the order of a list."""
         names = list(COLUMNS[self.package.kind])
         if self.package.kind == "EVT6":
             segments = self.package.count("NSEG", 1)
@@ -193,7 +227,16 @@ class BoundaryPackage:
                 raise block.error(f"gwcv takes at most {_MOST_SEGMENTS:,} segments", line)
             extra = 2 * (segments - 1) + ("SURF_RATE_SPECIFIED" in self.package.options)
             names += [f"SEGMENT {n}" for n in range(extra)]
-        return names + [auxiliary_column(name) for name in self.package.auxiliary]
+        return names
+
+    def named_auxiliary(self, option: str) -> str | None:
+        """Return the auxiliary column that an option names, or None if the option is absent."""
+        for name in self.package.options.get(option, [])[:1]:
+            if bare(name) not in self.package.auxiliary:
+                block, line = self.package.setting("OPTIONS", option)
+                raise block.error(f"{name} is not an auxiliary variable", line)
+            return auxiliary_column(name)
+        return None
 
     @property
     def cells(self) -> np.ndarray:

@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import FixedHeadSetting
 from gwcv.aquifer.properties import Property, of_species
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.boundaries import COLUMNS, BoundaryPackage, auxiliary_column
 from gwcv.decks.mf6.simulation import Mf6Model
-from gwcv.decks.packages import LISTED_KINDS, ListedKind
+from gwcv.decks.packages import LISTED_KINDS
 from gwcv.decks.text.fortran import Edit
 
 BoundaryTable = Mapping[tuple[str, str], BoundaryPackage]
 """The boundary packages, by the names of the model and of the package."""
 
-# The flow packages whose first columns are properties, by MODFLOW 6's name for their type.
-CALIBRATED_KINDS = {f"{kind}6": own for kind, own in LISTED_KINDS.items() if f"{kind}6" in COLUMNS}
-CALIBRATED_KINDS["CHD6"] = ListedKind(FixedHeadSetting, "CONSTANT HEAD", ("level",))
+# The properties that a flow package's first columns hold, by MODFLOW 6's name for its type.
+_CALIBRATED = {f"{kind}6": own.properties for kind, own in LISTED_KINDS.items()}
+_CALIBRATED["CHD6"] = ("level",)
 # A level's floor stands this share of the cell's thickness above the bottom.
 _CLEARANCE = 1e-4
 
@@ -79,20 +78,10 @@ class Pumping(Stress):
 
     def gathered(self) -> Property | None:
         own, boundary = super().gathered(), self.columns[0][0]
-        if own and (factors := _named_auxiliary(boundary, "AUXMULTNAME")):
+        if own and (factors := boundary.named_auxiliary("AUXMULTNAME")):
             scale = boundary.column(factors)
             return replace(own, multiplier=scale.values) if scale else None
         return own
-
-
-def _named_auxiliary(boundary: BoundaryPackage, option: str) -> str | None:
-    """Return the auxiliary column that an option names, or None if the option is absent."""
-    for name in boundary.package.options.get(option, [])[:1]:
-        if bare(name) not in boundary.package.auxiliary:
-            block, line = boundary.package.setting("OPTIONS", option)
-            raise block.error(f"{name} is not an auxiliary variable", line)
-        return auxiliary_column(name)
-    return None
 
 
 def _lowest_level(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | None:
@@ -101,7 +90,7 @@ def _lowest_level(boundary: BoundaryPackage, cells: np.ndarray) -> np.ndarray | 
         bed = boundary.column("RBOT")
         return bed.values if bed else None
     bottom = boundary.grid.bottom.ravel()[cells]
-    if name := _named_auxiliary(boundary, "AUXDEPTHNAME"):
+    if name := boundary.named_auxiliary("AUXDEPTHNAME"):
         # A negative drainage depth starts the discharge below the drain.
         depth = boundary.column(name)
         return bottom - np.minimum(depth.values, 0) if depth else None
@@ -112,11 +101,10 @@ def of_flow(flow: Mf6Model, boundaries: BoundaryTable) -> dict[str, Stress]:
     """Return the flow model's stresses, by the name of each one's property."""
     recharge = [(boundaries[flow.name, p.name], "RECHARGE") for p in flow.having("RCH6")]
     found = {"recharge": Stress(recharge)}
-    for package in flow.having(*CALIBRATED_KINDS):
+    for package in flow.having(*_CALIBRATED.keys() & COLUMNS.keys()):
         # In CHD the multiplier scales the head itself, so the column is not the level.
         whole = not (package.kind == "CHD6" and "AUXMULTNAME" in package.options)
-        properties = CALIBRATED_KINDS[package.kind].properties
-        for kind, column in zip(properties, COLUMNS[package.kind], strict=False):
+        for kind, column in zip(_CALIBRATED[package.kind], COLUMNS[package.kind], strict=False):
             stress_type = {"level": Level, "pumping": Pumping}.get(kind, Stress)
             columns = [(boundaries[flow.name, package.name], column)]
             found[f"{kind}:{package.name}"] = stress_type(columns, whole)
