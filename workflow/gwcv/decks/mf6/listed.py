@@ -221,6 +221,9 @@ class _ListedPackage:
                 tables[key] = entries.by_step(name, self._series, period)
             else:
                 constant[key] = values
+        if any(key.startswith("SEGMENT") for key in tables):
+            # MODFLOW 6.8 misplaces these, and may crash.
+            self._flaws["segments that follow a time series"] = None
         changes = any((table != table[0]).any() for table in tables.values())
         steps = range(len(self._series.steps(period)) if changes else 1)
         return [constant | {key: t[n] for key, t in tables.items()} for n in steps], bool(tables)
