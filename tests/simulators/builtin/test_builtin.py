@@ -197,7 +197,6 @@ UNCOVERED = {
         flow, stress_period_data={0: [[0, 1, 1, 1.0, 1.0, 0, 0, 0, 0.0]]}
     ),
     "input for MT3D-USGS": lambda _, transport: transport.set_version("mt3d-usgs"),
-    "other than harmonic": setting("LPF", layavg=1),
     "no conductivity": setting("LPF", hk=0.0),
     "no fixed head": setting("BAS6", ibound=1),
     "particle tracking": setting("ADV", mixelm=3),

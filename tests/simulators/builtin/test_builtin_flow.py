@@ -204,9 +204,7 @@ def test_a_cell_that_goes_dry_is_left_to_the_real_program(tmp_path):
 
 
 BEYOND = {
-    "other than harmonic": ("LPF", {"layavg": 1}),
     "rewetting": ("LPF", {"laywet": [1, 0, 0]}),
-    "THICKSTRT": ("LPF", {"options": "THICKSTRT"}),
     "no conductivity": ("LPF", {"hk": 0.0}),
     "start dry": ("BAS6", {"strt": -9.0}),
     "no fixed head or head-dependent boundary": ("BAS6", {"ibound": 1}),

@@ -1,10 +1,25 @@
 """The cells of an aquifer, as plain lists that assume nothing about their arrangement."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
+
+
+class Averaging(IntEnum):
+    """The mean that gives the transmissivity between two cells that lie side by side.
+
+    The first three are means of the transmissivities. The others multiply the arithmetic mean of
+    the thicknesses by a mean of the conductivities.
+    """
+
+    HARMONIC = 0
+    LOGARITHMIC = 1
+    ARITHMETIC = 2
+    HARMONIC_CONDUCTIVITY = 3
+    LOGARITHMIC_CONDUCTIVITY = 4
 
 
 @dataclass(frozen=True)
@@ -13,10 +28,14 @@ class Cells:
 
     - A cell that `thins` has a transmissivity that follows its head, and it can go dry.
     - A cell that `converts` is confined while its head is above its top, and drains below that.
-    - A cell's specific yield counts only if it `yields`.
+    - A cell's storage has a water table only if it `yields`.
+    - A cell that thins is reported as dry once it holds no more than this depth of `film`.
+    - Water crosses only the share `conducting` of the thickness of a cell that does not thin.
     - A cell that `starts_fixed` has its fixed head, and not its starting head, at time zero.
     - A cell that `passes_through` only hands water from the cell above to the cell below.
-    - `horizontal_anisotropy` is the conductivity along the grid's y axis over that along x.
+    - A cell has its conductivity along the `main_direction`, in radians anticlockwise from the
+      grid's x axis. Across that, it is `horizontal_anisotropy` times as great.
+    - A cell's `averaging` applies to the connections of which it is the first cell.
     - A `bedded` cell rests on a confining bed, which fills the gap down to the next cell and has
       the vertical `bed_conductivity`.
     """
@@ -35,13 +54,19 @@ class Cells:
     horizontal_anisotropy: np.ndarray
     bedded: np.ndarray
     bed_conductivity: np.ndarray
+    film: np.ndarray
+    conducting: np.ndarray
+    main_direction: np.ndarray
+    averaging: np.ndarray
 
     @classmethod
     def of(cls, grid: Grid, **given: np.ndarray | float) -> "Cells":
         """List a grid's cells, from fields that broadcast to its shape. Most have a default."""
         fields = {"top": grid.top, "bottom": grid.bottom, "area": grid.area, "active": grid.active}
         flags = ("thins", "converts", "starts_fixed", "passes_through", "bedded")
-        usual = dict.fromkeys(flags, False) | {"horizontal_anisotropy": 1, "bed_conductivity": 1}
+        usual: dict[str, float] = dict.fromkeys(flags, False)
+        usual |= dict.fromkeys(("horizontal_anisotropy", "bed_conductivity", "conducting"), 1.0)
+        usual |= {"film": 0.0, "main_direction": 0.0, "averaging": Averaging.HARMONIC}
         arrays = {**fields, **usual, "yields": True, **given}.items()
         return cls(grid.shape, **{n: np.broadcast_to(a, grid.shape).reshape(-1) for n, a in arrays})
 
@@ -52,3 +77,7 @@ class Cells:
     def thickness(self) -> np.ndarray:
         """Each cell's full thickness, or 1 where it has none, as is common in inactive cells."""
         return np.where(self.top > self.bottom, self.top - self.bottom, 1.0)
+
+    def are_dry(self, head: np.ndarray) -> np.ndarray:
+        """Mark the cells that hold no water at these heads."""
+        return self.thins & (head <= self.bottom + self.film)

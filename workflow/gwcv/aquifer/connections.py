@@ -37,14 +37,9 @@ class Connections:
         return len(self.first)
 
     @property
-    def northward(self) -> np.ndarray:
-        """The square of the share of each connection's direction that lies along the y axis."""
-        return np.zeros(len(self)) if self.angle is None else np.sin(self.angle) ** 2
-
-    @property
     def axis(self) -> np.ndarray:
         """The axis along which each connection runs. It has a meaning only on a lattice."""
-        return np.where(self.vertical, LAYER, np.where(self.northward, ROW, COLUMN))
+        return np.where(self.vertical, LAYER, np.where(np.asarray(self.angle), ROW, COLUMN))
 
     def among(self, active: np.ndarray) -> "Connections":
         """Return the connections whose two cells are both active, in the same order."""
@@ -52,6 +47,17 @@ class Connections:
             return self
         arrays = {n: a[..., kept] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def through(self, passing: np.ndarray) -> "Connections":
+        """Carry each vertical connection on down through the cells marked as `passing` water."""
+        if not passing.any():
+            return self
+        beneath, second = np.arange(self.cell_count), self.second.copy()
+        beneath[self.first[self.vertical]] = self.second[self.vertical]
+        while (moves := self.vertical & passing[second] & (beneath[second] != second)).any():
+            second[moves] = beneath[second[moves]]
+        skips = (second != self.second) & ~passing[self.first] & ~passing[second]
+        return replace(self, second=second, lattice=None) if skips.any() else self
 
 
 @dataclass(frozen=True)

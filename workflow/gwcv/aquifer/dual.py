@@ -46,7 +46,7 @@ class Dual:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __getitem__(self, index: np.ndarray) -> "Dual":
+    def __getitem__(self, index: np.ndarray | slice) -> "Dual":
         return Dual(self.value[index], None if self.slope is None else self.slope[index])
 
     def where(self, kept: np.ndarray, otherwise: np.ndarray | float = 0.0) -> "Dual":
@@ -60,6 +60,13 @@ class Dual:
         safe = np.where(positive, self.value, 1.0)
         result = positive * safe**exponent
         return Dual(result, self._scaled_slope(exponent * result / safe))
+
+    def log(self) -> "Dual":
+        return self.chained(np.log(self.value), 1 / self.value)
+
+    def chained(self, value: np.ndarray, derivative: np.ndarray) -> "Dual":
+        """Apply a function whose `value` and `derivative` here are already known."""
+        return Dual(value, self._scaled_slope(derivative))
 
     def mapped(self, matrix: Any) -> "Dual":
         """Multiply this vector by a constant sparse matrix."""

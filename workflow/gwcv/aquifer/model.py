@@ -38,24 +38,49 @@ class Lazy(Generic[Held]):
 
 
 @dataclass(frozen=True)
+class Upstream:
+    """The Newton formulation, in which dry cells stay in the model and can fill again.
+
+    Water that moves sideways crosses the saturated share of the cell that it comes from. That share
+    is rounded off within `smoothing` of empty and of full. With `by_thickness`, the thickness of
+    that cell alone counts as well, and not the mean of the two.
+    """
+
+    smoothing: float
+    by_thickness: bool = False
+
+
+@dataclass(frozen=True)
 class FlowRules:
     """The choices on which programs differ when they turn cells into equations.
 
+    - Without `upstream`, a run cannot go on once a cell is dry.
     - With `by_leakance`, vertical anisotropy belongs to the contact under a cell and not to the
       cell. The water table does not alter it, and conductivity does not alter it across a bed.
-    - With `vertical_thins`, vertical flow crosses only the saturated part of the upper cell.
+    - With `vertical_thins`, vertical flow crosses only the saturated part of the upper cell, and
+      with `lower_thins` only that of the lower cell.
     - With `limits_falling`, water falls no faster into a cell once its head is below its top.
+      With `perches`, it then falls only to the bottom of the upper cell, and only if the lower
+      one thins.
     - With `skips_drained`, such a cell also adds no resistance to the falling water.
     - With `counts_fixed_to_fixed`, a fixed head's flow includes that to other fixed heads.
-    - With `elastic_below_top`, specific storage still acts in a cell that has a water table.
+    - With `frees_fixed_heads`, a cell's head is fixed only in the periods that list it.
+    - With `empties`, a cell's storage gives no more water once the head is below its bottom.
+    - `elastic` says how specific storage acts under a water table: not at all, on the water that
+      the saturated part holds, or on the change of head times the saturated share.
     """
 
+    upstream: Upstream | None = None
     by_leakance: bool = False
     vertical_thins: bool = False
+    lower_thins: bool = False
     limits_falling: bool = False
+    perches: bool = False
     skips_drained: bool = False
     counts_fixed_to_fixed: bool = False
-    elastic_below_top: bool = False
+    frees_fixed_heads: bool = False
+    empties: bool = False
+    elastic: Literal["not at all", "saturated part", "saturated share"] = "not at all"
 
 
 @dataclass(frozen=True)
@@ -70,8 +95,8 @@ class Barriers:
 class Omissions:
     """Phrases that name, for the user, what a reader left out of an aquifer's flow.
 
-    `parts` are whole packages or models. While any is left out, nothing else is worth listing.
-    `options` are settings that the reader ignored, and `inputs` are data that it could not read.
+    `parts` are whole packages or models, `options` are settings that the reader ignored, and
+    `inputs` are data that it could not read.
     """
 
     parts: Sequence[str] = ()

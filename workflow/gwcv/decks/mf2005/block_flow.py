@@ -4,11 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.aquifer.cells import Averaging
 from gwcv.decks.mf2005.discretisation import FAR_MARKER, Discretisation
 from gwcv.decks.mf2005.layers import LayerProperties, layer_stacks
 from gwcv.decks.text.arrays import Array, Stack, Units, stacked
 
 _UNCONFINED, _CONVERTIBLE_STORAGE, _CONVERTIBLE = 1, 2, 3
+_AVERAGINGS = (
+    Averaging.HARMONIC,
+    Averaging.ARITHMETIC,
+    Averaging.LOGARITHMIC,
+    Averaging.LOGARITHMIC_CONDUCTIVITY,
+)
 
 
 class BlockFlow(LayerProperties):
@@ -29,8 +36,10 @@ class BlockFlow(LayerProperties):
             header, codes = bcf.fixed("(3F10.0)", 3), bcf.fixed("(40I2)", layers)
         averaging, kind = np.divmod(codes.astype(int), 10)
         self.dry_head = header[1]
-        self.harmonic = not averaging.any()
         self.thins = np.isin(kind, (_UNCONFINED, _CONVERTIBLE))
+        # A layer that gives only transmissivities takes their logarithmic mean instead.
+        averaging[(averaging == len(_AVERAGINGS) - 1) & ~self.thins] -= 1
+        self.averaging = np.take(_AVERAGINGS, averaging, mode="clip")
         self.converts = np.isin(kind, (_CONVERTIBLE_STORAGE, _CONVERTIBLE))
         self.rewets = bool(header[2] and self.thins.any())
         self.column_anisotropy = units.modflow_array(bcf, (layers,)).values[:, None, None]

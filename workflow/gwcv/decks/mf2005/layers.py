@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.aquifer.cells import Averaging
 from gwcv.aquifer.properties import Properties
 from gwcv.decks.mf2005.discretisation import FAR_MARKER, Discretisation
 from gwcv.decks.mf2005.named import NamedArrays, parameter_array
@@ -13,7 +14,8 @@ from gwcv.decks.text.arrays import Array, Stack, Units, replaced, stack_edits, s
 from gwcv.decks.text.fortran import Edit, words
 
 # MODFLOW-NWT's own test for a dry cell, in any length unit, when IPHDRY asks it to mark them.
-_NEWTON_FILM = 2e-3
+NEWTON_FILM = 2e-3
+_AVERAGINGS = Averaging.HARMONIC, Averaging.LOGARITHMIC, Averaging.LOGARITHMIC_CONDUCTIVITY
 
 
 class LayerProperties(ABC):
@@ -29,7 +31,7 @@ class LayerProperties(ABC):
     thins: np.ndarray
     converts: np.ndarray
     rewets: bool
-    harmonic: bool
+    averaging: np.ndarray
     dry_head: float
     stacks: Mapping[str, Stack]
     column_anisotropy: np.ndarray
@@ -87,7 +89,7 @@ class LayerFlow(LayerProperties):
         self.thins = self.converts = kind != 0
         self.newton = (kind > 0) & is_upw
         self.never_dry = np.flatnonzero((kind < 0) & ~has_yield)
-        self.harmonic = not averaging.any()
+        self.averaging = np.take(_AVERAGINGS, averaging.astype(int), mode="clip")
         self.vertical_is_ratio = is_ratio != 0
         self.rewets = bool(wetting.any())
         if self.rewets:
@@ -143,7 +145,7 @@ class LayerFlow(LayerProperties):
         return np.where(self.vertical_is_ratio[:, None, None], anisotropy, vertical)
 
     def is_drained(self, heads: np.ndarray, layer: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-        drained = super().is_drained(heads, layer, bottom + _NEWTON_FILM * self.newton[layer])
+        drained = super().is_drained(heads, layer, bottom + NEWTON_FILM * self.newton[layer])
         return drained & ~np.isin(layer, self.never_dry)
 
 

@@ -1,23 +1,20 @@
 """Translate a MODFLOW 6 deck into an Aquifer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-
-import numpy as np
 
 from gwcv.aquifer.boundaries import BoundaryEntries
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
-from gwcv.aquifer.model import Aquifer, FlowRules, Omissions, OmittedBoundary
+from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
 from gwcv.aquifer.properties import Property
 from gwcv.aquifer.transport import (
     TransportMedium,
 )
-from gwcv.decks.mf6 import deep_wells, lakes, listed, medium, streams
+from gwcv.decks.mf6 import deep_wells, formulation, lakes, listed, medium, streams
 from gwcv.decks.mf6.geometry import read_domain
 from gwcv.decks.mf6.input import Mf6Input
-from gwcv.decks.mf6.materials import ratio
 from gwcv.decks.mf6.omissions import flow_omissions
 from gwcv.decks.packages import Translated, omitted_boundaries
 
@@ -47,33 +44,18 @@ class Mf6Translator:
             omissions=self._omissions,
             transport_omissions=partial(medium.transport_omissions, self.deck),
             omitted_boundaries=self._omitted_boundaries,
-            rules=FlowRules(elastic_below_top=True),
+            barriers=partial(formulation.barriers, self.deck),
+            rules=formulation.flow_rules(self.deck),
             identity=identity,
         )
 
     @cached_property
     def _cells(self) -> Cells:
-        deck, grid, conductivity = self.deck, self.deck.grid, self.deck.conductivity
-        passing = read_domain(deck.flow.discretisation) < 0
-        storage, across = deck.materials.get("specific_yield"), np.ones(grid.size)
-        if "K22" in conductivity.arrays:
-            along = across if "K22OVERK" in conductivity.options else conductivity.horizontal
-            across = ratio(conductivity.arrays["K22"].values, along)
-        # A layer has a water table throughout if any of its cells has one.
-        thins = (deck.can_dry & grid.active).any(axis=(1, 2), keepdims=True)
-        return Cells.of(
-            grid,
-            active=grid.active | passing,
-            starting_head=deck.starting_head,
-            thins=thins,
-            converts=thins,
-            yields=storage.arrays["ICONVERT"].values.reshape(grid.shape) != 0 if storage else False,
-            passes_through=passing,
-            horizontal_anisotropy=across.reshape(grid.shape),
-        )
+        return formulation.flow_cells(self.deck)
 
     def _connections(self) -> Connections:
-        return self.deck.grid.connections().among(self._cells.active)
+        passing = read_domain(self.deck.flow.discretisation).ravel() < 0
+        return self.deck.grid.connections().through(passing).among(self._cells.active)
 
     def _properties(self) -> dict[str, Property]:
         # The medium needs the sources even if the deck cannot offer to change all of them.
@@ -95,7 +77,8 @@ class Mf6Translator:
         return {label: own.periods for label, own in self._packages.items() if own.periods}
 
     def _omissions(self) -> Omissions:
-        return flow_omissions(self.deck, self._packages)
+        found = flow_omissions(self.deck, self._packages)
+        return replace(found, options=[*found.options, *formulation.omitted_options(self.deck)])
 
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
         expressed = {*self._boundaries(), *listed.fixed_heads(self.deck)}

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.quantities import Quantity, concentrations
+from gwcv.errors import InputError
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.transport.gaps import transport_gaps
 
@@ -15,13 +16,20 @@ from gwcv.simulators.builtin.transport.gaps import transport_gaps
 def uncovered(aquifer: Aquifer, quantities: Collection[Quantity]) -> list[str]:
     """List the features that these quantities need and that the reader or simulator lacks."""
     omitted = aquifer.omissions
-    found = [*omitted.parts] or [*omitted.options, *_flow_gaps(aquifer), *omitted.inputs]
-    if not (found or _is_anchored(aquifer)):
-        found = ["a part of the aquifer with no fixed head or head-dependent boundary"]
-    if concentrations(quantities):
-        found += aquifer.transport_omissions
-        return found or transport_gaps(aquifer)
-    return found
+    found = [*omitted.parts, *omitted.options, *omitted.inputs]
+    try:
+        found += _flow_gaps(aquifer)
+        # What a reader left out may be what ties the heads down.
+        if not (found or _is_anchored(aquifer)):
+            found = ["a part of the aquifer with no fixed head or head-dependent boundary"]
+        if concentrations(quantities):
+            found += aquifer.transport_omissions
+            found += transport_gaps(aquifer)
+    except InputError:
+        # A deck that only the real programs can run is theirs to judge.
+        if not found:
+            raise
+    return list(dict.fromkeys(found))
 
 
 def _met(gaps: Mapping[str, object]) -> list[str]:
@@ -33,6 +41,7 @@ def _flow_gaps(aquifer: Aquifer) -> list[str]:
     # Under leakances, a confined cell has a transmissivity and storage whatever its thickness.
     measured = cells.converts | (not aquifer.rules.by_leakance or barriers is not None)
     closed = (measured & (cells.top <= cells.bottom)) | (cells.horizontal_anisotropy <= 0)
+    closed |= cells.conducting <= 0
     closed |= aquifer.properties["conductivity"].values <= 0
     if cells.shape[0] > 1:
         closed |= aquifer.properties["anisotropy"].values <= 0
@@ -43,12 +52,11 @@ def _flow_gaps(aquifer: Aquifer) -> list[str]:
     gaps = {
         "active cells with no conductivity or thickness": closed[cells.active].any(),
         "confining beds of negative thickness": cells.bedded[links.first[overlap]].any(),
-        "cells that start dry": starts_dry.any(),
+        "cells that start dry": starts_dry.any() and not aquifer.rules.upstream,
         "fixed heads in inactive cells": not cells.active[aquifer.fixed_cells].all(),
         "barriers with a negative characteristic": barriers and (barriers.leakance < 0).any(),
+        "barriers between staggered cells": barriers and links.staggered is not None,
         "transient periods of no length": any(not (p.steady or p.length) for p in aquifer.periods),
-        "cells that only pass water down": cells.passes_through.any(),
-        "specific storage below a water table": aquifer.rules.elastic_below_top,
     }
     return _met(gaps)
 

@@ -34,6 +34,11 @@ def directions_a_pass(cells: int, values: int) -> int:
     return WIDE * max(most // WIDE, 1)
 
 
+def _blanked(head: Dual, dry: np.ndarray) -> Dual:
+    """Put NaN in place of the heads of dry cells, and of their slopes."""
+    return head * np.where(dry, np.nan, 1.0) if dry.any() else head
+
+
 class BuiltinSimulator(Simulator):
     """The simulator that runs an aquifer in this process, and gives exact sensitivities.
 
@@ -102,6 +107,9 @@ class BuiltinSimulator(Simulator):
             output = self._simulate(duals, requests)
         lanes = next(iter(directions.values())).shape[1] if directions else 0
         values = self.probes.sample(rows, requests, output, lanes)
+        if self.aquifer.rules.upstream:
+            # A dry well has no value, and nothing changes that.
+            return np.nan_to_num(values) if lanes else values
         if not np.isfinite(values).all():
             raise RunError(
                 "the built-in simulator's equations have no solution for these properties"
@@ -139,15 +147,18 @@ class BuiltinSimulator(Simulator):
 
     def _everywhere(self, step: SolvedStep, name: Quantity) -> Dual:
         if name == HEAD:
-            return step.head
+            return _blanked(step.head, step.dry)
         exchange = step.exchange(name.package)
         return into_cells(exchange.inflow, exchange.cells, len(self.aquifer.cells))
 
     def _at_time_zero(self, name: Quantity, first: Dual, cells: np.ndarray) -> Dual:
         if name != HEAD:
             return first
-        fixed = self.aquifer.cells.starts_fixed[cells]
-        return first * fixed + np.where(fixed, 0.0, self.aquifer.cells.starting_head[cells])
+        own = self.aquifer.cells
+        fixed, dry = own.starts_fixed[cells], own.are_dry(own.starting_head)[cells]
+        slope = None if first.slope is None else np.where(fixed[:, None], first.slope, 0.0)
+        start = np.where(fixed, first.value, own.starting_head[cells])
+        return _blanked(Dual(start, slope), dry & ~fixed & bool(self.aquifer.rules.upstream))
 
     def budget(self, properties: Properties, until: float) -> Budget:
         duals, ends = self._duals(properties, {}), step_ends(self.aquifer.periods)

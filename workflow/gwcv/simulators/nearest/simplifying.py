@@ -55,7 +55,7 @@ def simplified(
         connections=aquifer.connections.among(cells.active),
         transport=transport,
         derived=derived,
-        rules=replace(aquifer.rules, elastic_below_top=False),
+        rules=replace(aquifer.rules, elastic="not at all", upstream=None, empties=False),
         omissions=Omissions(),
     )
 
@@ -81,7 +81,11 @@ def _storage(
     unconfined = (cells.thins & ~cells.converts) | (cells.converts & water_table)
     drains = cells.yields & (unconfined | (heads < cells.top).any(axis=0))
     elastic = None
-    if water_table and aquifer.rules.elastic_below_top and "specific_storage" in aquifer.properties:
+    if (
+        water_table
+        and aquifer.rules.elastic != "not at all"
+        and "specific_storage" in aquifer.properties
+    ):
         elastic = Drawn("specific_storage", own.cells, (saturated * cells.converts)[own.cells])
     every = np.arange(len(own.cells))
     return {"specific_yield": Drawn("specific_yield", every, drains[own.cells], elastic)}

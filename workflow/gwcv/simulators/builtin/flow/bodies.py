@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +29,6 @@ class BodyTerm(ABC):
     `free` marks the body's entries whose cells have heads that are solved for. The solver finds
     the body's unknowns and the heads together, and takes their slopes from `balance`.
     """
-
-    # The type of `WaterBody` whose equations these are.
-    serves: ClassVar[type]
 
     @abstractmethod
     def __init__(self, body: Any, properties: Duals, free: np.ndarray) -> None: ...
@@ -59,6 +56,9 @@ class BodyTerm(ABC):
     @abstractmethod
     def derivatives(self, state: BodyState) -> np.ndarray:
         """Return the derivatives of `balance` by the heads and the unknowns, at the `couplings`."""
+
+    def check(self, state: BodyState) -> None:  # noqa: B027
+        """Raise NotCovered if the real program would not have reached this solved state."""
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
         """Return what a gauge can read besides the entries' flows, such as the stages, by name."""

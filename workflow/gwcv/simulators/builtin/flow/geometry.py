@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from gwcv.aquifer.cells import Averaging
 from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.model import Aquifer
 from gwcv.simulators.builtin.numerics.stencils import EndSum
@@ -13,31 +14,43 @@ class FlowGeometry:
 
     Water passes only along the `open` connections. The resistance of each is that of its parts in
     series: two half cells, any confining bed and any barrier. `sideways`, `upper` and `lower` turn
-    the cells' resistivities into the resistances of the halves.
+    the cells' resistivities into the resistances of the halves. `sideways` leaves out the
+    `averaged` connections, which take another mean or are staggered. `turned` holds the resistivity
+    along each connection over that along the main direction, as [end, connection].
     """
 
     def __init__(self, aquifer: Aquifer) -> None:
         self.cells, self.rules = cells, rules = aquifer.cells, aquifer.rules
         self.connections = links = aquifer.connections
-        self.thickness = cells.thickness
+        self.thickness = cells.thickness * cells.conducting
         self.thins, self.converts = cells.thins & cells.active, cells.converts & cells.active
         self.has_water_table = bool(self.thins.any())
         self.is_linear = not (self.has_water_table or self.converts.any())
+        self.ends = np.array([links.first, links.second])
         self.drop = EndSum(links, 1.0, -1.0)
+        self.second = EndSum(links, 0.0, 1.0)
         self.net_outflow = sparse.csr_array(self.drop.matrix.T)
 
         ratio = np.where(cells.horizontal_anisotropy > 0, cells.horizontal_anisotropy, 1.0)
-        turned = 1 - links.northward + links.northward / ratio[[links.first, links.second]]
-        self.sideways = EndSum(links, *(links.lengths / links.width * turned))
+        angle = 0.0 if links.angle is None else links.angle
+        across = np.sin(angle - cells.main_direction[self.ends]) ** 2
+        self.turned = 1 - across + across / ratio[self.ends]
+        is_averaged = ~links.vertical & (cells.averaging[links.first] != Averaging.HARMONIC)
+        if links.staggered is not None:
+            is_averaged |= links.staggered
+        self.averaged = np.flatnonzero(is_averaged)
+        self.sideways = EndSum(links, *(links.lengths / links.width * self.turned * ~is_averaged))
         half = links.vertical / (2 * links.width)
         self.upper, self.lower = EndSum(links, half, 0.0), EndSum(links, 0.0, half)
         self.is_layered = bool(links.vertical.any())
-        self.beneath = EndSum(links, 0.0, 1.0 * links.vertical)
 
         passes = self.passes_vertically = np.isfinite(aquifer.properties["anisotropy"].values)
         self.open = ~links.vertical | passes[links.first] & (
             rules.by_leakance | passes[links.second]
         )
+        if links.staggered is not None:
+            overlap = cells.top[self.ends].min(axis=0) - cells.bottom[self.ends].max(axis=0)
+            self.open &= ~links.staggered | (overlap > 0)
         self.bedded = links.vertical & cells.bedded[links.first]
         self.beds = self._bed_resistance(aquifer)
         self.barriers = self._barrier_resistance(aquifer)
@@ -69,10 +82,6 @@ class FlowGeometry:
         )
         half = Dual(2.0 * resistance).power(-1).value
         return EndSum(links, half, half)
-
-    def below_top(self, head: Dual) -> Dual:
-        """Return the head less the top in the cells that have converted, and zero elsewhere."""
-        return (head - self.cells.top).where(self.converts & (head.value < self.cells.top))
 
     def saturated(self, head: Dual) -> Dual:
         """Return each cell's saturated thickness. Only a cell that converts has a top."""

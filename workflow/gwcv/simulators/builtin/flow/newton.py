@@ -1,0 +1,152 @@
+"""Find the state that meets one step's balance, by Newton's method."""
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual
+from gwcv.simulators.builtin.flow.geometry import FlowGeometry
+from gwcv.simulators.builtin.flow.head_solver import PreparedMatrix
+from gwcv.simulators.builtin.flow.step import Equations, Linearised
+from gwcv.simulators.builtin.flow.unknowns import Unknowns
+from gwcv.simulators.protocol import NotCovered
+
+# The heads have converged once they change by less than this share of the largest.
+_CLOSURE = 1e-10
+_MOST_ITERATIONS = 200
+# A change of this share of a saturated thickness is too large for Newton's method.
+_FAR = 0.2
+# Factors from other heads serve while each change is at most this share of the one before.
+_QUICK = 0.1
+# The error allowed in the answer to linear equations, as a share of that answer.
+EXACT = 1e-9
+NO_CONVERGENCE = "the built-in simulator's heads do not converge"
+
+
+class Newton:
+    """The solver of one run's steps, which keeps its factors for as long as they serve.
+
+    It stops at the first cell that goes dry.
+    """
+
+    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool) -> None:
+        self.geometry, self.unknowns, self.linear = geometry, unknowns, linear
+        self._matrix: tuple[np.ndarray, ...] = ()
+        self._prepared: PreparedMatrix | None = None
+
+    def slopes(self, values: Equations, sloped: Equations, state: Dual) -> Dual:
+        """Complete the slopes of a solved state, which has those of its fixed heads alone."""
+        if (surplus := sloped.surplus(state).slope) is None:
+            return state
+        # The slopes' equations are linear, so one of Newton's steps solves them from any start.
+        prepared = self._prepared if self.linear else None
+        prepared = prepared or self._prepare(values, self._linearised(values, state.value))
+        return state + Dual(np.zeros(len(state.value)), prepared.solve(surplus, EXACT, 0.0))
+
+    def _linearised(self, equations: Equations, state: np.ndarray) -> Linearised:
+        return equations.linearised(state)
+
+    def _prepare(self, equations: Equations, matrix: Linearised) -> PreparedMatrix:
+        free = equations.stresses.free
+        parts = matrix.loss, matrix.by_first, matrix.by_second, matrix.couplings, free
+        if not (self._prepared and self.linear and all(map(np.array_equal, parts, self._matrix))):
+            self._matrix, self._prepared = (
+                parts,
+                self.unknowns.prepared(matrix, free, self._prepared),
+            )
+        return self._prepared
+
+    def _small(self, head: np.ndarray) -> float:
+        return _CLOSURE * float(max(np.abs(head).max(), self.geometry.thickness.max()))
+
+    def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
+        """Find the state, starting from this one.
+
+        Far from the answer, conductances lag as in MODFLOW, so that the same cells go dry.
+        """
+        cells = len(self.geometry.cells)
+        small, far, fresh, last, damping = self._small(state[:cells]), False, True, np.inf, 1.0
+        for _ in range(_MOST_ITERATIONS):
+            wet, state = self._wet(state[:cells]), equations.settled(state)
+            if fresh:
+                matrix = equations.linearised(state, lagged=far)
+                prepared = self._prepare(equations, matrix)
+            surplus = matrix.surplus if fresh else equations.surplus(Dual(state)).value
+            change = prepared.solve(surplus, EXACT, small)
+            size, lagged = np.abs(change[:cells]).max(), far
+            far = wet is not None and not (np.abs(change[:cells]) < _FAR * wet).all()
+            if far and not lagged:
+                fresh = True
+                continue
+            if not np.isfinite(size):
+                break
+            if self.linear or size <= small:
+                return equations.settled(state + change)
+            # Heads can swing for ever across the bends in storage, rivers and evaporation.
+            damping = min(damping * 1.5, 1.0) if size < 0.9 * last else max(damping / 2, 0.05)
+            fresh = far or lagged or size > _QUICK * last
+            state, last = state + damping * change, size
+        raise NotCovered(NO_CONVERGENCE)
+
+    def _wet(self, head: np.ndarray) -> np.ndarray | None:
+        """Return the saturated thickness of each cell that thins, if any does and none is dry."""
+        shape = self.geometry
+        if not shape.has_water_table:
+            return None
+        wet = np.where(shape.thins, head - shape.cells.bottom, np.inf)
+        if wet.min() <= 0:
+            layer, row, column = np.add(np.unravel_index(wet.argmin(), shape.cells.shape), 1)
+            raise NotCovered(f"the cell in layer {layer}, row {row}, column {column} goes dry")
+        return np.asarray(np.where(shape.thins, shape.saturated(Dual(head)).value, np.inf))
+
+
+class DryingNewton(Newton):
+    """The solver of one run's steps under the Newton formulation, where cells may be dry."""
+
+    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool) -> None:
+        super().__init__(geometry, unknowns, linear)
+        links, cells = geometry.connections, geometry.cells
+        rests = np.zeros(len(cells), bool)
+        rests[links.first[links.vertical & geometry.open]] = True
+        self._lowest = np.flatnonzero(geometry.thins & ~rests)
+        assert geometry.rules.upstream
+        self._band = geometry.rules.upstream.smoothing * geometry.thickness
+        self._per_band = np.where(geometry.thins, 1 / self._band, 0.0)
+        self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
+
+    def _linearised(self, equations: Equations, state: np.ndarray) -> Linearised:
+        matrix, lowest = equations.linearised(state), self._lowest
+        dry = lowest[state[lowest] < self._bottom[lowest] + self._band[lowest]]
+        if len(dry):
+            matrix.loss[dry] += 1e-10 * equations.conductances.grip[dry]
+        return matrix
+
+    def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
+        cells, bottom, lowest = len(self.geometry.cells), self._bottom, self._lowest
+        small = 100 * self._small(state[:cells])
+        weight, last = np.ones(cells), np.zeros(cells)
+        for _ in range(_MOST_ITERATIONS):
+            state = equations.settled(state)
+            matrix = self._linearised(equations, state)
+            step = self._prepare(equations, matrix).solve(matrix.surplus, 1e-3, small / 10)
+            head, change = state[:cells], step[:cells]
+            wetness = np.clip((np.maximum(head, head + change) - bottom) / self._band, 0, 1)
+            size = np.abs(change * wetness).max()
+            if not np.isfinite(size):
+                break
+            if size <= small:
+                return equations.settled(state + step)
+            weight = np.where(change * last < 0, 0.7 * weight, np.minimum(weight + 0.2, 1))
+            last = change.copy()
+            if size > 1e-3 * self.geometry.thickness.mean():
+                change *= weight
+            depth = head[lowest] - bottom[lowest]
+            change[lowest] = np.where(
+                depth > self._band[lowest],
+                np.maximum(change[lowest], -0.9 * depth),
+                np.clip(
+                    change[lowest],
+                    -self.geometry.thickness[lowest],
+                    0.01 * self.geometry.thickness[lowest] - depth,
+                ),
+            )
+            state = state + step
+        raise NotCovered(NO_CONVERGENCE)

@@ -1,0 +1,57 @@
+"""The water that each cell releases from storage."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.properties import Property
+from gwcv.simulators.builtin.flow.geometry import FlowGeometry
+from gwcv.simulators.builtin.flow.saturation import saturated_shares
+from gwcv.simulators.builtin.numerics.stencils import into_cells
+
+
+class Storage:
+    """The storage of one run. `own` gives the cell of each value of each property."""
+
+    def __init__(
+        self, geometry: FlowGeometry, properties: Duals, own: Mapping[str, Property]
+    ) -> None:
+        self._cells, self._rules = cells, rules = geometry.cells, geometry.rules
+        elastic, drained = (
+            into_cells(properties[name], own[name].cells, len(cells))
+            if name in own
+            else Dual(np.zeros(len(cells)))
+            for name in ("specific_storage", "specific_yield")
+        )
+        self._thickness, self._converts = cells.thickness, geometry.converts & cells.yields
+        self._elastic = elastic * (self._thickness * cells.area)
+        self._drained = drained * (cells.yields * cells.area)
+        self._per_thickness = self._converts / self._thickness
+        self._smoothing = rules.upstream.smoothing if rules.upstream else 0.0
+        self._never_full = cells.yields & ~cells.converts
+
+    def released(self, before: Dual, head: Dual) -> Dual:
+        """Return the volume that leaves each cell's storage as its head moves from `before`."""
+        if not self._converts.any():
+            return (self._elastic + self._drained) * (before - head)
+        (pressed, level, _), (now_pressed, now_level, share) = map(self._levels, (before, head))
+        relief = pressed - now_pressed
+        if self._rules.elastic == "saturated share":
+            relief *= share
+        return self._elastic * relief + self._drained * (level - now_level)
+
+    def _levels(self, head: Dual) -> tuple[Dual, Dual, Dual]:
+        """Return the head that acts on specific storage, the water table and the wet share."""
+        cells, converts, found = self._cells, self._converts, np.empty((2, len(head.value)))
+        saturated_shares(head.value, cells.bottom, self._per_thickness, self._smoothing, found)
+        share = head.chained(*found)
+        if self._rules.empties:
+            level = share * self._thickness
+        else:
+            level = head.where(self._never_full | (converts & (head.value < cells.top)), cells.top)
+        if self._rules.elastic == "saturated part":
+            return share * (head - cells.bottom - level * 0.5), level, share
+        if self._rules.elastic == "saturated share":
+            return head, level, share
+        return head.where(~converts | (head.value >= cells.top), cells.top), level, share

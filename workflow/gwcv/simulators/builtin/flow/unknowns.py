@@ -1,0 +1,85 @@
+"""The numbering of an aquifer's unknowns, and the places of the entries in their matrix."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gwcv.aquifer.boundaries import Boundary, WaterBody
+from gwcv.aquifer.dual import Duals
+from gwcv.aquifer.model import Aquifer
+from gwcv.simulators.builtin.flow.bodies import BodyTerm
+from gwcv.simulators.builtin.flow.head_solver import HeadSolver, PreparedMatrix
+from gwcv.simulators.builtin.flow.step import BoundaryTerm, Linearised, PlacedBody, Stresses
+
+# The equations of each type of water body.
+_TERMS: dict[type, type[BodyTerm]] = {}
+
+
+class Unknowns:
+    """The layout that all the runs of one aquifer share.
+
+    `start` is the state at time zero. The matrix has a place for each connection and each cell, and
+    for each coupling that a boundary makes at any time.
+    """
+
+    def __init__(self, aquifer: Aquifer) -> None:
+        self._aquifer, cells, links = aquifer, aquifer.cells, aquifer.connections
+        starts, self._own = [np.where(cells.active, cells.starting_head, 0.0)], {}
+        for label, (first, *_) in aquifer.boundaries.items():
+            if isinstance(first, WaterBody):
+                count = sum(map(len, starts))
+                self._own[label] = slice(count, count + len(first.start))
+                starts.append(first.start)
+        self.start = np.concatenate(starts).astype(float)
+        size, own = len(self.start), np.arange(len(cells))
+        keys = dict(self._coupled())
+        diagonal = np.arange(len(cells), size) * (size + 1)
+        couplings = np.unique(np.concatenate([diagonal, *keys.values()]))
+        self._couplings = len(couplings)
+        self._slots = {boundary: np.searchsorted(couplings, key) for boundary, key in keys.items()}
+        rows = np.concatenate([links.first, links.second, own, couplings // size])
+        columns = np.concatenate([links.second, links.first, own, couplings % size])
+        self._solver = HeadSolver(size, rows, columns, links)
+
+    def _coupled(self) -> Iterator[tuple[tuple[str, int, int], np.ndarray]]:
+        """Yield the keys of a boundary's couplings, under its label, period and step."""
+        size = len(self.start)
+        for label, periods in self._aquifer.boundaries.items():
+            for n, first in enumerate(periods):
+                for step, boundary in enumerate((first, *first.later)):
+                    if isinstance(boundary, WaterBody):
+                        unknown = np.append(boundary.cells, np.arange(size)[self._own[label]])
+                        rows, columns = _TERMS[type(boundary)].couplings(boundary)
+                        yield (label, n, step), unknown[rows] * size + unknown[columns]
+                    elif isinstance(boundary, Boundary) and boundary.sensed is not boundary.cells:
+                        yield (label, n, step), boundary.cells * size + boundary.sensed
+
+    def stresses(self, period: int, step: int, properties: Duals, free: np.ndarray) -> Stresses:
+        """Return the boundaries of one step, with one run's properties."""
+        terms, bodies, area = {}, {}, self._aquifer.cells.area
+        for label, periods in self._aquifer.boundaries.items():
+            own_step = step if periods[period].later else 0
+            boundary = periods[period].later[step - 1] if own_step else periods[period]
+            slots = self._slots.get((label, period, own_step))
+            if isinstance(boundary, Boundary):
+                terms[label] = BoundaryTerm(boundary, properties, area, free, slots)
+            else:
+                term = _TERMS[type(boundary)](boundary, properties, free[boundary.cells])
+                bodies[label] = PlacedBody(
+                    term, boundary.cells, self._own[label], np.asarray(slots)
+                )
+        return Stresses(terms, bodies, free, self._couplings)
+
+    def prepared(
+        self, matrix: Linearised, free: np.ndarray, earlier: PreparedMatrix | None
+    ) -> PreparedMatrix:
+        """Prepare to solve with a matrix. The work done for a similar, `earlier` one may serve."""
+        links, size = self._aquifer.connections, len(free)
+        diagonal = matrix.loss + np.bincount(links.first, matrix.by_first, size)
+        diagonal -= np.bincount(links.second, matrix.by_second, size)
+        entries = np.concatenate([matrix.by_second, -matrix.by_first, diagonal, matrix.couplings])
+        return self._solver.prepared(entries, self.held(free), earlier)
+
+    def held(self, free: np.ndarray) -> np.ndarray:
+        """Mark the unknowns that are not solved for, given the cells that are."""
+        return np.append(~free, np.zeros(len(self.start) - len(free), bool))
