@@ -11,7 +11,7 @@ from helpers.random_flow import random_flow_model
 
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.aquifer.mesh import Mesh
-from gwcv.aquifer.quantities import CONCENTRATION, HEAD
+from gwcv.aquifer.quantities import HEAD
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
@@ -59,11 +59,10 @@ def test_a_deck_with_other_packages_is_refused_before_its_lists_are_read(tmp_pat
 
 
 @pytest.mark.parametrize("form", ["bounded", "disv"])
-def test_modflow6_is_refused_unread_but_can_be_translated(tmp_path, form):
+def test_modflow6_is_translated_with_all_its_boundaries(tmp_path, form):
     deck = mf6_decks.opened(mf6_decks.build(tmp_path, form))
     aquifer = deck.aquifer
-    assert uncovered(aquifer, {HEAD, CONCENTRATION}) == ["this kind of deck"]
-    assert "properties" not in vars(deck)
+    assert uncovered(aquifer, {HEAD}) == []
     assert (aquifer.connections.lattice is None) == (form == "disv")
     labels = {*aquifer.boundaries, *aquifer.fixed_heads, *aquifer.omitted_boundaries}
     assert labels == set(deck.flow_packages)

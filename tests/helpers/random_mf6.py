@@ -75,7 +75,9 @@ class Plan:
 
 
 class RandomSimulation:
-    """Water flows from fixed heads near 24 in the west to others near 21 in the east.
+    """A deck that draws only options which the built-in simulator is meant to cover.
+
+    Water flows from fixed heads near 24 in the west to others near 21 in the east.
 
     The top layer's bottom is at about 12, or at about 22 if some of it is to be `dry`. Where the
     water is `perched`, the fixed heads of the lowest layer are below that layer's top.
@@ -188,7 +190,8 @@ class RandomSimulation:
 
     def _unstructured(self):
         plan, areas, thickness = self.plan, self.plan.areas(), (self.top - self.bottom).ravel()
-        size, sideways = thickness.size, int(self.rng.integers(1, 3))
+        is_staggered = self._chance(0.7) and "HFB" not in self.options["packages"]
+        size, sideways = thickness.size, 1 + is_staggered
         # Each row holds the other cell, IHC, CL12, HWVA and ANGLDEGX.
         links = [[] for _ in range(size)]
         for offset in range(0, size, plan.count):
@@ -227,17 +230,15 @@ class RandomSimulation:
             kinds[:] = 1
         elif self._chance(0.3):
             kinds = rng.integers(-1, 2, shape)
-            given["thickstrt"] = self._chance(0.7)
+            given["thickstrt"] = not self.newton and self._chance(0.7)
         self.kinds = kinds
         ratios = {"k33": rng.uniform(0.02, 0.5, shape)}
         if self.perched:
             ratios["k33"][-2] = rng.uniform(2e-5, 8e-5, self.plan.count)
         if self._chance(0.4):
             ratios["k22"] = rng.uniform(0.3, 2, shape)
-            for n, most in enumerate(
-                (90, 10, 10)[: rng.choice([0, 1, 1 if self.perched else 3])], 1
-            ):
-                given[f"angle{n}"] = self._array(rng.uniform(-most, most, shape))
+            if self._chance(0.6):
+                given["angle1"] = self._array(rng.uniform(-90, 90, shape))
         for name, ratio in ratios.items():
             given[f"{name}overk"] = is_ratio = self._chance(0.3)
             given[name] = self._array(ratio if is_ratio else ratio * along)
@@ -248,7 +249,7 @@ class RandomSimulation:
         # MODFLOW allows neither of these under Newton.
         if not self.newton:
             given["perched"] = self._chance(0.6)
-            if self._chance(0.5):
+            if self._chance(0.5) and not given.get("thickstrt"):
                 given["cvoptions"] = [("VARIABLECV", "DEWATERED")[: rng.integers(1, 3)]]
         mf6.ModflowGwfnpf(self.model, icelltype=self._array(kinds), k=self._array(along), **given)
 
@@ -437,9 +438,5 @@ class RandomSimulation:
         faces = np.array(self.plan.faces)
         pairs = np.concatenate([faces + layer * self.plan.count for layer in range(self.layers)])
         pairs = self.rng.permutation(pairs[(self.domain.flat[pairs] > 0).all(axis=1)])[:6]
-        # A negative characteristic is a multiplier of the conductance.
-        walls = [
-            (*map(self._id, pair), self.rng.uniform(0.002, 0.05) * self.rng.choice([1, 1, -10]))
-            for pair in pairs
-        ]
+        walls = [(*map(self._id, pair), self.rng.uniform(0.002, 0.05)) for pair in pairs]
         mf6.ModflowGwfhfb(self.model, stress_period_data={0: walls})
