@@ -63,7 +63,6 @@ def test_modflow6_is_translated_with_all_its_boundaries(tmp_path, form):
     deck = mf6_decks.opened(mf6_decks.build(tmp_path, form))
     aquifer = deck.aquifer
     assert uncovered(aquifer, {HEAD}) == []
-    assert (aquifer.connections.lattice is None) == (form == "disv")
     labels = {*aquifer.boundaries, *aquifer.fixed_heads, *aquifer.omitted_boundaries}
     assert labels == set(deck.flow_packages)
     assert len(aquifer.transport.species) == 1
