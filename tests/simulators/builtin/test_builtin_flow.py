@@ -86,12 +86,11 @@ def test_the_taylor_remainder_of_all_properties_together_is_second_order(sites, 
 def test_iteration_gives_the_values_and_slopes_of_complete_factors(sites, monkeypatch, site):
     deck, probes = sites[site], flow_probes(sites[site])
     along = {"conductivity": np.random.default_rng(0).normal(size=(deck.grid.size, 2))}
-    direct = BuiltinSimulator(deck.aquifer, probes)
+    direct, rows = BuiltinSimulator(deck.aquifer, probes), np.arange(len(probes))
+    expected, slopes = values_from(direct), direct.sensitivities({}, along, rows)
     monkeypatch.setattr("gwcv.simulators.builtin.flow.head_solver._MOST_WORK", 0)
-    iterative, rows = BuiltinSimulator(deck.aquifer, probes), np.arange(len(probes))
-    found, expected = values_from(iterative), values_from(direct)
-    assert 0 < max(gaps(probes, found, expected)) < 1e-7
-    slopes = direct.sensitivities({}, along, rows)
+    iterative = BuiltinSimulator(deck.aquifer, probes)
+    assert 0 < max(gaps(probes, values_from(iterative), expected)) < 1e-7
     assert iterative.sensitivities({}, along, rows) == pytest.approx(slopes, abs=1e-5)
 
 

@@ -266,12 +266,14 @@ def test_schemes_that_need_rows_and_columns_are_refused(changes, gap):
     assert uncovered(aquifer, {HEAD}) == []
 
 
-def test_a_mesh_of_any_size_is_factorised(monkeypatch):
+def test_iteration_on_a_mesh_gives_the_values_of_complete_factors(monkeypatch):
     aquifer, probes = with_solute(site()), probes_at(EVERY, head=[4], concentration=[4])
     expected = values_from(BuiltinSimulator(aquifer, probes))
     monkeypatch.setattr("gwcv.simulators.builtin.flow.head_solver._MOST_WORK", 0)
     monkeypatch.setattr("gwcv.simulators.builtin.transport.model._LARGEST_FACTORISED", 0)
-    assert np.array_equal(values_from(BuiltinSimulator(aquifer, probes)), expected)
+    found = values_from(BuiltinSimulator(aquifer, probes))
+    assert found == pytest.approx(expected, rel=1e-6, abs=1e-6)
+    assert not np.array_equal(found, expected)
 
 
 def test_an_aquifer_without_a_deck_is_its_own_identity():

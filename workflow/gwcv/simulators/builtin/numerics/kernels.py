@@ -20,12 +20,62 @@ FactorRows = tuple[np.ndarray, np.ndarray, np.ndarray]
 ONE = np.uint64(1)
 
 
+def filled(rows: Rows) -> FactorRows:
+    """Return the places of the entries in the complete factors of a symmetric pattern."""
+    size = len(rows[0]) - 1
+    parent, seen = np.full((2, size), -1)
+    lower, upper = np.zeros((2, size), np.int64)
+    _fill(rows, parent, seen, lower, upper, np.empty(0, np.uint32))
+    starts = np.append(0, np.cumsum(lower + 1 + upper))
+    pivots, columns = starts[:-1] + lower, np.empty(starts[-1], np.uint32)
+    columns[pivots], seen[:] = np.arange(size), -1
+    _fill(rows, parent, seen, starts[:-1].copy(), pivots + 1, columns)
+    _mirror(starts, pivots, starts[:-1].copy(), columns)
+    return starts.astype(np.uint64), columns, pivots.astype(np.uint64)
+
+
+@compiled
+def _fill(
+    rows: Rows,
+    parent: np.ndarray,
+    seen: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Count each row's entries in L and U, and list those of U if `found` has room for them.
+
+    Row i of L holds every unknown on the way up the elimination tree from a neighbour to i.
+    """
+    starts, columns = rows
+    for i in range(len(parent)):
+        for k in range(starts[i], starts[i + 1]):
+            j = np.int64(columns[k])
+            while j < i and seen[j] != i:
+                if len(found):
+                    found[upper[j]] = i
+                if parent[j] < 0:
+                    parent[j] = i
+                lower[i] += 1
+                upper[j] += 1
+                seen[j], j = i, parent[j]
+
+
+@compiled
+def _mirror(starts: np.ndarray, pivots: np.ndarray, lower: np.ndarray, columns: np.ndarray) -> None:
+    """List the columns of L, in order, from those of U."""
+    for j in range(len(pivots)):
+        for i in columns[pivots[j] + 1 : starts[j + 1]]:
+            columns[lower[i]] = j
+            lower[i] += 1
+
+
 @small
 def _four_rows_match(shape: FactorRows, j: int) -> bool:
     """Return whether rows j to j + 3 of U are long and have the same columns after j + 3.
 
-    Comparing their lengths is enough. Only complete factors have long rows, and there a row's
-    other columns all recur in the row of its first column.
+    Comparing their lengths is enough. In complete factors, a row's other columns all recur in the
+    row of its first column.
     """
     starts, columns, pivots = shape
     length = starts[j + 1] - pivots[j]

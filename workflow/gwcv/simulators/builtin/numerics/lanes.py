@@ -48,6 +48,11 @@ def packed(values: np.ndarray) -> np.ndarray:
     return copy
 
 
+def like(vector: np.ndarray, *sizes: int) -> np.ndarray:
+    """Return zeros of this shape, which are packed if the vector is."""
+    return np.zeros(sizes) if vector.dtype == float else zeros(*sizes, vector.itemsize // 8)
+
+
 class Lanes(types.Type):
     """The numba type of one vector of `width` floats."""
 

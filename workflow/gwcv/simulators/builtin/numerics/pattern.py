@@ -1,11 +1,13 @@
 """A Pattern records where a balance's matrix and its factors have entries."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import spilu
 
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.dual import Dual, joined
@@ -18,19 +20,36 @@ class Places:
 
     Unknowns are renumbered so that complete factors stay sparse, unless their new `position` is
     given. `entry_rows` holds the row of each entry in that numbering, and `entry` holds the entry
-    that each given place adds to.
+    that each given place adds to. Every diagonal must be among the places.
     """
 
     def __init__(
         self, size: int, row: np.ndarray, column: np.ndarray, position: np.ndarray | None = None
     ) -> None:
-        if position is None:
-            position, self.factor_rows = _factor_pattern(row, column, size)
-        self.position, self.order = position, np.argsort(position)
-        keys, self.entry = np.unique(position[row] * size + position[column], return_inverse=True)
-        self.entry_rows, entry_columns = np.divmod(keys, size)
-        starts = np.searchsorted(self.entry_rows, np.arange(size + 1))
-        self.rows = starts.astype(np.uint64), entry_columns.astype(np.uint32)
+        self.position = sparsest_numbering(size, row, column) if position is None else position
+        self.order = np.argsort(self.position)
+        row, column = self.position[row], self.position[column]
+        numbered = _graph(size, row, column)
+        numbered.data = np.arange(numbered.nnz)
+        self.entry = numbered[row, column]
+        self.entry_rows = np.repeat(np.arange(size), np.diff(numbered.indptr))
+        self.rows = compressed(numbered)
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        """The entry on each row's diagonal."""
+        return np.flatnonzero(self.entry_rows == self.rows[1]).astype(np.uint64)
+
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        """The entry opposite each one across the diagonal, if the places are symmetric."""
+        return np.asarray(self.matrix(np.arange(len(self.entry_rows))).tocsc().data)
+
+    @cached_property
+    def factor_rows(self) -> kernels.FactorRows:
+        """The places of the entries in complete factors."""
+        graph = self.matrix(np.ones(len(self.entry_rows), bool))
+        return kernels.filled(compressed(graph + graph.T))
 
     def matrix(self, entries: np.ndarray) -> Any:
         """Make a SciPy matrix of these entries."""
@@ -42,7 +61,7 @@ class Pattern(Places):
     """The places of a balance's entries.
 
     The flux along a connection is a sum of terms, each a coefficient times a stencil over cells.
-    If the factors are not to be `complete`, neighbours in a lattice are numbered close together.
+    If the factors are not to be `complete`, neighbours are numbered close together.
     """
 
     def __init__(
@@ -56,12 +75,7 @@ class Pattern(Places):
         cells = np.arange(size)
         row = np.concatenate([links.first[link], links.second[link], cells])
         column = np.concatenate([terms.col, terms.col, cells])
-        position = None
-        if not complete:
-            shape = links.lattice.shape if links.lattice else (size,)
-            longest_first = cells.reshape(shape).transpose(np.argsort(shape)[::-1])
-            position = np.argsort(longest_first.ravel())
-        super().__init__(size, row, column, position)
+        super().__init__(size, row, column, None if complete else _close_numbering(links))
         coefficient = np.concatenate([terms.row, terms.row, terms.shape[0] + cells])
         weight = np.concatenate([terms.data, -terms.data, np.ones(size)])
         self._assembly = sparse.csr_array((weight, (self.entry, coefficient)))
@@ -76,16 +90,41 @@ class Pattern(Places):
         return entries
 
 
-def _factor_pattern(
-    row: np.ndarray, column: np.ndarray, size: int
-) -> tuple[np.ndarray, kernels.FactorRows]:
-    """Let SuperLU order the cells and find the fill, on a matrix in which nothing cancels."""
-    links = sparse.csc_array((np.ones(len(row)), (row, column)), shape=(size, size))
-    links = ((links + links.T) > 0).astype(float)
-    laplacian = sparse.csc_array(sparse.diags_array(links.sum(axis=0) + 1e-6) - links)
-    lu = splu(laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    filled = sparse.csr_array(abs(lu.L) + abs(lu.L.T))
-    filled.sort_indices()
-    pivots = np.flatnonzero(filled.indices == np.repeat(np.arange(size), np.diff(filled.indptr)))
-    rows = filled.indptr.astype(np.uint64), filled.indices.astype(np.uint32)
-    return lu.perm_c.astype(np.int64), (*rows, pivots.astype(np.uint64))
+def _graph(size: int, row: np.ndarray, column: np.ndarray) -> Any:
+    return sparse.csr_array((np.ones(len(row), bool), (row, column)), shape=(size, size))
+
+
+def sparsest_numbering(size: int, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Return a position for each unknown that keeps complete factors sparse.
+
+    SciPy gives SuperLU's ordering only with factors, so it is asked for ones that hold nothing.
+    """
+    graph = _graph(size, row, column)
+    stand_in = sparse.csc_array(graph + graph.T, dtype=float)
+    stand_in.setdiag(1e9)
+    settings = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}, "panel_size": 1}
+    factors = spilu(stand_in, 1.0, 1.0, permc_spec="MMD_AT_PLUS_A", relax=1, **settings)
+    return np.asarray(factors.perm_c, np.int64)
+
+
+def banded_numbering(size: int, row: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, float]:
+    """Number the unknowns as a front sweeps across the mesh. Also return the front's mean width."""
+    position = np.argsort(reverse_cuthill_mckee(_graph(size, row, column)))
+    earliest = np.arange(size)
+    ends = position[row], position[column]
+    np.minimum.at(earliest, np.maximum(*ends), np.minimum(*ends))
+    return position, float(np.mean(np.arange(size) - earliest))
+
+
+def _close_numbering(links: Connections) -> np.ndarray:
+    """Number the cells so that neighbours lie close. On a lattice, its own order is quickest."""
+    if not links.lattice:
+        return banded_numbering(links.cell_count, links.first, links.second)[0]
+    shape = links.lattice.shape
+    longest_first = np.arange(links.cell_count).reshape(shape).transpose(np.argsort(shape)[::-1])
+    return np.argsort(longest_first.ravel())
+
+
+def compressed(matrix: sparse.csr_array) -> kernels.Rows:
+    """Return the places of a SciPy matrix's entries, as the compiled loops take them."""
+    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
