@@ -26,6 +26,11 @@ class Period:
     def length(self) -> float:
         return float(self.steps.sum())
 
+    @property
+    def shares(self) -> np.ndarray:
+        """The share of the period that has passed at the end of each step."""
+        return np.cumsum(self.steps) / self.length if self.length else self.steps + 1
+
 
 @dataclass(frozen=True)
 class Stepping:

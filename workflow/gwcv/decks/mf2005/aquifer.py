@@ -11,12 +11,14 @@ from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Drawn, Property
-from gwcv.decks.mf2005 import streams
+from gwcv.aquifer.returning_drains import ReturningDrainBoundary
+from gwcv.decks.mf2005 import streams, wells
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
 from gwcv.decks.mf2005.formulation import flow_cells, flow_rules, omitted_options
-from gwcv.decks.mf2005.layers import LayerProperties
+from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
+from gwcv.decks.mf2005.lists import CellList, ListPackage
 from gwcv.decks.mf2005.loading import LINK_KINDS
 from gwcv.decks.mf2005.solvers import FLOW_SOLVERS
 from gwcv.decks.mt3d.medium import transport_medium, transport_omissions
@@ -30,12 +32,24 @@ REPORTING_PACKAGES = frozenset(
 )
 _TRANSLATED = {
     *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", *FLOW_SOLVERS),
-    *("CHD", "RCH", "EVT", "HFB6", "SFR", "GAGE", *LISTED_KINDS),
+    *("CHD", "RCH", "EVT", "ETS", "DRT", "FHB", "HFB6", "SFR", "GAGE", *LISTED_KINDS),
 }
 
 
 def _other_packages(present: frozenset[str], translated: set[str]) -> list[str]:
     return [f"the {kind} package" for kind in sorted(present - translated - REPORTING_PACKAGES)]
+
+
+def _returning_drains(
+    package: ListPackage, listed: CellList, slots: np.ndarray
+) -> ReturningDrainBoundary:
+    """Make a period's drains, followed by an entry for each cell that receives their water."""
+    returning, receiving, shares = package.returns(listed)
+    entries = np.append(np.arange(len(slots)), returning)
+    level = Drawn("level:DRT", slots[entries])
+    conductance = Drawn("conductance:DRT", slots[entries], np.append(np.ones(len(slots)), -shares))
+    cells = np.append(listed.cells, receiving)
+    return ReturningDrainBoundary(cells, level, conductance, listed.cells[entries])
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,21 @@ class Mf2005Translator:
             return Translated()
         return streams.translated(self.deck, self.units.fork(), self.layout)
 
+    @cached_property
+    def _ramps(self) -> np.ndarray:
+        if not (isinstance(self.layers, LayerFlow) and "WEL" in self.units.packages):
+            return np.zeros(self.layout.grid.size)
+        return wells.ramp_heights(self.units.fork(), self.layout, self.layers.newton)
+
+    @cached_property
+    def _tabled_wells(self) -> Translated | None:
+        make = wells.well_maker(self.layout, self._ramps)
+        return self.stresses.attempted("WEL", partial(wells.tabled_wells, make=make))
+
+    @cached_property
+    def _unread(self) -> list[str]:
+        return [kind for kind in self.stresses.unread if kind != "WEL" or not self._tabled_wells]
+
     def _connections(self) -> Connections:
         return self.layout.grid.connections().among(self.layout.grid.active.ravel())
 
@@ -82,13 +111,13 @@ class Mf2005Translator:
 
     def _boundaries(self) -> dict[str, Sequence[BoundaryEntries]]:
         found: dict[str, Sequence[BoundaryEntries]] = {}
-        for package in filter(None, map(self.stresses.listed, LISTED_KINDS)):
-            label, kind = package.kind, LISTED_KINDS[package.kind]
-            constants = len(kind.properties) + np.arange(kind.constants)
-            found[label] = [
-                kind.made(label, listed.cells, slots, listed.values.T[constants])
-                for listed, slots in zip(package.periods, package.slots, strict=True)
-            ]
+        for package in filter(None, map(self.stresses.listed, [*LISTED_KINDS, "DRT"])):
+            lists = zip(package.periods, package.slots, strict=True)
+            found[package.kind] = [self._listed(package, *period) for period in lists]
+        if self._tabled_wells:
+            found["WEL"] = self._tabled_wells.periods
+        if timed := self.stresses.flows_and_heads:
+            found["FHB"] = timed.boundaries
         found["RCH"] = [
             RechargeBoundary(
                 rain.cells,
@@ -97,38 +126,80 @@ class Mf2005Translator:
             )
             for rain in self.stresses.recharge
         ]
-        found["EVT"] = self.stresses.evaporation
+        found |= self.stresses.evaporation
         found["SFR"] = self._streams.periods
         return {label: periods for label, periods in found.items() if periods}
 
+    def _listed(self, package: ListPackage, listed: CellList, slots: np.ndarray) -> BoundaryEntries:
+        """Make the boundary of one period's list."""
+        if package.kind == "DRT":
+            return _returning_drains(package, listed, slots)
+        if package.kind == "WEL":
+            make = wells.well_maker(self.layout, self._ramps)
+            return make(listed.cells, Drawn("pumping:WEL", slots))
+        kind = LISTED_KINDS[package.kind]
+        constants = listed.values.T[len(kind.properties) + np.arange(kind.constants)]
+        made: BoundaryEntries = kind.made(package.kind, listed.cells, slots, constants)
+        return made
+
     def _fixed_heads(self) -> dict[str, list[FixedHeadSetting]]:
-        own = self.stresses.fixed_heads
-        return {"CHD": own.settings} if len(own.level.cells) else {}
+        settings, timed = self.stresses.fixed_heads.settings, self.stresses.flows_and_heads
+        if not len(self.stresses.fixed_cells):
+            return {}
+        return {"CHD": timed.joined_to(settings) if timed else settings}
 
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
-        expressed = _TRANSLATED - set(self.stresses.unread)
+        omitted = set(self._unread)
+        if "FHB" in omitted:
+            # Its heads share the budget of the other fixed heads.
+            omitted.add("CHD")
         if not self._streams.periods:
-            expressed -= {"SFR"}
-        return omitted_boundaries(self.deck.flow_packages, expressed)
+            omitted.add("SFR")
+        return omitted_boundaries(self.deck.flow_packages, _TRANSLATED - omitted)
 
     def _omissions(self) -> Omissions:
         parts = _other_packages(self.units.packages, _TRANSLATED)
         options = omitted_options(self.units, self.layers)
         (options if self._streams.periods else parts).extend(self._streams.omitted)
-        inputs = [f"{k} input from tables or a shared data file" for k in self.stresses.unread]
+        inputs = list(map(self._why_unread, self._unread))
+        if timed := self.stresses.flows_and_heads:
+            inputs += timed.omitted
+        if self._tabled_wells:
+            inputs += self._tabled_wells.omitted
         return Omissions(parts, options, inputs)
+
+    def _why_unread(self, kind: str) -> str:
+        if fault := self.stresses.faults.get(kind):
+            return f"{kind} input that gwcv cannot read ({fault})"
+        return f"{kind} input from tables or a shared data file"
 
     def _transport_omissions(self) -> list[str]:
         if not self.transport:
             return []
         found = _other_packages(self.transport.packages, TRANSPORT_PACKAGES)
         found += transport_omissions(self.transport, self.layout, self.stresses)
-        if self._streams.periods:
-            found.append("transport with the SFR package")
-        # In these two cases, the flows in the link file are not those of the flow model.
-        if "NOVFC" in self.layers.options and self.layers.converts[1:].any():
-            found.append("transport with NOVFC, which the link file ignores")
-        settings = zip(self.layout.periods, self.stresses.fixed_heads.settings, strict=True)
-        if any(p.steady and len(p.steps) > 1 and s.end is not None for p, s in settings):
-            found.append("transport under fixed heads that move within a steady period")
-        return found
+        return found + [f"transport {case}" for case, met in self._link_gaps().items() if met]
+
+    def _link_gaps(self) -> dict[str, object]:
+        """Tell in which ways MT3DMS does not take the flows as the flow model gives them."""
+        stresses, size = self.stresses, self.layout.grid.plan_size
+        drains, timed = stresses.listed("DRT"), stresses.flows_and_heads
+        held = [p.steady and len(p.steps) > 1 for p in self.layout.periods]
+        ramps = [setting.end is not None for setting in stresses.fixed_heads.settings]
+        return {
+            "with the SFR package": self._streams.periods,
+            "with NOVFC, which the link file ignores": (
+                "NOVFC" in self.layers.options and self.layers.converts[1:].any()
+            ),
+            "under fixed heads that move within a steady period": np.any(np.multiply(held, ramps)),
+            "under FHB tables and a steady period of several steps": (
+                timed and timed.varies and any(held)
+            ),
+            "with WEL tables, which the link file ignores": self._tabled_wells,
+            "with DRT's return flows": drains and len(drains.returns(drains.entries)[0]),
+            "with both EVT and ETS": len(stresses.evaporation) > 1,
+            "with ETS that passes below the top layer, which the link file ignores": any(
+                ets.sinks and ets.rate[ets.cells >= size].any()
+                for ets in stresses.evaporation.get("ETS", ())
+            ),
+        }

@@ -1,8 +1,10 @@
 """Read and patch the stresses of a MODFLOW-2005 deck."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from gwcv.aquifer.properties import FlowPackage, Properties, Property, subject_o
 from gwcv.decks.mf2005 import budgets, stresses
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL, FixedHeads
+from gwcv.decks.mf2005.flows_and_heads import FlowsAndHeads
 from gwcv.decks.mf2005.layers import LayerProperties
 from gwcv.decks.mf2005.lists import (
     LIST_PACKAGES,
@@ -36,10 +39,12 @@ from gwcv.errors import InputError
 # The column of its package's lists that holds each property.
 _COLUMNS = {
     f"{name}:{kind}": column
-    for kind, own in LISTED_KINDS.items()
+    for kind, own in (LISTED_KINDS | {"DRT": LISTED_KINDS["DRN"]}).items()
     for column, name in enumerate(own.properties)
 }
 _BED_BOTTOM = 2
+EVAPORATION_PACKAGES = ("EVT", "ETS")
+Read = TypeVar("Read")
 # A stress that is written out for every period may have this many values, which each run writes.
 _MOST_BY_PERIOD = 10_000_000
 
@@ -47,7 +52,8 @@ _MOST_BY_PERIOD = 10_000_000
 class Boundaries:
     """The stress packages of a deck. They can be most of it, so each is read on first use.
 
-    A package that only MODFLOW can read is given as None, or with no periods.
+    A package that only MODFLOW can read is given as None, or with no periods. `faults` says
+    what went wrong in each that gwcv tried to read but can do without.
     """
 
     def __init__(
@@ -55,18 +61,35 @@ class Boundaries:
     ) -> None:
         self._units, self._layout, self._layers, self._named = units, layout, layers, named
         self._lists: dict[str, ListPackage | None] = {}
+        self.faults: dict[str, str] = {}
+
+    def attempted(self, kind: str, read: Callable[[Units, Discretisation], Read]) -> Read | None:
+        """Read a package that has no properties. If that fails, MODFLOW may still manage it."""
+        try:
+            return read(self._units.fork(), self._layout) if kind in self._units.packages else None
+        except InputError as fault:
+            self.faults[kind] = str(fault).partition(". ")[0]
+            return None
 
     @cached_property
     def recharge(self) -> list[stresses.Recharge]:
         return stresses.read_recharge(self._units.fork(), self._layout, self._named)
 
     @cached_property
-    def evaporation(self) -> list[EvaporationBoundary]:
-        return stresses.read_evaporation(self._units.fork(), self._layout, self._named)
+    def evaporation(self) -> dict[str, list[EvaporationBoundary]]:
+        """Each period's evaporation, by package."""
+        read = partial(stresses.read_evaporation, named=self._named)
+        found = {k: self.attempted(k, partial(read, kind=k)) for k in EVAPORATION_PACKAGES}
+        return {kind: periods for kind, periods in found.items() if periods}
+
+    @cached_property
+    def flows_and_heads(self) -> FlowsAndHeads | None:
+        found = self.attempted("FHB", FlowsAndHeads)
+        return None if found and found.data_units & self._units.stress_units("FHB") else found
 
     @cached_property
     def barriers(self) -> Barriers | None:
-        return read_barriers(self._units.fork(), self._layout, self._named)
+        return self.attempted("HFB6", partial(read_barriers, named=self._named))
 
     @cached_property
     def surface_water(self) -> dict[str, SurfaceInput]:
@@ -84,8 +107,11 @@ class Boundaries:
     @property
     def unread(self) -> list[str]:
         """These stress packages are of a kind that gwcv reads, but in a form that it cannot."""
-        read = {"RCH": self.recharge, "EVT": self.evaporation, "HFB6": self.barriers}
-        found = read | {kind: self.listed(kind) for kind in LIST_PACKAGES}
+        found = {
+            **{"RCH": self.recharge, "HFB6": self.barriers, "FHB": self.flows_and_heads},
+            **{kind: self.evaporation.get(kind) for kind in EVAPORATION_PACKAGES},
+            **{kind: self.listed(kind) for kind in LIST_PACKAGES},
+        }
         return [kind for kind in found if kind in self._units.packages and not found[kind]]
 
     @property
@@ -96,6 +122,12 @@ class Boundaries:
     @cached_property
     def fixed_heads(self) -> FixedHeads:
         return FixedHeads(self._layout, self.listed("CHD"))
+
+    @property
+    def fixed_cells(self) -> np.ndarray:
+        """The cells whose heads BAS, CHD or FHB is known to fix at some time."""
+        timed = [self.flows_and_heads.heads.cells] if self.flows_and_heads else []
+        return np.concatenate([self.fixed_heads.level.cells, *timed])
 
     @property
     def _fixed_heads_known(self) -> bool:
@@ -163,7 +195,7 @@ class Boundaries:
         lists = self.fixed_heads.in_every_period()
         most = len(lists[-1].cells)
         if package is None:
-            return [], f"{most:10}\n{lists_text('CHD', lists, self._layout)}"
+            return [], f"{most:10}\n{lists_text(2, lists, self._layout)}"
         file = package.header.file
         header = Cursor(file, self._units.texts[file], package.header.start)
         count_edit = header.field_edit(0, most, self._layout.free_format)
@@ -177,10 +209,14 @@ class Boundaries:
             # Fixed heads that are not listed stay where they ended, and reused ones move again.
             held = CellList(last.cells[:0], last.values[:0]) if package.kind == "CHD" else last
             edits += package.replaced([*package.periods, held])
-        for kind, read in (("RCH", stresses.read_recharge), ("EVT", stresses.read_evaporation)):
-            units = self._units.fork()
-            if read(units, self._layout, self._named):
-                edits.append(units.package(kind).insertion(f"{-1:10}" * 4 + "\n"))
+        for kind in ("RCH", *self.evaporation):
+            parts = (units := self._units.fork()), self._layout, self._named
+            # Reading leaves the package's cursor after its last period.
+            if kind != "RCH":
+                stresses.read_evaporation(*parts, kind)
+            elif not stresses.read_recharge(*parts):
+                continue
+            edits.append(units.package(kind).insertion(f"{-1:10}" * 5 + "\n"))
         return edits
 
     @cached_property
@@ -194,15 +230,19 @@ class Boundaries:
         """Return the cells that a package may act on: if gwcv cannot tell, all that can be wet."""
         grid = self._layout.grid
         wet = grid.active | self._layers.rewets
-        if kind == "CHD" and self._fixed_heads_known:
-            return self.fixed_heads.level.cells
+        if kind == "CHD":
+            known = self.flows_and_heads or "FHB" not in self._units.packages
+            return self.fixed_cells if known and self._fixed_heads_known else np.flatnonzero(wet)
+        if kind == "FHB" and self.flows_and_heads:
+            return self.flows_and_heads.flows.cells
         if kind in LIST_PACKAGES and (package := self.listed(kind)):
-            return package.entries.cells
+            entries = package.entries
+            return np.append(entries.cells, package.returns(entries)[1])
         if kind == "SFR":
             with suppress(InputError):
                 return self._with_cells_below(RoutedStreams(self._units.fork(), self._layout).cells)
-        if kind in ("RCH", "EVT"):
-            periods = self.recharge if kind == "RCH" else self.evaporation
+        if kind in ("RCH", *EVAPORATION_PACKAGES):
+            periods = self.recharge if kind == "RCH" else self.evaporation.get(kind)
             if periods and not self._layers.rewets:
                 arrays = {id(period.cells): period.cells for period in periods}
                 cells = np.concatenate(list(arrays.values()))

@@ -23,6 +23,7 @@ LABELS = {
     "EVT": "ET",
     "ETS": "ET SEGMENTS",
     "DRT": "DRAINS (DRT)",
+    "FHB": "SPECIFIED FLOWS",
     "STR": "STREAM LEAKAGE",
     "SFR": "STREAM LEAKAGE",
     "LAK": "LAKE  SEEPAGE",
@@ -30,8 +31,8 @@ LABELS = {
     "MNW2": "MNW2",
 }
 # Which field of a package's first counts names its budget unit, if not the second.
-_UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "STR": 6, "SFR": 6}
-_ALWAYS_FREE = frozenset({"LPF", "UPW", "SFR", "MNW1", "MNW2"})
+_UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "FHB": 4, "STR": 6, "SFR": 6}
+_ALWAYS_FREE = frozenset({"LPF", "UPW", "FHB", "SFR", "MNW1", "MNW2"})
 _AQUIFER = ("LPF", "UPW", "BCF6")
 _VOLUME = re.compile(r"^ *([^=\n]*[^=\s]) *= *(\S+)", re.MULTILINE)
 _RATE = re.compile(r"^ *([^=\n]*[^=\s]) *=[^=\n]*= *(\S+)", re.MULTILINE)

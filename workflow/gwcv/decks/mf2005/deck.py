@@ -41,11 +41,11 @@ if TYPE_CHECKING:
 # MODFLOW-2005 and MODFLOW-NWT solve these in the same way.
 _COMMON_PACKAGES = REPORTING_PACKAGES | {
     *("LIST", "DIS", "BAS6", "LPF", "BCF6", "MULT", "ZONE", "PVAL", "PCG", "SIP", "DE4"),
-    *("WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "HFB6"),
+    *("WEL", "CHD", "RCH", "RIV", "DRN", "GHB", "EVT", "HFB6", "DRT", "ETS", "FHB"),
 }
 # These do not look at how many periods are to come. With any other, every period is run.
 _SHORTENABLE_PACKAGES = _COMMON_PACKAGES | {
-    *("UPW", *FLOW_SOLVERS, "DRT", "ETS", "FHB", "STR", "RES", "IBS"),
+    *("UPW", *FLOW_SOLVERS, "STR", "RES", "IBS"),
     *("SFR", "LAK", "UZF", "GAGE", "MNW1", "MNW2", "MNWI"),
 }
 _HEADS = "gwcv.hds"
@@ -114,7 +114,7 @@ class Mf2005Deck:
     @cached_property
     def fixed_head(self) -> np.ndarray:
         fixed = self.layout.fixed_head.copy()
-        fixed.flat[self.boundaries.fixed_heads.level.cells] = True
+        fixed.flat[self.boundaries.fixed_cells] = True
         return fixed & self.grid.active
 
     @cached_property

@@ -53,6 +53,8 @@ class Discretisation:
         # A cross-section has one array for all its layers.
         parts = [(layers, columns)] if "XSECTION" in options else [plan] * layers
         status = stacked([units.modflow_array(bas, p, integer=True) for p in parts]).reshape(shape)
+        if "NWT" in units.packages:
+            status = status * _has_neighbour(status != 0)
         self.fixed_head = status < 0
         self.inactive_head_edit = bas.field_edit(0, FAR_MARKER, self.free_format)
         self.inactive_head = bas.record("(F10.0)", 1, self.free_format)[0]
@@ -99,6 +101,19 @@ class Discretisation:
         growth = steps[-1] / steps[-2] if len(steps) > 1 and steps[-2] else 1.0
         kind = "SS" if self.periods[-1].steady else "TR"
         return f"{steps.sum():.12g} {len(steps)} {growth:.12g} {kind}\n"
+
+
+def _has_neighbour(active: np.ndarray) -> np.ndarray:
+    """Mark the cells that MODFLOW-NWT keeps, which are those beside an active one in their layer.
+
+    On the very smallest grids, an active cell above or below also counts.
+    """
+    found = np.zeros(active.shape, bool)
+    for axis in (0, 1, 2) if sum(active.shape[1:]) < 7 else (1, 2):
+        marks, along = found.swapaxes(0, axis), active.swapaxes(0, axis)
+        marks[1:] |= along[:-1]
+        marks[:-1] |= along[1:]
+    return found
 
 
 def read_sizes(dis: Cursor) -> tuple[int, ...]:

@@ -35,7 +35,7 @@ _MOST_MT3DMS_STEPS, _MOST_USGS_STEPS = 1000, 9000
 _ODD_STEPS = "has no length, steps that shrink, or too many steps"
 # Each of these has no input for each period, or else gwcv can tell it to reuse the last period's.
 _EXTENSIBLE_PACKAGES = {
-    *(*LIST_PACKAGES, "RCH", "EVT", *TRANSPORT_PACKAGES),
+    *(*LIST_PACKAGES, "RCH", "EVT", "ETS", "FHB", *TRANSPORT_PACKAGES),
     *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", "HFB6", "OC"),
     *("HOB", "RVOB", "GBOB", "DROB", "CHOB", "HYD", "TOB", *FLOW_SOLVERS, *LINK_KINDS),
 }
@@ -49,11 +49,24 @@ def holding_edits(
     transport: Mt3dModel | None,
 ) -> list[Edit]:
     """Return the edits that make the deck reach `until` and leave its own steps as they are."""
+    timed = boundaries.flows_and_heads
+    edits = _lengthening_edits(until, flow, layout, boundaries, transport)
+    return edits + (timed.held() if timed else [])
+
+
+def _lengthening_edits(
+    until: float,
+    flow: Units,
+    layout: Discretisation,
+    boundaries: Boundaries,
+    transport: Mt3dModel | None,
+) -> list[Edit]:
     periods, most = layout.periods, MOST_STEPS
     if transport:
         most = _MOST_USGS_STEPS if transport.needs_usgs else _MOST_MT3DMS_STEPS
     ramps = boundaries.fixed_heads.settings[-1].end is not None
-    if layout.one_steady_period and not (ramps and len(periods[0].steps) > 1):
+    moves = ramps or (boundaries.flows_and_heads and boundaries.flows_and_heads.varies)
+    if layout.one_steady_period and not (moves and len(periods[0].steps) > 1):
         return _one_period_edits(until, flow, layout, boundaries, transport, most)
     if transport and len(transport.basic.periods) != len(periods):
         transport = None

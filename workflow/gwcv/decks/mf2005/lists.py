@@ -1,5 +1,6 @@
-"""Read and write MODFLOW's packages that list cells: WEL, RIV, DRN, GHB, CHD and HFB."""
+"""Read and write MODFLOW's packages that list cells: WEL, RIV, DRN, DRT, GHB, CHD and HFB."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,9 +21,11 @@ from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
 _FORMS = {
     kind: (len(own.properties) + own.constants, [len(own.properties) - 1])
     for kind, own in LISTED_KINDS.items()
-} | {"CHD": (2, [0, 1])}
+} | {"CHD": (2, [0, 1]), "DRT": (2, [1])}
 LIST_PACKAGES = tuple(_FORMS)
 _INDICES = 3
+# With return flows, DRT's values go on with the cell that receives water, and its share.
+_RETURNING = 6
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,12 @@ class CellList:
 class ListPackage:
     """A package with a list for each period. A reused list is the same object as the one before.
 
-    `header` is the line with the package's options, and `body` is the text of all the periods.
+    Each entry has `width` values before any auxiliary ones. `header` is the line with the package's
+    options, and `body` is the text of all the periods.
     """
 
     kind: str
+    width: int
     layout: Discretisation
     periods: tuple[CellList, ...]
     header: Span
@@ -77,6 +82,13 @@ class ListPackage:
         counts = [len(self.periods[n].cells) for n in self.given]
         return np.repeat(self.given, counts), np.repeat(np.bincount(self._list_of_period), counts)
 
+    def returns(self, listed: CellList) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the entries of a list that return water, with the cell and share of each."""
+        table = listed.values[:, 2:_RETURNING] if self.width == _RETURNING else np.zeros((0, 4))
+        entries = np.flatnonzero((table[:, 0] != 0) & (table[:, 3] != 0))
+        indices = tuple(table[entries, :_INDICES].T.astype(int) - 1)
+        return entries, np.ravel_multi_index(indices, self.layout.grid.shape), table[entries, 3]
+
     def edits(self, columns: Mapping[int, np.ndarray]) -> list[Edit]:
         """Return the edits that give these columns of `entries` new values, if any changes."""
         own, slots = self.entries.values, self.slots
@@ -90,13 +102,13 @@ class ListPackage:
 
     def replaced(self, lists: Sequence[CellList]) -> list[Edit]:
         """Return the edits that put plain lists in place of parameters, factors and other files."""
-        text = lists_text(self.kind, lists, self.layout)
+        text = lists_text(self.width, lists, self.layout)
         return [*((definition, "") for definition in self.definitions), (self.body, text)]
 
 
-def lists_text(kind: str, lists: Sequence[CellList], layout: Discretisation) -> str:
+def lists_text(width: int, lists: Sequence[CellList], layout: Discretisation) -> str:
     """Write the lists of all the periods, with a flag for each list that is reused."""
-    fixed = 0 if layout.free_format else _FORMS[kind][0]
+    fixed = 0 if layout.free_format else width
     lines = []
     for n, listed in enumerate(lists):
         reused = n > 0 and listed is lists[n - 1]
@@ -121,27 +133,59 @@ def skip_options(cursor: Cursor) -> str:
     return "\n".join(line for line in lines if not line.lstrip().startswith("#"))
 
 
+@dataclass(frozen=True)
+class ListHeading:
+    """The opening lines of a package that lists cells.
+
+    `parameters` is the word that counts its named parameters, and `line` is the line that allows
+    the `most` entries. `options` holds the lines of keywords around that.
+    """
+
+    kind: str
+    parameters: Span
+    line: Span
+    most: int
+    options: str
+    width: int
+    auxiliary: list[str]
+
+    @property
+    def scaled(self) -> list[int]:
+        """The columns of a line that SFAC and parameters multiply."""
+        return [_INDICES + column for column in _FORMS[self.kind][1]]
+
+
+def read_heading(cursor: Cursor, kind: str, free: bool) -> ListHeading:
+    count = parameter_count(cursor)
+    options, start = skip_options(cursor), cursor.position
+    if kind == "DRT":
+        count = cursor.field_span(2, free)
+    text = cursor.peek().upper()[0 if free else {"CHD": 10, "DRT": 40}.get(kind, 20) :]
+    most = int(cursor.record("(I10)", 1, free)[0])
+    line = cursor.since(start)
+    if cursor.peek().lstrip().upper().startswith(("#", "SPECIFY")):
+        options += "\n" + skip_options(cursor)
+    auxiliary, flags = _header_options(
+        text, {"NOPRINT", "RETURNFLOW"} if kind == "DRT" else {"NOPRINT"}
+    )
+    width = _RETURNING if "RETURNFLOW" in flags else _FORMS[kind][0]
+    return ListHeading(kind, count, line, most, options, width, auxiliary)
+
+
 def read_list_package(
     units: Units, layout: Discretisation, named: NamedArrays, kind: str
 ) -> ListPackage | None:
     """Read a package that lists cells, or return None if only MODFLOW can read it."""
     cursor, free = units.package(kind), layout.free_format
-    count = parameter_count(cursor)
-    options, start = skip_options(cursor), cursor.position
-    header = cursor.peek().upper()
-    most = cursor.record("(I10)", 1, free)[0]
-    header_span = cursor.since(start)
-    if cursor.peek().lstrip().upper().startswith(("#", "SPECIFY")):
-        options += skip_options(cursor)
-    if units.only_for_modflow(kind) or "TABFILES" in options or "PARAMETER" in options:
+    heading = read_heading(cursor, kind, free)
+    if units.only_for_modflow(kind) or re.search("TABFILES|PARAMETER", heading.options):
         return None
-    auxiliary = _auxiliary_names(header if free else header[10 if kind == "CHD" else 20 :])
-    width, scaled = _FORMS[kind]
-    read = partial(_read_list, units, cursor, kind, auxiliary, free)
-    defined = _read_parameters(cursor, count, named, read, [_INDICES + n for n in scaled])
+    width, most = heading.width, heading.most
+    read = partial(_read_list, units, cursor, heading, free)
+    defined = _read_parameters(cursor, heading.parameters, named, read, heading.scaled)
     parameters = {parameter.definition.name: parameter for parameter in defined}
     definitions = tuple(parameter.definition for parameter in defined)
-    start, plain = cursor.position, np.zeros((0, _INDICES + width + len(auxiliary)))
+    start, plain = cursor.position, np.zeros((0, _INDICES + width + len(heading.auxiliary)))
     periods: list[CellList] = []
     before: list[np.ndarray] = []
     for _ in layout.periods:
@@ -154,9 +198,12 @@ def read_list_package(
             continue
         before, table = parts, np.concatenate([plain[:0], *parts])
         cells = cell_numbers(cursor, table[:, :_INDICES], layout.grid.shape)
+        if width == _RETURNING:
+            cell_numbers(cursor, table[table[:, 5] != 0, 5:8], layout.grid.shape)
         found = CellList(cells, table[:, _INDICES:])
         periods.append(_summed_by_cell(found) if kind == "CHD" else found)
-    return ListPackage(kind, layout, tuple(periods), header_span, cursor.since(start), definitions)
+    body = cursor.since(start)
+    return ListPackage(kind, width, layout, tuple(periods), heading.line, body, definitions)
 
 
 def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> Barriers | None:
@@ -184,13 +231,16 @@ def read_barriers(units: Units, layout: Discretisation, named: NamedArrays) -> B
     return Barriers(np.sort(np.transpose(sides), axis=1), table[:, 5])
 
 
-def _auxiliary_names(options: str) -> list[str]:
-    """Find the auxiliary names among the options. Like MODFLOW, stop at an unknown word."""
-    fields, found = [word for word in words(options) if not word.lstrip("+-").isdigit()], []
-    while fields and fields[0] in ("AUX", "AUXILIARY", "NOPRINT"):
-        if fields.pop(0) != "NOPRINT" and fields:
-            found.append(fields.pop(0))
-    return found
+def _header_options(line: str, known: set[str]) -> tuple[list[str], set[str]]:
+    """Find the auxiliary names and the `known` flags. Like MODFLOW, stop at an unknown word."""
+    fields = [word for word in words(line) if not word.lstrip("+-").isdigit()]
+    auxiliary, flags = [], set()
+    while fields and fields[0] in {"AUX", "AUXILIARY", *known}:
+        if (word := fields.pop(0)) in known:
+            flags.add(word)
+        elif fields:
+            auxiliary.append(fields.pop(0))
+    return auxiliary, flags
 
 
 def _counts(cursor: Cursor, has_parameters: bool, free: bool) -> tuple[int, int]:
@@ -232,24 +282,33 @@ def _list_source(units: Units, cursor: Cursor) -> tuple[Cursor, float]:
 
 
 def _read_list(
-    units: Units, cursor: Cursor, kind: str, auxiliary: list[str], free: bool, count: int
+    units: Units, cursor: Cursor, heading: ListHeading, free: bool, count: int
 ) -> np.ndarray:
-    width, scaled = _FORMS[kind]
-    own, binary = _INDICES + width, names(cursor.peek())[2] == "(BINARY)"
+    auxiliary = heading.auxiliary
+    own, binary = _INDICES + heading.width, names(cursor.peek())[2] == "(BINARY)"
     source, factor = _list_source(units, cursor)
     if binary:
         table = _binary_rows(source, count, own + len(auxiliary))
+    elif free and heading.width == _RETURNING and not auxiliary:
+        table = np.array([_returning_row(source) for _ in range(count)])
     elif free:
         table = _free_rows(source, count, own + len(auxiliary))
     else:
         table = _fixed_rows(source, count, own, len(auxiliary))
     factors = np.full(count, factor)
-    if "AUXSFAC" in auxiliary:
+    if "AUXSFAC" in auxiliary and heading.kind != "DRT":
         column = own + auxiliary.index("AUXSFAC")
         factors *= table[:, column]
         table[:, column] = 1
-    table[:, [_INDICES + column for column in scaled]] *= factors[:, None]
+    table[:, heading.scaled] *= factors[:, None]
     return table
+
+
+def _returning_row(source: Cursor) -> list[float]:
+    """Read a line of DRT. If it names no layer for the water, any words may follow."""
+    fields = words(source.line())
+    returns = source.numbers(fields[5:], 1)[0]
+    return source.numbers(fields if returns else fields[:5], _INDICES + _RETURNING)
 
 
 def _free_rows(source: Cursor, count: int, width: int) -> np.ndarray:

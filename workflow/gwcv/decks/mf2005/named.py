@@ -188,4 +188,5 @@ def _look_up(cursor: Cursor, known: dict[str, np.ndarray], name: str, package: s
 def recounted(gone: Sequence[Definition]) -> list[Edit]:
     """Return the edits that take these parameters off their packages' counts."""
     lost = Counter((definition.count, definition.total) for definition in gone)
-    return [(count, str(total - number)) for (count, total), number in lost.items()]
+    # A count in fixed columns must keep its width.
+    return [(at, str(total - n).rjust(at.stop - at.start)) for (at, total), n in lost.items()]

@@ -15,7 +15,7 @@ class FlowSaving(SavedSteps):
     """
 
     def __init__(self, periods: tuple[Period, ...], requests: Requests, watched: int = 0) -> None:
-        super().__init__(periods, requests, given=("WEL", "RCH", "MNW1", "MNW2"))
+        super().__init__(periods, requests, given=("WEL", "RCH", "FHB", "MNW1", "MNW2"))
         self.watched, self._periods = watched, periods
         self.head_steps = np.union1d(self.steps_of("head", "flow"), np.arange(watched))
 

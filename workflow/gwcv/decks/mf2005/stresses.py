@@ -43,12 +43,22 @@ def parameter_count(cursor: Cursor) -> Span:
 
 
 class _ArealPackage:
-    """A reader of what the RCH and EVT packages have in common."""
+    """A reader of what the RCH, EVT and ETS packages have in common.
+
+    ETS has a count of `segments`, and may leave a row and column `unused`.
+    """
 
     def __init__(self, units: Units, kind: str, layout: Discretisation, named: NamedArrays) -> None:
         self.units, self.layout, self.cursor = units, layout, units.package(kind)
         self.plan, count = layout.grid.shape[1:], parameter_count(self.cursor)
-        self.option = self.cursor.record("(I10)", 1, layout.free_format)[0]
+        self.segments, self.unused = 1, np.zeros(layout.grid.plan_size, bool)
+        self._is_segmented, free = kind == "ETS", layout.free_format
+        if self._is_segmented:
+            count = self.cursor.field_span(2, free)
+            self.option, _, _, segments = self.cursor.record("(4I10)", 4, free)
+            self.segments = self.cursor.count(segments, "segments", 1)
+        else:
+            self.option = self.cursor.record("(I10)", 1, free)[0]
         defined = named.read_array_parameters(self.cursor, count, layered=False)
         self.parameters = {parameter.definition.name: parameter for parameter in defined}
         self.sinks = self.option == _HIGHEST_CELL
@@ -59,11 +69,14 @@ class _ArealPackage:
         return layer.ravel() * layer.size + np.arange(layer.size)
 
     def flags(self, arrays: int) -> tuple[int, ...]:
-        count = arrays + 1 if self.option == _NAMED_LAYER else arrays
-        return tuple(map(int, self.cursor.record("(4I10)", count, self.layout.free_format)))
+        count = arrays + (2 if self.segments > 1 else self.option == _NAMED_LAYER)
+        return tuple(map(int, self.cursor.record("(5I10)", count, self.layout.free_format)))
 
     def array(self) -> Array:
         return self.units.modflow_array(self.cursor, self.plan)
+
+    def flat(self) -> np.ndarray:
+        return self.array().values.ravel()
 
     def rate(self, flag: int) -> Array:
         if not self.parameters:
@@ -74,9 +87,12 @@ class _ArealPackage:
         definitions = tuple(parameter.definition for parameter in self.parameters.values())
         return Array(values, (self.cursor.since(start),), False, definitions)
 
-    def read_cells(self, flags: tuple[int, ...]) -> np.ndarray:
-        if self.option == _NAMED_LAYER and flags[-1] >= 0:
+    def read_cells(self, flags: tuple[int, ...], arrays: int) -> np.ndarray:
+        if self.option == _NAMED_LAYER and flags[arrays] >= 0:
             layer = self.units.modflow_array(self.cursor, self.plan, integer=True).values - 1
+            if self._is_segmented:
+                self.unused = layer.ravel() == -1
+                layer = np.where(layer == -1, 0, layer)
             if layer.min() < 0 or layer.max() >= self.layout.grid.shape[0]:
                 raise self.cursor.error("the array that ends here names a layer outside the grid")
             self.cells = self._cells_in(layer.astype(int))
@@ -97,28 +113,32 @@ def read_recharge(units: Units, layout: Discretisation, named: NamedArrays) -> l
         line = rch.cursor.since(start)
         if flags[0] >= 0:
             rate, slots = rch.rate(flags[0]), slots + size
-        periods.append(Recharge(rate, rch.read_cells(flags), slots, rch.sinks, flags, line))
+        periods.append(Recharge(rate, rch.read_cells(flags, 1), slots, rch.sinks, flags, line))
     return periods
 
 
 def read_evaporation(
-    units: Units, layout: Discretisation, named: NamedArrays
+    units: Units, layout: Discretisation, named: NamedArrays, kind: str
 ) -> list[EvaporationBoundary]:
-    """Read each period's evaporation.
+    """Read each period's evaporation from the EVT or the ETS package.
 
-    Return nothing if the deck has no EVT package, or if its place in a data file depends on others.
+    Return nothing if the deck lacks it, or if its place in a data file depends on others.
     """
-    if "EVT" not in units.packages or units.takes_turns("EVT"):
+    if kind not in units.packages or units.takes_turns(kind):
         return []
-    evt, periods = _ArealPackage(units, "EVT", layout, named), []
+    evt, periods = _ArealPackage(units, kind, layout, named), []
     surface = rate = depth = np.zeros(layout.grid.plan_size)
+    bends: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
     for _ in layout.periods:
         flags = evt.flags(3)
-        surface = evt.array().values.ravel() if flags[0] >= 0 else surface
+        surface = evt.flat() if flags[0] >= 0 else surface
         rate = evt.rate(flags[1]).values.ravel() if flags[1] >= 0 else rate
-        depth = evt.array().values.ravel() if flags[2] >= 0 else depth
-        cells = evt.read_cells(flags)
-        periods.append(EvaporationBoundary(cells, rate, surface, depth, sinks=evt.sinks))
+        depth = evt.flat() if flags[2] >= 0 else depth
+        cells = evt.read_cells(flags, 3)
+        if evt.segments > 1 and flags[4] >= 0:
+            bends = tuple((evt.flat(), evt.flat()) for _ in range(evt.segments - 1))
+        acting = np.where(evt.unused, 0.0, rate) if evt.unused.any() else rate
+        periods.append(EvaporationBoundary(cells, acting, surface, depth, bends, sinks=evt.sinks))
     return periods
 
 

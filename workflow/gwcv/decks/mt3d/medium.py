@@ -6,7 +6,7 @@ from gwcv.aquifer.connections import Lattice
 from gwcv.aquifer.properties import of_species
 from gwcv.aquifer.timing import TIME_TOLERANCE, Period, step_ends
 from gwcv.aquifer.transport import SoluteSources, SourceCells, Species, Spreading, TransportMedium
-from gwcv.decks.mf2005.boundaries import Boundaries
+from gwcv.decks.mf2005.boundaries import EVAPORATION_PACKAGES, Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mt3d.basic import BasicTransport
 from gwcv.decks.mt3d.model import Mt3dModel
@@ -62,7 +62,9 @@ def _sources(given: Sources) -> SoluteSources:
     if given.recharge:
         inflows["RCH"] = given.recharge_slots
     # Evaporation takes solute with it only where its concentration is negative.
-    left = {"EVT": given.evaporation.values.ravel() >= 0} if given.evaporation else {}
+    left = {}
+    if given.evaporation:
+        left = dict.fromkeys(EVAPORATION_PACKAGES, given.evaporation.values.ravel() >= 0)
     return SoluteSources(points[given.fixing], points[given.kinds == MASS_LOADING], inflows, left)
 
 
@@ -141,7 +143,7 @@ def _limits_uptake(
     does not always renew its matrix when it does. A limit of zero in salty water never switches,
     unless central differences swing below zero.
     """
-    evaporation = boundaries.evaporation
+    evaporation = next(iter(boundaries.evaporation.values()), None)
     if not evaporation:
         return False
     for initial, periods in zip(transport.basic.initial, transport.mixing.periods, strict=True):

@@ -9,7 +9,7 @@ from gwcv.decks.text.fortran import Cursor
 
 # MT3D's codes for kinds of point source.
 FIXED_CONCENTRATION, FIXED_HEAD, WELL, MASS_LOADING = -1, 1, 2, 15
-POINT_KINDS = {"CHD": FIXED_HEAD, "WEL": WELL, "DRN": 3, "RIV": 4, "GHB": 5}
+POINT_KINDS = {"CHD": FIXED_HEAD, "WEL": WELL, "DRN": 3, "RIV": 4, "GHB": 5, "FHB": 23}
 
 
 class Dispersion:

@@ -125,16 +125,17 @@ class Units:
         other._cursors = {file: copy(cursor) for file, cursor in self._cursors.items()}
         return other
 
+    def stress_units(self, but: str) -> set[int]:
+        """Return the units of data files from which the stress packages read, `but` for one."""
+        data = {e.unit for e in self.entries if e.is_data and e.file in self.texts}
+        kinds = self.packages - _READ_BEFORE_STRESSES - {but}
+        files = (e.file for e in self.entries if data and e.kind in kinds and e.file in self.texts)
+        return data & {unit for file in files for unit in units_named(self.texts[file])}
+
     def takes_turns(self, kind: str) -> bool:
         """Tell whether a stress package shares a data file with another, period by period."""
-        data = {e.unit for e in self.entries if e.is_data and e.file in self.texts}
-        named = {
-            e.kind: units_named(self.texts[e.file]) & data
-            for e in self.entries
-            if data and e.file in self.texts and e.kind in self.packages - _READ_BEFORE_STRESSES
-        }
-        mine = named.pop(kind, set())
-        return any(mine & theirs for theirs in named.values())
+        others = self.stress_units(kind)
+        return bool(others and others & units_named(self.package(kind).text))
 
     def only_for_modflow(self, kind: str) -> bool:
         """Tell whether a package's lists are in a shared or a binary data file of the name file."""

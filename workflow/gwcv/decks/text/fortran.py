@@ -201,6 +201,10 @@ class Cursor:
         end = self.position + len(line)
         return Span(self.file, end, end), f"{' 0' * missing} {value}"
 
+    def field_span(self, index: int, free: bool) -> Span:
+        """Return the span of a whole number on the coming line, which may be blank or missing."""
+        return self.field_edit(index, 0, free)[0]
+
     def skip_comments(self) -> None:
         while self.peek().startswith("#"):
             self.line()
