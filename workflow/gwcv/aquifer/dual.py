@@ -54,7 +54,7 @@ class Dual:
         slope = None if self.slope is None else np.where(kept[:, None], self.slope, 0.0)
         return Dual(np.where(kept, self.value, otherwise), slope)
 
-    def power(self, exponent: float) -> "Dual":
+    def power(self, exponent: np.ndarray | float) -> "Dual":
         """Raise to a power. Zero stays zero, as suits a closed connection or still water."""
         positive = self.value > 0
         safe = np.where(positive, self.value, 1.0)

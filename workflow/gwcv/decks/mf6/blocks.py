@@ -219,9 +219,9 @@ class Package:
         block, line = self.setting(name, key)
         return block.real(line, 1)
 
-    def count(self, key: str, default: int | None = None) -> int:
+    def count(self, key: str, default: int | None = None, least: int = 1) -> int:
         """Read a whole number from the DIMENSIONS block."""
         if default is not None and key not in self.settings("DIMENSIONS"):
             return default
         block, line = self.setting("DIMENSIONS", key)
-        return block.integer(line, 1)
+        return block.integer(line, 1, least)

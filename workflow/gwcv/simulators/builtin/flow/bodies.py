@@ -57,6 +57,10 @@ class BodyTerm(ABC):
     def derivatives(self, state: BodyState) -> np.ndarray:
         """Return the derivatives of `balance` by the heads and the unknowns, at the `couplings`."""
 
+    def flooded(self, state: BodyState) -> np.ndarray | None:
+        """Mark any entries whose cells lie under water, and get no recharge or evaporation."""
+        return None
+
     def check(self, state: BodyState) -> None:  # noqa: B027
         """Raise NotCovered if the real program would not have reached this solved state."""
 

@@ -58,7 +58,7 @@ class SolvedStep:
 
     def exchange(self, label: str, fixed_to_fixed: bool = False) -> Exchange:
         """Return a boundary's flows. Flow between fixed cells counts if the rules or caller say."""
-        stresses = self.equations.stresses
+        stresses = self.equations.acting(self.state)
         if term := stresses.terms.get(label):
             return Exchange(term.cells, term.inflow(self.head))
         if body := stresses.bodies.get(label):

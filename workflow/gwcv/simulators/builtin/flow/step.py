@@ -4,13 +4,15 @@ The unknowns form one vector, the state: each cell's head, and then those of eac
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import Boundary
+from gwcv.aquifer.boundaries import Boundary, RechargeBoundary
 from gwcv.aquifer.dual import Dual, Duals, joined
+from gwcv.aquifer.evaporation import EvaporationBoundary
 from gwcv.simulators.builtin.flow.bodies import BodyState, BodyTerm
 from gwcv.simulators.builtin.flow.conductance import Conductances
 from gwcv.simulators.builtin.flow.storage import Storage
@@ -35,6 +37,7 @@ class BoundaryTerm:
         self._acts = None if (acts := free[self.cells] & free[self.sensed]).all() else acts
         self._inflow = boundary.inflow(properties, area[self.cells])
         self.is_given = isinstance(self._inflow, Dual)
+        self._is_on_land = isinstance(boundary, RechargeBoundary | EvaporationBoundary)
         if isinstance(self._inflow, Dual):
             self._inflow = self._inflow * acts
 
@@ -44,6 +47,16 @@ class BoundaryTerm:
             return self._inflow
         inflow = self._inflow(head[self.sensed])
         return inflow if self._acts is None else inflow * self._acts
+
+    def beside_water(self, flooded: np.ndarray) -> "BoundaryTerm":
+        """Return the term without any recharge or evaporation in the `flooded` cells."""
+        if not self._is_on_land:
+            return self
+        term, dry = copy(self), ~np.isin(self.cells, flooded)
+        term._acts = dry if self._acts is None else dry & self._acts
+        if isinstance(self._inflow, Dual):
+            term._inflow = self._inflow * dry
+        return term
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,15 @@ class Stresses:
     bodies: Mapping[str, PlacedBody]
     free: np.ndarray
     couplings: int
+    _by_flood: dict[bytes, "Stresses"] = field(default_factory=dict, init=False)
+
+    def beside_water(self, flooded: np.ndarray) -> "Stresses":
+        """Return the stresses without any recharge or evaporation in the `flooded` cells."""
+        if (key := flooded.tobytes()) not in self._by_flood:
+            terms = {label: term.beside_water(flooded) for label, term in self.terms.items()}
+            self._by_flood.clear()
+            self._by_flood[key] = replace(self, terms=terms)
+        return self._by_flood[key]
 
     @cached_property
     def given(self) -> Dual:
@@ -128,6 +150,12 @@ class Equations:
     def _bodies(self, state: Dual) -> Iterator[tuple[PlacedBody, BodyState]]:
         return ((body, self.body_state(body, state)) for body in self.stresses.bodies.values())
 
+    def acting(self, state: Dual) -> Stresses:
+        """Return the stresses that act at this state, at which a lake may cover some cells."""
+        marks = ((body, body.term.flooded(own)) for body, own in self._bodies(Dual(state.value)))
+        flooded = [body.cells[marked] for body, marked in marks if marked is not None]
+        return self.stresses.beside_water(np.concatenate(flooded)) if flooded else self.stresses
+
     def settled(self, state: np.ndarray) -> np.ndarray:
         """Return the state with each water body in balance with the heads."""
         state = state.copy()
@@ -151,9 +179,9 @@ class Equations:
 
     def surplus(self, state: Dual) -> Dual:
         """Return what enters each free cell and each water body, less what leaves it."""
-        head = self.head(state)
-        gains = self.stresses.given - self.conductances.outflow(head)
-        for term in self.stresses.following:
+        head, stresses = self.head(state), self.acting(state)
+        gains = stresses.given - self.conductances.outflow(head)
+        for term in stresses.following:
             gains += into_cells(term.inflow(head), term.cells, len(head.value))
         released = self.released(head)
         return self._with_bodies(gains + released if released else gains, state)
@@ -161,13 +189,13 @@ class Equations:
     def linearised(self, state: np.ndarray, lagged: bool = False) -> Linearised:
         """Return the surplus with its matrix. `lagged` conductances do not change in the matrix."""
         size, couplings = len(self.stresses.free), np.zeros(self.stresses.couplings)
-        head = Dual(state[:size], np.ones((size, 1)))
+        head, stresses = Dual(state[:size], np.ones((size, 1))), self.acting(Dual(state))
         outflow, by_first, by_second = self.conductances.linearised(head.value, lagged)
-        gains, loss = self.stresses.given.value - outflow, np.zeros(size)
+        gains, loss = stresses.given.value - outflow, np.zeros(size)
         if released := self.released(head):
             gains += released.value
             loss -= np.asarray(released.slope)[:, 0]
-        for term in self.stresses.following:
+        for term in stresses.following:
             inflow = term.inflow(head)
             np.add.at(gains, term.cells, inflow.value)
             target, places = (loss, term.cells) if term.slots is None else (couplings, term.slots)
