@@ -10,6 +10,8 @@ from gwcv.aquifer.boundaries import BoundaryEntries, FixedHeadSetting
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.properties import Drawn, Property
+from gwcv.aquifer.quantities import Quantity
+from gwcv.aquifer.readings import Reading
 from gwcv.aquifer.timing import Period
 from gwcv.aquifer.transport import TransportMedium
 
@@ -122,6 +124,8 @@ class Aquifer:
     `boundaries` and `fixed_heads` hold one item for each period, under the user's label for the
     boundary. `connections` join only active cells.
 
+    `readings` holds those of the model's own `output` quantities that the reader could express.
+
     What the reader could not express is recorded in `omissions`, `transport_omissions` and
     `omitted_boundaries`. An aquifer with any of those is only an approximation of its model.
     A reader that omits a boundary must also name it among the omissions.
@@ -144,6 +148,7 @@ class Aquifer:
     omissions: Lazy[Omissions] = Lazy(Omissions)
     transport_omissions: Lazy[Sequence[str]] = Lazy(())
     omitted_boundaries: Lazy[Mapping[str, OmittedBoundary]] = Lazy(dict)
+    readings: Lazy[Mapping[Quantity, Reading]] = Lazy(dict)
     rules: FlowRules = FlowRules()
     identity: object = None
 

@@ -1,11 +1,12 @@
 """Choose the flow steps that a run must save, and turn their values into series in time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from gwcv.aquifer.outputs import Request, Requests, Series
 from gwcv.aquifer.quantities import BUDGET, HEAD, Quantity
+from gwcv.aquifer.readings import Reading
 from gwcv.aquifer.timing import TIME_TOLERANCE, Period, first_reaching, step_ends
 
 
@@ -22,21 +23,26 @@ def needed_steps(ends: np.ndarray, request: Request) -> np.ndarray:
 
 
 class SavedSteps:
-    """`steps` holds the flow steps, counted from zero, that each head, flow or budget needs.
+    """`steps` holds the flow steps, counted from zero, that each quantity of the flow needs.
 
-    `given` labels the boundaries whose flows are given, and therefore hold over a whole step.
+    `given` labels the boundaries whose flows are given, and therefore hold over a whole step. So
+    do the `readings` of those flows.
     """
 
     def __init__(
-        self, periods: tuple[Period, ...], requests: Requests, given: Collection[str]
+        self,
+        periods: tuple[Period, ...],
+        requests: Requests,
+        given: Collection[str],
+        readings: Mapping[Quantity, Reading] | None = None,
     ) -> None:
-        self.ends, self._given = step_ends(periods), given
+        self.ends, self._given, self._readings = step_ends(periods), given, readings or {}
         self._steady = np.repeat([p.steady for p in periods], [len(p.steps) for p in periods])
         self.steps: dict[Quantity, np.ndarray] = {}
         for quantity, request in requests.items():
             if quantity == BUDGET:
                 self.steps[quantity] = first_reaching(self.ends, request.times[-1:])
-            elif quantity.kind in ("head", "flow"):
+            elif quantity.kind in ("head", "flow", "output"):
                 self.steps[quantity] = needed_steps(self.ends, request)
 
     def series(
@@ -46,7 +52,9 @@ class SavedSteps:
         steps = self.steps[quantity]
         holds = self._steady[steps]
         if quantity != HEAD:
-            holds = holds | (steps == 0) | (quantity.package in self._given)
+            reading = self._readings.get(quantity)
+            label = reading.label if reading else quantity.package
+            holds = holds | (steps == 0) | (label in self._given)
         return Series(np.append(0.0, self.ends[steps]), values, np.append(False, holds), slopes)
 
 

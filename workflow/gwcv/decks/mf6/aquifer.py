@@ -16,6 +16,7 @@ from gwcv.decks.mf6 import deep_wells, formulation, lakes, listed, medium, strea
 from gwcv.decks.mf6.geometry import read_domain
 from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.mf6.omissions import flow_omissions
+from gwcv.decks.mf6.readings import DeckReadings
 from gwcv.decks.packages import Translated, omitted_boundaries
 
 _WATER_BODIES = {
@@ -45,6 +46,7 @@ class Mf6Translator:
             transport_omissions=partial(medium.transport_omissions, self.deck),
             omitted_boundaries=self._omitted_boundaries,
             barriers=partial(formulation.barriers, self.deck),
+            readings=self._readings,
             rules=formulation.flow_rules(self.deck),
             identity=identity,
         )
@@ -75,6 +77,9 @@ class Mf6Translator:
 
     def _boundaries(self) -> dict[str, Sequence[BoundaryEntries]]:
         return {label: own.periods for label, own in self._packages.items() if own.periods}
+
+    def _readings(self) -> DeckReadings:
+        return DeckReadings(self.deck, self._connections(), self._boundaries())
 
     def _omissions(self) -> Omissions:
         found = flow_omissions(self.deck, self._packages)

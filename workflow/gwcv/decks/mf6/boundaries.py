@@ -81,6 +81,12 @@ class _ListEntries:
         rows = zip(table["cell"].tolist(), table["values"].tolist(), strict=True)
         return [list(map(repr, cell + values)) for cell, values in rows]
 
+    @property
+    def boundary_names(self) -> list[str]:
+        """The word after each entry's values, or "" if there is none."""
+        place = max(self.places.values()) + 1
+        return ["".join(line[place : place + 1]) for line in self.lines]
+
     def _parsed(self, name: str) -> tuple[np.ndarray, dict[str, list[int]]]:
         """Return a column's numbers, and the entries that follow each time series instead."""
         if name not in self._read:
@@ -119,6 +125,8 @@ class _ListEntries:
 
 class _ArrayEntries:
     """A period block of arrays. Those that it leaves out are kept from earlier blocks."""
+
+    boundary_names = ()
 
     def __init__(
         self, block: InputBlock, kept: Mapping[str, Mf6Array], package: Package, grid: Grid

@@ -22,6 +22,11 @@ def uncovered(aquifer: Aquifer, quantities: Collection[Quantity]) -> list[str]:
         # What a reader left out may be what ties the heads down.
         if not (found or _is_anchored(aquifer)):
             found = ["a part of the aquifer with no fixed head or head-dependent boundary"]
+        found += [
+            f"the column {quantity.column} of {quantity.file}"
+            for quantity in sorted(quantities)
+            if quantity.kind == "output" and quantity not in aquifer.readings
+        ]
         if concentrations(quantities):
             found += aquifer.transport_omissions
             found += transport_gaps(aquifer)

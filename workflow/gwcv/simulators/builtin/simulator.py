@@ -11,11 +11,13 @@ from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outputs import STORAGE, Budget, Requests, Series
 from gwcv.aquifer.properties import Properties, evaluated
 from gwcv.aquifer.quantities import HEAD, Quantity, concentrations
+from gwcv.aquifer.readings import Reading
 from gwcv.aquifer.saving import SavedSteps
 from gwcv.aquifer.timing import first_reaching, step_ends
 from gwcv.errors import RunError
 from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin.flow.model import FlowSolver, SolvedStep
+from gwcv.simulators.builtin.flow.readings import StepReadings
 from gwcv.simulators.builtin.numerics.lanes import WIDE
 from gwcv.simulators.builtin.numerics.stencils import into_cells
 from gwcv.simulators.builtin.transport.model import SoluteSolver
@@ -107,7 +109,7 @@ class BuiltinSimulator(Simulator):
             output = self._simulate(duals, requests)
         lanes = next(iter(directions.values())).shape[1] if directions else 0
         values = self.probes.sample(rows, requests, output, lanes)
-        if self.aquifer.rules.upstream:
+        if self.aquifer.rules.upstream or any(r.lapses for r in self._readings(requests).values()):
             # A dry well has no value, and nothing changes that.
             return np.nan_to_num(values) if lanes else values
         if not np.isfinite(values).all():
@@ -123,15 +125,23 @@ class BuiltinSimulator(Simulator):
         }
         return given | {name: evaluated(rule, given) for name, rule in self.aquifer.derived.items()}
 
+    def _readings(self, requests: Requests) -> dict[Quantity, Reading]:
+        return {name: self.aquifer.readings[name] for name in requests if name.kind == "output"}
+
     def _simulate(self, properties: Duals, requests: Requests) -> dict[Quantity, Series]:
-        saving = SavedSteps(self.aquifer.periods, requests, self._flow.given_flows)
+        periods, readings = self.aquifer.periods, self._readings(requests)
+        saving = SavedSteps(periods, requests, self._flow.given_flows, readings)
+        period_of = np.repeat(range(len(periods)), [len(period.steps) for period in periods])
         wanted = {name: set(steps.tolist()) for name, steps in saving.steps.items()}
         seen: dict[Quantity, list[Dual]] = {name: [] for name in wanted}
 
         def recorded() -> Iterator[SolvedStep]:
             for n, step in enumerate(self._flow.steps(properties)):
+                gauges = StepReadings(self.aquifer, step, period_of[n])
                 for name in (name for name in wanted if n in wanted[name]):
-                    seen[name].append(self._everywhere(step, name)[requests[name].cells[None]])
+                    own = readings.get(name)
+                    values = gauges.value(own) if own else self._everywhere(step, name)
+                    seen[name].append(values[requests[name].cells[None]])
                 yield step
 
         output: dict[Quantity, Series] = {}
