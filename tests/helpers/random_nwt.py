@@ -6,6 +6,7 @@ import numpy as np
 
 from gwcv.decks.reading import read_deck
 from helpers.random_flow import random_flow_model
+from helpers.random_transport import linked_flow, transport_model
 
 FURTHER = ("FHB", "ETS", "DRT")
 _UNITS = {"FHB": 83, "ETS": 84, "DRT": 85}
@@ -55,6 +56,22 @@ def write_further(model, texts):
 def further_deck(folder, seed, flow=(), **chosen):
     write_further(*further_model(folder, seed, flow, **chosen))
     return read_deck(folder / "flow.nam", None)
+
+
+def further_plume_deck(folder, seed, flow=(), **chosen):
+    """A deck with transport, and with only what MT3DMS takes from the link file as it should."""
+    plain = {"further": ["FHB", "DRT"][: seed % 3], "returns": False}
+    model, texts = further_model(folder, seed, linked_flow(seed) | dict(flow), **plain | chosen)
+    places = []
+    if "FHB" in texts:
+        rows = [
+            line.split()
+            for line in texts["FHB"].partition(_line(_UNITS["FHB"], 2, 0))[2].splitlines()
+        ]
+        places = [([int(index) - 1 for index in row[:3]], 23) for row in rows[:3]]
+    transport_model(model, seed, places=places, uptake=-1.0).write_input()
+    write_further(model, texts)
+    return read_deck(folder / "flow.nam", folder / "transport.nam")
 
 
 def _change_layers(model, rng, options):

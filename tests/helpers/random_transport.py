@@ -24,6 +24,20 @@ LIST_KINDS = {"WEL": 2, "DRN": 3, "RIV": 4, "GHB": 5}
 
 def mixed_deck(folder, seed, flow=(), **chosen):
     """Keywords override the draws for transport, and `flow` those for flow."""
+    water = random_flow_model(folder, seed, **linked_flow(seed) | dict(flow))
+    solute = transport_model(water, seed, **chosen)
+    water.write_input()
+    solute.write_input()
+    return read_deck(folder / "flow.nam", folder / "transport.nam")
+
+
+def linked_flow(seed):
+    """The link file is not true to the flow model under other draws of these two options."""
+    return {"ramps": False, "options": [["constantcv"], ["storagecoefficient"], []][seed % 3]}
+
+
+def transport_model(water, seed, **chosen):
+    """FloPy's transport model on the flow model `water`, not yet written."""
     rng = np.random.default_rng([seed, 1])
     drawn = {
         "scheme": rng.choice(["upstream", "central", "TVD", "TVD"]),
@@ -40,18 +54,13 @@ def mixed_deck(folder, seed, flow=(), **chosen):
         "saves": rng.random() < 0.5,
         "uptake": rng.choice([-1.0, -1.0, -1.0, 0.0]),
     }
-    options = drawn | {"thicker": 1.0, "layer_types": None} | chosen
-    # The link file is not true to the flow model under these two options.
-    linked = {"ramps": False, "options": [["constantcv"], ["storagecoefficient"], []][seed % 3]}
-    water = random_flow_model(folder, seed, **linked | dict(flow))
+    options = drawn | {"thicker": 1.0, "layer_types": None, "places": ()} | chosen
     solute = flopy.mt3d.Mt3dms(
-        "transport", modflowmodel=water, model_ws=folder, ftlfilename="f.ftl", exe_name=None
+        "transport", modflowmodel=water, model_ws=water.model_ws, ftlfilename="f.ftl", exe_name=None
     )
     for add in (_medium, _processes, _sources):
         add(solute, water, rng, options)
-    water.write_input()
-    solute.write_input()
-    return read_deck(folder / "flow.nam", folder / "transport.nam")
+    return solute
 
 
 def _by_species(options, **draws):
@@ -135,6 +144,7 @@ def _sources(solute, water, rng, options):
     def points(period):
         held, loaded = rng.permutation(np.argwhere(status > 0))[:2].tolist()
         places = [(held, -1), (loaded, 15), *((cell, 1) for cell in np.argwhere(status < 0))]
+        places += options["places"]
         for name, kind in {"CHD": 1, **LIST_KINDS}.items():
             if package := water.get_package(name):
                 given = package.stress_period_data.data

@@ -123,6 +123,6 @@ class TransportMedium:
     spreading: Spreading | None = None
     bulk_density: np.ndarray | None = None
     save_times: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    thinnest: float = 0.0
+    thinnest: np.ndarray | float = 0.0
     lattice: Lattice | None = None
     frees_cells: bool = False

@@ -1,7 +1,7 @@
 """Translate a MODFLOW-2005 deck into an Aquifer, and name whatever cannot be translated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Drawn, Property
 from gwcv.aquifer.returning_drains import ReturningDrainBoundary
+from gwcv.aquifer.transport import TransportMedium
 from gwcv.decks.mf2005 import streams, wells
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
@@ -34,6 +35,9 @@ _TRANSLATED = {
     *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", *FLOW_SOLVERS),
     *("CHD", "RCH", "EVT", "ETS", "DRT", "FHB", "HFB6", "SFR", "GAGE", *LISTED_KINDS),
 }
+# MT3DMS takes a saturated thickness that NWT has not smoothed. In a cell that is saturated to this
+# many times the smoothing, the two differ by a thousandth.
+_CLEAR_OF_SMOOTHING = 500
 
 
 def _other_packages(present: frozenset[str], translated: set[str]) -> list[str]:
@@ -73,7 +77,7 @@ class Mf2005Translator:
             self._boundaries,
             self._fixed_heads,
             partial(getattr, self.stresses, "barriers"),
-            partial(transport_medium, self.transport) if self.transport else None,
+            self._medium,
             omissions=self._omissions,
             transport_omissions=self._transport_omissions,
             omitted_boundaries=self._omitted_boundaries,
@@ -148,6 +152,22 @@ class Mf2005Translator:
             return {}
         return {"CHD": timed.joined_to(settings) if timed else settings}
 
+    def _medium(self) -> TransportMedium | None:
+        medium = transport_medium(self.transport) if self.transport else None
+        upstream = flow_rules(self.units, self.layout, self.layers).upstream
+        if not (medium and upstream):
+            return medium
+        least = max(medium.thinnest, min(_CLEAR_OF_SMOOTHING * upstream.smoothing, 1.0))
+        thinnest = np.full(self.layout.grid.size, least)
+        if rates := self.stresses.properties.get("pumping:WEL"):
+            # The link file reduces an injection as it does pumping, though the flow model does not.
+            cells = rates.cells[rates.values > 0]
+            thinnest[cells] = np.maximum(
+                least, (self._ramps / self.layout.thickness.ravel())[cells]
+            )
+        thins = np.repeat(self.layers.thins, self.layout.grid.plan_size)
+        return replace(medium, thinnest=thinnest * thins)
+
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
         omitted = set(self._unread)
         if "FHB" in omitted:
@@ -182,8 +202,10 @@ class Mf2005Translator:
 
     def _link_gaps(self) -> dict[str, object]:
         """Tell in which ways MT3DMS does not take the flows as the flow model gives them."""
-        stresses, size = self.stresses, self.layout.grid.plan_size
+        stresses, layers = self.stresses, len(self.layers.thins)
         drains, timed = stresses.listed("DRT"), stresses.flows_and_heads
+        is_upw, cells = "UPW" in self.units.packages, flow_cells(self.layout, self.layers)
+        starts_dry = cells.active & cells.are_dry(cells.starting_head)
         held = [p.steady and len(p.steps) > 1 for p in self.layout.periods]
         ramps = [setting.end is not None for setting in stresses.fixed_heads.settings]
         return {
@@ -195,11 +217,13 @@ class Mf2005Translator:
             "under FHB tables and a steady period of several steps": (
                 timed and timed.varies and any(held)
             ),
+            "with confining beds among three or more UPW layers, which the link file misplaces": (
+                is_upw and self.layout.confining_beds.any() and layers > 2
+            ),
+            "with UPW cells that start a transient model dry": (
+                is_upw and not self.layout.periods[0].steady and starts_dry.any()
+            ),
             "with WEL tables, which the link file ignores": self._tabled_wells,
             "with DRT's return flows": drains and len(drains.returns(drains.entries)[0]),
-            "with both EVT and ETS": len(stresses.evaporation) > 1,
-            "with ETS that passes below the top layer, which the link file ignores": any(
-                ets.sinks and ets.rate[ets.cells >= size].any()
-                for ets in stresses.evaporation.get("ETS", ())
-            ),
+            "with ETS, whose flows the link file has out of order": "ETS" in self.units.packages,
         }

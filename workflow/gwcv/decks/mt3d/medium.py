@@ -143,7 +143,7 @@ def _limits_uptake(
     does not always renew its matrix when it does. A limit of zero in salty water never switches,
     unless central differences swing below zero.
     """
-    evaporation = next(iter(boundaries.evaporation.values()), None)
+    evaporation = boundaries.evaporation.get("EVT")
     if not evaporation:
         return False
     for initial, periods in zip(transport.basic.initial, transport.mixing.periods, strict=True):
