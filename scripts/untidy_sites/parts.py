@@ -106,8 +106,7 @@ def simulated(
     """Sort rows by time, and add each one's true value. A flow is the river's whole gain."""
     rows, grid = rows.sort_values(["time", "well", "variable"], ignore_index=True), deck.grid
     cells: dict[str, Any] = {
-        well.well: [grid.locate(well.x, well.y) + (well.layer - 1) * grid.plan_size]
-        for well in wells.itertuples()
+        well.well: [grid.column(well.x, well.y)[well.layer - 1]] for well in wells.itertuples()
     }
     if "RIV" in deck.flow_packages:
         cells[GAUGE] = np.unique(deck.flow_packages["RIV"].cells)

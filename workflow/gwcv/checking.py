@@ -24,7 +24,7 @@ from gwcv.monitoring.wells import Wells
 from gwcv.noise.residuals import errors, known_mean, known_rms
 from gwcv.pipeline import prepare
 from gwcv.results.folder import ResultsFolder
-from gwcv.results.maps import site_maps
+from gwcv.results.maps import in_plan, site_maps
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
 from gwcv.site.starting import check_signs, dry_samples
@@ -60,7 +60,7 @@ def _findings(site: StudySite, plan: Plan, footprint: Footprint, folder: Results
     peak = footprint.peak(at_once)
     candidates = list({rung.candidate.name: rung.candidate for rung in site.rungs}.values())
     pictured = []
-    if site.map:
+    if site.map and site.map.grid.has_map:
         with folder.replacing("check") as stage:
             _draw(stage / "check.png", site.map, site.wells, candidates)
         pictured.append(f"{folder.path / 'check.png'} shows their zones and the wells")
@@ -291,15 +291,15 @@ def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, j
 def _draw(path: Path, site_map: SiteMap, wells: Wells, candidates: list[Candidate]) -> None:
     from gwcv.report.drawing.maps import draw_overview
 
-    grid, zones = site_map.grid, {}
+    grid, maps, zones = site_map.grid, site_maps(site_map), {}
     for candidate in candidates[:12]:
         block = candidate.blocks[0]
         owner = np.full(grid.size, -1)
         moved = block.weights.any(axis=1)
         owner[site_map.base.properties[block.property].cells[moved]] = block.columns[moved, 0]
-        by_layer = owner.reshape(grid.shape)
+        by_layer = in_plan(maps, owner.reshape(grid.shape), -1)
         # Seen from above: the highest layer that has a zone.
         highest = (by_layer >= 0).argmax(axis=0)[None]
         zones[candidate.name] = np.take_along_axis(by_layer, highest, axis=0)[0]
     places = {"well": wells.names, "x": wells.x, "y": wells.y}
-    draw_overview(path, site_maps(site_map), places, zones)
+    draw_overview(path, maps, places, zones)

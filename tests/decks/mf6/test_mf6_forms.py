@@ -239,7 +239,6 @@ def test_a_dry_cell_is_never_a_number(tmp_path, form):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("flow.nam", "DIS6", "DISU6", "Use DIS or DISV"),
         ("flow.nam", "flow.npf", "lost.npf", "lost.npf, which is not in"),
         ("flow.nam", "SAVE_FLOWS", "NETCDF FILEIN flow.nc", "NetCDF"),
         ("mfsim.nam", "gwt6", "gwf6", "several flow models"),

@@ -5,8 +5,10 @@ Grids measure x and y along their own axes; their `placement` relates those to t
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -63,12 +65,15 @@ class Placement:
 
 @dataclass(frozen=True)
 class Grid(ABC):
-    """Layers of cells that share one plan. Arrays are [layer, row, column]."""
+    """A model's cells. Arrays are [layer, row, column], though a grid may have only one row."""
 
     top: np.ndarray
     bottom: np.ndarray
     active: np.ndarray
     placement: Placement = field(default=Placement(), kw_only=True)
+
+    # These are the numbers by which a deck names a cell.
+    index_names: ClassVar[tuple[str, ...]] = ("layer", "row", "column")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -76,8 +81,13 @@ class Grid(ABC):
 
     @property
     def index_shape(self) -> tuple[int, ...]:
-        """The range of each of the numbers by which a deck names a cell."""
+        """The range of each of the `index_names`."""
         return self.shape
+
+    def address(self, cell: int) -> str:
+        """Name a cell as the deck does."""
+        numbers = zip(self.index_names, np.unravel_index(cell, self.index_shape), strict=True)
+        return ", ".join(f"{name} {number + 1}" for name, number in numbers)
 
     @property
     def size(self) -> int:
@@ -86,6 +96,51 @@ class Grid(ABC):
     @property
     def plan_size(self) -> int:
         return self.active[0].size
+
+    @property
+    def has_map(self) -> bool:
+        """Whether the cells have `corners` and `centres`."""
+        return True
+
+    def require_map(self, subject: str, remedy: str) -> None:  # noqa: B027
+        """Refuse something that needs a map, if the grid has none."""
+
+    @cached_property
+    def layer(self) -> np.ndarray:
+        """Each cell's layer, from 0. Without `has_layers`, it only keeps stacked cells apart."""
+        return np.arange(self.size) // self.plan_size
+
+    @property
+    def layer_count(self) -> int:
+        return self.shape[0]
+
+    @property
+    def has_layers(self) -> bool:
+        """Whether each cell lies beyond doubt in one layer, which a user could name."""
+        return True
+
+    def above(self, cells: np.ndarray) -> np.ndarray:
+        """Return the cell above each of these, or the same cell if there is none."""
+        return np.where(cells >= self.plan_size, cells - self.plan_size, cells)
+
+    def beneath(self, cells: np.ndarray) -> np.ndarray:
+        """Return the cell beneath each of these, or the same cell if there is none."""
+        return np.where(cells + self.plan_size < self.size, cells + self.plan_size, cells)
+
+    def uppermost(self, cells: np.ndarray) -> np.ndarray:
+        """Return the cell at the top of the stack that each of these is in."""
+        return _last_reached(self.above, cells)
+
+    def lowermost(self, cells: np.ndarray) -> np.ndarray:
+        return _last_reached(self.beneath, cells)
+
+    def passed_down(self, cells: np.ndarray, passes: np.ndarray) -> np.ndarray:
+        """Add the cells that a stress in these may reach, sinking through any that `passes` it."""
+        reached = np.zeros(self.size, bool)
+        while len(cells := cells[~reached[cells]]):
+            reached[cells] = True
+            cells = self.beneath(cells[passes.flat[cells]])
+        return np.flatnonzero(reached)
 
     @property
     @abstractmethod
@@ -107,20 +162,47 @@ class Grid(ABC):
         """Connect every cell, active or not, to those beside it and beneath it."""
 
     @abstractmethod
-    def locate(self, x: float, y: float) -> int | None:
-        """Find the top-layer cell that holds a point, or return None if it is off the grid."""
-
-    @abstractmethod
     def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """List the pairs of cells that lie side by side, and the length of each pair's edge."""
+
+    @abstractmethod
+    def column(self, x: float, y: float) -> np.ndarray:
+        """Return the cells that hold a point, from the top down. Off the grid there are none."""
+
+    @abstractmethod
+    def around(self, cells: np.ndarray, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return four cells about a point for each cell of its column, and their weights there."""
+
+
+def _last_reached(step: Callable[[np.ndarray], np.ndarray], cells: np.ndarray) -> np.ndarray:
+    while ((further := step(cells)) != cells).any():
+        cells = further
+    return cells
+
+
+@dataclass(frozen=True)
+class LayeredGrid(Grid):
+    """Layers of cells that share one plan."""
+
+    @abstractmethod
+    def locate(self, x: float, y: float) -> int | None:
+        """Find the top-layer cell that holds a point, or return None if it is off the grid."""
 
     @abstractmethod
     def surrounding(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
         """Return four top-layer cells about a point, and weights that interpolate between them."""
 
+    def column(self, x: float, y: float) -> np.ndarray:
+        top = self.locate(x, y)
+        return np.arange(self.size if top is None else top, self.size, self.plan_size)
+
+    def around(self, cells: np.ndarray, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        near, weights = self.surrounding(x, y)
+        return (cells - cells % self.plan_size)[:, None] + near, np.tile(weights, (len(cells), 1))
+
 
 @dataclass(frozen=True)
-class StructuredGrid(Grid):
+class StructuredGrid(LayeredGrid):
     """A grid of rows and columns, in which x and y run from the south-west corner."""
 
     column_widths: np.ndarray

@@ -39,8 +39,12 @@ def candidate_layout(
 
     With `active_only`, equal blocks divide the extent of the active cells, not the whole grid.
     """
-    shape = given.shape
-    if given.blocks:
+    shape, subject = given.shape, f'Candidate "{given.label}"'
+    if given.pilot_points or given.blocks not in (None, (1, 1)):
+        grid.require_map(subject, 'Use zones = [1, 1], "deck" or a file of a zone for each node')
+    if given.method == "geostatistical":
+        grid.require_map(f"The geostatistical prior of {given.label}", 'Use "tikhonov"')
+    if given.blocks and grid.has_map:
         check_size(given.label, shape[0] * shape[1])
         rows, columns = most_blocks(grid)
         if shape[0] > rows or shape[1] > columns:
@@ -69,9 +73,18 @@ def candidate_layout(
         raise InputError(
             f'No zone of candidate "{given.label}" holds an active cell. Check its file.'
         )
-    layout = layouts.per_layer(grid, layout) if given.per_layer else layout
+    layout = _per_layer(grid, layout, subject) if given.per_layer else layout
     check_size(given.label, len(layout.names))
     return layout
+
+
+def _per_layer(grid: Grid, layout: Layout, subject: str) -> Layout:
+    if not grid.has_layers:
+        raise InputError(
+            f"{subject} has parameters for each layer, but the cells of the DISU grid do not fall "
+            "into layers. Use a file of a zone for each node."
+        )
+    return layouts.per_layer(grid, layout)
 
 
 def _zonation(deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool) -> Zonation:
@@ -110,7 +123,8 @@ def property_layout(
         layout = layouts.zones(grid, zonation)
     else:
         layout = layouts.zones(grid, Zonation(np.zeros(1, int), {0: "all"}))
-        layout = layouts.per_layer(grid, layout) if setting.layout == "layers" else layout
+        if setting.layout == "layers":
+            layout = _per_layer(grid, layout, f"parameters.{key}")
     cells = own.cells
     if key == "recharge":
         # Recharge falls through inactive cells to the first one that is active.

@@ -19,8 +19,17 @@ def default_candidates(deck: Outline, grid: Grid, keeps_deck_k: bool) -> list[Ca
     """Return 1, 6, 12 and 36 nested zones and then pilot points, or fewer on a small grid.
 
     The deck's own zones and its layers add candidates of their own. Its zones do so only if the
-    study `keeps_deck_k`, since in a synthetic study that K is the hidden truth.
+    study `keeps_deck_k`, since in a synthetic study that K is the hidden truth. A grid with no map
+    has only those and the single zone.
     """
+    plain = [CandidateSettings(zones=(1, 1))]
+    if keeps_deck_k and _has_zones(deck, grid):
+        plain.append(CandidateSettings(name="the deck's zones", zones="deck"))
+    layers = len(np.unique(grid.layer[grid.active.ravel()]))
+    if by_layer := grid.has_layers and 1 < layers <= _MOST_LAYERS:
+        plain.append(CandidateSettings(zones=(1, 1), per_layer=True))
+    if not grid.has_map:
+        return plain
     west, east, south, north = layouts.extent(grid, active_only=True)
     aspect, most = (north - south) / (east - west), arranging.most_blocks(grid)
 
@@ -33,11 +42,7 @@ def default_candidates(deck: Outline, grid: Grid, keeps_deck_k: bool) -> list[Ca
 
     shapes = [{"zones": within_grid(*shape[:: 1 if aspect <= 1 else -1])} for shape in _ZONATIONS]
     detailed: list[Mapping[str, object]] = [*shapes, {"pilot_points": points(_POINTS)}]
-    plain = [CandidateSettings(zones=(1, 1))]
-    if keeps_deck_k and _has_zones(deck, grid):
-        plain.append(CandidateSettings(name="the deck's zones", zones="deck"))
-    if 1 < (layers := int(grid.active.any(axis=(1, 2)).sum())) <= _MOST_LAYERS:
-        plain.append(CandidateSettings(zones=(1, 1), per_layer=True))
+    if by_layer:
         detailed.append({"pilot_points": points(_POINTS_IN_LAYERS / layers), "per_layer": True})
     prior = {"regularisation": "geostatistical"}
     return plain + [CandidateSettings.model_validate({**own, **prior}) for own in detailed]
@@ -45,6 +50,7 @@ def default_candidates(deck: Outline, grid: Grid, keeps_deck_k: bool) -> list[Ca
 
 def _has_zones(deck: Outline, grid: Grid) -> bool:
     """Tell whether the deck's K has a few distinct values, which differ within a layer."""
-    values = deck.properties["conductivity"].values.reshape(grid.shape)
-    by_layer = [np.unique(own[active]) for own, active in zip(values, grid.active, strict=True)]
-    return max(map(len, by_layer)) > 1 and len(np.unique(values[grid.active])) <= _MOST_DECK_ZONES
+    active = grid.active.ravel()
+    values, layer = deck.properties["conductivity"].values[active], grid.layer[active]
+    varies = any(np.ptp(values[layer == n]) > 0 for n in np.unique(layer))
+    return varies and len(np.unique(values)) <= _MOST_DECK_ZONES

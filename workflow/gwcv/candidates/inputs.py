@@ -119,7 +119,7 @@ def _movable(deck: Outline, name: str, own: Property, scope: Scope) -> np.ndarra
     """Mark the values of a property that a prior could move, and that the study would feel."""
     kind, transient = kind_of(name), not all(period.steady for period in deck.periods)
     matters = {
-        "anisotropy": deck.grid.shape[0] > 1,
+        "anisotropy": deck.grid.layer_count > 1,
         "specific_storage": transient or scope.has_transient_scenario,
         "specific_yield": (transient or scope.has_transient_scenario) and deck.can_dry.any(),
     }
@@ -156,7 +156,7 @@ def _places(
     The places are numbered from the north-west. Too many of them count as one.
     """
     if by_place:
-        plan = cells % grid.plan_size
+        plan = grid.uppermost(cells)
         used, (first, second, _) = np.unique(plan[movable]), grid.contacts()
         ends = np.array([first, second])[:, np.isin(first, used) & np.isin(second, used)]
         pairs = np.ones(ends.shape[1]), tuple(np.searchsorted(used, ends))

@@ -64,8 +64,7 @@ def build_ladder(
         shared = shared.overridden(Parameters(k=ParameterSettings(fixed=True)))
         candidates = candidates or [CandidateSettings(name="the deck's K", zones=(1, 1))]
     is_default, inputs = not candidates, uncertain_inputs(deck, grid, species, scope)
-    west, east, south, north = layouts.extent(grid, active_only=True)
-    usual = Variogram(_USUAL_SPREAD, _USUAL_REACH * float(np.sqrt((east - west) * (north - south))))
+    usual = Variogram(_USUAL_SPREAD, _USUAL_REACH * layouts.span(grid))
     rungs: list[Rung] = []
     known: dict[str, list[str]] = {}
     held: dict[str, list[Input]] = {}

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.waves import breadth
 
 _KRIGING_NEIGHBOURS = 12
 
@@ -62,8 +63,18 @@ def extent(grid: Grid, active_only: bool) -> tuple[float, float, float, float]:
     return x.min(), x.max(), y.min(), y.max()
 
 
+def span(grid: Grid) -> float:
+    """Return the side of a square as large as the active cells' extent, or else as their area."""
+    if not grid.has_map:
+        return breadth(grid)
+    west, east, south, north = extent(grid, active_only=True)
+    return float(np.sqrt((east - west) * (north - south)))
+
+
 def block_zonation(grid: Grid, rows: int, columns: int, active_only: bool = False) -> Zonation:
     """Divide the grid into blocks of equal size through all layers, the first row in the north."""
+    if rows == columns == 1:
+        return Zonation(np.zeros(grid.shape, int), {0: "r1c1"})
     west, east, south, north = extent(grid, active_only)
     x, y = grid.centres
     row = np.clip(((north - y) / (north - south) * rows).astype(int), 0, rows - 1)
@@ -91,7 +102,7 @@ def zones(grid: Grid, zonation: Zonation) -> Layout:
 
 def per_layer(grid: Grid, layout: Layout) -> Layout:
     """Return the same layout, but with separate parameters in each layer."""
-    count, layer = len(layout.names), np.arange(grid.size)[:, None] // grid.plan_size
+    count, layer = len(layout.names), grid.layer[:, None]
     numbers, touched = layout.columns + layer * count, layout.weights != 0
     used = np.unique(numbers[touched])
     columns = np.where(touched, np.searchsorted(used, numbers), 0)
@@ -139,14 +150,16 @@ def pilot_points_within(
     A point serves each zone that lies beneath it. A zone with no point has one value throughout.
     """
     cells = np.column_stack([centre.ravel() for centre in grid.centres])
-    beneath = KDTree(cells[: grid.plan_size]).query(places)[1]
+    stacks = [KDTree(cells[: grid.plan_size]).query(places)[1]]
+    for _ in range(grid.layer_count - 1):
+        stacks = [grid.above(stacks[0]), *stacks, grid.beneath(stacks[-1])]
     zone_of = np.where(within.weights[:, 0] != 0, within.columns[:, 0], -1)
     shape, reach = (grid.size, min(len(places), _KRIGING_NEIGHBOURS)), reach or _usual_reach(places)
     columns, weights = np.zeros(shape, int), np.zeros(shape)
     labels, spots, zones_of_spots = list[str](), [], []
     for number, zone in enumerate(within.names):
         mine = zone_of == number
-        has = mine.reshape(grid.shape[0], -1).any(axis=0)[beneath]
+        has = mine[np.array(stacks)].any(axis=0)
         own = places[has] if has.any() else within.places[[number]]
         nearest, shares = _kriging(own, cells[mine], reach)
         width = nearest.shape[1]
@@ -181,7 +194,9 @@ def _kriging(places: np.ndarray, cells: np.ndarray, reach: float) -> tuple[np.nd
 
 
 def _centroids(grid: Grid, owner: np.ndarray) -> np.ndarray:
-    """Return the mean x and y of each parameter's cells."""
+    """Return the mean x and y of each parameter's cells, or zeros if the grid has no map."""
+    if not grid.has_map:
+        return np.zeros((owner.max() + 1, 2))
     inside = owner >= 0
     counts = np.maximum(np.bincount(owner[inside]), 1)
     sums = (np.bincount(owner[inside], centre.ravel()[inside]) for centre in grid.centres)
@@ -199,6 +214,6 @@ def _neighbours(grid: Grid, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pairs, index = np.unique(ends, axis=0, return_inverse=True)
     x, y = _centroids(grid, owner).T
     apart = np.hypot(x[pairs[:, 0]] - x[pairs[:, 1]], y[pairs[:, 0]] - y[pairs[:, 1]])
-    shared = np.bincount(index.ravel(), edge[touching], len(pairs)) / grid.shape[0]
+    shared = np.bincount(index.ravel(), edge[touching], len(pairs)) / grid.layer_count
     # Zones that interlock or lie one above the other have much edge and little distance.
     return pairs, shared / np.maximum(apart, shared / 4)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.nodes import NodeGrid
 from gwcv.candidates.layouts import Zonation
 from gwcv.errors import InputError
 from gwcv.study.tables import read_text
@@ -18,6 +19,7 @@ _MOST_DISTINCT, _USUAL_BINS = 20, 5
 def read_zonation(path: Path, grid: Grid, field: str | None, layer: str | None) -> Zonation:
     """Read zones from an array, or from a GIS layer whose attribute `field` names them."""
     if path.suffix.lower() in GIS_FILES:
+        grid.require_map(f"The GIS layer {path.name}", "Use a text file of a zone for each node")
         # GDAL is slow to load, and most studies have no use for it.
         from gwcv.candidates.polygons import polygon_zonation
 
@@ -55,6 +57,11 @@ def _array_zonation(path: Path, grid: Grid) -> Zonation:
     zone = np.array([text for row in rows for text in row], float).astype(int)
     layers, *plan = grid.shape
     is_transposed = plan[0] != plan[1] and len(rows) == plan[1] and len(rows[0]) == plan[0] > 1
+    if isinstance(grid, NodeGrid) and zone.size != grid.size:
+        raise InputError(
+            f"{path.name} holds {zone.size:,} numbers, but the grid has {grid.size:,} nodes. Give "
+            "a number for each node in order, with 0 for a node in no zone."
+        )
     if zone.size not in (grid.plan_size, grid.size) or is_transposed:
         raise InputError(
             f"{path.name} holds {zone.size:,} numbers on {len(rows):,} lines, but the grid has "

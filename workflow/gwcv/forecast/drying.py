@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid, StructuredGrid
+from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import RunError
@@ -169,11 +169,10 @@ class _Stretch:
             yield DryWell(int(watched[column]), levels[watched[column]], onset)
 
     def _address(self, cell: int) -> tuple[dict[str, int], str]:
-        """Give a cell's address, and its words. A mesh's cells are the columns of one row."""
-        layer, row, column = (int(n) + 1 for n in np.unravel_index(cell, self.grid.shape))
-        in_rows = isinstance(self.grid, StructuredGrid)
-        place = f"row {row}, column {column}" if in_rows else f"cell {column}"
-        return {"layer": layer, "row": row, "column": column}, f"layer {layer}, {place}"
+        """Give a cell's address, and its words. Cells that are not in rows count as one row."""
+        _, row, column = (int(n) + 1 for n in np.unravel_index(cell, self.grid.shape))
+        layer = int(self.grid.layer[cell]) + 1
+        return {"layer": layer, "row": row, "column": column}, self.grid.address(cell)
 
     def lost_pumping(self) -> Iterator[LostPumping]:
         shortfall, asked, dry = map(self._stacked, ("shortfall", "asked", "pump_dry"))

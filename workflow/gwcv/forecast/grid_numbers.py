@@ -13,9 +13,9 @@ def grid_numbers(
 
     Neither diffusion nor retardation is counted, and both would lower them.
     """
-    first, second, edge = grid.contacts()
-    x, y = (centre.ravel() for centre in grid.centres)
-    distance = np.hypot(x[first] - x[second], y[first] - y[second])
+    links = grid.connections()
+    sides = links.first, links.second, links.width, links.lengths.sum(axis=0)
+    first, second, edge, distance = (own[~links.vertical] for own in sides)
     conductivity, drop = properties["conductivity"], heads[first] - heads[second]
     upstream = np.where(drop > 0, first, second)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -112,7 +112,7 @@ def _find_header(path: Path, options: list[Page], wanted: Wanted) -> _Header:
     for head in sizes:
         if tables and head.page.sheet and all(head.page != own.page for own in tables):
             found = wanted.find(list(head.cells))
-            if {"well", "date"} <= found.keys() and "x" not in found:
+            if {"well", "date"} <= found.keys() and not {"x", "node"} & found.keys():
                 tables.append(head)
     if len(tables) > 1:
         raise Unsettled(

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.nodes import NodeGrid
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.timing import TIME_TOLERANCE, period_ends
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import Advice
 from gwcv.monitoring.construction import Construction, read_construction
 from gwcv.monitoring.dry import with_dry_bounds
-from gwcv.monitoring.headers import Wanted, needing
+from gwcv.monitoring.headers import Found, Wanted, needing
 from gwcv.monitoring.judging.duplicates import check_between_tables, check_duplicates
 from gwcv.monitoring.judging.effects import check_effects
 from gwcv.monitoring.judging.plausibility import Surroundings, check_concentrations, check_levels
@@ -79,7 +80,9 @@ class Monitoring:
         for parts in filter(None, read):
             check_effects(parts, wells_table, species)
         simulated = [VARIABLES[v] for v in ("head", "concentration") if deck.active(v) is not None]
-        check_all_tables(self._parts, wells_table, given, length, grid.shape[0], simulated, species)
+        check_all_tables(
+            self._parts, wells_table, given, length, grid.layer_count, simulated, species
+        )
         if unknown := [name for key, name in self._excluded.items() if key not in self._seen]:
             raise InputError(
                 f"observations.exclude lists '{unknown[0]}', which no table has. Correct it."
@@ -89,18 +92,24 @@ class Monitoring:
         # The names are checked again, since the samples may have brought wells of their own.
         self._check_distinct(added)
         for point in points:
-            well = Construction(point.name, "forecast.points", "", point.x, point.y, point.layer)
+            x, y, node = np.array([point.x, point.y, point.node], float).tolist()
+            well = Construction(point.name, "forecast.points", "", x, y, point.layer, node=node)
             self._built[well_key(point.name)] = well
         self.wells, self._omitted = place_wells(
             self._built.values(), grid, deck.properties["conductivity"].values, given
         )
         if wells_table:
             self._without_omitted(wells_table)
-        layers = np.where(self.wells.weights > 0, self.wells.cells // grid.plan_size, np.nan)
+        layers = np.where(self.wells.weights > 0, grid.layer[self.wells.cells], np.nan)
         if several := int((np.nanmax(layers, axis=1) > np.nanmin(layers, axis=1)).sum()):
             self.ledger.note(
                 f"{several} of {len(layers)} screens cross several layers, which are weighted by "
                 "the deck's transmissivity."
+            )
+        if not grid.has_map:
+            self.ledger.note(
+                "The DISU grid has no vertices, so wells are placed by their nodes alone, and "
+                "folds group them by the connections between the cells."
             )
         for feature in features:
             self.wells = self.wells.having(feature)
@@ -152,9 +161,22 @@ class Monitoring:
                     "one in observations.wells, or use the setting of the samples table."
                 )
             return None
+        by_node = isinstance(self._grid, NodeGrid)
+        if given.well_columns.node and not by_node:
+            raise InputError(
+                "observations.well_columns.node has no effect, since the grid is not DISU. Remove "
+                "it, and give each well's x and y."
+            )
+
+        def lacking(found: Found, header: list[str]) -> list[str]:
+            # With no map, x and y pass here so that the refusal can say why they will not do.
+            has_x_and_y = {"x", "y"} <= found.keys()
+            is_by_node = by_node and ("node" in found or not (self._grid.has_map or has_x_and_y))
+            return needing(("well", "node") if is_by_node else ("well", "x", "y"))(found, header)
+
         wanted = Wanted(
             dict(given.well_columns),
-            needing(("well", "x", "y")),
+            lacking,
             "observations.well_columns",
             "observations.wells_sheet",
             given.wells_sheet,
@@ -166,9 +188,14 @@ class Monitoring:
             decimal_key="observations.wells_decimal",
         )
         sheet = self._without_excluded(sheet)
-        sheet = sheet.without(sheet["x"].each(is_blank) & sheet["y"].each(is_blank), "no position")
-        self._built = read_construction(sheet, self.units.length, self._grid.placement.scale)
+        sheet = sheet.without(self._lacks(sheet, "x", "y"), "no position")
+        self._built = read_construction(sheet, self.units.length, self._grid)
         return sheet
+
+    def _lacks(self, sheet: Sheet, *roles: str) -> np.ndarray:
+        """Mark the rows that are blank in these roles, and have no node to stand in for them."""
+        roles += ("node",) if isinstance(self._grid, NodeGrid) else ()
+        return np.all([sheet[role].each(is_blank) for role in roles], axis=0)
 
     def _read(
         self, table: SampleTable, key: str, ledger: Ledger, is_truth: bool = False
@@ -180,15 +207,15 @@ class Monitoring:
         sheet = self._without_excluded(sheet)
         parts = list(by_quantity(sheet, self._study_names))
         for part in parts:
-            if not (is_truth or self._given.wells) and "x" in part:
+            if not (is_truth or self._given.wells) and ("x" in part or "node" in part):
                 self._place(part)
         return parts
 
     def _place(self, sheet: Sheet) -> None:
         """Take the wells' positions from their samples. An earlier table may have given them."""
         is_gauge, is_known = sheet.of_wells(self._study_names.features), sheet.of_wells(self._built)
-        if len(sheet := sheet.take(~is_gauge & ~(is_known & sheet["x"].each(is_blank)))):
-            built = read_construction(sheet, self.units.length, self._grid.placement.scale)
+        if len(sheet := sheet.take(~is_gauge & ~(is_known & self._lacks(sheet, "x")))):
+            built = read_construction(sheet, self.units.length, self._grid)
             for key, well in built.items():
                 self._built.setdefault(key, well).check_same(well)
 
@@ -288,8 +315,8 @@ class Monitoring:
         if self._starting_head is not None and not sheet.table.trust_values:
             cell = self.wells.lowest_cells[well]
             around = Surroundings(
-                grid.top.flat[cell % grid.plan_size],
-                grid.bottom[-1].flat[cell % grid.plan_size],
+                grid.top.flat[grid.uppermost(cell)],
+                grid.bottom.flat[grid.lowermost(cell)],
                 self._starting_head.flat[cell],
                 np.array([np.fmax(own.ground, own.datum) for own in built])[well],
             )

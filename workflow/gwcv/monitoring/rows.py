@@ -69,7 +69,11 @@ def _lacking(
     timed = any(role in found for role in ("date", "time", "day", "year"))
     valued = any(role in found for role in VALUE_ROLES)
     if "well" in found or is_named:
-        placed = [] if wells is not None else [role for role in "xy" if role not in found]
+        placed = (
+            []
+            if wells is not None or "node" in found
+            else [role for role in "xy" if role not in found]
+        )
         # Among a logger's titles, a line such as "LEVEL" must not pass for the header.
         dated = ["date"] if is_named and not timed else []
         return [*([] if valued else ["value"]), *dated, *placed]

@@ -1,17 +1,21 @@
 """Wells and other named points, placed on the grid."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from math import isnan
 
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.nodes import NodeGrid
 from gwcv.aquifer.outline import Outline
+from gwcv.aquifer.waves import cell_places
 from gwcv.errors import InputError
 from gwcv.monitoring.advice import Advice, Unsettled
 from gwcv.monitoring.construction import Construction
 from gwcv.monitoring.sheets import well_key
+from gwcv.sentences import joined
 from gwcv.study.observations import Observations
 from gwcv.study.variables import Variable
 
@@ -31,9 +35,9 @@ class Feature:
 class Wells:
     """The wells on the grid. Each one's value is a weighted sum over its row of `cells`.
 
-    Short rows are padded with zero weights. x and y are map coordinates. Gauges and differences
-    count as wells; `features` has their variables by number, and their cells are found for each
-    deck.
+    Short rows are padded with zero weights. x and y are map coordinates if the wells are `on_map`,
+    and otherwise only say which lie near each other. Gauges and differences count as wells;
+    `features` has their variables by number, and their cells are found for each deck.
 
     `screened` marks the cells that hold the screen, as against neighbours that only serve to
     interpolate. `screen_bottom` is NaN where the wells table does not give it.
@@ -47,6 +51,7 @@ class Wells:
     screened: np.ndarray
     screen_bottom: np.ndarray
     features: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    on_map: bool = True
 
     def number(self, name: str, key: str) -> int:
         """Return the index of the well with this name. `key` is quoted in a refusal."""
@@ -70,6 +75,7 @@ class Wells:
             np.vstack([self.screened, np.ones_like(self.screened[0])]),
             np.append(self.screen_bottom, np.nan),
             {**self.features, len(self.names): feature.variables},
+            self.on_map,
         )
 
     def simulated(self, deck: Outline, variable: Variable) -> np.ndarray:
@@ -90,6 +96,11 @@ class Wells:
         """Return the level at which each well dries: its screen's bottom, or its lowest cell's."""
         return np.fmax(self.screen_bottom, grid.bottom.flat[self.lowest_cells])
 
+    def coordinates(self, wells: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
+        """Return the columns x and y of a table about these wells. They are blank with no map."""
+        x, y = np.where(self.on_map, [self.x[wells], self.y[wells]], np.nan)
+        return {"x": x, "y": y}
+
     @property
     def sites(self) -> np.ndarray:
         """A number for each well, which is the same for all the screens at one place."""
@@ -106,11 +117,15 @@ def off_the_grid(grid: Grid, x: float, y: float) -> str:
     )
 
 
+def _column_at(grid: Grid, x: float, y: float) -> np.ndarray:
+    return grid.column(*grid.placement.to_grid(np.array([x, y])))
+
+
 def _likely_slip(grid: Grid, x: float, y: float) -> str:
     """Give a further sentence if a place that is off the grid looks mistyped, or else ""."""
-    if grid.locate(*grid.placement.to_grid(np.array([x, y]))) is not None:
+    if not grid.has_map or len(_column_at(grid, x, y)):
         return ""
-    if grid.locate(*grid.placement.to_grid(np.array([y, x]))) is not None:
+    if len(_column_at(grid, y, x)):
         return ". Its x and y may be swapped"
     if max(abs(x), abs(y)) <= 180 and np.hypot(grid.placement.x, grid.placement.y) > 10_000:
         return ". These look like degrees, which must be projected to the grid's coordinates"
@@ -122,31 +137,38 @@ def place_wells(
 ) -> tuple[Wells, dict[str, str]]:
     """Return the wells that lie in the model, and why each of the others does not, by its key."""
     placed, omitted, first_fault = [], {}, ""
+    places = cache(lambda: cell_places(grid))
     for well in built:
-        place = grid.placement.to_grid(np.array([well.x, well.y]))
-        top = grid.locate(*place)
-        if top is None:
+        # A well that has only a node has no place within its cell to interpolate to.
+        has_place = grid.has_map and not isnan(well.x + well.y)
+        column = _column(well, grid, has_place)
+        if not has_place:
+            x, y = places()[column[0]]
+            well = replace(well, x=x, y=y)
+        if not len(column):
             reason = "off the grid"
             fault = "" if first_fault else off_the_grid(grid, well.x, well.y)
         else:
-            column = top + grid.plan_size * np.arange(grid.shape[0])
             lengths = _screened(well, grid, column)
             screened = (lengths > 0) & grid.active.flat[column]
             if screened.any():
                 shares = (lengths * conductivity[column])[screened]
-                around = grid.surrounding(*place) if given.interpolate else None
-                cells, weights = _weighted(grid, column[screened], shares, around)
+                between = np.array([well.x, well.y]) if given.interpolate and has_place else None
+                cells, weights = _weighted(grid, column[screened], shares, between)
                 own = np.isin(cells, column) & (weights > 0)
                 # On a mesh, the triangle about a well need not include the well's own cell.
                 own = own if own.any() else weights > 0
                 placed.append((well, cells, weights, own, _bottom(well, grid, column[screened])))
                 continue
             reason, fault = "in an inactive cell", "lies in an inactive cell"
-            if not lengths.any():
+            if not (lengths.any() or isnan(well.layer)):
+                reason = "in a layer that is absent there"
+                fault = f"is in layer {well.layer:g}, which has no cell at that place"
+            elif not lengths.any():
                 reason = "screened above or below the model"
                 fault = (
                     f"is screened from {well.top:g} to {well.bottom:g}, but the model there runs "
-                    f"from {grid.top.flat[top]:g} to {grid.bottom.flat[column[-1]]:g}"
+                    f"from {grid.top.flat[column[0]]:g} to {grid.bottom.flat[column[-1]]:g}"
                 )
         first_fault = first_fault or f"{well.where}: {well.name} {fault}"
         if not given.skip_off_grid:
@@ -171,7 +193,30 @@ def place_wells(
         np.array([np.pad(weights, (0, width - len(weights))) for weights in all_weights]),
         np.array([np.pad(own, (0, width - len(own))) for own in all_own]),
         np.array(bottoms),
+        on_map=grid.has_map,
     ), omitted
+
+
+def _column(well: Construction, grid: Grid, has_place: bool) -> np.ndarray:
+    """Return the cells that a well passes through, from the top down, or its own node alone."""
+    subject = f"{well.where}: {well.name}"
+    if isnan(well.node):
+        grid.require_map(f"{subject} has no node, so it", "Give its node number, from 1")
+        return _column_at(grid, well.x, well.y)
+    if not isinstance(grid, NodeGrid):
+        raise InputError(f"{subject} has a node, but the grid is not DISU. Give its x and y.")
+    if (cell := int(well.node) - 1) >= grid.size:
+        raise InputError(
+            f"{subject} is in node {cell + 1}, but nodes run from 1 to {grid.size}. Correct it."
+        )
+    if has_place and not grid.holds(cell, *grid.placement.to_grid(np.array([well.x, well.y]))):
+        there = [str(n + 1) for n in _column_at(grid, well.x, well.y)]
+        raise InputError(
+            f"{subject} is in node {cell + 1}, but its x and y lie "
+            f"{f'in node {joined(there)}' if there else 'off the grid'}. Correct one, or leave it "
+            "blank. MODFLOW's node numbers are one more than FloPy's."
+        )
+    return np.array([cell])
 
 
 def _bottom(well: Construction, grid: Grid, cells: np.ndarray) -> float:
@@ -180,7 +225,7 @@ def _bottom(well: Construction, grid: Grid, cells: np.ndarray) -> float:
     It is NaN if it is not given, or if it lies outside the layer that the well was put in.
     """
     top, floor = grid.top.flat[cells[0]], grid.bottom.flat[cells[-1]]
-    placed_by_screen = isnan(well.layer) and not isnan(well.top + well.bottom)
+    placed_by_screen = isnan(well.layer) and isnan(well.node) and not isnan(well.top + well.bottom)
     return max(well.bottom, floor) if placed_by_screen or floor <= well.bottom <= top else np.nan
 
 
@@ -189,11 +234,19 @@ def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
 
     For a screen within one layer, only the fact that the length is not 0 matters.
     """
-    tops, bottoms, count = grid.top.flat[column], grid.bottom.flat[column], len(column)
-    layers = np.arange(1, count + 1)
+    if not isnan(well.node):
+        return np.ones(1)
+    tops, bottoms, count = grid.top.flat[column], grid.bottom.flat[column], grid.layer_count
     if not isnan(well.layer):
+        layers, known = grid.layer[column] + 1, range(1, count + 1)
+        if not (grid.has_layers and np.diff(layers).all()) and (len(column) > 1 or well.layer != 1):
+            raise InputError(
+                f"{well.where}: {well.name} is in layer {well.layer:g}, but the cells of the DISU "
+                "grid do not fall into layers. Give its node, or for a well the top and bottom of "
+                "its screen in place of the layer."
+            )
         last = well.layer if isnan(well.last_layer) else well.last_layer
-        if not (well.layer in layers and last in layers and well.layer <= last):
+        if not (well.layer in known and last in known and well.layer <= last):
             raise InputError(
                 f"{well.where}: {well.name} is in layer {well.layer:g}"
                 f"{'' if last == well.layer else f' to {last:g}'}, but layers run from 1 to "
@@ -201,7 +254,7 @@ def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
             )
         return np.maximum(tops - bottoms, 1e-9) * ((layers >= well.layer) & (layers <= last))
     if isnan(well.top) or isnan(well.bottom):
-        if count > 1:
+        if len(column) > 1:
             raise InputError(
                 f"{well.where}: {well.name} needs a layer, or the top and bottom of its screen. "
                 f"Fill them in, name their columns in {well.columns_key}, or list the well in "
@@ -215,17 +268,17 @@ def _screened(well: Construction, grid: Grid, column: np.ndarray) -> np.ndarray:
 
 
 def _weighted(
-    grid: Grid, cells: np.ndarray, shares: np.ndarray, around: tuple[np.ndarray, np.ndarray] | None
+    grid: Grid, cells: np.ndarray, shares: np.ndarray, place: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a well's cells and their weights, which are each layer's share of transmissivity.
 
-    With `around`, each share is spread over the active cells around the well.
+    With a `place` on the map, each share is spread over the active cells around that.
     """
     shares = shares / shares.sum() if shares.any() else np.full(len(cells), 1 / len(cells))
-    if around is None:
+    if place is None:
         return cells, shares
-    near = (cells - cells % grid.plan_size)[:, None] + around[0]
-    spread = around[1] * grid.active.flat[near]
+    near, weights = grid.around(cells, *grid.placement.to_grid(place))
+    spread = weights * grid.active.flat[near]
     spread[~spread.any(axis=1), 0] = 1
     near = np.where((spread > 0) & grid.active.flat[near], near, cells[:, None])
     return near.ravel(), (shares[:, None] * spread / spread.sum(axis=1, keepdims=True)).ravel()

@@ -28,8 +28,7 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
         "truth": at_probes(site, known, site.truth),
         "wells": {
             "well": site.wells.names,
-            "x": site.wells.x,
-            "y": site.wells.y,
+            **site.wells.coordinates(),
             "gauge": np.isin(np.arange(len(site.wells.x)), list(site.wells.features)),
         },
         **future_tables(finished),
@@ -109,8 +108,7 @@ def _residuals(finished: FinishedStudy) -> Columns:
         held_out[fold.test] = fit.held_out_values
     return {
         **at_probes(site, rows, site.samples.value),
-        "x": site.wells.x[wells],
-        "y": site.wells.y[wells],
+        **site.wells.coordinates(wells),
         "non_detect": site.samples.censored,
         "fitted": np.isin(rows, finished.comparison.final.rows),
         "simulated": fitted,

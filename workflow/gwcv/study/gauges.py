@@ -21,7 +21,9 @@ class Gauge(Settings):
     covers all fixed heads.
     """
     cells: Annotated[list[list[Count]], Field(min_length=1)] | None = None
-    """Count only these cells, each as [layer, row, column] or, on a DISV grid, [layer, cell]."""
+    """Count only these cells, each as [layer, row, column], or [layer, cell] on a DISV grid, or
+    [node] on a DISU grid.
+    """
     x: Range | None = None
     """Count only cells whose centres lie between these eastings, in map coordinates."""
     y: Range | None = None
@@ -80,9 +82,19 @@ class Point(Settings):
 
     name: Name
     """The point's name in the results."""
-    x: float
+    x: float | None = None
     """The easting, in map coordinates."""
-    y: float
+    y: float | None = None
     """The northing, in map coordinates."""
     layer: Count = 1
     """The layer, counted from the top."""
+    node: Count | None = None
+    """On a DISU grid, the node, from 1, in place of x, y and layer."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.node and None in (self.x, self.y):
+            raise ValueError("give both x and y, or on a DISU grid a node")
+        idle = dict.fromkeys(("x", "y", "layer"), not self.node)
+        self._refuse_idle_keys(idle, "beside node. Remove it")
+        return self

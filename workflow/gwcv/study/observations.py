@@ -39,6 +39,10 @@ class WellColumns(Settings):
     """The easting, in map coordinates."""
     y: str | None = None
     """The northing, in map coordinates."""
+    node: str | None = None
+    """On a DISU grid, the node that holds the screen, from 1. Where it is filled in, x and y are
+    not needed, and the layer and the screen's levels do not place the well.
+    """
     layer: str | None = None
     """The screened layer, from 1. Where it is filled in, the screen's levels are not used."""
     last_layer: str | None = None

@@ -13,7 +13,7 @@ from gwcv.decks.text.fortran import Cursor, Span
 from gwcv.errors import InputError
 
 _CONTROLS = ("CONSTANT", "INTERNAL", "OPEN/CLOSE")
-_INTEGER_ARRAYS = ("IDOMAIN", "ICELLTYPE", "ICONVERT", "IRCH", "IEVT")
+_INTEGER_ARRAYS = ("IDOMAIN", "ICELLTYPE", "ICONVERT", "IRCH", "IEVT", "IAC", "JA", "IHC")
 _BINARY_HEADER = 52
 
 
@@ -157,5 +157,7 @@ def array_text(name: str, values: np.ndarray, shape: tuple[int, ...]) -> str:
     row = ("%.12g " * 19 + "%.12g\n") * full + ("%.12g " * rest + "\n" if rest else "")
     layers = values.reshape(shape[0] if len(shape) == 3 else 1, -1)
     form = "    INTERNAL\n" + row * (layers.shape[1] // shape[-1])
-    heading = f"  {name} LAYERED\n" if len(shape) == 3 else f"  {name}\n"
+    # A single row may be a DISU grid's, which has no layers.
+    is_layered = len(shape) == 3 and shape[:2] != (1, 1)
+    heading = f"  {name} LAYERED\n" if is_layered else f"  {name}\n"
     return heading + "".join(form % tuple(layer) for layer in layers.tolist())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gwcv.aquifer.grid import check_size
 from gwcv.decks.mf6.blocks import WORD, InputBlock, Package, bare, split
-from gwcv.decks.mf6.geometry import grid_shape
+from gwcv.decks.mf6.geometry import GRIDS, grid_shape
 from gwcv.decks.mf6.versions import for_any_version
 from gwcv.decks.text.files import DeckFiles, as_text, decoded, patched
 from gwcv.errors import InputError
@@ -96,7 +96,7 @@ class SimulationFiles:
             raise block.error(f"no file is given after {line[0]}", line)
         kind, reader = bare(line[0]), ""
         # Species often share a file, and an edit for one must not reach the others.
-        patchable = block.name in ("MODELS", "PACKAGES") and kind not in ("DIS6", "DISV6")
+        patchable = block.name in ("MODELS", "PACKAGES") and kind not in GRIDS
         if patchable and self._load(line[1], file) in self._scanned:
             reader = f"{len(self.texts)}/"
         return [line[0], self._load_package(line[1], file, kind, reader), *line[2:]]
@@ -157,10 +157,5 @@ def _check_supported(package: Package) -> None:
             f"{package.file} holds several flow models ({', '.join(flows)}), and gwcv works with "
             "one. Use a simulation with a single GWF model."
         )
-    if package.kind == "DISU6":
-        raise InputError(
-            f"{package.file} is a DISU grid, which has no layers for gwcv to place wells and "
-            "zones in. Use DIS or DISV."
-        )
-    if package.kind in ("DIS6", "DISV6"):
+    if package.kind in GRIDS:
         check_size(package.file, math.prod(grid_shape(package)))

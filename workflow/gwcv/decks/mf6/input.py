@@ -23,7 +23,6 @@ from gwcv.decks.mf6.surface_water import (
     connected_cells,
     read_surface_water,
 )
-from gwcv.decks.packages import passed_down
 from gwcv.decks.unvaried import unvaried_inputs
 from gwcv.errors import InputError
 
@@ -145,7 +144,7 @@ class Mf6Input:
             # Under Newton, a dry cell stays in the solution.
             stays = "NEWTON" in flow.options or "FIXED_CELL" in package.options
             if package.kind in _PASSING_DOWN and not stays:
-                cells = passed_down(cells, self.can_dry | ~active)
+                cells = self.grid.passed_down(cells, self.can_dry | ~active)
             found[package.name] = FlowPackage(
                 package.kind[:-1], np.unique(cells[active.flat[cells]])
             )

@@ -10,6 +10,7 @@ from gwcv.aquifer.saving import needed_steps
 from gwcv.aquifer.timing import period_and_step, step_ends
 from gwcv.decks.mf6 import observations, staging
 from gwcv.decks.mf6.blocks import Line, bare, block_text, body_text
+from gwcv.decks.mf6.geometry import GRIDS
 from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.text.files import patched
 from gwcv.decks.text.fortran import Edit
@@ -78,7 +79,7 @@ class Saving:
         edits = []
         for file, package in {package.file: package for package in packages}.items():
             lines: list[Line] = [line for line in package.lines("OPTIONS") if not _unwanted(line)]
-            if package.kind in ("DIS6", "DISV6") and "NOGRB" not in package.options:
+            if package.kind in GRIDS and "NOGRB" not in package.options:
                 lines.append(["NOGRB"])
             if file in saved:
                 lines.append(["SAVE_FLOWS"])

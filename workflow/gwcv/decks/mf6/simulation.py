@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.files import SIMULATION
+from gwcv.decks.mf6.geometry import GRIDS
 from gwcv.decks.text.fortran import Edit
 from gwcv.errors import InputError
 
@@ -37,7 +38,7 @@ class Mf6Model(Package):
 
     @property
     def discretisation(self) -> Package:
-        return self.package("DIS6", "DISV6")
+        return self.package(*GRIDS)
 
 
 class Simulation(Package):

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.waves import broadest_waves
 from gwcv.candidates.blocks import Block, Candidate
-from gwcv.candidates.layouts import extent
+from gwcv.candidates.layouts import extent, span
 
 # The detail's correlation length, as a share of the aquifer's size.
 _CORRELATION = 0.15
+
+
+def _spectrum(wavenumber: np.ndarray) -> np.ndarray:
+    """Return an exponential variogram's spectrum, at wavenumbers in units of its length."""
+    return (1 + wavenumber**2) ** -1.5
 
 
 @dataclass(frozen=True)
@@ -24,28 +30,35 @@ class Detail:
 
     @classmethod
     def of(cls, grid: Grid, count: int) -> "Detail":
+        if not grid.has_map:
+            reach = _CORRELATION * span(grid)
+            # At this wavenumber, the spectrum is halved.
+            waves, numbers = broadest_waves(grid, max(count, 1), np.sqrt(2 ** (2 / 3) - 1) / reach)
+            waves /= np.sqrt(np.mean(waves**2, axis=0))
+            return cls._scaled(waves[:, :count], _spectrum(reach * numbers[:count]))
         west, east, south, north = extent(grid, active_only=True)
         x, y = (centre.ravel() for centre in grid.centres)
-        layer = np.arange(grid.size) // grid.plan_size
         along = (
-            (layer + 0.5) / grid.shape[0],
+            (grid.layer + 0.5) / grid.layer_count,
             (y - south) / (north - south),
             (x - west) / (east - west),
         )
         most = [min(len(np.unique(place.round(9))), count + 1) for place in along]
         orders = np.indices(most).reshape(3, -1)
-        reach = np.pi * _CORRELATION * np.sqrt((north - south) * (east - west))
+        reach = np.pi * _CORRELATION * span(grid)
         frequency = np.hypot(orders[1] / (north - south), orders[2] / (east - west))
-        # An exponential variogram's spectrum, halved for each change of sign between layers.
-        variance = (1 + (reach * frequency) ** 2) ** -1.5 * 0.5 ** orders[0]
+        # The variance is halved for each change of sign between layers.
+        variance = _spectrum(reach * frequency) * 0.5 ** orders[0]
         kept = np.argsort(-variance, kind="stable")[:count]
         waves = np.prod(
             [np.cos(np.pi * np.outer(p, n[kept])) for p, n in zip(along, orders, strict=True)],
             axis=0,
         )
-        return cls(
-            waves, np.sqrt(variance[kept] / variance[kept].sum() / np.mean(waves**2, axis=0))
-        )
+        return cls._scaled(waves, variance[kept])
+
+    @classmethod
+    def _scaled(cls, waves: np.ndarray, variance: np.ndarray) -> "Detail":
+        return cls(waves, np.sqrt(variance / variance.sum() / np.mean(waves**2, axis=0)))
 
     def block(self, candidate: Candidate) -> Block | None:
         """Return a block with a parameter for each wave, which multiplies the candidate's K.

@@ -133,7 +133,7 @@ class Linearisation:
         generator = np.random.default_rng(self.comparison.contest.seed)
         departures = self.posterior.departures(MEMBERS, generator, moved=not self._plain)
         site = self._site
-        is_layered = site.map is not None and site.map.grid.shape[0] > 1 and site.has_transport
+        is_layered = site.map is not None and site.map.grid.layer_count > 1 and site.has_transport
         widening = 1 if self._plain else _LAYERED_WIDENING if is_layered else _WIDENING
         return generator.permutation(departures) * widening
 

@@ -32,7 +32,7 @@ _PER_RESULT = (
     "head",
     "depth_to_water",
 )
-_PLACES = ("x", "y", "layer", "last_layer", "top", "bottom", "top_depth", "bottom_depth")
+_PLACES = ("x", "y", "node", "layer", "last_layer", "top", "bottom", "top_depth", "bottom_depth")
 _HARMLESS = ("chatter", "laboratory", "field")
 
 

@@ -12,7 +12,7 @@ from gwcv.report.drawing import figures
 from gwcv.report.drawing.figures import BLUE, GREY, Plate
 from gwcv.report.drawing.forecast_maps import stepped_colours, stored_fields, strongest
 from gwcv.report.drawing.maps import colour_bar, draw_cells, map_pages, map_panels
-from gwcv.report.drawing.plan_view import PlanView
+from gwcv.report.drawing.plan_view import PlanView, has_map
 from gwcv.report.formatting import chosen_mark, over_layers
 from gwcv.results.reading import Results
 from gwcv.study.variables import spoken
@@ -47,7 +47,7 @@ def spectrum(results: Results) -> Iterator[Plate]:
 def directions(results: Results) -> Iterator[Plate]:
     """Map the stiffest and sloppiest patterns of K, and how well each zone is settled."""
     found = [stored_fields(results, kind).index for kind in ("stiff", "sloppy", "identifiability")]
-    if not all(map(len, found)):
+    if not (has_map(results.maps) and all(map(len, found))):
         return
     view, layers = PlanView(results.maps), results.maps["fields"][np.concatenate(found)]
     layers = np.where(results.maps["active"], layers, np.nan).swapaxes(0, 1)

@@ -16,7 +16,7 @@ from matplotlib.transforms import Bbox
 
 from gwcv.report.drawing import figures
 from gwcv.report.drawing.figures import INK, ORANGE, SKY, KeyEntry, Plate
-from gwcv.report.drawing.plan_view import PlanView
+from gwcv.report.drawing.plan_view import PlanView, has_map
 from gwcv.report.formatting import chosen_mark, over_layers, with_unit
 from gwcv.results.reading import Results
 
@@ -123,6 +123,8 @@ def map_pages(
     percent: bool = False,
 ) -> Iterator[Plate]:
     """Draw titled maps on one colour scale, in pages, and outline the cells above any limit."""
+    if not has_map(results.maps):
+        return
     view = PlanView(results.maps)
     for ending, page in figures.pages(list(maps), _MOST_PANELS):
         figure, axes = map_panels(results, view, [title for title, _ in page])
@@ -136,7 +138,13 @@ def map_pages(
         yield Plate(f"{name}{ending}", figure, caption)
 
 
-def site_map(results: Results) -> Iterator[Plate]:
+def site_map(results: Results) -> Iterator[str | Plate]:
+    if not has_map(results.maps):
+        yield (
+            "There are no maps, because the deck's DISU grid has no vertices. maps.npz holds K and "
+            "the forecast for each node."
+        )
+        return
     view, maps, wells = PlanView(results.maps), results.maps, results.wells
     kinds = [
         (name, maps[array].max(axis=0), colour)

@@ -4,10 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from gwcv.report.drawing.figures import GREY
+
+
+def has_map(maps: Mapping[str, np.ndarray]) -> bool:
+    return "corners" in maps
 
 
 class PlanView:
@@ -17,7 +22,7 @@ class PlanView:
         self._corners = corners = maps["corners"]
         self._low, self._high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
         self._active = maps["active"].max(axis=0)
-        self._nodes = None
+        self._nodes, self._may_overlap = None, "nodes" in maps
         if maps["structured"]:
             # A mesh of quadrilaterals draws many times faster than separate polygons.
             cells = corners.reshape(*maps["active"].shape[1:], 4, 2)
@@ -58,9 +63,20 @@ class PlanView:
     def outline(self, panel: Axes, inside: np.ndarray | None = None, colour: str = GREY) -> None:
         """Draw the boundary of the cells `inside`, or by default of those active in any layer."""
         inside = self._active if inside is None else inside
-        starts = self._corners[inside.ravel()] @ [1, 1j]
-        edges = np.sort(np.stack([starts, np.roll(starts, 1, axis=1)], axis=-1).reshape(-1, 2))
-        _, first, counts = np.unique(edges.sum(axis=1), return_index=True, return_counts=True)
-        outer = edges[first[counts == 1]]
-        lines = list(np.stack([outer.real, outer.imag], axis=-1))
+        lines = (_union_rings if self._may_overlap else _lone_edges)(self._corners[inside.ravel()])
         panel.add_collection(LineCollection(lines, colors=colour, linewidths=1, clip_on=False))
+
+
+def _lone_edges(corners: np.ndarray) -> list[np.ndarray]:
+    starts = corners @ [1, 1j]
+    edges = np.sort(np.stack([starts, np.roll(starts, 1, axis=1)], axis=-1).reshape(-1, 2))
+    _, first, counts = np.unique(edges.sum(axis=1), return_index=True, return_counts=True)
+    outer = edges[first[counts == 1]]
+    return list(np.stack([outer.real, outer.imag], axis=-1))
+
+
+def _union_rings(corners: np.ndarray) -> list[np.ndarray]:
+    # The margin closes the slivers that rounding leaves between nested cells.
+    margin = 1e-5 * np.ptp(corners, axis=(0, 1)).max()
+    whole = shapely.union_all(shapely.buffer(shapely.polygons(corners), margin, quad_segs=1))
+    return list(map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(whole))))

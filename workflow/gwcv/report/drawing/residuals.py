@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 from gwcv.report.drawing import figures
 from gwcv.report.drawing.figures import GREY, INK, Plate
 from gwcv.report.drawing.maps import colour_bar, map_panels
-from gwcv.report.drawing.plan_view import PlanView
+from gwcv.report.drawing.plan_view import PlanView, has_map
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, sampled
 from gwcv.results.reading import Results
@@ -90,6 +90,8 @@ def plots(results: Results) -> Iterator[Plate]:
 
 
 def residual_maps(results: Results) -> Iterator[Plate]:
+    if not has_map(results.maps):
+        return
     view = PlanView(results.maps)
     for variable in sampled(results):
         # Screens at one place are averaged, since their markers would hide each other.

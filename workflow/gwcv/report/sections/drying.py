@@ -44,6 +44,8 @@ def lost_pumping(results: Results) -> Iterator[Table]:
     unit = f" ({length}³)" if length else ""
     parts = ["layer", "row", "column"] if results.maps["structured"] else ["layer", "column"]
     heading = "Layer, row, column" if "row" in parts else "Layer, cell"
+    if "nodes" in results.maps:
+        parts, heading = ["column"], "Node"
     cells = [", ".join(map(str, place)) for place in found[parts].itertuples(index=False)]
     causes = ["dries" if dries else "rate cut" for dries in found["dries"]]
     columns = _onset_columns(results, found, (heading, cells), ("Cause", causes))

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid, StructuredGrid
+from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.quantities import Quantity
+from gwcv.aquifer.waves import cell_places
 from gwcv.candidates.targets import package_called
 from gwcv.candidates.zonations import listed, read_zonation
 from gwcv.decks.deck import Deck
@@ -38,14 +39,12 @@ def gauged(gauge: Gauge, deck: Deck, grid: Grid) -> tuple[Quantity | None, np.nd
     return next(iter(found), None), np.zeros(len(found), int)
 
 
-def _on_map(grid: Grid) -> np.ndarray:
-    return grid.placement.to_map(np.column_stack([centre.ravel() for centre in grid.centres]))
-
-
 def _within(gauge: Gauge, grid: Grid) -> np.ndarray:
     inside = np.ones(grid.size, bool)
-    for limits, place in zip((gauge.x, gauge.y), _on_map(grid).T, strict=True):
+    for axis, limits in enumerate((gauge.x, gauge.y)):
         if limits:
+            grid.require_map(f'The {"xy"[axis]} of gauge "{gauge.name}"', "List its cells")
+            place = cell_places(grid)[:, axis]
             inside &= (limits[0] <= place) & (place <= limits[1])
     if gauge.zones:
         zonation = read_zonation(gauge.zones, grid, gauge.zone_field, None)
@@ -62,14 +61,13 @@ def _within(gauge: Gauge, grid: Grid) -> np.ndarray:
 
 
 def _listed_cells(gauge: Gauge, grid: Grid) -> np.ndarray:
-    structured = isinstance(grid, StructuredGrid)
-    shape = grid.shape if structured else (grid.shape[0], grid.plan_size)
+    shape = grid.index_shape
     try:
         return np.ravel_multi_index(tuple(np.array(gauge.cells).T - 1), shape)
     except ValueError:
         raise InputError(
             f'Gauge "{gauge.name}" lists a cell outside the grid of {" x ".join(map(str, shape))}. '
-            f"Give each as [layer, {'row, column' if structured else 'cell'}]."
+            f"Give each as [{', '.join(grid.index_names)}]."
         ) from None
 
 
@@ -92,7 +90,7 @@ def features(study: Study, decks: Sequence[Deck], grid: Grid) -> Iterator[Featur
         of_solutes = {"concentration": study.solutes[:1]}
         of_solutes["mass_removed"] = list(map(removal_of, study.solutes))
         variables = tuple(v for name in gauge.measured for v in of_solutes.get(name, [name]))
-        x, y = _on_map(grid)[cells if gauge.package else grid.active.ravel()].mean(axis=0)
+        x, y = cell_places(grid)[cells if gauge.package else grid.active.ravel()].mean(axis=0)
         yield Feature(gauge.name, variables, (x, y))
     for pair in study.differences:
         yield Feature(pair.name, ("head_difference",), pair.well)

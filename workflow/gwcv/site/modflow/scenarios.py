@@ -53,10 +53,13 @@ class DeckScenario(Scenario):
 
 def check_same_grid(name: str, base: Deck, deck: Deck) -> None:
     ours, theirs, fault = base.grid, deck.grid, ""
-    if ours.shape != theirs.shape or ours.corners.shape != theirs.corners.shape:
+    # With no map, the areas are all that tells of the cells' sizes.
+    has_maps = ours.has_map and theirs.has_map
+    own, other = (grid.corners if has_maps else grid.area for grid in (ours, theirs))
+    if ours.shape != theirs.shape or own.shape != other.shape:
         shapes = (" x ".join(map(str, grid.shape)) for grid in (theirs, ours))
         fault = "it has {} cells, not {}".format(*shapes)
-    elif not np.allclose(ours.corners, theirs.corners, 0, 1e-5 * np.ptp(ours.corners)):
+    elif not np.allclose(own, other, 0, 1e-5 * (np.ptp(own) if has_maps else own)):
         fault = "its cells have other sizes"
     elif not np.isclose(ours.bottom, theirs.bottom, 1e-5)[ours.active & theirs.active].all():
         fault = "its layers have other bottoms"

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from gwcv.aquifer.nodes import NodeGrid
 from gwcv.aquifer.properties import Properties
 from gwcv.candidates.blocks import Candidate
 from gwcv.candidates.inputs import Input
@@ -81,12 +82,21 @@ class ModflowSite(StudySite):
 
     def _model_in_words(self) -> Iterator[str]:
         deck, grid, place = self.deck, self.map.grid, self.map.grid.placement
-        yield f"{' x '.join(map(str, grid.shape))} cells, of which {grid.active.sum():,} are active"
+        count = grid.size if isinstance(grid, NodeGrid) else " x ".join(map(str, grid.shape))
+        yield f"{count} cells, of which {grid.active.sum():,} are active"
+        if not grid.has_layers:
+            yield "the cells do not fall into layers"
+        elif isinstance(grid, NodeGrid):
+            counts = joined([f"{n:,}" for n in np.bincount(grid.layer)])
+            yield f"cells in each layer, going by their connections: {counts}"
         steady = sum(period.steady for period in deck.periods)
         yield f"{len(deck.periods)} periods, of which {steady} are steady"
         length, time = deck.length_unit or "no stated unit", deck.time_unit or "none"
         yield f"lengths in {length}, time in {time}"
-        yield f"origin ({place.x:.10g}, {place.y:.10g}), turned {place.rotation:g} degrees"
+        if not grid.has_map:
+            yield "no vertices, so no maps, and no blocks or pilot points among the candidates"
+        else:
+            yield f"origin ({place.x:.10g}, {place.y:.10g}), turned {place.rotation:g} degrees"
         if place.scale != 1:
             yield f"one unit of the deck's length is {place.scale:.6g} on the map"
         yield f"the forecast runs to {self.calendar.spoken(self.probes.time.max())}"
@@ -95,6 +105,12 @@ class ModflowSite(StudySite):
         assumed = (future.deck.assumed_program for future in self.futures if self.has_transport)
         sentence = next(filter(None, assumed), None)
         found = {"transport_program": sentence} if sentence else {}
+        if not self.map.grid.has_map:
+            found["no_map"] = (
+                "The deck's DISU grid has no vertices, so there are no maps, and no blocks or "
+                "pilot points could be compared. The samples may support more detail than was "
+                "tried. Add VERTICES and CELL2D to the DISU package, or give zones node by node."
+            )
         if unvaried := list(self.deck.unvaried):
             found["unvaried"] = (
                 f"gwcv cannot vary {joined(unvaried)}, so the fits and the bands take the deck's "
