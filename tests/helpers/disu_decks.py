@@ -82,7 +82,9 @@ def build(folder, vertices=True, binary=False, k=1.0, recharge=1.0, porosity=1.0
     mf6.ModflowUtlobs(flow, continuous={"heads.csv": [("deep", "head", (44,))]})
     solute = model("Gwt", "solute", "concentration", ".ucn")
     mf6.ModflowGwtadv(solute)
-    mf6.ModflowGwtdsp(solute, xt3d_off=True, alh=20.0, ath1=2.0)
+    # MODFLOW cannot disperse without vertices.
+    if vertices:
+        mf6.ModflowGwtdsp(solute, xt3d_off=True, alh=20.0, ath1=2.0)
     mf6.ModflowGwtmst(solute, porosity=0.2 * porosity)
     mf6.ModflowGwtssm(solute)
     mf6.ModflowGwtcnc(solute, stress_period_data=[[(7,), 100.0]])

@@ -100,7 +100,7 @@ def test_a_map_shows_the_cells_that_lie_under_each_polygon(grid):
 
 def test_the_connections_stand_in_for_a_missing_map(tmp_path):
     grid = opened(build(tmp_path, vertices=False)).grid
-    _, numbers = broadest_waves(grid, 3, 1.0)
+    _, numbers = broadest_waves(grid, 3, 0.01)
     assert numbers == pytest.approx([0, np.pi / 600, np.pi / 400], rel=0.15, abs=1e-6)
     assert breadth(grid) == pytest.approx(np.sqrt(600 * 400))
     places, upper = cell_places(grid), np.setdiff1d(range(27), 5)
@@ -111,7 +111,6 @@ def test_the_connections_stand_in_for_a_missing_map(tmp_path):
 @pytest.mark.parametrize(
     ("array", "place", "value", "message"),
     [
-        ("iac", 0, 9, "add up to NJA"),
         ("ja", 1, 70, "node 1 and then its neighbours"),
         ("ja", 1, 2, "under both of its nodes"),
         ("ihc", 1, 3, "0, 1 or 2"),
@@ -122,6 +121,12 @@ def test_faulty_connections_are_refused(tmp_path, array, place, value, message):
     values[place] = value
     with pytest.raises(InputError, match=message):
         opened(build(tmp_path, **{array: values}))
+
+
+def test_counts_that_do_not_add_up_are_refused(tmp_path):
+    edit(build(tmp_path) / "flow.disu", "NJA  ", "NJA  1")
+    with pytest.raises(InputError, match="add up to NJA"):
+        opened(tmp_path)
 
 
 @pytest.mark.programs("mf6")

@@ -47,7 +47,7 @@ def cell_places(grid: Grid) -> np.ndarray:
     if grid.has_map:
         return grid.placement.to_map(np.column_stack([centre.ravel() for centre in grid.centres]))
     # The first wave is level, and changes of sign between layers are made too short to count.
-    waves, numbers = broadest_waves(grid, 3, 100 / breadth(grid))
+    waves, numbers = broadest_waves(grid, 3, 10 / breadth(grid))
     places = np.zeros((grid.size, 2))
     places[:, : len(numbers) - 1] = waves[:, 1:] / np.maximum(numbers[1:], 1e-3 / breadth(grid))
     return places[grid.uppermost(np.arange(grid.size))]

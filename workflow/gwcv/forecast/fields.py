@@ -33,8 +33,6 @@ def map_times(site: StudySite) -> np.ndarray:
     asked = site.study.forecast.maps
     if asked is None:
         return np.unique([site.samples.time.max() or ends[0], *ends])
-    if asked and site.map:
-        site.map.grid.require_map("forecast.maps", "Remove it")
     times = np.unique([site.calendar.model_time(time, "forecast.maps") for time in asked])
     if len(times) and not 0 < times[0] <= times[-1] <= max(ends) * (1 + TIME_TOLERANCE):
         raise InputError(

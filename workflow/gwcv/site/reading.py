@@ -85,6 +85,8 @@ def _site(
         raise InputError("observations.reference_time lies outside the model's times. Correct it.")
     species = species_numbers(deck, model.species)
     outlines = {given.name: own.deck for given, own in zip(study.scenarios, others, strict=True)}
+    if study.forecast.maps:
+        grid.require_map("forecast.maps", "Remove it")
     site_map = SiteMap(grid, {"": base.deck, **outlines}, species, reference)
     network = Network(study, site_map, wells, tables.units)
     sample_rows = samples.variable, samples.well, samples.time
