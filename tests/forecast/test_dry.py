@@ -1,4 +1,4 @@
-"""Wells that dry and pumps that fall short, in fits and in forecasts, on the real programs."""
+"""Wells that dry and pumps that fall short, in fits and in forecasts."""
 
 import re
 
@@ -12,6 +12,11 @@ from helpers.report_text import text_of
 import gwcv
 
 EVERY_FAMILY = list(FAMILIES.values())
+# The built-in simulator keeps dry cells in the solution where the real program does.
+EVERY_SIMULATOR = [
+    *(pytest.param(name, None, marks=family.marks) for name, family in FAMILIES.items()),
+    ("newton", "builtin"),
+]
 RECORD = [50, 100, 150]
 # From the deep layer, this takes the head at NEAR from 20 m to below its cell's bottom at 16 m.
 HEAVY = 500
@@ -27,9 +32,9 @@ def pumping_factor(results):
     return factor
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY)
-def test_a_well_that_dries_passes_the_limits_that_its_bottom_passes(tmp_path, family):
-    site = DrySite(tmp_path, family, [0, 100, 150, 150])
+@pytest.mark.parametrize(("family", "simulator"), EVERY_SIMULATOR)
+def test_a_well_that_dries_passes_the_limits_that_its_bottom_passes(tmp_path, family, simulator):
+    site = DrySite(tmp_path, family, [0, 100, 150, 150], simulator=simulator)
     more = [{"name": "more", "flow": site.deck("more", [0, 100, 150, HEAVY])}]
     limits = {"limits": {"drawdown": 3.9}, "lower_limits": {"head": 15}}
     exact = known("pumping.WEL", "head_offset.CHD")
@@ -102,9 +107,10 @@ def test_interpolation_takes_no_value_for_a_well_whose_own_cell_is_dry(tmp_path)
     assert table["value"].isna().tolist() == [False, False, True, False, False, False]
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY)
-def test_pumping_that_is_not_delivered_is_named_and_measured(tmp_path, family):
-    site = DrySite(tmp_path, family, [10, 20, 30, 900], pump=SHALLOW_PUMP, leakance=0.1)
+@pytest.mark.parametrize(("family", "simulator"), EVERY_SIMULATOR)
+def test_pumping_that_is_not_delivered_is_named_and_measured(tmp_path, family, simulator):
+    deck = {"pump": SHALLOW_PUMP, "leakance": 0.1}
+    site = DrySite(tmp_path, family, [10, 20, 30, 900], simulator=simulator, **deck)
     gauge = {"name": "pump", "package": "WEL", "positive": "out"}
     results = site.run(report=family == "mf6", gauges=[gauge])
     (lost,) = results.lost_pumping.itertuples()

@@ -64,6 +64,9 @@ class Case:
             "observations": {"wells": "wells.csv", "samples": "samples.csv"},
             "candidates": [{"zones": [1, 1]}],
         }
+        if program == "modflow6":
+            # The other program's cases already run on the built-in simulator.
+            usual["calibration"] = {"simulator": "modflow"}
         write_toml(self.path, merged(usual, study))
 
     def variant(self, name, **changes):

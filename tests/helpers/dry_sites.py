@@ -87,7 +87,7 @@ def write_deck(
 class DrySite:
     """A deck whose own heads, with 1 cm of noise, are the samples."""
 
-    def __init__(self, folder, family, rates, wells=WELLS, **deck):
+    def __init__(self, folder, family, rates, wells=WELLS, simulator=None, **deck):
         self.folder, self.family, self.path = folder, family, folder / "study.toml"
         wells.to_csv(folder / "wells.csv", index=False)
         settings = {
@@ -96,6 +96,7 @@ class DrySite:
             "candidates": [{"zones": [1, 1]}],
             "errors": {"head": {"absolute": 0.01}},
             "validation": {"train_until": 200},
+            "calibration": {"simulator": simulator or ("auto" if family == "lpf" else "modflow")},
         }
         write_toml(self.path, settings)
         rows = [(well, time, "head", 1) for well in wells["well"] for time in (100, 200, 300)]

@@ -10,11 +10,10 @@ from scipy import sparse
 from gwcv.aquifer.timing import Period, step_ends
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import InputBlock, Package, bare
+from gwcv.decks.series import step_weights
 from gwcv.decks.text.fortran import is_number, number
 
 _METHODS = ("STEPWISE", "LINEAR", "LINEAREND")
-# Times that differ by less than this share differ only by the rounding of summed steps.
-_ROUNDING = 1e-12
 
 
 class PackageSeries:
@@ -51,7 +50,7 @@ class PackageSeries:
             blocks = file.named("TIME")
             times = np.array([block.real(["TIME", block.label], 1) for block in blocks])
             records = np.array([_time_array(block, shape) for block in blocks])
-            weights = _weights(times, _methods(file, 1)[0], self._edges)
+            weights = step_weights(times, _methods(file, 1)[0], self._edges)
             self._arrays[name] = weights, records * _factors(file, 1)
         weights, records = self._arrays[name]
         return np.asarray(weights[steps.start : steps.stop] @ records)
@@ -74,7 +73,7 @@ class PackageSeries:
                 [[block.real(line, n) for n in range(len(names) + 1)] for line in block.lines]
             )
             methods = _methods(file, len(names))
-            weights = {way: _weights(table[:, 0], way, self._edges) for way in set(methods)}
+            weights = {way: step_weights(table[:, 0], way, self._edges) for way in set(methods)}
             records = table[:, 1:] * _factors(file, len(names))
             for name, method, column in zip(names, methods, records.T, strict=True):
                 found[name] = weights[method] @ column
@@ -115,26 +114,3 @@ def _methods(file: Package, count: int) -> list[str]:
 def _factors(file: Package, count: int) -> np.ndarray:
     words = ["SFAC", *_for_each(file, "SFAC", count, "1")]
     return np.array([file.block("ATTRIBUTES").real(words, n + 1) for n in range(count)])
-
-
-def _weights(times: np.ndarray, method: str, edges: np.ndarray) -> sparse.csr_array:
-    """Return the share of each record, at these times, in each step between these edges."""
-    nearest = edges[np.searchsorted((edges[1:] + edges[:-1]) / 2, times)]
-    times = np.where(np.isclose(times, nearest, _ROUNDING, 0), nearest, times)
-    lengths = np.diff(edges)
-    # A step is read at its end if the method says so or it has no length. Any other is cut at
-    # the records, and each piece is straight, so that its average is the value at its middle.
-    instants = np.flatnonzero((lengths == 0) | (method == "LINEAREND"))
-    cuts = edges[:0] if method == "LINEAREND" else np.union1d(edges, times.clip(0, edges[-1]))
-    pieces = np.searchsorted(edges, cuts[:-1], "right") - 1
-    steps = np.append(instants, pieces)
-    moments = np.append(edges[instants + 1], (cuts[1:] + cuts[:-1]) / 2)
-    shares = np.append(np.ones(len(instants)), np.diff(cuts) / lengths[pieces])
-    shares[(moments < times[0]) | (moments > times[-1])] = np.nan
-    earlier = np.maximum(np.searchsorted(times, moments) - 1, 0)
-    later = np.minimum(earlier + 1, len(times) - 1)
-    gaps = times[later] - times[earlier]
-    onward = (moments - times[earlier]) / np.where(gaps > 0, gaps, np.inf) * (method != "STEPWISE")
-    entries = np.append(shares * (1 - onward), shares * onward)
-    places = np.tile(steps, 2), np.append(earlier, later)
-    return sparse.csr_array((entries, places), shape=(len(lengths), len(times)))
