@@ -32,7 +32,7 @@ def traced():
 def test_no_fit_leaves_arrays_for_the_collector(site, monkeypatch, iterative):
     if iterative:
         monkeypatch.setattr("gwcv.simulators.builtin.flow.head_solver._MOST_WORK", 0)
-        monkeypatch.setattr("gwcv.simulators.builtin.transport.model._LARGEST_FACTORISED", 0)
+        monkeypatch.setattr("gwcv.simulators.builtin.transport.stepwise._LARGEST_FACTORISED", 0)
     # Compiling leaves garbage of its own.
     run(site)
     left, fit = [], BuiltinCalibrator.fit

@@ -270,7 +270,7 @@ def test_iteration_on_a_mesh_gives_the_values_of_complete_factors(monkeypatch):
     aquifer, probes = with_solute(site()), probes_at(EVERY, head=[4], concentration=[4])
     expected = values_from(BuiltinSimulator(aquifer, probes))
     monkeypatch.setattr("gwcv.simulators.builtin.flow.head_solver._MOST_WORK", 0)
-    monkeypatch.setattr("gwcv.simulators.builtin.transport.model._LARGEST_FACTORISED", 0)
+    monkeypatch.setattr("gwcv.simulators.builtin.transport.stepwise._LARGEST_FACTORISED", 0)
     found = values_from(BuiltinSimulator(aquifer, probes))
     assert found == pytest.approx(expected, rel=1e-6, abs=1e-6)
     assert not np.array_equal(found, expected)

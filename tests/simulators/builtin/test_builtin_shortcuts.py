@@ -79,7 +79,7 @@ def test_slopes_are_the_same_on_any_number_of_cores(
     monkeypatch.setattr("gwcv.simulators.builtin.simulator._SLOPE_BUDGET", budget)
     monkeypatch.setattr("gwcv.simulators.builtin.numerics.balance._WORTH_A_THREAD", 0)
     monkeypatch.setattr(
-        "gwcv.simulators.builtin.transport.model._LARGEST_FACTORISED", largest_factorised
+        "gwcv.simulators.builtin.transport.stepwise._LARGEST_FACTORISED", largest_factorised
     )
     one, three = (
         BuiltinSimulator(deck.aquifer, probes, Cores(count)).sensitivities({}, along, rows)

@@ -83,7 +83,7 @@ def test_incomplete_factors_give_the_same_values_and_slopes(scheme, monkeypatch)
         for name, own in deck.properties.items()
     }
     complete = BuiltinSimulator(deck.aquifer, probes)
-    monkeypatch.setattr("gwcv.simulators.builtin.transport.model._LARGEST_FACTORISED", 0)
+    monkeypatch.setattr("gwcv.simulators.builtin.transport.stepwise._LARGEST_FACTORISED", 0)
     # Factors this rough must first be refined.
     monkeypatch.setattr("gwcv.simulators.builtin.numerics.incomplete._COARSE", 0.5)
     simulators, rows = (complete, BuiltinSimulator(deck.aquifer, probes)), np.arange(len(probes))

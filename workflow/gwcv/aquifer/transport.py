@@ -7,15 +7,19 @@ from typing import Literal
 import numpy as np
 
 from gwcv.aquifer.connections import Lattice
+from gwcv.aquifer.properties import Values
 from gwcv.aquifer.timing import Period, Stepping
 
 
 @dataclass(frozen=True)
 class Advection:
-    """How solute is carried. `courant` is the share of a cell that water may cross in a step."""
+    """How solute is carried. `courant` is the share of a cell that water may cross in a step.
+
+    A coupled medium has no such limit, since its steps are the flow model's.
+    """
 
     scheme: Literal["upstream", "central", "TVD", "particle tracking"]
-    courant: float
+    courant: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,29 @@ class Spreading:
     horizontal_ratio: np.ndarray
     vertical_ratio: np.ndarray
     lags_cross_terms: bool = False
+
+
+@dataclass(frozen=True)
+class Ellipsoids:
+    """Dispersion that is worked out at each cell's centre, along and across the flow there.
+
+    The first three dispersivities are for level flow: `along` it, `beside` it and `above` it. The
+    other two are for vertical flow. `centres` holds every cell's x and then every cell's y.
+    If the grid `has_axes`, its faces are square to x and y without any rounding.
+
+    With `upstream_faces`, the water that leaves a water table crosses a face as high as the
+    upstream cell is saturated. Without `cross_terms`, only the gradient through a face counts.
+    """
+
+    along: Values
+    beside: Values
+    above: Values
+    along_vertical: Values
+    across_vertical: Values
+    centres: np.ndarray
+    has_axes: bool
+    upstream_faces: bool
+    cross_terms: bool
 
 
 @dataclass(frozen=True)
@@ -78,12 +105,17 @@ class SoluteSources:
     with the entries that flow in them. A slot of -1, or none, means clean water.
 
     `left_behind` marks the entries of a boundary whose outflow takes no solute with it.
+
+    The slots are in the species' source property, unless other `strengths` are given. If the
+    sources change within the period, these are the first step's, and `later` holds the others.
     """
 
     fixed: SourceCells = NO_SOURCES
     loaded: SourceCells = NO_SOURCES
     inflows: Mapping[str, SourceCells | np.ndarray] = field(default_factory=dict)
     left_behind: Mapping[str, np.ndarray] = field(default_factory=dict)
+    strengths: Values | None = None
+    later: tuple["SoluteSources", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -110,7 +142,11 @@ class TransportMedium:
     `follows_water_table`, and may not be saturated to less than the share `thinnest` of that.
     A `lattice` restates the sizes of the rows and columns, where transport has its own.
 
-    A cell of fixed concentration stays fixed in all later periods, unless the medium `frees_cells`.
+    A medium that `is_coupled` to the flow instead takes one implicit step in each flow step, on the
+    flow model's own cells. Its cells of fixed concentration are freed when no source fixes them,
+    whereas in any other medium they stay fixed in all later periods.
+
+    A medium that `is_approximate` only guides another program, so it is never refused in a run.
     """
 
     periods: tuple[Period, ...]
@@ -120,9 +156,10 @@ class TransportMedium:
     thickness: np.ndarray
     follows_water_table: np.ndarray
     advection: Advection | None
-    spreading: Spreading | None = None
+    spreading: Spreading | Ellipsoids | None = None
     bulk_density: np.ndarray | None = None
     save_times: np.ndarray = field(default_factory=lambda: np.zeros(0))
     thinnest: np.ndarray | float = 0.0
     lattice: Lattice | None = None
-    frees_cells: bool = False
+    is_coupled: bool = False
+    is_approximate: bool = False

@@ -199,7 +199,7 @@ def _removed(flow: Series, solute: Series) -> Series:
     leaving, strength = -lengths * (flow.values[step] < 0), np.nan_to_num(solute.values)
     water, parts = leaving * flow.values[step], []
     if solute.slopes is not None:
-        parts.append(water[..., None] * solute.slopes)
+        parts.append(water[..., None] * np.nan_to_num(solute.slopes))
     if flow.slopes is not None:
         parts.append((leaving * strength)[..., None] * flow.slopes[step])
     slopes = np.cumsum(np.sum(parts, axis=0), axis=0) if parts else None

@@ -8,7 +8,6 @@ from gwcv.aquifer.boundaries import BoundaryEntries
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
-from gwcv.aquifer.properties import Property
 from gwcv.aquifer.transport import (
     TransportMedium,
 )
@@ -38,12 +37,12 @@ class Mf6Translator:
             self.deck.periods,
             partial(getattr, self, "_cells"),
             self._connections,
-            self._properties,
+            partial(getattr, self.deck, "properties"),
             self._boundaries,
             partial(listed.fixed_heads, self.deck),
             transport=self._transport,
             omissions=self._omissions,
-            transport_omissions=partial(medium.transport_omissions, self.deck),
+            transport_omissions=self._transport_omissions,
             omitted_boundaries=self._omitted_boundaries,
             barriers=partial(formulation.barriers, self.deck),
             readings=self._readings,
@@ -59,13 +58,15 @@ class Mf6Translator:
         passing = read_domain(self.deck.flow.discretisation).ravel() < 0
         return self.deck.grid.connections().through(passing).among(self._cells.active)
 
-    def _properties(self) -> dict[str, Property]:
-        # The medium needs the sources even if the deck cannot offer to change all of them.
-        sources = {name: own for name, s in self.deck.sources.items() if (own := s.joined())}
-        return sources | self.deck.properties
+    @cached_property
+    def _solutes(self) -> medium.MediumTranslator:
+        return medium.MediumTranslator(self.deck)
 
     def _transport(self) -> TransportMedium | None:
-        return medium.transport_medium(self.deck, self._cells) if self.deck.transports else None
+        return self._solutes.medium() if self.deck.transports else None
+
+    def _transport_omissions(self) -> list[str]:
+        return self._solutes.omissions() if self.deck.transports else []
 
     @cached_property
     def _packages(self) -> dict[str, Translated]:

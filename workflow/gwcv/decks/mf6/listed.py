@@ -8,7 +8,7 @@ import numpy as np
 
 from gwcv.aquifer import boundaries
 from gwcv.aquifer.evaporation import EvaporationBoundary
-from gwcv.aquifer.properties import Drawn, Property, Values
+from gwcv.aquifer.properties import Drawn, Values
 from gwcv.decks.mf6.boundaries import BoundaryPackage, PeriodEntries
 from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.mf6.series import PackageSeries
@@ -250,10 +250,3 @@ def translated_packages(deck: Mf6Input) -> dict[str, Translated]:
     """Translate the wells, rivers, drains, general heads, recharge and evaporation, by label."""
     found = _listed(deck, *_MAKERS.keys() - {"CHD6"})
     return {label: Translated(own.periods, own.omitted) for label, own in found.items()}
-
-
-def slots_by_period(column: Property, deck: Mf6Input) -> list[np.ndarray]:
-    """Return the places, in a column of one package, of each period's entries."""
-    assert column.periods is not None
-    later = np.arange(1, len(deck.periods))
-    return np.split(np.arange(len(column.cells)), np.searchsorted(column.periods, later))

@@ -24,7 +24,8 @@ _ANY = None
 _PLAN = {"VERTICES": _ANY, "CELL2D": _ANY}
 
 
-def _boundary(options: str, dimensions: str = "") -> dict[str, str | None]:
+def listed_blocks(options: str, dimensions: str = "") -> dict[str, str | None]:
+    """Return the blocks of a package that lists cells, given its own further keywords."""
     return {
         "OPTIONS": f"AUXILIARY AUX AUXMULTNAME BOUNDNAMES TS6 {options}",
         "DIMENSIONS": f"MAXBOUND {dimensions}",
@@ -33,7 +34,7 @@ def _boundary(options: str, dimensions: str = "") -> dict[str, str | None]:
 
 
 # The blocks of each kind of file, with the keywords or arrays that each block may hold.
-_BLOCKS: dict[str, dict[str, str | None]] = {
+FLOW_BLOCKS: dict[str, dict[str, str | None]] = {
     "simulation": {
         "OPTIONS": "CONTINUE NOCHECK MEMORY_PRINT_OPTION PROFILE_OPTION MAXERRORS HPC6",
         "TIMING": "TDIS6",
@@ -77,16 +78,16 @@ _BLOCKS: dict[str, dict[str, str | None]] = {
     "HFB6": {"OPTIONS": "", "DIMENSIONS": "MAXHFB", "PERIOD": _ANY},
     "IC6": {"OPTIONS": "", "GRIDDATA": "STRT"},
     "OC6": {"OPTIONS": "BUDGET BUDGETCSV HEAD", "PERIOD": "SAVE PRINT"},
-    "CHD6": _boundary("READARRAYGRID"),
-    "WEL6": _boundary(
+    "CHD6": listed_blocks("READARRAYGRID"),
+    "WEL6": listed_blocks(
         "READARRAYGRID AUTO_FLOW_REDUCE AUTO_FLOW_REDUCE_CSV AUTO_FLOW_REDUCE_AUXNAME "
         "FLOW_REDUCTION_LENGTH"
     ),
-    "RIV6": _boundary("READARRAYGRID"),
-    "DRN6": _boundary("READARRAYGRID AUXDEPTHNAME"),
-    "GHB6": _boundary("READARRAYGRID"),
-    "RCH6": _boundary("READASARRAYS TAS6 FIXED_CELL"),
-    "EVT6": _boundary("READASARRAYS TAS6 FIXED_CELL SURF_RATE_SPECIFIED", "NSEG"),
+    "RIV6": listed_blocks("READARRAYGRID"),
+    "DRN6": listed_blocks("READARRAYGRID AUXDEPTHNAME"),
+    "GHB6": listed_blocks("READARRAYGRID"),
+    "RCH6": listed_blocks("READASARRAYS TAS6 FIXED_CELL"),
+    "EVT6": listed_blocks("READASARRAYS TAS6 FIXED_CELL SURF_RATE_SPECIFIED", "NSEG"),
 }
 _ARRAY_BLOCKS = ("GRIDDATA", "CONNECTIONDATA")
 
@@ -94,37 +95,37 @@ _ARRAY_BLOCKS = ("GRIDDATA", "CONNECTIONDATA")
 def flow_omissions(deck: Mf6Input, packages: Mapping[str, Translated]) -> Omissions:
     """List every reason why the deck's Aquifer, with these translated `packages`, is not exact."""
     simulation, flow = deck.simulation, deck.flow
-    parts = [f"the {_short(m.kind)} model" for m in simulation.models if m.kind not in _MODELS]
+    parts = [f"the {short(m.kind)} model" for m in simulation.models if m.kind not in _MODELS]
     exchanges = simulation.settings("EXCHANGES")
-    parts += [f"the {_short(kind)} exchange" for kind in exchanges if kind not in _EXCHANGES]
+    parts += [f"the {short(kind)} exchange" for kind in exchanges if kind not in _EXCHANGES]
     options = [
-        *_unknown(simulation, "simulation", "the simulation"),
-        *_unknown(simulation.timing, "TDIS6", "TDIS"),
-        *_unknown(flow, "GWF6", "the flow model"),
+        *unknown_input(simulation, FLOW_BLOCKS["simulation"], "the simulation"),
+        *unknown_input(simulation.timing, FLOW_BLOCKS["TDIS6"], "TDIS"),
+        *unknown_input(flow, FLOW_BLOCKS["GWF6"], "the flow model"),
     ]
     if any(period < len(deck.periods) for period in deck.clock.adaptive):
         options.append("adaptive time steps (ATS)")
     for package in flow.packages:
-        if package.kind in _BLOCKS:
-            options += _unknown(package, package.kind, _short(package.kind))
+        if package.kind in FLOW_BLOCKS:
+            options += unknown_input(package, FLOW_BLOCKS[package.kind], short(package.kind))
         elif package.kind not in _OTHER_PACKAGES:
-            parts.append(f"the {_short(package.kind)} package")
+            parts.append(f"the {short(package.kind)} package")
     inputs = [phrase for own in packages.values() for phrase in own.omitted]
     inputs += fixed_head_omissions(deck)
     return Omissions(*(list(dict.fromkeys(phrases)) for phrases in (parts, options, inputs)))
 
 
-def _short(kind: str) -> str:
+def short(kind: str) -> str:
     """Return a type as users know it, which is without the 6."""
     return "-".join(part.removesuffix("6") for part in kind.split("-"))
 
 
-def _unknown(package: Package, kind: str, title: str) -> Iterator[str]:
-    """Name the blocks, options and arrays of one file that are not on the list for its kind."""
+def unknown_input(package: Package, blocks: Mapping[str, str | None], title: str) -> Iterator[str]:
+    """Name the blocks, options and arrays of one file that are not among these `blocks`."""
     for name in dict.fromkeys(block.name for block in package.blocks):
-        if name not in _BLOCKS[kind]:
+        if name not in blocks:
             yield f"the {name} block of {title}"
-        elif (listed := _BLOCKS[kind][name]) is not _ANY:
+        elif (listed := blocks[name]) is not _ANY:
             if name in _ARRAY_BLOCKS:
                 # Only the arrays' names are wanted, so their shape does not matter.
                 found = [array for block in package.named(name) for array in Arrays(block, ())]
@@ -132,4 +133,4 @@ def _unknown(package: Package, kind: str, title: str) -> Iterator[str]:
                 found = list(package.settings(name))
             noun = "array" if name in _ARRAY_BLOCKS else "option"
             known = f"{listed} {_OUTPUT}".split()
-            yield from (f"the {_short(key)} {noun} of {title}" for key in found if key not in known)
+            yield from (f"the {short(key)} {noun} of {title}" for key in found if key not in known)

@@ -22,10 +22,12 @@ class FlowField:
 
     `flows` follows the aquifer's connections. `released` is each cell's inflow from storage, and
     None in a steady period. `saturated` is each cell's saturated thickness, and None if every
-    cell is confined. Steps with the same flows share one field.
+    cell is confined. `dry` marks the cells that hold no water. Steps with the same flows share
+    one field.
     """
 
     flows: Dual
     exchanges: Mapping[str, Exchange]
     released: Dual | None
     saturated: Dual | None
+    dry: np.ndarray

@@ -86,6 +86,18 @@ class LinearBalance:
         rows, shape = self.pattern.rows, self.pattern.factor_rows
         return rows, factor, shape, self._diagonal.value / length, self.explicit.value
 
+    def _solved(self, factor: Any, right: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        kernels.solve(factor, self.pattern.factor_rows, right)
+        return right
+
+    def stepped(
+        self, old: np.ndarray, source: np.ndarray, length: float, guess: np.ndarray
+    ) -> np.ndarray:
+        """Return the values after a step with no explicit terms. Iterations start at `guess`."""
+        order, length = self.pattern.order, _rounded(length)
+        right = (source * ~self.held)[order] + self._diagonal.value / length * old[order]
+        return self._solved(self._factor(length), right, guess[order])[self.pattern.position]
+
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         kernels.advance(*self._step(factor, length), source, states)
 
@@ -146,7 +158,7 @@ class LinearBalance:
         ]
         value, seen = state.value, np.empty((len(kept), len(watched)))
         for first, last in runs:
-            length = float(f"{steps[first]:.9g}")
+            length = _rounded(steps[first])
             alike = int(np.sum(abs(steps - length) < 1e-8 * length))
             factor, states = self._marched(value, source.value, length, last - first, alike)
             value, wanted = states[-1], np.flatnonzero(places[first:last] >= 0)
@@ -177,6 +189,11 @@ class LinearBalance:
             kernels.carry(pattern.rows, 0 * state, entries.value, state[pattern.order], inflow)
             total -= inflow
         return total[pattern.position]
+
+
+def _rounded(length: float) -> float:
+    """Round a step's length, so that equal steps share their factors."""
+    return float(f"{length:.9g}")
 
 
 def _equal_runs(steps: np.ndarray, longest: int) -> list[tuple[int, int]]:

@@ -5,21 +5,34 @@ import numpy as np
 from gwcv.aquifer.dual import joined
 from gwcv.aquifer.outputs import Request, Series
 from gwcv.aquifer.timing import TIME_TOLERANCE, first_reaching, is_at
+from gwcv.errors import RunError
 from gwcv.execution.cores import Cores
 from gwcv.simulators.builtin.transport.species import SpeciesBalance
 
 
 class PlumeRecord:
-    """A species' concentrations at the steps on either side of the requested times."""
+    """A species' concentrations at the steps on either side of the requested times.
 
-    def __init__(self, species: SpeciesBalance, request: Request, cores: Cores | None) -> None:
+    The cells that are dry at time zero are those in `starts_dry`, or else those of the first step.
+    """
+
+    def __init__(
+        self,
+        species: SpeciesBalance,
+        request: Request,
+        starts_dry: np.ndarray | None,
+        cores: Cores | None,
+    ) -> None:
         self.species, self._request, self._cores = species, request, cores
         self._times, self._seen = [np.zeros(1)], [species.state[request.cells[None]]]
         self._latest, self._time = species.state, 0.0
+        # The watched cells that were dry, by the end of each march.
+        self._dry = {} if starts_dry is None else {0.0: starts_dry[request.cells]}
 
     def march(self, ends: np.ndarray) -> None:
         """Take the steps that have these ends, if any requested time is still to come."""
         species, request = self.species, self._request
+        self._dry[float(ends[-1])] = species.dry[request.cells]
         times = request.times[request.times * (1 - TIME_TOLERANCE) > self._time]
         if not len(times):
             return
@@ -46,8 +59,13 @@ class PlumeRecord:
         if len(self._times) == 1:
             # Only time zero was asked for, and a series has a step.
             self._times, self._seen = [*self._times, np.ones(1)], self._seen * 2
-        found = joined(self._seen)
-        return Series(np.concatenate(self._times), found.value, None, found.slope)
+        found, times = joined(self._seen), np.concatenate(self._times)
+        if not all(part is None or np.isfinite(part).all() for part in (found.value, found.slope)):
+            raise RunError("the transport equations have no solution for these properties")
+        if (dry := np.array(list(self._dry.values()))).any():
+            dry = dry[first_reaching(np.array(list(self._dry)), times)]
+            found *= np.where(dry, np.nan, 1.0)
+        return Series(times, found.value, None, found.slope)
 
 
 class MassBudget:

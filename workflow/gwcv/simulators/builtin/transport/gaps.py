@@ -1,6 +1,8 @@
 """Check whether the built-in simulator would move solutes as the real programs do."""
 
 from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.transport import Ellipsoids, TransportMedium
+from gwcv.simulators.builtin.transport.compass import in_line, normals
 
 
 def transport_gaps(aquifer: Aquifer) -> list[str]:
@@ -8,10 +10,30 @@ def transport_gaps(aquifer: Aquifer) -> list[str]:
     if not (medium := aquifer.transport):
         return []
     scheme, is_mesh = medium.advection and medium.advection.scheme, not aquifer.connections.lattice
-    gaps = {
-        "advection by particle tracking": scheme == "particle tracking",
-        "advection by TVD without rows and columns": is_mesh and scheme == "TVD",
-        "dispersion without rows and columns": is_mesh and medium.spreading,
-        "fixed concentrations that are freed again": medium.frees_cells,
-    }
+    gaps: dict[str, object] = {"advection by particle tracking": scheme == "particle tracking"}
+    if medium.is_coupled:
+        gaps |= _coupled_gaps(aquifer, medium)
+    else:
+        gaps["advection by TVD without rows and columns"] = is_mesh and scheme == "TVD"
+        gaps["dispersion without rows and columns"] = is_mesh and medium.spreading
     return [gap for gap, is_met in gaps.items() if is_met]
+
+
+def _coupled_gaps(aquifer: Aquifer, medium: TransportMedium) -> dict[str, object]:
+    links, cells = aquifer.connections, aquifer.cells
+    gaps: dict[str, object] = {
+        "transport in steps of no length": not all(p.steps.all() for p in medium.periods),
+        "transport with THICKSTRT": (cells.conducting != 1)[cells.active].any(),
+    }
+    if isinstance(medium.spreading, Ellipsoids):
+        gaps["dispersion by XT3D"] = medium.spreading.cross_terms
+        # MODFLOW 6 then divides one rounding error by another to find the specific discharge.
+        is_askew = (
+            ~links.vertical
+            & (normals(links)[0] < 1)
+            & in_line(links)[[links.first, links.second]].any(axis=0)
+        )
+        gaps["dispersion in a mesh cell whose neighbours lie in one line"] = (
+            not medium.spreading.has_axes and is_askew.any()
+        )
+    return gaps

@@ -24,12 +24,17 @@ class Faces:
         self.first_share = far.value / (near.value + far.value)
         self.mean = at_ends(links, self.first_share, 1 - self.first_share)
         self.drop = at_ends(links, 1.0, -1.0)
+        self.net_outflow = self.drop.T
 
     def extents(self, thickness: Dual) -> tuple[Dual, Dual]:
         """Return the sizes of the first and second cells in the direction of each connection."""
         links, (near, far) = self.links, 2 * self.links.lengths
         upper, lower = thickness[links.first], thickness[links.second]
         return upper.where(links.vertical, near), lower.where(links.vertical, far)
+
+    def upstream_shift(self, flow: np.ndarray) -> np.ndarray:
+        """Return the share of the drop that turns a face's mean into its upstream cell's value."""
+        return np.asarray((flow >= 0) - self.first_share)
 
     @cached_property
     def axes(self) -> Axes:

@@ -1,35 +1,43 @@
 """Set up one species' balance of mass, afresh whenever the flow or the sources change."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.properties import of_species
+from gwcv.aquifer.properties import evaluated, of_species
 from gwcv.aquifer.transport import NO_SOURCES, SoluteSources, SourceCells
 from gwcv.simulators.builtin.flow.field import Exchange, FlowField
 from gwcv.simulators.builtin.numerics.balance import LinearBalance
-from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.numerics.stencils import into_cells
-from gwcv.simulators.builtin.transport import tvd
-from gwcv.simulators.builtin.transport.seepage import Seepage
-from gwcv.simulators.builtin.transport.stepwise import StepwiseBalance
+from gwcv.simulators.builtin.transport.settling import SettlingBalance
+
+
+class Water(ABC):
+    """All species share these terms in one flow field. `volume` is each cell's saturated one.
+
+    A `dry` cell has no concentration to report. It is also `idle` if no water passes through it.
+    """
+
+    def __init__(self, field: FlowField, volume: Dual) -> None:
+        self.field, self.volume = field, volume
+        self.dry = self.idle = np.zeros(len(volume.value), bool)
+
+    @abstractmethod
+    def balance(self, species: "SpeciesBalance") -> LinearBalance | SettlingBalance:
+        """Join advection and dispersion to the species' own storage and loss."""
 
 
 @dataclass(frozen=True)
-class Water:
-    """All species share these terms in one flow field. `around` is given for the TVD scheme."""
+class Span:
+    """The `ends` of some transport steps in one water. The first is in this `step` of a period."""
 
-    field: FlowField
-    seepage: Seepage
-    pattern: Pattern
-    around: tvd.Neighbours | None
-
-    @cached_property
-    def advection_terms(self) -> list[Dual]:
-        return tvd.face_terms(self.seepage, self.pattern)
+    period: int
+    step: int
+    water: Water
+    ends: np.ndarray
 
 
 class SpeciesBalance:
@@ -43,99 +51,89 @@ class SpeciesBalance:
         self, aquifer: Aquifer, number: int, properties: Duals, active: np.ndarray
     ) -> None:
         assert aquifer.transport
-        self._medium, self._active = aquifer.transport, active
-        self._species = self._medium.species[number]
+        self.medium, self._active, self._properties = aquifer.transport, active, properties
+        self._species = self.medium.species[number]
+        self.diffusion = self._species.diffusion
         self._strength = properties.get(of_species("source", number), Dual(np.zeros(0)))
         plume = of_species("initial_plume", number)
         cells = aquifer.properties[plume].cells
         self.state = into_cells(properties[plume], cells, len(active)).where(active)
-        self.held = ~active
+        self.held = self._fixed = ~active
         self._fix(self._species.starts_fixed)
-        self._capacity, self._decay = self._reactions(properties, number)
+        self._sorbed, self._decay = self._reactions(number)
+        self._capacity = (properties["porosity"] + self._sorbed).where(active)
         self._water: Water | None = None
         self._sources = SoluteSources()
 
-    def _reactions(self, properties: Duals, number: int) -> tuple[Dual, Dual | None]:
-        """Return the mass held, and that which decays, per unit of volume and of concentration."""
-        sorption = properties.get(of_species("sorption", number))
-        rate = properties.get(of_species("decay", number))
-        capacity, decay = properties["porosity"], rate and rate * properties["porosity"]
-        if sorption and self._medium.bulk_density is not None:
-            sorbed = sorption * self._medium.bulk_density
-            capacity += sorbed
+    def _reactions(self, number: int) -> tuple[Dual, Dual | None]:
+        """Return the mass sorbed and that which decays, per unit of volume and concentration."""
+        sorption = self._properties.get(of_species("sorption", number))
+        rate = self._properties.get(of_species("decay", number))
+        sorbed, decay = Dual(np.zeros(len(self.held))), rate and rate * self._properties["porosity"]
+        if sorption and self.medium.bulk_density is not None:
+            sorbed = (sorption * self.medium.bulk_density).where(self._active)
             if rate and decay and self._species.decay:
                 multiple, constant = self._species.decay.following(rate.value)
                 decay += (rate * multiple + constant) * sorbed
-        return capacity, decay
+        return sorbed, decay and decay.where(self._active)
 
-    def _fix(self, given: SourceCells) -> bool:
-        """Set these cells' concentrations and hold them. Tell whether any was free until now."""
-        if not len(given.cells):
-            return False
-        fixed, slots = np.zeros(len(self.held), bool), np.zeros(len(self.held), int)
-        fixed[given.cells], slots[given.cells] = self._active[given.cells], given.slots
-        was_free, self.held = bool((fixed & ~self.held).any()), self.held | fixed
-        self.state = self.state * ~fixed + self._strength[slots] * fixed
-        return was_free
+    def _fix(self, given: SourceCells) -> None:
+        """Set these cells' concentrations and hold them."""
+        if self.medium.is_coupled:
+            self._fixed = ~self._active
+        if len(given.cells):
+            fixed, slots = np.zeros(len(self.held), bool), np.zeros(len(self.held), int)
+            fixed[given.cells], slots[given.cells] = self._active[given.cells], given.slots
+            self._fixed = self._fixed | fixed
+            self.state = self.state * ~fixed + self._strength[slots] * fixed
 
-    def enter(self, period: int, water: Water) -> None:
-        """Take up a flow step's conditions, keeping whatever the last one's still serve."""
-        before, sources = self._sources, self._species.sources[period]
+    def enter(self, span: Span) -> None:
+        """Take up a span's conditions, keeping whatever the last one's still serve."""
+        before, sources, water = self._sources, self._species.sources[span.period], span.water
+        if span.step and sources.later:
+            sources = sources.later[span.step - 1]
         if sources is before and water is self._water:
             return
-        stale = water is not self._water
+        stale, size = water is not self._water, len(self.held)
         if sources is not before:
-            stale |= self._fix(sources.fixed)
+            if sources.strengths is not None:
+                self._strength = evaluated(sources.strengths, self._properties)
+            self._fix(sources.fixed)
             old, new = before.left_behind, sources.left_behind
             stale |= not all(np.array_equal(old.get(b, ()), new.get(b, ())) for b in {*old, *new})
-        self._water, self._sources = water, sources
-        if stale:
+        held, self.held = self.held, self._fixed | water.idle
+        self._water, self._sources, self.dry = water, sources, water.dry
+        released = water.field.released
+        self.gain = _mass_entering(water.field, sources, self._strength, size)
+        if released and self.medium.is_coupled:
+            # The cell was larger by this water at the start of the step, and so were its solids.
+            self.gain += released * (self._sorbed + 1.0) * self.state
+        if stale or not np.array_equal(held, self.held):
             # The old matrix and its slopes are most of the memory, so let them go first.
             vars(self).pop("balance", None)
-            self.storage = self._capacity * water.seepage.cells.volume
-            self.loss = _water_leaving(water.field, sources, len(self.held))
+            self.storage, self.loss = self._capacity * water.volume, self.leaving(with_solute=True)
+            if released and not self.medium.is_coupled:
+                self.loss -= released
             if self._decay:
-                self.loss += self._decay * water.seepage.cells.volume
-            self.balance = self._balance(water)
-        self.gain = _mass_entering(water.field, sources, self._strength, len(self.held))
+                self.loss += self._decay * water.volume
+            self.balance = water.balance(self)
 
-    def _balance(self, water: Water) -> LinearBalance:
-        medium, seepage, pattern, held = self._medium, water.seepage, water.pattern, self.held
-        carried = spreading = nothing = Dual(np.zeros(len(seepage.faces.links)))
-        cross: list[Dual] = []
-        if medium.spreading:
-            spreading, *cross = seepage.dispersion(medium.spreading, self._species.diffusion)
-        if medium.advection and not water.around:
-            # A face's concentration is the mean plus a share of the drop.
-            carried = seepage.flow
-            if medium.advection.scheme == "upstream":
-                spreading += carried * ((carried.value >= 0) - seepage.faces.first_share)
-            elif seepage.cells.shift:
-                spreading += carried * seepage.cells.shift
-        explicit = Dual(np.zeros(0))
-        if cross and medium.spreading and medium.spreading.lags_cross_terms:
-            explicit = pattern.assemble([nothing, nothing, *cross], Dual(np.zeros(len(held))), held)
-            cross = [nothing] * len(cross)
-        implicit = pattern.assemble([carried, spreading, *cross], self.loss, held)
-        terms = pattern, held, self.storage, implicit, explicit
-        if water.around:
-            per_storage = (self.storage.power(-1) * ~held)[pattern.order]
-            advection = tvd.Ultimate(water.around, [*water.advection_terms, per_storage])
-            return StepwiseBalance(*terms, advection)
-        return LinearBalance(*terms) if pattern.complete else StepwiseBalance(*terms, None)
+    @property
+    def loaded(self) -> np.ndarray:
+        """The cells to which a source adds mass without water."""
+        given = self._sources.loaded
+        return given.cells[self._strength.value[given.slots] != 0]
 
-
-def _water_leaving(flow: FlowField, sources: SoluteSources, size: int) -> Dual:
-    """Return the rate at which water takes each cell's own concentration out of it."""
-    amounts, cells = [Dual(np.zeros(0))], [np.zeros(0, int)]
-    for label, exchange in flow.exchanges.items():
-        leaves = exchange.inflow.value < 0
-        if label in sources.left_behind:
-            leaves &= ~sources.left_behind[label]
-        amounts.append(exchange.inflow[leaves] * -1.0)
-        cells.append(exchange.cells[leaves])
-    leaving = into_cells(joined(amounts), np.concatenate(cells), size)
-    return leaving - flow.released if flow.released else leaving
+    def leaving(self, with_solute: bool) -> Dual:
+        """Return the water that leaves each cell through the boundaries, with solute or without."""
+        assert self._water
+        amounts, cells = [Dual(np.zeros(0))], [np.zeros(0, int)]
+        for label, exchange in self._water.field.exchanges.items():
+            is_pure = self._sources.left_behind.get(label, False)
+            leaves = (exchange.inflow.value < 0) & (is_pure != with_solute)
+            amounts.append(exchange.inflow[leaves] * -1.0)
+            cells.append(exchange.cells[leaves])
+        return into_cells(joined(amounts), np.concatenate(cells), len(self.held))
 
 
 def _mass_entering(flow: FlowField, sources: SoluteSources, strength: Dual, size: int) -> Dual:

@@ -1,15 +1,39 @@
 """March a balance one step at a time, as explicit advection and incomplete factors require."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.balance import LinearBalance, SlopeBlock
 from gwcv.simulators.builtin.numerics.incomplete import Incomplete, Trend
+from gwcv.simulators.builtin.numerics.pattern import Pattern
+from gwcv.simulators.builtin.transport.geometry import Faces
 from gwcv.simulators.builtin.transport.tvd import Ultimate
+
+# Active cells times the grid's least dimension. Beyond it, complete factors are too costly.
+_LARGEST_FACTORISED = 20_000
+
+
+def pattern_for(
+    faces: Faces, stencils: Sequence[sparse.csr_array], shape: tuple[int, ...]
+) -> Pattern:
+    """Return the pattern of these stencils, with the kind of factors that suits the grid."""
+    depth = min(shape) if faces.links.lattice else shape[0]
+    return Pattern(faces.links, stencils, faces.active.sum() * depth <= _LARGEST_FACTORISED)
+
+
+def linear_balance(
+    pattern: Pattern, held: np.ndarray, storage: Dual, implicit: Dual, explicit: Dual
+) -> LinearBalance:
+    """Return the kind of balance that the pattern's factors need."""
+    terms = pattern, held, storage, implicit, explicit
+    return LinearBalance(*terms) if pattern.complete else StepwiseBalance(*terms, None)
 
 
 @dataclass(eq=False)
@@ -41,6 +65,12 @@ class StepwiseBalance(LinearBalance):
         if lane not in self._trends:
             self._trends[lane] = Trend(x)
         factor.solve(right, x, self._trends[lane], length)
+
+    def _solved(self, factor: Any, right: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        if self.pattern.complete:
+            return super()._solved(factor, right, guess)
+        factor.solve(right, guess, Trend(guess), 1.0)
+        return guess
 
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         rate, right = self._diagonal.value / length, np.empty(states.shape[1])

@@ -1,0 +1,147 @@
+"""Transport in one implicit step for each flow step, discretised as in MODFLOW 6."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.timing import first_reaching, period_and_step, step_ends
+from gwcv.aquifer.transport import Ellipsoids
+from gwcv.simulators.builtin.flow.field import FlowField
+from gwcv.simulators.builtin.numerics.balance import LinearBalance
+from gwcv.simulators.builtin.transport.ellipsoids import Dispersion, DispersiveFaces
+from gwcv.simulators.builtin.transport.geometry import Faces
+from gwcv.simulators.builtin.transport.limiter import Limiter
+from gwcv.simulators.builtin.transport.settling import (
+    MOST_DOUBT,
+    FaceOperators,
+    LimitedFaces,
+    SettlingBalance,
+)
+from gwcv.simulators.builtin.transport.species import Span, SpeciesBalance, Water
+from gwcv.simulators.builtin.transport.stepwise import pattern_for
+from gwcv.simulators.protocol import NotCovered
+
+# A flow below this share of the largest is left over from solving for the heads.
+_TRICKLE = 1e-9
+
+
+class CoupledScheme:
+    """The setup that all the runs of one aquifer share. Solutes move in the `active` cells."""
+
+    def __init__(self, aquifer: Aquifer) -> None:
+        assert aquifer.transport
+        self.medium, self.cells = medium, cells = aquifer.transport, aquifer.cells
+        self.active, self.thins = cells.active, cells.thins & cells.active
+        self.full = np.where(cells.active, medium.thickness, 1.0)
+        self.faces = faces = Faces(aquifer.connections, cells.active, cells.area, self.full)
+        stencils, self.dispersive = [faces.mean, faces.drop], None
+        if isinstance(medium.spreading, Ellipsoids):
+            self.dispersive = DispersiveFaces(faces, cells, medium.spreading, self.full)
+            stencils += self.dispersive.stencils
+        self.operators = FaceOperators(faces, stencils, pattern_for(faces, stencils, cells.shape))
+
+    def spans(self, properties: Duals, flows: Iterable[FlowField], until: float) -> Iterator[Span]:
+        """Yield the steps up to the first that reaches `until`, in runs that are alike."""
+        medium, ends = self.medium, step_ends(self.medium.periods)
+        numbers = np.arange(first_reaching(ends, until) + 1)
+        places = period_and_step(medium.periods, numbers)
+        varies = [
+            any(s.sources[n].later for s in medium.species) for n in range(len(medium.periods))
+        ]
+        has_length = np.diff(ends, prepend=0) > 0
+
+        def conditions(item: tuple[int, FlowField]) -> tuple[int, int, int]:
+            (period, step), field = places[item[0]], item[1]
+            # A field that is still in use cannot share its id with a new one.
+            return period, step - 1 if varies[period] or field.released else 0, id(field)
+
+        water = None
+        steps = (item for item in zip(numbers.tolist(), flows, strict=False) if has_length[item[0]])
+        for _, run in groupby(steps, conditions):
+            taken, (field, *_) = zip(*run, strict=True)
+            if not (water and field is water.field):
+                water = _MeshWater(self, field, properties, water.idle if water else None)
+            period, step = places[taken[0]]
+            yield Span(period, step - 1, water, ends[list(taken)])
+
+
+class _MeshWater(Water):
+    """The water in the cells of any mesh. Those that `were_idle` were so in the step before."""
+
+    def __init__(
+        self,
+        scheme: CoupledScheme,
+        field: FlowField,
+        properties: Duals,
+        were_idle: np.ndarray | None,
+    ) -> None:
+        thickness, faces = Dual(scheme.full), scheme.faces
+        if field.saturated:
+            thickness = field.saturated.where(
+                scheme.thins & ~field.dry, scheme.full * ~scheme.thins
+            )
+        super().__init__(field, thickness * faces.cell_area)
+        self._scheme, self._were_idle, self.dry = scheme, were_idle, thickness.value <= 0
+        advection = scheme.medium.advection
+        self._advection = advection.scheme if advection else None
+        self._flow = field.flows if advection else Dual(0 * field.flows.value)
+        if self.dry.any():
+            self.idle = self.dry & self._is_still()
+        self._dispersion = scheme.dispersive and Dispersion(
+            scheme.dispersive, thickness, field.flows, properties
+        )
+        self._limited = None
+        if self._advection == "TVD":
+            near, far = faces.extents(Dual(scheme.full))
+            limiter = Limiter(faces, near.value + far.value, field.flows.value)
+            self._limited = LimitedFaces(scheme.operators, limiter)
+
+    def _is_still(self) -> np.ndarray:
+        """Mark the cells that no water enters, or that none leaves."""
+        field, links, size = self.field, self._scheme.faces.links, len(self.dry)
+        cells = [links.first, links.second, *(own.cells for own in field.exchanges.values())]
+        gains = [-self._flow.value, self._flow.value]
+        gains += [own.inflow.value for own in field.exchanges.values()]
+        if field.released:
+            cells, gains = [*cells, np.arange(size)], [*gains, field.released.value]
+        cell, gain = np.concatenate(cells), np.concatenate(gains)
+        both = [np.bincount(cell, np.maximum(sign * gain, 0), size) for sign in (1, -1)]
+        return np.asarray(np.min(both, axis=0) <= _TRICKLE * np.abs(gain).max(initial=0))
+
+    def balance(self, species: SpeciesBalance) -> LinearBalance | SettlingBalance:
+        scheme, flow, faces = self._scheme, self._flow, self._scheme.faces
+        is_strict = not scheme.medium.is_approximate
+        if is_strict:
+            self._check_dry_cells(species)
+        # A face's concentration is the mean plus a share of the drop.
+        shift = faces.upstream_shift(flow.value)
+        if self._advection == "central":
+            shift *= self.dry[faces.links.first] | self.dry[faces.links.second]
+        coefficients = [flow, flow * shift]
+        if self._dispersion:
+            conductance, *cross = self._dispersion.coefficients(species.diffusion)
+            coefficients = [flow, coefficients[1] + conductance, *cross]
+        terms = species.held, species.storage, coefficients, species.loss
+        if not (is_strict or self._limited):
+            return scheme.operators.balance(*terms)
+        below_zero = species.leaving(with_solute=False) if is_strict else species.loss
+        is_monotone = self._advection in ("upstream", None)
+        return SettlingBalance(
+            scheme.operators, *terms, below_zero, self._limited, is_monotone, is_strict
+        )
+
+    def _check_dry_cells(self, species: SpeciesBalance) -> None:
+        """Refuse a run in which the real program's result depends on its solver's rounding."""
+        if self._advection not in ("upstream", "TVD") and self.dry.any():
+            raise NotCovered("a cell is dry, and advection is neither upstream nor TVD")
+        if self.idle[species.loaded].any():
+            raise NotCovered("mass is loaded into a dry cell that no water passes through")
+        if self._were_idle is not None:
+            # The least trickle out of such a cell would have washed it clean.
+            links, held = self._scheme.faces.links, np.abs(species.state.value)
+            wetted = (self._were_idle & ~self.dry)[links.first] & links.vertical
+            if held[links.first[wetted]].max(initial=0) > MOST_DOUBT * held.max():
+                raise NotCovered("a cell that went dry with solute in it is wetted again")
