@@ -1,11 +1,14 @@
 """The built-in simulator reports a deck's own observation columns as MODFLOW 6 does."""
 
+import re
+
 import numpy as np
 import pytest
 from flopy import mf6
 from helpers.mf6_decks import build
 from helpers.random_decks import values_from
 from helpers.random_mf6 import RandomSimulation, changed_properties
+from helpers.random_pools import random_pool_deck
 
 from gwcv.aquifer.quantities import HEAD
 from gwcv.aquifer.timing import step_ends
@@ -26,8 +29,8 @@ def observed(folder, lines):
         text = f"BEGIN CONTINUOUS FILEOUT {file}.csv\n{body}END CONTINUOUS\n"
         (folder / f"{file}.own").write_text(text)
         block, entry = ("packages", "") if file.endswith(".nam") else ("options", "FILEIN")
-        start = f"BEGIN {block}\n"
-        text = (folder / file).read_text().replace(start, f"{start}  OBS6 {entry} {file}.own\n")
+        text = re.sub(r"(?im)^ *OBS6 .*\n", "", (folder / file).read_text())
+        text = re.sub(f"(?i)BEGIN {block}\n", rf"\g<0>  OBS6 {entry} {file}.own\n", text)
         (folder / file).write_text(text)
     return read_deck(folder / "mfsim.nam")
 
@@ -132,6 +135,46 @@ def test_a_boundary_name_sums_the_entries_that_bear_it_in_each_period(tmp_path):
     build(tmp_path, extra=named_entries)
     theirs = assert_agree(observed(tmp_path, NAMED))
     assert np.count_nonzero(theirs.any(axis=1)) == len(theirs) - 1
+
+
+def named_bodies(folder, file, kinds, single):
+    """Observe each body by its number and its name. The first is named "one", and others "rest".
+
+    `single` are the kinds that take only one body.
+    """
+    start, lines, end = re.split("(?i)(?:BEGIN|END) PACKAGEDATA\n", (folder / file).read_text())
+    numbers = [line.split()[0] for line in lines.splitlines()]
+    names = ["One" if number == "1" else "rest" for number in numbers]
+    lines = "".join(map("{} {}\n".format, lines.splitlines(), names))
+    start = re.sub("(?i)BEGIN OPTIONS\n", r"\g<0>  BOUNDNAMES\n", start)
+    (folder / file).write_text(f"{start}BEGIN PACKAGEDATA\n{lines}END PACKAGEDATA\n{end}")
+    # A kind that is not of a connection ignores the connection's number.
+    ids = [*(f"{number} 1" for number in numbers), "one"]
+    own = [f"{kind} {place}" for kind in (*kinds, *single) for place in ids]
+    return own + [f"{kind} rest" for kind in kinds if "rest" in names]
+
+
+def observed_pools(folder, seed):
+    deck = random_pool_deck(folder, seed, "MAW", "LAK", grid="dis", layers=2, dry=False)
+    wells = ["maw", "conductance", "rate", "fw-rate"]
+    wells += ["storage"] * ("NO_WELL_STORAGE" not in deck.flow.package("MAW6").options)
+    lakes = "lak conductance rainfall evaporation runoff withdrawal storage volume surface-area"
+    lakes += " inflow ext-inflow outlet-inflow"
+    lines = {
+        "flow.maw": [*named_bodies(folder, "flow.maw", wells, ["head"]), "maw 2 2"],
+        "flow.lak": named_bodies(folder, "flow.lak", lakes.split(), ["stage"]),
+    }
+    outlets = deck.aquifer.boundaries["LAK"][0].outlets
+    for n, target in enumerate(outlets.target, 1):
+        lines["flow.lak"] += [f"outlet {n}", *[f"ext-outflow {n}"] * int(target < 0)]
+    lines["flow.lak"] += ["outlet one"] * (0 in outlets.source)
+    return observed(folder, lines)
+
+
+@needs_mf6
+@pytest.mark.parametrize("seed", range(3))
+def test_lakes_and_multi_aquifer_wells_read_as_in_modflow(seed, tmp_path):
+    assert_agree(observed_pools(tmp_path, seed), share=1e-4)
 
 
 def test_the_columns_have_exact_sensitivities(tmp_path):
