@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from gwcv.simulators.builtin.numerics.compiling import compiled, small
-from gwcv.simulators.builtin.numerics.lanes import load, store
+from gwcv.simulators.builtin.numerics.lanes import NARROW, load, store, zeros
 
 Rows = tuple[np.ndarray, np.ndarray]
 FactorRows = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -70,53 +70,25 @@ def _mirror(starts: np.ndarray, pivots: np.ndarray, lower: np.ndarray, columns: 
             lower[i] += 1
 
 
-@small
-def _four_rows_match(shape: FactorRows, j: int) -> bool:
-    """Return whether rows j to j + 3 of U are long and have the same columns after j + 3.
-
-    Comparing their lengths is enough. In complete factors, a row's other columns all recur in the
-    row of its first column.
-    """
-    starts, columns, pivots = shape
-    length = starts[j + 1] - pivots[j]
-    return (
-        length > 8
-        and columns[pivots[j] + np.uint64(3)] == j + 3
-        and starts[j + 2] - pivots[j + 1] + ONE == length
-        and starts[j + 3] - pivots[j + 2] + np.uint64(2) == length
-        and starts[j + 4] - pivots[j + 3] + np.uint64(3) == length
-    )
-
-
-@small
-def _subtract_four_rows(factor: np.ndarray, shape: FactorRows, j: int, work: np.ndarray) -> None:
-    """Subtract multiples of four matching rows of U from `work`, in the columns that they share.
-
-    Reaching the scattered columns is most of the cost, so the four rows share one pass.
-    """
-    starts, columns, pivots = shape
-    count = starts[j + 4] - pivots[j + 3] - ONE
-    a, b, c, d = work[j], work[j + 1], work[j + 2], work[j + 3]
-    p, q, r, s = (
-        starts[j + 1] - count,
-        starts[j + 2] - count,
-        starts[j + 3] - count,
-        pivots[j + 3] + ONE,
-    )
-    for m in range(count):
-        work[columns[p + m]] -= (a * factor[p + m] + b * factor[q + m]) + (
-            c * factor[r + m] + d * factor[s + m]
-        )
-
-
 def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorRows) -> np.ndarray:
-    """Return the LU factor of the matrix with `extra` added to its diagonal.
+    """Return the complete LU factor of the matrix with `extra` added to its diagonal.
 
     The matrix is diagonally dominant, so it needs no pivoting.
     """
-    factor = np.empty(len(shape[1]))
-    _factorise(rows, entries, extra, shape, factor, np.zeros(len(extra)))
+    factor, work = np.empty(len(shape[1])), zeros(len(extra), NARROW)
+    seen, needed = np.full((2, len(extra)), -1)
+    _factorise(rows, entries, extra, shape, factor, work, work.view(float).reshape(-1, NARROW), seen, needed)
     return factor
+
+
+@small
+def _eliminate(factor: np.ndarray, shape: FactorRows, j: int, work: Any) -> None:
+    """Subtract from each row in `work` the multiple of row j of U that clears its column j."""
+    starts, columns, pivots = shape
+    multiple = load(work, j) * factor[pivots[j]]
+    store(work, j, multiple)
+    for m in range(pivots[j] + ONE, starts[j + 1]):
+        store(work, columns[m], load(work, columns[m]) - multiple * factor[m])
 
 
 @compiled
@@ -126,33 +98,38 @@ def _factorise(
     extra: np.ndarray,
     shape: FactorRows,
     factor: np.ndarray,
-    work: np.ndarray,
+    work: Any,
+    by_lane: np.ndarray,
+    seen: np.ndarray,
+    needed: np.ndarray,
 ) -> None:
+    """Factorise a block of rows at a time, with one row in each lane of `work`.
+
+    Neighbouring rows need mostly the same earlier rows, so they share each pass over one.
+    `by_lane` is the same memory as `work`, indexed by [column, lane].
+    """
     starts, columns = rows
     factor_starts, factor_columns, pivots = shape
-    for i in range(len(pivots)):
-        for k in range(starts[i], starts[i + 1]):
-            work[columns[k]] = entries[k]
-        work[i] += extra[i]
-        k, stop = int(np.int64(factor_starts[i])), np.int64(pivots[i])
-        while k < stop:
-            j = np.int64(factor_columns[k])
-            together = (
-                k + 3 < stop and _four_rows_match(shape, j) and factor_columns[k + 3] == j + 3
-            )
-            for n in range(4 if together else 1):
-                pivot = pivots[j + n]
-                multiple = work[j + n] = work[j + n] * factor[pivot]
-                end = pivot + np.uint64(4 - n) if together else factor_starts[j + 1]
-                for m in range(pivot + ONE, end):
-                    work[factor_columns[m]] -= multiple * factor[m]
-            if together:
-                _subtract_four_rows(factor, shape, j, work)
-            k += 4 if together else 1
-        work[i] = 1 / work[i]
-        for k in range(factor_starts[i], factor_starts[i + 1]):
-            factor[k] = work[factor_columns[k]]
-            work[factor_columns[k]] = 0.0
+    for first in range(0, len(pivots), NARROW):
+        block, count = range(first, min(first + NARROW, len(pivots))), 0
+        for i in block:
+            for k in range(starts[i], starts[i + 1]):
+                by_lane[columns[k], i - first] = entries[k]
+            by_lane[i, i - first] += extra[i]
+            # Each row is listed after all the rows that it changes, and the list is used backwards.
+            for k in range(np.int64(pivots[i]) - 1, np.int64(factor_starts[i]) - 1, -1):
+                j = load(factor_columns, k)
+                if j < first and seen[j] != first:
+                    seen[j], needed[count] = first, j
+                    count += 1
+        for n in range(count - 1, -1, -1):
+            _eliminate(factor, shape, needed[n], work)
+        for i in block:
+            for k in range(factor_starts[i], factor_starts[i + 1]):
+                factor[k] = by_lane[factor_columns[k], i - first]
+                by_lane[factor_columns[k], i - first] = 0.0
+            factor[pivots[i]] = 1 / factor[pivots[i]]
+            _eliminate(factor, shape, i, work)
 
 
 @njit(inline="always")
