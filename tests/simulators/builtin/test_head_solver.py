@@ -86,7 +86,7 @@ def test_complete_factors_are_exact(directions):
         given.surplus(*directions),
     )
     assert prepared.grids is None
-    assert error(prepared.solve(surplus, 0.1, 0.0), given.exact(surplus)) < 1e-10
+    assert error(prepared.solve(surplus, 1e-3, 0.0), given.exact(surplus)) < 1e-10
 
 
 @pytest.mark.parametrize("directions", [(), (3,), (20,)])

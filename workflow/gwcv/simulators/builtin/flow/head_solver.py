@@ -3,6 +3,7 @@
 The choice depends only on the sizes and on what is asked, so every run can be repeated exactly.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,18 +12,22 @@ import numpy as np
 from gwcv.aquifer.connections import Connections
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.coarsening import Coarsening, coarsenings
-from gwcv.simulators.builtin.numerics.lanes import blocks, packed
+from gwcv.simulators.builtin.numerics.compiling import compiled
+from gwcv.simulators.builtin.numerics.lanes import blocks, gathered, scatter
 from gwcv.simulators.builtin.numerics.multigrid import Multigrid
 from gwcv.simulators.builtin.numerics.pattern import Places, banded_numbering
 from gwcv.simulators.protocol import NotCovered
 
-# Work is counted in the multiplications of a complete factorisation, some 3e9 to the second.
-# Below the least, iteration saves nothing. Above the most, the factors take too much memory.
-_LEAST_WORK, _MOST_WORK = 3e6, 1e9
-# Where iteration fails, factors are the last resort up to this much work.
-_UTMOST_WORK = 1e11
-# This is what iteration costs for each unknown, beyond what a solve with ready factors does.
-_WORK_A_VECTOR, _WORK_A_BLOCK = 400, 2000
+# These measured costs are in nanoseconds, but only their ratios matter. Complete factors cost this
+# for each unknown, and this times the cube of the width of a front that sweeps across the mesh.
+_FACTOR_WORK, _FRONT_WORK = 60, 3.5
+# Each digit that iteration gains costs this in Python, and this for each unknown of a vector or of
+# a packed block.
+_DIGIT_WORK, _VECTOR_WORK, _BLOCK_WORK = 100_000, 35, 150
+# Factors that cost more than the first take too much memory, except as a last resort.
+_MOST_WORK, _UTMOST_WORK = 2e8, 2e10
+# Coarse grids are not made if factors are quicker even for a solve as rough as this.
+_ROUGH = 1e-3
 # Cells are grouped afresh once this share of the entries has changed by this factor.
 _DRIFTED_SHARE, _DRIFT = 0.05, 4.0
 
@@ -69,8 +74,7 @@ class HeadSolver:
         # The diagonals of the lone unknowns are summed after the entries of the others.
         self._entry = len(places.entry_rows) + np.cumsum(~joined)[rows] - 1
         self._entry[inside] = places.entry[: len(row)]
-        # The factor is measured, on one and many layers of lattices and Voronoi meshes.
-        self._work = 30 * width**3
+        self._work = _FACTOR_WORK * len(unknowns) + _FRONT_WORK * width**3
 
     def prepared(
         self,
@@ -84,30 +88,32 @@ class HeadSolver:
         The `held` unknowns keep their values. The coarse grids of a similar, `earlier` matrix are
         used again while they suit.
         """
-        places, sums = self._places, np.bincount(self._entry, values)
-        entries, lone = np.split(sums, [len(places.entry_rows)])
-        lone[held[self._alone]] = 1.0
-        if (held := held[self._unknowns]).any():
-            own = np.flatnonzero(held[places.entry_rows])
-            entries[own] = entries[places.mirror[own]] = 0.0
-            entries[places.diagonal[held]] = 1.0
-        if not np.isfinite(entries).all():
+        places, count = self._places, len(self._places.entry_rows)
+        sums = kernels.summed(self._entry, values, count + len(self._alone))
+        entries, lone = sums[:count], np.where(held[self._alone], 1.0, sums[count:])
+        held = held[self._unknowns]
+        _hold(places.rows, places.mirror, held, entries)
+        if not np.isfinite(entries.sum()):
             raise _unsolved()
-        if self._factors_pay(uses * _WORK_A_VECTOR):
+        if self._factors_pay(uses, _VECTOR_WORK, _ROUGH):
             return PreparedMatrix(self, entries, lone, uses, None)
         grids = earlier.grids if earlier else None
         if not (grids and grids.suit(entries, held)):
             grids = _Grids(coarsenings(places, entries, self._is_body & ~held), entries, held)
         return PreparedMatrix(self, entries, lone, uses, grids)
 
-    def _factors_pay(self, saving: float) -> bool:
-        """Return whether complete factors are worth making, if they save this for each unknown."""
-        return self._work < min(_LEAST_WORK + saving * len(self._unknowns), _MOST_WORK)
+    def _factors_pay(self, solves: int, work: float, reduction: float) -> bool:
+        """Return whether complete factors are quicker than iteration that costs this `work`."""
+        # A solve with ready factors costs about as much as one digit.
+        digits = -math.log10(max(reduction, 1e-16)) - 1
+        saving = solves * digits * (_DIGIT_WORK + work * len(self._unknowns))
+        return self._work < min(saving, _MOST_WORK)
 
     @cached_property
-    def _sparsest(self) -> Places:
-        """The same places, renumbered for complete factors."""
-        return Places(len(self._unknowns), self._places.entry_rows, self._places.rows[1])
+    def _sparsest(self) -> tuple[Places, np.ndarray]:
+        """The same places renumbered for complete factors, and the unknowns in that order."""
+        places = Places(len(self._unknowns), self._places.entry_rows, self._places.rows[1])
+        return places, self._unknowns[places.order]
 
 
 class PreparedMatrix:
@@ -134,40 +140,54 @@ class PreparedMatrix:
 
         Its error is about `reduction` times its size at most, or `small` in units of head.
         """
-        solver, change = self._solver, np.zeros(surplus.shape)
-        unknowns, alone = solver._unknowns, solver._alone
+        solver, change = self._solver, np.empty(surplus.shape)
+        if surplus.ndim == 1:
+            count, work, parts = 1, _VECTOR_WORK, [(surplus, change)]
+        else:
+            parts = [(surplus[:, part], change[:, part]) for part in blocks(surplus.shape[1])]
+            count, work = len(parts), _BLOCK_WORK
+        iterate = self._multigrid and not solver._factors_pay(self._uses * count, work, reduction)
         with np.errstate(all="ignore"):
-            change[alone] = (surplus[alone].T / self._lone).T
-            if surplus.ndim == 1:
-                change[unknowns] = self._solution(surplus[unknowns], True, reduction, small)
-            else:
-                parts = blocks(surplus.shape[1])
-                iterate = not solver._factors_pay(self._uses * len(parts) * _WORK_A_BLOCK)
-                for part in parts:
-                    found = self._solution(
-                        packed(surplus[unknowns, part]), iterate, reduction, small
-                    )
-                    change[unknowns, part] = found["lanes"][:, : part.stop - part.start]
-        if not np.isfinite(change).all():
-            raise _unsolved()
+            change[solver._alone] = (surplus[solver._alone].T / self._lone).T
+            for right, found in parts:
+                if not (iterate and self._iterated(right, found, reduction, small)):
+                    self._substitute(right, found)
+            if not np.isfinite(change.sum()):
+                raise _unsolved()
         return change
 
-    def _solution(
-        self, right: np.ndarray, iterate: bool, reduction: float, small: float
-    ) -> np.ndarray:
-        """Solve for one vector or packed block of the joined unknowns."""
-        if iterate and self._multigrid:
-            if (found := self._multigrid.solution(right, reduction, small)) is not None:
-                return found
-            if self._solver._work > _UTMOST_WORK:
-                raise _unsolved()
-        places = self._solver._sparsest
+    def _iterated(self, right: np.ndarray, x: np.ndarray, reduction: float, small: float) -> bool:
+        """Fill in `x` by multigrid. Return False if that fails and factors should be tried."""
+        assert self._multigrid
+        unknowns = self._solver._unknowns
+        found = self._multigrid.solution(gathered(right, unknowns), reduction, small)
+        if found is not None:
+            scatter(found, unknowns, x)
+        elif self._solver._work > _UTMOST_WORK:
+            raise _unsolved()
+        return found is not None
+
+    def _substitute(self, right: np.ndarray, x: np.ndarray) -> None:
+        """Fill in `x` with complete factors, which are made when they are first needed."""
+        places, unknowns = self._solver._sparsest
         if self._factor is None:
-            entries, nothing = np.bincount(places.entry, self._entries), np.zeros(len(right))
-            self._factor = kernels.factorise(places.rows, entries, nothing, places.factor_rows)
-        x = right.take(places.order)
-        kernels.solve(self._factor, places.factor_rows, x)
-        return x.take(places.position)
+            entries = kernels.summed(places.entry, self._entries, len(self._entries))
+            self._factor = kernels.factorise(
+                places.rows, entries, np.zeros(len(unknowns)), places.factor_rows
+            )
+        found = gathered(right, unknowns)
+        kernels.solve(self._factor, places.factor_rows, found)
+        scatter(found, unknowns, x)
+
+
+@compiled
+def _hold(rows: kernels.Rows, mirror: np.ndarray, held: np.ndarray, entries: np.ndarray) -> None:
+    """Give each held unknown the row and the column of an identity matrix."""
+    starts, columns = rows
+    for i in range(len(held)):
+        if held[i]:
+            for k in range(starts[i], starts[i + 1]):
+                entries[k] = entries[mirror[k]] = 1.0 if columns[k] == i else 0.0
 
 
 def _unsolved() -> NotCovered:

@@ -7,8 +7,8 @@ of conductivity. They are pairs of pairs, as in Notay's aggregation-based multig
 import numpy as np
 from scipy import sparse
 
+from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.compiling import compiled
-from gwcv.simulators.builtin.numerics.kernels import Rows
 from gwcv.simulators.builtin.numerics.pattern import Places, compressed
 
 # A grid of this many groups is factorised completely.
@@ -51,7 +51,7 @@ class Coarsening:
 
     def summed(self, entries: np.ndarray) -> np.ndarray:
         """Return the entries of the groups' matrix, given those of the fine one."""
-        sums = np.bincount(self._entry, entries, len(self.coarse.entry_rows))
+        sums = kernels.summed(self._entry, entries, len(self.coarse.entry_rows))
         sums[self.coarse.diagonal[self.spare]] = 1.0
         return sums
 
@@ -81,7 +81,11 @@ def _groups(links: sparse.csr_array, weight: np.ndarray) -> np.ndarray:
 
 @compiled
 def _pair(
-    rows: Rows, strength: np.ndarray, weight: np.ndarray, pair: np.ndarray, summed: np.ndarray
+    rows: kernels.Rows,
+    strength: np.ndarray,
+    weight: np.ndarray,
+    pair: np.ndarray,
+    summed: np.ndarray,
 ) -> int:
     """Put each cell in a `pair` with its tightest neighbour, and return the number of pairs.
 

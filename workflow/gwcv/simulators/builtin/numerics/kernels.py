@@ -20,6 +20,20 @@ FactorRows = tuple[np.ndarray, np.ndarray, np.ndarray]
 ONE = np.uint64(1)
 
 
+def summed(places: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """Return the sum of the values at each place, in half the time that `np.bincount` takes."""
+    assert len(places) == len(values)
+    sums = np.zeros(size)
+    _add_at(places, values, sums)
+    return sums
+
+
+@compiled
+def _add_at(places: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for k in range(len(places)):
+        sums[np.uint64(places[k])] += values[k]
+
+
 def filled(rows: Rows) -> FactorRows:
     """Return the places of the entries in the complete factors of a symmetric pattern."""
     size = len(rows[0]) - 1
@@ -77,7 +91,17 @@ def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorR
     """
     factor, work = np.empty(len(shape[1])), zeros(len(extra), NARROW)
     seen, needed = np.full((2, len(extra)), -1)
-    _factorise(rows, entries, extra, shape, factor, work, work.view(float).reshape(-1, NARROW), seen, needed)
+    _factorise(
+        rows,
+        entries,
+        extra,
+        shape,
+        factor,
+        work,
+        work.view(float).reshape(-1, NARROW),
+        seen,
+        needed,
+    )
     return factor
 
 

@@ -5,6 +5,7 @@ numba's own vectoriser keeps such sums in memory, which is slower. An array of v
 packed. `load` and `store` also take plain arrays, so one loop serves values and derivatives alike.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -35,7 +36,7 @@ def zeros(*sizes: int) -> np.ndarray:
     """Return a packed array of zeros. The last size is the number of lanes, at most `WIDE`."""
     *shape, count = sizes
     width = NARROW if count <= NARROW else WIDE
-    spare = np.zeros((int(np.prod(shape)) + 1) * width)
+    spare = np.zeros((math.prod(shape) + 1) * width)
     # The array starts on a cache line, so that no load straddles two lines.
     skip = -spare.ctypes.data % 64 // 8
     return spare[skip : skip + len(spare) - width].view(_DTYPES[width]).reshape(shape)
@@ -46,6 +47,16 @@ def packed(values: np.ndarray) -> np.ndarray:
     copy = zeros(*values.shape)
     copy["lanes"][..., : values.shape[-1]] = values
     return copy
+
+
+def gathered(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return a copy of these rows of the values, which is packed if they have two axes."""
+    return values[rows] if values.ndim == 1 else packed(values[rows])
+
+
+def scatter(vector: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    """Put a vector that was `gathered` back into these rows of the values."""
+    values[rows] = vector if values.ndim == 1 else vector["lanes"][:, : values.shape[1]]
 
 
 def like(vector: np.ndarray, *sizes: int) -> np.ndarray:
