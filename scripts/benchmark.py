@@ -14,11 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import cluster, commands, particles, scaling, simulator, studies
+from benchmarks import cluster, commands, particles, scaling, simulator, solvers, studies
 
 from gwcv.execution.runtime import available_cores
 
-PARTS = "baseline", "studies", "simulator", "scaling", "commands", "cluster", "particles"
+PARTS = "baseline", "studies", "simulator", "solvers", "scaling", "commands", "cluster", "particles"
 
 
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
     parts = {
         "studies": lambda: studies.whole_studies(given.reference, baseline, given.pestpp),
         "simulator": simulator.runs_and_jacobians,
+        "solvers": solvers.libraries,
         "scaling": lambda: scaling.curves(given.figure),
         "commands": commands.every_command,
         "cluster": cluster.overhead,

@@ -1,14 +1,14 @@
 """The built-in simulator's linear solvers beside SciPy's SuperLU and, if it is installed, pyamg.
 
-    python -m benchmarks.solvers    (from scripts/)
-
 Each figure is the library's processor time over gwcv's, with gwcv's milliseconds in brackets.
 """
 
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +25,7 @@ from gwcv.simulators.builtin.numerics.pattern import Places, banded_numbering
 SIZES = (40, 1), (200, 1), (35, 4), (80, 4)
 DIRECTIONS, REDUCTION = 64, 1e-8
 
-Solve = Callable[[np.ndarray], np.ndarray]
+Solve = Callable[[np.ndarray], Any]
 # A method does the work that all of a model's matrices share, and returns what each one needs.
 Method = Callable[[sparse.csr_array], Callable[[], Solve]]
 
@@ -67,8 +67,8 @@ def superlu(matrix: sparse.csr_array) -> Callable[[], Solve]:
 
 def own_multigrid(matrix: sparse.csr_array) -> Callable[[], Solve]:
     """It groups the cells afresh each time, although most of a run's matrices need not."""
-    size, ends = matrix.shape[0], matrix.tocoo().coords
-    places = Places(size, *ends, banded_numbering(size, *ends)[0])
+    size, (row, column) = matrix.shape[0], matrix.tocoo().coords
+    places = Places(size, row, column, banded_numbering(size, row, column)[0])
     entries = np.bincount(places.entry, matrix.data)
 
     def prepared() -> Solve:
@@ -83,8 +83,7 @@ def classical_pyamg(matrix: sparse.csr_array) -> Callable[[], Solve]:
 
     It stops on the residual, and so leaves more error than gwcv's multigrid does.
     """
-    import pyamg
-
+    pyamg = import_module("pyamg")
     matrix = sparse.csr_array((matrix.data, np.int32(matrix.indices), np.int32(matrix.indptr)))
 
     def prepared() -> Solve:
@@ -116,7 +115,3 @@ def libraries() -> str:
             ratios = (f"{a / b:.1f}x ({figure(b)})" for a, b in zip(theirs, ours, strict=True))
             rows.append((name, str(case), *ratios))
     return table(("Library", "Cells", "Prepare", "One solve", f"{DIRECTIONS} solves"), rows)
-
-
-if __name__ == "__main__":
-    print(libraries())
