@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 from helpers import mf6_decks
 from helpers.random_decks import probes_at, random_deck, values_from
-from helpers.random_flow import random_flow_model
+from helpers.typed_decks import small_deck
 
 from gwcv.aquifer.grid import StructuredGrid
 from gwcv.aquifer.mesh import Mesh
 from gwcv.aquifer.quantities import HEAD
 from gwcv.decks.reading import read_deck
-from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 
@@ -47,15 +46,14 @@ def test_a_readers_aquifer_holds_no_text(tmp_path):
     assert b"gwcv.decks" not in pickle.dumps(parts)
 
 
-def test_a_deck_with_other_packages_is_refused_before_its_lists_are_read(tmp_path):
-    model = random_flow_model(tmp_path, 0, packages=["WEL"], shape=(1, 5, 6))
-    flopy.modflow.ModflowDrt(model, stress_period_data={0: [[0, 1, 1, 1.0, 1.0, 0, 0, 0, 0.0]]})
-    model.write_input()
-    (tmp_path / "flow.wel").write_text("not a list of wells\n")
-    aquifer = read_deck(tmp_path / "flow.nam", None).aquifer
-    assert uncovered(aquifer, {HEAD}) == ["the DRT package"]
-    with pytest.raises(InputError, match=r"flow\.wel"):
-        dict(aquifer.boundaries)
+def test_a_refusal_gives_packages_options_and_inputs_together(tmp_path):
+    wetting = "0 -1e30 0\n1 0\n0 0\n1 1\n0 0\n1 0\n1 1 0\n" + "CONSTANT 1\n" * 5
+    deck = small_deck(tmp_path, res="", lpf=wetting, ets="1 0 0 1\n1 1 1\nCONSTANT high\n")
+    assert uncovered(deck.aquifer, {HEAD})[:3] == [
+        "the RES package",
+        "rewetting (LAYWET or IWDFLG)",
+        "ETS input that gwcv cannot read (flow.ets, line 3: expected a number but found 'high')",
+    ]
 
 
 @pytest.mark.parametrize("form", ["bounded", "disv"])

@@ -15,7 +15,7 @@ def write_with_own(model):
     model.write_input()
     folder = Path(model.model_ws)
     for path in folder.glob("own.*"):
-        kind = {".mnw": "MNW1", ".ets": "ETS", ".fhb": "FHB"}[path.suffix]
+        kind = {".mnw": "MNW1", ".ets": "ETS", ".fhb": "FHB", ".res": "RES"}[path.suffix]
         with (folder / "flow.nam").open("a") as names:
             names.write(f"{kind} 82 {path.name}\n")
 
@@ -81,6 +81,13 @@ def add_segmented_evaporation(model):
     Path(model.model_ws, "own.ets").write_text(f"1 53 0 1\n1 1 1\n{arrays}" + "-1 -1 -1\n" * 2)
 
 
+def add_timed_flow(model):
+    cell = " ".join(map(str, np.argwhere(model.bas6.ibound.array > 0)[0] + 1))
+    Path(model.model_ws, "own.fhb").write_text(
+        f"2 1 0 0 53 0 0\n82 1 0\n0 500\n82 1 0\n{cell} 0 7.5 2\n"
+    )
+
+
 # How to add each other package, and the label under which FloPy finds its flows.
 OTHERS = {
     "STR": (add_streams, "STREAM LEAKAGE"),
@@ -89,5 +96,6 @@ OTHERS = {
     "DRT": (add_returning_drains, "DRAINS (DRT)"),
     "MNW1": (add_old_long_well, "MNW"),
     "ETS": (add_segmented_evaporation, "ET SEGMENTS"),
+    "FHB": (add_timed_flow, "SPECIFIED FLOWS"),
     "MNW2": (add_long_well, "MNW2"),
 }

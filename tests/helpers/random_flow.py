@@ -242,7 +242,13 @@ def flow_probes(deck, times=None):
 
 
 def gaps(probes, found, expected):
-    """The worst difference in head as a share of the range, and in flow of the largest flow."""
-    heads, error = probes.variable == "head", np.abs(found - expected)
-    flows = error[~heads].max() / np.abs(expected[~heads]).max()
-    return error[heads].max() / np.ptp(expected[heads]), flows
+    """The worst difference in head as a share of the range, and in flow of the largest flow.
+
+    Both are infinite unless the same cells are dry.
+    """
+    if not np.array_equal(wet := np.isfinite(expected), np.isfinite(found)):
+        return np.inf, np.inf
+    heads, error = wet & (probes.variable == "head"), np.abs(found - expected)
+    flows = wet & ~heads
+    worst = error[flows].max() / np.abs(expected[flows]).max()
+    return error[heads].max() / np.ptp(expected[heads]), worst

@@ -95,7 +95,7 @@ def _listed_cells(model, *kinds):
 
 def _raise_bottom(model, rng):
     """Lift the top layer's bottom to about the water table in places, and under its wells."""
-    chance = np.full(model.bas6.ibound.shape, 0.4)
+    chance = np.full(model.bas6.ibound.shape, 0.5)
     for cell in _listed_cells(model, "WEL"):
         chance[cell] = 1
     # MODFLOW-NWT stops at a boundary whose level is below its cell.
@@ -103,7 +103,7 @@ def _raise_bottom(model, rng):
         chance[cell] = 0
     raised = (rng.random(chance.shape) < chance)[0] & (model.bas6.ibound.array[0] > 0)
     top, bottom = model.dis.top.array, model.dis.botm.array
-    lifted = rng.uniform(3, 8, top.shape).round(1)
+    lifted = rng.uniform(3, 10, top.shape).round(1)
     model.dis.top = np.where(raised, np.maximum(top, lifted + 3), top)
     bottom[0] = np.where(raised, lifted, bottom[0])
     model.dis.botm = bottom

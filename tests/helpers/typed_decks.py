@@ -30,7 +30,8 @@ def small_deck(folder, data=None, **packages):
     """Two layers of two rows and three columns. `data` has the texts of units from 50."""
     folder.mkdir(exist_ok=True)
     lines = ["LIST 2 flow.lst"]
-    for unit, (kind, text) in enumerate((PLAIN | packages).items(), 11):
+    texts = {kind: text for kind, text in (PLAIN | packages).items() if text is not None}
+    for unit, (kind, text) in enumerate(texts.items(), 11):
         (folder / f"flow.{kind}").write_text(text)
         lines.append(f"{kind} {unit} flow.{kind}")
     for unit, text in enumerate(data or (), 50):

@@ -223,8 +223,8 @@ def test_output_control_by_numbers_covers_the_held_steps(tmp_path):
 
 def test_a_period_is_not_added_to_a_package_that_is_not_read(tmp_path):
     clock = PLAIN["dis"].removesuffix("1 1 1 SS\n") + "0 1 1 SS\n"
-    with pytest.raises(InputError, match="cannot add a period to its DRT package"):
-        small_deck(tmp_path, dis=clock, drt="").extended(9)
+    with pytest.raises(InputError, match="cannot add a period to its RES package"):
+        small_deck(tmp_path, dis=clock, res="").extended(9)
 
 
 def test_transport_that_stops_early_cannot_be_held(tmp_path):

@@ -112,15 +112,16 @@ def test_the_budget_tells_apart_two_stream_packages_and_one_unknown_to_gwcv(tmp_
     model = random_flow_model(tmp_path, 1, **SITE | {"package": "LPF", "free": True})
     add_streams(model)
     add_routed_streams(model)
-    cell = fixed(*np.argwhere(model.bas6.ibound.array > 0)[0] + 1)
-    (tmp_path / "own.fhb").write_text(f"1 1 0 0 0 0 0\n82 1 0\n0\n82 1 0\n{cell} 0 7.5\n")
+    beds = "".join(f"CONSTANT {value}\n" for value in (1, 9, 1e-3, 1))
+    (tmp_path / "own.res").write_text(f"{fixed(1, 0, 1, 0, 0)}\n{beds}" + f"{fixed(10, 10)}\n" * 3)
     write_with_own(model)
     deck = read_deck(tmp_path / "flow.nam", None)
     first = step_ends(deck.periods)[:1]
     probes = probes_at(range(deck.grid.size), **{"flow:STR": first, "flow:SFR": first})
     simulator = ProgramSimulator(deck, probes)
     balance, flows = simulator.budget({}, first[0]), values_from(simulator).reshape(2, -1)
-    assert balance.inflow["SPECIFIED FLOWS"] == pytest.approx(7.5)
+    area = deck.grid.area[(model.bas6.ibound.array[0] > 0)].sum()
+    assert balance.inflow["RESERV. LEAKAGE"] == pytest.approx(2e-3 * area, rel=0.3)
     net = [balance.inflow[name] - balance.outflow[name] for name in ("STR", "SFR")]
     assert net == pytest.approx(flows.sum(axis=1), rel=1e-5)
     assert abs(net[0] - net[1]) > 1

@@ -193,8 +193,8 @@ def source(strength, kind):
 
 
 UNCOVERED = {
-    "the DRT package": lambda flow, _: flopy.modflow.ModflowDrt(
-        flow, stress_period_data={0: [[0, 1, 1, 1.0, 1.0, 0, 0, 0, 0.0]]}
+    "DRT's return flows": lambda flow, _: flopy.modflow.ModflowDrt(
+        flow, stress_period_data={0: [[0, 1, 1, 1.0, 1.0, 1, 2, 3, 0.5]]}, options=["RETURNFLOW"]
     ),
     "input for MT3D-USGS": lambda _, transport: transport.set_version("mt3d-usgs"),
     "no conductivity": setting("LPF", hk=0.0),

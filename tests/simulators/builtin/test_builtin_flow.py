@@ -3,6 +3,7 @@
 import flopy
 import numpy as np
 import pytest
+from helpers.flow_checks import assert_second_order, disagreement
 from helpers.places import RECORDINGS
 from helpers.public_decks import DECKS, folder_of
 from helpers.random_decks import builtin_simulator, probes_at, values_from
@@ -49,29 +50,6 @@ def sites(tmp_path_factory):
     }
 
 
-def assert_second_order(deck, names):
-    probes, rng = flow_probes(deck), np.random.default_rng(0)
-    simulator, own = (
-        BuiltinSimulator(deck.aquifer, probes),
-        {n: deck.properties[n].values for n in names},
-    )
-    directions = {n: v[:, None] * rng.uniform(-1, 1, (len(v), 2)) for n, v in own.items()}
-    slopes = simulator.sensitivities({}, directions, np.arange(len(probes)))[:, 1]
-    start = values_from(simulator)
-    coarse, fine = (
-        values_from(simulator, {n: own[n] + h * directions[n][:, 1] for n in own})
-        - (start + h * slopes)
-        for h in (1e-4, 5e-5)
-    )
-    assert np.abs(slopes[probes.variable == "head"]).max() > 1e-3
-    for variable in np.unique(probes.variable):
-        mine = probes.variable == variable
-        left, change = np.linalg.norm(coarse[mine]), np.linalg.norm(1e-4 * slopes[mine])
-        # A response that is linear, or nearly, leaves only the solver's closure.
-        if left > 1e-6 * change + 1e-9 * np.linalg.norm(start[mine]):
-            assert left / np.linalg.norm(fine[mine]) == pytest.approx(4, rel=0.1), variable
-
-
 @pytest.mark.parametrize("name", PROPERTIES)
 def test_the_taylor_remainder_of_each_property_is_second_order(sites, name):
     assert_second_order(sites["lpf"], [name])
@@ -113,23 +91,6 @@ def test_the_recorded_output_is_modflows(site):
     deck = read_deck(RECORDED / site / "flow.nam", None)
     probes, recorded = recorded_probes(deck), np.loadtxt(RECORDED / site / "modflow.txt")
     assert np.max(gaps(probes, values_from(ProgramSimulator(deck, probes)), recorded)) < 2e-5
-
-
-def disagreement(deck, seed):
-    """In heads, flows and the water budget, with every property changed."""
-    probes, rng, changed = flow_probes(deck), np.random.default_rng(seed), {}
-    for name, own in deck.properties.items():
-        noise = rng.normal(0, 0.15, len(own.values))
-        changed[name] = (
-            own.values + noise if name.startswith("level") else own.values * np.exp(noise)
-        )
-    simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
-    found = gaps(probes, *(values_from(simulator, changed) for simulator in simulators))
-    ours, real = (simulator.budget(changed, 0.6 * deck.end("head")) for simulator in simulators)
-    assert ours.inflow.keys() == real.inflow.keys()
-    sides = (ours.inflow, real.inflow), (ours.outflow, real.outflow)
-    worst = max(abs(mine[name] - theirs[name]) for mine, theirs in sides for name in mine)
-    return *found, worst / sum(real.inflow.values())
 
 
 @pytest.mark.programs("mf2005")
