@@ -17,7 +17,9 @@ from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import NotCovered
 
 EVERYTHING = {"shape": (3, 5, 6), "steady": [True, False], "packages": OPTIONAL}
-EVERYTHING |= {"convertible": True, "perched": False, "marked": True, "ramps": True}
+EVERYTHING |= {"convertible": True, "perched": False, "ramps": True}
+# Between equal fixed heads the upstream cell is undecided, so that the flow has no one slope.
+EVERYTHING |= {"marked": False, "fixed_to_fixed": False}
 DRYING = {"package": "UPW", "dry": True, "further": FURTHER, "returns": True}
 
 
