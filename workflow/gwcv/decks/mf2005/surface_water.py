@@ -3,6 +3,7 @@
 Each reader follows the program's own order of reading, and changes only the numbers themselves.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _BY_REACH, _REACH_K = (1, 2, 3), 9
 # The place of STR's conductance among a line's words, and the column at which its field starts.
 _STR_WORD, _STR_COLUMN = 7, 50
 
+Placed = tuple[float, Span]
 # A number, its text, its cell, the period that gives it, and the period that replaces it.
 Entry = tuple[float, Span, int, int, int]
 
@@ -77,103 +79,164 @@ def read_surface_water(units: Units, layout: Discretisation, kind: str) -> dict[
     return found
 
 
+@dataclass(frozen=True)
+class GivenSegment:
+    """A segment of SFR2 as one period gives it. `method` is its ICALC, and `priority` its IPRIOR.
+
+    `numbers` are those on its first line from FLOW onward, and `ends` those of its two ends.
+    `tables` are the rows of its cross-section or of its rating table.
+    """
+
+    period: int
+    number: int
+    method: int
+    outlet: int
+    diverts_from: int
+    priority: int
+    numbers: list[Placed]
+    ends: list[list[Placed]]
+    tables: list[np.ndarray]
+
+
 class RoutedStreams:
     """A reader of the SFR2 package, which has read as far as the end of the reaches."""
 
     def __init__(self, units: Units, layout: Discretisation) -> None:
         self._sfr = sfr = units.package("SFR")
         self._periods = len(layout.periods)
-        self._options = skip_options(sfr)
+        self.options = skip_options(sfr)
         self._header = sfr.position
         count = int(sfr.record("", 1, True)[0])
-        self._has_form = count < 0 or "REACHINPUT" in self._options
-        skip_options(sfr)
+        self._has_form = count < 0 or "REACHINPUT" in self.options
+        self._may_store = count < 0 or "TRANSROUTE" in self.options
+        self.options += "\n" + skip_options(sfr)
         self._lines, rows = [], []
         for _ in range(abs(count)):
             self._lines.append(sfr.position)
             rows.append(sfr.record("", 4, True))
         reaches = np.reshape(rows, (-1, 4))
-        self._segments = reaches[:, 3]
+        self.segments = reaches[:, 3].astype(int)
         # A reach outside the grid only routes water.
-        self._inside = np.all(reaches[:, :3] != 0, axis=1)
-        self.cells = cell_numbers(sfr, reaches[self._inside, :3], layout.grid.shape)
+        self.inside = np.all(reaches[:, :3] != 0, axis=1)
+        self.cells = cell_numbers(sfr, reaches[self.inside, :3], layout.grid.shape)
+        # These are filled in as the periods are read: each one's IRDFLG, and the segment, the
+        # count of rows and the unit of each table of inflows.
+        self.print_flags: list[int] = []
+        self.flow_tables: list[list[int]] = []
 
     def _at(self, position: int) -> Cursor:
         return Cursor(self._sfr.file, self._sfr.text, position)
 
+    def header(self, count: int) -> list[float]:
+        """Read this many numbers from the line that starts with NSTRM."""
+        return self._at(self._header).record("", count, True)
+
     @cached_property
-    def _form(self) -> int:
+    def form(self) -> int:
         """ISFROPT, which decides what is given by reach and what by segment."""
-        return int(self._at(self._header).record("", 9, True)[8]) if self._has_form else 0
+        return int(self.header(9)[8]) if self._has_form else 0
+
+    @property
+    def by_reach(self) -> bool:
+        """Whether each reach gives its own bed."""
+        return self.form in _BY_REACH
+
+    @property
+    def stores_water(self) -> bool:
+        """Whether IRTFLG asks for transient routing."""
+        count = 13 if self.form >= 2 else 10
+        return self._has_form and self._may_store and self.header(count)[-1] != 0
+
+    @cached_property
+    def reaches(self) -> list[list[Placed]]:
+        """Each reach's number in its segment and its length, and then any of its bed's values."""
+        count = _REACH_K + 1 if self.by_reach else 6
+        return [self._at(line).placed(count)[4:] for line in self._lines]
 
     def inputs(self) -> SurfaceInputs:
         """Yield the streambed's K and the inflows, unless parameters or tables set them."""
-        _, segments, parameters = map(int, self._at(self._header).record("", 3, True))
-        if parameters > 0 or not len(self.cells) or not 0 <= self._form <= 5:
+        if self.header(3)[2] > 0 or not len(self.cells) or not 0 <= self.form <= 5:
             return
-        cells = reach_cells(self.cells, self._inside)
-        if self._form in _BY_REACH:
-            read = (self._at(line).placed(_REACH_K + 1)[-1] for line in self._lines)
-            values, spans = zip(*read, strict=True)
+        cells = reach_cells(self.cells, self.inside)
+        if self.by_reach:
+            values, spans = zip(*(reach[-1] for reach in self.reaches), strict=True)
             yield "conductance", ScatteredNumbers(Property(np.array(values), cells), spans)
-        if "TABFILES" in self._options:
+        if "TABFILES" in self.options:
             return
-        beds, inflows = self._by_segment(segments, cells)
-        if self._form not in _BY_REACH:
+        beds, inflows = self._by_segment(cells)
+        if not self.by_reach:
             yield "conductance", ScatteredNumbers.of(beds)
         yield "inflow", ScatteredNumbers.of(inflows)
 
-    def _by_segment(self, count: int, cells: np.ndarray) -> tuple[list[Entry], list[Entry]]:
-        """Read every period. Return the K at each end of each segment, and the inflows."""
-        sfr, given = self._sfr, []
-        segments = self._segments.tolist()
+    @cached_property
+    def given(self) -> list[GivenSegment]:
+        """The segments of every period, in the order of the text."""
+        sfr, given, known = self._sfr, [], set(self.segments.tolist())
+        tables = re.search(r"TABFILES[ \t,]+(\d+)", self.options)
+        for period in range(self._periods):
+            listed, flag, _ = map(int, sfr.free(3))
+            self.print_flags.append(flag)
+            # The first period has every segment, whatever its count says.
+            for _ in range(listed if period else int(self.header(2)[1])):
+                given.append(self._segment(period))
+                if given[-1].number not in known:
+                    raise sfr.error(f"segment {given[-1].number} has no reaches")
+            for _ in range(int(tables[1]) if tables and not period else 0):
+                self.flow_tables.append(list(map(int, sfr.free(3))))
+        return given
+
+    @cached_property
+    def feeding(self) -> list[int]:
+        """The places among the `given` segments of those whose flows make the inflow property."""
+        heads = [(n, own) for n, own in enumerate(self.given) if not own.diverts_from]
+        fed = {own.number for _, own in heads if own.numbers[0][0] > 0}
+        return [n for n, own in heads if own.number in fed]
+
+    def _by_segment(self, cells: np.ndarray) -> tuple[list[Entry], list[Entry]]:
+        """Return the first value at each end of each `given` segment, and the inflows."""
+        segments = self.segments.tolist()
         last = dict(zip(segments, cells.tolist(), strict=True))
         first = dict(zip(segments[::-1], cells[::-1].tolist(), strict=True))
-        for period in range(self._periods):
-            listed = int(sfr.free(3)[0])
-            # The first period has every segment, whatever its count says.
-            given += [(period, *self._segment(period)) for _ in range(listed if period else count)]
-        fed = {segment for _, segment, flow, _ in given if flow and flow[0] > 0}
-        beds: list[Entry] = []
-        inflows: list[Entry] = []
         # A segment keeps its values until a later period lists it again.
         until: dict[int, int] = {}
-        for period, segment, flow, ends in reversed(given):
-            if segment not in first:
-                raise sfr.error(f"segment {segment} has no reaches")
-            timing, until[segment] = (period, until.get(segment, self._periods)), period
-            for (value, span), cell in zip(ends[::-1], (last, first), strict=False):
-                beds.append((value, span, cell[segment], *timing))
-            if flow and segment in fed:
-                inflows.append((*flow, first[segment], *timing))
-        return beds[::-1], inflows[::-1]
+        timings = []
+        for own in reversed(self.given):
+            timings.append((own.period, until.get(own.number, self._periods)))
+            until[own.number] = own.period
+        timed = list(zip(self.given, timings[::-1], strict=True))
+        beds = [
+            (*end[0], cell[own.number], *timing)
+            for own, timing in timed
+            for end, cell in zip(own.ends, (first, last), strict=False)
+        ]
+        feeding = (timed[n] for n in self.feeding)
+        return beds, [(*own.numbers[0], first[own.number], *timing) for own, timing in feeding]
 
-    def _segment(
-        self, period: int
-    ) -> tuple[int, tuple[float, Span] | None, list[tuple[float, Span]]]:
-        """Read a segment's number, its flow unless that is diverted, and each end's first value."""
+    def _segment(self, period: int) -> GivenSegment:
         sfr = self._sfr
-        segment, method, _, upstream = map(int, self._at(sfr.position).free(4))
+        segment, method, outlet, upstream = map(int, self._at(sfr.position).free(4))
         before_flow = 4 + (upstream > 0) + (method == 4)
         line = sfr.placed(before_flow + 4 + {1: 1, 2: 2, 3: 4}.get(method, 0))
         count = self._end_values(method, period)
-        ends = [sfr.placed(count)[0] for _ in range(2 if count else 0)]
-        if method == 2 and (period == 0 or self._form <= 1):
-            sfr.free(8), sfr.free(8)
-        for _ in range(3 if method == 4 else 0):
-            sfr.free(int(line[before_flow - 1][0]))
-        return segment, None if upstream else line[before_flow], ends
+        ends = [sfr.placed(count) for _ in range(2 if count else 0)]
+        tables = []
+        if method == 2 and (period == 0 or self.form <= 1):
+            tables = [sfr.free(8), sfr.free(8)]
+        if method == 4:
+            tables = [sfr.free(int(line[before_flow - 1][0])) for _ in range(3)]
+        routing = outlet, upstream, int(line[4][0]) if upstream > 0 else 0
+        return GivenSegment(period, segment, method, *routing, line[before_flow:], ends, tables)
 
     def _end_values(self, method: int, period: int) -> int:
         """Count the values that each end of a segment has under this ICALC."""
         sizes = 2 if method <= 0 else int(method == 1)
         # Unsaturated flow fixes a segment's shape in the first period.
-        unsaturated = self._form >= 2 and method in (1, 2)
-        if self._form in _BY_REACH:
+        unsaturated = self.form >= 2 and method in (1, 2)
+        if self.by_reach:
             return 0 if unsaturated and period else sizes
         if not unsaturated:
             return 3 + sizes
-        return 1 if period else 3 + sizes + (3 if self._form == 4 else 4)
+        return 1 if period else 3 + sizes + (3 if self.form == 4 else 4)
 
 
 def _routed_streams(units: Units, layout: Discretisation) -> SurfaceInputs:

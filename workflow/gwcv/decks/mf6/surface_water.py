@@ -25,7 +25,7 @@ ADVANCED = {
 _BEFORE_BED = {"SFR6": 5, "LAK6": 1}
 
 
-def _has_cell(line: Line, first: int) -> bool:
+def has_cell(line: Line, first: int) -> bool:
     """Tell whether a line gives a cell, which a reach need not."""
     return bare("".join(line[first : first + 1])) not in ("NONE", "0")
 
@@ -36,7 +36,7 @@ def connected_cells(package: Package, grid: Grid) -> np.ndarray:
     if not package.named(name):
         return np.zeros(0, int)
     block = package.block(name)
-    return listed_cells(block, [w for w in block.lines if _has_cell(w, first)], grid, first)
+    return listed_cells(block, [w for w in block.lines if has_cell(w, first)], grid, first)
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def read_surface_water(
 def _read_bed(package: Package, grid: Grid) -> Bed | None:
     name, first = ADVANCED[package.kind]
     block, column = package.block(name), first + len(grid.index_shape) + _BEFORE_BED[package.kind]
-    rows = [n for n, line in enumerate(block.lines) if _has_cell(line, first)]
+    rows = [n for n, line in enumerate(block.lines) if has_cell(line, first)]
     values = np.array([block.real(block.lines[n], column) for n in rows])
     # A period's BEDK would undo the change, and NO_DATA is another way to say NONE.
     if NO_DATA in values or any(_sets(line, "BEDK") for line in package.lines("PERIOD")):
@@ -131,7 +131,7 @@ def _read_inflows(package: Package, grid: Grid, periods: int) -> StreamInflows |
     block, cells = package.block("PACKAGEDATA"), connected_cells(package, grid)
     if not len(cells):
         return None
-    inside = np.array([_has_cell(line, 1) for line in block.lines])
+    inside = np.array([has_cell(line, 1) for line in block.lines])
     numbers = (block.integer(line, 0) for line in block.lines)
     cell_of = dict(zip(numbers, reach_cells(cells, inside).tolist(), strict=True))
     if not cell_of.keys() >= set(reaches):

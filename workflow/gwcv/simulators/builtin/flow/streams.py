@@ -1,0 +1,168 @@
+"""The equations of a routed stream, whose unknowns are the reaches' inflows from upstream."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.properties import evaluated
+from gwcv.aquifer.streams import Stream
+from gwcv.simulators.builtin.flow.bodies import BodyState, BodyTerm
+from gwcv.simulators.builtin.flow.stream_routing import (
+    BY_CONDUCTIVITY,
+    BY_HEAD,
+    BY_INFLOW,
+    DEPTH,
+    LEAKAGE,
+    OUTFLOW,
+    VALUE,
+    WIDTH,
+    sweep,
+)
+from gwcv.simulators.builtin.numerics.stencils import into_cells
+
+
+@dataclass(frozen=True)
+class SweptStream:
+    """The results of one `sweep`, and the bytes of the heads and inflows that they belong to."""
+
+    key: bytes
+    delivered: np.ndarray
+    found: np.ndarray
+    passing: np.ndarray
+
+
+class StreamTerm(BodyTerm):
+    """A reach's surplus is what the reaches upstream deliver to it, less its inflow."""
+
+    serves = Stream
+
+    def __init__(self, body: Stream, properties: Duals, free: np.ndarray) -> None:
+        self._stream, count = body, len(body.reaches)
+        self._specified = evaluated(body.inflow, properties)
+        self._conductivity = self._by_reach(evaluated(body.bed_conductivity, properties) * free)
+        self._sources = body.links["source"].copy()
+        self._leaking_links = np.flatnonzero(_entry_of_each_reach(body)[self._sources] >= 0)
+        self._last = SweptStream(b"", np.zeros(count), np.zeros((4, 4, count)), np.zeros(0))
+
+    @staticmethod
+    def couplings(body: Stream) -> tuple[np.ndarray, np.ndarray]:
+        entries = np.arange(len(body.cells))
+        own = len(entries) + np.arange(len(body.reaches))
+        sources, targets = body.links["source"], own[body.links["target"]]
+        above = _entry_of_each_reach(body)[sources]
+        rows = entries, entries, own, targets, targets[above >= 0]
+        columns = entries, own[body.touching], own, own[sources], above[above >= 0]
+        return np.concatenate(rows), np.concatenate(columns)
+
+    def derivatives(self, state: BodyState) -> np.ndarray:
+        swept, touching = self._swept(state), self._stream.touching
+        leakage, outflow = swept.found[LEAKAGE], swept.found[OUTFLOW]
+        parts = (
+            leakage[BY_HEAD][touching],
+            leakage[BY_INFLOW][touching],
+            np.full(len(swept.delivered), -1.0),
+            swept.passing * outflow[BY_INFLOW][self._sources],
+            (swept.passing * outflow[BY_HEAD][self._sources])[self._leaking_links],
+        )
+        return np.concatenate(parts)
+
+    def settled(self, state: BodyState) -> np.ndarray:
+        return self._sweep(state.head.value, None).delivered.copy()
+
+    def balance(self, state: BodyState) -> tuple[Dual, Dual]:
+        swept = self._swept(state)
+        leakage, outflow = self._results(state, LEAKAGE, OUTFLOW)
+        delivered = Dual(swept.delivered)
+        if outflow.slope is not None:
+            passed = outflow[self._sources] * swept.passing
+            targets = self._stream.links["target"]
+            delivered.slope = into_cells(passed, targets, len(swept.delivered)).slope
+        return leakage[self._stream.touching], delivered - state.own
+
+    def readings(self, state: BodyState) -> Mapping[str, Dual]:
+        """Return vectors with a value for each reach. Every flow is a volume in unit time.
+
+        "inflow" comes from other reaches, and "leakage" goes into the aquifer. All that leaves a
+        reach's end, diversions included, is "outflow" if an open reach lies downstream and
+        "external outflow" if none does. "evaporation" and a negative "runoff" are what is really
+        taken, which is less than the deck asks for if the water runs out.
+        """
+        reaches, links = self._stream.reaches, self._stream.links
+        depth, width, leakage, outflow = self._results(state, DEPTH, WIDTH, LEAKAGE, OUTFLOW)
+        is_open, continues = ~reaches["closed"], np.zeros(len(reaches), bool)
+        continues[self._sources[is_open[links["target"]]]] = True
+        inflow, rainfall = state.own.where(is_open), reaches["rainfall"] * is_open
+        arriving, runoff = inflow + self._specified, reaches["runoff"] * is_open
+        missing = arriving.where(is_open & (arriving.value >= 0)) - leakage - outflow
+        missing += rainfall + runoff
+        return {
+            "stage": depth + reaches["bed_top"],
+            "depth": depth,
+            "width": width,
+            "inflow": inflow,
+            "specified inflow": self._specified,
+            "outflow": outflow.where(continues),
+            "external outflow": outflow.where(~continues),
+            "leakage": leakage,
+            "rainfall": Dual(rainfall),
+            "evaporation": missing.where((missing.value > 0) & (reaches["evaporation"] > 0)),
+            "runoff": missing.where((missing.value < 0) & (runoff < 0)) * -1.0 + runoff,
+        }
+
+    def _by_reach(self, entries: Dual) -> Dual:
+        """Spread the entries' values over the reaches, with zeros where those touch no cell."""
+
+        def spread(values: np.ndarray) -> np.ndarray:
+            whole = np.zeros((len(self._stream.reaches), *values.shape[1:]))
+            whole[self._stream.touching] = values
+            return whole
+
+        return Dual(spread(entries.value), None if entries.slope is None else spread(entries.slope))
+
+    def _results(self, state: BodyState, *quantities: int) -> list[Dual]:
+        """Return these results of the sweep, with their slopes by the chain rule."""
+        found = self._swept(state).found
+        causes = {
+            BY_INFLOW: (state.own + self._specified).slope,
+            BY_HEAD: None if state.head.slope is None else self._by_reach(state.head).slope,
+            BY_CONDUCTIVITY: self._conductivity.slope,
+        }
+        results = []
+        for parts in (found[quantity] for quantity in quantities):
+            terms = [
+                parts[by, :, None] * slope for by, slope in causes.items() if slope is not None
+            ]
+            results.append(Dual(parts[VALUE], sum(terms[1:], terms[0]) if terms else None))
+        return results
+
+    def _swept(self, state: BodyState) -> SweptStream:
+        """Return the sweep at this state, which is usually the one that settled it."""
+        head, inflow = state.head.value, state.own.value
+        is_known = self._last.key == head.tobytes() + inflow.tobytes()
+        return self._last if is_known else self._sweep(head, np.ascontiguousarray(inflow, float))
+
+    def _sweep(self, head: np.ndarray, inflow: np.ndarray | None) -> SweptStream:
+        """Solve the reaches with these inflows, or with none given, route the water down them."""
+        stream, count = self._stream, len(self._stream.reaches)
+        delivered, passing = np.zeros(count), np.empty(len(stream.links))
+        found, inflow = np.zeros((4, 4, count)), delivered if inflow is None else inflow
+        sweep(
+            *(stream.reaches, stream.ratings, stream.facets, stream.order, stream.links),
+            stream.draws_shortfall,
+            self._specified.value,
+            self._conductivity.value,
+            self._by_reach(Dual(head)).value,
+            self._last.found[DEPTH, VALUE],
+            *(inflow, delivered, found, passing),
+        )
+        self._last = SweptStream(head.tobytes() + inflow.tobytes(), delivered, found, passing)
+        return self._last
+
+
+def _entry_of_each_reach(stream: Stream) -> np.ndarray:
+    """Return each reach's place among the entries, or -1 if it touches no cell."""
+    entries = np.full(len(stream.reaches), -1)
+    entries[stream.touching] = np.arange(len(stream.touching))
+    return entries
