@@ -171,9 +171,8 @@ class SegmentReader:
         reaches["flow_factor"][by_manning] = factors
         ratings, facets = self._channels(reaches, width)
         order, links = self._network()
-        if period and not np.array_equal(
-            *(own[["source", "target"]] for own in (links, self._last.links))
-        ):
+        ends = ["source", "target"]
+        if period and not np.array_equal(links[ends], self._last.links[ends]):
             raise InputError("the routing changes between periods")
         self._omit(
             numbers[[_RAINFALL, _EVAPORATION]][:, ~is_plain].any(),
@@ -272,7 +271,7 @@ class SegmentReader:
 
     @cached_property
     def _tabled_flows(self) -> dict[int, np.ndarray]:
-        """The flow in every step of each segment that has a table, which holds until its next row."""
+        """The flow in every step of each segment that has a table, whose rows are stepwise."""
         found, edges = {}, np.append(0.0, step_ends(self._layout.periods))
         if np.diff(edges).min() <= 0:
             raise InputError("it has tables of flow, and a step has no length")

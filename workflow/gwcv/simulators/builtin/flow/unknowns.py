@@ -9,14 +9,16 @@ from gwcv.aquifer.deep_wells import DeepWells
 from gwcv.aquifer.dual import Duals
 from gwcv.aquifer.lakes import Lakes
 from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.streams import Stream
 from gwcv.simulators.builtin.flow.bodies import BodyTerm
 from gwcv.simulators.builtin.flow.deep_wells import DeepWellTerm
 from gwcv.simulators.builtin.flow.head_solver import HeadSolver, PreparedMatrix
 from gwcv.simulators.builtin.flow.lakes import LakeTerm
 from gwcv.simulators.builtin.flow.step import BoundaryTerm, Linearised, PlacedBody, Stresses
+from gwcv.simulators.builtin.flow.streams import StreamTerm
 
 # The equations of each type of water body.
-_TERMS: dict[type, type[BodyTerm]] = {DeepWells: DeepWellTerm, Lakes: LakeTerm}
+_TERMS: dict[type, type[BodyTerm]] = {DeepWells: DeepWellTerm, Lakes: LakeTerm, Stream: StreamTerm}
 
 
 class Unknowns:
