@@ -127,7 +127,8 @@ class _Mf6Streams(_Network):
         units = [["UNIT_CONVERSION 86400"], ["TIME_CONVERSION 86400", "LENGTH_CONVERSION 3.28"]]
         opening = [
             *units[rng.integers(2)],
-            "MAXIMUM_DEPTH_CHANGE 1e-7", "MAXIMUM_ITERATIONS 500",
+            "MAXIMUM_DEPTH_CHANGE 1e-5",
+            "MAXIMUM_ITERATIONS 500",
             "MAXIMUM_PICARD_ITERATIONS 4",
             "OBS6 FILEIN streams.obs",
         ]
@@ -185,7 +186,7 @@ class _Mf6Streams(_Network):
             ([0, 0.2, 0.35, 0.45, 0.7, 1.1], [0.6, 0.12, 0.1, 0, 0, 0.5]),
             ([0.1, 0.5, 1], [0.4, 0, 0.15]),
             ([0, 0, 1, 1], [1, 0, 0, 0.05]),
-            ([0, 0, 0.3, 0.3, 1, 1], [1, 0.1, 0.1, 0, 0, 1]),
+            ([0, 0.1, 0.3, 0.3, 1, 1], [1, 0.12, 0.1, 0, 0, 1]),
         ][self.rng.integers(4)]
         columns = [stations, np.multiply(heights, self.draw(0.5, 2))]
         columns += [self.rng.uniform(0.8, 2, len(heights))] * self.rng.integers(2)
@@ -213,9 +214,10 @@ class _Mf6Streams(_Network):
                 number[self.lasts[0]], "DIVERSION", k + 1, self.diversion(rule == "FRACTION")
             )
         for n in range(self.count):
-            if self.chance("weather"):
+            # MODFLOW never settles if all the rain on a reach with no inflow evaporates.
+            if self.chance("weather") and (n % 2 or n == 0):
                 yield _line(number[n], "RAINFALL", self._value(0, 0.01))
-            if self.chance("weather") and n not in self.surveyed:
+            if self.chance("weather") and not (n % 2 or n in self.surveyed):
                 yield _line(number[n], "EVAPORATION", self._value(0, 0.03))
             if self.chance("weather"):
                 yield _line(number[n], "RUNOFF", self._value(-flow / 20, flow / 10))

@@ -325,9 +325,11 @@ def _channel(method: int, numbers: np.ndarray, tables: list[np.ndarray]) -> np.n
     points[:, :1] = np.where(points[:, :1] > 0, points[:, :1], [[0.1], [0.01], [1.0]])
     if points.shape[1] < 2 or points.min() <= 0 or np.diff(points[:2]).min() <= 0:
         raise InputError("a rating table does not rise")
-    # Up to the first point all is in proportion, and beyond it the logarithms are interpolated.
-    rises = np.diff(np.log(points))
-    powers = np.column_stack([np.ones(3), rises / rises[1]])
-    flow, _, width = points / points[1] ** powers
+    # Up to the first point all is in proportion, and then the logarithms are interpolated. Beyond
+    # the last point, MODFLOW follows the line through it from the first.
+    logs = np.log(points)
+    rises = np.column_stack([np.ones(3), np.diff(logs), logs[:, -1] - logs[:, 0]])
+    powers, through = rises / rises[1], np.column_stack([points, points[:, -1]])
+    flow, _, width = through / through[1] ** powers
     columns = {"flow": flow, "flow_power": powers[0], "width": width, "width_power": powers[2]}
-    return table(RATING, len(flow), from_depth=np.append(0, points[1, :-1]), **columns)
+    return table(RATING, len(flow), from_depth=np.append(0, points[1]), **columns)

@@ -156,6 +156,9 @@ class StreamReader:
             raise points.error("the points are not those of an open channel")
         stations = stations * self._width[reach]
         facets = np.array([*_facets(stations, heights, roughness[:-1])], FACET)
+        # MODFLOW gives such a wall a negative length while the water is below its foot.
+        if facets["low"][facets["roughness"] == 0].any():
+            self.omitted.append("an SFR cross-section with a vertical wall above its lowest point")
         self._sections[reach] = facets, stations[-1] - stations[0]
 
     def _shapes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -187,6 +187,9 @@ def _solve_reach(
     leakage_h += leakage_d * depth_h
     leakage_k += leakage_d * depth_k
     width, widening = wetted[4:]
+    # MODFLOW 6 reckons evaporation before the reach wets, so all runs off one that is not fed.
+    if not (draws_shortfall or is_held or arriving) and net <= 0 < unevaporated:
+        supply = unevaporated
     _put(found, DEPTH, at, (depth, depth_q, depth_h, depth_k))
     _put(found, WIDTH, at, (width, widening * depth_q, widening * depth_h, widening * depth_k))
     _put(found, LEAKAGE, at, (leakage, leakage_q, leakage_h, leakage_k))

@@ -21,6 +21,7 @@ from gwcv.simulators.builtin.flow.stream_routing import (
     sweep,
 )
 from gwcv.simulators.builtin.numerics.stencils import into_cells
+from gwcv.simulators.protocol import NotCovered
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,18 @@ class StreamTerm(BodyTerm):
             targets = self._stream.links["target"]
             delivered.slope = into_cells(passed, targets, len(swept.delivered)).slope
         return leakage[self._stream.touching], delivered - state.own
+
+    def check(self, state: BodyState) -> None:
+        """Refuse a spring in a channel with no width until it flows, which MODFLOW misjudges."""
+        stream = self._stream
+        if not stream.ratings["width_power"].any():
+            return
+        reaches = stream.reaches[stream.touching]
+        arriving = (state.own.value + self._specified.value)[stream.touching]
+        springs = (arriving + reaches["runoff"] / 2 <= 0) & (state.head.value > reaches["bed_top"])
+        springs &= ~reaches["surveyed"] & (self._conductivity.value[stream.touching] > 0)
+        if stream.ratings["width_power"][reaches["first_row"][springs]].any():
+            raise NotCovered("groundwater rises into an empty reach whose width follows its flow")
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
         """Return vectors with a value for each reach. Every flow is a volume in unit time.
