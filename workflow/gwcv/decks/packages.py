@@ -77,12 +77,3 @@ def reach_cells(cells: np.ndarray, inside: np.ndarray) -> np.ndarray:
     A reach outside it takes the cell of the next reach that has one, or else of the last.
     """
     return np.take(cells, np.cumsum(inside) - inside, mode="clip")
-
-
-def passed_down(cells: np.ndarray, passes: np.ndarray) -> np.ndarray:
-    """Add the cells that a stress in these may reach, by sinking through any that `passes` it."""
-    reached = np.zeros(passes.shape, bool)
-    reached.flat[cells] = True
-    for layer in range(1, len(reached)):
-        reached[layer] |= reached[layer - 1] & passes[layer - 1]
-    return np.flatnonzero(reached)

@@ -1,27 +1,36 @@
 """Translate a MODFLOW-2005 deck into an Aquifer, and name whatever cannot be translated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import BoundaryEntries, FixedHeadSetting, RechargeBoundary
+from gwcv.aquifer.boundaries import (
+    BoundaryEntries,
+    FixedHeadSetting,
+    RechargeBoundary,
+    ReducedWellBoundary,
+    WellBoundary,
+)
+from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
 from gwcv.aquifer.outline import Outline
-from gwcv.aquifer.properties import Drawn, Property
+from gwcv.aquifer.properties import Drawn, Property, Values
 from gwcv.aquifer.returning_drains import ReturningDrainBoundary
 from gwcv.aquifer.transport import TransportMedium
-from gwcv.decks.mf2005 import streams, wells
+from gwcv.decks.mf2005 import streams
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
 from gwcv.decks.mf2005.formulation import flow_cells, flow_rules, omitted_options
-from gwcv.decks.mf2005.layers import LayerFlow, LayerProperties
+from gwcv.decks.mf2005.layers import LayerProperties
+from gwcv.decks.mf2005.link_file import clear_of_drying, link_omissions
 from gwcv.decks.mf2005.lists import CellList, ListPackage
 from gwcv.decks.mf2005.loading import LINK_KINDS
 from gwcv.decks.mf2005.solvers import FLOW_SOLVERS
+from gwcv.decks.mf2005.wells import read_ramp
 from gwcv.decks.mt3d.medium import transport_medium, transport_omissions
 from gwcv.decks.mt3d.model import TRANSPORT_PACKAGES, Mt3dModel
 from gwcv.decks.packages import LISTED_KINDS, Translated, omitted_boundaries
@@ -35,9 +44,6 @@ _TRANSLATED = {
     *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", *FLOW_SOLVERS),
     *("CHD", "RCH", "EVT", "ETS", "DRT", "FHB", "HFB6", "SFR", "GAGE", *LISTED_KINDS),
 }
-# MT3DMS takes a saturated thickness that NWT has not smoothed. In a cell that is saturated to this
-# many times the smoothing, the two differ by a thousandth.
-_CLEAR_OF_SMOOTHING = 500
 
 
 def _other_packages(present: frozenset[str], translated: set[str]) -> list[str]:
@@ -71,7 +77,7 @@ class Mf2005Translator:
         """Return the Aquifer, without reading any more of the deck."""
         return Aquifer(
             self.layout.periods,
-            partial(flow_cells, self.layout, self.layers),
+            partial(getattr, self, "_cells"),
             self._connections,
             self._properties,
             self._boundaries,
@@ -92,19 +98,18 @@ class Mf2005Translator:
         return streams.translated(self.deck, self.units.fork(), self.layout)
 
     @cached_property
-    def _ramps(self) -> np.ndarray:
-        if not (isinstance(self.layers, LayerFlow) and "WEL" in self.units.packages):
-            return np.zeros(self.layout.grid.size)
-        return wells.ramp_heights(self.units.fork(), self.layout, self.layers.newton)
+    def _cells(self) -> Cells:
+        return flow_cells(self.layout, self.layers)
 
     @cached_property
-    def _tabled_wells(self) -> Translated | None:
-        make = wells.well_maker(self.layout, self._ramps)
-        return self.stresses.attempted("WEL", partial(wells.tabled_wells, make=make))
+    def _ramp(self) -> float:
+        if not self.units.packages >= {"UPW", "WEL"}:
+            return 0.0
+        return read_ramp(self.units.fork(), self.layout)
 
     @cached_property
     def _unread(self) -> list[str]:
-        return [kind for kind in self.stresses.unread if kind != "WEL" or not self._tabled_wells]
+        return [k for k in self.stresses.unread if k != "WEL" or not self.stresses.well_tables]
 
     def _connections(self) -> Connections:
         return self.layout.grid.connections().among(self.layout.grid.active.ravel())
@@ -118,8 +123,8 @@ class Mf2005Translator:
         for package in filter(None, map(self.stresses.listed, [*LISTED_KINDS, "DRT"])):
             lists = zip(package.periods, package.slots, strict=True)
             found[package.kind] = [self._listed(package, *period) for period in lists]
-        if self._tabled_wells:
-            found["WEL"] = self._tabled_wells.periods
+        if tables := self.stresses.well_tables:
+            found["WEL"] = tables.boundaries(self._wells)
         if timed := self.stresses.flows_and_heads:
             found["FHB"] = timed.boundaries
         found["RCH"] = [
@@ -139,34 +144,29 @@ class Mf2005Translator:
         if package.kind == "DRT":
             return _returning_drains(package, listed, slots)
         if package.kind == "WEL":
-            make = wells.well_maker(self.layout, self._ramps)
-            return make(listed.cells, Drawn("pumping:WEL", slots))
+            return self._wells(listed.cells, Drawn("pumping:WEL", slots))
         kind = LISTED_KINDS[package.kind]
         constants = listed.values.T[len(kind.properties) + np.arange(kind.constants)]
         made: BoundaryEntries = kind.made(package.kind, listed.cells, slots, constants)
         return made
 
+    def _wells(self, cells: np.ndarray, rate: Values) -> WellBoundary:
+        own = self._cells
+        if not (self._ramp and self.layers.thins.any()):
+            return WellBoundary(cells, rate)
+        ramp = self._ramp * (own.top[cells] - own.bottom[cells]) * own.thins[cells]
+        return ReducedWellBoundary(cells, rate, own.bottom[cells], ramp)
+
     def _fixed_heads(self) -> dict[str, list[FixedHeadSetting]]:
-        settings, timed = self.stresses.fixed_heads.settings, self.stresses.flows_and_heads
-        if not len(self.stresses.fixed_cells):
-            return {}
-        return {"CHD": timed.joined_to(settings) if timed else settings}
+        return {"CHD": self.stresses.fixed_settings} if len(self.stresses.fixed_cells) else {}
 
     def _medium(self) -> TransportMedium | None:
         medium = transport_medium(self.transport) if self.transport else None
         upstream = flow_rules(self.units, self.layout, self.layers).upstream
         if not (medium and upstream):
             return medium
-        least = max(medium.thinnest, min(_CLEAR_OF_SMOOTHING * upstream.smoothing, 1.0))
-        thinnest = np.full(self.layout.grid.size, least)
-        if rates := self.stresses.properties.get("pumping:WEL"):
-            # The link file reduces an injection as it does pumping, though the flow model does not.
-            cells = rates.cells[rates.values > 0]
-            thinnest[cells] = np.maximum(
-                least, (self._ramps / self.layout.thickness.ravel())[cells]
-            )
-        thins = np.repeat(self.layers.thins, self.layout.grid.plan_size)
-        return replace(medium, thinnest=thinnest * thins)
+        rates = self.stresses.properties.get("pumping:WEL")
+        return clear_of_drying(medium, self._cells, upstream.smoothing, rates, self._ramp)
 
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
         omitted = set(self._unread)
@@ -184,8 +184,8 @@ class Mf2005Translator:
         inputs = list(map(self._why_unread, self._unread))
         if timed := self.stresses.flows_and_heads:
             inputs += timed.omitted
-        if self._tabled_wells:
-            inputs += self._tabled_wells.omitted
+        if tables := self.stresses.well_tables:
+            inputs += tables.omitted
         return Omissions(parts, options, inputs)
 
     def _why_unread(self, kind: str) -> str:
@@ -198,32 +198,5 @@ class Mf2005Translator:
             return []
         found = _other_packages(self.transport.packages, TRANSPORT_PACKAGES)
         found += transport_omissions(self.transport, self.layout, self.stresses)
-        return found + [f"transport {case}" for case, met in self._link_gaps().items() if met]
-
-    def _link_gaps(self) -> dict[str, object]:
-        """Tell in which ways MT3DMS does not take the flows as the flow model gives them."""
-        stresses, layers = self.stresses, len(self.layers.thins)
-        drains, timed = stresses.listed("DRT"), stresses.flows_and_heads
-        is_upw, cells = "UPW" in self.units.packages, flow_cells(self.layout, self.layers)
-        starts_dry = cells.active & cells.are_dry(cells.starting_head)
-        held = [p.steady and len(p.steps) > 1 for p in self.layout.periods]
-        ramps = [setting.end is not None for setting in stresses.fixed_heads.settings]
-        return {
-            "with the SFR package": self._streams.periods,
-            "with NOVFC, which the link file ignores": (
-                "NOVFC" in self.layers.options and self.layers.converts[1:].any()
-            ),
-            "under fixed heads that move within a steady period": np.any(np.multiply(held, ramps)),
-            "under FHB tables and a steady period of several steps": (
-                timed and timed.varies and any(held)
-            ),
-            "with confining beds among three or more UPW layers, which the link file misplaces": (
-                is_upw and self.layout.confining_beds.any() and layers > 2
-            ),
-            "with UPW cells that start a transient model dry": (
-                is_upw and not self.layout.periods[0].steady and starts_dry.any()
-            ),
-            "with WEL tables, which the link file ignores": self._tabled_wells,
-            "with DRT's return flows": drains and len(drains.returns(drains.entries)[0]),
-            "with ETS, whose flows the link file has out of order": "ETS" in self.units.packages,
-        }
+        parts = self.units.packages, self.layout, self.layers, self.stresses, self._cells
+        return found + link_omissions(*parts)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from gwcv.aquifer.boundaries import FixedHeadSetting
 from gwcv.aquifer.evaporation import EvaporationBoundary
 from gwcv.aquifer.model import Barriers
 from gwcv.aquifer.properties import FlowPackage, Properties, Property, subject_of
@@ -31,7 +32,8 @@ from gwcv.decks.mf2005.surface_water import (
     SurfaceInput,
     read_surface_water,
 )
-from gwcv.decks.packages import LISTED_KINDS, passed_down
+from gwcv.decks.mf2005.wells import WellTables, read_well_tables
+from gwcv.decks.packages import LISTED_KINDS
 from gwcv.decks.text.arrays import Units, replaced
 from gwcv.decks.text.fortran import Cursor, Edit
 from gwcv.errors import InputError
@@ -63,7 +65,7 @@ class Boundaries:
         self._lists: dict[str, ListPackage | None] = {}
         self.faults: dict[str, str] = {}
 
-    def attempted(self, kind: str, read: Callable[[Units, Discretisation], Read]) -> Read | None:
+    def _attempted(self, kind: str, read: Callable[[Units, Discretisation], Read]) -> Read | None:
         """Read a package that has no properties. If that fails, MODFLOW may still manage it."""
         try:
             return read(self._units.fork(), self._layout) if kind in self._units.packages else None
@@ -79,17 +81,21 @@ class Boundaries:
     def evaporation(self) -> dict[str, list[EvaporationBoundary]]:
         """Each period's evaporation, by package."""
         read = partial(stresses.read_evaporation, named=self._named)
-        found = {k: self.attempted(k, partial(read, kind=k)) for k in EVAPORATION_PACKAGES}
+        found = {k: self._attempted(k, partial(read, kind=k)) for k in EVAPORATION_PACKAGES}
         return {kind: periods for kind, periods in found.items() if periods}
 
     @cached_property
     def flows_and_heads(self) -> FlowsAndHeads | None:
-        found = self.attempted("FHB", FlowsAndHeads)
+        found = self._attempted("FHB", FlowsAndHeads)
         return None if found and found.data_units & self._units.stress_units("FHB") else found
 
     @cached_property
+    def well_tables(self) -> WellTables | None:
+        return self._attempted("WEL", read_well_tables)
+
+    @cached_property
     def barriers(self) -> Barriers | None:
-        return self.attempted("HFB6", partial(read_barriers, named=self._named))
+        return self._attempted("HFB6", partial(read_barriers, named=self._named))
 
     @cached_property
     def surface_water(self) -> dict[str, SurfaceInput]:
@@ -122,6 +128,12 @@ class Boundaries:
     @cached_property
     def fixed_heads(self) -> FixedHeads:
         return FixedHeads(self._layout, self.listed("CHD"))
+
+    @cached_property
+    def fixed_settings(self) -> list[FixedHeadSetting]:
+        """The heads that BAS, CHD and FHB set in each period."""
+        settings, timed = self.fixed_heads.settings, self.flows_and_heads
+        return timed.joined_to(settings) if timed else settings
 
     @property
     def fixed_cells(self) -> np.ndarray:
@@ -233,6 +245,8 @@ class Boundaries:
         if kind == "CHD":
             known = self.flows_and_heads or "FHB" not in self._units.packages
             return self.fixed_cells if known and self._fixed_heads_known else np.flatnonzero(wet)
+        if kind == "WEL" and self.well_tables:
+            return self.well_tables.cells
         if kind == "FHB" and self.flows_and_heads:
             return self.flows_and_heads.flows.cells
         if kind in LIST_PACKAGES and (package := self.listed(kind)):
@@ -253,4 +267,4 @@ class Boundaries:
     def _with_cells_below(self, cells: np.ndarray) -> np.ndarray:
         """Add the cells beneath these that take their place if they are inactive or dry."""
         passes = ~self._layout.grid.active | self._layers.thins[:, None, None]
-        return passed_down(cells, passes)
+        return self._layout.grid.passed_down(cells, passes)

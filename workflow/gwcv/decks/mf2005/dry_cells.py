@@ -68,5 +68,5 @@ class DryCells:
         dry = self.marked(self._layout.starting_head.flat[cells], cells)
         if dry.any():
             # The first period's fixed cells take their own heads at once.
-            dry &= ~np.isin(cells, self._boundaries.fixed_heads.settings[0].cells)
+            dry &= ~np.isin(cells, self._boundaries.fixed_settings[0].cells)
         return dry | ~self._layout.grid.active.flat[cells]
