@@ -7,8 +7,9 @@ import pytest
 from flopy import mf6
 from helpers.mf6_decks import build
 from helpers.random_decks import values_from
-from helpers.random_mf6 import RandomSimulation, changed_properties
+from helpers.random_mf6 import RandomSimulation, changed_properties, random_mf6_deck
 from helpers.random_pools import random_pool_deck
+from helpers.random_streams import add_streams
 
 from gwcv.aquifer.quantities import HEAD
 from gwcv.aquifer.timing import step_ends
@@ -17,6 +18,7 @@ from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.simulator import ProgramSimulator
+from gwcv.simulators.protocol import NotCovered
 from gwcv.study.solver import Solver
 
 needs_mf6 = pytest.mark.programs("mf6")
@@ -177,8 +179,37 @@ def test_lakes_and_multi_aquifer_wells_read_as_in_modflow(seed, tmp_path):
     assert_agree(observed_pools(tmp_path, seed), share=1e-4)
 
 
-def test_the_columns_have_exact_sensitivities(tmp_path):
-    assert_exact_slopes(randomly_observed(tmp_path, 0, grid="disv", newton=True, layers=2))
+def observed_streams(folder, seed, features=("diversions", "forks", "weather", "changes"), **given):
+    """A deck that observes the flows of every reach, and the level in the first, which is fed."""
+    random_mf6_deck(folder, seed, perched=False)
+    add_streams(folder, seed, features, **given)
+    kinds = ["sfr", "inflow", "ext-inflow", "outflow", "ext-outflow"]
+    kinds += ["upstream-flow", "downstream-flow"]
+    kinds += ["runoff", "evaporation"] * ("status" not in features)
+    fed = re.search(r"(\d+) INFLOW", (folder / "streams.sfr").read_text())[1]
+    lines = [f"stage {fed}", f"depth {fed}", *named_bodies(folder, "streams.sfr", kinds, [])]
+    return observed(folder, {"streams.sfr": lines})
+
+
+@needs_mf6
+@pytest.mark.parametrize("features", [["diversions", "weather"], ["forks", "sections", "status"]])
+@pytest.mark.parametrize("seed", range(2))
+def test_streams_read_as_in_modflow(seed, features, tmp_path):
+    assert_agree(observed_streams(tmp_path, seed, features), share=5e-4)
+
+
+def test_what_modflow_reports_by_chance_of_empty_and_inactive_reaches_is_left_to_it(tmp_path):
+    observed_streams(tmp_path, 0, [], settings=["1 RUNOFF -1e6", "2 STATUS INACTIVE"])
+    deck = observed(tmp_path, {"streams.sfr": ["stage 1", "runoff 1", "runoff 2"]})
+    assert uncovered(deck.aquifer, deck.outputs) == ["the column C2 of streams.sfr.csv"]
+    stage = Probes.in_cells(deck.outputs[:1], *np.zeros((2, 1), int), np.ones(1))
+    with pytest.raises(NotCovered, match="reach 1, which runs empty"):
+        values_from(BuiltinSimulator(deck.aquifer, stage))
+
+
+@pytest.mark.parametrize("make", [randomly_observed, observed_pools, observed_streams])
+def test_the_columns_have_exact_sensitivities(make, tmp_path):
+    assert_exact_slopes(make(tmp_path, 1))
 
 
 def test_only_a_study_that_needs_an_untranslated_column_is_refused(tmp_path):

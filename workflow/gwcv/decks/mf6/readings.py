@@ -12,6 +12,7 @@ from gwcv.aquifer.lakes import Lakes
 from gwcv.aquifer.pools import Pools
 from gwcv.aquifer.quantities import Quantity
 from gwcv.aquifer.readings import Reading
+from gwcv.aquifer.streams import Stream
 from gwcv.decks.mf6.blocks import Line, Package, bare
 from gwcv.decks.mf6.boundaries import COLUMNS, PeriodEntries
 from gwcv.decks.mf6.input import Mf6Input
@@ -32,8 +33,6 @@ _OF_BODIES: dict[str, dict[str, tuple[str, ...]]] = {
         "UPSTREAM-FLOW": ("inflow",),
         "DOWNSTREAM-FLOW": ("outflow", "external outflow"),
         "EVAPORATION": ("evaporation",),
-        "RAINFALL": ("rainfall",),
-        "WET-WIDTH": ("width",),
     },
     "LAK6": {
         **{name.upper(): (name,) for name in ("stage", "rainfall", "evaporation", "runoff")},
@@ -153,7 +152,12 @@ class DeckReadings(Mapping[Quantity, Reading]):
     ) -> Reading | None:
         every = range(package.count("NREACHES"))
         reaches = self._bodies_named(package, name) if name else _numbered(words, every)
-        if not len(reaches):
+        periods = cast(Sequence[Stream], self._boundaries[package.name])
+        # An inactive reach goes on reporting these as they last were.
+        is_stale = kind in ("RUNOFF", "EVAPORATION") and any(
+            own.reaches["closed"][reaches].any() for own in periods
+        )
+        if is_stale or not len(reaches):
             return None
         names, sign = _OF_BODIES[package.kind][kind], -1.0 if kind in _LEAVING else 1.0
         return Reading("body", self._throughout(reaches), package.name, names, sign)

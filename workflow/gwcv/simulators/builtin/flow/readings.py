@@ -7,7 +7,9 @@ import numpy as np
 from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.readings import Reading
+from gwcv.aquifer.streams import Stream
 from gwcv.simulators.builtin.flow.model import SolvedStep
+from gwcv.simulators.protocol import NotCovered
 
 
 class StepReadings:
@@ -25,10 +27,21 @@ class StepReadings:
         key = reading.kind, reading.label
         if key not in self._vectors:
             self._vectors[key] = self._offered(reading)
+        if reading.names in (("stage",), ("depth",)):
+            self._check_flowing(reading.label, places, self._vectors[key])
         weights, total = np.full((1, len(places)), reading.factor), Dual(np.full(1, reading.offset))
         for name in reading.names or ("",):
             total += self._vectors[key][name][places].mapped(weights)
         return total
+
+    def _check_flowing(self, label: str, reaches: np.ndarray, found: Mapping[str, Dual]) -> None:
+        """Refuse the level of a reach that runs empty, where programs stop at arbitrary depths."""
+        stream = self._aquifer.boundaries[label][self._period]
+        if isinstance(stream, Stream):
+            loses = (found["depth"].value > 0) | (stream.reaches["runoff"] < 0)
+            stops = (found["outflow"] + found["external outflow"]).value <= 0
+            if len(empty := reaches[(loses & stops)[reaches]]):
+                raise NotCovered(f"the stage is gauged in reach {empty[0] + 1}, which runs empty")
 
     def _offered(self, reading: Reading) -> Mapping[str, Dual]:
         """Return the vectors that such a reading may sum. Only a water body's have names."""
