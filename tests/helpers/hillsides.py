@@ -24,7 +24,9 @@ def hillside(seed, side=20):
     shape, every = (layers, side, side), np.arange(layers * plan)
 
     def field(*lead):
-        rough = gaussian_filter(rng.normal(size=(*lead, side, side)), rng.uniform(0.5, 3), axes=(-2, -1))
+        rough = gaussian_filter(
+            rng.normal(size=(*lead, side, side)), rng.uniform(0.5, 3), axes=(-2, -1)
+        )
         return rough / rough.std()
 
     relief = 10 ** rng.uniform(0.5, 2.3)
@@ -52,14 +54,18 @@ def hillside(seed, side=20):
     ramp = rng.choice([0.01, 0.1]) * thickness.flat[wells]
     boundaries = {
         "rain": RechargeBoundary(surface, Drawn("recharge", surface)),
-        "wells": ReducedWellBoundary(wells, Drawn("pumping:wells", np.arange(5)), bottom.flat[wells], ramp),
+        "wells": ReducedWellBoundary(
+            wells, Drawn("pumping:wells", np.arange(5)), bottom.flat[wells], ramp
+        ),
     }
     if rng.integers(2):
         grip = np.full(plan, widths[0] ** 2 * 10 ** rng.uniform(-2, 1))
         boundaries["seeps"] = DrainBoundary(surface, land.ravel(), grip)
     if rng.integers(2):
         depth = np.minimum(2, 0.9 * thickness[0].ravel())
-        boundaries["plants"] = EvaporationBoundary(surface, np.full(plan, 2e-3), land.ravel(), depth)
+        boundaries["plants"] = EvaporationBoundary(
+            surface, np.full(plan, 2e-3), land.ravel(), depth
+        )
     periods = (Period(np.ones(1), steady=True), Period(geometric_steps(300, 4, 2), steady=False))
     periods = periods[rng.choice([0, 0, 1]) :]
     shore = surface[::side]
@@ -69,7 +75,10 @@ def hillside(seed, side=20):
         grid.connections(),
         {name: Property(*own) for name, own in given.items()},
         {label: [boundary] * len(periods) for label, boundary in boundaries.items()},
-        {"lake": [FixedHeadSetting(shore, land.flat[shore] - 0.3 * thickness.flat[shore])] * len(periods)},
+        {
+            "lake": [FixedHeadSetting(shore, land.flat[shore] - 0.3 * thickness.flat[shore])]
+            * len(periods)
+        },
         rules=FlowRules(
             upstream=Upstream(smoothing, by_thickness),
             empties=True,

@@ -12,9 +12,10 @@ from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outputs import STORAGE
 from gwcv.aquifer.properties import evaluated
 from gwcv.simulators.builtin.flow.conductance import Conductances, UpstreamConductances
+from gwcv.simulators.builtin.flow.drying import DryingNewton
 from gwcv.simulators.builtin.flow.field import Exchange, FlowField
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
-from gwcv.simulators.builtin.flow.newton import DryingNewton, Newton
+from gwcv.simulators.builtin.flow.newton import Newton
 from gwcv.simulators.builtin.flow.step import Equations, Stresses
 from gwcv.simulators.builtin.flow.storage import Storage
 from gwcv.simulators.builtin.flow.unknowns import Unknowns

@@ -1,0 +1,132 @@
+"""Newton's method where cells dry and fill again, with each cell's moves kept within bounds.
+
+A cell's equation bends sharply at its bottom and at its top, and a full step from one side of a
+bend can land far beyond the answer on the other. So each cell has a limit of its own on its move,
+which tightens whenever the cell turns back and loosens while it goes on.
+"""
+
+import numpy as np
+
+from gwcv.simulators.builtin.flow.geometry import FlowGeometry
+from gwcv.simulators.builtin.flow.newton import NO_CONVERGENCE, Newton
+from gwcv.simulators.builtin.flow.step import Equations, Linearised
+from gwcv.simulators.builtin.flow.unknowns import Unknowns
+from gwcv.simulators.builtin.numerics.compiling import compiled
+from gwcv.simulators.protocol import NotCovered
+
+# The heads have converged once the error left is below this share of the aquifer's relief.
+_CLOSURE = 1e-8
+_MOST_ITERATIONS = 400
+# The error allowed in each iteration's linear equations, as a share of their answer.
+_ROUGH = 1e-2
+# The factors on a cell's limit. Their product is below one, so that no swing lasts.
+_TIGHTER, _LOOSER = 0.3, 2.0
+# A cell that fills again stops at first at this share of its thickness.
+_FIRST_FILL = 0.003
+# A cell with nothing beneath it falls below its bottom only after asking to this many times.
+_PLEAS = 6
+# These shares of a cell's conductances keep the matrix regular where no water can leave it.
+_WET_LEAK, _DRY_LEAK = 1e-13, 1e-10
+
+
+class DryingNewton(Newton):
+    """The solver of one run's steps under the Newton formulation."""
+
+    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool) -> None:
+        super().__init__(geometry, unknowns, linear)
+        links, cells = geometry.connections, geometry.cells
+        assert geometry.rules.upstream
+        self._smoothing = geometry.rules.upstream.smoothing
+        self._is_lowest = geometry.thins.copy()
+        self._is_lowest[links.first[links.vertical & geometry.open]] = False
+        self._lowest = np.flatnonzero(self._is_lowest)
+        self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
+        self._relief = float(cells.top[cells.active].max() - cells.bottom[cells.active].min())
+
+    def _linearised(self, equations: Equations, state: np.ndarray) -> Linearised:
+        matrix, lowest = equations.linearised(state), self._lowest
+        thickness, grip = self.geometry.thickness[lowest], equations.conductances.grip[lowest]
+        depth = state[lowest] - self._bottom[lowest]
+        # A dry cell that gains water has no way to lose it yet, and would rise without end.
+        filling = _DRY_LEAK * grip + np.maximum(matrix.surplus[lowest], 0) / (
+            thickness + abs(depth)
+        )
+        matrix.loss[lowest] += np.where(
+            depth < self._smoothing * thickness, filling, _WET_LEAK * grip
+        )
+        return matrix
+
+    def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
+        cells = self._bottom, self.geometry.thickness, self._is_lowest
+        moves, closure = np.zeros((4, len(self._bottom))), _CLOSURE * self._relief
+        moves[0], last = self._relief, 0.0
+        for _ in range(_MOST_ITERATIONS):
+            state = equations.settled(state)
+            matrix = self._linearised(equations, state)
+            step = self._prepare(equations, matrix).solve(matrix.surplus, _ROUGH, closure)
+            size = _largest_change(state, step, cells, self._smoothing)
+            # The next change would shrink at least as this one did.
+            if size * min(1.0, max(size / last, _ROUGH) if last else 1.0) <= closure:
+                return equations.settled(state + step)
+            was_limited = _limit(state, step, cells, self._smoothing, self._relief, moves)
+            state, last = state + step, 0.0 if was_limited else size
+        raise NotCovered(NO_CONVERGENCE)
+
+
+@compiled
+def _largest_change(
+    head: np.ndarray, change: np.ndarray, cells: tuple[np.ndarray, ...], smoothing: float
+) -> float:
+    """Return the largest change of head. It counts for less in a cell that is all but empty."""
+    bottom, thickness, is_lowest = cells
+    largest = 0.0
+    for i in range(len(bottom)):
+        depth = head[i] + max(change[i], 0.0) - bottom[i]
+        weight = min(max(depth / (smoothing * thickness[i]), 0.0), 1.0)
+        # A well that draws on a dry cell drags its head down, and must not pass for settled.
+        if is_lowest[i] and change[i] < -thickness[i]:
+            weight = 1.0
+        largest = max(largest, abs(change[i]) * weight)
+    return largest
+
+
+@compiled
+def _limit(
+    head: np.ndarray,
+    change: np.ndarray,
+    cells: tuple[np.ndarray, ...],
+    smoothing: float,
+    relief: float,
+    moves: np.ndarray,
+) -> bool:
+    """Cut each cell's `change` down to what it may move, and tell whether any wet cell's was cut.
+
+    `moves` keeps each cell's limit, its last move, whether it has ever turned back, and how many
+    times in a row it has asked to fall below its bottom.
+    """
+    bottom, thickness, is_lowest = cells
+    limit, last, has_turned, pleas = moves[0], moves[1], moves[2], moves[3]
+    was_limited = False
+    for i in range(len(bottom)):
+        if change[i] * last[i] < 0:
+            limit[i], has_turned[i] = _TIGHTER * min(limit[i], relief), 1.0
+        else:
+            limit[i] = min(_LOOSER * limit[i], 1e3 * relief)
+        move = min(max(change[i], -limit[i]), limit[i])
+        if bottom[i] > -np.inf:
+            depth = head[i] - bottom[i]
+            is_drawn_down = depth < 0.01 * thickness[i] and change[i] < -3 * max(depth, 0.0)
+            pleas[i] = pleas[i] + 1 if is_drawn_down else 0.0
+            # Water that gathers in a hollow can ask for any rise.
+            move = min(move, abs(thickness[i] - depth) + 0.1 * relief)
+            if depth < smoothing * thickness[i] and (is_lowest[i] or has_turned[i]):
+                move = min(move, max(_FIRST_FILL, 2 * smoothing) * thickness[i] - depth)
+            if depth > thickness[i] and has_turned[i]:
+                move = max(move, thickness[i] / 2 - depth)
+            if is_lowest[i] and pleas[i] < _PLEAS:
+                move = max(move, -0.9 * max(depth, 0.0))
+            elif is_lowest[i]:
+                move = max(move, min(depth, 0.0) - thickness[i])
+        was_limited |= move != change[i] and head[i] + max(change[i], 0.0) > bottom[i]
+        change[i] = last[i] = move
+    return was_limited
