@@ -59,12 +59,11 @@ class FlowRules:
     - Without `upstream`, a run cannot go on once a cell is dry.
     - With `by_leakance`, vertical anisotropy belongs to the contact under a cell and not to the
       cell. The water table does not alter it, and conductivity does not alter it across a bed.
-    - With `vertical_thins`, vertical flow crosses only the saturated part of the upper cell, and
-      with `lower_thins` only that of the lower cell.
+    - With `vertical_thins`, vertical flow crosses only the saturated part of the upper cell.
     - With `limits_falling`, water falls no faster into a cell once its head is below its top.
       With `perches`, it then falls only to the bottom of the upper cell, and only if the lower
       one thins.
-    - With `skips_drained`, such a cell also adds no resistance to the falling water.
+    - With `skips_drained`, such a cell adds no resistance to the falling water.
     - With `counts_fixed_to_fixed`, a fixed head's flow includes that to other fixed heads.
     - With `frees_fixed_heads`, a cell's head is fixed only in the periods that list it.
     - With `empties`, a cell's storage gives no more water once the head is below its bottom.
@@ -75,7 +74,6 @@ class FlowRules:
     upstream: Upstream | None = None
     by_leakance: bool = False
     vertical_thins: bool = False
-    lower_thins: bool = False
     limits_falling: bool = False
     perches: bool = False
     skips_drained: bool = False

@@ -27,7 +27,7 @@ def flow_rules(units: Units, layout: Discretisation, layers: LayerProperties) ->
         by_leakance=not isinstance(layers, LayerFlow),
         vertical_thins="CONSTANTCV" not in layers.options,
         limits_falling="NOVFC" not in layers.options,
-        skips_drained=not {"CONSTANTCV", "NOCVCORRECTION"} & layers.options,
+        skips_drained=not {"CONSTANTCV", "NOCVCORRECTION", "NOVFC"} & layers.options,
         counts_fixed_to_fixed=layout.counts_fixed_to_fixed,
     )
 

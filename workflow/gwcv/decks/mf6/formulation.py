@@ -23,7 +23,7 @@ def flow_rules(deck: Mf6Input) -> FlowRules:
     return FlowRules(
         upstream=Upstream(_SMOOTHING) if "NEWTON" in deck.flow.options else None,
         vertical_thins="VARIABLECV" in options,
-        lower_thins="DEWATERED" in map(bare, options.get("VARIABLECV", [])),
+        skips_drained="DEWATERED" in map(bare, options.get("VARIABLECV", [])),
         limits_falling="PERCHED" in options,
         perches=True,
         counts_fixed_to_fixed=True,

@@ -48,8 +48,10 @@ def _flow_gaps(aquifer: Aquifer) -> list[str]:
     closed = (measured & (cells.top <= cells.bottom)) | (cells.horizontal_anisotropy <= 0)
     closed |= cells.conducting <= 0
     closed |= aquifer.properties["conductivity"].values <= 0
-    if cells.shape[0] > 1:
-        closed |= aquifer.properties["anisotropy"].values <= 0
+    # A leakance belongs to the upper cell alone.
+    stacked = np.append(links.first, links.first if aquifer.rules.by_leakance else links.second)
+    stacked = stacked[np.tile(links.vertical, 2)]
+    closed[stacked] |= aquifer.properties["anisotropy"].values[stacked] <= 0
     starts_dry = cells.active & cells.thins & (cells.starting_head <= cells.bottom)
     for settings in aquifer.fixed_heads.values():
         starts_dry[settings[0].cells] = False

@@ -40,9 +40,8 @@ class Conductances:
         upper = lower = resistivity * shape.thickness
         if head and rules.vertical_thins:
             upper = resistivity * saturated
-            lower = upper if rules.lower_thins else lower
-        if head and rules.limits_falling and rules.skips_drained:
-            lower = lower * ~(shape.converts & (head.value < shape.cells.top))
+        if head and rules.skips_drained:
+            lower = lower * ~shape.drained(head.value)
         return shape.upper(upper, by_end) + shape.lower(lower, by_end) + shape.beds
 
     def _conductance(self, head: Dual | None, saturated: Dual, by_end: bool = False) -> Dual:
@@ -85,8 +84,7 @@ class Conductances:
         if not (rules.limits_falling and shape.is_layered and not shape.is_linear):
             return drop
         cells, (upper, lower) = shape.cells, shape.ends
-        drained = (shape.thins if rules.perches else shape.converts) & (head.value < cells.top)
-        falls = shape.connections.vertical & drained[lower]
+        falls = shape.connections.vertical & shape.drained(head.value)[lower]
         base = cells.bottom[upper] if rules.perches else cells.top[lower]
         return drop + (shape.second(head, by_end) - base) * falls
 
@@ -101,14 +99,16 @@ class Conductances:
     def linearised(self, head: np.ndarray, lagged: bool) -> tuple[np.ndarray, ...]:
         """Return the `outflow`, and how each connection's flow follows its first and second head.
 
-        If the conductances are `lagged`, their change with the heads is left out.
+        If the conductances are `lagged`, the matrix leaves out what MODFLOW's own does.
         """
         shape = self.geometry
-        if lagged or shape.is_linear:
+        by_own_head = Dual(head, np.ones((len(head), 1)))
+        if shape.is_linear or (lagged and not shape.rules.perches):
             conductance = self._at(Dual(head)).value
             flows, slopes = conductance * self._drop(Dual(head)).value, (conductance, -conductance)
             return shape.net_outflow @ flows, *slopes
-        found = self.flows(Dual(head, np.ones((len(head), 1))), by_end=True)
+        conductances = self._at(Dual(head) if lagged else by_own_head, by_end=True)
+        found = conductances * self._drop(by_own_head, by_end=True)
         return shape.net_outflow @ found.value, *np.asarray(found.slope).T
 
     def saturated(self, head: Dual) -> Dual:

@@ -83,6 +83,10 @@ class FlowGeometry:
         half = Dual(2.0 * resistance).power(-1).value
         return EndSum(links, half, half)
 
+    def drained(self, head: np.ndarray) -> np.ndarray:
+        """Mark the cells into which water from above falls freely."""
+        return (self.thins if self.rules.perches else self.converts) & (head < self.cells.top)
+
     def saturated(self, head: Dual) -> Dual:
         """Return each cell's saturated thickness. Only a cell that converts has a top."""
         unconfined = self.thins & ~(self.converts & (head.value >= self.cells.top))

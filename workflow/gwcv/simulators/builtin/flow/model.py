@@ -178,8 +178,7 @@ class FlowSolver:
             held = self._unknowns.held(free)
             moves = any(setting.end is not None or setting.later for setting in settings)
             changes = any(periods[n].later for periods in aquifer.boundaries.values())
-            shares = np.cumsum(period.steps) / period.length if period.length else period.steps + 1
-            for step, (length, share) in enumerate(zip(period.steps, shares, strict=True)):
+            for step, (length, share) in enumerate(zip(period.steps, period.shares, strict=True)):
                 if step == 0 or changes:
                     stresses = self._unknowns.stresses(n, step, properties, free)
                 for setting in settings if step == 0 or moves else ():
