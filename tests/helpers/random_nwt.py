@@ -6,6 +6,7 @@ import numpy as np
 
 from gwcv.decks.reading import read_deck
 from helpers.random_flow import random_flow_model
+from helpers.random_streams import add_streams
 from helpers.random_transport import linked_flow, transport_model
 
 FURTHER = ("FHB", "ETS", "DRT")
@@ -53,8 +54,10 @@ def write_further(model, texts):
         (folder / "flow.wel").write_text("\n".join([comment, *lines, *rest, ""]))
 
 
-def further_deck(folder, seed, flow=(), **chosen):
+def further_deck(folder, seed, flow=(), streams=False, **chosen):
     write_further(*further_model(folder, seed, flow, **chosen))
+    if streams:
+        return add_streams(folder, seed)
     return read_deck(folder / "flow.nam", None)
 
 
