@@ -1,12 +1,14 @@
 """Add multi-aquifer wells and lakes, with all that can be observed of them, to the random decks."""
 
 import subprocess
+from functools import partial
 
 import numpy as np
 from flopy import mf6
 from flopy.utils import HeadFile
 
 from gwcv.decks.reading import read_deck
+from gwcv.errors import RunError
 from gwcv.simulators.programs.executables import find_program
 from helpers.random_mf6 import RandomSimulation
 
@@ -37,8 +39,11 @@ def random_pool_deck(folder, seed, *kinds, **chosen):
 
 def observed(folder, label):
     """Run MODFLOW. Return its heads as [step, cell], and each reading as [step, item]."""
-    done = subprocess.run([find_program("mf6")], cwd=folder, capture_output=True, text=True)
-    assert "Normal termination" in done.stdout, done.stdout[-600:]
+    done = subprocess.run(
+        [find_program("mf6")], cwd=folder, capture_output=True, text=True, timeout=60
+    )
+    if "Normal termination" not in done.stdout:
+        raise RunError(done.stdout[-600:])
     with HeadFile(folder / "flow.hds") as saved:
         heads = saved.get_alldata()
     readings = {
@@ -52,7 +57,14 @@ def observed(folder, label):
 
 
 class RandomPools(RandomSimulation):
-    """A simulation whose `packages` may include MAW and LAK."""
+    """A simulation whose `packages` may include MAW and LAK.
+
+    If it is `harsh`, wells are drawn down below their screens, and lakes may run dry.
+    """
+
+    @property
+    def _harsh(self):
+        return self.options.get("harsh", False)
 
     def _value(self, series, low, high):
         """A number, or the name of a time series that is added to `series`."""
@@ -112,19 +124,20 @@ class RandomPools(RandomSimulation):
                 ends = np.array([top, bottom]) + rng.uniform(-0.2, 0.2, 2) * (top - bottom)
                 skin = rng.uniform(5, 60) if equation == "specified" else rng.uniform(0.1, 0.3)
                 screens.append((well, n, self._id(cell), *ends, skin, rng.uniform(1.2, 1.6)))
+            lowest, most = (floor + 1.5, 500) if self._harsh else (20, 90)
             control = rng.choice(["none", "limit", "scaling", "flowing"])
             if control == "flowing":
                 periods[0].append((well, "flowing_well", *rng.uniform([21, 20, 0.5], [24, 90, 2])))
-            statuses = self._statuses(well, "well_head", lambda: self._value(series, 20, 25))
+            statuses = self._statuses(well, "well_head", partial(self._value, series, lowest, 25))
             for n, lines in statuses.items():
                 periods[n] += lines
                 if self._chance(0.7):
-                    periods[n].append((well, "rate", self._value(series, -90, 40)))
+                    periods[n].append((well, "rate", self._value(series, -most, most / 2)))
                 if control == "limit" and self._chance(0.7):
-                    limit = "OFF" if self._chance(0.2) else repr(rng.uniform(20.5, 24.5))
+                    limit = "OFF" if self._chance(0.2) else repr(rng.uniform(2 * lowest - 20, 25))
                     periods[n].append((well, "head_limit", limit))
                 if control == "scaling" and self._chance(0.7):
-                    periods[n].append((well, "rate_scaling", *rng.uniform([19, 2], [22, 5])))
+                    periods[n].append((well, "rate_scaling", *rng.uniform([lowest, 2], [22, 5])))
         package = mf6.ModflowGwfmaw(
             self.model,
             pname="maw",
@@ -158,11 +171,13 @@ class RandomPools(RandomSimulation):
                 sill, width = self._value(series, 22, 24), rng.uniform(0.002, 0.02)
                 outlets.append((len(outlets), lake, target, str(kind), sill, width, 0.04, 1e-3))
             flows = {"rainfall": 3e-3, "evaporation": 3e-3, "runoff": 40, "inflow": 40}
+            if self._harsh:
+                flows = {"rainfall": 4e-3, "evaporation": 2e-2, "runoff": 5, "inflow": 5}
             statuses = self._statuses(lake, "stage", lambda: self._value(series, 22.5, 25))
             for n, lines in statuses.items():
                 periods[n] += lines + [
                     (lake, name, self._value(series, 0, most))
-                    for name, most in (flows | {"withdrawal": 20}).items()
+                    for name, most in (flows | {"withdrawal": 200 if self._harsh else 20}).items()
                     if self._chance(0.6)
                 ]
         changes = {"rate": (-20, 0), "invert": (22, 24), "rough": (0.02, 0.1), "slope": (0, 2e-3)}
@@ -202,7 +217,9 @@ class RandomPools(RandomSimulation):
         """Each connection's cell, kind, lower and upper elevations, length and width."""
         rng, low = self.rng, self._wet & self.inner
         found = [(cell, "vertical", 0, 0, 0, 0) for cell in beds]
-        for cell in [*self._pick(low, 2), *self._pick(self.inner & (self.layer == 0), 2)]:
+        for cell in [*self._pick(low, 2), *self._pick(self.inner & (self.layer == 0), 2)][
+            : rng.integers(5) if self._harsh and found else None
+        ]:
             top, bottom = self.top.flat[cell], self.bottom.flat[cell]
             ends = bottom + (top - bottom) * rng.uniform([0, 0.7], [0.3, 1])
             sizes = rng.uniform(30, 60), rng.uniform(50, 100)
@@ -211,7 +228,7 @@ class RandomPools(RandomSimulation):
 
     def _lake_table(self, lake, is_embedded):
         levels = np.array([14.0, 18.0, 21.5, 22.5, self.rng.uniform(23, 27)])
-        surface = np.append(0, self.rng.uniform(2e3, 6e3, 4).cumsum())
+        surface = np.append(0, self.rng.uniform(2e3, 6e3, 4).cumsum() * (1 if self._harsh else 4))
         volume = np.append(0, np.cumsum(np.diff(levels) * (surface[1:] + surface[:-1]) / 2))
         table = np.column_stack([levels, volume, surface, 1.1 * surface][: 3 + is_embedded])
         name = f"lake{lake}.tab"

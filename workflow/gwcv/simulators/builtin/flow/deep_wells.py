@@ -44,7 +44,7 @@ class DeepWellTerm(PoolTerm):
         if state.before is None:
             return Dual(np.zeros(len(wells.start)))
         last = at_least(at_most(state.before, wells.last_rim), wells.base)
-        return (last - at_least(level, wells.base)) * (wells.area / state.length)
+        return (last - level) * (wells.area / state.length)
 
     def _rate(self, state: BodyState, sums: list[Dual]) -> Dual:
         wells, rate = self._pools, Dual(self._pools.rate)
@@ -66,7 +66,7 @@ class DeepWellTerm(PoolTerm):
             opening = smooth_step(ramp_share(height, overflow.ramp))
             flows["overflow"] = opening * height * -overflow.conductance
             level = at_most(level, np.where(flowing, overflow.rim, np.inf))
-        return flows | {"storage": self._released(state, level)}
+        return flows | {"storage": self._released(state, at_least(level, self._pools.base))}
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
         level = state.own[self._pools.owner]

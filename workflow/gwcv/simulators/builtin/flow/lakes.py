@@ -1,6 +1,6 @@
 """The water balance of lakes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from gwcv.aquifer.boundaries import ramp_share
 from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.lakes import Lakes
 from gwcv.simulators.builtin.flow.bodies import BodyState
-from gwcv.simulators.builtin.flow.pools import PoolTerm, at_least, at_most, summing
+from gwcv.simulators.builtin.flow.pools import PoolTerm, at_least, at_most, either, summing
 from gwcv.simulators.protocol import NotCovered
 
 # The place of a value, and the points of the curve that gives it from a level.
@@ -102,15 +102,21 @@ class LakeTerm(PoolTerm):
     def check(self, state: BodyState) -> None:
         """Also refuse a step in which MODFLOW 6 would ration a lake's losses, in its own order."""
         super().check(state)
-        if state.before is None:
-            return
-        lakes, gain = self._pools, self._exchanged(state)[0].value
+        lakes = self._pools
         flows = {name: flow.value for name, flow in self._other_flows(state, []).items()}
-        volume = np.maximum(*(self._shape(level)[1].value for level in (state.before, state.own)))
-        left = volume / state.length + lakes.runoff + lakes.inflow + self._by_pool @ gain
-        taken = flows["withdrawal"] + flows["evaporation"]
-        taken += np.where(self._leaving @ (lakes.outlets.rate > 0), flows["outflow"], 0.0)
-        if (np.minimum(left, left + flows["rainfall"] + taken)[~lakes.idle] < 0).any():
+        net = lakes.runoff + lakes.inflow + self._exchanged(state)[1][0].value
+        first, last = (self._shape(at)[1].value for at in (state.before or state.own, state.own))
+        left = []
+        if state.before is not None:
+            seeped = net + np.maximum(first, last) / state.length
+            # Of the outlets, only those with a given rate are rationed, even if it is zero.
+            spilt = flows["outflow"] * (self._leaving @ (lakes.outlets.coefficient == 0) > 0)
+            taken = flows["withdrawal"] + flows["evaporation"] + spilt
+            left += [seeped, seeped + flows["rainfall"] + taken]
+        if lakes.contacts.upstream:
+            # Its Newton terms ration by another rule, and then stall far from any balance.
+            left.append(net + flows["rainfall"] + first / state.length)
+        if any((water[~lakes.idle] < 0).any() for water in left):
             raise NotCovered("a lake loses more water in one time step than it holds")
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
@@ -129,11 +135,13 @@ class LakeTerm(PoolTerm):
         }
 
 
-def _looked_up(level: Dual, curves: Iterable[_Curve], others: Dual) -> Dual:
+def _looked_up(level: Dual, curves: Sequence[_Curve], others: Dual) -> Dual:
     """Replace some values by those on their curves, which are flat beyond their ends."""
+    if not curves:
+        return others
     value, gradient = np.full(len(level.value), np.nan), np.zeros(len(level.value))
     for place, levels, values in curves:
         value[place] = np.interp(level.value[place], levels, values)
         if 0 < (n := np.searchsorted(levels, level.value[place], "right")) < len(levels):
             gradient[place] = (values[n] - values[n - 1]) / (levels[n] - levels[n - 1])
-    return others.where(np.isnan(value), value) + (level - level.value) * gradient
+    return either(others, np.isnan(value), level.chained(value, gradient))
