@@ -30,7 +30,7 @@ def random_pool_deck(folder, seed, *kinds, **chosen):
         getattr(drawn, f"_{kind.lower()}")()
     # MODFLOW solves a lake apart from the heads, and is slow to close in on the answer.
     drawn.simulation.ims.outer_dvclose = 1e-8
-    drawn.simulation.ims.outer_maximum = 5000
+    drawn.simulation.ims.outer_maximum = 1000
     drawn.model.oc.head_filerecord = "flow.hds"
     drawn.model.oc.saverecord = [("HEAD", "ALL")]
     drawn.simulation.write_simulation(silent=True)
@@ -195,6 +195,7 @@ class RandomPools(RandomSimulation):
             time_conversion=86400,
             length_conversion=float(rng.choice([1, 3.28081])),
             maximum_stage_change=1e-9,
+            maximum_iterations=20,
             nlakes=count,
             ntables=len(tables),
             noutlets=len(outlets),

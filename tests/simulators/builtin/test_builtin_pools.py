@@ -142,7 +142,9 @@ def test_the_derivatives_are_those_of_the_balance(tmp_path, kind, seed):
 
 @pytest.mark.parametrize("newton", [False, True])
 @pytest.mark.parametrize("seed", range(2))
-def test_the_taylor_remainder_is_second_order(tmp_path, seed, newton):
+def test_the_taylor_remainder_is_second_order(tmp_path, monkeypatch, seed, newton):
+    # The slopes must hold even in a step in which MODFLOW would ration a lake's water.
+    monkeypatch.delattr("gwcv.simulators.builtin.flow.lakes.LakeTerm.check")
     deck = random_pool_deck(tmp_path, seed, "MAW", "LAK", **SITE, newton=newton)
     assert_second_order(deck, list(deck.properties))
 
