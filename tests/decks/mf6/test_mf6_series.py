@@ -52,3 +52,8 @@ def test_a_series_of_arrays_is_averaged_place_by_place():
 def test_a_missing_or_unknown_method_is_an_error_in_the_input(methods):
     with pytest.raises(InputError, match="each series"):
         series(f"NAMES a b\n{methods}").values("a")
+
+
+def test_records_out_of_order_are_an_error_in_the_input():
+    with pytest.raises(InputError, match="in order of time"):
+        series("NAMES a b\nMETHOD linear", records=RECORDS.replace("1.5 ", "7 ")).values("a")

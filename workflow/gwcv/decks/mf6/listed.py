@@ -169,17 +169,17 @@ class _ListedPackage:
                 names[option] = column
         starts, done = self._property_starts(set(names.values())), 0
         periods: list[Any] = []
-        steady: PeriodEntries | None = None
+        unchanging: PeriodEntries | None = None
         for period in range(len(self._deck.periods)):
             entries = boundary.by_period.get(period)
-            is_repeat = entries is not None and entries is steady
+            is_repeat = entries is not None and entries is unchanging
             if is_repeat and not starts:
                 periods.append(periods[-1])
                 continue
             cells = entries.cells if entries else np.zeros(0, int)
             if not is_repeat:
                 steps, follows_series = self._columns(entries, names, period)
-                steady = None if follows_series else entries
+                unchanging = None if follows_series else entries
                 if not all(np.isfinite(column).all() for own in steps for column in own.values()):
                     self._flaws["values that are not given for the whole run"] = None
                     return []

@@ -50,10 +50,15 @@ class PackageSeries:
             blocks = file.named("TIME")
             times = np.array([block.real(["TIME", block.label], 1) for block in blocks])
             records = np.array([_time_array(block, shape) for block in blocks])
-            weights = step_weights(times, _methods(file, 1)[0], self._edges)
+            weights = self._weights(file, times, _methods(file, 1)[0])
             self._arrays[name] = weights, records * _factors(file, 1)
         weights, records = self._arrays[name]
         return np.asarray(weights[steps.start : steps.stop] @ records)
+
+    def _weights(self, file: Package, times: np.ndarray, method: str) -> sparse.csr_array:
+        if not len(times) or (np.diff(times) < 0).any():
+            raise file.block("ATTRIBUTES").error("the series needs records in order of time")
+        return step_weights(times, method, self._edges)
 
     def _files(self, kind: str) -> list[Package]:
         return [Package(file, self._package.texts) for file in self._package.input_files(kind)]
@@ -73,7 +78,7 @@ class PackageSeries:
                 [[block.real(line, n) for n in range(len(names) + 1)] for line in block.lines]
             )
             methods = _methods(file, len(names))
-            weights = {way: step_weights(table[:, 0], way, self._edges) for way in set(methods)}
+            weights = {way: self._weights(file, table[:, 0], way) for way in set(methods)}
             records = table[:, 1:] * _factors(file, len(names))
             for name, method, column in zip(names, methods, records.T, strict=True):
                 found[name] = weights[method] @ column
