@@ -9,7 +9,7 @@ from helpers.random_decks import values_from
 from helpers.random_flow import flow_probes, gaps
 
 
-def assert_second_order(deck, names):
+def assert_second_order(deck, names, step=1e-4):
     probes, rng = flow_probes(deck), np.random.default_rng(0)
     simulator, own = (
         BuiltinSimulator(deck.aquifer, probes),
@@ -21,13 +21,13 @@ def assert_second_order(deck, names):
     coarse, fine = (
         values_from(simulator, {n: own[n] + h * directions[n][:, 1] for n in own})
         - (start + h * slopes)
-        for h in (1e-4, 5e-5)
+        for h in (step, step / 2)
     )
     wet = np.isfinite(start)
     assert np.abs(slopes[wet & (probes.variable == "head")]).max() > 1e-3
     for variable in np.unique(probes.variable):
         mine = wet & (probes.variable == variable)
-        left, change = np.linalg.norm(coarse[mine]), np.linalg.norm(1e-4 * slopes[mine])
+        left, change = np.linalg.norm(coarse[mine]), np.linalg.norm(step * slopes[mine])
         # A response that is linear, or nearly, leaves only the solver's closure.
         if left > 1e-6 * change + 1e-9 * np.linalg.norm(start[mine]):
             assert left / np.linalg.norm(fine[mine]) == pytest.approx(4, rel=0.1), variable

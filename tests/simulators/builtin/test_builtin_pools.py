@@ -146,7 +146,7 @@ def test_the_taylor_remainder_is_second_order(tmp_path, monkeypatch, seed, newto
     # The slopes must hold even in a step in which MODFLOW would ration a lake's water.
     monkeypatch.delattr("gwcv.simulators.builtin.flow.lakes.LakeTerm.check")
     deck = random_pool_deck(tmp_path, seed, "MAW", "LAK", **SITE, newton=newton)
-    assert_second_order(deck, list(deck.properties))
+    assert_second_order(deck, list(deck.properties), step=2e-5)
 
 
 @pytest.mark.parametrize("name", ["conductivity", "anisotropy", "conductance:LAK"])
