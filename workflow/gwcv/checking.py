@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.aquifer.grid import StructuredGrid
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.inputs import Input
@@ -259,7 +258,7 @@ def _responses(
 
 def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, jobs: int) -> str:
     exact = site.simulator.has_sensitivities and not calibrator.programs
-    guided = site.map and isinstance(site.map.grid, StructuredGrid) and not calibrator.programs
+    guided = site.map and not calibrator.programs
     contest, rungs = make_contest(site, plan), site.rungs
     sets = len(contest.training_sets)
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.grid import StructuredGrid
 from gwcv.aquifer.outputs import Budget
 from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import Quantity, concentrations
@@ -135,8 +134,6 @@ class DeckSimulator(Simulator):
     def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
         if not self.programs:
             return super().nearest(properties, rows, run)
-        if not isinstance(self.programs.deck.grid, StructuredGrid):
-            raise NotCovered("the built-in simulator needs rows and columns")
         # The compiled code is slow to load.
         from gwcv.simulators.nearest.model import nearest_model
 

@@ -84,6 +84,9 @@ class Guide:
     def foreseen(self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return what the real programs are expected to give at `point`."""
         change = self._values(point) - self._values(parameters)
+        if (is_dry := np.isnan(change)).any():
+            # A well may be dry in the nearest model alone, and its row must still be checked.
+            change = np.where(is_dry, self._slopes(parameters) @ (point - parameters), change)
         return np.asarray(values + change + self._correction @ (point - parameters))
 
     def learn(

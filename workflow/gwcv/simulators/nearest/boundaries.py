@@ -1,5 +1,6 @@
-"""Fit an aquifer's boundaries to the cells that stay wet, and stand in for the omitted ones."""
+"""Fit an aquifer's boundaries to its dry cells, and stand in for the omitted ones."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +9,18 @@ from gwcv.aquifer.boundaries import (
     Boundary,
     BoundaryEntries,
     GeneralHeadBoundary,
-    RiverBoundary,
+    ReducedWellBoundary,
+    WaterBody,
     WellBoundary,
 )
 from gwcv.aquifer.model import Aquifer
-from gwcv.aquifer.properties import Drawn
 from gwcv.simulators.nearest.survey import Survey
 
 # A stand-in's conductance as a multiple of its cell's transmissivity. A lake's stage follows the
 # aquifer, so it hardly holds the heads at all. Boundaries of other natures give a fixed flow.
 _GRIP = {"fixed head": 100.0, "general head": 1.0, "river": 1.0, "lake": 0.001}
+# A well that stops when its cell dries is taken to slow down over this share of the cell.
+_RAMP = 0.02
 
 
 def simpler_label(aquifer: Aquifer, label: str) -> str:
@@ -30,20 +33,16 @@ def simpler_label(aquifer: Aquifer, label: str) -> str:
     return label if is_alike else f"stand-in for {label}"
 
 
-def with_simpler_boundaries(
-    aquifer: Aquifer, survey: Survey, wet: np.ndarray, transmissivity: np.ndarray
-) -> Aquifer:
-    """Return the aquifer with no omitted boundaries, and with the rest fitted to the wet cells."""
-    boundaries = {
-        label: [_fitted(boundary, aquifer, wet) for boundary in periods]
-        for label, periods in aquifer.boundaries.items()
-    }
+def with_stand_ins(aquifer: Aquifer, survey: Survey, transmissivity: np.ndarray) -> Aquifer:
+    """Return the aquifer with a stand-in for each of its omitted boundaries."""
+    cells, boundaries = aquifer.cells, dict(aquifer.boundaries)
+    levels = np.where(np.isfinite(survey.heads), survey.heads, cells.bottom)
     # Each period takes the first survey that was made at its end or later, or else the last.
     moments = np.searchsorted(survey.periods[:-1], np.arange(len(aquifer.periods)))
     for label, omitted in aquifer.omitted_boundaries.items():
         stand_ins = [
-            _stand_in(flows, heads, transmissivity, _GRIP.get(omitted.nature))
-            for flows, heads in zip(survey.flows[label], survey.heads, strict=True)
+            _stand_in(flows * cells.active, heads, transmissivity, _GRIP.get(omitted.nature))
+            for flows, heads in zip(survey.flows[label], levels, strict=True)
         ]
         boundaries[simpler_label(aquifer, label)] = [stand_ins[moment] for moment in moments]
     return replace(aquifer, boundaries=boundaries, omitted_boundaries={})
@@ -53,24 +52,47 @@ def _stand_in(
     flows: np.ndarray, heads: np.ndarray, transmissivity: np.ndarray, grip: float | None
 ) -> Boundary:
     """Make a boundary that gives the surveyed flows at the surveyed heads."""
-    cells = np.flatnonzero((flows != 0) & np.isfinite(heads) & (transmissivity > 0))
+    cells = np.flatnonzero(np.nan_to_num(flows))
     if grip is None:
         return WellBoundary(cells, flows[cells])
     conductance = grip * transmissivity[cells]
     return GeneralHeadBoundary(cells, heads[cells] + flows[cells] / conductance, conductance)
 
 
-def _fitted(boundary: BoundaryEntries, aquifer: Aquifer, wet: np.ndarray) -> BoundaryEntries:
-    if isinstance(boundary, RiverBoundary) and isinstance(level := boundary.level, Drawn):
-        own = aquifer.properties.get(level.name)
-        if own and own.floor is not None:
-            # The least stage that a fit may try is a hair above the bed, and serves as its bottom.
-            floor, stage = own.floor[level.slots], own.values[level.slots]
-            return replace(boundary, bottom=np.where(np.isfinite(floor), floor, stage))
-    if not boundary.sinks:
+def sunk(aquifer: Aquifer, wet: np.ndarray) -> Aquifer:
+    """Move the boundaries that sink, and water bodies, from dry cells to the first wet one below.
+
+    An entry with no wet cell beneath it stays where it is.
+    """
+    links, target = aquifer.connections, np.arange(len(wet))
+    upper, lower = links.first[links.vertical], links.second[links.vertical]
+    while (falls := ~wet[target[upper]] & wet[target[lower]]).any():
+        target[upper[falls]] = target[lower[falls]]
+
+    def moved(boundary: BoundaryEntries) -> BoundaryEntries:
+        if boundary.sinks or isinstance(boundary, WaterBody):
+            return replace(boundary, cells=target[boundary.cells])
         return boundary
-    by_layer = wet.reshape(aquifer.cells.shape[0], -1)
-    layer, place = np.divmod(boundary.cells, by_layer.shape[1])
-    below = by_layer[:, place] & (np.arange(len(by_layer))[:, None] >= layer)
-    layer = np.where(below.any(axis=0), below.argmax(axis=0), layer)
-    return replace(boundary, cells=layer * by_layer.shape[1] + place)
+
+    return _with_each(aquifer, moved)
+
+
+def with_reduced_wells(aquifer: Aquifer) -> Aquifer:
+    """Make the wells stop pumping as their cells dry, which under Newton they otherwise do not."""
+    bottom, ramp = aquifer.cells.bottom, _RAMP * aquifer.cells.thickness * aquifer.cells.thins
+
+    def reduced(well: BoundaryEntries) -> BoundaryEntries:
+        if type(well) is WellBoundary:
+            return ReducedWellBoundary(well.cells, well.rate, bottom[well.cells], ramp[well.cells])
+        return well
+
+    return _with_each(aquifer, reduced)
+
+
+def _with_each(aquifer: Aquifer, change: Callable[[BoundaryEntries], BoundaryEntries]) -> Aquifer:
+    """Change every boundary, in every period and step."""
+    boundaries = {
+        label: [replace(change(own), later=tuple(map(change, own.later))) for own in periods]
+        for label, periods in aquifer.boundaries.items()
+    }
+    return replace(aquifer, boundaries=boundaries)

@@ -1,13 +1,17 @@
 """Run the built-in simulator on the nearest aquifer that it covers, for the real deck's rows."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from gwcv.aquifer.boundaries import WaterBody
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.properties import FlowPackage, Properties
 from gwcv.aquifer.quantities import HEAD, Quantity
+from gwcv.aquifer.readings import Reading
+from gwcv.decks.packages import omitted_boundaries
 from gwcv.errors import InputError, RunError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
@@ -24,72 +28,60 @@ def nearest_model(
     programs: ProgramSimulator, properties: Properties, rows: np.ndarray, run: RealRun
 ) -> Approximation:
     """Return the closest model that runs at these properties. Raise NotCovered if none does."""
-    for near in _closest_first(programs, properties, rows, run):
-        labels = _reported_labels(programs.deck.aquifer, near, programs.deck.flow_packages)
-        probes, known = _translated(programs.probes, near, labels)
-        simulator, reports = BuiltinSimulator(near, probes), known[rows]
-        model = Approximation(simulator, rows[reports], reports, probes.variable[rows])
-        try:
-            if model.reports.any():
-                model.values(properties)
-                return model
-        except RunError:
-            continue
+    # A deck may hold input that only the real programs can read.
+    with suppress(InputError):
+        for real, near in _closest_first(programs, properties, rows, run):
+            probes, known = _translated(programs.probes, real, near)
+            simulator, reports = BuiltinSimulator(near, probes), known[rows]
+            model = Approximation(simulator, rows[reports], reports, probes.variable[rows])
+            with suppress(RunError):
+                if model.reports.any():
+                    model.values(properties)
+                    return model
     raise NotCovered("no built-in model is near this deck")
 
 
 def _closest_first(
     programs: ProgramSimulator, properties: Properties, rows: np.ndarray, run: RealRun
-) -> Iterator[Aquifer]:
+) -> Iterator[tuple[Aquifer, Aquifer]]:
+    """Yield each near aquifer, after the one that it was made from, which says what is omitted."""
     real, requests = programs.deck.aquifer, programs.probes.requests(rows)
-    if all(name.kind == "output" for name in requests):
+    if all(name.kind == "output" and name not in real.readings for name in requests):
         return
     if not uncovered(real, {HEAD}):
-        yield with_simpler_transport(real)
+        yield real, with_simpler_transport(real)
+    # A lake that runs dry, say, stops the built-in simulator, and then needs a stand-in too.
+    plain = _omitting_water_bodies(real, programs.deck.flow_packages)
     until = max(request.times.max() for request in requests.values())
     try:
-        survey = surveyed(programs, real, properties, until, run)
-    except (RunError, InputError):
+        survey = surveyed(programs, plain, properties, until, run)
+    except RunError:
         return
-    yield simplified(real, survey, properties, water_table=True)
-    if (real.cells.thins | real.cells.converts).any():
-        yield simplified(real, survey, properties, water_table=False)
+    for source in dict.fromkeys([real, plain]):
+        for near in simplified(source, survey, properties):
+            yield source, near
 
 
-def _reported_labels(
-    real: Aquifer, near: Aquifer, packages: Mapping[str, FlowPackage]
-) -> dict[str, str]:
-    """Map each package whose flow the near aquifer can guide to its label there.
-
-    A stand-in cannot guide a flow that it holds fixed, or nearly so. A package that shares a cell
-    with another boundary of its type is also left to finite differences.
-    """
-    labels = {name: simpler_label(real, name) for name in packages}
-    types, cells, found = {}, {name: package.cells for name, package in packages.items()}, {}
-    for name, label in labels.items():
-        periods = near.boundaries.get(label) or near.fixed_heads[label]
-        types[name] = type(periods[0])
-        if name in real.omitted_boundaries:
-            cells[name] = np.concatenate([boundary.cells for boundary in periods])
-    for name, package in packages.items():
-        omitted = real.omitted_boundaries.get(name)
-        alike = (other for other in packages if other != name and types[other] is types[name])
-        is_shared = any(np.isin(cells[other], package.cells).any() for other in alike)
-        if not (is_shared or (omitted and omitted.nature in ("well", "lake", "other"))):
-            found[name] = labels[name]
-    return found
+def _omitting_water_bodies(aquifer: Aquifer, packages: Mapping[str, FlowPackage]) -> Aquifer:
+    kept = {n: own for n, own in aquifer.boundaries.items() if not isinstance(own[0], WaterBody)}
+    if len(kept) == len(aquifer.boundaries):
+        return aquifer
+    bodies = omitted_boundaries(packages, packages.keys() - (aquifer.boundaries.keys() - kept))
+    omitted = {**aquifer.omitted_boundaries, **bodies}
+    return replace(aquifer, boundaries=kept, omitted_boundaries=omitted)
 
 
-def _translated(
-    probes: Probes, near: Aquifer, labels: Mapping[str, str]
-) -> tuple[Probes, np.ndarray]:
+def _translated(probes: Probes, real: Aquifer, near: Aquifer) -> tuple[Probes, np.ndarray]:
     """Return the probes in the near aquifer's labels and wet cells, and which it can report."""
     terms = probes.terms
-    names = [_called(name, near, labels) for name in terms.names]
+    names = [_called(name, real, near) for name in terms.names]
     kept = tuple(dict.fromkeys(filter(None, names)))
     quantity = np.array([kept.index(name) if name else -1 for name in names])[terms.quantity]
     summing = np.array([name.kind in ("flow", "removed") for name in terms.names])
-    weights = probes.weights * near.cells.active[probes.cells]
+    counted = near.cells.active[probes.cells]
+    # An observation column's cells only hold its place.
+    counted[terms.well[np.array([n.kind == "output" for n in terms.names])[terms.quantity]]] = True
+    weights = probes.weights * counted
     wet, whole = weights.sum(axis=1), probes.weights.sum(axis=1)
     # A dry cell hands its weight in a well to the rest, but a gauge is a plain sum.
     share = np.divide(whole, wet, out=np.zeros(len(wet)), where=wet > 0)
@@ -99,12 +91,29 @@ def _translated(
     return replace(probes, weights=weights * share[:, None], terms=terms), known
 
 
-def _called(quantity: Quantity, near: Aquifer, labels: Mapping[str, str]) -> Quantity | None:
-    """Return the near aquifer's own form of a quantity, or None if it lacks it."""
-    of_solute = quantity.kind in ("concentration", "removed")
-    if quantity.kind == "output" or (of_solute and not near.transport):
+def _called(quantity: Quantity, real: Aquifer, near: Aquifer) -> Quantity | None:
+    """Return the near aquifer's own form of a quantity, or None if it cannot guide it."""
+    if quantity.kind == "output":
+        return quantity if _can_read(real.readings.get(quantity), real, near) else None
+    if quantity.kind in ("concentration", "removed") and not near.transport:
         return None
     if not quantity.package:
         return quantity
-    label = labels.get(quantity.package)
-    return replace(quantity, package=label) if label else None
+    # A stand-in cannot guide a flow that it holds fixed, or nearly so.
+    omitted = real.omitted_boundaries.get(quantity.package)
+    if omitted and omitted.nature in ("well", "lake", "other"):
+        return None
+    label = simpler_label(real, quantity.package)
+    is_there = label in near.boundaries or label in near.fixed_heads
+    return replace(quantity, package=label) if is_there else None
+
+
+def _can_read(reading: Reading | None, real: Aquifer, near: Aquifer) -> bool:
+    """Tell whether the places that a reading counts are the same in the near aquifer."""
+    if reading is None:
+        return False
+    if reading.kind == "head":
+        return all(cells is None or near.cells.active[cells].all() for cells in reading.places)
+    if reading.kind == "crossing":
+        return len(near.connections) == len(real.connections)
+    return reading.label in real.boundaries or reading.label in real.fixed_heads

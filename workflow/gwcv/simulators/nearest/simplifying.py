@@ -1,103 +1,66 @@
-"""Turn an aquifer into a simpler one that the built-in simulator can run, and that is near it."""
+"""Turn an aquifer into simpler ones that the built-in simulator can run, and that are near it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from gwcv.aquifer.cells import Cells
-from gwcv.aquifer.model import Aquifer, Omissions
-from gwcv.aquifer.properties import Drawn, Properties
-from gwcv.simulators.nearest.boundaries import with_simpler_boundaries
+from gwcv.aquifer.model import Aquifer, Barriers, Omissions, Upstream
+from gwcv.aquifer.properties import Properties
+from gwcv.simulators.nearest.boundaries import sunk, with_reduced_wells, with_stand_ins
 from gwcv.simulators.nearest.survey import Survey
 from gwcv.simulators.nearest.transport import with_simpler_transport
 
 # A cell that is wet at all counts as saturated to at least this share.
 _THINNEST = 1e-3
-# This share of what is usual stands for nothing.
-_SLIGHT = 1e-6
+_NEWTON = Upstream(smoothing=1e-5, by_thickness=True)
 
 
-def simplified(
-    aquifer: Aquifer, survey: Survey, properties: Properties, water_table: bool
-) -> Aquifer:
-    """Simplify the aquifer around one real run, which was made with these properties.
+def simplified(aquifer: Aquifer, survey: Survey, properties: Properties) -> Iterator[Aquifer]:
+    """Yield aquifers that are near one real run, which had these properties, the closest first.
 
-    Cells that the survey found dry become inactive. Unless the `water_table` is kept, each of the
-    rest becomes confined, and as thick as the survey found it saturated. The result takes the
-    same properties as the aquifer does.
+    The first keeps the aquifer's own equations. If those stop at a dry cell, the next is under the
+    Newton formulation. The last has each cell as thick as the run found it saturated, and so hardly
+    fails to converge. All take the same properties as the aquifer does.
     """
-    aquifer = with_simpler_transport(aquifer)
-    cells, transport = aquifer.cells, aquifer.transport
     conductivity = properties.get("conductivity", aquifer.properties["conductivity"].values)
-    wet = np.isfinite(survey.heads).any(axis=0)
-    wet[aquifer.fixed_cells] = True
-    wet &= cells.active & (conductivity > 0)
-    holds = ~cells.passes_through
-    real = replace(cells, thins=cells.thins & holds, converts=cells.converts & holds)
-    saturated = _mean_saturated(real, survey.heads)
-    derived = _storage(aquifer, real, survey.heads, saturated, water_table)
-    if cells.passes_through.any():
-        derived |= _passing_through(aquifer, float(np.median(conductivity[wet])))
+    near = _around(with_simpler_transport(aquifer), survey, conductivity > 0)
+    cells = near.cells
+    depth = np.clip(
+        survey.heads - cells.bottom, 0, np.where(cells.converts, cells.thickness, np.inf)
+    )
+    filled = np.maximum(np.nan_to_num(depth).mean(axis=0) / cells.thickness, _THINNEST)
+    share = np.where(cells.thins, filled, cells.conducting)
+    near = with_stand_ins(near, survey, conductivity * share * cells.thickness)
+    yield near
+    if not (cells.thins & cells.active).any():
+        return
+    if not near.rules.upstream:
+        yield replace(
+            with_reduced_wells(near),
+            cells=replace(cells, converts=cells.converts | cells.thins),
+            rules=replace(near.rules, upstream=_NEWTON, empties=True),
+        )
+    yield replace(near, cells=replace(cells, thins=np.zeros(len(cells), bool), conducting=share))
 
-    never, start = np.zeros(len(cells), bool), survey.starting_head
-    start = np.where(np.isfinite(start), start, cells.bottom + saturated)
-    cells = replace(cells, active=wet | cells.passes_through, starting_head=start)
-    cells = replace(cells, yields=~never, passes_through=never)
-    if not water_table:
-        top = np.where(real.thins, cells.bottom + saturated, cells.top)
-        cells = replace(cells, top=top, thins=never, converts=never)
-        if transport:
-            thickness = np.where(real.thins, saturated, transport.thickness)
-            transport = replace(transport, thickness=thickness)
+
+def _around(aquifer: Aquifer, survey: Survey, conducts: np.ndarray) -> Aquifer:
+    """Give the aquifer the cells that the surveyed run solved for, and a start that it reached."""
+    cells, barriers = aquifer.cells, aquifer.barriers
+    # Only under Newton does a dry cell stay in the model.
+    active = np.isfinite(survey.heads).any(axis=0) | bool(aquifer.rules.upstream)
+    active[aquifer.fixed_cells] = True
+    active &= cells.active & conducts
+    start = survey.heads[0] if aquifer.periods[0].steady else survey.starting_head
+    start = np.where(np.isfinite(start), start, np.minimum(cells.starting_head, cells.bottom))
+    if barriers:
+        # A negative leakance is a factor on the conductance, which the simulator lacks.
+        walls = barriers.leakance >= 0
+        barriers = Barriers(barriers.pairs[walls], barriers.leakance[walls])
     return replace(
-        with_simpler_boundaries(aquifer, survey, wet, conductivity * saturated * wet),
-        cells=cells,
-        connections=aquifer.connections.among(cells.active),
-        transport=transport,
-        derived=derived,
-        rules=replace(aquifer.rules, elastic="not at all", upstream=None, empties=False),
+        sunk(aquifer, active),
+        cells=replace(cells, active=active, starting_head=start),
+        connections=aquifer.connections.among(active),
+        barriers=barriers,
         omissions=Omissions(),
     )
-
-
-def _mean_saturated(cells: Cells, heads: np.ndarray) -> np.ndarray:
-    """Return each cell's mean saturated thickness. Only a cell that converts has a top."""
-    full = cells.thickness
-    depth = np.clip(heads - cells.bottom, 0, np.where(cells.converts, full, np.inf))
-    thinned = np.maximum(np.nan_to_num(depth).mean(axis=0), _THINNEST * full)
-    return np.where(cells.thins, thinned, full)
-
-
-def _storage(
-    aquifer: Aquifer, cells: Cells, heads: np.ndarray, saturated: np.ndarray, water_table: bool
-) -> dict[str, Drawn]:
-    """Derive the specific yield that gives each cell the storage that it had in the survey.
-
-    The built-in simulator adds any specific yield to a confined cell's storage, and it leaves
-    specific storage out below a cell's top.
-    """
-    if not (own := aquifer.properties.get("specific_yield")):
-        return {}
-    unconfined = (cells.thins & ~cells.converts) | (cells.converts & water_table)
-    drains = cells.yields & (unconfined | (heads < cells.top).any(axis=0))
-    elastic = None
-    if (
-        water_table
-        and aquifer.rules.elastic != "not at all"
-        and "specific_storage" in aquifer.properties
-    ):
-        elastic = Drawn("specific_storage", own.cells, (saturated * cells.converts)[own.cells])
-    every = np.arange(len(own.cells))
-    return {"specific_yield": Drawn("specific_yield", every, drains[own.cells], elastic)}
-
-
-def _passing_through(aquifer: Aquifer, conductivity: float) -> dict[str, Drawn]:
-    """Derive properties under which such a cell holds nothing, and conducts only downwards."""
-    passing = aquifer.cells.passes_through
-    given = {"conductivity": _SLIGHT * conductivity, "anisotropy": _SLIGHT**1.5}
-    given |= {"porosity": _SLIGHT, "specific_storage": 0.0}
-    return {
-        name: Drawn(name, np.arange(len(passing)), ~passing, passing * value)
-        for name, value in given.items()
-        if name in aquifer.properties
-    }

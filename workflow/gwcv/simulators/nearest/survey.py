@@ -35,7 +35,7 @@ def surveyed(
 ) -> Survey:
     """Run the real programs up to this time, and gather what simplifying the aquifer needs."""
     cells, omitted = aquifer.cells, aquifer.omitted_boundaries
-    places = {HEAD: np.flatnonzero(cells.active & ~cells.passes_through)}
+    places = {HEAD: np.flatnonzero(cells.active)}
     places |= {Quantity("flow", label): boundary.cells for label, boundary in omitted.items()}
     ends = period_ends(aquifer.periods)
     most = max(_MOST_VALUES // sum(map(len, places.values())), 2)
