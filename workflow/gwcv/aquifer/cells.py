@@ -32,7 +32,6 @@ class Cells:
     - A cell that thins is reported as dry once it holds no more than this depth of `film`.
     - Water crosses only the share `conducting` of the thickness of a cell that does not thin.
     - A cell that `starts_fixed` has its fixed head, and not its starting head, at time zero.
-    - A cell that `passes_through` only hands water from the cell above to the cell below.
     - A cell has its conductivity along the `main_direction`, in radians anticlockwise from the
       grid's x axis. Across that, it is `horizontal_anisotropy` times as great.
     - A cell's `averaging` applies to the connections of which it is the first cell.
@@ -50,7 +49,6 @@ class Cells:
     converts: np.ndarray
     yields: np.ndarray
     starts_fixed: np.ndarray
-    passes_through: np.ndarray
     horizontal_anisotropy: np.ndarray
     bedded: np.ndarray
     bed_conductivity: np.ndarray
@@ -63,7 +61,7 @@ class Cells:
     def of(cls, grid: Grid, **given: np.ndarray | float) -> "Cells":
         """List a grid's cells, from fields that broadcast to its shape. Most have a default."""
         fields = {"top": grid.top, "bottom": grid.bottom, "area": grid.area, "active": grid.active}
-        flags = ("thins", "converts", "starts_fixed", "passes_through", "bedded")
+        flags = ("thins", "converts", "starts_fixed", "bedded")
         usual: dict[str, float] = dict.fromkeys(flags, False)
         usual |= dict.fromkeys(("horizontal_anisotropy", "bed_conductivity", "conducting"), 1.0)
         usual |= {"film": 0.0, "main_direction": 0.0, "averaging": Averaging.HARMONIC}

@@ -105,8 +105,8 @@ class DeckSimulator(Simulator):
 
     @property
     def identity(self) -> object:
-        # Only a water table can dry a cell, so only then can the programs have had a part.
-        if self._fallback and self._fallback.deck.can_dry.any():
+        # Any run may dry a cell or a lake, or not converge, and so go to the programs.
+        if self._fallback:
             return self._first.identity, self._fallback.identity
         return self._first.identity
 
