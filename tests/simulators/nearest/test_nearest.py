@@ -6,14 +6,15 @@ from dataclasses import replace
 import flopy
 import numpy as np
 import pytest
-from helpers import mf6_decks
+from helpers import disu_decks, mf6_decks
 from helpers.boundary_decks import OTHERS, SITE, write_with_own
 from helpers.family_decks import build_site
 from helpers.mf6_advanced import advanced
 from helpers.random_decks import named_probes, probes_at, values_from
 from helpers.random_flow import OPTIONAL, random_flow_model
-from helpers.sites import coarse_aquifer, fitted, run, samples, save
+from helpers.sites import coarse_aquifer, edit, fitted, run, samples, save
 
+from gwcv.aquifer.quantities import HEAD
 from gwcv.calibrators.jacobians.differences import Differences
 from gwcv.calibrators.jacobians.source import JacobianSource
 from gwcv.calibrators.least_squares import BuiltinCalibrator
@@ -26,10 +27,11 @@ from gwcv.decks.reading import read_deck
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit, Noise, Observed
+from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.composing import DeckSimulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.protocol import NotCovered, Simulator
+from gwcv.simulators.protocol import Simulator
 
 slow = pytest.mark.slow
 PARTICLES = "3,0.75,800000,1\n3,0.5\n1e-5,2,10,40,5,80\n1,0,15\n0.0001\n"
@@ -215,10 +217,45 @@ def test_rows_that_the_nearest_model_lacks_are_named(tmp_path):
 
 
 @pytest.mark.programs("mf6")
-def test_a_disv_grid_has_no_nearest_model(tmp_path):
-    deck = mf6_decks.opened(mf6_decks.build(tmp_path, "disv"))
-    with pytest.raises(NotCovered, match="rows and columns"):
-        nearest(deck, probes_at([3], head=[200.0]))
+def test_xt3d_on_a_mesh_is_guided_without_it(tmp_path):
+    folder = mf6_decks.build(tmp_path, "disv")
+    edit(folder / "flow.npf", "BEGIN options", "BEGIN options\n  XT3D")
+    deck = mf6_decks.opened(folder)
+    assert "XT3D" in str(uncovered(deck.aquifer, {HEAD}))
+    assert max(slope_errors(deck, "head", ["conductivity", "recharge"]).values()) < 0.2
+
+
+@pytest.mark.programs("mf6")
+def test_a_covered_deck_is_guided_by_its_exact_model(tmp_path):
+    deck = mf6_decks.opened(disu_decks.build(tmp_path, vertices=False))
+    probes = probes_at([3, 30, 44], head=[4000.0], concentration=[4000.0])
+    simulator = DeckSimulator(None, ProgramSimulator(deck, probes))
+    # No real run may be asked for.
+    near = simulator.nearest({}, np.arange(len(probes)), None)
+    assert near.values({}) == pytest.approx(values_from(simulator), abs=1e-6)
+
+
+@pytest.mark.programs("mf2005")
+def test_the_unsaturated_zone_has_a_stand_in_that_follows_the_head(tmp_path):
+    model = flopy.modflow.Modflow("flow", model_ws=tmp_path, exe_name=None)
+    flopy.modflow.ModflowDis(model, 1, 3, 20, delr=50, delc=50, top=20, botm=0)
+    status = np.ones((1, 3, 20), int)
+    status[..., -1] = -1
+    flopy.modflow.ModflowBas(model, ibound=status, strt=18.0)
+    flopy.modflow.ModflowLpf(model, laytyp=1, hk=2, vka=2)
+    rain = np.tile(np.where(np.arange(20) < 5, 6e-4, 0), (3, 1))
+    uptake = {"ietflg": 1, "pet": np.where(rain, 0, 4e-4), "extdp": 4.0}
+    flopy.modflow.ModflowUzf1(model, iuzfopt=1, finf=rain, vks=1.0, **uptake)
+    flopy.modflow.ModflowPcg(model, hclose=1e-7, rclose=1e-5, mxiter=200)
+    model.write_input()
+    deck = read_deck(tmp_path / "flow.nam", None)
+    gauges = ProgramSimulator(deck, probes_at(range(60), **{"flow:UZF": [1.0]}))
+    budget = gauges.budget({}, 1.0)
+    net = (
+        budget.inflow["UZF RECHARGE"] - budget.outflow["GW ET"] - budget.outflow["SURFACE LEAKAGE"]
+    )
+    assert values_from(gauges).sum() == pytest.approx(net, abs=1e-3) and budget.outflow["GW ET"] > 1
+    assert slope_errors(deck, "head", ["conductivity"])["conductivity"] < 0.15
 
 
 @pytest.mark.programs("mf2005")

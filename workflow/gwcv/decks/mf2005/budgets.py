@@ -29,10 +29,13 @@ LABELS = {
     "LAK": "LAKE  SEEPAGE",
     "MNW1": "MNW",
     "MNW2": "MNW2",
+    "UZF": "UZF",
 }
+# These packages save their flow in several parts, which keep their own labels in a budget.
+_PARTS = {"UZF": (b"UZF RECHARGE", b"GW ET", b"SURFACE LEAKAGE")}
 # Which field of a package's first counts names its budget unit, if not the second.
-_UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "FHB": 4, "STR": 6, "SFR": 6}
-_ALWAYS_FREE = frozenset({"LPF", "UPW", "FHB", "SFR", "MNW1", "MNW2"})
+_UNIT_FIELDS = {"LPF": 0, "UPW": 0, "BCF6": 0, "FHB": 4, "STR": 6, "SFR": 6, "UZF": 4}
+_ALWAYS_FREE = frozenset({"LPF", "UPW", "FHB", "SFR", "MNW1", "MNW2", "UZF"})
 _AQUIFER = ("LPF", "UPW", "BCF6")
 _VOLUME = re.compile(r"^ *([^=\n]*[^=\s]) *= *(\S+)", re.MULTILINE)
 _RATE = re.compile(r"^ *([^=\n]*[^=\s]) *=[^=\n]*= *(\S+)", re.MULTILINE)
@@ -51,7 +54,8 @@ def flow_file(kind: str) -> str:
 def unit_edits(units: Units, wanted: Mapping[str, int], free: bool) -> list[Edit]:
     """Return the edits that send the wanted packages' flows to their units, and save no others."""
     edits = []
-    for kind in units.packages & {*LABELS, *_AQUIFER} - {"CHD"}:
+    # The sign of UZF's unit also says what else it saves, so it is changed only if need be.
+    for kind in units.packages & {*LABELS, *_AQUIFER} - {"CHD", *{"UZF"} - wanted.keys()}:
         cursor = units.package(kind)
         skip_options(cursor)
         field = _UNIT_FIELDS.get(kind, 1)
@@ -74,10 +78,11 @@ def read_cell_flows(
     if size := path.stat().st_size:
         records = _records(path, size, shape)
         row = {step: n for n, step in enumerate(map(tuple, steps.tolist()))}
-        for n in np.flatnonzero(np.char.strip(records["label"]) == LABELS[kind].encode()):
+        labels = _PARTS.get(kind, LABELS[kind].encode())
+        for n in np.flatnonzero(np.isin(np.char.strip(records["label"]), labels)):
             step, period = records["counters"][n].tolist()
             if (period, step) in row:
-                flows[row[period, step]] = records["values"][n][cells]
+                flows[row[period, step]] += records["values"][n][cells]
     return flows
 
 

@@ -13,12 +13,14 @@ from gwcv.aquifer.boundaries import (
     WaterBody,
     WellBoundary,
 )
-from gwcv.aquifer.model import Aquifer
-from gwcv.simulators.nearest.survey import Survey
+from gwcv.aquifer.model import Aquifer, Nature
+from gwcv.simulators.nearest.survey import GIVEN, Survey
 
-# A stand-in's conductance as a multiple of its cell's transmissivity. A lake's stage follows the
-# aquifer, so it hardly holds the heads at all. Boundaries of other natures give a fixed flow.
-_GRIP = {"fixed head": 100.0, "general head": 1.0, "river": 1.0, "lake": 0.001}
+# A stand-in's conductance where no survey shows it, as a multiple of its cell's transmissivity. A
+# lake's stage follows the aquifer, so it hardly holds the heads at all.
+_GRIP = {"fixed head": 100.0, "general head": 1.0, "river": 1.0, "lake": 0.001, "other": 1e-6}
+# A head shows little if it moves by less than this share of the usual, or of the heads' range.
+_OF_USUAL, _OF_RANGE = 0.03, 1e-4
 # A well that stops when its cell dries is taken to slow down over this share of the cell.
 _RAMP = 0.02
 
@@ -34,29 +36,42 @@ def simpler_label(aquifer: Aquifer, label: str) -> str:
 
 
 def with_stand_ins(aquifer: Aquifer, survey: Survey, transmissivity: np.ndarray) -> Aquifer:
-    """Return the aquifer with a stand-in for each of its omitted boundaries."""
+    """Stand in for each omitted boundary with one that gives its surveyed flows at those heads."""
     cells, boundaries = aquifer.cells, dict(aquifer.boundaries)
     levels = np.where(np.isfinite(survey.heads), survey.heads, cells.bottom)
     # Each period takes the first survey that was made at its end or later, or else the last.
     moments = np.searchsorted(survey.periods[:-1], np.arange(len(aquifer.periods)))
     for label, omitted in aquifer.omitted_boundaries.items():
-        stand_ins = [
-            _stand_in(flows * cells.active, heads, transmissivity, _GRIP.get(omitted.nature))
-            for flows, heads in zip(survey.flows[label], levels, strict=True)
-        ]
+        flows, stand_ins = survey.flows[label] * cells.active, list[Boundary]()
+        for moment, own in enumerate(map(np.flatnonzero, flows)):
+            flow = flows[moment, own]
+            if omitted.nature == "well":
+                stand_ins.append(WellBoundary(own, flow))
+                continue
+            conductance = _conductance(survey, label, omitted.nature, moment, transmissivity)[own]
+            level = levels[moment, own] + flow / conductance
+            stand_ins.append(GeneralHeadBoundary(own, level, conductance))
         boundaries[simpler_label(aquifer, label)] = [stand_ins[moment] for moment in moments]
     return replace(aquifer, boundaries=boundaries, omitted_boundaries={})
 
 
-def _stand_in(
-    flows: np.ndarray, heads: np.ndarray, transmissivity: np.ndarray, grip: float | None
-) -> Boundary:
-    """Make a boundary that gives the surveyed flows at the surveyed heads."""
-    cells = np.flatnonzero(np.nan_to_num(flows))
-    if grip is None:
-        return WellBoundary(cells, flows[cells])
-    conductance = grip * transmissivity[cells]
-    return GeneralHeadBoundary(cells, heads[cells] + flows[cells] / conductance, conductance)
+def _conductance(
+    survey: Survey, label: str, nature: Nature, moment: int, transmissivity: np.ndarray
+) -> np.ndarray:
+    """Return how fast an omitted boundary's flow into each cell falls as the head there rises."""
+    usual, heads = _GRIP[nature] * transmissivity, survey.heads[moment]
+    if nature in GIVEN or not survey.nudged:
+        return usual
+    flows = survey.flows[label][moment]
+    rise = np.nan_to_num(survey.nudged.heads[moment] - heads)
+    fall = flows - survey.nudged.flows[label][moment]
+    if nature == "other":
+        # What the soil lets through follows the weather, and only what it draws follows the head.
+        fall *= flows < 0
+    wet = np.isfinite(heads)
+    doubt = _OF_USUAL**2 * np.mean(rise[wet] ** 2) + (_OF_RANGE * np.ptp(heads[wet])) ** 2 + 1e-30
+    found = (fall * rise + doubt * usual) / (rise**2 + doubt)
+    return np.clip(found, *(limit(_GRIP.values()) * transmissivity for limit in (min, max)))
 
 
 def sunk(aquifer: Aquifer, wet: np.ndarray) -> Aquifer:

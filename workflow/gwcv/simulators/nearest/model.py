@@ -28,8 +28,8 @@ def nearest_model(
     programs: ProgramSimulator, properties: Properties, rows: np.ndarray, run: RealRun
 ) -> Approximation:
     """Return the closest model that runs at these properties. Raise NotCovered if none does."""
-    # A deck may hold input that only the real programs can read.
-    with suppress(InputError):
+    # A deck may hold input that only the real programs can read, and a survey may fail.
+    with suppress(InputError, RunError):
         for real, near in _closest_first(programs, properties, rows, run):
             probes, known = _translated(programs.probes, real, near)
             simulator, reports = BuiltinSimulator(near, probes), known[rows]
@@ -50,14 +50,10 @@ def _closest_first(
         return
     if not uncovered(real, {HEAD}):
         yield real, with_simpler_transport(real)
-    # A lake that runs dry, say, stops the built-in simulator, and then needs a stand-in too.
-    plain = _omitting_water_bodies(real, programs.deck.flow_packages)
     until = max(request.times.max() for request in requests.values())
-    try:
-        survey = surveyed(programs, plain, properties, until, run)
-    except RunError:
-        return
-    for source in dict.fromkeys([real, plain]):
+    # A lake that runs dry, say, stops the built-in simulator, and then needs a stand-in too.
+    for source in dict.fromkeys([real, _omitting_water_bodies(real, programs.deck.flow_packages)]):
+        survey = surveyed(programs, source, properties, until, run)
         for near in simplified(source, survey, properties):
             yield source, near
 
