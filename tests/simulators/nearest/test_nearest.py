@@ -232,7 +232,7 @@ def test_a_covered_deck_is_guided_by_its_exact_model(tmp_path):
     simulator = DeckSimulator(None, ProgramSimulator(deck, probes))
     # No real run may be asked for.
     near = simulator.nearest({}, np.arange(len(probes)), None)
-    assert near.values({}) == pytest.approx(values_from(simulator), abs=1e-6)
+    assert near.values({}) == pytest.approx(values_from(simulator.programs), abs=1e-6)
 
 
 @pytest.mark.programs("mf2005")

@@ -27,8 +27,8 @@ GIVEN = ("well", "fixed head")
 class Survey:
     """The heads, and each omitted boundary's flows, at the ends of some `periods` of a real run.
 
-    The arrays are [surveyed period, cell]. The head of a dry cell is NaN. `nudged` is the same for a
-    run in which the heads were a little different, if one was made.
+    The arrays are [surveyed period, cell]. The head of a dry cell is NaN. `nudged` is the same for
+    a run in which the heads were a little different, if one was made.
     """
 
     periods: np.ndarray
