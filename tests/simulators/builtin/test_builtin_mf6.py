@@ -48,15 +48,25 @@ def assert_same_answers(deck, probes, found, expected):
         assert np.abs(found - expected)[own].max() <= 1e-3 * size, variable
 
 
+def real_values(deck, probes, properties):
+    """None if MODFLOW fails, or if it stalls at heads that do not close its own budget."""
+    simulator = ProgramSimulator(deck, probes)
+    try:
+        values = values_from(simulator, properties)
+        budget = simulator.budget(properties, deck.end("head"))
+    except RunError:
+        return None
+    gained, lost = sum(budget.inflow.values()), sum(budget.outflow.values())
+    return values if gained == pytest.approx(lost, rel=1e-3) else None
+
+
 def compared(deck, seed):
     """Check the deck's own properties and changed ones, and say what became of the deck."""
     if uncovered(deck.aquifer, {HEAD}):
         return "refused"
     probes, outcome = flow_probes(deck), "agreed"
     for properties in ({}, changed_properties(deck, seed)):
-        try:
-            expected = values_from(ProgramSimulator(deck, probes), properties)
-        except RunError:
+        if (expected := real_values(deck, probes, properties)) is None:
             outcome = "unsolved by MODFLOW"
             continue
         try:
