@@ -28,10 +28,11 @@ from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit, Noise, Observed
 from gwcv.simulators.builtin.coverage import uncovered
+from gwcv.simulators.builtin.flow.model import FlowSolver
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
-from gwcv.simulators.composing import DeckSimulator
+from gwcv.simulators.composing import DeckSimulator, DeckSimulators
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.protocol import Simulator
+from gwcv.simulators.protocol import NotCovered, Simulator
 
 slow = pytest.mark.slow
 PARTICLES = "3,0.75,800000,1\n3,0.5\n1e-5,2,10,40,5,80\n1,0,15\n0.0001\n"
@@ -95,17 +96,17 @@ class NearCurves:
 
     variables = np.zeros(30)
 
-    def __init__(self, factors=1.0, reports=True, limit=np.inf):
-        self.reports, self.limit = np.broadcast_to(reports, 30), limit
+    def __init__(self, factors=1.0, reports=True, limit=np.inf, dry=False):
+        self.reports, self.limit, self.dry = np.broadcast_to(reports, 30), limit, dry
         self.mixing = Curves.mixing * factors
 
     def values(self, properties):
         if properties["p"].max() > self.limit:
             raise RunError("out of range")
-        return np.sqrt(self.mixing @ properties["p"]) * self.reports
+        return np.where(self.dry, np.nan, np.sqrt(self.mixing @ properties["p"]) * self.reports)
 
     def sensitivities(self, properties, directions):
-        scale = self.values(properties) / (2 * self.mixing @ properties["p"])
+        scale = np.nan_to_num(self.values(properties)) / (2 * self.mixing @ properties["p"])
         return scale[:, None] * self.mixing @ directions["p"]
 
 
@@ -123,6 +124,7 @@ GUIDES = {
     "useless": ({"factors": np.random.default_rng(1).uniform(0, 1, (30, 6)) ** 8 * 30}, 1.5),
     "blind to a parameter": ({"factors": np.arange(6) != 3}, 1.5),
     "blind to some rows": ({"reports": np.arange(30) < 4}, 1.5),
+    "dry in some rows": ({"dry": np.arange(30) < 20}, 1.5),
     "stops running": ({"limit": 1.5}, 1.2),
 }
 
@@ -198,7 +200,9 @@ def test_a_stand_in_gives_the_real_packages_heads(tmp_path, package, other):
 def test_rows_that_the_nearest_model_lacks_are_named(tmp_path):
     deck = mf6_decks.opened(mf6_decks.build(tmp_path, "bounded two", extra=advanced))
     known = {"head": 9, "concentration:2": 9, "flow:RIV_0": 13, "flow:STREAM": 2, "flow:RAIN": 9}
-    unknown = {"flow:POND": 30, "flow:DEEP": 46, "output:gauge.csv:OUT": 0}
+    known |= {"output:gauge.csv:OUT": 0, "output:heads.csv:H": 0, "output:q.csv:Q": 0}
+    # The stand-in for the soil cannot guide its own flow.
+    unknown = {"flow:SOIL": 17}
     cells = known | unknown
     probes = probes_at(list(cells.values()), head=[1000.0])
     simulator, near = nearest(
@@ -213,7 +217,9 @@ def test_rows_that_the_nearest_model_lacks_are_named(tmp_path):
         ),
     )
     assert near.reports.tolist() == [name in known for name in cells]
-    assert near.values({})[:5] == pytest.approx(values_from(simulator)[:5], rel=0.2)
+    # The stream lacks what the mover brings it.
+    alike = [n for n, name in enumerate(known) if "gauge" not in name]
+    assert near.values({})[alike] == pytest.approx(values_from(simulator)[alike], rel=0.2)
 
 
 @pytest.mark.programs("mf6")
@@ -280,6 +286,44 @@ def test_dry_cells_behind_the_builtin_simulator_cost_few_runs(tmp_path):
     assert fit.history[-1, 0] < 1.02 * plain.history[-1, 0]
     assert fit.model_runs < 0.6 * plain.model_runs
     assert wrong < 0.05
+
+
+@pytest.mark.programs("mf2005")
+def test_cells_that_dry_and_rewet_are_guided_under_newton(tmp_path):
+    model = flopy.modflow.Modflow("flow", model_ws=tmp_path, exe_name=None)
+    clock = {"nper": 2, "perlen": [1, 2000], "nstp": [1, 20], "steady": [True, False]}
+    flopy.modflow.ModflowDis(model, 2, 1, 40, delr=10, delc=10, top=30, botm=[11, 0], **clock)
+    status, start = np.ones((2, 1, 40), int), np.full((2, 1, 40), 20.0)
+    status[1, 0, -1], start[1, 0, -1] = -1, 6
+    flopy.modflow.ModflowBas(model, ibound=status, strt=start)
+    flopy.modflow.ModflowLpf(model, laytyp=1, hk=2, vka=2, sy=0.1, laywet=[1, 0], wetdry=-0.2)
+    flopy.modflow.ModflowRch(model, rech={0: 0.0015, 1: 0.003})
+    flopy.modflow.ModflowPcg(model, hclose=1e-6, rclose=1e-4, mxiter=500, damp=0.7)
+    model.write_input()
+    deck = read_deck(tmp_path / "flow.nam", None)
+    simulator, near = nearest(deck, probes_at(range(40, 80), head=[1, 2001]))
+    assert near.simulator.in_process.aquifer.rules.upstream
+    own, real = deck.properties["conductivity"].values, values_from(simulator)
+    assert np.abs(near.values({}) - real).max() < 0.03 * np.ptp(real)
+    change = (values_from(simulator, {"conductivity": 1.05 * own}) - real) / 0.05
+    assert error(near.sensitivities({}, {"conductivity": own[:, None]})[:, 0], change) < 0.15
+
+
+@pytest.mark.programs("mf6")
+def test_a_run_that_does_not_converge_built_in_goes_to_the_programs(tmp_path, monkeypatch):
+    deck = mf6_decks.opened(disu_decks.build(tmp_path))
+    programs = ProgramSimulator(deck, probes_at([3, 30], head=[4000.0]))
+    simulators = DeckSimulators(programs, "auto", under_pest=False)
+    simulator = simulators.watching(programs.probes)
+
+    def stalled(*_):
+        raise NotCovered("it does not converge")
+
+    monkeypatch.setattr(FlowSolver, "steps", stalled)
+    assert np.array_equal(simulator.run([{}], np.arange(2))[0], values_from(programs))
+    assert simulators.choice[0] == "builtin" and simulators.refusals == {"it does not converge"}
+    # This deck has no water table, and its fits still depend on the programs.
+    assert programs.identity in simulator.identity
 
 
 def as_modflow6(site):

@@ -8,6 +8,7 @@ import numpy as np
 
 from gwcv.aquifer.boundaries import WaterBody
 from gwcv.aquifer.model import Aquifer
+from gwcv.aquifer.pools import Pools
 from gwcv.aquifer.properties import FlowPackage, Properties
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.aquifer.readings import Reading
@@ -52,14 +53,16 @@ def _closest_first(
         yield real, with_simpler_transport(real)
     until = max(request.times.max() for request in requests.values())
     # A lake that runs dry, say, stops the built-in simulator, and then needs a stand-in too.
-    for source in dict.fromkeys([real, _omitting_water_bodies(real, programs.deck.flow_packages)]):
+    packages = programs.deck.flow_packages
+    with_streams = _omitting(Pools, real, packages)
+    for source in dict.fromkeys([real, with_streams, _omitting(WaterBody, with_streams, packages)]):
         survey = surveyed(programs, source, properties, until, run)
         for near in simplified(source, survey, properties):
             yield source, near
 
 
-def _omitting_water_bodies(aquifer: Aquifer, packages: Mapping[str, FlowPackage]) -> Aquifer:
-    kept = {n: own for n, own in aquifer.boundaries.items() if not isinstance(own[0], WaterBody)}
+def _omitting(kind: type, aquifer: Aquifer, packages: Mapping[str, FlowPackage]) -> Aquifer:
+    kept = {n: own for n, own in aquifer.boundaries.items() if not isinstance(own[0], kind)}
     if len(kept) == len(aquifer.boundaries):
         return aquifer
     bodies = omitted_boundaries(packages, packages.keys() - (aquifer.boundaries.keys() - kept))

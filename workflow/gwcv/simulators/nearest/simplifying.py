@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gwcv.aquifer.boundaries import WaterBody
 from gwcv.aquifer.model import Aquifer, Barriers, Omissions, Upstream
 from gwcv.aquifer.properties import Properties
 from gwcv.simulators.nearest.boundaries import sunk, with_reduced_wells, with_stand_ins
@@ -41,7 +42,10 @@ def simplified(aquifer: Aquifer, survey: Survey, properties: Properties) -> Iter
             cells=replace(cells, converts=cells.converts | cells.thins),
             rules=replace(near.rules, upstream=_NEWTON, empties=True),
         )
-    yield replace(near, cells=replace(cells, thins=np.zeros(len(cells), bool), conducting=share))
+    if medium := near.transport:
+        medium = replace(medium, thickness=np.where(cells.thins, share, 1) * medium.thickness)
+    cells = replace(cells, thins=np.zeros(len(cells), bool), conducting=share)
+    yield replace(near, cells=cells, transport=medium)
 
 
 def _around(aquifer: Aquifer, survey: Survey, conducts: np.ndarray) -> Aquifer:
@@ -51,6 +55,11 @@ def _around(aquifer: Aquifer, survey: Survey, conducts: np.ndarray) -> Aquifer:
     active = np.isfinite(survey.heads).any(axis=0) | bool(aquifer.rules.upstream)
     active[aquifer.fixed_cells] = True
     active &= cells.active & conducts
+    aquifer = sunk(aquifer, active)
+    for first, *_ in aquifer.boundaries.values():
+        if isinstance(first, WaterBody):
+            # A water body needs a head beneath it, even where every cell there is dry.
+            active[first.cells] |= (cells.active & conducts)[first.cells]
     start = survey.heads[0] if aquifer.periods[0].steady else survey.starting_head
     start = np.where(np.isfinite(start), start, np.minimum(cells.starting_head, cells.bottom))
     if barriers:
@@ -58,7 +67,7 @@ def _around(aquifer: Aquifer, survey: Survey, conducts: np.ndarray) -> Aquifer:
         walls = barriers.leakance >= 0
         barriers = Barriers(barriers.pairs[walls], barriers.leakance[walls])
     return replace(
-        sunk(aquifer, active),
+        aquifer,
         cells=replace(cells, active=active, starting_head=start),
         connections=aquifer.connections.among(active),
         barriers=barriers,
