@@ -1,5 +1,6 @@
 """Add multi-aquifer wells and lakes, with all that can be observed of them, to the random decks."""
 
+import re
 import subprocess
 from functools import partial
 
@@ -33,6 +34,7 @@ def random_pool_deck(folder, seed, *kinds, **chosen):
     drawn.simulation.ims.outer_maximum = 1000
     drawn.model.oc.head_filerecord = "flow.hds"
     drawn.model.oc.saverecord = [("HEAD", "ALL")]
+    drawn.model.oc.printrecord = [("BUDGET", "ALL")]
     drawn.simulation.write_simulation(silent=True)
     return read_deck(folder / "mfsim.nam", None)
 
@@ -44,6 +46,12 @@ def observed(folder, label):
     )
     if "Normal termination" not in done.stdout:
         raise RunError(done.stdout[-600:])
+    # MODFLOW can stall beside a lake, far from any balance, and still end normally.
+    errors = re.findall(
+        r"(?s)ENTIRE MODEL.*?DISCREPANCY.*?DISCREPANCY = *(\S+)", (folder / "flow.lst").read_text()
+    )
+    if any(abs(float(error)) > 0.1 for error in errors):
+        raise RunError(f"the budget is out by {errors} percent")
     with HeadFile(folder / "flow.hds") as saved:
         heads = saved.get_alldata()
     readings = {

@@ -6,6 +6,8 @@ import numpy as np
 
 from gwcv.aquifer.pools import Pools
 
+_Real = np.ndarray | float
+
 
 @dataclass(frozen=True)
 class Overflow:
@@ -45,3 +47,30 @@ class DeepWells(Pools):
     def regulated(self) -> np.ndarray:
         curbed = np.isfinite(self.limit) | np.isfinite(self.intake)
         return np.asarray(curbed & (self.rate != 0) | (self.overflow.conductance > 0))
+
+
+@dataclass(frozen=True)
+class MultiNodeWells(Pools):
+    """These are simpler wells, which store no water. Their `rate` and `limit` are as above.
+
+    A screen is wet up to its cell's head, whatever the well's level. The equations hold only while
+    both are above the `cell_bottom` of every entry.
+    """
+
+    rate: np.ndarray
+    limit: np.ndarray
+    cell_bottom: np.ndarray
+    holds_over_step = True
+
+
+def screen_losses(
+    length: _Real, through_cell: _Real, through_skin: _Real, skin: _Real, anisotropy: _Real
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `lining` and the `path` of a screen's contact, by Thiem's equation.
+
+    The water flows through the logarithms of two ratios of radii. The skin, whose conductivity is
+    given, takes the place of as much of the aquifer.
+    """
+    girth = 2 * np.pi * length
+    lining = np.where(through_skin != 0, np.divide(girth * skin, through_skin), np.inf)
+    return lining, np.asarray((through_cell - through_skin) / (girth * np.sqrt(anisotropy)))

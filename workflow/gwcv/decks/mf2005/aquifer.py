@@ -20,7 +20,7 @@ from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.properties import Drawn, Property, Values
 from gwcv.aquifer.returning_drains import ReturningDrainBoundary
 from gwcv.aquifer.transport import TransportMedium
-from gwcv.decks.mf2005 import streams
+from gwcv.decks.mf2005 import deep_wells, streams
 from gwcv.decks.mf2005.boundaries import Boundaries
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.fixed_heads import FIXED_LEVEL
@@ -42,7 +42,8 @@ REPORTING_PACKAGES = frozenset(
 )
 _TRANSLATED = {
     *("LIST", "DIS", "BAS6", "LPF", "UPW", "BCF6", "MULT", "ZONE", "PVAL", *FLOW_SOLVERS),
-    *("CHD", "RCH", "EVT", "ETS", "DRT", "FHB", "HFB6", "SFR", "GAGE", *LISTED_KINDS),
+    *("CHD", "RCH", "EVT", "ETS", "DRT", "FHB", "HFB6", *LISTED_KINDS),
+    *("SFR", "GAGE", "MNW2", "MNWI"),
 }
 
 
@@ -92,10 +93,15 @@ class Mf2005Translator:
         )
 
     @cached_property
-    def _streams(self) -> Translated:
-        if "SFR" not in self.units.packages:
-            return Translated()
-        return streams.translated(self.deck, self.units.fork(), self.layout)
+    def _bodies(self) -> dict[str, Translated]:
+        """The packages that have unknowns of their own."""
+        units, found = self.units, {}
+        if "SFR" in units.packages:
+            found["SFR"] = streams.translated(self.deck, units.fork(), self.layout)
+        if "MNW2" in units.packages:
+            fixed = self.stresses.fixed_cells
+            found["MNW2"] = deep_wells.translated(units.fork(), self.layout, self._cells, fixed)
+        return found
 
     @cached_property
     def _cells(self) -> Cells:
@@ -136,7 +142,7 @@ class Mf2005Translator:
             for rain in self.stresses.recharge
         ]
         found |= self.stresses.evaporation
-        found["SFR"] = self._streams.periods
+        found |= {label: body.periods for label, body in self._bodies.items()}
         return {label: periods for label, periods in found.items() if periods}
 
     def _listed(self, package: ListPackage, listed: CellList, slots: np.ndarray) -> BoundaryEntries:
@@ -173,14 +179,14 @@ class Mf2005Translator:
         if "FHB" in omitted:
             # Its heads share the budget of the other fixed heads.
             omitted.add("CHD")
-        if not self._streams.periods:
-            omitted.add("SFR")
+        omitted |= {label for label, body in self._bodies.items() if not body.periods}
         return omitted_boundaries(self.deck.flow_packages, _TRANSLATED - omitted)
 
     def _omissions(self) -> Omissions:
         parts = _other_packages(self.units.packages, _TRANSLATED)
         options = omitted_options(self.units, self.layers)
-        (options if self._streams.periods else parts).extend(self._streams.omitted)
+        for body in self._bodies.values():
+            (options if body.periods else parts).extend(body.omitted)
         inputs = list(map(self._why_unread, self._unread))
         if timed := self.stresses.flows_and_heads:
             inputs += timed.omitted

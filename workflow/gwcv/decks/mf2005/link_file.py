@@ -30,6 +30,7 @@ def link_omissions(
     ramps = [setting.end is not None for setting in stresses.fixed_heads.settings]
     cases = {
         "with the SFR package": "SFR" in packages,
+        "with the MNW2 package": "MNW2" in packages,
         "with NOVFC, which the link file ignores": (
             "NOVFC" in layers.options and layers.converts[1:].any()
         ),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwcv.aquifer.deep_wells import DeepWells, Overflow
+from gwcv.aquifer.deep_wells import DeepWells, Overflow, screen_losses
 from gwcv.aquifer.pools import Contacts
 from gwcv.decks.mf6.blocks import Package, bare
 from gwcv.decks.mf6.input import Mf6Input
@@ -87,18 +87,14 @@ def _screens(given: PoolInput, radius: np.ndarray) -> Contacts:
     # Under any other equation, the screen spans its cell.
     bottom = np.where(mean, np.maximum(bottom, given.bottom), given.bottom)
     top = np.where(mean, np.minimum(top, given.top), given.top)
-    girth = 2 * np.pi * given.conducting(bottom, top)
+    length = given.conducting(bottom, top)
     with np.errstate(all="ignore"):
-        through_cell = np.log(np.sqrt(given.area / (8 * np.pi)) / radius)
-        through_skin = np.log(outer / radius)
-        averaged = girth * skin * (radius + outer) / 2 / (outer - radius)
-        lining = np.select(
-            [equation == "SPECIFIED", mean, skinned],
-            [skin, averaged, girth * skin / through_skin],
-            np.inf,
+        through_cell = np.where(thiem, np.log(np.sqrt(given.area / (8 * np.pi)) / radius), 0.0)
+        through_skin = np.where(skinned, np.log(outer / radius), 0.0)
+        lining, path = screen_losses(
+            length, through_cell, through_skin, skin, given.horizontal_anisotropy
         )
-        # The skin takes the place of as much of the aquifer.
-        path = (np.where(thiem, through_cell, 0) - np.where(skinned, through_skin, 0)) / girth
-    path /= np.sqrt(given.horizontal_anisotropy)
+        averaged = np.pi * (radius + outer) * length * skin / (outer - radius)
+    lining = np.select([equation == "SPECIFIED", mean], [skin, averaged], lining)
     sideways, height = np.zeros(len(path), bool), top - bottom
     return Contacts(lining, path, sideways, bottom, height, given.has_water_table, given.is_newton)

@@ -5,10 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from gwcv.aquifer.boundaries import ramp_share, smooth_step
-from gwcv.aquifer.deep_wells import DeepWells
+from gwcv.aquifer.deep_wells import DeepWells, MultiNodeWells
 from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.flow.bodies import BodyState
 from gwcv.simulators.builtin.flow.pools import PoolTerm, at_least, at_most, either
+from gwcv.simulators.protocol import NotCovered
+
+
+def _limited(rate: np.ndarray, possible: Dual) -> Dual:
+    """Cut each rate down to what is possible at the well's limit, but never reverse it."""
+    return at_most(at_least(possible, rate.clip(None, 0)), rate.clip(0))
 
 
 class DeepWellTerm(PoolTerm):
@@ -54,8 +60,7 @@ class DeepWellTerm(PoolTerm):
         if sums:
             # MODFLOW 6 counts the bore's water against the yield, where it should add to it.
             possible = self._released(state, Dual(wells.limit)) - sums[0]
-            limited = at_most(at_least(possible, wells.rate.clip(None, 0)), wells.rate.clip(0))
-            rate = either(limited, np.isfinite(wells.limit), rate)
+            rate = either(_limited(wells.rate, possible), np.isfinite(wells.limit), rate)
         return rate
 
     def _other_flows(self, state: BodyState, sums: list[Dual]) -> dict[str, Dual]:
@@ -75,3 +80,28 @@ class DeepWellTerm(PoolTerm):
             "exchange": self._exchanges(state.head, level)[0] * self._free,
             "conductance": self._conductance(state.head, level),
         }
+
+
+class MultiNodeWellTerm(PoolTerm):
+    """The balance of wells that have no seepage face."""
+
+    noun = "multi-node well"
+    _pools: MultiNodeWells
+
+    def _exchanges(self, head: Dual, level: Dual) -> list[Dual]:
+        """Return the flows into the wells, and those that there would be at the wells' limits."""
+        wells, screens = self._pools, self._pools.contacts
+        share = ramp_share(head - screens.bottom, screens.height).where(screens.thins, 1.0)
+        conductance, limit = self._full_conductance * share, np.nan_to_num(wells.limit)
+        return [conductance * (head - level), conductance * (head - limit[wells.owner])]
+
+    def _other_flows(self, state: BodyState, sums: list[Dual]) -> dict[str, Dual]:
+        rate = self._pools.rate
+        return {"rate": _limited(rate, sums[0] * -1.0).where(np.isfinite(self._pools.limit), rate)}
+
+    def check(self, state: BodyState) -> None:
+        super().check(state)
+        wells = self._pools
+        lowest = np.minimum(state.head.value, state.own.value[wells.owner])
+        if ((lowest <= wells.cell_bottom) & ~wells.idle[wells.owner]).any():
+            raise NotCovered("the water in a multi-node well falls below one of its cells")

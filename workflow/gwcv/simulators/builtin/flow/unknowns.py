@@ -5,20 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from gwcv.aquifer.boundaries import Boundary, WaterBody
-from gwcv.aquifer.deep_wells import DeepWells
+from gwcv.aquifer.deep_wells import DeepWells, MultiNodeWells
 from gwcv.aquifer.dual import Duals
 from gwcv.aquifer.lakes import Lakes
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.streams import Stream
 from gwcv.simulators.builtin.flow.bodies import BodyTerm
-from gwcv.simulators.builtin.flow.deep_wells import DeepWellTerm
+from gwcv.simulators.builtin.flow.deep_wells import DeepWellTerm, MultiNodeWellTerm
 from gwcv.simulators.builtin.flow.head_solver import HeadSolver, PreparedMatrix
 from gwcv.simulators.builtin.flow.lakes import LakeTerm
 from gwcv.simulators.builtin.flow.step import BoundaryTerm, Linearised, PlacedBody, Stresses
 from gwcv.simulators.builtin.flow.streams import StreamTerm
 
 # The equations of each type of water body.
-_TERMS: dict[type, type[BodyTerm]] = {DeepWells: DeepWellTerm, Lakes: LakeTerm, Stream: StreamTerm}
+_TERMS: dict[type, type[BodyTerm]] = {
+    DeepWells: DeepWellTerm,
+    MultiNodeWells: MultiNodeWellTerm,
+    Lakes: LakeTerm,
+    Stream: StreamTerm,
+}
 
 
 class Unknowns:
