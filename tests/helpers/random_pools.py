@@ -48,7 +48,7 @@ def observed(folder, label):
         raise RunError(done.stdout[-600:])
     # MODFLOW can stall beside a lake, far from any balance, and still end normally.
     errors = re.findall(
-        r"(?s)ENTIRE MODEL.*?DISCREPANCY.*?DISCREPANCY = *(\S+)", (folder / "flow.lst").read_text()
+        r"(?s)VOLUME BUDGET.*?DISCREPANCY.*?DISCREPANCY = *(\S+)", (folder / "flow.lst").read_text()
     )
     if any(abs(float(error)) > 0.1 for error in errors):
         raise RunError(f"the budget is out by {errors} percent")

@@ -32,7 +32,7 @@ class Contacts:
 
 @dataclass(frozen=True)
 class Pools(WaterBody):
-    """The unknowns are the levels of some pools. `owner` gives the pool that each entry is of.
+    """The unknowns are the levels of some pools. `owner` gives the pool of each entry.
 
     An `idle` pool exchanges no water and keeps its level. Any other is `held` at a given level,
     unless that is NaN. A pool is dry once its level has fallen to its `floor`.

@@ -27,6 +27,9 @@ class PoolInput:
     `gaps` collects the names of whatever the translation cannot express.
     """
 
+    idle: np.ndarray
+    held: np.ndarray
+
     def __init__(
         self, deck: Mf6Input, package: Package, size: str, options: Collection[str]
     ) -> None:
@@ -70,12 +73,11 @@ class PoolInput:
         """Return the values of numbers or time series, as [flow step, word]."""
         return np.reshape([self._series.values(w) for w in words], (-1, self.step_count)).T.copy()
 
-    def settings(
-        self, level: str, first: Mapping[str, np.ndarray], ignored: Collection[str] = ()
-    ) -> dict[str, np.ndarray]:
+    def settings(self, level: str, first: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Return each setting of the period blocks, as [flow step, pool or outlet, number].
 
         `first` holds them as they stand before any block, as [pool or outlet, number] or in full.
+        The statuses, and the setting that gives a constant `level`, go into `idle` and `held`.
         """
         start = {"STATUS": np.ones((self.count, 1)), **first}
         found = {
@@ -92,7 +94,7 @@ class PoolInput:
                     if place >= found[key].shape[1] or len(line) < 2 + width:
                         raise block.error(f"'{' '.join(line)}' is not a whole setting", line)
                     found[key][steps, place] = self._stated(key, line[2 : 2 + width])[steps]
-                elif key not in ("AUXILIARY", *ignored):
+                elif key != "AUXILIARY":
                     self.lacks(f"the {key} setting")
         for key, values in found.items():
             self.lacks(f"a {key} with no value in some time steps", np.isnan(values).any())
