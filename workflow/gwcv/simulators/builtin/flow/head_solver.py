@@ -68,12 +68,11 @@ class HeadSolver:
         between = np.maximum(row, column) < cells
         position, width = banded_numbering(cells, row[between], column[between])
         position = np.append(position, np.arange(cells, len(unknowns)))
-        ends = np.append(row, column), np.append(column, row)
-        self._places = places = Places(len(unknowns), *ends, position)
+        self._places = places = Places(len(unknowns), row, column, position, symmetric=True)
         self._unknowns, self._is_body = unknowns[places.order], places.order >= cells
         # The diagonals of the lone unknowns are summed after the entries of the others.
         self._entry = len(places.entry_rows) + np.cumsum(~joined)[rows] - 1
-        self._entry[inside] = places.entry[: len(row)]
+        self._entry[inside] = places.entry
         self._work = _FACTOR_WORK * len(unknowns) + _FRONT_WORK * width**3
 
     def prepared(

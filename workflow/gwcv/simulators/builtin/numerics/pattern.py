@@ -20,16 +20,23 @@ class Places:
 
     Unknowns are renumbered so that complete factors stay sparse, unless their new `position` is
     given. `entry_rows` holds the row of each entry in that numbering, and `entry` holds the entry
-    that each given place adds to. Every diagonal must be among the places.
+    that each given place adds to. Every diagonal must be among the places. If they are to be
+    `symmetric`, the mirror image of each is added.
     """
 
     def __init__(
-        self, size: int, row: np.ndarray, column: np.ndarray, position: np.ndarray | None = None
+        self,
+        size: int,
+        row: np.ndarray,
+        column: np.ndarray,
+        position: np.ndarray | None = None,
+        symmetric: bool = False,
     ) -> None:
         self.position = sparsest_numbering(size, row, column) if position is None else position
         self.order = np.argsort(self.position)
         row, column = self.position[row], self.position[column]
         numbered = _graph(size, row, column)
+        numbered = numbered + numbered.T if symmetric else numbered
         numbered.data = np.arange(numbered.nnz)
         self.entry = numbered[row, column]
         self.entry_rows = np.repeat(np.arange(size), np.diff(numbered.indptr))
