@@ -18,6 +18,11 @@ OBSERVED = {
     "outflow": ("OUTFLOW", -1),
     "external outflow": ("EXT-OUTFLOW", -1),
     "leakage": ("SFR", 1),
+    "stage": ("STAGE", 1),
+    "width": ("WET-WIDTH", 1),
+    "specified inflow": ("EXT-INFLOW", 1),
+    "evaporation": ("EVAPORATION", 1),
+    "runoff": ("RUNOFF", 1),
 }
 
 
@@ -125,9 +130,11 @@ class _Mf6Streams(_Network):
         self.rules = rng.choice(["UPTO", "THRESHOLD", "EXCESS", "FRACTION"], len(self.diverted))
         self.surveyed = [n for n in range(count) if self.chance("sections", 0.4)]
         units = [["UNIT_CONVERSION 86400"], ["TIME_CONVERSION 86400", "LENGTH_CONVERSION 3.28"]]
+        # With a tighter closure, MODFLOW's search for the depth in a V-shaped channel overflows.
+        closure = 1e-5 if self.surveyed else 1e-9
         opening = [
             *units[rng.integers(2)],
-            "MAXIMUM_DEPTH_CHANGE 1e-5",
+            f"MAXIMUM_DEPTH_CHANGE {closure}",
             "MAXIMUM_ITERATIONS 500",
             "MAXIMUM_PICARD_ITERATIONS 4",
             "OBS6 FILEIN streams.obs",
@@ -251,7 +258,7 @@ class _Sfr2Streams(_Network):
         options = [*options, *["REACHINPUT"] * by_word, *["TABFILES 1 4"] * has_table]
         signed = -count if self.by_reach and not by_word else count
         lines = [_line(*options)] * bool(options)
-        lines.append(_line(signed, 7, 0, 0, 86400.0, 1e-7, 0, 88, *[1, 0] * self.by_reach))
+        lines.append(_line(signed, 7, 0, 0, 86400.0, 1e-9, 0, 88, *[1, 0] * self.by_reach))
         for n, branch in enumerate(self.branch):
             bed = [self.top[n], self.draw(1e-5, 1e-4), self.draw(0.5, 1.5), self.draw(0.02, 0.4)]
             place = *self.place(n), branch + 1, n - self.firsts[branch] + 1
@@ -285,6 +292,8 @@ class _Sfr2Streams(_Network):
         weather = [
             self.draw(0, most) * (self.chance("weather") and method < 2) for most in (0.03, 0.01)
         ]
+        # MODFLOW cannot start a flow in a channel that has no width without one.
+        runoff = abs(runoff) + flow / 50 if method >= 3 else runoff
         roughness = [self.draw(0.03, 0.2), self.draw(0.05, 0.3)]
         shape = {1: roughness[:1], 2: roughness, 3: [self.draw(0.01, 0.03), 0.4, 0.5, 0.25]}
         yield _line(
@@ -299,6 +308,6 @@ class _Sfr2Streams(_Network):
             yield _line(*np.array([0, 0.3, 0.8, 1, 1.6, 2, 2.5, 2.5]) * self.draw(0.7, 1.4))
             yield _line(*np.array([0.6, 0.1, 0.06, 0, 0.01, 0.08, 0.1, 0.7]) * self.draw(0.5, 1.5))
         if method == 4:
-            yield _line(flow / 20, flow / 2, 1.5 * flow)
-            yield _line(0.03, self.draw(0.1, 0.15), self.draw(0.2, 0.3))
+            yield _line(flow / 20, flow / 2, 8 * flow)
+            yield _line(0.03, self.draw(0.1, 0.15), self.draw(0.4, 0.6))
             yield _line(1.0, self.draw(1.2, 1.8), self.draw(2, 3))

@@ -59,13 +59,11 @@ class SegmentReader:
         self._layout, self._is_newton = layout, "NWT" in units.packages
         self._segment = text.segments - 1
         self._count = count = int(text.header(2)[1])
-        self._firsts = np.searchsorted(self._segment, np.arange(count))
-        self._lasts = np.searchsorted(self._segment, np.arange(count), "right") - 1
         self._given: dict[int, list[int]] = {}
         for place, given in enumerate(text.given):
             self._given.setdefault(given.period, []).append(place)
         named = {text.given[place].number for place in self._given.get(0, [])}
-        if not count or np.diff(self._segment).min(initial=0) < 0 or not 0 <= text.form <= 5:
+        if count < 1 or np.diff(self._segment).min(initial=0) < 0 or not 0 <= text.form <= 5:
             raise InputError("its reaches are not in order, or ISFROPT is unknown")
         numbers, self._length, *self._bed = np.array([[v for v, _ in r] for r in text.reaches]).T
         if named != set(text.segments.tolist()) or named != set(range(1, count + 1)):
@@ -75,6 +73,8 @@ class SegmentReader:
             or ((numbers == 1) != (np.diff(text.segments, prepend=0) > 0)).any()
         ):
             raise InputError("a reach has no length, or is wrongly numbered")
+        self._firsts = np.searchsorted(self._segment, np.arange(count))
+        self._lasts = np.searchsorted(self._segment, np.arange(count), "right") - 1
         self._total = np.bincount(self._segment, self._length)[self._segment]
         middles = np.cumsum(self._length) - self._length / 2
         self._along = (
@@ -308,7 +308,7 @@ class SegmentReader:
 def _channel(method: int, numbers: np.ndarray, tables: list[np.ndarray]) -> np.ndarray:
     """Return the facets of ICALC 2 or the ratings of ICALC 3 or 4, from the numbers after PPTSW."""
     if method == 2:
-        if not tables or numbers[1] <= 0 or tables[1].min() != 0:
+        if len(tables) != 2 or numbers[1] <= 0 or tables[1].min() != 0:
             raise InputError("a cross-section has no roughness, or its lowest point is not zero")
         # The left bank, the channel and the right bank each carry a flow of their own.
         channel, bank = numbers[:2]
@@ -325,8 +325,8 @@ def _channel(method: int, numbers: np.ndarray, tables: list[np.ndarray]) -> np.n
     points[:, :1] = np.where(points[:, :1] > 0, points[:, :1], [[0.1], [0.01], [1.0]])
     if points.shape[1] < 2 or points.min() <= 0 or np.diff(points[:2]).min() <= 0:
         raise InputError("a rating table does not rise")
-    # Up to the first point all is in proportion, and then the logarithms are interpolated. Beyond
-    # the last point, MODFLOW follows the line through it from the first.
+    # Up to the first point all is in proportion, and then the logarithms are interpolated. A last
+    # row starts at the table's end, and follows the line through it from the first point.
     logs = np.log(points)
     rises = np.column_stack([np.ones(3), np.diff(logs), logs[:, -1] - logs[:, 0]])
     powers, through = rises / rises[1], np.column_stack([points, points[:, -1]])

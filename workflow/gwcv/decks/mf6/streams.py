@@ -146,6 +146,8 @@ class StreamReader:
         """Read the cross-section that a line names, as its facets and its full width."""
         if [bare(word) for word in line[place:-1][:2]] != ["TAB6", "FILEIN"]:
             raise block.error("TAB6 FILEIN and a file must follow", line)
+        if line[place + 2] not in self._package.texts:
+            raise block.error("a file that OPEN/CLOSE names cannot name a cross-section", line)
         reach, file = self._reach(block, line), Package(line[place + 2], self._package.texts)
         points, columns = file.block("TABLE"), range(min(file.count("NCOL"), 3))
         rows = [[*(points.real(row, n) for n in columns), 1.0][:3] for row in points.lines]

@@ -83,16 +83,20 @@ class StreamTerm(BodyTerm):
         return leakage[self._stream.touching], delivered - state.own
 
     def check(self, state: BodyState) -> None:
-        """Refuse a spring in a channel with no width until it flows, which MODFLOW misjudges."""
-        stream = self._stream
+        """Refuse the states of a widening rating in which MODFLOW misses its own equation."""
+        stream, touching = self._stream, self._stream.touching
         if not stream.ratings["width_power"].any():
             return
-        reaches = stream.reaches[stream.touching]
-        arriving = (state.own.value + self._specified.value)[stream.touching]
-        springs = (arriving + reaches["runoff"] / 2 <= 0) & (state.head.value > reaches["bed_top"])
-        springs &= ~reaches["surveyed"] & (self._conductivity.value[stream.touching] > 0)
-        if stream.ratings["width_power"][reaches["first_row"][springs]].any():
+        rated = ~stream.reaches["surveyed"][touching] & (self._conductivity.value[touching] > 0)
+        at = touching[rated]
+        reaches, depth = stream.reaches[at], self._swept(state).found[DEPTH, VALUE, at]
+        arriving = state.own.value[at] + self._specified.value[at] + reaches["runoff"] / 2
+        widens = stream.ratings["width_power"][reaches["first_row"]] > 0
+        if (widens & (arriving <= 0) & (state.head.value[rated] > reaches["bed_top"])).any():
             raise NotCovered("groundwater rises into an empty reach whose width follows its flow")
+        end = stream.ratings["from_depth"][reaches["first_row"] + reaches["row_count"] - 1]
+        if ((end > 0) & (depth > end)).any():
+            raise NotCovered("a stream's flow passes the end of its rating table")
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
         """Return vectors with a value for each reach. Every flow is a volume in unit time.
