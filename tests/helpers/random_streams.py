@@ -7,6 +7,7 @@ import numpy as np
 from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.timing import step_ends
 from gwcv.decks.reading import read_deck
+from gwcv.errors import RunError
 from gwcv.simulators.builtin.flow.model import FlowSolver
 
 MF6_FEATURES = ("diversions", "forks", "weather", "sections", "status", "changes", "series")
@@ -52,7 +53,8 @@ def program_readings(folder, program, steps):
     """Run a deck from `add_streams` in its folder, and return its readings as [step, reach]."""
     command = [program] if program == "mf6" else [program, "flow.nam"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
-    assert "normal termination" in done.stdout.lower(), done.stdout[-600:]
+    if "normal termination" not in done.stdout.lower():
+        raise RunError(done.stdout[-200:])
     if program == "mf6":
         rows = np.loadtxt(folder / "streams.csv", delimiter=",", skiprows=1, ndmin=2)[:, 1:]
         parts = np.split(rows, len(OBSERVED), axis=1)
@@ -94,6 +96,9 @@ class _Network:
         self.size = np.sqrt(np.broadcast_to(grid.area, grid.shape).ravel()[self.cells].mean())
         self.length = self.size * rng.uniform(0.3, 1.2, self.count)
         self.flow = 3 * self.size
+        # The second reach lies in an inactive cell, if the top layer has one.
+        idle = np.flatnonzero(~grid.active.ravel()[: grid.plan_size])[:1]
+        self.cells[1 : 1 + len(idle)] = idle
         self.diverted = dict(self.DIVERTED if "diversions" in features else ())
 
     def draw(self, low, high):
@@ -251,9 +256,6 @@ class _Sfr2Streams(_Network):
         wanted = {"held": [0], "sections": [2], "ratings": [3, 4]}
         self.methods = rng.choice([1, 1, *(n for f in self.features for n in wanted.get(f, []))], 7)
         self.priorities = -rng.integers(4, size=7)
-        # Any reach that lies over an inactive cell acts on the first active one beneath it.
-        idle = np.flatnonzero(~self.deck.grid.active.ravel()[: self.deck.grid.plan_size])
-        self.cells[1 : 1 + len(idle[:1])] = idle[:1]
         by_word, has_table = self.by_reach and self.chance("changes"), self.chance("tables")
         options = [*options, *["REACHINPUT"] * by_word, *["TABFILES 1 4"] * has_table]
         signed = -count if self.by_reach and not by_word else count

@@ -85,11 +85,9 @@ class StreamReader:
         self._status = np.full(self._count, "ACTIVE", "U8")
 
         cells = connected_cells(package, deck.grid)
-        # The bed's property has a slot for each line with a cell, even if that is inactive.
+        # A reach in an inactive cell only routes water, but has a slot in the bed's property.
         self._slots = np.flatnonzero(deck.grid.active.ravel()[cells])
         self._cells = cells[self._slots]
-        if len(self._cells) < len(cells):
-            self.omitted.append("SFR reaches in cells that are not active")
         inside = np.array([has_cell(line, 1) for line in block.lines])
         self._touching = np.array(numbers)[inside][self._slots]
         if min(sizes[:, :3].min(), self._thickness[self._touching].min(initial=1)) <= 0:
