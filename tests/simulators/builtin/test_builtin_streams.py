@@ -164,24 +164,22 @@ def test_water_is_conserved_over_a_wide_range_of_beds(tmp_path, program, bed):
             assert leaving == pytest.approx(read["specified inflow"])
 
 
-def differences_from_the_program(deck, program, seed):
-    """In heads with the stream's properties changed, and in its flows with the deck's own."""
-    probes = flow_probes(deck)
-    changed = {n: own for n, own in changed_properties(deck, seed).items() if n.endswith("SFR")}
-    real = values_from(ProgramSimulator(deck, probes), changed)
-    heads = gaps(probes, values_from(BuiltinSimulator(deck.aquifer, probes), changed), real)[0]
-    return heads, builtin_readings(deck)
-
-
-def assert_same_readings(found, expected, program):
+def assert_same_readings(deck, found, expected, program):
+    """Compare all that the program settles. It leaves some readings wherever its search stopped."""
     found["leaving"] = found["outflow"] + found["external outflow"]
-    # MODFLOW's depth is wherever its search stopped in a reach that loses all its water. SFR2's
-    # table also misreports the flows of one that evaporates all of it, unlike its heads.
-    flowing = (found["leaving"] > 0) & (found["depth"] > 1e-4)
+    arriving = found["inflow"] + found["specified inflow"]
+    streams = zip(deck.aquifer.boundaries["SFR"], deck.periods, strict=True)
+    reaches = np.array([own.reaches for own, period in streams for _ in period.steps])
+    has_depth = (found["leaving"] > 0) & (arriving > 0) & (found["depth"] > 1e-4)
+    counted = dict.fromkeys(["depth", "stage", "width", "evaporation"], has_depth)
+    counted["runoff"] = ~reaches["closed"]
+    # Once a reach is asked for more than it has, SFR2 prints other flows than it solved with.
+    lacking = arriving + reaches["rainfall"] + reaches["runoff"] < reaches["evaporation"]
+    steps = ~lacking.any(axis=1, keepdims=True) | (program == "mf6")
     for name, values in expected.items():
-        counted = flowing | (program == "mf6" and name not in ("depth", "stage", "width"))
         scale = np.abs(values).max() if name != "stage" else found["depth"].max()
-        assert np.abs(found[name] - values)[counted].max() <= 1e-3 * scale + 1e-9, name
+        errors = np.abs(found[name] - values) * (steps & counted.get(name, True))
+        assert errors.max() <= 1e-3 * scale + 1e-9, name
 
 
 @pytest.mark.parametrize("count", [6, pytest.param(60, marks=pytest.mark.slow)])
@@ -193,18 +191,35 @@ def test_random_streams_agree_with_modflow(tmp_path, program, count):
     for seed in range(count):
         deck = stream_deck(tmp_path / str(seed), program, seed)
         assert not uncovered(deck.aquifer, {HEAD})
+        probes, found = flow_probes(deck), builtin_readings(deck)
         try:
-            heads, found = differences_from_the_program(deck, program, seed)
             expected = program_readings(tmp_path / str(seed), program, len(found["depth"]))
         except RunError as reason:
             # The real program's own failure leaves nothing to compare.
             print(seed, reason)
             continue
+        simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
+        heads = gaps(probes, *map(values_from, simulators))[0]
         assert heads < 1e-4, seed
-        assert_same_readings(found, expected, program)
+        assert_same_readings(deck, found, expected, program)
         compared.append(heads)
     print(f"{len(compared)} compared; heads differ by {max(compared):.1e} of their range")
     assert len(compared) >= 2 / 3 * count
+
+
+@pytest.mark.parametrize(
+    "program", [pytest.param(p, marks=pytest.mark.programs(p)) for p in ("mf6", "mfnwt")]
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_changed_beds_and_inflows_act_as_they_do_in_the_patched_deck(tmp_path, program, seed):
+    chosen = {} if program == "mf6" else {"by_reach": seed % 2 == 1}
+    deck = stream_deck(tmp_path, program, seed, ["diversions", "changes"], **chosen)
+    probes, changed = flow_probes(deck), changed_properties(deck, seed)
+    changed = {name: changed[name] for name in ("conductance:SFR", "inflow:SFR")}
+    simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
+    heads, flows = gaps(probes, *(values_from(simulator, changed) for simulator in simulators))
+    assert heads < 1e-4
+    assert flows < 1e-3
 
 
 def test_every_reason_to_refuse_a_modflow_6_stream_is_given(tmp_path):

@@ -103,17 +103,18 @@ class StreamTerm(BodyTerm):
 
         "inflow" comes from other reaches, and "leakage" goes into the aquifer. All that leaves a
         reach's end, diversions included, is "outflow" if an open reach lies downstream and
-        "external outflow" if none does. "evaporation" and a negative "runoff" are what is really
-        taken, which is less than the deck asks for if the water runs out.
+        "external outflow" if none does. "evaporation" and a negative "runoff" take no more
+        than reaches the channel from upstream and from the sky.
         """
         reaches, links = self._stream.reaches, self._stream.links
         depth, width, leakage, outflow = self._results(state, DEPTH, WIDTH, LEAKAGE, OUTFLOW)
         is_open, continues = ~reaches["closed"], np.zeros(len(reaches), bool)
         continues[self._sources[is_open[links["target"]]]] = True
         inflow, rainfall = state.own.where(is_open), reaches["rainfall"] * is_open
-        arriving, runoff = inflow + self._specified, reaches["runoff"] * is_open
-        missing = arriving.where(is_open & (arriving.value >= 0)) - leakage - outflow
-        missing += rainfall + runoff
+        fed = (inflow + self._specified + rainfall).where(is_open)
+        supply = fed + reaches["runoff"] * is_open
+        supply = supply.where(supply.value > 0)
+        demand = reaches["evaporation"] * (depth.value > 0)
         return {
             "stage": depth + reaches["bed_top"],
             "depth": depth,
@@ -124,8 +125,8 @@ class StreamTerm(BodyTerm):
             "external outflow": outflow.where(~continues),
             "leakage": leakage,
             "rainfall": Dual(rainfall),
-            "evaporation": missing.where((missing.value > 0) & (reaches["evaporation"] > 0)),
-            "runoff": missing.where((missing.value < 0) & (runoff < 0)) * -1.0 + runoff,
+            "evaporation": supply.where(supply.value < demand, demand),
+            "runoff": supply - fed,
         }
 
     def _by_reach(self, entries: Dual) -> Dual:
