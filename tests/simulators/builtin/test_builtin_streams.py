@@ -164,7 +164,7 @@ def test_water_is_conserved_over_a_wide_range_of_beds(tmp_path, program, bed):
             assert leaving == pytest.approx(read["specified inflow"])
 
 
-def assert_same_readings(deck, found, expected, program):
+def assert_same_readings(deck, found, expected):
     """Compare all that the program settles. It leaves some readings wherever its search stopped."""
     found["leaving"] = found["outflow"] + found["external outflow"]
     arriving = found["inflow"] + found["specified inflow"]
@@ -173,37 +173,35 @@ def assert_same_readings(deck, found, expected, program):
     has_depth = (found["leaving"] > 0) & (arriving > 0) & (found["depth"] > 1e-4)
     counted = dict.fromkeys(["depth", "stage", "width", "evaporation"], has_depth)
     counted["runoff"] = ~reaches["closed"]
-    # Once a reach is asked for more than it has, SFR2 prints other flows than it solved with.
-    lacking = arriving + reaches["rainfall"] + reaches["runoff"] < reaches["evaporation"]
-    steps = ~lacking.any(axis=1, keepdims=True) | (program == "mf6")
     for name, values in expected.items():
         scale = np.abs(values).max() if name != "stage" else found["depth"].max()
-        errors = np.abs(found[name] - values) * (steps & counted.get(name, True))
+        errors = np.abs(found[name] - values) * counted.get(name, True)
         assert errors.max() <= 1e-3 * scale + 1e-9, name
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [20, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "program", [pytest.param(name, marks=pytest.mark.programs(name)) for name in EVERYTHING]
 )
 def test_random_streams_agree_with_modflow(tmp_path, program, count):
-    compared = []
+    compared, refused = [], 0
     for seed in range(count):
         deck = stream_deck(tmp_path / str(seed), program, seed)
         assert not uncovered(deck.aquifer, {HEAD})
-        probes, found = flow_probes(deck), builtin_readings(deck)
         try:
+            probes, found = flow_probes(deck), builtin_readings(deck)
             expected = program_readings(tmp_path / str(seed), program, len(found["depth"]))
         except RunError as reason:
-            # The real program's own failure leaves nothing to compare.
-            print(seed, reason)
+            # These networks are hard: the real programs fail on some, and miscount on others.
+            refused += isinstance(reason, NotCovered)
+            print(seed, *str(reason)[-90:].split())
             continue
         simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
         heads = gaps(probes, *map(values_from, simulators))[0]
         assert heads < 1e-4, seed
-        assert_same_readings(deck, found, expected, program)
+        assert_same_readings(deck, found, expected)
         compared.append(heads)
-    print(f"{len(compared)} compared; heads differ by {max(compared):.1e} of their range")
+    print(f"{len(compared)} compared, {refused} refused; heads differ by {max(compared):.1e}")
     assert len(compared) >= 2 / 3 * count
 
 
@@ -246,11 +244,36 @@ def test_an_unknown_option_of_sfr2_is_refused(tmp_path):
     assert list(uncovered(deck.aquifer, {HEAD})) == ["SFR's LOSSFACTOR option"]
 
 
-@pytest.mark.parametrize(("inflow", "reason"), [(0, "empty reach"), (9000, "end of its rating")])
-def test_ratings_are_refused_where_modflow_misses_its_own_equation(inflow, reason):
-    stream = three_reaches(inflow)
+def with_first_reach(stream, **columns):
+    for name, value in columns.items():
+        stream.reaches[name][0] = value
+    return stream
+
+
+def widening(stream):
     stream.ratings["width_power"], stream.ratings["from_depth"][1] = 0.5, 0.3
-    stream.reaches["row_count"][0], stream.reaches["first_row"][1] = 2, 2
-    term, state = settled(stream, [11])
+    stream.reaches["first_row"][1] = 2
+    return with_first_reach(stream, row_count=2)
+
+
+DOUBTFUL = {
+    "empty reach": (widening(three_reaches(0)), 11),
+    "end of its rating": (widening(three_reaches(9000)), 11),
+    "evaporate from": (with_first_reach(three_reaches(0), rainfall=1, evaporation=2), 5),
+    "takes more than": (
+        replace(with_first_reach(three_reaches(1), evaporation=2), draws_shortfall=True),
+        5,
+    ),
+    "soak into": (
+        replace(with_first_reach(three_reaches(0), runoff=1), misplaces_trickles=True),
+        9.5,
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", DOUBTFUL)
+def test_a_run_is_handed_over_where_modflow_misses_its_own_equations(reason):
+    stream, head = DOUBTFUL[reason]
+    term, state = settled(stream, [head])
     with pytest.raises(NotCovered, match=reason):
         term.check(state)

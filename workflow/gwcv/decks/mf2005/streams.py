@@ -197,6 +197,8 @@ class SegmentReader:
             order,
             links,
             draws_shortfall=True,
+            # A closure this tight leads MODFLOW-2005 into the depths at which the leakage fades.
+            misplaces_trickles=not self._is_newton and 0 < self._text.header(6)[5] < 1e-5,
         )
 
     def _channels(self, reaches: np.ndarray, width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

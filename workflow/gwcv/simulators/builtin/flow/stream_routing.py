@@ -17,7 +17,7 @@ from gwcv.simulators.builtin.numerics.compiling import compiled, small
 DEPTH, WIDTH, LEAKAGE, OUTFLOW = range(4)
 VALUE, BY_INFLOW, BY_HEAD, BY_CONDUCTIVITY = range(4)
 # Below this depth, MODFLOW fades a channel's flow and leakage to nothing.
-_SHALLOW = 1e-5
+SHALLOW = 1e-5
 _CLOSURE = 1e-13
 _MOST_ITERATIONS = 200
 
@@ -70,8 +70,8 @@ def _wetted(reach: Any, ratings: np.ndarray, facets: np.ndarray, depth: float) -
     flow, flow_slope, perimeter, perimeter_slope, width, widening = (
         _surveyed(reach, facets, depth) if reach.surveyed else _rated(reach, ratings, depth)
     )
-    lack = max(1 - depth / _SHALLOW, 0.0)
-    fade, fading = 1 - lack * lack, 2 * lack / _SHALLOW
+    lack = max(1 - depth / SHALLOW, 0.0)
+    fade, fading = 1 - lack * lack, 2 * lack / SHALLOW
     return (
         reach.flow_factor * fade * flow,
         reach.flow_factor * (fade * flow_slope + fading * flow),
@@ -163,7 +163,7 @@ def _solve_reach(
     elif is_held and reach.held_depth:
         depth, wetted = reach.held_depth, _wetted(reach, ratings, facets, reach.held_depth)
     elif not is_held and (middle > 0 or fall < 0 < leakance):
-        start = guess if guess > _SHALLOW else 0.1
+        start = guess if guess > SHALLOW else 0.1
         most = max(supply, 0.0)
         depth, wetted = _depth(reach, ratings, facets, leakance, fall, middle, most, start)
 

@@ -9,6 +9,7 @@ from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.properties import evaluated
 from gwcv.aquifer.streams import Stream
 from gwcv.simulators.builtin.flow.bodies import BodyState, BodyTerm
+from gwcv.simulators.builtin.flow.stream_doubts import doubts
 from gwcv.simulators.builtin.flow.stream_routing import (
     BY_CONDUCTIVITY,
     BY_HEAD,
@@ -83,20 +84,10 @@ class StreamTerm(BodyTerm):
         return leakage[self._stream.touching], delivered - state.own
 
     def check(self, state: BodyState) -> None:
-        """Refuse the states of a widening rating in which MODFLOW misses its own equation."""
-        stream, touching = self._stream, self._stream.touching
-        if not stream.ratings["width_power"].any():
-            return
-        rated = ~stream.reaches["surveyed"][touching] & (self._conductivity.value[touching] > 0)
-        at = touching[rated]
-        reaches, depth = stream.reaches[at], self._swept(state).found[DEPTH, VALUE, at]
-        arriving = state.own.value[at] + self._specified.value[at] + reaches["runoff"] / 2
-        widens = stream.ratings["width_power"][reaches["first_row"]] > 0
-        if (widens & (arriving <= 0) & (state.head.value[rated] > reaches["bed_top"])).any():
-            raise NotCovered("groundwater rises into an empty reach whose width follows its flow")
-        end = stream.ratings["from_depth"][reaches["first_row"] + reaches["row_count"] - 1]
-        if ((end > 0) & (depth > end)).any():
-            raise NotCovered("a stream's flow passes the end of its rating table")
+        arriving, head = state.own.value + self._specified.value, self._by_reach(state.head).value
+        leaks, found = self._conductivity.value > 0, self._swept(state).found
+        for reason in doubts(self._stream, arriving, head, leaks, found):
+            raise NotCovered(reason)
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
         """Return vectors with a value for each reach. Every flow is a volume in unit time.

@@ -1,0 +1,56 @@
+"""The states of a stream in which MODFLOW's answer is not the solution of its own equations.
+
+Only the real program can give its answer in those, so the built-in simulator hands them over.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gwcv.aquifer.streams import Stream
+from gwcv.simulators.builtin.flow.stream_routing import DEPTH, LEAKAGE, OUTFLOW, SHALLOW, VALUE
+
+# A flow that is in doubt may be at most this share of the largest of its kind.
+_NEGLIGIBLE = 1e-3
+# Programs that agree to their closure may differ on whether so small a share flows at all.
+_TRACE = 1e-6
+
+
+def doubts(
+    stream: Stream, arriving: np.ndarray, head: np.ndarray, leaks: np.ndarray, found: np.ndarray
+) -> Iterator[str]:
+    """Name each such state in what a sweep has `found`. Every array has a value for each reach."""
+    reaches = stream.reaches
+    depth, leakage, outflow = found[[DEPTH, LEAKAGE, OUTFLOW], VALUE]
+    is_solved = np.isnan(reaches["held_depth"]) & ~reaches["closed"]
+    fed = np.maximum(arriving, 0) + reaches["rainfall"]
+    supply, gains = fed + reaches["runoff"], leaks & (head > reaches["bed_top"])
+    lack = reaches["evaporation"] - supply
+
+    if stream.draws_shortfall:
+        # SFR2's budget can count the lack as seepage, twice over, which its heads never felt.
+        dries = (fed > 0) & (reaches["runoff"] <= 0) & (lack >= -2 * reaches["runoff"])
+        miscounted = 2 * lack[np.where(gains, ~is_solved | (outflow == 0), dries)]
+        if (miscounted > _NEGLIGIBLE * np.abs(leakage).max()).any():
+            yield "evaporation or a withdrawal takes more than a stream's reach carries"
+    else:
+        # MODFLOW 6 swings between evaporating all of this water and passing all of it on.
+        is_spring = gains & (arriving == 0)
+        swings = is_solved & (arriving <= _TRACE * outflow.max()) & (lack >= 0) & ~is_spring
+        if (supply[swings] > _NEGLIGIBLE * outflow.max()).any():
+            yield "all the rain and runoff evaporate from a stream's reach that has no inflow"
+
+    if stream.misplaces_trickles:
+        is_fading = is_solved & (depth < SHALLOW) & (leakage > 0) & (outflow > 0)
+        if (is_fading & (head > reaches["bed_bottom"]) & ~reaches["surveyed"]).any():
+            yield "the rain and runoff on a stream's reach all soak into its bed"
+
+    if stream.ratings["width_power"].any():
+        at = np.flatnonzero(leaks & ~reaches["surveyed"])
+        first = reaches["first_row"][at]
+        is_empty = arriving[at] + reaches["runoff"][at] / 2 <= 0
+        if (is_empty & gains[at] & (stream.ratings["width_power"][first] > 0)).any():
+            yield "groundwater rises into an empty reach whose width follows its flow"
+        end = stream.ratings["from_depth"][first + reaches["row_count"][at] - 1]
+        if ((end > 0) & (depth[at] > end)).any():
+            yield "a stream's flow passes the end of its rating table"
