@@ -214,7 +214,9 @@ class RandomPools(RandomSimulation):
             perioddata=periods,
         )
         spills = "outlet", [(n + 1,) for n in range(len(outlets))]
-        self._finish(package, series, LAKE_READINGS, [lake[-1] for lake in lakes], outlet=spills)
+        wetted = "wetted-area", [(link[0] + 1, link[1] + 1) for link in links]
+        others = {"outlet": spills, "wetted area": wetted}
+        self._finish(package, series, LAKE_READINGS, [lake[-1] for lake in lakes], **others)
 
     def _embedded(self, beds):
         suits = self._wet & self.inner & (self.top > 19)

@@ -67,6 +67,7 @@ def public(name, program, *marks):
         public("class_voronoi", "mf6"),
         public("freyberg_pest_setup", "mf6"),
         public("nested_disu", "mf6"),
+        public("maw_ts", "mf6", pytest.mark.slow),
         public("hatari_hillslope", "mf6", pytest.mark.slow),
         public("shellmound", "mf6", pytest.mark.slow),
     ],
@@ -81,3 +82,14 @@ def test_a_public_deck_is_covered_and_agrees_with_its_program(survey, shared, na
     assert max(found.flows.values()) < 1e-3
     has_streams = any(package.kind == "SFR" for package in deck.flow_packages.values())
     assert found.streams < 1e-3 if has_streams else found.streams is None
+
+
+@pytest.mark.shared
+@pytest.mark.slow
+@pytest.mark.programs("mf6")
+def test_pleasant_lake_is_covered_with_all_its_columns_and_agrees(survey, shared):
+    deck = read_deck(shared / "decks/mf6_pleasant_lake/model/mfsim.nam")
+    assert uncovered(deck.aquifer, [HEAD, *deck.outputs]) == []
+    found = survey.agreement(deck)
+    assert found.heads < 1e-4
+    assert max(found.streams, *found.flows.values()) < 1e-3

@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from helpers.flow_checks import assert_second_order, disagreement
 from helpers.mf6_typed import arrays, blocks, listed, recharge, timing, typed
-from helpers.random_pools import observed, random_pool_deck
+from helpers.random_decks import builtin_simulator, values_from
+from helpers.random_gwt import RandomPlumes, every_concentration
+from helpers.random_pools import RandomPools, observed, random_pool_deck
 
 from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.quantities import HEAD
+from gwcv.decks.reading import read_deck
 from gwcv.errors import RunError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.flow.model import FlowSolver
+from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import NotCovered
 
 needs_mf6 = pytest.mark.programs("mf6")
@@ -205,5 +209,38 @@ def test_most_random_pools_are_covered_and_none_wrongly(tmp_path, kind, harsh, c
             if not uncovered(deck.aquifer, [HEAD]):
                 assert_reads_as_modflow(deck, kind, *expected)
                 agreeing += 1
-    print(f"{kind}: {agreeing} agree, of {solvable} that MODFLOW solves")
     assert solvable >= count / 2 and agreeing >= 0.8 * solvable
+
+
+class PlumesAmongPools(RandomPlumes, RandomPools):
+    pass
+
+
+@needs_mf6
+def test_pools_take_solute_and_give_clean_water_as_in_modflow(tmp_path):
+    chosen, gaps = SITE | {"packages": ["RCH", "MAW", "LAK"], "dry": False, "perched": False}, []
+    for seed in range(6):
+        drawn = PlumesAmongPools(tmp_path / str(seed), seed, **chosen, scheme="upstream")
+        drawn.simulation.get_solution_package("sim.ims").outer_dvclose = 1e-8
+        drawn.simulation.write_simulation(silent=True)
+        deck = read_deck(tmp_path / str(seed) / "mfsim.nam", None)
+        probes = every_concentration(deck)
+        assert uncovered(deck.aquifer, probes.quantities) == []
+        # MODFLOW does not always converge beside a lake.
+        with suppress(RunError):
+            expected = values_from(ProgramSimulator(deck, probes))
+            found = values_from(builtin_simulator(deck, probes))
+            gaps.append(np.abs(found - expected).max() / expected.max())
+    assert len(gaps) >= 4 and max(gaps) < 1e-5
+
+
+def test_solute_that_a_pool_brings_is_refused(tmp_path):
+    salty = well("1 RATE 50\n1 AUXILIARY salt 9", options="AUXILIARY salt")
+    deck = typed(
+        tmp_path,
+        "coupled",
+        flow_maw=salty.replace("THIEM 2", "THIEM 2 0"),
+        solute_ssm=blocks(SOURCES="RCH-1 AUX salt\nMAW-1 AUX salt"),
+    )
+    (reason,) = uncovered(deck.aquifer, every_concentration(deck).quantities)
+    assert "MAW" in reason

@@ -161,7 +161,7 @@ def observed_pools(folder, seed):
     wells = ["maw", "conductance", "rate", "fw-rate"]
     wells += ["storage"] * ("NO_WELL_STORAGE" not in deck.flow.package("MAW6").options)
     lakes = "lak conductance rainfall evaporation runoff withdrawal storage volume surface-area"
-    lakes += " inflow ext-inflow outlet-inflow"
+    lakes += " inflow ext-inflow outlet-inflow wetted-area"
     lines = {
         "flow.maw": [*named_bodies(folder, "flow.maw", wells, ["head"]), "maw 2 2"],
         "flow.lak": named_bodies(folder, "flow.lak", lakes.split(), ["stage"]),

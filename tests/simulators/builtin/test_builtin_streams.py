@@ -135,7 +135,9 @@ def test_the_taylor_remainder_of_heads_and_leakage_is_second_order(tmp_path, pro
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("program", EVERYTHING)
-def test_gauges_have_exact_slopes(tmp_path, program, seed):
+def test_gauges_have_exact_slopes(tmp_path, monkeypatch, program, seed):
+    # The slopes must hold even in a state that would be handed to the real program.
+    monkeypatch.delattr(StreamTerm, "check")
     deck, rng = stream_deck(tmp_path, program, seed, EVERYTHING[program]), np.random.default_rng(0)
     own = {name: given.values for name, given in deck.aquifer.properties.items()}
     towards = {name: values * rng.uniform(-1, 1, len(values)) for name, values in own.items()}
@@ -179,30 +181,27 @@ def assert_same_readings(deck, found, expected):
         assert errors.max() <= 1e-3 * scale + 1e-9, name
 
 
-@pytest.mark.parametrize("count", [20, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [30, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "program", [pytest.param(name, marks=pytest.mark.programs(name)) for name in EVERYTHING]
 )
 def test_random_streams_agree_with_modflow(tmp_path, program, count):
-    compared, refused = [], 0
+    compared = 0
     for seed in range(count):
         deck = stream_deck(tmp_path / str(seed), program, seed)
         assert not uncovered(deck.aquifer, {HEAD})
         try:
             probes, found = flow_probes(deck), builtin_readings(deck)
             expected = program_readings(tmp_path / str(seed), program, len(found["depth"]))
-        except RunError as reason:
+        except RunError:
             # These networks are hard: the real programs fail on some, and miscount on others.
-            refused += isinstance(reason, NotCovered)
-            print(seed, *str(reason)[-90:].split())
             continue
         simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
         heads = gaps(probes, *map(values_from, simulators))[0]
         assert heads < 1e-4, seed
         assert_same_readings(deck, found, expected)
-        compared.append(heads)
-    print(f"{len(compared)} compared, {refused} refused; heads differ by {max(compared):.1e}")
-    assert len(compared) >= 2 / 3 * count
+        compared += 1
+    assert compared >= 2 / 3 * count
 
 
 @pytest.mark.parametrize(

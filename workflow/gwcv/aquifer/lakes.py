@@ -43,9 +43,14 @@ class Lakes(Pools):
 
     A lake takes its shape from its table if it has one in `tables`. Otherwise it covers the
     `plan_area` of each of its entries, which is zero at the sides, as it rises through the contact.
+
+    Each entry also has a whole `bed_area`, and its cell may have a `water_table`. These two serve
+    only to report how much of the bed is wet.
     """
 
     plan_area: np.ndarray
+    bed_area: np.ndarray
+    water_table: np.ndarray
     tables: Mapping[int, LakeTable]
     rainfall: np.ndarray
     evaporation: np.ndarray

@@ -30,7 +30,7 @@ def translated(deck: Mf6Input, package: Package) -> Translated:
     kind = given.connections.words(given.after_cell)
     tables = _tables(given, given.owner[np.isin(kind, _EMBEDDED)])
     _find_gaps(given, kind, tables)
-    start, beds = given.pools.numbers(1), _beds(given, kind, tables)
+    start, (beds, bed_area) = given.pools.numbers(1), _beds(given, kind, tables)
     floor = np.full(given.count, np.inf)
     np.minimum.at(floor, given.owner, beds.bottom)
     if np.isinf(floor).any():
@@ -53,6 +53,8 @@ def translated(deck: Mf6Input, package: Package) -> Translated:
             np.maximum(given.held[step], floor),
             floor,
             plan_area,
+            bed_area,
+            given.has_water_table,
             tables,
             outlets=outlets.made(now),
             **{key.lower(): now[key] for key in _FLOWS},
@@ -88,7 +90,10 @@ def _tables(given: PoolInput, embedded: np.ndarray) -> dict[int, LakeTable]:
     return found
 
 
-def _beds(given: PoolInput, kind: np.ndarray, tables: Mapping[int, LakeTable]) -> Contacts:
+def _beds(
+    given: PoolInput, kind: np.ndarray, tables: Mapping[int, LakeTable]
+) -> tuple[Contacts, np.ndarray]:
+    """Return the lakes' contacts and their areas. An embedded lake's contact has a unit area."""
     low, high, length, width = (
         given.connections.numbers(given.after_cell + n) for n in range(2, 6)
     )
@@ -102,7 +107,7 @@ def _beds(given: PoolInput, kind: np.ndarray, tables: Mapping[int, LakeTable]) -
             bottom[given.owner == lake] = empty[-1] if len(empty) else bottom[given.owner == lake]
     area = np.select([beneath, beside], [given.area, given.conducting(bottom, top) * width], 1.0)
     length = np.where(beneath, (given.top - given.bottom) / 2, length)
-    return Contacts(
+    contacts = Contacts(
         _lining(given, area),
         length / np.where(area > 0, area, np.inf),
         beneath | (kind == "EMBEDDEDV"),
@@ -111,6 +116,7 @@ def _beds(given: PoolInput, kind: np.ndarray, tables: Mapping[int, LakeTable]) -
         np.where(beneath, hollows > 0, given.has_water_table),
         given.is_newton,
     )
+    return contacts, area
 
 
 def _lining(given: PoolInput, area: np.ndarray) -> Values:

@@ -44,6 +44,7 @@ _OF_BODIES: dict[str, dict[str, tuple[str, ...]]] = {
         "OUTLET": ("outlet",),
         "EXT-OUTFLOW": ("outlet",),
         "SURFACE-AREA": ("surface area",),
+        "WETTED-AREA": ("wetted area",),
     },
     "MAW6": {
         **{name.upper(): (name,) for name in ("rate", "storage", "conductance")},
@@ -52,7 +53,7 @@ _OF_BODIES: dict[str, dict[str, tuple[str, ...]]] = {
         "FW-RATE": ("overflow",),
     },
 }
-_BY_CONNECTION = ("exchange", "conductance")
+_BY_CONNECTION = ("exchange", "conductance", "wetted area")
 # MODFLOW reports these of a stream as negative numbers.
 _LEAVING = ("OUTFLOW", "EXT-OUTFLOW", "DOWNSTREAM-FLOW")
 # The words of a line of PACKAGEDATA that come before any auxiliary values, but for a reach's cell.

@@ -51,12 +51,16 @@ class LakeTerm(PoolTerm):
         between = (fed >= 0) & (fed != feeders)
         return fed[between], feeders[between]
 
-    def _conductance(self, head: Dual, level: Dual) -> Dual:
+    def _wet_share(self, head: Dual, level: Dual, thins: np.ndarray) -> Dual:
+        """Return the wet share of each contact, or for an embedded lake the wet area of its bed."""
         bed = self._pools.contacts
         top = bed.bottom + bed.height
-        wet = self._wet_level(at_most(head, top), at_most(level, top)).where(bed.thins, top)
-        share = ramp_share(wet - bed.bottom, bed.height).where(bed.thins, 1.0)
-        return self._full_conductance * _looked_up(wet, self._beds, share)
+        wet = self._wet_level(at_most(head, top), at_most(level, top)).where(thins, top)
+        share = ramp_share(wet - bed.bottom, bed.height).where(wet.value < top, 1.0)
+        return _looked_up(wet, self._beds, share)
+
+    def _conductance(self, head: Dual, level: Dual) -> Dual:
+        return self._full_conductance * self._wet_share(head, level, self._pools.contacts.thins)
 
     def _exchanges(self, head: Dual, level: Dual) -> list[Dual]:
         bottom = self._pools.contacts.bottom
@@ -120,8 +124,10 @@ class LakeTerm(PoolTerm):
             raise NotCovered("a lake loses more water in one time step than it holds")
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
-        surface, volume = self._shape(state.own)
-        level, bottom = state.own[self._pools.owner], self._pools.contacts.bottom
+        lakes, (surface, volume) = self._pools, self._shape(state.own)
+        level, bottom = state.own[lakes.owner], lakes.contacts.bottom
+        # MODFLOW 6 reports the wet area by another rule than it uses for the conductance.
+        thins = lakes.water_table | np.isfinite(self._catchment)[lakes.owner]
         conductance, head = self._conductance(state.head, level), state.head
         # Under a head above the bed, MODFLOW 6 reports the seepage to a level that may be below it.
         reported = at_least(level, np.where(head.value < bottom, bottom, -np.inf))
@@ -132,6 +138,7 @@ class LakeTerm(PoolTerm):
             "outlet": self._discharge(state.own) * -1.0,
             "exchange": conductance * (reported - at_least(head, bottom)) * self._free,
             "conductance": conductance,
+            "wetted area": self._wet_share(head, level, thins) * lakes.bed_area,
         }
 
 
