@@ -46,30 +46,22 @@ _DISPERSIVITIES = {"ALH": "", "ATH1": "", "ATH2": "ATH1", "ALV": "ALH", "ATV": "
 
 def _is_same_grid(first: Package, second: Package) -> bool:
     """Tell whether two packages give the same cells and connections, wherever they are placed."""
-    if [b.text for b in first.blocks[1:]] == [b.text for b in second.blocks[1:]] and first.blocks[
-        0
-    ].name == "OPTIONS":
+    texts = ([b.text for b in own.blocks if b.name != "OPTIONS"] for own in (first, second))
+    if next(texts) == next(texts):
         return True
-    facts = []
-    for package in (first, second):
-        grid = geometry.read_grid(package)
-        links = grid.connections().among(grid.active.ravel())
-        cells = (
-            np.broadcast_to(a, grid.shape)[grid.active] for a in (grid.top, grid.bottom, grid.area)
-        )
-        facts.append(
-            [
-                np.sign(geometry.read_domain(package)),
-                *cells,
-                links.first,
-                links.second,
-                links.width,
-                links.lengths,
-            ]
-        )
     return all(
-        a.shape == b.shape and np.allclose(a, b, 1e-9, 0) for a, b in zip(*facts, strict=True)
+        np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-9, atol=1e-12)
+        for a, b in zip(_measures(first), _measures(second), strict=True)
     )
+
+
+def _measures(package: Package) -> Iterator[np.ndarray]:
+    grid = geometry.read_grid(package)
+    links = grid.connections().among(grid.active.ravel())
+    yield np.sign(geometry.read_domain(package))
+    yield from (np.broadcast_to(a, grid.shape)[grid.active] for a in (grid.top, grid.bottom, grid.area))
+    yield from (links.first, links.second, links.vertical, links.width, links.lengths)
+    yield from (np.zeros(len(links)) if a is None else a for a in (links.angle, links.staggered))
 
 
 class _TransportModel:
@@ -175,6 +167,10 @@ class MediumTranslator:
                 found.append(f"advection by {model.scheme}")
             if model.isotherm not in ("LINEAR", None):
                 found.append(f"the {model.isotherm.title()} isotherm")
+        # Flow and the other schemes never use those distances.
+        measures = any(model.disperses or model.scheme == "TVD" for model in self._models)
+        if measures and any(map(self._has_own_heights, [self._deck.flow, *self._deck.transports])):
+            found.append("dispersion or TVD with a vertical CL12 that is not half the thickness")
         found += [f"species that differ in {name}" for name in self._differences()]
         found += [phrase for own in self._sources for phrase in own.omitted]
         return list(dict.fromkeys(found))
@@ -190,6 +186,17 @@ class MediumTranslator:
             yield "transport without the MST package"
         if not _is_same_grid(model.discretisation, self._deck.flow.discretisation):
             yield "a transport grid that differs from the flow grid"
+
+    def _has_own_heights(self, model: Mf6Model) -> bool:
+        """Tell whether DISU puts the faces above and below a cell other than half way from it."""
+        if (package := model.discretisation).kind != "DISU6":
+            return False
+        grid, sizes = self._deck.grid, (package.count("NJA"),)
+        arrays = Arrays(package.block("CONNECTIONDATA"), sizes, IAC=(package.count("NODES"),))
+        own = np.repeat(np.arange(grid.size), arrays["IAC"].values.astype(int))
+        used = (np.diff(own, prepend=-1) == 0) & (arrays["IHC"].values == 0) & grid.active.flat[own]
+        halves = (grid.top - grid.bottom).flat[own[used]] / 2
+        return not np.allclose(arrays["CL12"].values[used], halves, rtol=1e-5, atol=0)
 
     def _differences(self) -> Iterator[str]:
         models, active = self._models, self._deck.grid.active.ravel()

@@ -21,16 +21,6 @@ def normals(links: Connections) -> np.ndarray:
     return np.where(np.abs(found) > _SLIGHT, found, 0.0)
 
 
-def in_line(links: Connections) -> np.ndarray:
-    """Mark the cells that have side faces, all of which are parallel."""
-    side = ~links.vertical
-    cells, (x, y, _) = np.append(links.first[side], links.second[side]), normals(links)[:, side]
-    xx, yy, xy = (
-        np.bincount(cells, np.tile(p, 2), links.cell_count) for p in (x * x, y * y, x * y)
-    )
-    return np.asarray((xx + yy > 0) & (xx * yy - xy * xy < _SLIGHT))
-
-
 def compass(links: Connections, reach: np.ndarray) -> list[sparse.csr_array]:
     """Return the operators from the faces to the cells' x, y and z components.
 
@@ -50,12 +40,11 @@ def compass(links: Connections, reach: np.ndarray) -> list[sparse.csr_array]:
 
     x, y, z = map(mean, normal)
     # A face that is askew also shows some of the other component.
-    y_in_x, x_in_y, is_flat = total(x * normal[1]), total(y * normal[0]), in_line(links)[cell]
-    scale = 1 / np.where(is_flat, 1.0, 1 - y_in_x * x_in_y)
-    x, y = (
-        np.where(is_flat, x * normal[0] ** 2, (x - y_in_x * y) * scale),
-        np.where(is_flat, y * normal[1] ** 2, (y - x_in_y * x) * scale),
-    )
+    y_in_x, x_in_y = total(x * normal[1]), total(y * normal[0])
+    # Parallel faces that are askew cannot tell the two apart, and then give neither.
+    apart = 1 - y_in_x * x_in_y
+    scale = np.divide(1, apart, out=np.zeros(len(apart)), where=np.abs(apart) > _SLIGHT)
+    x, y = (x - y_in_x * y) * scale, (y - x_in_y * x) * scale
     face = np.tile(np.arange(len(links)), 2)
     return [
         sparse.csr_array((w[w != 0], (cell[w != 0], face[w != 0])), (size, len(links)))

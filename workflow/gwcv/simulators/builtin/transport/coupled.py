@@ -41,7 +41,7 @@ class CoupledScheme:
         if isinstance(medium.spreading, Ellipsoids):
             self.dispersive = DispersiveFaces(faces, cells, medium.spreading, self.full)
             stencils += self.dispersive.stencils
-        self.operators = FaceOperators(faces, stencils, pattern_for(faces, stencils, cells.shape))
+        self.operators = FaceOperators(faces, stencils, pattern_for(faces, stencils))
 
     def spans(self, properties: Duals, flows: Iterable[FlowField], until: float) -> Iterator[Span]:
         """Yield the steps up to the first that reaches `until`, in runs that are alike."""

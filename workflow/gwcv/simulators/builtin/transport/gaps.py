@@ -1,8 +1,11 @@
 """Check whether the built-in simulator would move solutes as the real programs do."""
 
+from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.transport import Ellipsoids, TransportMedium
-from gwcv.simulators.builtin.transport.compass import in_line, normals
+
+# Faces count as parallel if the angle between them is below about this many radians.
+_PARALLEL = 1e-4
 
 
 def transport_gaps(aquifer: Aquifer) -> list[str]:
@@ -20,20 +23,26 @@ def transport_gaps(aquifer: Aquifer) -> list[str]:
 
 
 def _coupled_gaps(aquifer: Aquifer, medium: TransportMedium) -> dict[str, object]:
-    links, cells = aquifer.connections, aquifer.cells
+    cells = aquifer.cells
     gaps: dict[str, object] = {
         "transport in steps of no length": not all(p.steps.all() for p in medium.periods),
         "transport with THICKSTRT": (cells.conducting != 1)[cells.active].any(),
     }
-    if isinstance(medium.spreading, Ellipsoids):
-        gaps["dispersion by XT3D"] = medium.spreading.cross_terms
+    if isinstance(given := medium.spreading, Ellipsoids):
+        gaps["dispersion by XT3D"] = given.cross_terms
         # MODFLOW 6 then divides one rounding error by another to find the specific discharge.
-        is_askew = (
-            ~links.vertical
-            & (normals(links)[0] < 1)
-            & in_line(links)[[links.first, links.second]].any(axis=0)
-        )
-        gaps["dispersion in a mesh cell whose neighbours lie in one line"] = (
-            not medium.spreading.has_axes and is_askew.any()
-        )
+        is_doubtful = not given.has_axes and _has_a_cell_in_line(aquifer.connections)
+        gaps["dispersion in a mesh cell with only one neighbour, or two in line"] = is_doubtful
     return gaps
+
+
+def _has_a_cell_in_line(links: Connections) -> bool:
+    """Tell whether all the side faces of some cell are parallel, and not exactly square to x."""
+    if links.angle is None:
+        return False
+    side = ~links.vertical
+    cells, angle = np.append(links.first[side], links.second[side]), np.tile(links.angle[side], 2)
+    other = np.zeros(links.cell_count)
+    other[cells] = angle
+    spread = np.bincount(cells, np.abs(np.sin(angle - other[cells])), links.cell_count)
+    return bool(((spread[cells] < _PARALLEL) & (angle != 0)).any())

@@ -20,12 +20,13 @@ from gwcv.simulators.builtin.transport.tvd import Ultimate
 _LARGEST_FACTORISED = 20_000
 
 
-def pattern_for(
-    faces: Faces, stencils: Sequence[sparse.csr_array], shape: tuple[int, ...]
-) -> Pattern:
+def pattern_for(faces: Faces, stencils: Sequence[sparse.csr_array]) -> Pattern:
     """Return the pattern of these stencils, with the kind of factors that suits the grid."""
-    depth = min(shape) if faces.links.lattice else shape[0]
-    return Pattern(faces.links, stencils, faces.active.sum() * depth <= _LARGEST_FACTORISED)
+    links, count = faces.links, faces.active.sum()
+    # A mesh's least dimension is the number of cells in a stack.
+    stacks = max(count - len(np.unique(links.second[links.vertical])), 1)
+    least = min(links.lattice.shape) if links.lattice else count / stacks
+    return Pattern(links, stencils, complete=count * least <= _LARGEST_FACTORISED)
 
 
 def linear_balance(

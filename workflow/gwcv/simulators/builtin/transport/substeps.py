@@ -48,7 +48,7 @@ class SubstepScheme:
         if medium.spreading:
             stencils += faces.axes.sideways_drops(*faces.axes.shares)
             stencils += faces.axes.sideways_drops(1.0, -1.0) if varies else []
-        self._pattern = pattern_for(faces, stencils, cells.shape)
+        self._pattern = pattern_for(faces, stencils)
         explicit = medium.advection and medium.advection.scheme == "TVD"
         self._around = tvd.neighbours(faces, self._pattern) if explicit else None
 
