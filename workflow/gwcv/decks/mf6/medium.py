@@ -59,7 +59,9 @@ def _measures(package: Package) -> Iterator[np.ndarray]:
     grid = geometry.read_grid(package)
     links = grid.connections().among(grid.active.ravel())
     yield np.sign(geometry.read_domain(package))
-    yield from (np.broadcast_to(a, grid.shape)[grid.active] for a in (grid.top, grid.bottom, grid.area))
+    yield from (
+        np.broadcast_to(a, grid.shape)[grid.active] for a in (grid.top, grid.bottom, grid.area)
+    )
     yield from (links.first, links.second, links.vertical, links.width, links.lengths)
     yield from (np.zeros(len(links)) if a is None else a for a in (links.angle, links.staggered))
 

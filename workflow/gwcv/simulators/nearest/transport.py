@@ -6,7 +6,7 @@ from gwcv.aquifer.model import Aquifer
 
 
 def with_simpler_transport(aquifer: Aquifer) -> Aquifer:
-    """Return the aquifer with TVD in the place of particles, and with no least saturation."""
+    """Return the aquifer with TVD in the place of particles, and a medium that no run refuses."""
     near = replace(aquifer, transport_omissions=(), identity=None)
     if not (medium := aquifer.transport):
         return near
@@ -15,4 +15,4 @@ def with_simpler_transport(aquifer: Aquifer) -> Aquifer:
         stepping = tuple(replace(rule, most_steps=10 * rule.most_steps) for rule in medium.stepping)
         advection = replace(medium.advection, scheme="TVD")
         medium = replace(medium, advection=advection, stepping=stepping)
-    return replace(near, transport=replace(medium, thinnest=0.0, is_approximate=True))
+    return replace(near, transport=replace(medium, is_approximate=True))

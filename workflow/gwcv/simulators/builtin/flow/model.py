@@ -86,7 +86,7 @@ class SolvedStep:
         labels = *self._unfixed, *self.fixed
         exchanges = {label: self.exchange(label, fixed_to_fixed=True) for label in labels}
         equations, head = self.equations, self.head
-        saturated = None if self._geometry.is_linear else equations.conductances.saturated(head)
+        saturated = None if self._geometry.is_linear else self._geometry.saturated(head)
         return FlowField(self._flows, exchanges, equations.released(head), saturated, self.dry)
 
     def budget(self) -> dict[str, np.ndarray]:

@@ -22,6 +22,8 @@ from gwcv.simulators.protocol import NotCovered
 # MT3DMS leaves these marks, for an inactive and for a confined cell, as the thickness of a cell
 # without transport. It then uses them beside the cell.
 _INACTIVE, _CONFINED = 1e30, -111.0
+# In a guide, a dry cell keeps this share of its thickness, and passes solute on.
+_THINNEST_IN_A_GUIDE = 0.01
 
 
 class SubstepScheme:
@@ -70,7 +72,12 @@ class SubstepScheme:
                 water = self._water(properties, field)
                 if medium.advection:
                     pores = properties["porosity"].value * water.volume.value
-                    flow = self._aquifer.connections, field.flows.value, pores, self._faces.active
+                    flow = (
+                        self._aquifer.connections,
+                        field.flows.value,
+                        pores,
+                        self.active & ~water.thin,
+                    )
                     longest = retardation * courant.courant_step(medium.advection, *flow)
             assert water
             ends = courant.step_ends_within(medium, period, (start, min(end, stop)), longest)
@@ -80,30 +87,50 @@ class SubstepScheme:
 
     def _water(self, properties: Duals, field: FlowField) -> "_LatticeWater":
         faces, cells, flow = self._faces, self._full, field.flows
+        thin = np.zeros(len(faces.active), bool)
         if field.saturated and self._thins.any():
             thickness = field.saturated * self._thins + cells.thickness * ~self._thins
-            least = self._medium.thinnest * cells.thickness.value
-            if (thickness.value < least)[faces.active].any():
+            if self._medium.is_approximate:
+                least = _THINNEST_IN_A_GUIDE * self._aquifer.cells.thickness
+                thin = self._thins & (thickness.value < least)
+                thickness = thickness.where(~thin, least)
+            elif field.dry[self._aquifer.cells.active].any():
+                raise NotCovered("a cell is dry, which MT3DMS takes out of its transport")
+            elif (thickness.value < self._medium.thinnest * cells.thickness.value)[
+                faces.active
+            ].any():
                 raise NotCovered("a cell is saturated to less than the BTN package's THKMIN")
             cells = WetCells(faces, thickness, cells.shift is not None)
         if self._has_holes:
             flow = flow[self._carried]
             flow = flow * _left_open(faces, cells.thickness.value) if faces.links.lattice else flow
-        return _LatticeWater(field, Seepage(cells, flow, properties), self._pattern, self._around)
+        seepage = Seepage(cells, flow, properties)
+        return _LatticeWater(field, seepage, self._pattern, self._around, thin)
 
 
 class _LatticeWater(Water):
-    """The water's `seepage` through the faces. `around` is given for the TVD scheme."""
+    """The water's `seepage` through the faces. `around` is given for the TVD scheme.
+
+    `thin` cells do not shorten the steps, so their faces are always implicit and upstream.
+    """
 
     def __init__(
-        self, field: FlowField, seepage: Seepage, pattern: Pattern, around: tvd.Neighbours | None
+        self,
+        field: FlowField,
+        seepage: Seepage,
+        pattern: Pattern,
+        around: tvd.Neighbours | None,
+        thin: np.ndarray,
     ) -> None:
         super().__init__(field, seepage.cells.volume)
         self._seepage, self._pattern, self._around = seepage, pattern, around
+        links = seepage.faces.links
+        self.thin, self._by_thin = thin, thin[links.first] | thin[links.second]
 
     @cached_property
     def _advection_terms(self) -> list[Dual]:
-        return tvd.face_terms(self._seepage, self._pattern)
+        *others, flow = tvd.face_terms(self._seepage, self._pattern)
+        return [*others, flow * ~self._by_thin]
 
     def balance(self, species: SpeciesBalance) -> LinearBalance:
         medium, seepage, pattern, held = species.medium, self._seepage, self._pattern, species.held
@@ -113,13 +140,14 @@ class _LatticeWater(Water):
         if isinstance(given := medium.spreading, Spreading):
             spreading, *cross = seepage.dispersion(given, species.diffusion)
             lags = given.lags_cross_terms
-        if medium.advection and not self._around:
+        if medium.advection and (self._by_thin.any() or not self._around):
             # A face's concentration is the mean plus a share of the drop.
-            carried = seepage.flow
-            if medium.advection.scheme == "upstream":
-                spreading += carried * seepage.faces.upstream_shift(carried.value)
-            elif seepage.cells.shift:
-                spreading += carried * seepage.cells.shift
+            carried = seepage.flow * self._by_thin if self._around else seepage.flow
+            is_upstream = self._by_thin | (medium.advection.scheme == "upstream")
+            if is_upstream.any():
+                spreading += carried * (seepage.faces.upstream_shift(carried.value) * is_upstream)
+            if seepage.cells.shift and not is_upstream.all():
+                spreading += carried * seepage.cells.shift.where(~is_upstream)
         explicit = Dual(np.zeros(0))
         if cross and lags:
             explicit = pattern.assemble([nothing, nothing, *cross], Dual(np.zeros(len(held))), held)
