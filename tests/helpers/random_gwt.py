@@ -56,13 +56,21 @@ class RandomPlumes(RandomSimulation):
         for name in self.names:
             self._transport(name)
 
+    def _pick(self, where, count):
+        """Inactive cells keep away from the corners, where they could leave a dead end."""
+        if where is self.inner:
+            row, column = np.divmod(np.arange(self.plan.count), self.plan.columns)
+            where = where & (row > 0) & (row < self.plan.rows - 1) & (column > 1) & (column < 4)
+        return super()._pick(where, count)
+
     def _varied(self, low, high):
         return self._array(self.rng.uniform(low, high, self.shape))
 
     def _listed(self, kind, cells, columns, *others, **options):
         if isinstance(self.model, mf6.ModflowGwt) or not self._chance(0.8):
             return super()._listed(kind, cells, columns, *others, **options)
-        is_mixed = kind is mf6.ModflowGwfevt or self._chance(0.1)
+        # MODFLOW cannot converge if a dry cell keeps the solute of the water that it loses.
+        is_mixed = (kind is mf6.ModflowGwfevt or self._chance(0.1)) and not self.dry
         options["auxiliary"] = [*options.get("auxiliary", []), *self.names]
         options["pname"] = f"carrier{len(self.carriers)}"
         self.carriers.append((options["pname"], "auxmixed" if is_mixed else "aux"))

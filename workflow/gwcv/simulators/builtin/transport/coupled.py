@@ -63,33 +63,25 @@ class CoupledScheme:
         for _, run in groupby(steps, conditions):
             taken, (field, *_) = zip(*run, strict=True)
             if not (water and field is water.field):
-                water = _MeshWater(self, field, properties, water.idle if water else None)
+                water = _MeshWater(self, field, properties)
             period, step = places[taken[0]]
             yield Span(period, step - 1, water, ends[list(taken)])
 
 
 class _MeshWater(Water):
-    """The water in the cells of any mesh. Those that `were_idle` were so in the step before."""
+    """The water in the cells of any mesh."""
 
-    def __init__(
-        self,
-        scheme: CoupledScheme,
-        field: FlowField,
-        properties: Duals,
-        were_idle: np.ndarray | None,
-    ) -> None:
+    def __init__(self, scheme: CoupledScheme, field: FlowField, properties: Duals) -> None:
         thickness, faces = Dual(scheme.full), scheme.faces
         if field.saturated:
             thickness = field.saturated.where(
                 scheme.thins & ~field.dry, scheme.full * ~scheme.thins
             )
         super().__init__(field, thickness * faces.cell_area)
-        self._scheme, self._were_idle, self.dry = scheme, were_idle, thickness.value <= 0
+        self._scheme, self.dry = scheme, thickness.value <= 0
         advection = scheme.medium.advection
         self._advection = advection.scheme if advection else None
         self._flow = field.flows if advection else Dual(0 * field.flows.value)
-        if self.dry.any():
-            self.idle = self.dry & self._is_still()
         self._dispersion = scheme.dispersive and Dispersion(
             scheme.dispersive, thickness, field.flows, properties
         )
@@ -99,17 +91,17 @@ class _MeshWater(Water):
             limiter = Limiter(faces, near.value + far.value, field.flows.value)
             self._limited = LimitedFaces(scheme.operators, limiter)
 
-    def _is_still(self) -> np.ndarray:
-        """Mark the cells that no water enters, or that none leaves."""
+    def idle(self, leaving: np.ndarray) -> np.ndarray:
+        if not self.dry.any():
+            return self.dry
         field, links, size = self.field, self._scheme.faces.links, len(self.dry)
-        cells = [links.first, links.second, *(own.cells for own in field.exchanges.values())]
-        gains = [-self._flow.value, self._flow.value]
-        gains += [own.inflow.value for own in field.exchanges.values()]
-        if field.released:
-            cells, gains = [*cells, np.arange(size)], [*gains, field.released.value]
-        cell, gain = np.concatenate(cells), np.concatenate(gains)
-        both = [np.bincount(cell, np.maximum(sign * gain, 0), size) for sign in (1, -1)]
-        return np.asarray(np.min(both, axis=0) <= _TRICKLE * np.abs(gain).max(initial=0))
+        flow, forward = np.abs(self._flow.value), self._flow.value > 0
+        out = leaving + np.bincount(np.where(forward, links.first, links.second), flow, size)
+        into = np.bincount(np.where(forward, links.second, links.first), flow, size)
+        into = into + np.maximum(field.released.value if field.released else 0.0, 0)
+        for own in field.exchanges.values():
+            into += np.bincount(own.cells, np.maximum(own.inflow.value, 0), size)
+        return np.asarray(self.dry & (np.minimum(into, out) <= _TRICKLE * into.max()))
 
     def balance(self, species: SpeciesBalance) -> LinearBalance | SettlingBalance:
         scheme, flow, faces = self._scheme, self._flow, self._scheme.faces
@@ -137,11 +129,11 @@ class _MeshWater(Water):
         """Refuse a run in which the real program's result depends on its solver's rounding."""
         if self._advection not in ("upstream", "TVD") and self.dry.any():
             raise NotCovered("a cell is dry, and advection is neither upstream nor TVD")
-        if self.idle[species.loaded].any():
+        if species.idle[species.loaded].any():
             raise NotCovered("mass is loaded into a dry cell that no water passes through")
-        if self._were_idle is not None:
-            # The least trickle out of such a cell would have washed it clean.
+        if (wetted := species.were_idle & ~self.dry).any():
+            # The least trickle down from such a cell would have washed it clean.
             links, held = self._scheme.faces.links, np.abs(species.state.value)
-            wetted = (self._were_idle & ~self.dry)[links.first] & links.vertical
-            if held[links.first[wetted]].max(initial=0) > MOST_DOUBT * held.max():
+            doubtful = links.first[wetted[links.first] & links.vertical]
+            if held[doubtful].max(initial=0) > MOST_DOUBT * held.max():
                 raise NotCovered("a cell that went dry with solute in it is wetted again")

@@ -86,9 +86,13 @@ class Dispersion:
             height = upstream * thins + height * ~thins
         through = flow * (height.where(~vertical, 1.0) * links.width).power(-1)
         self._tensor = _tensor([through.mapped(o) for o in shape.compass], shape.given, properties)
-        # Nothing disperses across an air gap.
         is_open = ~self._dry[shape.ends].any(axis=0)
-        is_open &= ~vertical | (wet[1].value >= shape.full[links.second] * (1 - 1e-12))
+        if shape.given.cross_terms:
+            # XT3D measures the way down through whole cells.
+            wet = [Dual(own) for own in shape.full[shape.ends]]
+        else:
+            # Nothing disperses across an air gap.
+            is_open &= ~vertical | (wet[1].value >= shape.full[links.second] * (1 - 1e-12))
         self._areas = [own.where(~vertical, 1.0) * (links.width * is_open) for own in heights]
         self._per_length = [
             (own * 0.5).where(vertical, length).power(-1)

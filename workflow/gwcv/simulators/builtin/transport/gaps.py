@@ -1,11 +1,8 @@
 """Check whether the built-in simulator would move solutes as the real programs do."""
 
-from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.transport import Ellipsoids, TransportMedium
-
-# Faces count as parallel if the angle between them is below about this many radians.
-_PARALLEL = 1e-4
+from gwcv.simulators.builtin.transport.compass import has_a_blind_cell
 
 
 def transport_gaps(aquifer: Aquifer) -> list[str]:
@@ -30,19 +27,6 @@ def _coupled_gaps(aquifer: Aquifer, medium: TransportMedium) -> dict[str, object
     }
     if isinstance(given := medium.spreading, Ellipsoids):
         gaps["dispersion by XT3D"] = given.cross_terms
-        # MODFLOW 6 then divides one rounding error by another to find the specific discharge.
-        is_doubtful = not given.has_axes and _has_a_cell_in_line(aquifer.connections)
-        gaps["dispersion in a mesh cell with only one neighbour, or two in line"] = is_doubtful
+        is_blind = not given.has_axes and has_a_blind_cell(aquifer.connections)
+        gaps["dispersion in a mesh cell with only one neighbour, or two nearly in line"] = is_blind
     return gaps
-
-
-def _has_a_cell_in_line(links: Connections) -> bool:
-    """Tell whether all the side faces of some cell are parallel, and not exactly square to x."""
-    if links.angle is None:
-        return False
-    side = ~links.vertical
-    cells, angle = np.append(links.first[side], links.second[side]), np.tile(links.angle[side], 2)
-    other = np.zeros(links.cell_count)
-    other[cells] = angle
-    spread = np.bincount(cells, np.abs(np.sin(angle - other[cells])), links.cell_count)
-    return bool(((spread[cells] < _PARALLEL) & (angle != 0)).any())

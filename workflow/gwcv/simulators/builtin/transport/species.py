@@ -18,12 +18,16 @@ from gwcv.simulators.builtin.transport.settling import SettlingBalance
 class Water(ABC):
     """All species share these terms in one flow field. `volume` is each cell's saturated one.
 
-    A `dry` cell has no concentration to report. It is also `idle` if no water passes through it.
+    A `dry` cell has no concentration to report.
     """
 
     def __init__(self, field: FlowField, volume: Dual) -> None:
         self.field, self.volume = field, volume
-        self.dry = self.idle = np.zeros(len(volume.value), bool)
+        self.dry = np.zeros(len(volume.value), bool)
+
+    def idle(self, leaving: np.ndarray) -> np.ndarray:
+        """Mark the dry cells that pass no solute on, given the water `leaving` each with it."""
+        return self.dry
 
     @abstractmethod
     def balance(self, species: "SpeciesBalance") -> LinearBalance | SettlingBalance:
@@ -45,6 +49,8 @@ class SpeciesBalance:
 
     `storage` and `loss` are each cell's mass held, and lost in a unit of time, for a unit of
     concentration. `gain` is the mass that enters it in a unit of time.
+
+    A cell is held if it is inactive, fixed or `idle`. Those that `were_idle` were so last time.
     """
 
     def __init__(
@@ -59,6 +65,7 @@ class SpeciesBalance:
         cells = aquifer.properties[plume].cells
         self.state = into_cells(properties[plume], cells, len(active)).where(active)
         self.held = self._fixed = ~active
+        self.idle = self.were_idle = np.zeros(len(active), bool)
         self._fix(self._species.starts_fixed)
         self._sorbed, self._decay = self._reactions(number)
         self._capacity = (properties["porosity"] + self._sorbed).where(active)
@@ -101,8 +108,11 @@ class SpeciesBalance:
             self._fix(sources.fixed)
             old, new = before.left_behind, sources.left_behind
             stale |= not all(np.array_equal(old.get(b, ()), new.get(b, ())) for b in {*old, *new})
-        held, self.held = self.held, self._fixed | water.idle
         self._water, self._sources, self.dry = water, sources, water.dry
+        if stale:
+            self._leaving = self.leaving(with_solute=True)
+            self.were_idle, self.idle = self.idle, water.idle(self._leaving.value)
+        held, self.held = self.held, self._fixed | self.idle
         released = water.field.released
         self.gain = _mass_entering(water.field, sources, self._strength, size)
         if released and self.medium.is_coupled:
@@ -111,7 +121,7 @@ class SpeciesBalance:
         if stale or not np.array_equal(held, self.held):
             # The old matrix and its slopes are most of the memory, so let them go first.
             vars(self).pop("balance", None)
-            self.storage, self.loss = self._capacity * water.volume, self.leaving(with_solute=True)
+            self.storage, self.loss = self._capacity * water.volume, self._leaving
             if released and not self.medium.is_coupled:
                 self.loss -= released
             if self._decay:
