@@ -73,7 +73,9 @@ def own_multigrid(matrix: sparse.csr_array) -> Callable[[], Solve]:
 
     def prepared() -> Solve:
         grids = Multigrid(places, entries, coarsenings(places, entries, np.zeros(size, bool)))
-        return _in_blocks(places, partial(grids.solution, reduction=REDUCTION, small=0.0))
+        return _in_blocks(
+            places, partial(grids.solution, guess=None, reduction=REDUCTION, small=0.0)
+        )
 
     return prepared
 

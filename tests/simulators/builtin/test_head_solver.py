@@ -66,7 +66,7 @@ def error(found, expected):
     # The lone cell's change is too large to leave among the others'.
     usual = np.abs(expected) < np.abs(expected).max(axis=0)
     assert found[~usual] == pytest.approx(expected[~usual], rel=1e-2)
-    gap, size = (np.linalg.norm(part * usual, axis=0) for part in (found - expected, expected))
+    gap, size = (np.abs(part * usual).max(axis=0) for part in (found - expected, expected))
     return np.max(gap / size)
 
 
@@ -99,6 +99,31 @@ def test_iteration_leaves_about_the_error_that_is_allowed(iterating, directions,
     assert len(prepared.grids.steps) > 1
     assert error(found, given.exact(surplus)) < 3 * reduction
     assert not found[given.held].any()
+
+
+@pytest.mark.parametrize("directions", [(), (20,)])
+def test_a_good_guess_saves_iterations_and_a_poor_one_does_no_harm(
+    iterating, monkeypatch, directions
+):
+    given = system()
+    prepared, surplus = given.solver.prepared(given.values, given.held), given.surplus(*directions)
+    exact = given.exact(surplus)
+    found = prepared.solve(surplus, 1e-6, 0.0, np.ones(surplus.shape) - exact)
+    # This guess is wrong by twice the answer.
+    assert error(found, exact) < 2 * 3e-6
+    assert not found[given.held].any()
+    monkeypatch.setattr(krylov, "_MOST_ITERATIONS", 3)
+    assert error(prepared.solve(surplus, 1e-6, 0.0, exact * (1 + 1e-5)), exact) < 3e-6
+    with pytest.raises(NotCovered, match="do not converge"):
+        prepared.solve(surplus, 1e-6, 0.0)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_directions_of_any_likely_size_survive_single_precision(iterating, scale):
+    given = system()
+    surplus = scale * given.surplus(3)
+    found = given.solver.prepared(given.values, given.held).solve(surplus, 1e-8, 0.0)
+    assert error(found, given.exact(surplus)) < 3e-8
 
 
 def test_a_direction_does_not_depend_on_its_neighbours_or_on_earlier_solves(iterating):

@@ -4,8 +4,10 @@ The choice depends only on the sizes and on what is asked, so every run can be r
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import EllipsisType
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from gwcv.aquifer.connections import Connections
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.coarsening import Coarsening, coarsenings
 from gwcv.simulators.builtin.numerics.compiling import compiled
-from gwcv.simulators.builtin.numerics.lanes import blocks, gathered, scatter
+from gwcv.simulators.builtin.numerics.lanes import WIDE, blocks, gathered, numbers, scatter
 from gwcv.simulators.builtin.numerics.multigrid import Multigrid
 from gwcv.simulators.builtin.numerics.pattern import Places, banded_numbering
 from gwcv.simulators.protocol import NotCovered
@@ -134,32 +136,51 @@ class PreparedMatrix:
         self._multigrid = Multigrid(solver._places, entries, grids.steps) if grids else None
         self._factor: np.ndarray | None = None
 
-    def solve(self, surplus: np.ndarray, reduction: float, small: float) -> np.ndarray:
+    def solve(
+        self, surplus: np.ndarray, reduction: float, small: float, guess: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the change that meets a surplus, which is a vector or [unknown, direction].
 
-        Its error is about `reduction` times its size at most, or `small` in units of head.
+        Its largest error is about `reduction` times its largest value, or `small` in units of head.
+        A `guess` of about the right size saves work.
         """
         solver, change = self._solver, np.empty(surplus.shape)
-        if surplus.ndim == 1:
-            count, work, parts = 1, _VECTOR_WORK, [(surplus, change)]
-        else:
-            parts = [(surplus[:, part], change[:, part]) for part in blocks(surplus.shape[1])]
-            count, work = len(parts), _BLOCK_WORK
-        iterate = self._multigrid and not solver._factors_pay(self._uses * count, work, reduction)
+        parts: Sequence[EllipsisType | tuple[EllipsisType, slice]] = [...]
+        work = _VECTOR_WORK
+        if surplus.ndim == 2:
+            parts, work = [(..., part) for part in blocks(surplus.shape[1])], _BLOCK_WORK
+        iterate = not solver._factors_pay(self._uses * len(parts), work, reduction)
         with np.errstate(all="ignore"):
             change[solver._alone] = (surplus[solver._alone].T / self._lone).T
-            for right, found in parts:
-                if not (iterate and self._iterated(right, found, reduction, small)):
-                    self._substitute(right, found)
+            for part in parts:
+                right, x, start = (
+                    surplus[part],
+                    change[part],
+                    None if guess is None else guess[part],
+                )
+                if not (iterate and self._iterated(right, x, start, reduction, small)):
+                    self._substitute(right, x)
             if not np.isfinite(change.sum()):
                 raise _unsolved()
         return change
 
-    def _iterated(self, right: np.ndarray, x: np.ndarray, reduction: float, small: float) -> bool:
-        """Fill in `x` by multigrid. Return False if that fails and factors should be tried."""
-        assert self._multigrid
+    def _iterated(
+        self,
+        right: np.ndarray,
+        x: np.ndarray,
+        guess: np.ndarray | None,
+        reduction: float,
+        small: float,
+    ) -> bool:
+        """Fill in `x` by multigrid. Return False if factors should be tried instead."""
+        if not (self._multigrid and self.grids):
+            return False
         unknowns = self._solver._unknowns
-        found = self._multigrid.solution(gathered(right, unknowns), reduction, small)
+        if guess is not None:
+            guess = gathered(guess, unknowns, WIDE)
+            # A guess must not move an unknown that is held.
+            numbers(guess)[self.grids.held] = 0
+        found = self._multigrid.solution(gathered(right, unknowns, WIDE), guess, reduction, small)
         if found is not None:
             scatter(found, unknowns, x)
         elif self._solver._work > _UTMOST_WORK:

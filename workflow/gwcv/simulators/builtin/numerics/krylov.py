@@ -1,4 +1,4 @@
-"""Van der Vorst's BiCGSTAB iteration, for one right-hand side or a packed block of them."""
+"""Van der Vorst's BiCGSTAB iteration, for one right-hand side or a block of them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,28 +7,28 @@ import numpy as np
 
 from gwcv.simulators.builtin.numerics import lanes
 from gwcv.simulators.builtin.numerics.compiling import compiled
-from gwcv.simulators.builtin.numerics.lanes import load, store
+from gwcv.simulators.builtin.numerics.lanes import larger, load, store
 
 _MOST_ITERATIONS = 100
 
 
 def iterated(
-    apply: Callable[[np.ndarray, np.ndarray], None],
+    lessen: Callable[[np.ndarray, np.ndarray], None],
     left: np.ndarray,
     reduction: float,
-    small: float,
+    small: np.ndarray,
 ) -> np.ndarray | None:
-    """Return the x that `apply` maps to `left`, or None if it cannot be found.
+    """Return the x for which x less its lessened form is `left`, or None if it cannot be found.
 
-    `apply(x, out)` should be near the identity, so that what is `left` measures the error of x.
-    That must fall below `reduction` times the size of x, or below `small`, in every lane.
+    `lessen(x, out)` is linear and should leave little of x, so that what is `left` measures the
+    error of x. In each lane, the largest error must fall below `reduction` times the largest
+    value of x, or below `small`.
     """
-    x, shadow, direction, image, second = lanes.like(left, 5, len(left))
+    x, shadow, direction, image, second = lanes.rounded(left, 5, len(left))
     sums, weights = lanes.like(left, 3), lanes.like(left, 2)
     found, weight = sums.view(float).reshape(3, -1), weights.view(float).reshape(2, -1)
-    shadow.view(float)[:] = direction.view(float)[:] = left.view(float)
-    _products(left, shadow, sums)
-    overlap, going = found[0].copy(), ~(found[0] <= small**2)
+    shadow[:] = direction[:] = left
+    going = np.ones(found.shape[1], bool)
 
     def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
         """Divide in the lanes that have not converged. The others stand still."""
@@ -40,55 +40,54 @@ def iterated(
         going[found[1] <= np.maximum(reduction**2 * found[2], small**2)] = False
         return bool(going.any())
 
-    if not going.any():
-        return left
+    # A move of no length measures what is left at the start.
+    moved(direction, image, np.zeros(len(going)))
     for _ in range(_MOST_ITERATIONS):
-        apply(direction, image)
-        _products(image, shadow, sums)
+        if not going.any():
+            break
+        overlap = found[0].copy()
+        lessen(direction, image)
+        _complete(image, direction, shadow, sums)
         first_length = ratio(overlap, found[0])
         if not moved(direction, image, first_length):
             break
-        apply(left, second)
-        _products(second, left, sums)
+        lessen(left, second)
+        _complete(second, left, left, sums)
         second_length = ratio(found[0], found[1])
-        if not moved(left, second, second_length):
+        if not (moved(left, second, second_length) and np.isfinite(found).all()):
             break
-        if not np.isfinite(found).all():
-            return None
         weight[:] = ratio(found[0] * first_length, overlap * second_length), second_length
-        overlap = found[0].copy()
         _turn(direction, left, image, weights)
-    else:
+    if going.any() or not np.isfinite(found).all():
         return None
     # What is left is the best estimate of the remaining error.
-    x.view(float)[:] += left.view(float)
+    x += left
     return x
 
 
 @compiled
-def _products(a: Any, b: Any, sums: Any) -> None:
-    """Set the first two sums to a·b and a·a."""
-    mixed = square = load(a, 0) * 0.0
-    for i in range(len(a)):
-        mixed, square = mixed + load(a, i) * load(b, i), square + load(a, i) * load(a, i)
+def _complete(image: Any, x: Any, other: Any, sums: Any) -> None:
+    """Replace `image` with x less it, and set the first sums to image·other and image·image."""
+    mixed = square = load(x, 0) * 0.0
+    for i in range(len(x)):
+        value = load(x, i) - load(image, i)
+        store(image, i, value)
+        mixed, square = mixed + value * load(other, i), square + value * value
     store(sums, 0, mixed)
     store(sums, 1, square)
 
 
 @compiled
 def _move(x: Any, left: Any, along: Any, image: Any, shadow: Any, weights: Any, sums: Any) -> None:
-    """Move x by the first weight, and set the sums to left·shadow, left·left and x·x."""
+    """Move x by the first weight. Find left·shadow, and the largest squares in `left` and x."""
     length = load(weights, 0)
     overlap = error = size = length * 0.0
     for i in range(len(x)):
         new, rest = load(x, i) + load(along, i) * length, load(left, i) - load(image, i) * length
         store(x, i, new)
         store(left, i, rest)
-        overlap, error, size = (
-            overlap + rest * load(shadow, i),
-            error + rest * rest,
-            size + new * new,
-        )
+        overlap = overlap + rest * load(shadow, i)
+        error, size = larger(error, rest * rest), larger(size, new * new)
     store(sums, 0, overlap)
     store(sums, 1, error)
     store(sums, 2, size)

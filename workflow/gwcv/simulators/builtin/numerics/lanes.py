@@ -3,6 +3,9 @@
 Each derivative takes one lane of the vector. The vectors stay in the processor's registers, while
 numba's own vectoriser keeps such sums in memory, which is slower. An array of vectors is called
 packed. `load` and `store` also take plain arrays, so one loop serves values and derivatives alike.
+
+A `rounded` array holds wide vectors in single precision, and so is quicker to pass over. Its
+vectors are widened as they are loaded, so the arithmetic is still in double precision.
 """
 
 import math
@@ -25,6 +28,7 @@ _DTYPES = {
     NARROW: np.dtype([("lanes", float, (NARROW,))], align=False),
     WIDE: np.dtype([("lanes", float, (WIDE,))], align=True),
 }
+_ROUNDED = ir.VectorType(ir.FloatType(), WIDE)
 
 
 def blocks(count: int) -> list[slice]:
@@ -49,9 +53,18 @@ def packed(values: np.ndarray) -> np.ndarray:
     return copy
 
 
-def gathered(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return a copy of these rows of the values, which is packed if they have two axes."""
-    return values[rows] if values.ndim == 1 else packed(values[rows])
+def numbers(vector: np.ndarray) -> np.ndarray:
+    """Return a plain view of an array. If it is packed, the last axis runs over the lanes."""
+    return vector["lanes"] if vector.dtype.names else vector
+
+
+def gathered(values: np.ndarray, rows: np.ndarray, least: int = 1) -> np.ndarray:
+    """Copy these rows. If they have two axes, pack them in at `least` this many lanes."""
+    if values.ndim == 1:
+        return values[rows]
+    copy = zeros(len(rows), max(values.shape[1], least))
+    np.take(values, rows, 0, copy["lanes"][:, : values.shape[1]], "clip")
+    return copy
 
 
 def scatter(vector: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
@@ -60,8 +73,15 @@ def scatter(vector: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
 
 
 def like(vector: np.ndarray, *sizes: int) -> np.ndarray:
-    """Return zeros of this shape, which are packed if the vector is."""
-    return np.zeros(sizes) if vector.dtype == float else zeros(*sizes, vector.itemsize // 8)
+    """Return zeros of this shape in double precision, with as many lanes as the vector has."""
+    return np.zeros(sizes) if vector.dtype == float else zeros(*sizes, numbers(vector).shape[1])
+
+
+def rounded(vector: np.ndarray, *sizes: int) -> np.ndarray:
+    """Return zeros `like` a plain or a wide vector, but in single precision if it has lanes."""
+    if vector.dtype == float:
+        return np.zeros(sizes)
+    return zeros(*sizes, NARROW).view(np.float32).reshape(*sizes, WIDE)
 
 
 class Lanes(types.Type):
@@ -78,13 +98,21 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.width))
 
 
+def _is_rounded(array: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.ndim == 2)
+
+
 def _item_type(array: Any) -> Any:
-    """Return the numba type of an array's items: `Lanes` if it is packed, or else its dtype."""
+    """Return the numba type of an array's items: `Lanes` if it has any, or else its dtype."""
+    if _is_rounded(array):
+        return Lanes(WIDE)
     return Lanes(array.dtype.size // 8) if isinstance(array.dtype, types.Record) else array.dtype
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
+    if _is_rounded(array_type):
+        return cgutils.gep(builder, builder.bitcast(data, _ROUNDED.as_pointer()), index)
     item = context.get_value_type(_item_type(array_type))
     return builder.bitcast(cgutils.gep(builder, data, index), item.as_pointer())
 
@@ -94,7 +122,9 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     """Return the item at a flat index of a contiguous array. The index is not checked."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=8)
+        item = builder.load(_address(context, builder, array, *values), align=8)
+        wanted = context.get_value_type(signature.return_type)
+        return builder.fpext(item, wanted) if _is_rounded(array) else item
 
     return _item_type(array)(array, types.uint64), generate
 
@@ -104,9 +134,20 @@ def store(typing: Any, array: Any, index: Any, item: Any) -> Any:
     """Set the item at a flat index of a contiguous array. The index is not checked."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
+        kept = builder.fptrunc(values[2], _ROUNDED) if _is_rounded(array) else values[2]
+        builder.store(kept, _address(context, builder, array, *values[:2]), align=8)
 
     return types.void(array, types.uint64, item), generate
+
+
+@intrinsic
+def larger(typing: Any, left: Any, right: Any) -> Any:
+    """Return the larger of two numbers, or the larger in each lane of two vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
+
+    return left(left, left), generate
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:

@@ -5,6 +5,7 @@ factors are the matrix's own entries with new pivots, so they cost almost nothin
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,24 @@ from gwcv.simulators.builtin.numerics.coarsening import Coarsening
 from gwcv.simulators.builtin.numerics.compiling import compiled
 from gwcv.simulators.builtin.numerics.kernels import ONE, FactorRows, Rows, less_row
 from gwcv.simulators.builtin.numerics.krylov import iterated
-from gwcv.simulators.builtin.numerics.lanes import load, store
+from gwcv.simulators.builtin.numerics.lanes import load, numbers, store
 from gwcv.simulators.builtin.numerics.pattern import Places
 
 # A change that is level within each group is too stiff, so a coarse grid's answer is too small.
 _STRETCH = 1.4
 # A grid with this many times fewer unknowns than the one above is cheap enough to visit twice.
 _SHRINKAGE = 3
+# Iteration on rounded vectors can reduce an error to the first share. A finer answer is found in
+# stages, each of which reduces the error to the second.
+_FINEST, _STAGE = 1e-6, 1e-4
+# A good guess keeps mainly the errors that a cycle sees least, so the tolerance is cut to this.
+_CAUTION = 0.2
+# Rounded numbers lose their digits a little below this.
+_TINY = 1e-30
 
-# An estimate takes a right-hand side, which it may overwrite, and the vector to fill.
-Estimate = Callable[[np.ndarray, np.ndarray], None]
+# A cycle takes a right-hand side, a guess, and the vector to fill with a better guess, which may
+# be the guess itself. None stands for zeros.
+Cycle = Callable[[np.ndarray | None, np.ndarray | None, np.ndarray], None]
 
 
 class Multigrid:
@@ -39,55 +48,54 @@ class Multigrid:
             nothing = np.zeros(len(coarse.order))
             self._factor = kernels.factorise(coarse.rows, summed, nothing, coarse.factor_rows)
 
-    def solution(self, right: np.ndarray, reduction: float, small: float) -> np.ndarray | None:
-        """Solve for a vector, which may be packed, or return None if the iteration fails.
+    def solution(
+        self, right: np.ndarray, guess: np.ndarray | None, reduction: float, small: float
+    ) -> np.ndarray | None:
+        """Solve for a plain or a wide vector, or return None if the iteration fails.
 
-        With the estimate applied first, the residual that must close is an error of the solution.
+        The largest error is about `reduction` times the largest value of the `guess` or of the
+        change from it, or else `small`. The guess is overwritten.
         """
-        estimate = self._estimator(right)
-        image, first = lanes.like(right, 2, len(right))
+        if right.dtype != float and reduction < _FINEST:
+            guess = self.solution(right, guess, max(reduction, 1e-15) / _STAGE, small)
+            if guess is None:
+                return None
+        allowed = np.array(max(small, _TINY))
+        if guess is None:
+            x, residual = lanes.like(right, len(right)), right
+        else:
+            x, residual = guess, lanes.like(right, len(right))
+            _find_residual(self._rows, self._entries, right, x, residual)
+            allowed = np.maximum(allowed, _CAUTION * reduction * np.abs(numbers(x)).max(axis=0))
+        first, work = lanes.rounded(right, 2, len(right))
+        cycle = self._cycle(work)
+        cycle(residual, None, first)
+        # With no right-hand side, a cycle takes an error to what it would leave of that error.
+        change = iterated(partial(cycle, None), first, reduction, allowed)
+        if change is None:
+            return None
+        numbers(x)[:] += change
+        return x
 
-        def apply(x: np.ndarray, out: np.ndarray) -> None:
-            _multiply(self._rows, self._entries, x, image)
-            estimate(image, out)
+    def _cycle(self, work: np.ndarray) -> Cycle:
+        """Return a cycle through this grid and the coarser ones, with its own working space."""
+        step, entries = self._step, self._entries
+        summed, smooth = lanes.like(work, 2, len(step.coarse.order))
+        below = self._below and self._below._cycle(lanes.like(work, len(smooth)))
 
-        estimate(right, first)
-        return iterated(apply, first, reduction, small)
+        def cycle(right: np.ndarray | None, guess: np.ndarray | None, x: np.ndarray) -> None:
+            sums = summed if below else smooth
+            _sum_residuals(self._rows, entries, step.group, step.spare, right, guess, sums)
+            if not below:
+                kernels.solve(self._factor, step.coarse.factor_rows, smooth)
+            else:
+                below(summed, None, smooth)
+                if len(smooth) * _SHRINKAGE <= len(work):
+                    below(summed, smooth, smooth)
+            _spread(step.group, smooth, guess, x)
+            _smooth(self._shape, entries, self._per_pivot, right, x, work)
 
-    def _estimator(self, like: np.ndarray) -> Estimate:
-        """Return an estimate with working space of its own, for vectors like this one."""
-        step, work = self._step, lanes.like(like, len(self._per_pivot))
-        summed, smooth = lanes.like(like, 2, len(step.coarse.order))
-        below = self._coarse_estimator(smooth)
-
-        def estimate(right: np.ndarray, x: np.ndarray) -> None:
-            _sum_groups(step.group, step.spare, right, summed)
-            below(summed, smooth)
-            _spread(step.group, smooth, x)
-            _smooth(self._shape, self._entries, self._per_pivot, right, x, work)
-
-        return estimate
-
-    def _coarse_estimator(self, like: np.ndarray) -> Estimate:
-        if not (below := self._below):
-            return self._solve_coarsest
-        once = below._estimator(like)
-        if len(like) * _SHRINKAGE > len(self._per_pivot):
-            return once
-        rest, more = lanes.like(like, 2, len(like))
-
-        def twice(right: np.ndarray, x: np.ndarray) -> None:
-            once(right, x)
-            _multiply(below._rows, below._entries, x, rest)
-            np.subtract(right.view(float), rest.view(float), out=rest.view(float))
-            once(rest, more)
-            np.add(x.view(float), more.view(float), out=x.view(float))
-
-        return twice
-
-    def _solve_coarsest(self, right: np.ndarray, x: np.ndarray) -> None:
-        x.view(float)[:] = right.view(float)
-        kernels.solve(self._factor, self._step.coarse.factor_rows, x)
+        return cycle
 
 
 @compiled
@@ -104,27 +112,35 @@ def _find_pivots(
 
 
 @compiled
-def _multiply(rows: Rows, entries: np.ndarray, x: Any, product: Any) -> None:
+def _find_residual(rows: Rows, entries: np.ndarray, right: Any, x: Any, residual: Any) -> None:
     starts, columns = rows
-    zero = load(x, 0) * 0.0
     for i in range(len(x)):
-        store(product, i, zero - less_row(zero, entries, columns, starts[i], starts[i + 1], x))
+        store(residual, i, less_row(load(right, i), entries, columns, starts[i], starts[i + 1], x))
 
 
 @compiled
-def _sum_groups(group: np.ndarray, spare: int, fine: Any, coarse: Any) -> None:
-    zero = load(fine, 0) * 0.0
-    for i in range(len(coarse)):
-        store(coarse, i, zero)
-    for i in range(len(fine)):
-        store(coarse, group[i], load(coarse, group[i]) + load(fine, i))
-    store(coarse, spare, zero)
+def _sum_residuals(
+    rows: Rows, entries: np.ndarray, group: np.ndarray, spare: int, right: Any, x: Any, sums: Any
+) -> None:
+    """Sum the residuals over each group. They are never stored, since rounding would spoil them."""
+    starts, columns = rows
+    zero = load(sums, spare) * 0.0
+    for i in range(len(sums)):
+        store(sums, i, zero)
+    for i in range(len(group)):
+        left = zero if right is None else load(right, i)
+        if x is not None:
+            left = less_row(left, entries, columns, starts[i], starts[i + 1], x)
+        store(sums, group[i], load(sums, group[i]) + left)
+    store(sums, spare, zero)
 
 
 @compiled
-def _spread(group: np.ndarray, coarse: Any, fine: Any) -> None:
-    for i in range(len(fine)):
-        store(fine, i, load(coarse, group[i]) * _STRETCH)
+def _spread(group: np.ndarray, coarse: Any, guess: Any, x: Any) -> None:
+    """Set `x` to the guess plus the change of each cell's group."""
+    for i in range(len(x)):
+        change = load(coarse, group[i]) * _STRETCH
+        store(x, i, change if guess is None else change + load(guess, i))
 
 
 @compiled
@@ -136,11 +152,12 @@ def _smooth(
     Moving `x` during the first sweep finds the residual and applies the lower factor in one pass.
     """
     starts, columns, diagonal = shape
-    for i in range(len(x)):
-        left = less_row(load(right, i), entries, columns, starts[i], starts[i + 1], x)
-        store(work, i, left * per_pivot[i])
-        store(x, i, load(x, i) + load(work, i))
     zero = load(x, 0) * 0.0
+    for i in range(len(x)):
+        left = zero if right is None else load(right, i)
+        change = less_row(left, entries, columns, starts[i], starts[i + 1], x) * per_pivot[i]
+        store(work, i, change)
+        store(x, i, load(x, i) + change)
     for i in range(len(x) - 1, -1, -1):
         left = less_row(zero, entries, columns, diagonal[i] + ONE, starts[i + 1], work)
         store(work, i, load(work, i) + left * per_pivot[i])
