@@ -7,6 +7,7 @@ which tightens whenever the cell turns back and loosens while it goes on.
 
 import numpy as np
 
+from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.newton import NO_CONVERGENCE, Newton
 from gwcv.simulators.builtin.flow.step import Equations, Linearised
@@ -16,7 +17,10 @@ from gwcv.simulators.protocol import NotCovered
 
 # The heads have converged once the error left is below this share of the aquifer's relief.
 _CLOSURE = 1e-8
-_MOST_ITERATIONS = 400
+_MOST_ITERATIONS = 80
+# The limits on the stages by which a harder step is approached, and the factors on their lengths.
+_MOST_STAGES, _STAGE_ITERATIONS, _STAGE_CLOSURE = 100, 25, 1e-4
+_FASTER, _SLOWER = 4.0, 8.0
 # The error allowed in each iteration's linear equations, as a share of their answer.
 _ROUGH = 1e-2
 # The factors on a cell's limit. Their product is below one, so that no swing lasts.
@@ -41,10 +45,11 @@ class DryingNewton(Newton):
         self._is_lowest[links.first[links.vertical & geometry.open]] = False
         self._lowest = np.flatnonzero(self._is_lowest)
         self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
+        self._cells = self._bottom, geometry.thickness, self._is_lowest
         self._relief = float(cells.top[cells.active].max() - cells.bottom[cells.active].min())
 
-    def _linearised(self, equations: Equations, state: np.ndarray) -> Linearised:
-        matrix, lowest = equations.linearised(state), self._lowest
+    def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
+        lowest = self._lowest
         thickness, grip = self.geometry.thickness[lowest], equations.conductances.grip[lowest]
         depth = state[lowest] - self._bottom[lowest]
         # A dry cell that gains water has no way to lose it yet, and would rise without end.
@@ -57,20 +62,73 @@ class DryingNewton(Newton):
         return matrix
 
     def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
-        cells = self._bottom, self.geometry.thickness, self._is_lowest
-        moves, closure = np.zeros((4, len(self._bottom))), _CLOSURE * self._relief
-        moves[0], last = self._relief, 0.0
-        for _ in range(_MOST_ITERATIONS):
+        found = self._iterated(equations, state, _MOST_ITERATIONS, _CLOSURE)
+        return self._eased(equations, state) if found is None else found
+
+    def _eased(self, equations: Equations, state: np.ndarray) -> np.ndarray:
+        """Approach the answer as the aquifer would in time, with a storage that fades away.
+
+        Each stage starts near its own answer, so it converges where the whole step does not.
+        """
+        area, free = self.geometry.cells.area, equations.stresses.free
+        surplus = equations.surplus(Dual(equations.settled(state))).value[: len(area)]
+        # At first, the cells that are furthest from balance move by about their thickness.
+        rate = float(np.abs(surplus / (area * self.geometry.thickness)).max())
+        for _ in range(_MOST_STAGES):
+            found = self._iterated(
+                equations, state, _STAGE_ITERATIONS, _STAGE_CLOSURE, rate * area * free
+            )
+            if found is None:
+                rate *= _SLOWER
+                continue
+            moved, state, rate = self._size(state, found - state), found, rate / _FASTER
+            if moved < _STAGE_CLOSURE * self._relief:
+                found = self._iterated(equations, state, _STAGE_ITERATIONS, _CLOSURE)
+                if found is not None:
+                    return found
+            if (
+                np.abs(state[: len(area)] - self.geometry.cells.top)[free].max()
+                > 1e4 * self._relief
+            ):
+                break
+        raise NotCovered(NO_CONVERGENCE)
+
+    def _size(self, state: np.ndarray, step: np.ndarray) -> float:
+        return float(_largest_change(state, step, self._cells, self._smoothing))
+
+    def _iterated(
+        self,
+        equations: Equations,
+        start: np.ndarray,
+        most: int,
+        closure: float,
+        storage: np.ndarray | None = None,
+    ) -> np.ndarray | None:
+        """Return the state that this many iterations find, or None if they find none.
+
+        Any further `storage` is each cell's inflow for a unit fall of its head from the start.
+        """
+        count, closure = len(self._bottom), closure * self._relief
+        state, last, moves = start, 0.0, np.zeros((4, count))
+        moves[0] = self._relief
+        for _ in range(most):
             state = equations.settled(state)
-            matrix = self._linearised(equations, state)
-            step = self._prepare(equations, matrix).solve(matrix.surplus, _ROUGH, closure)
-            size = _largest_change(state, step, cells, self._smoothing)
+            matrix = equations.linearised(state)
+            if storage is not None:
+                matrix.surplus[:count] += storage * (start - state)[:count]
+                matrix.loss[:] += storage
+            try:
+                prepared = self._prepare(equations, self._regular(equations, state, matrix))
+                step = prepared.solve(matrix.surplus, _ROUGH, closure)
+            except NotCovered:
+                return None
+            size = self._size(state, step)
             # The next change would shrink at least as this one did.
             if size * min(1.0, max(size / last, _ROUGH) if last else 1.0) <= closure:
                 return equations.settled(state + step)
-            was_limited = _limit(state, step, cells, self._smoothing, self._relief, moves)
+            was_limited = _limit(state, step, self._cells, self._smoothing, self._relief, moves)
             state, last = state + step, 0.0 if was_limited else size
-        raise NotCovered(NO_CONVERGENCE)
+        return None
 
 
 @compiled

@@ -37,12 +37,14 @@ class Newton:
         if (surplus := sloped.surplus(state).slope) is None:
             return state
         # The slopes' equations are linear, so one of Newton's steps solves them from any start.
-        prepared = self._prepared if self.linear else None
-        prepared = prepared or self._prepare(values, self._linearised(values, state.value))
+        if not (self.linear and (prepared := self._prepared)):
+            matrix = self._regular(values, state.value, values.linearised(state.value))
+            prepared = self._prepare(values, matrix)
         return state + Dual(np.zeros(len(state.value)), prepared.solve(surplus, EXACT, 0.0))
 
-    def _linearised(self, equations: Equations, state: np.ndarray) -> Linearised:
-        return equations.linearised(state)
+    def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
+        """Return the matrix with whatever it needs to have an inverse."""
+        return matrix
 
     def _prepare(self, equations: Equations, matrix: Linearised) -> PreparedMatrix:
         free = equations.stresses.free
