@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.grid import Grid
+from gwcv.aquifer.grid import Grid, Numbering
 
 
 class Averaging(IntEnum):
@@ -40,6 +41,7 @@ class Cells:
     """
 
     shape: tuple[int, ...]
+    numbering: Numbering
     top: np.ndarray
     bottom: np.ndarray
     area: np.ndarray
@@ -66,12 +68,13 @@ class Cells:
         usual |= dict.fromkeys(("horizontal_anisotropy", "bed_conductivity", "conducting"), 1.0)
         usual |= {"film": 0.0, "main_direction": 0.0, "averaging": Averaging.HARMONIC}
         arrays = {**fields, **usual, "yields": True, **given}.items()
-        return cls(grid.shape, **{n: np.broadcast_to(a, grid.shape).reshape(-1) for n, a in arrays})
+        listed = {name: np.broadcast_to(array, grid.shape).reshape(-1) for name, array in arrays}
+        return cls(grid.shape, grid.numbering, **listed)
 
     def __len__(self) -> int:
         return len(self.active)
 
-    @property
+    @cached_property
     def thickness(self) -> np.ndarray:
         """Each cell's full thickness, or 1 where it has none, as is common in inactive cells."""
         return np.where(self.top > self.bottom, self.top - self.bottom, 1.0)

@@ -31,13 +31,16 @@ class Dual:
     def __sub__(self, other: "Operand") -> "Dual":
         if not isinstance(other, Dual):
             return Dual(self.value - other, self.slope)
-        if self.slope is None or other.slope is None:
-            return self + other * -1.0
-        return Dual(self.value - other.value, self.slope - other.slope)
+        if other.slope is None:
+            return Dual(self.value - other.value, self.slope)
+        slope = -other.slope if self.slope is None else self.slope - other.slope
+        return Dual(self.value - other.value, slope)
 
     def __mul__(self, other: "Operand") -> "Dual":
         if not isinstance(other, Dual):
             return Dual(self.value * other, self._scaled_slope(other))
+        if other.slope is None:
+            return Dual(self.value * other.value, self._scaled_slope(other.value))
         if other is self:
             return Dual(self.value * self.value, self._scaled_slope(2 * self.value))
         slope = _sum(self._scaled_slope(other.value), other._scaled_slope(self.value))

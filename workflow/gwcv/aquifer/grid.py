@@ -64,6 +64,19 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Numbering:
+    """The `names` of the numbers by which a deck knows a cell, and the range of each."""
+
+    names: tuple[str, ...]
+    shape: tuple[int, ...]
+
+    def address(self, cell: int) -> str:
+        """Name a cell as the deck does."""
+        numbers = zip(self.names, np.unravel_index(cell, self.shape), strict=True)
+        return ", ".join(f"{name} {number + 1}" for name, number in numbers)
+
+
+@dataclass(frozen=True)
 class Grid(ABC):
     """A model's cells. Arrays are [layer, row, column], though a grid may have only one row."""
 
@@ -84,10 +97,9 @@ class Grid(ABC):
         """The range of each of the `index_names`."""
         return self.shape
 
-    def address(self, cell: int) -> str:
-        """Name a cell as the deck does."""
-        numbers = zip(self.index_names, np.unravel_index(cell, self.index_shape), strict=True)
-        return ", ".join(f"{name} {number + 1}" for name, number in numbers)
+    @property
+    def numbering(self) -> Numbering:
+        return Numbering(self.index_names, self.index_shape)
 
     @property
     def size(self) -> int:

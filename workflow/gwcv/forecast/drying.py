@@ -172,7 +172,7 @@ class _Stretch:
         """Give a cell's address, and its words. Cells that are not in rows count as one row."""
         _, row, column = (int(n) + 1 for n in np.unravel_index(cell, self.grid.shape))
         layer = int(self.grid.layer[cell]) + 1
-        return {"layer": layer, "row": row, "column": column}, self.grid.address(cell)
+        return {"layer": layer, "row": row, "column": column}, self.grid.numbering.address(cell)
 
     def lost_pumping(self) -> Iterator[LostPumping]:
         shortfall, asked, dry = map(self._stacked, ("shortfall", "asked", "pump_dry"))

@@ -27,20 +27,27 @@ class Conductances:
         return self._properties["anisotropy"].where(self.geometry.passes_vertically, 1.0)
 
     @cached_property
-    def _leakance_resistance(self) -> Dual:
+    def _vertical_resistivity(self) -> Dual:
+        return self._resistivity * self._anisotropy
+
+    @cached_property
+    def _full_vertical_resistance(self) -> Dual:
         shape = self.geometry
-        full = (self._resistivity * shape.thickness).mapped(shape.upper.matrix + shape.lower.matrix)
-        return (full * ~shape.bedded + shape.beds) * self._anisotropy[shape.connections.first]
+        if shape.rules.by_leakance:
+            full = self._resistivity * shape.thickness
+            halves = full.mapped(shape.upper.matrix + shape.lower.matrix) * ~shape.bedded
+            return (halves + shape.beds) * self._anisotropy[shape.connections.first]
+        full = self._vertical_resistivity * shape.thickness
+        return shape.upper(full) + shape.lower(full) + shape.beds
 
     def _vertical_resistance(self, head: Dual | None, saturated: Dual, by_end: bool) -> Dual:
         shape, rules = self.geometry, self.geometry.rules
-        if rules.by_leakance:
-            return self._leakance_resistance
-        resistivity = self._resistivity * self._anisotropy
-        upper = lower = resistivity * shape.thickness
-        if head and rules.vertical_thins:
-            upper = resistivity * saturated
-        if head and rules.skips_drained:
+        if not head or rules.by_leakance or not (rules.vertical_thins or rules.skips_drained):
+            return self._full_vertical_resistance
+        upper = lower = self._vertical_resistivity * shape.thickness
+        if rules.vertical_thins:
+            upper = self._vertical_resistivity * saturated
+        if rules.skips_drained:
             lower = lower * ~shape.drained(head.value)
         return shape.upper(upper, by_end) + shape.lower(lower, by_end) + shape.beds
 

@@ -36,8 +36,8 @@ _WET_LEAK, _DRY_LEAK = 1e-13, 1e-10
 class DryingNewton(Newton):
     """The solver of one run's steps under the Newton formulation."""
 
-    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool) -> None:
-        super().__init__(geometry, unknowns, linear)
+    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool, uses: int) -> None:
+        super().__init__(geometry, unknowns, linear, uses)
         links, cells = geometry.connections, geometry.cells
         assert geometry.rules.upstream
         self._smoothing = geometry.rules.upstream.smoothing
@@ -109,10 +109,9 @@ class DryingNewton(Newton):
         Any further `storage` is each cell's inflow for a unit fall of its head from the start.
         """
         count, closure = len(self._bottom), closure * self._relief
-        state, last, moves = start, 0.0, np.zeros((4, count))
-        moves[0] = self._relief
+        state, last, moves = equations.settled(start), 0.0, np.zeros((4, count))
+        moves[0], seems_solved = self._relief, False
         for _ in range(most):
-            state = equations.settled(state)
             matrix = equations.linearised(state)
             if storage is not None:
                 matrix.surplus[:count] += storage * (start - state)[:count]
@@ -122,12 +121,19 @@ class DryingNewton(Newton):
                 step = prepared.solve(matrix.surplus, _ROUGH, closure)
             except NotCovered:
                 return None
-            size = self._size(state, step)
+            size, is_confirming = self._size(state, step), seems_solved
             # The next change would shrink at least as this one did.
-            if size * min(1.0, max(size / last, _ROUGH) if last else 1.0) <= closure:
-                return equations.settled(state + step)
-            was_limited = _limit(state, step, self._cells, self._smoothing, self._relief, moves)
-            state, last = state + step, 0.0 if was_limited else size
+            seems_solved = size * min(1.0, max(size / last, _ROUGH) if last else 1.0) <= closure
+            was_limited = not seems_solved and _limit(
+                state, step, self._cells, self._smoothing, self._relief, moves
+            )
+            state, last = equations.settled(state + step), 0.0 if was_limited else size
+            if seems_solved and (
+                is_confirming
+                or storage is not None
+                or self._balances(equations, equations.surplus(Dual(state)).value, 10 * closure)
+            ):
+                return state
         return None
 
 

@@ -1,8 +1,10 @@
 """Groundwater flow through an aquifer's periods, one time step after another."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
@@ -19,7 +21,15 @@ from gwcv.simulators.builtin.flow.newton import Newton
 from gwcv.simulators.builtin.flow.step import Equations, Stresses
 from gwcv.simulators.builtin.flow.storage import Storage
 from gwcv.simulators.builtin.flow.unknowns import Unknowns
+from gwcv.simulators.builtin.numerics.recent import Recent
 from gwcv.simulators.builtin.numerics.stencils import into_cells
+
+# The latest runs keep at most this many heads between them, for the slopes that may follow.
+_KEPT_HEADS = 8_000_000
+# An array takes the room of about this many numbers besides its own.
+_OVERHEAD = 100
+# A guess moves a water table by at most this share of the saturated thickness.
+_SAFE_MOVE = 0.1
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,7 @@ class SolvedStep:
 
 @dataclass(frozen=True)
 class _Stage:
-    """A step before it is solved. The `held` unknowns have their `levels` throughout it."""
+    """This `step` of a period, before it is solved. The `held` unknowns keep their `levels`."""
 
     conductances: Conductances
     storage: Storage | None
@@ -108,6 +118,7 @@ class _Stage:
     fixed: Mapping[str, np.ndarray]
     held: np.ndarray
     levels: Dual
+    step: int
 
     def equations(self, before: Dual) -> Equations:
         start = before if self.storage else None
@@ -125,26 +136,63 @@ class FlowSolver:
         )
         self._dries = bool(aquifer.rules.upstream) and self._geometry.has_water_table
         self.given_flows = {label for label, own in boundaries.items() if own[0].holds_over_step}
+        # Where no cell thins, steps of one length mostly have one matrix.
+        lengths = np.concatenate(
+            [p.steps[:1] * 0 if p.steady else p.steps for p in aquifer.periods]
+        )
+        self._uses = len(lengths) // len(np.unique(lengths)) if self._geometry.is_linear else 1
+        self._size = (len(self._unknowns.start) + _OVERHEAD) * len(lengths)
+        self._recent = Recent[list[np.ndarray]](_KEPT_HEADS)
+
+    def _newton(self) -> Newton:
+        method = DryingNewton if self._dries else Newton
+        return method(self._geometry, self._unknowns, self._is_linear, self._uses)
 
     def steps(self, properties: Duals) -> Iterator[SolvedStep]:
         """Solve each flow step in turn: first its state, then the slopes at that state."""
-        method = DryingNewton if self._dries else Newton
-        newton = method(self._geometry, self._unknowns, self._is_linear)
-        steps = self._values({name: Dual(dual.value) for name, dual in properties.items()}, newton)
+        values, newton = {n: Dual(dual.value) for n, dual in properties.items()}, self._newton()
+        steps = self._values(values, newton)
         if all(dual.slope is None for dual in properties.values()):
             return steps
-        return self._slopes(properties, steps, newton)
+        if self._is_linear:
+            return self._slopes(properties, steps, newton)
+        # The slopes share nothing with the run but its states, so they are the same whether those
+        # are recalled or not. For that reason, a run that stopped short is solved from the start.
+        known = tuple(self._recent.found(_inputs(values)) or ())
+        recalled = islice(self._values(values, newton, known), len(known))
+        steps = chain(recalled, islice(steps, len(known), None))
+        return self._slopes(properties, steps, self._newton())
 
-    def _values(self, properties: Duals, newton: Newton) -> Iterator[SolvedStep]:
-        state = Dual(self._unknowns.start)
-        for stage in self._stages(properties):
+    def _values(
+        self, properties: Duals, newton: Newton, known: Sequence[np.ndarray] = ()
+    ) -> Iterator[SolvedStep]:
+        """Yield each step with its `known` state, or else solve it and keep the state."""
+        state, states = Dual(self._unknowns.start), list[np.ndarray]()
+        before = state.value
+        is_kept = not (known or self._is_linear) and self._size <= _KEPT_HEADS
+        if is_kept:
+            self._recent.keep(_inputs(properties), states, self._size)
+        for n, stage in enumerate(self._stages(properties)):
             if stage:
                 equations = stage.equations(state)
-                guess = np.where(stage.held, stage.levels.value, state.value)
-                state = Dual(newton.solved(equations, guess))
+                guess = self._carried_on(state.value, before) if stage.step > 1 else state.value
+                before, guess = state.value, np.where(stage.held, stage.levels.value, guess)
+                state = Dual(known[n] if known else newton.solved(equations, guess))
                 equations.check(state)
                 solved = SolvedStep(state, equations, stage.fixed)
+            if is_kept:
+                states.append(state.value)
             yield solved
+
+    def _carried_on(self, state: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Guess that each head moves as it last did, unless its cell is near to drying.
+
+        The first step of a period is no guide, since the heads jump when the stresses change.
+        """
+        cells, guess = self._aquifer.cells, state.copy()
+        head, move = guess[: len(cells)], (state - before)[: len(cells)]
+        head += move * (~cells.thins | (np.abs(move) < _SAFE_MOVE * (head - cells.bottom)))
+        return guess
 
     def _slopes(
         self, properties: Duals, steps: Iterator[SolvedStep], newton: Newton
@@ -188,7 +236,14 @@ class FlowSolver:
                     yield None
                 else:
                     own = None if period.steady else storage
-                    yield _Stage(conductances, own, stresses, length, fixed, held, levels)
+                    yield _Stage(conductances, own, stresses, length, fixed, held, levels, step)
+
+
+def _inputs(properties: Duals) -> bytes:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for name in sorted(properties):
+        digest.update(np.ascontiguousarray(properties[name].value, float).data)
+    return digest.digest()
 
 
 def _with_fixed(head: Dual, setting: FixedHeadSetting, properties: Duals, share: float) -> Dual:

@@ -11,26 +11,30 @@ from gwcv.simulators.protocol import NotCovered
 
 # The heads have converged once they change by less than this share of the largest.
 _CLOSURE = 1e-10
+# A cell's balance may be out by as much as this many closures of its head would cause.
+_SLACK = 1e3
 _MOST_ITERATIONS = 200
 # A change of this share of a saturated thickness is too large for Newton's method.
 _FAR = 0.2
 # Factors from other heads serve while each change is at most this share of the one before.
 _QUICK = 0.1
-# The error allowed in the answer to linear equations, as a share of that answer.
-EXACT = 1e-9
+# The errors allowed in the answer to linear equations, as shares of that answer: if it is final, if
+# it gives slopes, and if a further iteration will correct it.
+_FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-3
 NO_CONVERGENCE = "the built-in simulator's heads do not converge"
 
 
 class Newton:
     """The solver of one run's steps, which keeps its factors for as long as they serve.
 
-    It stops at the first cell that goes dry.
+    It stops at the first cell that goes dry. Each matrix is expected to have about `uses` solves.
     """
 
-    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool) -> None:
-        self.geometry, self.unknowns, self.linear = geometry, unknowns, linear
+    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool, uses: int) -> None:
+        self.geometry, self.unknowns, self.linear, self._uses = geometry, unknowns, linear, uses
         self._matrix: tuple[np.ndarray, ...] = ()
         self._prepared: PreparedMatrix | None = None
+        self._slopes: np.ndarray | None = None
 
     def slopes(self, values: Equations, sloped: Equations, state: Dual) -> Dual:
         """Complete the slopes of a solved state, which has those of its fixed heads alone."""
@@ -40,7 +44,8 @@ class Newton:
         if not (self.linear and (prepared := self._prepared)):
             matrix = self._regular(values, state.value, values.linearised(state.value))
             prepared = self._prepare(values, matrix)
-        return state + Dual(np.zeros(len(state.value)), prepared.solve(surplus, EXACT, 0.0))
+        self._slopes = prepared.solve(surplus, _SLOPES, 0.0, guess=self._slopes)
+        return state + Dual(np.zeros(len(state.value)), self._slopes)
 
     def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
         """Return the matrix with whatever it needs to have an inverse."""
@@ -49,12 +54,20 @@ class Newton:
     def _prepare(self, equations: Equations, matrix: Linearised) -> PreparedMatrix:
         free = equations.stresses.free
         parts = matrix.loss, matrix.by_first, matrix.by_second, matrix.couplings, free
-        if not (self._prepared and self.linear and all(map(np.array_equal, parts, self._matrix))):
-            self._matrix, self._prepared = (
-                parts,
-                self.unknowns.prepared(matrix, free, self._prepared),
-            )
+        if not (self._prepared and all(map(np.array_equal, parts, self._matrix))):
+            self._prepared = self.unknowns.prepared(matrix, free, self._prepared, self._uses)
+            self._matrix = parts
         return self._prepared
+
+    @staticmethod
+    def _balances(equations: Equations, surplus: np.ndarray, error: float) -> bool:
+        """Tell whether each cell's surplus is no more than this error of head would cause.
+
+        A small change of head proves little without this. A drain of huge conductance, for one,
+        lets the head move just far enough to switch it off.
+        """
+        grip = equations.conductances.grip
+        return bool((np.abs(surplus[: len(grip)]) <= error * grip).all())
 
     def _small(self, head: np.ndarray) -> float:
         return _CLOSURE * float(max(np.abs(head).max(), self.geometry.thickness.max()))
@@ -72,7 +85,7 @@ class Newton:
                 matrix = equations.linearised(state, lagged=far)
                 prepared = self._prepare(equations, matrix)
             surplus = matrix.surplus if fresh else equations.surplus(Dual(state)).value
-            change = prepared.solve(surplus, EXACT, small)
+            change = prepared.solve(surplus, _FINAL if self.linear else _ROUGH, small)
             size, lagged = np.abs(change[:cells]).max(), far
             far = wet is not None and not (np.abs(change[:cells]) < _FAR * wet).all()
             if far and not lagged:
@@ -80,8 +93,13 @@ class Newton:
                 continue
             if not np.isfinite(size):
                 break
-            if self.linear or size <= small:
+            if self.linear:
                 return equations.settled(state + change)
+            if size <= small:
+                if (fresh and last <= small) or self._balances(equations, surplus, _SLACK * small):
+                    return equations.settled(state + change)
+                state, last, fresh = state + change, size, True
+                continue
             # Heads can swing for ever across the bends in storage, rivers and evaporation.
             damping = min(damping * 1.5, 1.0) if size < 0.9 * last else max(damping / 2, 0.05)
             fresh = far or lagged or size > _QUICK * last
@@ -94,7 +112,7 @@ class Newton:
         if not shape.has_water_table:
             return None
         wet = np.where(shape.thins, head - shape.cells.bottom, np.inf)
-        if wet.min() <= 0:
-            layer, row, column = np.add(np.unravel_index(wet.argmin(), shape.cells.shape), 1)
-            raise NotCovered(f"the cell in layer {layer}, row {row}, column {column} goes dry")
+        if (dry := wet <= shape.cells.film).any():
+            cell = shape.cells.numbering.address(int(np.where(dry, wet, np.inf).argmin()))
+            raise NotCovered(f"the cell in {cell} goes dry")
         return np.asarray(np.where(shape.thins, shape.saturated(Dual(head)).value, np.inf))

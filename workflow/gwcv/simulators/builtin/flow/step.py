@@ -3,7 +3,7 @@
 The unknowns form one vector, the state: each cell's head, and then those of each water body.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -136,12 +136,16 @@ class Equations:
     def head(self, state: Dual) -> Dual:
         return state[: len(self.stresses.free)]
 
-    def released(self, head: Dual) -> Dual | None:
-        """Return the rate at which each cell's storage gives water, or None if it is steady."""
+    @cached_property
+    def _volume_released(self) -> Callable[[Dual], Dual] | None:
         if self.before is None or self.storage is None:
             return None
-        volume = self.storage.released(self.head(self.before), head)
-        return volume * (self.stresses.free / self.length)
+        return self.storage.since(self.head(self.before))
+
+    def released(self, head: Dual) -> Dual | None:
+        """Return the rate at which each cell's storage gives water, or None if it is steady."""
+        volume = self._volume_released
+        return volume(head) * (self.stresses.free / self.length) if volume else None
 
     def body_state(self, body: PlacedBody, state: Dual) -> BodyState:
         before = self.before and self.before[body.own]
@@ -152,6 +156,8 @@ class Equations:
 
     def acting(self, state: Dual) -> Stresses:
         """Return the stresses that act at this state, at which a lake may cover some cells."""
+        if not self.stresses.bodies:
+            return self.stresses
         marks = ((body, body.term.flooded(own)) for body, own in self._bodies(Dual(state.value)))
         flooded = [body.cells[marked] for body, marked in marks if marked is not None]
         return self.stresses.beside_water(np.concatenate(flooded)) if flooded else self.stresses

@@ -1,6 +1,7 @@
 """The water that each cell releases from storage."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -31,11 +32,18 @@ class Storage:
         self._smoothing = rules.upstream.smoothing if rules.upstream else 0.0
         self._never_full = cells.yields & ~cells.converts
 
-    def released(self, before: Dual, head: Dual) -> Dual:
-        """Return the volume that leaves each cell's storage as its head moves from `before`."""
+    def since(self, before: Dual) -> Callable[[Dual], Dual]:
+        """Return the volume that has left each cell's storage, as a function of its new head."""
         if not self._converts.any():
-            return (self._elastic + self._drained) * (before - head)
-        (pressed, level, _), (now_pressed, now_level, share) = map(self._levels, (before, head))
+            return lambda head: self._capacity * (before - head)
+        return partial(self._released, *self._levels(before)[:2])
+
+    @cached_property
+    def _capacity(self) -> Dual:
+        return self._elastic + self._drained
+
+    def _released(self, pressed: Dual, level: Dual, head: Dual) -> Dual:
+        now_pressed, now_level, share = self._levels(head)
         relief = pressed - now_pressed
         if self._rules.elastic == "saturated share":
             relief *= share

@@ -82,14 +82,14 @@ class Unknowns:
         return Stresses(terms, bodies, free, self._couplings)
 
     def prepared(
-        self, matrix: Linearised, free: np.ndarray, earlier: PreparedMatrix | None
+        self, matrix: Linearised, free: np.ndarray, earlier: PreparedMatrix | None, uses: int
     ) -> PreparedMatrix:
-        """Prepare to solve with a matrix. The work done for a similar, `earlier` one may serve."""
+        """Prepare for about `uses` solves. The work for a similar, `earlier` matrix may serve."""
         links, size = self._aquifer.connections, len(free)
         diagonal = matrix.loss + np.bincount(links.first, matrix.by_first, size)
         diagonal -= np.bincount(links.second, matrix.by_second, size)
         entries = np.concatenate([matrix.by_second, -matrix.by_first, diagonal, matrix.couplings])
-        return self._solver.prepared(entries, self.held(free), earlier)
+        return self._solver.prepared(entries, self.held(free), earlier, uses)
 
     def held(self, free: np.ndarray) -> np.ndarray:
         """Mark the unknowns that are not solved for, given the cells that are."""

@@ -109,13 +109,13 @@ class LinearBalance:
         if self.is_one_matrix and count >= _WORTH_KEEPING:
             given = self._diagonal.value, self.implicit.value, self.explicit.value, source, start
             inputs = length, *(part.tobytes() for part in given)
-            if found := self.pattern.recent.found(inputs, count):
-                return found
+            if (found := self.pattern.recent.found(inputs)) and len(found[1]) > count:
+                return found[0], found[1][: count + 1]
         factor, states = self._factor(length, alike), np.empty((count + 1, len(start)))
         states[0] = start
         self._advance(factor, length, source, states)
         if inputs:
-            self.pattern.recent.keep(inputs, factor, states)
+            self.pattern.recent.keep(inputs, (factor, states), factor.size + states.size)
         return factor, states
 
     def _advance_slopes(

@@ -12,7 +12,10 @@ from scipy.sparse.linalg import spilu
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.dual import Dual, joined
 from gwcv.simulators.builtin.numerics import kernels
-from gwcv.simulators.builtin.numerics.march_cache import RecentMarches
+from gwcv.simulators.builtin.numerics.recent import Recent
+
+# The factors and states of the latest runs of equal time steps hold at most this many numbers.
+_KEPT_NUMBERS = 4_000_000
 
 
 class Places:
@@ -75,7 +78,7 @@ class Pattern(Places):
         self, links: Connections, stencils: Sequence[sparse.csr_array], complete: bool = True
     ) -> None:
         self.complete = complete
-        self.recent = RecentMarches()
+        self.recent = Recent[tuple[np.ndarray, np.ndarray]](_KEPT_NUMBERS)
         size = links.cell_count
         terms = sparse.coo_array(sparse.vstack(stencils))
         link = terms.row % max(len(links), 1)
