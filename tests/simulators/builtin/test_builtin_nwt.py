@@ -93,7 +93,7 @@ def test_transport_that_the_link_file_would_mislead_is_refused(tmp_path, reason,
 def test_transport_stops_at_a_dry_cell(tmp_path):
     flow = EVERYTHING | {"shape": (2, 5, 6), "ramps": False}
     deck = further_plume_deck(tmp_path, 0, flow, package="UPW", dry=True)
-    with pytest.raises(NotCovered, match="THKMIN"):
+    with pytest.raises(NotCovered, match="a cell is dry"):
         values_from(BuiltinSimulator(deck.aquifer, plume_probes(deck)))
 
 
