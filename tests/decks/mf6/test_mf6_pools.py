@@ -1,4 +1,6 @@
-"""What the translation of lakes and multi-aquifer wells names, and the errors that it reports."""
+"""What the translation of lakes and multi-aquifer wells expresses, and what it refuses."""
+
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +8,6 @@ from helpers.mf6_typed import arrays, blocks, timing, typed
 
 from gwcv.aquifer.dual import Dual
 from gwcv.aquifer.quantities import HEAD
-from gwcv.errors import InputError
 from gwcv.simulators.builtin.coverage import uncovered
 
 WELL = {
@@ -93,6 +94,17 @@ def test_a_connection_without_a_bed_has_only_the_aquifers_resistance(tmp_path):
         ({"PERIOD_1": "1 RAINFALL"}, "not a whole setting"),
     ],
 )
-def test_faulty_input_is_reported_with_its_line(tmp_path, wrong, message):
-    with pytest.raises(InputError, match=f"flow.lak.*line.*{message}"):
-        reasons(tmp_path, flow_lak=blocks(**LAKES | wrong))
+def test_input_that_cannot_be_followed_is_a_reason_with_its_line(tmp_path, wrong, message):
+    (reason,) = reasons(tmp_path, flow_lak=blocks(**LAKES | wrong))
+    assert re.match(f"LAK input that gwcv cannot follow .*flow.lak.*line.*{message}", reason)
+
+
+def test_a_well_that_cannot_be_followed_hides_no_other_reason(tmp_path):
+    files = {
+        "flow_maw": blocks(**WELL, PERIOD_1="2 RATE -5"),
+        "flow_lak": blocks(OPTIONS="IMPLICIT", **LAKES),
+    }
+    of_well, of_lake = reasons(tmp_path, **files)
+    assert of_well.startswith("MAW input that gwcv cannot follow")
+    assert of_lake == "the IMPLICIT option in the LAK package"
+    assert typed(tmp_path, **files).aquifer.omitted_boundaries.keys() == {"MAW-1"}

@@ -12,11 +12,13 @@ from gwcv.aquifer.transport import (
     TransportMedium,
 )
 from gwcv.decks.mf6 import deep_wells, formulation, lakes, listed, medium, streams
+from gwcv.decks.mf6.blocks import Package
 from gwcv.decks.mf6.geometry import read_domain
 from gwcv.decks.mf6.input import Mf6Input
-from gwcv.decks.mf6.omissions import flow_omissions
+from gwcv.decks.mf6.omissions import flow_omissions, short
 from gwcv.decks.mf6.readings import DeckReadings
 from gwcv.decks.packages import Translated, omitted_boundaries
+from gwcv.errors import InputError
 
 _WATER_BODIES = {
     "SFR6": streams.translated,
@@ -71,10 +73,16 @@ class Mf6Translator:
     @cached_property
     def _packages(self) -> dict[str, Translated]:
         bodies = self.deck.flow.having(*_WATER_BODIES)
-        found = {
-            package.name: _WATER_BODIES[package.kind](self.deck, package) for package in bodies
-        }
+        found = {package.name: self._water_body(package) for package in bodies}
         return listed.translated_packages(self.deck) | found
+
+    def _water_body(self, package: Package) -> Translated:
+        try:
+            return _WATER_BODIES[package.kind](self.deck, package)
+        except InputError as problem:
+            # MODFLOW 6 may accept what gwcv does not, so the deck is left for it to judge.
+            reason = f"{short(package.kind)} input that gwcv cannot follow ({problem})"
+            return Translated(omitted=[reason])
 
     def _boundaries(self) -> dict[str, Sequence[BoundaryEntries]]:
         return {label: own.periods for label, own in self._packages.items() if own.periods}
