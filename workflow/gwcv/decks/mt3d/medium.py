@@ -81,7 +81,6 @@ def transport_omissions(
     every_list = [sources for periods in transport.mixing.periods for sources in periods]
     lone = layout.one_steady_period
     gaps = {
-        f"advection by {scheme} (MIXELM)": scheme not in ("upstream", "central", "TVD"),
         "input for MT3D-USGS": transport.needs_usgs,
         "immobile species (MCOMP)": basic.mobile_species < basic.species,
         "sorption that is not linear (ISOTHM)": isotherm not in (0, 1),

@@ -5,7 +5,7 @@ storage * (new - old) / dt + implicit @ new + explicit @ old = source
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,7 +19,7 @@ from gwcv.simulators.builtin.numerics.pattern import Pattern
 
 # Bounds the states held at once, in numbers.
 _STATE_BUDGET = 4_000_000
-# Fewer steps are quicker to take again than to look up.
+# A march of fewer steps is quicker to take again than to look up.
 _WORTH_KEEPING = 8
 # Cells times steps: about a millisecond of work for each block of lanes.
 _WORTH_A_THREAD = 15_000
@@ -101,21 +101,27 @@ class LinearBalance:
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
         kernels.advance(*self._step(factor, length), source, states)
 
+    @cached_property
+    def _identity(self) -> tuple[bytes, ...]:
+        return tuple(t.value.tobytes() for t in (self._diagonal, self.implicit, self.explicit))
+
     def _marched(
-        self, start: np.ndarray, source: np.ndarray, length: float, count: int, alike: int
+        self, start: np.ndarray, source: np.ndarray, length: float, count: int, steps: np.ndarray
     ) -> tuple[Any, np.ndarray]:
-        """Take `count` of the `alike` steps of this length, and return the factor and states."""
+        """Take `count` steps of this length, among a march's `steps`. Return factor and states."""
         inputs = None
-        if self.is_one_matrix and count >= _WORTH_KEEPING:
-            given = self._diagonal.value, self.implicit.value, self.explicit.value, source, start
-            inputs = length, *(part.tobytes() for part in given)
+        if self.is_one_matrix and len(steps) >= _WORTH_KEEPING:
+            inputs = length, self._identity, source.tobytes(), start.tobytes()
             if (found := self.pattern.recent.found(inputs)) and len(found[1]) > count:
                 return found[0], found[1][: count + 1]
+        alike = max(int(np.sum(abs(steps - length) < 1e-8 * length)), count)
         factor, states = self._factor(length, alike), np.empty((count + 1, len(start)))
         states[0] = start
         self._advance(factor, length, source, states)
         if inputs:
-            self.pattern.recent.keep(inputs, (factor, states), factor.size + states.size)
+            # All the steps of this length share the factor.
+            size = factor.size * count // alike + states.size
+            self.pattern.recent.keep(inputs, (factor, states), size)
         return factor, states
 
     def _advance_slopes(
@@ -159,8 +165,7 @@ class LinearBalance:
         value, seen = state.value, np.empty((len(kept), len(watched)))
         for first, last in runs:
             length = _rounded(steps[first])
-            alike = int(np.sum(abs(steps - length) < 1e-8 * length))
-            factor, states = self._marched(value, source.value, length, last - first, alike)
+            factor, states = self._marched(value, source.value, length, last - first, steps)
             value, wanted = states[-1], np.flatnonzero(places[first:last] >= 0)
             seen[places[first + wanted]] = states[1 + wanted[:, None], watched]
             advance = partial(self._advance_slopes, factor, length, states, places[first:last])

@@ -4,6 +4,7 @@
 written with them is compiled once for values alone and once for values with derivatives.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -57,6 +58,11 @@ def plain(item: Any) -> Any:
     raise NotImplementedError("only compiled loops call this")
 
 
+def inverse_root(item: Any) -> Any:
+    """Return one over the square root of a number or a jet. Zero stays zero."""
+    raise NotImplementedError("only compiled loops call this")
+
+
 @overload(take, strict=False)
 def _take(vector: Any, index: Any) -> Any:
     if isinstance(vector, types.Array):
@@ -77,6 +83,15 @@ def _put(vector: Any, index: Any, item: Any) -> Any:
 @overload(plain, strict=False)
 def _plain(item: Any) -> Any:
     return (lambda item: item.value) if isinstance(item, Jet) else (lambda item: item)
+
+
+@overload(inverse_root, strict=False)
+def _inverse_root(item: Any) -> Any:
+    def of_jet(item: Any) -> Any:
+        found = inverse_root(item.value)
+        return _jet(found, item.slope * (-0.5 * found) * found * found)
+
+    return of_jet if isinstance(item, Jet) else lambda item: 1 / math.sqrt(item) if item else 0.0
 
 
 @overload(operator.add, strict=False)

@@ -26,8 +26,8 @@ def normals(links: Connections, least: float = _SLIGHT) -> np.ndarray:
     return np.where(np.abs(found) > least, found, 0.0)
 
 
-def compass(links: Connections, reach: np.ndarray) -> list[sparse.csr_array]:
-    """Return the operators from the faces to the cells' x, y and z components.
+def compass(links: Connections, reach: np.ndarray) -> sparse.csr_array:
+    """Return the operator from the faces to all the cells' x components, then y, then z.
 
     `reach` holds the distances to each face from the two cells' centres, as [end, face].
     """
@@ -36,10 +36,11 @@ def compass(links: Connections, reach: np.ndarray) -> list[sparse.csr_array]:
     # The margin makes sure that no cell passes `has_a_blind_cell` and is left without a vector.
     is_known = np.abs(determinant) > _LEAST_DETERMINANT / 100
     scale = np.divide(1, determinant, out=np.zeros(len(cell)), where=is_known)
-    return [
+    parts = [
         sparse.csr_array((w[w != 0], (cell[w != 0], face[w != 0])), (links.cell_count, len(links)))
         for w in (x * scale, y * scale, z)
     ]
+    return sparse.vstack(parts, format="csr")
 
 
 def has_a_blind_cell(links: Connections) -> bool:

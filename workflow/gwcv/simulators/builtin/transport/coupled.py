@@ -11,7 +11,7 @@ from gwcv.aquifer.timing import first_reaching, period_and_step, step_ends
 from gwcv.aquifer.transport import Ellipsoids
 from gwcv.simulators.builtin.flow.field import FlowField
 from gwcv.simulators.builtin.numerics.balance import LinearBalance
-from gwcv.simulators.builtin.transport.ellipsoids import Dispersion, DispersiveFaces
+from gwcv.simulators.builtin.transport.ellipsoids import DispersiveFaces, WetFaces
 from gwcv.simulators.builtin.transport.geometry import Faces
 from gwcv.simulators.builtin.transport.limiter import Limiter
 from gwcv.simulators.builtin.transport.settling import (
@@ -22,6 +22,7 @@ from gwcv.simulators.builtin.transport.settling import (
 )
 from gwcv.simulators.builtin.transport.species import Span, SpeciesBalance, Water
 from gwcv.simulators.builtin.transport.stepwise import pattern_for
+from gwcv.simulators.builtin.transport.tensor import Dispersivities
 from gwcv.simulators.protocol import NotCovered
 
 # A flow below this share of the largest is left over from solving for the heads.
@@ -58,12 +59,12 @@ class CoupledScheme:
             # A field that is still in use cannot share its id with a new one.
             return period, step - 1 if varies[period] or field.released else 0, id(field)
 
-        water = None
+        water, dispersivities = None, self.dispersive and self.dispersive.dispersivities(properties)
         steps = (item for item in zip(numbers.tolist(), flows, strict=False) if has_length[item[0]])
         for _, run in groupby(steps, conditions):
             taken, (field, *_) = zip(*run, strict=True)
             if not (water and field is water.field):
-                water = _MeshWater(self, field, properties)
+                water = _MeshWater(self, field, dispersivities)
             period, step = places[taken[0]]
             yield Span(period, step - 1, water, ends[list(taken)])
 
@@ -71,7 +72,9 @@ class CoupledScheme:
 class _MeshWater(Water):
     """The water in the cells of any mesh."""
 
-    def __init__(self, scheme: CoupledScheme, field: FlowField, properties: Duals) -> None:
+    def __init__(
+        self, scheme: CoupledScheme, field: FlowField, dispersivities: Dispersivities | None
+    ) -> None:
         thickness, faces = Dual(scheme.full), scheme.faces
         if field.saturated:
             thickness = field.saturated.where(
@@ -82,9 +85,10 @@ class _MeshWater(Water):
         advection = scheme.medium.advection
         self._advection = advection.scheme if advection else None
         self._flow = field.flows if advection else Dual(0 * field.flows.value)
-        self._dispersion = scheme.dispersive and Dispersion(
-            scheme.dispersive, thickness, field.flows, properties
-        )
+        self._wet = None
+        if (shape := scheme.dispersive) and dispersivities:
+            self._wet = WetFaces(shape, thickness) if field.saturated else shape.when_full
+            self._tensor = dispersivities.tensor(self._wet.discharge(field.flows))
         self._limited = None
         if self._advection == "TVD":
             near, far = faces.extents(Dual(scheme.full))
@@ -113,8 +117,9 @@ class _MeshWater(Water):
         if self._advection == "central":
             shift *= self.dry[faces.links.first] | self.dry[faces.links.second]
         coefficients = [flow, flow * shift]
-        if self._dispersion:
-            conductance, *cross = self._dispersion.coefficients(species.diffusion)
+        if self._wet:
+            diffusion = None if species.diffusion is None else species.porosity * species.diffusion
+            conductance, *cross = self._wet.coefficients(self._tensor, diffusion)
             coefficients = [flow, coefficients[1] + conductance, *cross]
         terms = species.held, species.storage, coefficients, species.loss
         if not (is_strict or self._limited):

@@ -4,7 +4,7 @@ Through a face, the two half cells conduct in series, as in MODFLOW 6 without XT
 are close to XT3D's but not the same, so they serve only to guide the real program.
 """
 
-from itertools import combinations_with_replacement
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,9 +16,7 @@ from gwcv.aquifer.transport import Ellipsoids
 from gwcv.simulators.builtin.numerics.stencils import stencil
 from gwcv.simulators.builtin.transport.compass import compass, normals
 from gwcv.simulators.builtin.transport.geometry import Faces
-
-# The axes of each of a symmetric tensor's six components.
-_PAIRS = list(combinations_with_replacement(range(3), 2))
+from gwcv.simulators.builtin.transport.tensor import PAIRS, Dispersivities
 
 
 class DispersiveFaces:
@@ -50,17 +48,17 @@ class DispersiveFaces:
         size = len(self.cells)
         terms = (
             (n * size + end, first[i] * second[j] + (i != j) * first[j] * second[i])
-            for n, (i, j) in enumerate(_PAIRS)
+            for n, (i, j) in enumerate(PAIRS)
         )
-        return stencil(len(end), len(_PAIRS) * size, *terms)
+        return stencil(len(end), len(PAIRS) * size, *terms)
 
     def _add_cross_terms(self, normal: np.ndarray, fall: sparse.csr_array) -> None:
-        falls = [operator @ fall for operator in self.compass]
+        falls, size = self.compass @ fall, len(self.cells)
         level = np.array([self.links.vertical - normal[1], normal[0], 0 * normal[2]])
         for tangent in (level, np.cross(normal, level, axis=0)):
             for side, end in enumerate(self.ends):
                 parts = (
-                    sparse.diags_array(t) @ f[end] for t, f in zip(tangent, falls, strict=True)
+                    sparse.diags_array(t) @ falls[n * size + end] for n, t in enumerate(tangent)
                 )
                 along = sparse.csr_array(sum(parts))
                 along.eliminate_zeros()
@@ -68,40 +66,55 @@ class DispersiveFaces:
                     self.stencils.append(along)
                     self.askew.append((side, self._component(end, tangent, normal)))
 
+    def dispersivities(self, properties: Duals) -> Dispersivities:
+        given = self.given
+        five = given.along, given.beside, given.above, given.along_vertical, given.across_vertical
+        return Dispersivities(joined([evaluated(values, properties) for values in five]))
 
-class Dispersion:
-    """The dispersion that one flow field causes, when the cells have this saturated `thickness`."""
+    @cached_property
+    def when_full(self) -> "WetFaces":
+        return WetFaces(self, Dual(self.full))
 
-    def __init__(
-        self, shape: DispersiveFaces, thickness: Dual, flow: Dual, properties: Duals
-    ) -> None:
-        self._shape, self._porosity, links = shape, properties["porosity"], shape.links
-        self._dry = thickness.value <= 0
-        vertical, wet = links.vertical, [thickness[end] for end in shape.ends]
+
+class WetFaces:
+    """The sizes of the faces when the cells have this saturated `thickness`.
+
+    `areas` holds each face's area as the cell on either side has it, and `grips` holds those areas
+    over the distance from that cell's centre.
+    """
+
+    def __init__(self, shape: DispersiveFaces, thickness: Dual) -> None:
+        self.shape, self.dry, links = shape, thickness.value <= 0, shape.links
+        self._wet = wet = [thickness[end] for end in shape.ends]
+        vertical = links.vertical
         heights = [self._overlap(own, end) for own, end in zip(wet, shape.ends, strict=True)]
-        height = (heights[0] + heights[1]) * 0.5
-        if shape.given.upstream_faces:
-            upstream = wet[0] * (flow.value > 0) + wet[1] * (flow.value <= 0)
-            thins = shape.cells.thins[shape.ends].any(axis=0)
-            height = upstream * thins + height * ~thins
-        through = flow * (height.where(~vertical, 1.0) * links.width).power(-1)
-        self._tensor = _tensor([through.mapped(o) for o in shape.compass], shape.given, properties)
-        is_open = ~self._dry[shape.ends].any(axis=0)
+        self._height = (heights[0] + heights[1]) * 0.5
+        is_open = ~self.dry[shape.ends].any(axis=0)
         if shape.given.cross_terms:
             # XT3D measures the way down through whole cells.
             wet = [Dual(own) for own in shape.full[shape.ends]]
         else:
             # Nothing disperses across an air gap.
             is_open &= ~vertical | (wet[1].value >= shape.full[links.second] * (1 - 1e-12))
-        self._areas = [own.where(~vertical, 1.0) * (links.width * is_open) for own in heights]
-        self._per_length = [
-            (own * 0.5).where(vertical, length).power(-1)
-            for own, length in zip(wet, links.lengths, strict=True)
+        self.areas = [own.where(~vertical, 1.0) * (links.width * is_open) for own in heights]
+        self.grips = [
+            area * (own * 0.5).where(vertical, length).power(-1)
+            for area, own, length in zip(self.areas, wet, links.lengths, strict=True)
         ]
+
+    def discharge(self, flow: Dual) -> Dual:
+        """Return the specific discharge in every cell, along each axis in turn."""
+        shape, height, links = self.shape, self._height, self.shape.links
+        if shape.given.upstream_faces:
+            upstream = self._wet[0] * (flow.value > 0) + self._wet[1] * (flow.value <= 0)
+            thins = shape.cells.thins[shape.ends].any(axis=0)
+            height = upstream * thins + height * ~thins
+        area = height.where(~links.vertical, 1.0) * links.width
+        return (flow * area.power(-1)).mapped(shape.compass)
 
     def _overlap(self, wet: Dual, end: np.ndarray) -> Dual:
         """Return the wet height of each face, as the cell at one end has it."""
-        shape, bottom = self._shape, self._shape.cells.bottom
+        shape, bottom = self.shape, self.shape.cells.bottom
         if (staggered := shape.links.staggered) is None:
             return wet
         sill = bottom[shape.ends].max(axis=0)
@@ -110,49 +123,21 @@ class Dispersion:
         above = above.where(above.value < most, most)
         return above.where(staggered & (above.value > 0)) + wet * ~staggered
 
-    def coefficients(self, diffusion: np.ndarray | None) -> list[Dual]:
-        """Return each face's dispersive conductance, then its coefficient for each cross term."""
-        shape, halves = self._shape, []
-        for side, end in enumerate(shape.ends):
-            own = self._tensor.mapped(shape.through[side])
-            if diffusion is not None:
-                own += self._porosity[end] * diffusion[end]
-            halves.append(own * (self._areas[side] * self._per_length[side]))
+    def coefficients(self, tensor: Dual, diffusion: Dual | None) -> list[Dual]:
+        """Return each face's dispersive conductance, then its coefficient for each cross term.
+
+        The `tensor` and the `diffusion` in each cell both include its porosity.
+        """
+        shape, halves = self.shape, []
+        for end, through, grip in zip(shape.ends, shape.through, self.grips, strict=True):
+            own = tensor.mapped(through)
+            halves.append((own + diffusion[end] if diffusion else own) * grip)
         per_sum = (halves[0] + halves[1]).power(-1)
         # Each side counts for more as the other conducts better.
-        shares = [half * per_sum for half in halves[::-1]]
-        found = [halves[0] * shares[0]]
+        share = halves[1] * per_sum
+        found = [halves[0] * share]
+        shares = [share, halves[0] * per_sum] if shape.askew else []
         for (side, part), along in zip(shape.askew, shape.stencils, strict=True):
-            is_wet = abs(along) @ self._dry == 0
-            found.append(self._tensor.mapped(part) * (shares[side] * self._areas[side] * is_wet))
+            is_wet = abs(along) @ self.dry == 0
+            found.append(tensor.mapped(part) * (shares[side] * self.areas[side] * is_wet))
         return found
-
-
-def _tensor(discharge: list[Dual], given: Ellipsoids, properties: Duals) -> Dual:
-    """Return each component of the mechanical dispersion in every cell, times the porosity."""
-    along, beside, above, along_vertical, across_vertical = (
-        evaluated(values, properties)
-        for values in (
-            given.along,
-            given.beside,
-            given.above,
-            given.along_vertical,
-            given.across_vertical,
-        )
-    )
-    products = {(i, j): discharge[i] * discharge[j] for i, j in _PAIRS}
-    square = products[0, 0] + products[1, 1] + products[2, 2]
-    per_speed = square.power(-0.5)
-    steepness = products[2, 2] * (per_speed * per_speed)
-    along += (along_vertical - along) * steepness
-    least = above + (across_vertical - above) * steepness
-    lengthwise, sideways = (along - least) * per_speed, (beside - above) * per_speed
-    found = {pair: lengthwise * product for pair, product in products.items()}
-    everywhere = least * (square * per_speed)
-    for axis in range(3):
-        found[axis, axis] += everywhere
-    # The level direction across the flow is (-y, x).
-    found[0, 0] += sideways * products[1, 1]
-    found[1, 1] += sideways * products[0, 0]
-    found[0, 1] -= sideways * products[0, 1]
-    return joined(list(found.values()))

@@ -10,7 +10,9 @@ def transport_gaps(aquifer: Aquifer) -> list[str]:
     if not (medium := aquifer.transport):
         return []
     scheme, is_mesh = medium.advection and medium.advection.scheme, not aquifer.connections.lattice
-    gaps: dict[str, object] = {"advection by particle tracking": scheme == "particle tracking"}
+    gaps: dict[str, object] = {
+        "advection by particle tracking (MIXELM)": scheme == "particle tracking"
+    }
     if medium.is_coupled:
         gaps |= _coupled_gaps(aquifer, medium)
     else:

@@ -33,7 +33,7 @@ class Seepage:
         cells = self.cells
         self._mechanical = self._mechanical or self._mechanical_dispersion(given)
         conductance, *cross = self._mechanical
-        if diffusion is not None and diffusion.any():
+        if diffusion is not None:
             coefficient = cells.between(self.porosity) * cells.between(Dual(diffusion))
             conductance += coefficient * (cells.area * cells.per_distance)
         return [conductance, *cross]

@@ -8,7 +8,7 @@ import numpy as np
 from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.properties import evaluated, of_species
-from gwcv.aquifer.transport import NO_SOURCES, SoluteSources, SourceCells
+from gwcv.aquifer.transport import SoluteSources, SourceCells
 from gwcv.simulators.builtin.flow.field import Exchange, FlowField
 from gwcv.simulators.builtin.numerics.balance import LinearBalance
 from gwcv.simulators.builtin.numerics.stencils import into_cells
@@ -59,7 +59,8 @@ class SpeciesBalance:
         assert aquifer.transport
         self.medium, self._active, self._properties = aquifer.transport, active, properties
         self._species = self.medium.species[number]
-        self.diffusion = self._species.diffusion
+        self.porosity, diffusion = properties["porosity"], self._species.diffusion
+        self.diffusion = diffusion if diffusion is not None and diffusion.any() else None
         self._strength = properties.get(of_species("source", number), Dual(np.zeros(0)))
         plume = of_species("initial_plume", number)
         cells = aquifer.properties[plume].cells
@@ -68,7 +69,7 @@ class SpeciesBalance:
         self.idle = self.were_idle = np.zeros(len(active), bool)
         self._fix(self._species.starts_fixed)
         self._sorbed, self._decay = self._reactions(number)
-        self._capacity = (properties["porosity"] + self._sorbed).where(active)
+        self._capacity = (self.porosity + self._sorbed).where(active)
         self._water: Water | None = None
         self._sources = SoluteSources()
 
@@ -76,7 +77,7 @@ class SpeciesBalance:
         """Return the mass sorbed and that which decays, per unit of volume and concentration."""
         sorption = self._properties.get(of_species("sorption", number))
         rate = self._properties.get(of_species("decay", number))
-        sorbed, decay = Dual(np.zeros(len(self.held))), rate and rate * self._properties["porosity"]
+        sorbed, decay = Dual(np.zeros(len(self.held))), rate and rate * self.porosity
         if sorption and self.medium.bulk_density is not None:
             sorbed = (sorption * self.medium.bulk_density).where(self._active)
             if rate and decay and self._species.decay:
@@ -141,8 +142,9 @@ class SpeciesBalance:
         for label, exchange in self._water.field.exchanges.items():
             is_pure = self._sources.left_behind.get(label, False)
             leaves = (exchange.inflow.value < 0) & (is_pure != with_solute)
-            amounts.append(exchange.inflow[leaves] * -1.0)
-            cells.append(exchange.cells[leaves])
+            if leaves.any():
+                amounts.append(exchange.inflow[leaves] * -1.0)
+                cells.append(exchange.cells[leaves])
         return into_cells(joined(amounts), np.concatenate(cells), len(self.held))
 
 
@@ -150,7 +152,8 @@ def _mass_entering(flow: FlowField, sources: SoluteSources, strength: Dual, size
     """Return the rate at which each cell gains mass. `strength` is the source property."""
     amounts, cells = [strength[sources.loaded.slots]], [sources.loaded.cells]
     for label, exchange in flow.exchanges.items():
-        given = sources.inflows.get(label, NO_SOURCES)
+        if (given := sources.inflows.get(label)) is None:
+            continue
         slots = _paired(given, exchange) if isinstance(given, SourceCells) else given
         enters = (exchange.inflow.value > 0) & (slots >= 0)
         if enters.any():
