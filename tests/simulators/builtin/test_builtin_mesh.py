@@ -163,7 +163,7 @@ def with_solute(aquifer, **changes):
     """The lake's water has a concentration of 10. Transport takes one step in each period."""
     lake = SoluteSources(inflows={"lake": SourceCells(WEST, np.arange(ROWS))})
     medium = TransportMedium(
-        aquifer.periods,
+        tuple(replace(period, steady=False) for period in aquifer.periods),
         (Stepping(STEP, 1000, 1.0, 0.0),) * 2,
         (Species((lake, lake)),),
         np.ones(SIZE, bool),

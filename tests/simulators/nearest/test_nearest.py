@@ -12,6 +12,7 @@ from helpers.family_decks import build_site
 from helpers.mf6_advanced import advanced
 from helpers.random_decks import named_probes, probes_at, values_from
 from helpers.random_flow import OPTIONAL, random_flow_model
+from helpers.random_transport import transport_model
 from helpers.sites import coarse_aquifer, edit, fitted, run, samples, save
 
 from gwcv.aquifer.quantities import HEAD
@@ -386,3 +387,44 @@ def test_half_the_source_under_particle_tracking_has_half_the_band(site):
     base, half = ((t["upper"] - t["lower"]).mean() for t in (results.forecast, results.scenarios))
     assert base > 1
     assert half == pytest.approx(base / 2, rel=0.01)
+
+
+def steady_transport(solute):
+    solute.btn.ssflag = ["SState"] * solute.btn.nper
+
+
+def immobile_species(solute):
+    solute.btn.mcomp = 1
+
+
+@pytest.mark.programs("mf2005", "mt3dms")
+@pytest.mark.parametrize("change", [steady_transport, immobile_species])
+def test_transport_that_is_not_covered_is_guided(tmp_path, change):
+    site = {"shape": (2, 5, 6), "steady": [True], "package": "LPF", "convertible": False}
+    water = random_flow_model(tmp_path, 0, **site, packages=["RIV", "RCH", "WEL"])
+    solute = transport_model(water, 0, scheme="upstream", species=2, diffusion="by layer")
+    change(solute)
+    water.write_input()
+    solute.write_input()
+    deck = read_deck(tmp_path / "flow.nam", tmp_path / "transport.nam")
+    end = [deck.end("concentration")]
+    probes = probes_at(np.flatnonzero(deck.active("concentration")), concentration=end)
+    assert uncovered(deck.aquifer, probes.quantities)
+    simulator, near = nearest(deck, probes)
+    assert near.values({}) == pytest.approx(values_from(simulator), rel=1e-3)
+    # The second species is guided unless it is immobile.
+    near = nearest(deck, probes_at([8], **{"concentration": end, "concentration:2": end}))[1]
+    assert near.reports.tolist() == [True, change is steady_transport]
+
+
+@pytest.mark.programs("mfnwt", "mt3dusgs")
+@pytest.mark.parametrize("other", ["SFR", "LAK"])
+def test_transport_beside_streams_and_lakes_is_guided(tmp_path, other):
+    options = SITE | {"package": "UPW", "free": True, "packages": ["RIV", "RCH", "WEL"]}
+    water = random_flow_model(tmp_path, 2, **options)
+    OTHERS[other][0](water)
+    solute = transport_model(water, 0, scheme="upstream", species=1, holes=False)
+    write_with_own(water)
+    solute.write_input()
+    deck = read_deck(tmp_path / "flow.nam", tmp_path / "transport.nam")
+    assert max(slope_errors(deck, "concentration", ["conductivity", "porosity"]).values()) < 0.3

@@ -16,12 +16,9 @@ from gwcv.decks.mt3d.sources import Sources
 _SOURCE_KINDS = [FIXED_CONCENTRATION, MASS_LOADING, *POINT_KINDS.values()]
 
 
-def transport_medium(model: Mt3dModel) -> TransportMedium | None:
-    """Translate the model, or return None if no medium comes near it, even with omissions."""
+def transport_medium(model: Mt3dModel) -> TransportMedium:
+    """Translate the model. Immobile species, which come last, are left out."""
     basic, dispersion, reactions = model.basic, model.dispersion, model.reactions
-    steady = any(period.steady for period in basic.periods)
-    if not model.sources or basic.mobile_species < basic.species or steady:
-        return None
     spreading = None
     if dispersion:
         ratios = dispersion.horizontal_ratio.ravel(), dispersion.vertical_ratio.ravel()
@@ -29,7 +26,7 @@ def transport_medium(model: Mt3dModel) -> TransportMedium | None:
     return TransportMedium(
         tuple(Period(period.steps, period.steady) for period in basic.periods),
         tuple(period.stepping for period in basic.periods),
-        tuple(_species(model, n) for n in range(basic.species)),
+        tuple(_species(model, n) for n in range(basic.mobile_species)),
         basic.status.ravel() != 0,
         basic.thickness.ravel(),
         np.repeat(basic.convertible, basic.status[0].size),
@@ -46,7 +43,8 @@ def _species(model: Mt3dModel, number: int) -> Species:
     reactions, fixed = model.reactions, model.fixed_cells
     decays = of_species("decay", number) in reactions.properties
     return Species(
-        tuple(map(_sources, model.mixing.periods[number])),
+        tuple(map(_sources, model.mixing.periods[number]))
+        or (SoluteSources(),) * len(model.basic.periods),
         # The cells that start fixed come last in the source property.
         SourceCells(fixed, np.arange(-len(fixed), 0)),
         model.dispersion.diffusion[number].ravel() if model.dispersion else None,

@@ -94,7 +94,8 @@ def _called(quantity: Quantity, real: Aquifer, near: Aquifer) -> Quantity | None
     """Return the near aquifer's own form of a quantity, or None if it cannot guide it."""
     if quantity.kind == "output":
         return quantity if _can_read(real.readings.get(quantity), real, near) else None
-    if quantity.kind in ("concentration", "removed") and not near.transport:
+    species = len(near.transport.species) if near.transport else 0
+    if quantity.kind in ("concentration", "removed") and quantity.species >= species:
         return None
     if not quantity.package:
         return quantity

@@ -52,6 +52,8 @@ def step_ends_within(
     medium: TransportMedium, period: int, span: tuple[float, float], longest: float
 ) -> np.ndarray:
     """Return the ends of the steps in a span of time. The Courant number allows the `longest`."""
+    if medium.periods[period].steady:
+        return np.array(span[1:] if span[1] > span[0] else ())
     stepping = medium.stepping[period]
     first = stepping.first or longest
     if medium.advection and medium.advection.scheme == "TVD":

@@ -14,6 +14,9 @@ from gwcv.simulators.builtin.numerics.balance import LinearBalance
 from gwcv.simulators.builtin.numerics.stencils import into_cells
 from gwcv.simulators.builtin.transport.settling import SettlingBalance
 
+# A steady period, which only a guide has, keeps this share of the storage for cells without flow.
+_STEADY_STORAGE = 1e-9
+
 
 class Water(ABC):
     """All species share these terms in one flow field. `volume` is each cell's saturated one.
@@ -71,7 +74,7 @@ class SpeciesBalance:
         self._sorbed, self._decay = self._reactions(number)
         self._capacity = (self.porosity + self._sorbed).where(active)
         self._water: Water | None = None
-        self._sources = SoluteSources()
+        self._sources, self._is_steady = SoluteSources(), False
 
     def _reactions(self, number: int) -> tuple[Dual, Dual | None]:
         """Return the mass sorbed and that which decays, per unit of volume and concentration."""
@@ -100,9 +103,10 @@ class SpeciesBalance:
         before, sources, water = self._sources, self._species.sources[span.period], span.water
         if span.step and sources.later:
             sources = sources.later[span.step - 1]
-        if sources is before and water is self._water:
+        was_steady, self._is_steady = self._is_steady, self.medium.periods[span.period].steady
+        stale, size = water is not self._water or self._is_steady != was_steady, len(self.held)
+        if sources is before and not stale:
             return
-        stale, size = water is not self._water, len(self.held)
         if sources is not before:
             if sources.strengths is not None:
                 self._strength = evaluated(sources.strengths, self._properties)
@@ -123,6 +127,8 @@ class SpeciesBalance:
             # The old matrix and its slopes are most of the memory, so let them go first.
             vars(self).pop("balance", None)
             self.storage, self.loss = self._capacity * water.volume, self._leaving
+            if self._is_steady:
+                self.storage *= _STEADY_STORAGE
             if released and not self.medium.is_coupled:
                 self.loss -= released
             if self._decay:

@@ -70,35 +70,33 @@ class SubstepScheme:
             field = next(fields, None)
             if field and not (water and field is water.field):
                 water = self._water(properties, field)
-                if medium.advection:
-                    pores = properties["porosity"].value * water.volume.value
-                    flow = (
-                        self._aquifer.connections,
-                        field.flows.value,
-                        pores,
-                        self.active & ~water.thin,
-                    )
-                    longest = retardation * courant.courant_step(medium.advection, *flow)
+                longest = retardation * self._courant_step(properties, water)
             assert water
             ends = courant.step_ends_within(medium, period, (start, min(end, stop)), longest)
             if len(ends):
                 yield Span(period, 0, water, ends[: first_reaching(ends, until) + 1])
             start = end
 
+    def _courant_step(self, properties: Duals, water: "_LatticeWater") -> float:
+        if not (advection := self._medium.advection):
+            return np.inf
+        links, flows = self._aquifer.connections, water.field.flows.value
+        pores = properties["porosity"].value * water.volume.value
+        return courant.courant_step(advection, links, flows, pores, self.active & ~water.thin)
+
     def _water(self, properties: Duals, field: FlowField) -> "_LatticeWater":
         faces, cells, flow = self._faces, self._full, field.flows
         thin = np.zeros(len(faces.active), bool)
         if field.saturated and self._thins.any():
             thickness = field.saturated * self._thins + cells.thickness * ~self._thins
+            is_too_thin = thickness.value < self._medium.thinnest * cells.thickness.value
             if self._medium.is_approximate:
                 least = _THINNEST_IN_A_GUIDE * self._aquifer.cells.thickness
                 thin = self._thins & (thickness.value < least)
                 thickness = thickness.where(~thin, least)
             elif field.dry[self._aquifer.cells.active].any():
                 raise NotCovered("a cell is dry, which MT3DMS takes out of its transport")
-            elif (thickness.value < self._medium.thinnest * cells.thickness.value)[
-                faces.active
-            ].any():
+            elif is_too_thin[faces.active].any():
                 raise NotCovered("a cell is saturated to less than the BTN package's THKMIN")
             cells = WetCells(faces, thickness, cells.shift is not None)
         if self._has_holes:
