@@ -423,8 +423,9 @@ def test_transport_beside_streams_and_lakes_is_guided(tmp_path, other):
     options = SITE | {"package": "UPW", "free": True, "packages": ["RIV", "RCH", "WEL"]}
     water = random_flow_model(tmp_path, 2, **options)
     OTHERS[other][0](water)
-    solute = transport_model(water, 0, scheme="upstream", species=1, holes=False)
+    solute = transport_model(water, 0, scheme="upstream", species=1, holes=False, first_step=1.7)
     write_with_own(water)
     solute.write_input()
     deck = read_deck(tmp_path / "flow.nam", tmp_path / "transport.nam")
-    assert max(slope_errors(deck, "concentration", ["conductivity", "porosity"]).values()) < 0.3
+    # MT3D-USGS frees fixed cells between these periods, which MT3DMS does not.
+    assert max(slope_errors(deck, "concentration", ["conductivity", "porosity"]).values()) < 0.1

@@ -99,6 +99,7 @@ class SoluteSources:
     """The sources of one species in one period.
 
     `fixed` cells have their concentration set, and `loaded` cells gain a mass in each unit of time.
+    Cells that were fixed earlier stay so, unless the period `frees` them.
 
     `inflows` gives the concentration of the water that enters through each boundary, by its label.
     That is either a slot for each of the boundary's entries, or cells that are paired in order
@@ -116,6 +117,7 @@ class SoluteSources:
     left_behind: Mapping[str, np.ndarray] = field(default_factory=dict)
     strengths: Values | None = None
     later: tuple["SoluteSources", ...] = ()
+    frees: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,7 @@ class TransportMedium:
     A `lattice` restates the sizes of the rows and columns, where transport has its own.
 
     A medium that `is_coupled` to the flow instead takes one implicit step in each flow step, on the
-    flow model's own cells. Its cells of fixed concentration are freed when no source fixes them,
-    whereas in any other medium they stay fixed in all later periods.
+    flow model's own cells.
 
     A medium that `is_approximate` only guides another program, so it is never refused in a run.
     """

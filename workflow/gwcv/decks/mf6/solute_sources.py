@@ -97,4 +97,4 @@ class SpeciesSources:
                 inflows[package.name] = cells if package.kind == "CHD6" else cells.slots
                 if package.name in self._mixed:
                     left_behind[package.name] = np.ones(len(cells.slots), bool)
-        return SoluteSources(fixed, loaded, inflows, left_behind)
+        return SoluteSources(fixed, loaded, inflows, left_behind, frees=True)

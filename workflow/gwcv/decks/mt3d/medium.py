@@ -42,9 +42,11 @@ def transport_medium(model: Mt3dModel) -> TransportMedium:
 def _species(model: Mt3dModel, number: int) -> Species:
     reactions, fixed = model.reactions, model.fixed_cells
     decays = of_species("decay", number) in reactions.properties
+    # Unlike MT3DMS, MT3D-USGS frees every fixed cell when a later period gives a new list.
+    freeing = model.mixing.lists.keys() - {0} if model.needs_usgs else ()
+    sources = [_sources(own, n in freeing) for n, own in enumerate(model.mixing.periods[number])]
     return Species(
-        tuple(map(_sources, model.mixing.periods[number]))
-        or (SoluteSources(),) * len(model.basic.periods),
+        tuple(sources or [SoluteSources()] * len(model.basic.periods)),
         # The cells that start fixed come last in the source property.
         SourceCells(fixed, np.arange(-len(fixed), 0)),
         model.dispersion.diffusion[number].ravel() if model.dispersion else None,
@@ -52,7 +54,7 @@ def _species(model: Mt3dModel, number: int) -> Species:
     )
 
 
-def _sources(given: Sources) -> SoluteSources:
+def _sources(given: Sources, frees: bool) -> SoluteSources:
     points = SourceCells(given.cells, given.slots)
     inflows: dict[str, SourceCells | np.ndarray] = {
         label: points[given.kinds == kind] for label, kind in POINT_KINDS.items()
@@ -63,7 +65,8 @@ def _sources(given: Sources) -> SoluteSources:
     left = {}
     if given.evaporation:
         left = dict.fromkeys(EVAPORATION_PACKAGES, given.evaporation.values.ravel() >= 0)
-    return SoluteSources(points[given.fixing], points[given.kinds == MASS_LOADING], inflows, left)
+    fixed, loaded = points[given.fixing], points[given.kinds == MASS_LOADING]
+    return SoluteSources(fixed, loaded, inflows, left, frees=frees)
 
 
 def transport_omissions(

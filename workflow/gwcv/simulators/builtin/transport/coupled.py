@@ -59,7 +59,8 @@ class CoupledScheme:
             # A field that is still in use cannot share its id with a new one.
             return period, step - 1 if varies[period] or field.released else 0, id(field)
 
-        water, dispersivities = None, self.dispersive and self.dispersive.dispersivities(properties)
+        water = None
+        dispersivities = self.dispersive.dispersivities(properties) if self.dispersive else None
         steps = (item for item in zip(numbers.tolist(), flows, strict=False) if has_length[item[0]])
         for _, run in groupby(steps, conditions):
             taken, (field, *_) = zip(*run, strict=True)

@@ -90,8 +90,6 @@ class SpeciesBalance:
 
     def _fix(self, given: SourceCells) -> None:
         """Set these cells' concentrations and hold them."""
-        if self.medium.is_coupled:
-            self._fixed = ~self._active
         if len(given.cells):
             fixed, slots = np.zeros(len(self.held), bool), np.zeros(len(self.held), int)
             fixed[given.cells], slots[given.cells] = self._active[given.cells], given.slots
@@ -110,6 +108,8 @@ class SpeciesBalance:
         if sources is not before:
             if sources.strengths is not None:
                 self._strength = evaluated(sources.strengths, self._properties)
+            if sources.frees:
+                self._fixed = ~self._active
             self._fix(sources.fixed)
             old, new = before.left_behind, sources.left_behind
             stale |= not all(np.array_equal(old.get(b, ()), new.get(b, ())) for b in {*old, *new})
