@@ -25,6 +25,7 @@ from benchmarks.agreement import agreement, at_period_ends, values_of
 from benchmarks.timing import elapsed, programs_time, table, typical
 from threadpoolctl import threadpool_limits
 
+from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import HEAD
 from gwcv.decks.deck import Deck
 from gwcv.decks.mf6.files import SIMULATION
@@ -72,16 +73,25 @@ def _differences(path: Path, deck: Deck, time_limit: float) -> list[object]:
 def _convergence(path: Path, deck: Deck, time_limit: float) -> list[object]:
     probes, cells = _wells(deck), list[object]()
     builtin, rows = BuiltinSimulator(deck.aquifer, probes), np.arange(len(probes))
-    real = ProgramSimulator(deck, probes, limits=TimeLimits(time_limit))
     for factor in (0.1, 10):
-        runs = [{"conductivity": factor * deck.properties["conductivity"].values}]
-        if not isinstance(ours := builtin.run(runs, rows)[0], RunError):
-            cells.append("converges")
-        elif isinstance(real.run(runs, rows)[0], RunError):
-            cells.append("both fail")
-        else:
-            cells.append(f"only the real program converges ({ours})")
+        runs: list[Properties] = [{"conductivity": factor * deck.properties["conductivity"].values}]
+        ours = builtin.run(runs, rows)[0]
+        failed = isinstance(ours, RunError)
+        cells.append(_real_outcome(deck, runs, ours, time_limit) if failed else "converges")
     return cells
+
+
+def _real_outcome(deck: Deck, runs: list[Properties], ours: object, time_limit: float) -> str:
+    """Tell how the real program fares in a run on which the built-in simulator gave up."""
+    probes = at_period_ends(deck, {HEAD: np.flatnonzero(deck.grid.active)})
+    real = ProgramSimulator(deck, probes, limits=TimeLimits(time_limit))
+    (theirs,) = real.run(runs, np.arange(len(probes)))
+    if isinstance(theirs, RunError):
+        return "both fail"
+    # Without Newton, a run in which cells go dry is meant to pass to the real program.
+    if not deck.aquifer.rules.upstream and np.isnan(theirs).any():
+        return "left to the real program, in which cells go dry"
+    return f"only the real program converges ({ours})"
 
 
 def _bare_run(path: Path, deck: Deck, time_limit: float) -> float:

@@ -7,11 +7,13 @@ from dataclasses import replace
 import pytest
 from helpers.mf6_advanced import advanced
 from helpers.mf6_decks import build
+from helpers.mf6_typed import listed, typed
 from helpers.places import ROOT
 
 from gwcv.aquifer.quantities import HEAD
 from gwcv.decks.mf6.deck import Mf6Deck
 from gwcv.decks.reading import read_deck
+from gwcv.errors import RunError
 from gwcv.simulators.builtin.coverage import uncovered
 
 
@@ -52,6 +54,19 @@ def test_a_deck_that_is_covered_wrongly_does_not_agree(survey, tmp_path, monkeyp
     assert found.flows["WELLS"] == 0
 
 
+@pytest.mark.programs("mf6")
+def test_cells_that_go_dry_in_both_are_told_from_a_failure(survey, tmp_path, monkeypatch):
+    typed(tmp_path, convertible=1, flow_wel=listed("1 3 6 -5000"))
+
+    def outcomes():
+        return list(survey.surveyed(tmp_path / "mfsim.nam", ["range"], 60))[2:]
+
+    dry = "left to the real program, in which cells go dry"
+    assert outcomes() == [dry, "converges"]
+    monkeypatch.setattr(survey.BuiltinSimulator, "run", lambda *_: [RunError("it gave up")])
+    assert outcomes() == [dry, "only the real program converges (it gave up)"]
+
+
 def public(name, program, *marks):
     return pytest.param(name, marks=[pytest.mark.programs(program), *marks])
 
@@ -77,7 +92,6 @@ def test_a_public_deck_is_covered_and_agrees_with_its_program(survey, shared, na
     deck = read_deck(path)
     assert uncovered(deck.aquifer, [HEAD, *deck.outputs]) == []
     found = survey.agreement(deck)
-    print(found)
     assert found.heads < 1e-4
     assert max(found.flows.values()) < 1e-3
     has_streams = any(package.kind == "SFR" for package in deck.flow_packages.values())
