@@ -123,3 +123,11 @@ def test_factors_solve_their_matrix_to_rounding(shape):
     )
     kernels.solve(factor, pattern.factor_rows, found)
     assert found == pytest.approx(wanted, abs=1e-13)
+
+
+def test_steps_taken_together_give_the_same_slopes(tmp_path, monkeypatch):
+    deck, probes, along, rows = watched(tmp_path, cross_terms=0)
+    singly = BuiltinSimulator(deck.aquifer, probes).sensitivities({}, along, rows)
+    monkeypatch.setattr("gwcv.simulators.builtin.numerics.balance._FAST_MEMORY", 0)
+    together = BuiltinSimulator(deck.aquifer, probes).sensitivities({}, along, rows)
+    assert np.array_equal(together, singly)

@@ -14,7 +14,7 @@ import numpy as np
 from gwcv.aquifer.dual import Dual
 from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin.numerics import adjoint, kernels
-from gwcv.simulators.builtin.numerics.lanes import WIDE, blocks, packed, zeros
+from gwcv.simulators.builtin.numerics.lanes import WIDE, blocks, like, packed, zeros
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 
 # Bounds the states held at once, in numbers.
@@ -23,6 +23,8 @@ _STATE_BUDGET = 4_000_000
 _WORTH_KEEPING = 8
 # Cells times steps: about a millisecond of work for each block of lanes.
 _WORTH_A_THREAD = 15_000
+# Slopes of more than so many bytes are read from slow memory, once for this many steps.
+_FAST_MEMORY, _STEPS_TOGETHER = 4_000_000, 8
 
 
 class SlopeBlock:
@@ -36,6 +38,7 @@ class SlopeBlock:
         self.slopes = tuple(
             zeros(0, width) if t.slope is None else packed(t.slope[:, lanes]) for t in terms
         )
+        self.is_large = sum(part.nbytes for part in self.slopes) > _FAST_MEMORY
         self.current, self.work, self.seen = (
             zeros(*shape, width)
             for shape in (state.value.shape, state.value.shape, (kept, len(watched)))
@@ -127,7 +130,9 @@ class LinearBalance:
     def _advance_slopes(
         self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
     ) -> None:
-        vectors = states, block.current, block.work, block.watched, places, block.seen
+        together = _STEPS_TOGETHER if block.is_large else 1
+        changes = like(block.work, min(together, len(places)), len(block.work))
+        vectors = states, block.current, block.work, changes, block.watched, places, block.seen
         kernels.advance_slopes(*self._step(factor, length), 1 / length, block.slopes, *vectors)
         if len(places) % 2:
             block.current, block.work = block.work, block.current

@@ -214,6 +214,32 @@ def advance(
         solve(factor, shape, new)
 
 
+@small
+def _add_changes(
+    rows: Rows,
+    per_time: float,
+    slopes: tuple[np.ndarray, ...],
+    old: np.ndarray,
+    new: np.ndarray,
+    i: int,
+    total: Any,
+) -> Any:
+    """Return `total` plus what the derivatives of the four terms add to row i in one step."""
+    starts, columns = rows
+    d_storage, d_implicit, d_explicit, d_source = slopes
+    if len(d_source):
+        total = total + load(d_source, i)
+    if len(d_storage):
+        total = total + load(d_storage, i) * ((old[i] - new[i]) * per_time)
+    if len(d_implicit):
+        for k in range(starts[i], starts[i + 1]):
+            total = total - load(d_implicit, k) * new[columns[k]]
+    if len(d_explicit):
+        for k in range(starts[i], starts[i + 1]):
+            total = total - load(d_explicit, k) * old[columns[k]]
+    return total
+
+
 @compiled
 def carry_slopes(
     rows: Rows,
@@ -231,22 +257,9 @@ def carry_slopes(
     `old` and `new` are the states around the step, and `current` holds the derivatives of `old`.
     `slopes` holds those of the balance's four terms, where an empty array stands for zeros.
     """
-    starts, columns = rows
-    d_storage, d_implicit, d_explicit, d_source = slopes
     carry(rows, rate, explicit, current, right)
     for i in range(len(new)):
-        total = load(right, i)
-        if len(d_source):
-            total = total + load(d_source, i)
-        if len(d_storage):
-            total = total + load(d_storage, i) * ((old[i] - new[i]) * per_time)
-        if len(d_implicit):
-            for k in range(starts[i], starts[i + 1]):
-                total = total - load(d_implicit, k) * new[columns[k]]
-        if len(d_explicit):
-            for k in range(starts[i], starts[i + 1]):
-                total = total - load(d_explicit, k) * old[columns[k]]
-        store(right, i, total)
+        store(right, i, _add_changes(rows, per_time, slopes, old, new, i, load(right, i)))
 
 
 @compiled
@@ -261,6 +274,7 @@ def advance_slopes(
     states: np.ndarray,
     current: np.ndarray,
     work: np.ndarray,
+    changes: np.ndarray,
     watched: np.ndarray,
     places: np.ndarray,
     seen: np.ndarray,
@@ -269,10 +283,22 @@ def advance_slopes(
 
     `current` and `work` swap at every step, so an odd number of steps ends in `work`. After each
     step, the watched cells' derivatives go to `seen[places[step]]`, unless that place is negative.
+
+    The terms' derivatives outgrow the fast cache, so each pass over them fills `changes` for as
+    many steps as it has rows.
     """
+    size, together = len(current), len(changes)
     for step in range(len(places)):
-        old, new = states[step], states[step + 1]
-        carry_slopes(rows, rate, per_time, explicit, slopes, old, new, current, work)
+        if step % together == 0:
+            for i in range(size):
+                nothing = load(current, i) * 0.0
+                for n in range(min(together, len(places) - step)):
+                    old, new = states[step + n], states[step + n + 1]
+                    found = _add_changes(rows, per_time, slopes, old, new, i, nothing)
+                    store(changes, n * size + i, found)
+        carry(rows, rate, explicit, current, work)
+        for i in range(size):
+            store(work, i, load(work, i) + load(changes, step % together * size + i))
         current, work = work, current
         solve(factor, shape, current)
         if places[step] >= 0:
