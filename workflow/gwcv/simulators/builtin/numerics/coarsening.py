@@ -5,11 +5,10 @@ of conductivity. They are pairs of pairs, as in Notay's aggregation-based multig
 """
 
 import numpy as np
-from scipy import sparse
 
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.compiling import compiled
-from gwcv.simulators.builtin.numerics.pattern import Places, compressed
+from gwcv.simulators.builtin.numerics.pattern import Places
 
 # A grid of this many groups is factorised completely.
 _COARSEST = 600
@@ -31,23 +30,28 @@ class Coarsening:
     """
 
     def __init__(self, fine: Places, entries: np.ndarray, apart: np.ndarray) -> None:
-        row, column = fine.entry_rows, fine.rows[1].astype(np.int64)
         strength = np.abs(entries + entries[fine.mirror]) / 2
         strength[fine.diagonal] = 0
-        weight = np.bincount(row, strength)
-        takes_part = apart | (_DOMINANT * weight > np.abs(entries[fine.diagonal]))
-        strength[apart[row] | apart[column]] = 0
-        group = _groups(fine.matrix(strength), np.where(apart, 1.0, weight * takes_part))
-        spare = int(group[takes_part].max(initial=-1)) + 1
+        weight = kernels.summed(fine.entry_rows, strength, len(apart))
+        weight[_DOMINANT * weight <= np.abs(entries[fine.diagonal])] = 0
+        if apart.any():
+            strength[apart[fine.entry_rows] | apart[fine.rows[1]]], weight[apart] = 0, 1
+        rows, group, entry = fine.rows, np.arange(len(apart)), None
+        for _ in range(_PAIRINGS):
+            pair, weight = _pairs(rows, strength, weight)
+            rows, merged = _merged(rows, pair, len(weight))
+            strength = kernels.summed(merged, strength, len(rows[1]))
+            group, entry = pair[group], merged if entry is None else merged[entry]
+        count, spare = len(weight), len(weight) - 1
         self.is_last = spare <= _COARSEST + apart.sum() or spare > 0.8 * len(group)
-        kept = takes_part[row] & takes_part[column]
-        ends = (np.append(group[end[kept]], spare) for end in (row, column))
-        position = None if self.is_last else np.arange(spare + 1)
-        self.coarse = coarse = Places(spare + 1, next(ends), next(ends), position)
+        ends = np.stack([np.repeat(np.arange(count), np.diff(rows[0]).astype(int)), rows[1]])
+        ends[:, (ends == spare).any(axis=0)] = spare
+        row, column = (np.append(end, spare) for end in ends)
+        position = None if self.is_last else np.arange(count)
+        self.coarse = coarse = Places(count, row, column, position)
         self.group, self.spare = coarse.position[group].astype(np.uint32), coarse.position[spare]
-        self.apart = np.bincount(self.group, apart, spare + 1) > 0
-        self._entry = np.full(len(entries), coarse.entry[-1])
-        self._entry[kept] = coarse.entry[:-1]
+        self.apart = np.bincount(self.group, apart, count) > 0
+        self._entry = coarse.entry.astype(np.uint32)[entry]
 
     def summed(self, entries: np.ndarray) -> np.ndarray:
         """Return the entries of the groups' matrix, given those of the fine one."""
@@ -64,19 +68,49 @@ def coarsenings(fine: Places, entries: np.ndarray, apart: np.ndarray) -> list[Co
     return [first, *coarsenings(first.coarse, first.summed(entries), first.apart)]
 
 
-def _groups(links: sparse.csr_array, weight: np.ndarray) -> np.ndarray:
-    """Number each cell's group. The cells of no weight share a group after the others."""
-    group = np.arange(len(weight))
-    for pairing in range(_PAIRINGS):
-        pair, summed = np.full(len(weight), -1), np.zeros(len(weight) + 1)
-        count = _pair(compressed(links), links.data, weight, pair, summed)
-        pair[pair < 0] = count
-        group, weight = pair[group], summed[: count + 1]
-        if pairing + 1 < _PAIRINGS:
-            parts = np.ones(len(pair)), pair, np.arange(len(pair) + 1)
-            members = sparse.csr_array(parts, (len(pair), count + 1))
-            links = members.T.tocsr() @ (links @ members)
-    return group
+def _pairs(
+    rows: kernels.Rows, strength: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's pair and each pair's weight. The last takes the cells of no weight."""
+    pair, summed = np.full(len(weight), -1), np.zeros(len(weight) + 1)
+    count = _pair(rows, strength, weight, pair, summed)
+    pair[pair < 0] = count
+    return pair, summed[: count + 1]
+
+
+def _merged(rows: kernels.Rows, group: np.ndarray, count: int) -> tuple[kernels.Rows, np.ndarray]:
+    """Return the places of the groups' matrix, and the one of them that each entry adds to."""
+    starts, (columns, entry) = (
+        np.zeros(count + 1, np.uint64),
+        np.empty((2, len(rows[1])), np.uint32),
+    )
+    _merge(
+        rows, group, np.argsort(group, kind="stable"), (starts, columns), entry, np.full(count, -1)
+    )
+    starts = np.maximum.accumulate(starts)
+    return (starts, columns[: starts[-1]]), entry
+
+
+@compiled
+def _merge(
+    rows: kernels.Rows,
+    group: np.ndarray,
+    order: np.ndarray,
+    merged: kernels.Rows,
+    entry: np.ndarray,
+    latest: np.ndarray,
+) -> None:
+    """Go through the cells in `order` of group. `latest` keeps the last place in each column."""
+    (starts, columns), (merged_starts, merged_columns), count = rows, merged, 0
+    for i in order:
+        first = np.int64(merged_starts[group[i]])
+        for k in range(starts[i], starts[i + 1]):
+            other = np.uint64(group[columns[k]])
+            if latest[other] < first:
+                latest[other], merged_columns[count] = count, other
+                count += 1
+            entry[k] = latest[other]
+        merged_starts[group[i] + 1] = count
 
 
 @compiled
