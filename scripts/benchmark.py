@@ -1,8 +1,9 @@
 """Time gwcv beside the programs that it stands in for, and print the tables as Markdown.
 
-    python scripts/benchmark.py REFERENCE [--only PART...] [--pestpp]
+    python scripts/benchmark.py [REFERENCE] [--only PART...] [--pestpp]
 
 REFERENCE holds study.toml, and in pestpp/ one folder with a case.pst for each calibration.
+Only the parts "baseline", "studies" and "particles" need it.
 The part "baseline" is those calibrations; it adds the ratios to the part "studies".
 """
 
@@ -23,12 +24,14 @@ PARTS = "baseline", "studies", "simulator", "solvers", "scaling", "commands", "c
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reference", type=Path)
+    parser.add_argument("reference", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="just these parts")
     parser.add_argument("--pestpp", action="store_true", help="also time gwcv under PEST++")
     picture = Path(__file__).parents[1] / "docs" / "scaling.png"
     parser.add_argument("--figure", type=Path, default=picture, help="for the scaling curves")
     given = parser.parse_args()
+    if not given.reference and {"baseline", "studies", "particles"} & set(given.only):
+        parser.error("the parts baseline, studies and particles need REFERENCE")
     baseline = "baseline" in given.only
     parts = {
         "studies": lambda: studies.whole_studies(given.reference, baseline, given.pestpp),

@@ -9,15 +9,21 @@ from scipy.spatial import Delaunay
 
 @dataclass(frozen=True)
 class FlowMatrix:
-    """Newton's matrix for a steady, sloping aquifer of `side` by `side` cells in each layer."""
+    """The matrix of a steady, sloping aquifer with `side` by `side` cells in each layer.
+
+    It is symmetric, unless it is the matrix of `newton`'s method for a water table.
+    """
 
     side: int
     layers: int
     voronoi: bool = False
+    newton: bool = False
 
     def __str__(self) -> str:
         mesh = "Voronoi" if self.voronoi else "Lattice"
-        return f"{mesh}, {self.layers} x {self.side**2:,}"
+        return (
+            f"{mesh}, {self.layers} x {self.side**2:,}, {'Newton' if self.newton else 'symmetric'}"
+        )
 
     def _plan(self, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The cells' centres in a unit square, and the pairs of neighbours."""
@@ -46,10 +52,10 @@ class FlowMatrix:
         conductance = np.where(vertical, 10, 1) * 2 / (1 / k[first] + 1 / k[second])
         # In the top layer, the flow also follows the upstream cell's saturated thickness.
         x = np.tile(centres[:, 0], self.layers)
-        drop = 20 * (x[first] - x[second]) * (first < len(centres))
+        drop = 20 * self.newton * (x[first] - x[second]) * (first < len(centres))
         by_first, by_second = (conductance * (1 + np.maximum(d, 0)) for d in (drop, -drop))
         rivers = number[0, generator.random(len(centres)) < 0.005]
         values = by_first, -by_second, -by_first, by_second, k[rivers]
         rows, columns = (first, first, second, second, rivers), (first, second) * 2 + (rivers,)
         places = np.concatenate(rows), np.concatenate(columns)
-        return sparse.csr_array((np.concatenate(values), places))
+        return sparse.csr_array((np.concatenate(values), tuple(map(np.int32, places))))

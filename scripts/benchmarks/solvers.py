@@ -1,18 +1,22 @@
 """The built-in simulator's linear solvers beside SciPy's SuperLU and, if it is installed, pyamg.
 
 Each figure is the library's processor time over gwcv's, with gwcv's milliseconds in brackets.
+The library is tried with several settings, and each figure takes the quickest.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from threadpoolctl import threadpool_limits
 
 from benchmarks.matrices import FlowMatrix
 from benchmarks.timing import elapsed, figure, table, typical
@@ -22,12 +26,16 @@ from gwcv.simulators.builtin.numerics.lanes import blocks, packed
 from gwcv.simulators.builtin.numerics.multigrid import Multigrid
 from gwcv.simulators.builtin.numerics.pattern import Places, banded_numbering
 
-SIZES = (40, 1), (200, 1), (35, 4), (80, 4)
-DIRECTIONS, REDUCTION = 64, 1e-8
+# These are the sides and the layers of the meshes, which span the sizes that each solver serves.
+FACTOR_SIZES = (30, 1), (100, 1), (250, 1), (25, 4), (50, 4)
+MULTIGRID_SIZES = (100, 1), (400, 1), (50, 4), (100, 10)
+DIRECTIONS = 64
+# gwcv's multigrid is asked for the first error, and every answer must be within the second.
+REDUCTION, ERROR = 1e-6, 1e-5
 
 Solve = Callable[[np.ndarray], Any]
-# A method does the work that all of a model's matrices share, and returns what each one needs.
-Method = Callable[[sparse.csr_array], Callable[[], Solve]]
+# A method has done the work that all of a model's matrices share. It prepares for one of them.
+Method = Callable[[], Solve]
 
 
 def _in_blocks(places: Places, solve: Solve) -> Solve:
@@ -41,7 +49,7 @@ def _in_blocks(places: Places, solve: Solve) -> Solve:
     return solved
 
 
-def own_factors(matrix: sparse.csr_array) -> Callable[[], Solve]:
+def own_factors(matrix: sparse.csr_array) -> Method:
     size = matrix.shape[0]
     places = Places(size, *matrix.tocoo().coords)
     entries, shape = np.bincount(places.entry, matrix.data), places.factor_rows
@@ -53,20 +61,21 @@ def own_factors(matrix: sparse.csr_array) -> Callable[[], Solve]:
     return prepared
 
 
-def superlu(matrix: sparse.csr_array) -> Callable[[], Solve]:
-    """It is given the same ordering beforehand, and does not pivot."""
+def superlu(matrix: sparse.csr_array, panel: int, relax: int) -> Method:
+    """SuperLU is given its best ordering beforehand, and neither pivots nor scales."""
     places = Places(matrix.shape[0], *matrix.tocoo().coords)
     ordered = places.matrix(np.bincount(places.entry, matrix.data)).tocsc()
+    options = {"SymmetricMode": True, "Equil": False}
 
     def prepared() -> Solve:
-        factors = splu(ordered, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        factors = splu(ordered, "NATURAL", 0, relax, panel, options)
         return lambda right: factors.solve(right[places.order])[places.position]
 
     return prepared
 
 
-def own_multigrid(matrix: sparse.csr_array) -> Callable[[], Solve]:
-    """It groups the cells afresh each time, although most of a run's matrices need not."""
+def own_multigrid(matrix: sparse.csr_array) -> Method:
+    """The cells are grouped afresh each time, although most of a run's matrices need not be."""
     size, (row, column) = matrix.shape[0], matrix.tocoo().coords
     places = Places(size, row, column, banded_numbering(size, row, column)[0])
     entries = np.bincount(places.entry, matrix.data)
@@ -80,40 +89,86 @@ def own_multigrid(matrix: sparse.csr_array) -> Callable[[], Solve]:
     return prepared
 
 
-def classical_pyamg(matrix: sparse.csr_array) -> Callable[[], Solve]:
-    """Ruge and Stuben's method, with its second pass, is among the quickest of pyamg's here.
-
-    It stops on the residual, and so leaves more error than gwcv's multigrid does.
-    """
+def pyamg_methods(matrix: sparse.csr_array, newton: bool, exact: np.ndarray) -> Iterable[Method]:
+    """Yield pyamg's quickest methods. Each stops as soon as its answer is near the `exact` one."""
     pyamg = import_module("pyamg")
-    matrix = sparse.csr_array((matrix.data, np.int32(matrix.indices), np.int32(matrix.indptr)))
+    classical = partial(
+        pyamg.ruge_stuben_solver,
+        CF=("RS", {"second_pass": True}),
+        interpolation="direct",
+        presmoother=("gauss_seidel", {"sweep": "forward"}),
+        postsmoother=("gauss_seidel", {"sweep": "backward"}),
+    )
+    choosy = partial(classical, strength=("classical", {"theta": 0.5}))
+    settings = {"tol": 1e-15, "accel": "bicgstab" if newton else "cg"}
 
-    def prepared() -> Solve:
-        grids = pyamg.ruge_stuben_solver(matrix, CF=("RS", {"second_pass": True}))
-        solve = partial(grids.solve, tol=REDUCTION, accel="bicgstab")
-        return lambda right: np.apply_along_axis(solve, 0, right)
+    def method(build: Callable[..., Any]) -> Method:
+        grids = partial(build, matrix, max_coarse=300, coarse_solver="splu")
+        errors: list[float] = []
 
-    return prepared
+        def watch(x: np.ndarray) -> None:
+            errors.append(_error(x, exact))
+            if errors[-1] < ERROR:
+                raise StopIteration
 
+        with suppress(StopIteration):
+            grids().solve(matrix @ exact, maxiter=500, callback=watch, **settings)
+        return lambda: partial(grids().solve, maxiter=len(errors), **settings)
 
-def _milliseconds(method: Method, matrix: sparse.csr_array) -> np.ndarray:
-    """The time to prepare, to solve once and to solve for many directions."""
-    expected = np.random.default_rng(0).random((matrix.shape[0], DIRECTIONS))
-    right, prepared = matrix @ expected, method(matrix)
-    solve = prepared()
-    assert np.allclose(solve(right[:, :16]), expected[:, :16], atol=1e-2)
-    works = prepared, partial(solve, right[:, 0]), partial(solve, right)
-    return 1e3 * np.array([typical(partial(elapsed, w, time.process_time), 5, 0.5) for w in works])
+    return map(method, (classical, choosy, pyamg.pairwise_solver))
 
 
+def _error(found: np.ndarray, exact: np.ndarray) -> float:
+    return float(np.abs(found - exact).max() / np.abs(exact).max())
+
+
+def _milliseconds(
+    method: Method, matrix: sparse.csr_array, exact: np.ndarray, together: bool = True
+) -> np.ndarray:
+    """Time preparing, one solve, and many. Unless they go `together`, many cost that many times."""
+    right, solve = matrix @ exact, method()
+    first = right[:, 0].copy()
+    assert _error(solve(first), exact[:, 0]) < ERROR
+    works: list[Callable[[], object]] = [method, partial(solve, first)]
+    if together:
+        assert _error(solve(right[:, :16]), exact[:, :16]) < ERROR
+        works.append(partial(solve, right))
+    times = [1e3 * typical(partial(elapsed, work, time.process_time), 7, 0.5) for work in works]
+    return np.array(times if together else [*times, DIRECTIONS * times[1]])
+
+
+def _heads(matrix: sparse.csr_array) -> np.ndarray:
+    """Return [cell, direction]: heads like those that random recharge raises."""
+    recharge = np.random.default_rng(0).random((matrix.shape[0], 16))
+    return np.tile(own_multigrid(matrix)()(recharge), DIRECTIONS // 16)
+
+
+def _beside_superlu(case: FlowMatrix) -> tuple[list[np.ndarray], np.ndarray]:
+    exact = _heads(matrix := case.built())
+    methods = (superlu(matrix, *settings) for settings in ((1, 1), (4, 4), (8, 1)))
+    theirs = [_milliseconds(method, matrix, exact) for method in methods]
+    return theirs, _milliseconds(own_factors(matrix), matrix, exact)
+
+
+def _beside_pyamg(case: FlowMatrix) -> tuple[list[np.ndarray], np.ndarray]:
+    exact = _heads(matrix := case.built())
+    methods = pyamg_methods(matrix, case.newton, exact[:, 0])
+    theirs = [_milliseconds(method, matrix, exact, together=False) for method in methods]
+    return theirs, _milliseconds(own_multigrid(matrix), matrix, exact)
+
+
+@threadpool_limits.wrap(1)
 def libraries() -> str:
-    peers = {"SuperLU": (superlu, own_factors)}
+    both = False, True
+    # Factors without pivoting do the same work whether or not the matrix is symmetric.
+    trials = [("SuperLU", _beside_superlu, product(both, FACTOR_SIZES, [True]))]
     if find_spec("pyamg"):
-        peers["pyamg"] = classical_pyamg, own_multigrid
+        trials.append(("pyamg", _beside_pyamg, product(both, MULTIGRID_SIZES, both)))
     rows = []
-    for name, methods in peers.items():
-        for case in (FlowMatrix(*size, voronoi) for voronoi in (False, True) for size in SIZES):
-            theirs, ours = (_milliseconds(method, case.built()) for method in methods)
-            ratios = (f"{a / b:.1f}x ({figure(b)})" for a, b in zip(theirs, ours, strict=True))
-            rows.append((name, str(case), *ratios))
-    return table(("Library", "Cells", "Prepare", "One solve", f"{DIRECTIONS} solves"), rows)
+    for name, timed, cases in trials:
+        for voronoi, (side, layers), newton in cases:
+            theirs, ours = timed(case := FlowMatrix(side, layers, voronoi, newton))
+            ratios = np.min(theirs, axis=0) / ours
+            cells = (f"{a:.1f}x ({figure(b)})" for a, b in zip(ratios, ours, strict=True))
+            rows.append((name, str(case), *cells))
+    return table(("Library", "Matrix", "Prepare", "One solve", f"{DIRECTIONS} solves"), rows)
