@@ -62,7 +62,9 @@ class Dual:
         positive = self.value > 0
         safe = np.where(positive, self.value, 1.0)
         result = positive * safe**exponent
-        return Dual(result, self._scaled_slope(exponent * result / safe))
+        return (
+            Dual(result) if self.slope is None else self.chained(result, exponent * result / safe)
+        )
 
     def log(self) -> "Dual":
         return self.chained(np.log(self.value), 1 / self.value)

@@ -28,18 +28,23 @@ class EvaporationBoundary(Boundary):
         points: list[tuple[np.ndarray | float, np.ndarray | float]]
         points = [(0.0, self.surface_share), *self.bends, (1.0, 0.0)]
 
+        # Each row is one stretch of the curve: above the surface, a segment, or below them all.
+        slopes, intercepts, floors = np.zeros((3, len(points) + 1, len(self.cells)))
+        intercepts[0] = self.surface_share
+        for n, ((upper, share), (lower, next_share)) in enumerate(pairwise(points), 1):
+            length = (lower - upper) * self.depth
+            np.divide(share - next_share, length, out=slopes[n], where=length > 0)
+            intercepts[n] = share + slopes[n] * upper * self.depth
+            floor = np.minimum(lower * self.depth, np.nextafter(self.depth, 0))
+            floors[n] = np.maximum(floors[n - 1], floor)
+        rate, entries = -self.rate * area, np.arange(len(self.cells))
+        slopes, intercepts = slopes * rate, intercepts * rate
+
         def at(head: Dual) -> Dual:
-            height = head - self.surface
-            below = -height.value
-            intercept, slope = (below <= 0) * self.surface_share, np.zeros(len(below))
-            unplaced = (below > 0) & (below < self.depth)
-            for (upper, share), (lower, next_share) in pairwise(points):
-                within = unplaced & (below <= lower * self.depth)
-                length = np.where(within, (lower - upper) * self.depth, 1.0)
-                slope = np.where(within, (share - next_share) / length, slope)
-                intercept = np.where(within, share + slope * upper * self.depth, intercept)
-                unplaced = unplaced & ~within
-            return (height * slope + intercept) * (-self.rate * area)
+            below = self.surface - head.value
+            stretch = (below > floors[:-1]).sum(axis=0), entries
+            slope = slopes[stretch]
+            return head.chained(intercepts[stretch] - slope * below, slope)
 
         return at
 

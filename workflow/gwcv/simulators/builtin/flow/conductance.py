@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.simulators.builtin.flow.averaging import averaged_resistance
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
-from gwcv.simulators.builtin.flow.saturation import saturated_shares, upstream_flows
-from gwcv.simulators.builtin.numerics.stencils import at_ends
+from gwcv.simulators.builtin.flow.saturation import resisted_flows, saturated_shares, upstream_flows
+from gwcv.simulators.builtin.numerics.stencils import EndSum
 
 
 class Conductances:
@@ -31,96 +31,113 @@ class Conductances:
         return self._resistivity * self._anisotropy
 
     @cached_property
-    def _full_vertical_resistance(self) -> Dual:
+    def _full_depth(self) -> Dual:
+        """Each full cell's vertical resistivity times its thickness."""
+        return self._vertical_resistivity * self.geometry.thickness
+
+    @cached_property
+    def _leakance_resistance(self) -> Dual:
         shape = self.geometry
-        if shape.rules.by_leakance:
-            full = self._resistivity * shape.thickness
-            halves = full.mapped(shape.upper.matrix + shape.lower.matrix) * ~shape.bedded
-            return (halves + shape.beds) * self._anisotropy[shape.connections.first]
-        full = self._vertical_resistivity * shape.thickness
-        return shape.upper(full) + shape.lower(full) + shape.beds
+        halves = shape.vertical_halves(self._resistivity * shape.thickness) * ~shape.bedded
+        return (halves + shape.beds) * self._anisotropy[shape.connections.first]
 
-    def _vertical_resistance(self, head: Dual | None, saturated: Dual, by_end: bool) -> Dual:
+    def _halves(self, head: Dual | None, saturated: Dual, by_end: bool) -> Dual:
         shape, rules = self.geometry, self.geometry.rules
-        if not head or rules.by_leakance or not (rules.vertical_thins or rules.skips_drained):
-            return self._full_vertical_resistance
-        upper = lower = self._vertical_resistivity * shape.thickness
-        if rules.vertical_thins:
+        sideways = self._resistivity * saturated.power(-1)
+        if not shape.has_three_sets:
+            halves = shape.halves(sideways, by_end)
+            return halves + self._leakance_resistance if shape.is_layered else halves
+        upper = lower = self._full_depth
+        if head and rules.vertical_thins:
             upper = self._vertical_resistivity * saturated
-        if rules.skips_drained:
+        if head and rules.skips_drained:
             lower = lower * ~shape.drained(head.value)
-        return shape.upper(upper, by_end) + shape.lower(lower, by_end) + shape.beds
+        halves = shape.halves(joined([sideways, upper, lower]), by_end)
+        return halves + shape.beds if shape.has_beds else halves
 
-    def _conductance(self, head: Dual | None, saturated: Dual, by_end: bool = False) -> Dual:
-        """Return the conductances of cells that are `saturated` to these depths."""
+    def _resistance(self, head: Dual | None, saturated: Dual, by_end: bool = False) -> Dual:
+        """Return the resistances of cells `saturated` to these depths. Zero stands for no way."""
         shape, is_open = self.geometry, self.geometry.open
-        resistance = shape.sideways(self._resistivity * saturated.power(-1), by_end)
+        resistance = self._halves(head, saturated, by_end)
         if len(shape.averaged):
             conductivity = self._properties["conductivity"]
             resistance += averaged_resistance(shape, conductivity, saturated, by_end)
             # Water below the sill of a staggered face cannot cross it.
             is_open = is_open & (shape.connections.vertical | (resistance.value > 0))
-        if shape.is_layered:
-            resistance += self._vertical_resistance(head, saturated, by_end)
         if shape.barriers:
             full = shape.cells.thickness
             by_thickness = shape.rules.upstream and shape.rules.upstream.by_thickness
             wet = saturated.where(shape.thins & (by_thickness or saturated.value < full), full)
             resistance += shape.barriers(wet, by_end).power(-1)
-        conductance = resistance.power(-1)
-        return conductance if is_open.all() else conductance * is_open
+        return resistance * is_open if shape.has_closed or len(shape.averaged) else resistance
 
     @cached_property
     def _full(self) -> Dual:
-        """The conductances between cells that are full of water."""
-        return self._conductance(None, Dual(self.geometry.thickness))
+        """The resistances between cells that are full of water."""
+        return self._resistance(None, Dual(self.geometry.thickness))
+
+    @cached_property
+    def _full_conductance(self) -> np.ndarray:
+        return Dual(self._full.value).power(-1).value
 
     @cached_property
     def grip(self) -> np.ndarray:
         """The sum of each cell's conductances when it and its neighbours are full."""
-        return abs(self.geometry.net_outflow) @ self._full.value
+        shape = self.geometry
+        return sum(np.bincount(end, self._full_conductance, len(shape.cells)) for end in shape.ends)
 
     def _at(self, head: Dual, by_end: bool = False) -> Dual:
         if self.geometry.has_water_table:
-            return self._conductance(head, self.geometry.saturated(head), by_end)
+            return self._resistance(head, self.geometry.saturated(head), by_end)
         return self._full
 
-    def _drop(self, head: Dual, by_end: bool = False) -> Dual:
-        shape, rules = self.geometry, self.geometry.rules
-        drop = shape.drop(head, by_end)
-        if not (rules.limits_falling and shape.is_layered and not shape.is_linear):
-            return drop
-        cells, (upper, lower) = shape.cells, shape.ends
-        falls = shape.connections.vertical & shape.drained(head.value)[lower]
-        base = cells.bottom[upper] if rules.perches else cells.top[lower]
-        return drop + (shape.second(head, by_end) - base) * falls
+    def _flows(
+        self, head: np.ndarray, resistance: np.ndarray, by_end: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the flows with their derivatives by the two heads, and each cell's outflow."""
+        shape, found, outflow = self.geometry, np.empty((3, len(resistance))), np.zeros(len(head))
+        falling = shape.brink, shape.landing
+        resisted_flows(head, shape.ends, resistance, by_end, falling, found, outflow)
+        return found, outflow
 
-    def flows(self, head: Dual, by_end: bool = False) -> Dual:
+    def flows(self, head: Dual) -> Dual:
         """Return the flow along each connection, from its first cell to its second."""
-        return self._at(head, by_end) * self._drop(head, by_end)
+        resistance = self._at(head)
+        found, _ = self._flows(head.value, resistance.value)
+        flows = Dual(found[0])
+        if resistance.slope is not None:
+            flows = resistance.chained(found[0], _by_resistance(found[0], resistance))
+        if head.slope is not None:
+            by_head = EndSum(self.geometry.ends, found[1:], len(head.value)).matrix
+            flows += Dual(np.zeros(len(flows.value)), by_head @ head.slope)
+        return flows
 
     def outflow(self, head: Dual) -> Dual:
         """Return the net flow from each cell to its neighbours."""
-        return self.flows(head).mapped(self.geometry.net_outflow)
+        if head.slope is not None:
+            return self.flows(head).mapped(self.geometry.net_outflow)
+        resistance = self._at(head)
+        found, outflow = self._flows(head.value, resistance.value)
+        if resistance.slope is None:
+            return Dual(outflow)
+        # Weighting the sum saves a pass over the slopes of every connection.
+        weights = np.outer([1, -1], _by_resistance(found[0], resistance))
+        into_cells = EndSum(self.geometry.ends, weights, len(outflow)).matrix.T
+        return Dual(outflow, into_cells @ resistance.slope)
 
     def linearised(self, head: np.ndarray, lagged: bool) -> tuple[np.ndarray, ...]:
         """Return the `outflow`, and how each connection's flow follows its first and second head.
 
         If the conductances are `lagged`, the matrix leaves out what MODFLOW's own does.
         """
-        shape = self.geometry
-        by_own_head = Dual(head, np.ones((len(head), 1)))
-        if shape.is_linear or (lagged and not shape.rules.perches):
-            conductance = self._at(Dual(head)).value
-            flows, slopes = conductance * self._drop(Dual(head)).value, (conductance, -conductance)
-            return shape.net_outflow @ flows, *slopes
-        conductances = self._at(Dual(head) if lagged else by_own_head, by_end=True)
-        found = conductances * self._drop(by_own_head, by_end=True)
-        return shape.net_outflow @ found.value, *np.asarray(found.slope).T
+        resistance = self._at(Dual(head, None if lagged else np.ones((len(head), 1))), by_end=True)
+        (_, by_first, by_second), outflow = self._flows(head, resistance.value, resistance.slope)
+        ignores_falls = lagged and not self.geometry.rules.perches
+        return outflow, by_first, -by_first if ignores_falls else by_second
 
-    def saturated(self, head: Dual) -> Dual:
-        """Return each cell's saturated thickness."""
-        return self.geometry.saturated(head)
+
+def _by_resistance(flow: np.ndarray, resistance: Dual) -> np.ndarray:
+    return np.asarray(-flow * Dual(resistance.value).power(-1).value)
 
 
 class UpstreamConductances(Conductances):
@@ -136,29 +153,17 @@ class UpstreamConductances(Conductances):
 
     @cached_property
     def _full(self) -> Dual:
-        return self._conductance(None, Dual(self.geometry.thickness / self._scale))
+        return self._resistance(None, Dual(self.geometry.thickness / self._scale))
 
-    def _shares(self, head: np.ndarray) -> np.ndarray:
-        found, bottom = np.empty((2, len(head))), self.geometry.cells.bottom
-        saturated_shares(head, bottom, self._per_thickness, self._smoothing, found)
-        return found
+    def _at(self, head: Dual, by_end: bool = False) -> Dual:
+        return self._full
 
-    def _flows(self, head: np.ndarray, conductance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found, outflow = np.empty((3, len(conductance))), np.zeros(len(head))
-        weights, ends = self._shares(head) * self._scale, self.geometry.ends
-        upstream_flows(head, weights, ends, self._is_weighted, conductance, found, outflow)
+    def _flows(
+        self, head: np.ndarray, resistance: np.ndarray, by_end: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shape, found, outflow = self.geometry, np.empty((3, len(resistance))), np.zeros(len(head))
+        weights, conductance = np.empty((2, len(head))), self._full_conductance
+        saturated_shares(head, shape.cells.bottom, self._per_thickness, self._smoothing, weights)
+        weights *= self._scale
+        upstream_flows(head, weights, shape.ends, self._is_weighted, conductance, found, outflow)
         return found, outflow
-
-    def flows(self, head: Dual, by_end: bool = False) -> Dual:
-        (unit, by_first, by_second), _ = self._flows(head.value, np.ones(len(self._is_weighted)))
-        if head.slope is None:
-            return self._full * unit
-        by_head = at_ends(self.geometry.connections, by_first, by_second)
-        return self._full * Dual(unit, by_head @ head.slope)
-
-    def linearised(self, head: np.ndarray, lagged: bool) -> tuple[np.ndarray, ...]:
-        (_, by_first, by_second), outflow = self._flows(head, self._full.value)
-        return outflow, by_first, by_second
-
-    def saturated(self, head: Dual) -> Dual:
-        return head.chained(*self._shares(head.value) * self.geometry.thickness)

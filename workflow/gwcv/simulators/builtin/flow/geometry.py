@@ -13,10 +13,11 @@ class FlowGeometry:
     """The constant operators and resistances of an aquifer's connections.
 
     Water passes only along the `open` connections. The resistance of each is that of its parts in
-    series: two half cells, any confining bed and any barrier. `sideways`, `upper` and `lower` turn
-    the cells' resistivities into the resistances of the halves. `sideways` leaves out the
-    `averaged` connections, which take another mean or are staggered. `turned` holds the resistivity
-    along each connection over that along the main direction, as [end, connection].
+    series: two half cells, any confining bed and any barrier. `halves` turns the cells'
+    resistivities into the resistances of the halves. If it `has_three_sets`, it takes them end to
+    end: sideways, as the upper cell and as the lower one. It leaves out the connections that have a
+    leakance, and the `averaged` ones, which take another mean or are staggered. `turned` holds the
+    resistivity along each connection over that along the main direction, as [end, connection].
     """
 
     def __init__(self, aquifer: Aquifer) -> None:
@@ -27,8 +28,7 @@ class FlowGeometry:
         self.has_water_table = bool(self.thins.any())
         self.is_linear = not (self.has_water_table or self.converts.any())
         self.ends = np.array([links.first, links.second])
-        self.drop = EndSum(links, 1.0, -1.0)
-        self.second = EndSum(links, 0.0, 1.0)
+        self.drop = EndSum(self.ends, np.outer([1.0, -1.0], np.ones(len(links))), len(cells))
         self.net_outflow = sparse.csr_array(self.drop.matrix.T)
 
         ratio = np.where(cells.horizontal_anisotropy > 0, cells.horizontal_anisotropy, 1.0)
@@ -39,10 +39,22 @@ class FlowGeometry:
         if links.staggered is not None:
             is_averaged |= links.staggered
         self.averaged = np.flatnonzero(is_averaged)
-        self.sideways = EndSum(links, *(links.lengths / links.width * self.turned * ~is_averaged))
-        half = links.vertical / (2 * links.width)
-        self.upper, self.lower = EndSum(links, half, 0.0), EndSum(links, 0.0, half)
         self.is_layered = bool(links.vertical.any())
+        half = np.tile(links.vertical / (2 * links.width), (2, 1))
+        self.vertical_halves = EndSum(self.ends, half, len(cells))
+        sideways = links.lengths / links.width * self.turned * ~is_averaged
+        self.has_three_sets = self.is_layered and not rules.by_leakance
+        if self.has_three_sets:
+            places = self.ends + np.outer([1, 2], links.vertical) * len(cells)
+            self.halves = EndSum(places, sideways + half, 3 * len(cells))
+        else:
+            self.halves = EndSum(self.ends, sideways, len(cells))
+
+        # Water falls freely to a `landing` once the lower cell's head is below the `brink`.
+        self._drains = self.thins if rules.perches else self.converts
+        falls = links.vertical & self._drains[links.second] & rules.limits_falling
+        self.brink = np.where(falls, cells.top[links.second], -np.inf)
+        self.landing = cells.bottom[links.first] if rules.perches else cells.top[links.second]
 
         passes = self.passes_vertically = np.isfinite(aquifer.properties["anisotropy"].values)
         self.open = ~links.vertical | passes[links.first] & (
@@ -53,14 +65,16 @@ class FlowGeometry:
             self.open &= ~links.staggered | (overlap > 0)
         self.bedded = links.vertical & cells.bedded[links.first]
         self.beds = self._bed_resistance(aquifer)
+        self.has_beds = bool(self.beds.any())
         self.barriers = self._barrier_resistance(aquifer)
+        self.has_closed = not self.open.all()
 
     def _bed_resistance(self, aquifer: Aquifer) -> np.ndarray:
         cells, links = self.cells, self.connections
         if self.rules.by_leakance:
             # A leakance across a bed includes the half cells, at the model's own conductivity.
             own = Dual(aquifer.properties["conductivity"].values).power(-1) * self.thickness
-            return self.bedded * (self.upper(own) + self.lower(own)).value
+            return self.bedded * self.vertical_halves(own).value
         leakage = np.where(self.bedded, cells.bed_conductivity[links.first] * links.width, 1.0)
         self.open &= leakage > 0
         thickness = self.bedded * (cells.bottom[links.first] - cells.top[links.second])
@@ -81,11 +95,11 @@ class FlowGeometry:
             link, Dual(leakance * links.width[link]).power(-1).value, len(links)
         )
         half = Dual(2.0 * resistance).power(-1).value
-        return EndSum(links, half, half)
+        return EndSum(self.ends, np.tile(half, (2, 1)), links.cell_count)
 
     def drained(self, head: np.ndarray) -> np.ndarray:
         """Mark the cells into which water from above falls freely."""
-        return (self.thins if self.rules.perches else self.converts) & (head < self.cells.top)
+        return self._drains & (head < self.cells.top)
 
     def saturated(self, head: Dual) -> Dual:
         """Return each cell's saturated thickness. Only a cell that converts has a top."""

@@ -133,7 +133,7 @@ class PreparedMatrix:
     ) -> None:
         self._solver, self._entries, self._lone, self._uses = solver, entries, lone, uses
         self.grids = grids
-        self._multigrid = Multigrid(solver._places, entries, grids.steps) if grids else None
+        self._multigrid: Multigrid | None = None
         self._factor: np.ndarray | None = None
 
     def solve(
@@ -173,8 +173,10 @@ class PreparedMatrix:
         small: float,
     ) -> bool:
         """Fill in `x` by multigrid. Return False if factors should be tried instead."""
-        if not (self._multigrid and self.grids):
+        if not self.grids:
             return False
+        if not self._multigrid:
+            self._multigrid = Multigrid(self._solver._places, self._entries, self.grids.steps)
         unknowns = self._solver._unknowns
         if guess is not None:
             guess = gathered(guess, unknowns, WIDE)

@@ -226,9 +226,10 @@ class FlowSolver:
             held = self._unknowns.held(free)
             moves = any(setting.end is not None or setting.later for setting in settings)
             changes = any(periods[n].later for periods in aquifer.boundaries.values())
+            stresses: Stresses | None = None
             for step, (length, share) in enumerate(zip(period.steps, period.shares, strict=True)):
-                if step == 0 or changes:
-                    stresses = self._unknowns.stresses(n, step, properties, free)
+                if stresses is None or changes:
+                    stresses = self._unknowns.stresses(n, step, properties, free, stresses)
                 for setting in settings if step == 0 or moves else ():
                     now = setting.later[step - 1] if step and setting.later else setting
                     levels = _with_fixed(levels, now, properties, share)

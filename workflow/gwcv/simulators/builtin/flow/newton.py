@@ -9,10 +9,11 @@ from gwcv.simulators.builtin.flow.step import Equations, Linearised
 from gwcv.simulators.builtin.flow.unknowns import Unknowns
 from gwcv.simulators.protocol import NotCovered
 
-# The heads have converged once they change by less than this share of the largest.
-_CLOSURE = 1e-10
+# The heads have converged once they change by less than the first share of their range, or the
+# second of their size. That last change is still made, and leaves a tenth as much error or less.
+_CLOSURE, _ROUNDING = 1e-7, 1e-10
 # A cell's balance may be out by as much as this many closures of its head would cause.
-_SLACK = 1e3
+_SLACK = 10
 _MOST_ITERATIONS = 200
 # A change of this share of a saturated thickness is too large for Newton's method.
 _FAR = 0.2
@@ -35,6 +36,7 @@ class Newton:
         self._matrix: tuple[np.ndarray, ...] = ()
         self._prepared: PreparedMatrix | None = None
         self._slopes: np.ndarray | None = None
+        self._thickest = geometry.thickness.max()
 
     def slopes(self, values: Equations, sloped: Equations, state: Dual) -> Dual:
         """Complete the slopes of a solved state, which has those of its fixed heads alone."""
@@ -69,8 +71,13 @@ class Newton:
         grip = equations.conductances.grip
         return bool((np.abs(surplus[: len(grip)]) <= error * grip).all())
 
-    def _small(self, head: np.ndarray) -> float:
-        return _CLOSURE * float(max(np.abs(head).max(), self.geometry.thickness.max()))
+    def _closure(self, head: np.ndarray, free: np.ndarray) -> float:
+        highest, lowest = (
+            head.max(where=free, initial=-np.inf),
+            head.min(where=free, initial=np.inf),
+        )
+        size = max(highest, -lowest, self._thickest)
+        return float(max(_CLOSURE * (highest - lowest), _ROUNDING * size))
 
     def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
         """Find the state, starting from this one.
@@ -78,14 +85,15 @@ class Newton:
         Far from the answer, conductances lag as in MODFLOW, so that the same cells go dry.
         """
         cells = len(self.geometry.cells)
-        small, far, fresh, last, damping = self._small(state[:cells]), False, True, np.inf, 1.0
+        far, fresh, last, damping = False, True, np.inf, 1.0
         for _ in range(_MOST_ITERATIONS):
             wet, state = self._wet(state[:cells]), equations.settled(state)
+            small = self._closure(state[:cells], equations.stresses.free)
             if fresh:
                 matrix = equations.linearised(state, lagged=far)
                 prepared = self._prepare(equations, matrix)
             surplus = matrix.surplus if fresh else equations.surplus(Dual(state)).value
-            change = prepared.solve(surplus, _FINAL if self.linear else _ROUGH, small)
+            change = prepared.solve(surplus, _FINAL if self.linear else _ROUGH, small / 10)
             size, lagged = np.abs(change[:cells]).max(), far
             far = wet is not None and not (np.abs(change[:cells]) < _FAR * wet).all()
             if far and not lagged:

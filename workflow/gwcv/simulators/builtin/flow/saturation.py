@@ -1,7 +1,9 @@
-"""Compiled loops for the saturated share of each cell, and for flow that is weighted by it.
+"""Compiled loops for the saturated share of each cell, and for the flows between cells.
 
 Newton's method calls these at every iteration. Each gives its derivative beside its value.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +42,36 @@ def saturated_shares(
 
 
 @compiled
+def resisted_flows(
+    head: np.ndarray,
+    ends: np.ndarray,
+    resistance: np.ndarray,
+    by_end: Any,
+    falling: tuple[np.ndarray, np.ndarray],
+    found: np.ndarray,
+    outflow: np.ndarray,
+) -> None:
+    """Fill `found` and `outflow` as `upstream_flows` does. A `resistance` of zero lets none pass.
+
+    `by_end` holds each resistance's derivatives by its two heads, or is None. `falling` holds the
+    brink and the landing of each connection, which `FlowGeometry` explains.
+    """
+    brink, landing = falling
+    for k in range(len(resistance)):
+        first, second = np.uint64(ends[0, k]), np.uint64(ends[1, k])
+        conductance = 1 / resistance[k] if resistance[k] > 0 else 0.0
+        falls = head[second] < brink[k]
+        flow = conductance * (head[first] - (landing[k] if falls else head[second]))
+        by_first, by_second = conductance, 0.0 if falls else -conductance
+        if by_end is not None:
+            by_first -= flow * conductance * by_end[k, 0]
+            by_second -= flow * conductance * by_end[k, 1]
+        found[0, k], found[1, k], found[2, k] = flow, by_first, by_second
+        outflow[first] += flow
+        outflow[second] -= flow
+
+
+@compiled
 def upstream_flows(
     head: np.ndarray,
     weights: np.ndarray,
@@ -55,7 +87,7 @@ def upstream_flows(
     holds each cell's, and then their derivatives. The flows also add up in each cell's `outflow`.
     """
     for k in range(len(conductance)):
-        first, second = ends[0, k], ends[1, k]
+        first, second = np.uint64(ends[0, k]), np.uint64(ends[1, k])
         drop = head[first] - head[second]
         weight, by_first, by_second = 1.0, 0.0, 0.0
         if is_weighted[k] and drop > 0:

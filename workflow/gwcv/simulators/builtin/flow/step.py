@@ -104,6 +104,11 @@ class Stresses:
         """The terms whose flows follow the heads."""
         return [term for term in self.terms.values() if len(term.cells) and not term.is_given]
 
+    @cached_property
+    def following_cells(self) -> np.ndarray:
+        """The cells of all those terms, end to end."""
+        return np.concatenate([term.cells for term in self.following])
+
 
 @dataclass(frozen=True)
 class Linearised:
@@ -137,15 +142,14 @@ class Equations:
         return state[: len(self.stresses.free)]
 
     @cached_property
-    def _volume_released(self) -> Callable[[Dual], Dual] | None:
+    def _release(self) -> Callable[[Dual], Dual] | None:
         if self.before is None or self.storage is None:
             return None
-        return self.storage.since(self.head(self.before))
+        return self.storage.since(self.head(self.before), self.stresses.free / self.length)
 
     def released(self, head: Dual) -> Dual | None:
         """Return the rate at which each cell's storage gives water, or None if it is steady."""
-        volume = self._volume_released
-        return volume(head) * (self.stresses.free / self.length) if volume else None
+        return self._release(head) if self._release else None
 
     def body_state(self, body: PlacedBody, state: Dual) -> BodyState:
         before = self.before and self.before[body.own]
@@ -186,11 +190,12 @@ class Equations:
     def surplus(self, state: Dual) -> Dual:
         """Return what enters each free cell and each water body, less what leaves it."""
         head, stresses = self.head(state), self.acting(state)
-        gains = stresses.given - self.conductances.outflow(head)
-        for term in stresses.following:
-            gains += into_cells(term.inflow(head), term.cells, len(head.value))
-        released = self.released(head)
-        return self._with_bodies(gains + released if released else gains, state)
+        gains = (self.released(head) or Dual(np.zeros(len(head.value)))) + stresses.given
+        gains -= self.conductances.outflow(head)
+        if stresses.following:
+            inflows = joined([term.inflow(head) for term in stresses.following])
+            gains += into_cells(inflows, stresses.following_cells, len(head.value))
+        return self._with_bodies(gains, state)
 
     def linearised(self, state: np.ndarray, lagged: bool = False) -> Linearised:
         """Return the surplus with its matrix. `lagged` conductances do not change in the matrix."""

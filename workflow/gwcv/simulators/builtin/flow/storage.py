@@ -1,6 +1,6 @@
 """The water that each cell releases from storage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -32,22 +32,37 @@ class Storage:
         self._smoothing = rules.upstream.smoothing if rules.upstream else 0.0
         self._never_full = cells.yields & ~cells.converts
 
-    def since(self, before: Dual) -> Callable[[Dual], Dual]:
-        """Return the volume that has left each cell's storage, as a function of its new head."""
+    def since(self, before: Dual, scale: np.ndarray) -> Callable[[Dual], Dual]:
+        """Return `scale` times the volume that has left each cell, as a function of its head."""
         if not self._converts.any():
-            return lambda head: self._capacity * (before - head)
-        return partial(self._released, *self._levels(before)[:2])
+            capacity = self._capacity * scale
+            return lambda head: capacity * (before - head)
+        elastic, drained = self._elastic * scale, self._drained * scale
+        released = partial(self._released, elastic, drained, self._levels(Dual(before.value)))
+        if before.slope is None:
+            return released
+        # One slope goes through the equation, and the many of `before` are multiplied in once.
+        levels = self._levels(Dual(before.value, np.ones((len(scale), 1))))
+
+        def with_slopes(head: Dual) -> Dual:
+            unit = self._released(
+                Dual(elastic.value), Dual(drained.value), levels, Dual(head.value)
+            )
+            rate = np.asarray(unit.slope)[:, 0]
+            return released(head) + before.chained(np.zeros(len(rate)), rate)
+
+        return with_slopes
 
     @cached_property
     def _capacity(self) -> Dual:
         return self._elastic + self._drained
 
-    def _released(self, pressed: Dual, level: Dual, head: Dual) -> Dual:
-        now_pressed, now_level, share = self._levels(head)
+    def _released(self, elastic: Dual, drained: Dual, before: Sequence[Dual], head: Dual) -> Dual:
+        (pressed, level, _), (now_pressed, now_level, share) = before, self._levels(head)
         relief = pressed - now_pressed
         if self._rules.elastic == "saturated share":
             relief *= share
-        return self._elastic * relief + self._drained * (level - now_level)
+        return elastic * relief + drained * (level - now_level)
 
     def _levels(self, head: Dual) -> tuple[Dual, Dual, Dual]:
         """Return the head that acts on specific storage, the water table and the wet share."""

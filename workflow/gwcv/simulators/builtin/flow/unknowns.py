@@ -65,10 +65,18 @@ class Unknowns:
                     elif isinstance(boundary, Boundary) and boundary.sensed is not boundary.cells:
                         yield (label, n, step), boundary.cells * size + boundary.sensed
 
-    def stresses(self, period: int, step: int, properties: Duals, free: np.ndarray) -> Stresses:
-        """Return the boundaries of one step, with one run's properties."""
+    def stresses(
+        self, period: int, step: int, properties: Duals, free: np.ndarray, earlier: Stresses | None
+    ) -> Stresses:
+        """Return the boundaries of one step, with one run's properties.
+
+        Those that do not change within the period are taken from an `earlier` step of it.
+        """
         terms, bodies, area = {}, {}, self._aquifer.cells.area
         for label, periods in self._aquifer.boundaries.items():
+            if earlier and label in earlier.terms and not periods[period].later:
+                terms[label] = earlier.terms[label]
+                continue
             own_step = step if periods[period].later else 0
             boundary = periods[period].later[step - 1] if own_step else periods[period]
             slots = self._slots.get((label, period, own_step))

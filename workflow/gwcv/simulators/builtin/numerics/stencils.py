@@ -25,17 +25,19 @@ def at_ends(links: Connections, first: Weights, second: Weights) -> sparse.csr_a
 
 
 class EndSum:
-    """A weighted sum of the values at each connection's two ends, which can tell them apart."""
+    """A weighted sum of the values at each connection's two ends, which can tell them apart.
 
-    def __init__(self, links: Connections, first: Weights, second: Weights) -> None:
-        self.matrix, self._second = at_ends(links, first, second), links.second
+    `places` and `weights` are [end, connection]. The places are among `size` values.
+    """
+
+    def __init__(self, places: np.ndarray, weights: np.ndarray, size: int) -> None:
+        self._places, self._weights, self._size = places, weights, size
 
     @cached_property
-    def _by_end(self) -> sparse.csr_array:
-        """The same operator with two rows for each connection, one for each end."""
-        terms, (count, columns) = self.matrix.tocoo(), self.matrix.shape
-        rows = 2 * terms.row + (terms.col == self._second[terms.row])
-        return sparse.csr_array((terms.data, (rows, terms.col)), shape=(2 * count, columns))
+    def matrix(self) -> sparse.csr_array:
+        starts = np.arange(0, self._places.size + 1, 2)
+        parts = self._weights.T.ravel(), self._places.T.ravel(), starts
+        return sparse.csr_array(parts, (len(starts) - 1, self._size))
 
     def __call__(self, values: Dual, by_end: bool = False) -> Dual:
         """Sum the values. If `by_end`, their one slope must be by each cell's own head.
@@ -43,15 +45,20 @@ class EndSum:
         The sum then has two slopes: by the first cell's head, and by the second's. They are the
         derivatives of one connection alone, so they hold however the cells are arranged.
         """
-        if not by_end or values.slope is None:
-            return values.mapped(self.matrix)
-        return Dual(self.matrix @ values.value, (self._by_end @ values.slope[:, 0]).reshape(-1, 2))
+        first, second = self._terms(values.value)
+        if values.slope is None:
+            return Dual(first + second)
+        slope = self._terms(values.slope[:, 0]).T if by_end else self.matrix @ values.slope
+        return Dual(first + second, slope)
+
+    def _terms(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(self._weights * values.take(self._places, mode="clip"))
 
 
 def into_cells(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
     """Add each amount into its cell."""
     if amounts.slope is None:
-        return Dual(np.bincount(cells, amounts.value, size).astype(float))
+        return Dual(np.bincount(cells, amounts.value, size).astype(float, copy=False))
     count = len(cells)
     return amounts.mapped(
         sparse.csc_array((np.ones(count), cells, np.arange(count + 1)), (size, count))
