@@ -83,8 +83,8 @@ class Conductances:
     @cached_property
     def grip(self) -> np.ndarray:
         """The sum of each cell's conductances when it and its neighbours are full."""
-        shape = self.geometry
-        return sum(np.bincount(end, self._full_conductance, len(shape.cells)) for end in shape.ends)
+        ends, size = self.geometry.ends, len(self.geometry.cells)
+        return np.bincount(ends.ravel(), np.tile(self._full_conductance, 2), size)
 
     def _at(self, head: Dual, by_end: bool = False) -> Dual:
         if self.geometry.has_water_table:

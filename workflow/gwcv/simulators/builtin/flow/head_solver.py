@@ -73,8 +73,9 @@ class HeadSolver:
         self._places = places = Places(len(unknowns), row, column, position, symmetric=True)
         self._unknowns, self._is_body = unknowns[places.order], places.order >= cells
         # The diagonals of the lone unknowns are summed after the entries of the others.
-        self._entry = len(places.entry_rows) + np.cumsum(~joined)[rows] - 1
-        self._entry[inside] = places.entry
+        entry = len(places.entry_rows) + np.cumsum(~joined)[rows] - 1
+        entry[inside] = places.entry
+        self._entry = entry.astype(np.uint32)
         self._work = _FACTOR_WORK * len(unknowns) + _FRONT_WORK * width**3
 
     def prepared(

@@ -16,6 +16,7 @@ from gwcv.simulators.builtin.flow.head_solver import HeadSolver, PreparedMatrix
 from gwcv.simulators.builtin.flow.lakes import LakeTerm
 from gwcv.simulators.builtin.flow.step import BoundaryTerm, Linearised, PlacedBody, Stresses
 from gwcv.simulators.builtin.flow.streams import StreamTerm
+from gwcv.simulators.builtin.numerics.kernels import summed
 
 # The equations of each type of water body.
 _TERMS: dict[type, type[BodyTerm]] = {
@@ -94,8 +95,8 @@ class Unknowns:
     ) -> PreparedMatrix:
         """Prepare for about `uses` solves. The work for a similar, `earlier` matrix may serve."""
         links, size = self._aquifer.connections, len(free)
-        diagonal = matrix.loss + np.bincount(links.first, matrix.by_first, size)
-        diagonal -= np.bincount(links.second, matrix.by_second, size)
+        diagonal = matrix.loss + summed(links.first, matrix.by_first, size)
+        diagonal -= summed(links.second, matrix.by_second, size)
         entries = np.concatenate([matrix.by_second, -matrix.by_first, diagonal, matrix.couplings])
         return self._solver.prepared(entries, self.held(free), earlier, uses)
 

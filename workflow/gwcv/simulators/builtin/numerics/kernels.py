@@ -165,6 +165,12 @@ def less_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: A
 
 
 @njit(inline="always")
+def less_product(total: Any, rows: Rows, entries: Any, i: Any, x: Any) -> Any:
+    """Return `total` minus the product of `x` and row i. `load` is quicker than indexing here."""
+    return less_row(total, entries, rows[1], load(rows[0], i), load(rows[0], i + 1), x)
+
+
+@njit(inline="always")
 def _less_long_row(total: Any, entries: Any, columns: Any, start: Any, stop: Any, x: Any) -> Any:
     """Return what `less_row` does, using three sums so that no term waits for the one before."""
     second = third = total * 0.0

@@ -13,7 +13,7 @@ import numpy as np
 from gwcv.simulators.builtin.numerics import kernels, lanes
 from gwcv.simulators.builtin.numerics.coarsening import Coarsening
 from gwcv.simulators.builtin.numerics.compiling import compiled
-from gwcv.simulators.builtin.numerics.kernels import ONE, FactorRows, Rows, less_row
+from gwcv.simulators.builtin.numerics.kernels import ONE, FactorRows, Rows, less_product, less_row
 from gwcv.simulators.builtin.numerics.krylov import iterated
 from gwcv.simulators.builtin.numerics.lanes import load, numbers, store
 from gwcv.simulators.builtin.numerics.pattern import Places
@@ -113,9 +113,8 @@ def _find_pivots(
 
 @compiled
 def _find_residual(rows: Rows, entries: np.ndarray, right: Any, x: Any, residual: Any) -> None:
-    starts, columns = rows
     for i in range(len(x)):
-        store(residual, i, less_row(load(right, i), entries, columns, starts[i], starts[i + 1], x))
+        store(residual, i, less_product(load(right, i), rows, entries, i, x))
 
 
 @compiled
@@ -123,14 +122,13 @@ def _sum_residuals(
     rows: Rows, entries: np.ndarray, group: np.ndarray, spare: int, right: Any, x: Any, sums: Any
 ) -> None:
     """Sum the residuals over each group. They are never stored, since rounding would spoil them."""
-    starts, columns = rows
     zero = load(sums, spare) * 0.0
     for i in range(len(sums)):
         store(sums, i, zero)
     for i in range(len(group)):
         left = zero if right is None else load(right, i)
         if x is not None:
-            left = less_row(left, entries, columns, starts[i], starts[i + 1], x)
+            left = less_product(left, rows, entries, i, x)
         store(sums, group[i], load(sums, group[i]) + left)
     store(sums, spare, zero)
 
@@ -155,10 +153,11 @@ def _smooth(
     zero = load(x, 0) * 0.0
     for i in range(len(x)):
         left = zero if right is None else load(right, i)
-        change = less_row(left, entries, columns, starts[i], starts[i + 1], x) * per_pivot[i]
+        change = less_product(left, (starts, columns), entries, i, x) * load(per_pivot, i)
         store(work, i, change)
         store(x, i, load(x, i) + change)
     for i in range(len(x) - 1, -1, -1):
-        left = less_row(zero, entries, columns, diagonal[i] + ONE, starts[i + 1], work)
-        store(work, i, load(work, i) + left * per_pivot[i])
-        store(x, i, load(x, i) + left * per_pivot[i])
+        first, stop = load(diagonal, i) + ONE, load(starts, i + 1)
+        change = less_row(zero, entries, columns, first, stop, work) * load(per_pivot, i)
+        store(work, i, load(work, i) + change)
+        store(x, i, load(x, i) + change)

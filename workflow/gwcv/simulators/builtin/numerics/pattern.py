@@ -53,7 +53,7 @@ class Places:
     @cached_property
     def mirror(self) -> np.ndarray:
         """The entry opposite each one across the diagonal, if the places are symmetric."""
-        return np.asarray(self.matrix(np.arange(len(self.entry_rows))).tocsc().data)
+        return np.asarray(self.matrix(np.arange(len(self.entry_rows))).tocsc().data, np.uint32)
 
     @cached_property
     def factor_rows(self) -> kernels.FactorRows:
