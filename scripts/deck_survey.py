@@ -99,10 +99,13 @@ def _bare_run(path: Path, deck: Deck, time_limit: float) -> float:
     program = installed_commands(deck, frozenset([HEAD]))[0][0]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for file in filter(Path.is_file, path.parent.rglob("*")):
-            copy = folder / file.relative_to(path.parent)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+        # Empty folders are copied too, since the program may write its output into them.
+        for own in sorted(path.parent.rglob("*")):
+            copy = folder / own.relative_to(path.parent)
+            if own.is_dir():
+                copy.mkdir()
+            else:
+                shutil.copyfile(own, copy)
         command = [program] if path.name == SIMULATION else [program, path.name]
         return elapsed(lambda: run_program(command, folder, time_limit), programs_time)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from helpers.mf6_advanced import advanced
 from helpers.mf6_decks import build
-from helpers.mf6_typed import listed, typed
+from helpers.mf6_typed import blocks, listed, typed
 from helpers.places import ROOT
 
 from gwcv.aquifer.quantities import HEAD
@@ -65,6 +65,14 @@ def test_cells_that_go_dry_in_both_are_told_from_a_failure(survey, tmp_path, mon
     assert outcomes() == [dry, "converges"]
     monkeypatch.setattr(survey.BuiltinSimulator, "run", lambda *_: [RunError("it gave up")])
     assert outcomes() == [dry, "only the real program converges (it gave up)"]
+
+
+@pytest.mark.programs("mf6")
+def test_a_deck_that_writes_into_an_empty_folder_is_timed(survey, tmp_path):
+    (tmp_path / "output").mkdir()
+    typed(tmp_path, flow_oc=blocks(OPTIONS="HEAD FILEOUT output/flow.hds"))
+    *_, bare, run, jacobian = survey.surveyed(tmp_path / "mfsim.nam", ["speed"], 60)
+    assert all(isinstance(figure, float) for figure in (bare, run, jacobian))
 
 
 def public(name, program, *marks):
