@@ -255,24 +255,22 @@ def widening(stream):
     return with_first_reach(stream, row_count=2)
 
 
-DOUBTFUL = {
-    "empty reach": (widening(three_reaches(0)), 11),
-    "end of its rating": (widening(three_reaches(9000)), 11),
-    "evaporate from": (with_first_reach(three_reaches(0), rainfall=1, evaporation=2), 5),
-    "takes more than": (
-        replace(with_first_reach(three_reaches(1), evaporation=2), draws_shortfall=True),
-        5,
-    ),
-    "soak into": (
-        replace(with_first_reach(three_reaches(0), runoff=1), misplaces_trickles=True),
-        9.5,
-    ),
-}
+def trickling(inflow, rules=None, **weather):
+    return replace(with_first_reach(three_reaches(inflow), **weather), **rules or {})
 
 
-@pytest.mark.parametrize("reason", DOUBTFUL)
-def test_a_run_is_handed_over_where_modflow_misses_its_own_equations(reason):
-    stream, head = DOUBTFUL[reason]
+@pytest.mark.parametrize(
+    ("reason", "stream", "head"),
+    [
+        ("empty reach", widening(three_reaches(0)), 11),
+        ("end of its rating", widening(three_reaches(9000)), 11),
+        ("evaporates", trickling(0, rainfall=1, evaporation=2), 5),
+        ("evaporates", trickling(1, evaporation=2), 5),
+        ("takes more than", trickling(1, {"draws_shortfall": True}, evaporation=2), 5),
+        ("soak into", trickling(0, {"misplaces_trickles": True}, runoff=1), 9.5),
+    ],
+)
+def test_a_run_is_handed_over_where_modflow_misses_its_own_equations(reason, stream, head):
     term, state = settled(stream, [head])
     with pytest.raises(NotCovered, match=reason):
         term.check(state)

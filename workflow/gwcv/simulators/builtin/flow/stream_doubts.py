@@ -10,8 +10,8 @@ import numpy as np
 from gwcv.aquifer.streams import Stream
 from gwcv.simulators.builtin.flow.stream_routing import DEPTH, LEAKAGE, OUTFLOW, SHALLOW, VALUE
 
-# A flow that is in doubt may be at most this share of the largest of its kind.
-_NEGLIGIBLE = 1e-3
+# The flows that are in doubt may add up to this share of the largest leakage or outflow.
+_NEGLIGIBLE = 5e-4
 # Programs that agree to their closure may differ on whether so small a share flows at all.
 _TRACE = 1e-6
 
@@ -26,19 +26,21 @@ def doubts(
     fed = np.maximum(arriving, 0) + reaches["rainfall"]
     supply, gains = fed + reaches["runoff"], leaks & (head > reaches["bed_top"])
     lack = reaches["evaporation"] - supply
+    negligible = _NEGLIGIBLE * min(np.abs(leakage).max(), outflow.max())
 
     if stream.draws_shortfall:
         # SFR2's budget can count the lack as seepage, twice over, which its heads never felt.
         dries = (fed > 0) & (reaches["runoff"] <= 0) & (lack >= -2 * reaches["runoff"])
-        miscounted = 2 * lack[np.where(gains, ~is_solved | (outflow == 0), dries)]
-        if (miscounted > _NEGLIGIBLE * np.abs(leakage).max()).any():
+        miscounted = np.where(gains, ~is_solved | (outflow == 0), dries) & (lack > 0)
+        if 2 * lack[miscounted].sum() > negligible:
             yield "evaporation or a withdrawal takes more than a stream's reach carries"
     else:
-        # MODFLOW 6 swings between evaporating all of this water and passing all of it on.
+        # MODFLOW 6 takes evaporation from the last iteration's depth. So it swings between
+        # evaporating all of this water, and letting all of it soak in or pass on.
         is_spring = gains & (arriving == 0)
-        swings = is_solved & (arriving <= _TRACE * outflow.max()) & (lack >= 0) & ~is_spring
-        if (supply[swings] > _NEGLIGIBLE * outflow.max()).any():
-            yield "all the rain and runoff evaporate from a stream's reach that has no inflow"
+        empties = (arriving <= _TRACE * outflow.max()) & ~is_spring | leaks & ~gains
+        if supply[is_solved & empties & (lack >= 0) & (supply > 0)].sum() > negligible:
+            yield "all the water in a stream's reach evaporates"
 
     if stream.misplaces_trickles:
         is_fading = is_solved & (depth < SHALLOW) & (leakage > 0) & (outflow > 0)
