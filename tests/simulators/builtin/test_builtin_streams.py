@@ -255,6 +255,9 @@ def widening(stream):
     return with_first_reach(stream, row_count=2)
 
 
+SFR2 = {"draws_shortfall": True}
+
+
 def trickling(inflow, rules=None, **weather):
     return replace(with_first_reach(three_reaches(inflow), **weather), **rules or {})
 
@@ -266,8 +269,9 @@ def trickling(inflow, rules=None, **weather):
         ("end of its rating", widening(three_reaches(9000)), 11),
         ("evaporates", trickling(0, rainfall=1, evaporation=2), 5),
         ("evaporates", trickling(1, evaporation=2), 5),
-        ("takes more than", trickling(1, {"draws_shortfall": True}, evaporation=2), 5),
-        ("soak into", trickling(0, {"misplaces_trickles": True}, runoff=1), 9.5),
+        ("takes more than", trickling(1, SFR2, evaporation=2), 5),
+        ("soak into", trickling(0, SFR2 | {"misplaces_trickles": True}, runoff=1), 9.5),
+        ("soak into", trickling(0, runoff=2, evaporation=1), 9.5),
     ],
 )
 def test_a_run_is_handed_over_where_modflow_misses_its_own_equations(reason, stream, head):

@@ -27,6 +27,8 @@ def doubts(
     supply, gains = fed + reaches["runoff"], leaks & (head > reaches["bed_top"])
     lack = reaches["evaporation"] - supply
     negligible = _NEGLIGIBLE * min(np.abs(leakage).max(), outflow.max())
+    # A reach that loses all its rain and runoff has a depth at which MODFLOW fades its leakage.
+    soaks, follows = is_solved & (depth < SHALLOW) & (leakage > 0), head > reaches["bed_bottom"]
 
     if stream.draws_shortfall:
         # SFR2's budget can count the lack as seepage, twice over, which its heads never felt.
@@ -34,6 +36,7 @@ def doubts(
         miscounted = np.where(gains, ~is_solved | (outflow == 0), dries) & (lack > 0)
         if 2 * lack[miscounted].sum() > negligible:
             yield "evaporation or a withdrawal takes more than a stream's reach carries"
+        soaks &= stream.misplaces_trickles & follows & (outflow > 0) & ~reaches["surveyed"]
     else:
         # MODFLOW 6 takes evaporation from the last iteration's depth. So it swings between
         # evaporating all of this water, and letting all of it soak in or pass on.
@@ -41,11 +44,10 @@ def doubts(
         empties = (arriving <= _TRACE * outflow.max()) & ~is_spring | leaks & ~gains
         if supply[is_solved & empties & (lack >= 0) & (supply > 0)].sum() > negligible:
             yield "all the water in a stream's reach evaporates"
-
-    if stream.misplaces_trickles:
-        is_fading = is_solved & (depth < SHALLOW) & (leakage > 0) & (outflow > 0)
-        if (is_fading & (head > reaches["bed_bottom"]) & ~reaches["surveyed"]).any():
-            yield "the rain and runoff on a stream's reach all soak into its bed"
+        # Its search for so small a depth stops short in a cross-section.
+        soaks &= follows & (reaches["evaporation"] > 0) | reaches["surveyed"]
+    if soaks.any():
+        yield "the rain and runoff on a stream's reach all soak into its bed"
 
     if stream.ratings["width_power"].any():
         at = np.flatnonzero(leaks & ~reaches["surveyed"])

@@ -38,8 +38,6 @@ class SweptStream:
 class StreamTerm(BodyTerm):
     """A reach's surplus is what the reaches upstream deliver to it, less its inflow."""
 
-    serves = Stream
-
     def __init__(self, body: Stream, properties: Duals, free: np.ndarray) -> None:
         self._stream, count = body, len(body.reaches)
         self._specified = evaluated(body.inflow, properties)
@@ -122,17 +120,14 @@ class StreamTerm(BodyTerm):
 
     def _by_reach(self, entries: Dual) -> Dual:
         """Spread the entries' values over the reaches, with zeros where those touch no cell."""
-
-        def spread(values: np.ndarray) -> np.ndarray:
-            whole = np.zeros((len(self._stream.reaches), *values.shape[1:]))
-            whole[self._stream.touching] = values
-            return whole
-
-        return Dual(spread(entries.value), None if entries.slope is None else spread(entries.slope))
+        return into_cells(entries, self._stream.touching, len(self._stream.reaches))
 
     def _results(self, state: BodyState, *quantities: int) -> list[Dual]:
         """Return these results of the sweep, with their slopes by the chain rule."""
         found = self._swept(state).found
+        given = state.head, state.own, self._specified, self._conductivity
+        if all(own.slope is None for own in given):
+            return [Dual(found[quantity, VALUE]) for quantity in quantities]
         causes = {
             BY_INFLOW: (state.own + self._specified).slope,
             BY_HEAD: None if state.head.slope is None else self._by_reach(state.head).slope,
@@ -143,7 +138,7 @@ class StreamTerm(BodyTerm):
             terms = [
                 parts[by, :, None] * slope for by, slope in causes.items() if slope is not None
             ]
-            results.append(Dual(parts[VALUE], sum(terms[1:], terms[0]) if terms else None))
+            results.append(Dual(parts[VALUE], sum(terms[1:], terms[0])))
         return results
 
     def _swept(self, state: BodyState) -> SweptStream:
