@@ -230,6 +230,14 @@ def test_every_reason_to_refuse_a_modflow_6_stream_is_given(tmp_path):
     assert len(deck.aquifer.boundaries["SFR"]) == len(deck.periods)
 
 
+def test_cross_sections_with_a_tight_closure_are_refused(tmp_path):
+    stream_deck(tmp_path, "mf6", 0, ["sections"])
+    file = tmp_path / "streams.sfr"
+    file.write_text(file.read_text().replace("CHANGE 1e-05", "CHANGE 1e-08"))
+    (reason,) = uncovered(read_deck(tmp_path / "mfsim.nam", None).aquifer, {HEAD})
+    assert "MAXIMUM_DEPTH_CHANGE" in reason
+
+
 def test_a_stream_that_runs_in_a_circle_is_refused(tmp_path):
     stream_deck(tmp_path, "mfnwt", 0, [], by_reach=True)
     file = tmp_path / "streams.sfr"

@@ -159,6 +159,9 @@ class StreamReader:
         # MODFLOW gives such a wall a negative length while the water is below its foot.
         if facets["low"][facets["roughness"] == 0].any():
             self.omitted.append("an SFR cross-section with a vertical wall above its lowest point")
+        # MODFLOW's search for the depth can then overshoot, and stop at an absurd one.
+        if self._package.real("OPTIONS", "MAXIMUM_DEPTH_CHANGE", 1e-5) < 1e-5:
+            self.omitted.append("SFR cross-sections with a MAXIMUM_DEPTH_CHANGE below 1e-5")
         self._sections[reach] = facets, stations[-1] - stations[0]
 
     def _shapes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
