@@ -38,6 +38,7 @@ class LakeTerm(PoolTerm):
             for n, table in tables
         ]
         self._beds: list[_Curve] = []
+        self._stored = b"", Dual(np.zeros(0))
         self._catchment = np.full(count, np.nan)
         for n, table in tables:
             if table.wetted is not None:
@@ -70,10 +71,21 @@ class LakeTerm(PoolTerm):
     def _shape(self, level: Dual) -> tuple[Dual, Dual]:
         """Return each lake's surface area and volume."""
         lakes = self._pools
-        depth = level[lakes.owner] - lakes.contacts.bottom
-        covered = ramp_share(depth, lakes.contacts.height) * lakes.plan_area
-        surface = _looked_up(level, self._surfaces, covered.mapped(self._by_pool))
-        return surface, _looked_up(level, self._volumes, (covered * depth).mapped(self._by_pool))
+        surface = volume = Dual(np.zeros(len(lakes.start)))
+        if len(lakes.tables) < len(lakes.start):
+            depth = level[lakes.owner] - lakes.contacts.bottom
+            covered = ramp_share(depth, lakes.contacts.height) * lakes.plan_area
+            surface, volume = covered.mapped(self._by_pool), (covered * depth).mapped(self._by_pool)
+        return _looked_up(level, self._surfaces, surface), _looked_up(level, self._volumes, volume)
+
+    def _first_volume(self, before: Dual) -> Dual:
+        """Return each lake's volume at the start of the step, which all its iterations share."""
+        if before.slope is not None:
+            return self._shape(before)[1]
+        stored, key = self._stored, before.value.tobytes()
+        if stored[0] != key:
+            self._stored = stored = key, self._shape(before)[1]
+        return stored[1]
 
     def _discharge(self, level: Dual) -> Dual:
         outlets = self._pools.outlets
@@ -85,7 +97,7 @@ class LakeTerm(PoolTerm):
         surface, volume = self._shape(state.own)
         released = Dual(np.zeros(len(lakes.start)))
         if state.before is not None:
-            released = (self._shape(state.before)[1] - volume) * (self._floating / state.length)
+            released = (self._first_volume(state.before) - volume) * (self._floating / state.length)
         return {
             "rainfall": surface.where(np.isnan(self._catchment), self._catchment) * lakes.rainfall,
             "evaporation": surface * -lakes.evaporation,
@@ -151,4 +163,5 @@ def _looked_up(level: Dual, curves: Sequence[_Curve], others: Dual) -> Dual:
         value[place] = np.interp(level.value[place], levels, values)
         if 0 < (n := np.searchsorted(levels, level.value[place], "right")) < len(levels):
             gradient[place] = (values[n] - values[n - 1]) / (levels[n] - levels[n - 1])
-    return either(others, np.isnan(value), level.chained(value, gradient))
+    found = level.chained(value, gradient)
+    return found if len(curves) == len(value) else either(others, np.isnan(value), found)

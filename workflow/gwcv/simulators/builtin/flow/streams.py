@@ -144,8 +144,9 @@ class StreamTerm(BodyTerm):
     def _swept(self, state: BodyState) -> SweptStream:
         """Return the sweep at this state, which is usually the one that settled it."""
         head, inflow = state.head.value, state.own.value
-        is_known = self._last.key == head.tobytes() + inflow.tobytes()
-        return self._last if is_known else self._sweep(head, np.ascontiguousarray(inflow, float))
+        if (last := self._last).key == head.tobytes() + inflow.tobytes():
+            return last
+        return self._sweep(head, np.ascontiguousarray(inflow, float))
 
     def _sweep(self, head: np.ndarray, inflow: np.ndarray | None) -> SweptStream:
         """Solve the reaches with these inflows, or with none given, route the water down them."""
@@ -161,8 +162,10 @@ class StreamTerm(BodyTerm):
             self._last.found[DEPTH, VALUE],
             *(inflow, delivered, found, passing),
         )
-        self._last = SweptStream(head.tobytes() + inflow.tobytes(), delivered, found, passing)
-        return self._last
+        # Another thread may replace the last sweep, so this one is returned under its own name.
+        swept = SweptStream(head.tobytes() + inflow.tobytes(), delivered, found, passing)
+        self._last = swept
+        return swept
 
 
 def _entry_of_each_reach(stream: Stream) -> np.ndarray:
