@@ -136,11 +136,12 @@ class FlowSolver:
         )
         self._dries = bool(aquifer.rules.upstream) and self._geometry.has_water_table
         self.given_flows = {label for label, own in boundaries.items() if own[0].holds_over_step}
-        # Where no cell thins, steps of one length mostly have one matrix.
+        # Where no cell thins, successive steps of one length mostly have one matrix.
         lengths = np.concatenate(
             [p.steps[:1] * 0 if p.steady else p.steps for p in aquifer.periods]
         )
-        self._uses = len(lengths) // len(np.unique(lengths)) if self._geometry.is_linear else 1
+        matrices = 1 + int(np.count_nonzero(np.diff(lengths)))
+        self._uses = len(lengths) // matrices if self._geometry.is_linear else 1
         self._size = (len(self._unknowns.start) + _OVERHEAD) * len(lengths)
         self._recent = Recent[list[np.ndarray]](_KEPT_HEADS)
 

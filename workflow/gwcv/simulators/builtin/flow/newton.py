@@ -10,7 +10,7 @@ from gwcv.simulators.builtin.flow.unknowns import Unknowns
 from gwcv.simulators.protocol import NotCovered
 
 # The heads have converged once they change by less than the first share of their range, or the
-# second of their size. That last change is still made, and leaves a tenth as much error or less.
+# second of their size. That last change is still made, so a good deal less error is left.
 _CLOSURE, _ROUNDING = 1e-7, 1e-10
 # A cell's balance may be out by as much as this many closures of its head would cause.
 _SLACK = 10
@@ -19,9 +19,11 @@ _MOST_ITERATIONS = 200
 _FAR = 0.2
 # Factors from other heads serve while each change is at most this share of the one before.
 _QUICK = 0.1
+# A step is easy if it takes at most this many iterations.
+_EASY = 3
 # The errors allowed in the answer to linear equations, as shares of that answer: if it is final, if
 # it gives slopes, and if a further iteration will correct it.
-_FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-3
+_FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-2
 NO_CONVERGENCE = "the built-in simulator's heads do not converge"
 
 
@@ -37,6 +39,8 @@ class Newton:
         self._prepared: PreparedMatrix | None = None
         self._slopes: np.ndarray | None = None
         self._thickest = geometry.thickness.max()
+        # This is the last step, if it was so easy that its factors should serve the next one too.
+        self._easy: Equations | None = None
 
     def slopes(self, values: Equations, sloped: Equations, state: Dual) -> Dual:
         """Complete the slopes of a solved state, which has those of its fixed heads alone."""
@@ -79,21 +83,30 @@ class Newton:
         size = max(highest, -lowest, self._thickest)
         return float(max(_CLOSURE * (highest - lowest), _ROUNDING * size))
 
+    def _inherited(self, equations: Equations) -> PreparedMatrix | None:
+        """Return the factors of the last step, if that was easy and this one is like it."""
+        easy, prepared = self._easy, self._prepared
+        if not (easy and prepared and easy.storage and equations.storage) or prepared.grids:
+            return None
+        is_alike = easy.length == equations.length and easy.stresses.free is equations.stresses.free
+        return prepared if is_alike else None
+
     def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
         """Find the state, starting from this one.
 
         Far from the answer, conductances lag as in MODFLOW, so that the same cells go dry.
         """
         cells = len(self.geometry.cells)
-        far, fresh, last, damping = False, True, np.inf, 1.0
-        for _ in range(_MOST_ITERATIONS):
+        prepared, far, last, damping = self._inherited(equations), False, np.inf, 1.0
+        fresh = prepared is None
+        for iteration in range(_MOST_ITERATIONS):
             wet, state = self._wet(state[:cells]), equations.settled(state)
             small = self._closure(state[:cells], equations.stresses.free)
-            if fresh:
+            if fresh or not prepared:
                 matrix = equations.linearised(state, lagged=far)
                 prepared = self._prepare(equations, matrix)
             surplus = matrix.surplus if fresh else equations.surplus(Dual(state)).value
-            change = prepared.solve(surplus, _FINAL if self.linear else _ROUGH, small / 10)
+            change = prepared.solve(surplus, _FINAL if self.linear else _ROUGH, small / 3)
             size, lagged = np.abs(change[:cells]).max(), far
             far = wet is not None and not (np.abs(change[:cells]) < _FAR * wet).all()
             if far and not lagged:
@@ -105,6 +118,7 @@ class Newton:
                 return equations.settled(state + change)
             if size <= small:
                 if (fresh and last <= small) or self._balances(equations, surplus, _SLACK * small):
+                    self._easy = equations if iteration < _EASY else None
                     return equations.settled(state + change)
                 state, last, fresh = state + change, size, True
                 continue
