@@ -8,6 +8,7 @@ from flopy import mf6
 from helpers.random_decks import probes_at, values_from
 from helpers.random_gwt import RandomPlumes, every_concentration, random_gwt_deck
 from helpers.random_mf6 import changed_properties
+from helpers.random_streams import add_streams
 
 from gwcv.aquifer.quantities import CONCENTRATION, HEAD
 from gwcv.decks.reading import read_deck
@@ -65,7 +66,29 @@ def test_random_decks_agree_with_mf6(tmp_path):
             assert "MODFLOW 6" in str(failure)
             failed += 1
     print(f"worst {max(gaps):.0e} of {len(gaps)}; {refused} refused; mf6 failed on {failed}")
-    assert max(gaps) < 1e-4 and refused <= 10 and failed <= 10
+    assert max(gaps) < 1e-4 and len(gaps) >= 75
+
+
+@real
+@pytest.mark.slow
+@pytest.mark.shared
+@pytest.mark.parametrize("name", ["mf6_p10_field_plume", "muse_gwt_p03"])
+def test_public_decks_agree_with_mf6(shared, name):
+    deck = read_deck(shared / "decks" / name / "mfsim.nam", None)
+    times = deck.end("concentration") * np.array([0.2, 1])
+    probes = probes_at(np.flatnonzero(deck.grid.active), concentration=times)
+    assert uncovered(deck.aquifer, probes.quantities) == []
+    print(f"{name}: {(gap := gap_from_mf6(deck, probes)):.0e}")
+    assert gap < 1e-4
+
+
+@real
+def test_agrees_with_mf6_beside_a_stream(tmp_path):
+    random_gwt_deck(tmp_path, 0, **EVERYTHING | MIXES[0])
+    deck = add_streams(tmp_path, 0)
+    probes = every_concentration(deck)
+    assert uncovered(deck.aquifer, probes.quantities) == []
+    assert gap_from_mf6(deck, probes) < 1e-5
 
 
 @real
@@ -158,6 +181,12 @@ def test_a_mesh_cell_between_nearly_parallel_faces_is_refused(tmp_path, seed):
     # MODFLOW 6's discharge there is hundreds of times that through the faces, and partly rounding.
     (reason,) = uncovered(random_gwt_deck(tmp_path, seed).aquifer, {CONCENTRATION})
     assert "two nearly in line" in reason
+
+
+def test_dispersion_beside_a_cell_that_drains_for_ever_is_refused(tmp_path):
+    deck = random_gwt_deck(tmp_path, 9112, dry=True, newton=True, layers=3)
+    with pytest.raises(NotCovered, match="no cell beneath it"):
+        values_from(BuiltinSimulator(deck.aquifer, every_concentration(deck)))
 
 
 def written(plumes):

@@ -44,6 +44,9 @@ def test_what_is_not_covered_has_a_guide(shared, name):
         assert np.isfinite(slopes).all() and slopes.any()
         # Particles scatter too much for finite differences to judge the concentrations.
         if variable == "head":
-            nudged = values_from(programs, {"conductivity": own + 0.05 * along})
-            real = (nudged - values_from(programs)) / 0.05
-            assert np.nansum((slopes - real) ** 2) < 0.3**2 * np.nansum(real**2)
+            # A real run jumps if other cells go dry, so either side may bear the guide out.
+            base, steps = values_from(programs), (0.05, -0.05)
+            changes = (
+                (values_from(programs, {"conductivity": own + h * along}) - base) / h for h in steps
+            )
+            assert any(np.nansum((slopes - c) ** 2) < 0.3**2 * np.nansum(c**2) for c in changes)

@@ -56,7 +56,9 @@ class Guide:
             # Where the nearest model is silent, only the real programs can say.
             self._begun = True
             silent = np.logical_not(slopes.any(axis=0))
-            self.measure(parameters, values, silent if self._model.reports.all() else None)
+            # A dry row has no slope to find.
+            knows_rows = (self._model.reports | np.isnan(values)).all()
+            self.measure(parameters, values, silent if knows_rows else None)
         return slopes + self._correction
 
     def measure(

@@ -137,9 +137,18 @@ class _MeshWater(Water):
             raise NotCovered("a cell is dry, and advection is neither upstream nor TVD")
         if species.idle[species.loaded].any():
             raise NotCovered("mass is loaded into a dry cell that no water passes through")
+        links = self._scheme.faces.links
+        if self._wet and self.dry.any():
+            # Such a cell drains for ever. MODFLOW counts its film of water, if its solver left one,
+            # as a face through which the discharge is as fast as in a full one.
+            is_stranded = self.dry.copy()
+            is_stranded[links.first[links.vertical]] = False
+            ends = np.array([links.first, links.second])[:, ~links.vertical]
+            if (is_stranded[ends] & ~self.dry[ends[::-1]]).any():
+                raise NotCovered("solute disperses beside a dry cell that has no cell beneath it")
         if (wetted := species.were_idle & ~self.dry).any():
             # The least trickle down from such a cell would have washed it clean.
-            links, held = self._scheme.faces.links, np.abs(species.state.value)
+            held = np.abs(species.state.value)
             doubtful = links.first[wetted[links.first] & links.vertical]
             if held[doubtful].max(initial=0) > MOST_DOUBT * held.max():
                 raise NotCovered("a cell that went dry with solute in it is wetted again")
