@@ -10,6 +10,7 @@ from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.timing import first_reaching, period_and_step, step_ends
 from gwcv.aquifer.transport import Ellipsoids
 from gwcv.simulators.builtin.flow.field import FlowField
+from gwcv.simulators.builtin.flow.saturation import saturated_shares
 from gwcv.simulators.builtin.numerics.balance import LinearBalance
 from gwcv.simulators.builtin.transport.ellipsoids import DispersiveFaces, WetFaces
 from gwcv.simulators.builtin.transport.geometry import Faces
@@ -37,12 +38,22 @@ class CoupledScheme:
         self.medium, self.cells = medium, cells = aquifer.transport, aquifer.cells
         self.active, self.thins = cells.active, cells.thins & cells.active
         self.full = np.where(cells.active, medium.thickness, 1.0)
+        self._smoothing = aquifer.rules.upstream.smoothing if aquifer.rules.upstream else 0.0
         self.faces = faces = Faces(aquifer.connections, cells.active, cells.area, self.full)
         stencils, self.dispersive = [faces.mean, faces.drop], None
         if isinstance(medium.spreading, Ellipsoids):
             self.dispersive = DispersiveFaces(faces, cells, medium.spreading, self.full)
             stencils += self.dispersive.stencils
         self.operators = FaceOperators(faces, stencils, pattern_for(faces, stencils))
+
+    def thickness(self, field: FlowField) -> Dual:
+        """Return each cell's saturated thickness, which Newton rounds off as it does for flow."""
+        if not (depth := field.saturated):
+            return Dual(self.full)
+        share = np.empty((2, len(self.full)))
+        saturated_shares(depth.value, 0 * self.full, 1 / self.full, self._smoothing, share)
+        wet = depth.chained(*share * self.full)
+        return wet.where(self.thins & ~field.dry, self.full * ~self.thins)
 
     def spans(self, properties: Duals, flows: Iterable[FlowField], until: float) -> Iterator[Span]:
         """Yield the steps up to the first that reaches `until`, in runs that are alike."""
@@ -76,11 +87,7 @@ class _MeshWater(Water):
     def __init__(
         self, scheme: CoupledScheme, field: FlowField, dispersivities: Dispersivities | None
     ) -> None:
-        thickness, faces = Dual(scheme.full), scheme.faces
-        if field.saturated:
-            thickness = field.saturated.where(
-                scheme.thins & ~field.dry, scheme.full * ~scheme.thins
-            )
+        thickness, faces = scheme.thickness(field), scheme.faces
         super().__init__(field, thickness * faces.cell_area)
         self._scheme, self.dry = scheme, thickness.value <= 0
         advection = scheme.medium.advection

@@ -20,7 +20,11 @@ from gwcv.simulators.builtin.transport.tensor import PAIRS, Dispersivities
 
 
 class DispersiveFaces:
-    """The operators that no property changes. `stencils` has one for each cross term."""
+    """The operators of dispersion that depend only on the mesh.
+
+    `through` takes the tensors to their component across each face, for the cell on either side.
+    `stencils` has the gradient along the faces for each cross term.
+    """
 
     def __init__(
         self, faces: Faces, cells: Cells, given: Ellipsoids, thickness: np.ndarray

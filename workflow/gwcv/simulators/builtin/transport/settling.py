@@ -58,7 +58,9 @@ class LimitedFaces:
 
 @dataclass(eq=False)
 class SettlingBalance:
-    """The `coefficients` of the operators' stencils, of which the first is the flow.
+    """A balance of mass that is solved by iterating within each step.
+
+    The `coefficients` multiply the operators' stencils, and the first is the flow.
 
     A cell loses mass at the rate `loss_below_zero` while its concentration is negative. A balance
     that `is_monotone` makes no negative concentrations of its own. One that `is_strict` refuses a

@@ -19,9 +19,9 @@ _STEADY_STORAGE = 1e-9
 
 
 class Water(ABC):
-    """All species share these terms in one flow field. `volume` is each cell's saturated one.
+    """The water in the cells during one flow field, which all the species share.
 
-    A `dry` cell has no concentration to report.
+    `volume` is each cell's saturated volume. A `dry` cell has no concentration to report.
     """
 
     def __init__(self, field: FlowField, volume: Dual) -> None:
@@ -53,7 +53,8 @@ class SpeciesBalance:
     `storage` and `loss` are each cell's mass held, and lost in a unit of time, for a unit of
     concentration. `gain` is the mass that enters it in a unit of time.
 
-    A cell is held if it is inactive, fixed or `idle`. Those that `were_idle` were so last time.
+    A cell is held if it is inactive, fixed or `idle`, which means dry with no water passing
+    through. `were_idle` marks the cells that were idle in the flow field before.
     """
 
     def __init__(
