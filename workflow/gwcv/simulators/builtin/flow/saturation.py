@@ -1,4 +1,4 @@
-"""Compiled loops for the saturated share of each cell, and for the flows between cells.
+"""Compiled loops for each cell's saturated share and storage, and for the flows between cells.
 
 Newton's method calls these at every iteration. Each gives its derivative beside its value.
 """
@@ -7,7 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from gwcv.simulators.builtin.numerics.compiling import compiled
+from gwcv.simulators.builtin.numerics.compiling import compiled, small
+
+# These are the smoothing, whether cells can empty, and whether specific storage acts on the
+# saturated part of a cell or in proportion to its saturated share.
+StorageRules = tuple[float, bool, bool, bool]
+
+
+@small
+def saturated_share(depth: float, per_thickness: float, smoothing: float) -> tuple[float, float]:
+    """Return the share of a cell that this depth of water fills, and its derivative.
+
+    Parabolas round the share off within `smoothing` of empty and of full. A cell whose
+    `per_thickness` is zero is always full.
+    """
+    filled, steepness = depth * per_thickness, 1 / (1 - smoothing)
+    if filled >= 1 or per_thickness == 0:
+        share, rise = 1.0, 0.0
+    elif filled <= 0:
+        share, rise = 0.0, 0.0
+    elif filled < smoothing:
+        rise = steepness * filled / smoothing
+        share = rise * filled / 2
+    elif filled > 1 - smoothing:
+        rise = steepness * (1 - filled) / smoothing
+        share = 1 - rise * (1 - filled) / 2
+    else:
+        share, rise = 0.5 + steepness * (filled - 0.5), steepness
+    return share, rise * per_thickness
 
 
 @compiled
@@ -18,27 +45,59 @@ def saturated_shares(
     smoothing: float,
     found: np.ndarray,
 ) -> None:
-    """Fill `found` with each cell's saturated share, and then with its derivative by the head.
-
-    Parabolas round the share off within `smoothing` of empty and of full. A cell whose
-    `per_thickness` is zero is always full.
-    """
-    steepness = 1 / (1 - smoothing)
+    """Fill `found` with each cell's saturated share, and then with its derivative by the head."""
     for i in range(len(head)):
-        filled = (head[i] - bottom[i]) * per_thickness[i]
-        if filled >= 1 or per_thickness[i] == 0:
-            share, rise = 1.0, 0.0
-        elif filled <= 0:
-            share, rise = 0.0, 0.0
-        elif filled < smoothing:
-            rise = steepness * filled / smoothing
-            share = rise * filled / 2
-        elif filled > 1 - smoothing:
-            rise = steepness * (1 - filled) / smoothing
-            share = 1 - rise * (1 - filled) / 2
-        else:
-            share, rise = 0.5 + steepness * (filled - 0.5), steepness
-        found[0, i], found[1, i] = share, rise * per_thickness[i]
+        found[0, i], found[1, i] = saturated_share(head[i] - bottom[i], per_thickness[i], smoothing)
+
+
+@small
+def _stored(head: float, i: int, cells: np.ndarray, rules: StorageRules) -> tuple[float, ...]:
+    """Return the head that acts on specific storage, the water table and the wet share.
+
+    Each is followed by its derivative.
+    """
+    bottom, top, thickness, per_thickness = cells[0, i], cells[1, i], cells[2, i], cells[3, i]
+    smoothing, empties, by_part, by_share = rules
+    converts, never_full = per_thickness != 0, cells[4, i] != 0
+    share, rise = saturated_share(head - bottom, per_thickness, smoothing)
+    if empties:
+        level, by_level = share * thickness, rise * thickness
+    else:
+        level, by_level = (head, 1.0) if never_full or (converts and head < top) else (top, 0.0)
+    if by_part:
+        above = head - bottom - level / 2
+        pressed, by_pressed = share * above, rise * above + share * (1 - by_level / 2)
+    else:
+        pressed, by_pressed = (head, 1.0) if by_share or not converts or head >= top else (top, 0.0)
+    return pressed, by_pressed, level, by_level, share, rise
+
+
+@compiled
+def released_volumes(
+    head: np.ndarray,
+    before: np.ndarray,
+    elastic: np.ndarray,
+    drained: np.ndarray,
+    cells: np.ndarray,
+    rules: StorageRules,
+    found: np.ndarray,
+) -> None:
+    """Fill `found` with what each cell releases, and its derivatives by the first four arguments.
+
+    `cells` holds the bottoms, the tops, the thicknesses, their reciprocals in cells that convert,
+    and a mark on the cells that are never full.
+    """
+    for i in range(len(head)):
+        was_pressed, by_was_pressed, was_level, by_was_level, _, _ = _stored(
+            before[i], i, cells, rules
+        )
+        pressed, by_pressed, level, by_level, share, rise = _stored(head[i], i, cells, rules)
+        share, rise = (share, rise) if rules[3] else (1.0, 0.0)
+        relief, fall = was_pressed - pressed, was_level - level
+        found[0, i] = elastic[i] * relief * share + drained[i] * fall
+        found[1, i] = elastic[i] * (relief * rise - by_pressed * share) - drained[i] * by_level
+        found[2, i] = elastic[i] * by_was_pressed * share + drained[i] * by_was_level
+        found[3, i], found[4, i] = relief * share, fall
 
 
 @compiled

@@ -102,4 +102,6 @@ class Unknowns:
 
     def held(self, free: np.ndarray) -> np.ndarray:
         """Mark the unknowns that are not solved for, given the cells that are."""
-        return np.append(~free, np.zeros(len(self.start) - len(free), bool))
+        held = np.zeros(len(self.start), bool)
+        held[: len(free)] = ~free
+        return held

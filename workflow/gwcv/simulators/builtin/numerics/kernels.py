@@ -91,17 +91,7 @@ def factorise(rows: Rows, entries: np.ndarray, extra: np.ndarray, shape: FactorR
     """
     factor, work = np.empty(len(shape[1])), zeros(len(extra), NARROW)
     seen, needed = np.full((2, len(extra)), -1)
-    _factorise(
-        rows,
-        entries,
-        extra,
-        shape,
-        factor,
-        work,
-        work.view(float).reshape(-1, NARROW),
-        seen,
-        needed,
-    )
+    _factorise(rows, entries, extra, shape, factor, work, work["lanes"], seen, needed)
     return factor
 
 
