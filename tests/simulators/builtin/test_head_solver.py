@@ -8,7 +8,6 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial import Delaunay
 
-from gwcv.aquifer.connections import Lattice
 from gwcv.simulators.builtin.flow import head_solver
 from gwcv.simulators.builtin.flow.head_solver import HeadSolver
 from gwcv.simulators.builtin.numerics import coarsening, krylov
@@ -58,7 +57,7 @@ def system(seed=0, spread=2.0):
     held = inactive | (generator.random(size) < 0.002)
     # One cell is joined to no other, and yet is free.
     held[np.flatnonzero(inactive)[0]] = False
-    solver = HeadSolver(size, rows, columns, Lattice(1, np.ones(1), np.ones(CELLS)).connections())
+    solver = HeadSolver(size, rows, columns, CELLS)
     return System(solver, rows, columns, values, held)
 
 

@@ -105,13 +105,16 @@ class ReducedWellBoundary(WellBoundary):
 
 def ramp_share(height: Dual, ramp: np.ndarray) -> Dual:
     """Return how far each height has climbed its ramp, from 0 at the foot to 1 at the top."""
-    climbing = (height.value > 0) & (height.value < ramp)
-    return (height * (1 / np.where(climbing, ramp, 1.0))).where(climbing, 1.0 * (height.value > 0))
+    above = height.value > 0
+    climbing = above & (height.value < ramp)
+    rise = climbing / np.where(climbing, ramp, 1.0)
+    return height.chained(np.where(climbing, height.value * rise, above), rise)
 
 
 def smooth_step(share: Dual) -> Dual:
     """Bend a share between 0 and 1 into the cubic that is level at both ends."""
-    return share * share * (share * -2.0 + 3.0)
+    part = share.value
+    return share.chained(part * part * (3 - 2 * part), 6 * part * (1 - part))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from types import EllipsisType
 
 import numpy as np
 
-from gwcv.aquifer.connections import Connections
 from gwcv.simulators.builtin.numerics import kernels
 from gwcv.simulators.builtin.numerics.coarsening import Coarsening, coarsenings
 from gwcv.simulators.builtin.numerics.compiling import compiled
@@ -53,12 +52,10 @@ class HeadSolver:
     """The linear solver for one aquifer's heads.
 
     The matrix has entries at these `rows` and `columns`, which include each diagonal. Entries at
-    one place add up. Unknowns after the cells of `links` belong to streams, lakes and wells.
+    one place add up. Unknowns after the first `cell_count` belong to streams, lakes and wells.
     """
 
-    def __init__(
-        self, size: int, rows: np.ndarray, columns: np.ndarray, links: Connections
-    ) -> None:
+    def __init__(self, size: int, rows: np.ndarray, columns: np.ndarray, cell_count: int) -> None:
         # Unknowns that are joined to no other, as inactive cells are, stay out of the work.
         joined, across = np.zeros(size, bool), rows != columns
         joined[rows[across]] = joined[columns[across]] = joined[0] = True
@@ -66,7 +63,7 @@ class HeadSolver:
         inside, number = joined[rows], np.cumsum(joined) - 1
         row, column = number[rows[inside]], number[columns[inside]]
         # Bodies come last, since a lake would join cells that lie far apart.
-        cells = int(joined[: links.cell_count].sum())
+        cells = int(joined[:cell_count].sum())
         between = np.maximum(row, column) < cells
         position, width = banded_numbering(cells, row[between], column[between])
         position = np.append(position, np.arange(cells, len(unknowns)))
@@ -92,10 +89,11 @@ class HeadSolver:
         """
         places, count = self._places, len(self._places.entry_rows)
         sums = kernels.summed(self._entry, values, count + len(self._alone))
-        entries, lone = sums[:count], np.where(held[self._alone], 1.0, sums[count:])
+        entries, lone = sums[:count], sums[count:]
+        lone[held[self._alone]] = 1.0
         held = held[self._unknowns]
         _hold(places.rows, places.mirror, held, entries)
-        if not np.isfinite(entries.sum()):
+        if not math.isfinite(entries.sum()):
             raise _unsolved()
         if self._factors_pay(uses, _VECTOR_WORK, _ROUGH):
             return PreparedMatrix(self, entries, lone, uses, None)
@@ -150,9 +148,10 @@ class PreparedMatrix:
         work = _VECTOR_WORK
         if surplus.ndim == 2:
             parts, work = [(..., part) for part in blocks(surplus.shape[1])], _BLOCK_WORK
-        iterate = not solver._factors_pay(self._uses * len(parts), work, reduction)
+        iterate = self.grids and not solver._factors_pay(self._uses * len(parts), work, reduction)
         with np.errstate(all="ignore"):
-            change[solver._alone] = (surplus[solver._alone].T / self._lone).T
+            if len(self._lone):
+                change[solver._alone] = (surplus[solver._alone].T / self._lone).T
             for part in parts:
                 right, x, start = (
                     surplus[part],
@@ -161,7 +160,7 @@ class PreparedMatrix:
                 )
                 if not (iterate and self._iterated(right, x, start, reduction, small)):
                     self._substitute(right, x)
-            if not np.isfinite(change.sum()):
+            if not math.isfinite(change.sum()):
                 raise _unsolved()
         return change
 
@@ -174,9 +173,8 @@ class PreparedMatrix:
         small: float,
     ) -> bool:
         """Fill in `x` by multigrid. Return False if factors should be tried instead."""
-        if not self.grids:
-            return False
-        if not self._multigrid:
+        assert self.grids
+        if self._multigrid is None:
             self._multigrid = Multigrid(self._solver._places, self._entries, self.grids.steps)
         unknowns = self._solver._unknowns
         if guess is not None:
@@ -194,7 +192,8 @@ class PreparedMatrix:
         """Fill in `x` with complete factors, which are made when they are first needed."""
         places, unknowns = self._solver._sparsest
         if self._factor is None:
-            entries = kernels.summed(places.entry, self._entries, len(self._entries))
+            entries = np.empty(len(self._entries))
+            entries[places.entry] = self._entries
             self._factor = kernels.factorise(
                 places.rows, entries, np.zeros(len(unknowns)), places.factor_rows
             )

@@ -102,7 +102,7 @@ class Newton:
         for iteration in range(_MOST_ITERATIONS):
             wet, state = self._wet(state[:cells]), equations.settled(state)
             small = self._closure(state[:cells], equations.stresses.free)
-            if fresh or not prepared:
+            if fresh or prepared is None:
                 matrix = equations.linearised(state, lagged=far)
                 prepared = self._prepare(equations, matrix)
             surplus = matrix.surplus if fresh else equations.surplus(Dual(state)).value

@@ -48,11 +48,11 @@ class Storage:
         def released(head: Dual) -> Dual:
             inputs, found = (head, before, elastic, drained), np.empty((5, len(scale)))
             released_volumes(*(given.value for given in inputs), self._cells, self._rules, found)
-            slopes = [
-                g.slope * by[:, None]
-                for g, by in zip(inputs, found[1:], strict=True)
-                if g.slope is not None
-            ]
-            return Dual(found[0], sum(slopes[1:], slopes[0]) if slopes else None)
+            slope = None
+            for n, given in enumerate(inputs, 1):
+                if given.slope is not None:
+                    part = given.slope * found[n, :, None]
+                    slope = part if slope is None else np.add(slope, part, out=part)
+            return Dual(found[0], slope)
 
         return released

@@ -51,7 +51,7 @@ class Unknowns:
         self._slots = {boundary: np.searchsorted(couplings, key) for boundary, key in keys.items()}
         rows = np.concatenate([links.first, links.second, own, couplings // size])
         columns = np.concatenate([links.second, links.first, own, couplings % size])
-        self._solver = HeadSolver(size, rows, columns, links)
+        self._solver = HeadSolver(size, rows, columns, len(cells))
 
     def _coupled(self) -> Iterator[tuple[tuple[str, int, int], np.ndarray]]:
         """Yield the keys of a boundary's couplings, under its label, period and step."""

@@ -45,6 +45,7 @@ class Coarsening:
         count, spare = len(weight), len(weight) - 1
         self.is_last = spare <= _COARSEST + apart.sum() or spare > 0.8 * len(group)
         ends = np.stack([np.repeat(np.arange(count), np.diff(rows[0]).astype(int)), rows[1]])
+        # Every link of the spare group is sent to its diagonal, which `summed` overwrites.
         ends[:, (ends == spare).any(axis=0)] = spare
         row, column = (np.append(end, spare) for end in ends)
         position = None if self.is_last else np.arange(count)
@@ -100,7 +101,10 @@ def _merge(
     entry: np.ndarray,
     latest: np.ndarray,
 ) -> None:
-    """Go through the cells in `order` of group. `latest` keeps the last place in each column."""
+    """Fill in `merged` and `entry`, taking the cells in an `order` that keeps groups together.
+
+    `latest` holds the newest place in each merged column, so that no row lists a column twice.
+    """
     (starts, columns), (merged_starts, merged_columns), count = rows, merged, 0
     for i in order:
         first = np.int64(merged_starts[group[i]])

@@ -18,7 +18,7 @@ def iterated(
     reduction: float,
     small: np.ndarray,
 ) -> np.ndarray | None:
-    """Return the x for which x less its lessened form is `left`, or None if it cannot be found.
+    """Solve `x - lessen(x) = left`, and overwrite `left`. Return None if the iteration fails.
 
     `lessen(x, out)` is linear and should leave little of x, so that what is `left` measures the
     error of x. In each lane, the largest error must fall below `reduction` times the largest

@@ -42,8 +42,7 @@ def zeros(*sizes: int) -> np.ndarray:
     width = NARROW if count <= NARROW else WIDE
     spare = np.zeros((math.prod(shape) + 1) * width)
     # The array starts on a cache line, so that no load straddles two lines.
-    skip = -spare.ctypes.data % 64 // 8
-    return spare[skip : skip + len(spare) - width].view(_DTYPES[width]).reshape(shape)
+    return np.ndarray(shape, _DTYPES[width], spare.data, -spare.ctypes.data % 64)
 
 
 def packed(values: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ _SHRINKAGE = 3
 # Iteration on rounded vectors can reduce an error to the first share. A finer answer is found in
 # stages, each of which reduces the error to the second.
 _FINEST, _STAGE = 1e-6, 1e-4
-# A good guess keeps mainly the errors that a cycle sees least, so the tolerance is cut to this.
+# A stage leaves mainly the errors that a cycle sees least, so the next one's tolerance is cut.
 _CAUTION = 0.2
 # Rounded numbers lose their digits a little below this.
 _TINY = 1e-30
@@ -60,13 +60,14 @@ class Multigrid:
             guess = self.solution(right, guess, max(reduction, 1e-15) / _STAGE, small)
             if guess is None:
                 return None
+            reduction *= _CAUTION
         allowed = np.array(max(small, _TINY))
         if guess is None:
             x, residual = lanes.like(right, len(right)), right
         else:
             x, residual = guess, lanes.like(right, len(right))
             _find_residual(self._rows, self._entries, right, x, residual)
-            allowed = np.maximum(allowed, _CAUTION * reduction * np.abs(numbers(x)).max(axis=0))
+            allowed = np.maximum(allowed, reduction * np.abs(numbers(x)).max(axis=0))
         first, work = lanes.rounded(right, 2, len(right))
         cycle = self._cycle(work)
         cycle(residual, None, first)
