@@ -28,7 +28,7 @@ def doubts(
     lack = reaches["evaporation"] - supply
     negligible = _NEGLIGIBLE * min(np.abs(leakage).max(), outflow.max())
     # A reach that loses all its rain and runoff has a depth at which MODFLOW fades its leakage.
-    soaks, follows = is_solved & (depth < SHALLOW) & (leakage > 0), head > reaches["bed_bottom"]
+    soaks = is_solved & (depth < SHALLOW) & (leakage > 0)
 
     if stream.draws_shortfall:
         # SFR2's budget can count the lack as seepage, twice over, which its heads never felt.
@@ -36,7 +36,8 @@ def doubts(
         miscounted = np.where(gains, ~is_solved | (outflow == 0), dries) & (lack > 0)
         if 2 * lack[miscounted].sum() > negligible:
             yield "evaporation or a withdrawal takes more than a stream's reach carries"
-        soaks &= stream.misplaces_trickles & follows & (outflow > 0) & ~reaches["surveyed"]
+        # The misplaced water can hold up a head that would otherwise lie below the bed.
+        soaks &= stream.misplaces_trickles & (outflow > 0) & ~reaches["surveyed"]
     else:
         # MODFLOW 6 takes evaporation from the last iteration's depth. So it swings between
         # evaporating all of this water, and letting all of it soak in or pass on.
@@ -45,7 +46,7 @@ def doubts(
         if supply[is_solved & empties & (lack >= 0) & (supply > 0)].sum() > negligible:
             yield "all the water in a stream's reach evaporates"
         # Its search for so small a depth stops short in a cross-section.
-        soaks &= follows & (reaches["evaporation"] > 0) | reaches["surveyed"]
+        soaks &= (head > reaches["bed_bottom"]) & (reaches["evaporation"] > 0) | reaches["surveyed"]
     if soaks.any():
         yield "the rain and runoff on a stream's reach all soak into its bed"
 
