@@ -23,7 +23,7 @@ _QUICK = 0.1
 _EASY = 3
 # The errors allowed in the answer to linear equations, as shares of that answer: if it is final, if
 # it gives slopes, and if a further iteration will correct it.
-_FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-2
+_FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-3
 NO_CONVERGENCE = "the built-in simulator's heads do not converge"
 
 
