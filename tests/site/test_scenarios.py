@@ -9,8 +9,10 @@ from helpers.described import PROGRAMS, RIVER, STREAM, VALLEY, Case, write_toml
 from scipy.special import exp1
 
 import gwcv
+from gwcv.aquifer.timing import period_ends
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import InputError
+from gwcv.forecast.fields import map_times
 from gwcv.site.reading import read_site
 from gwcv.study.aquifer import read_aquifer
 from gwcv.study.shipped import shipped
@@ -262,3 +264,20 @@ def test_a_description_extends_another(tmp_path):
         write_toml(tmp_path / f"{name}.toml", {"like": f"{other}.toml"})
     with pytest.raises(InputError, match="like itself"):
         read_aquifer(tmp_path / "a.toml")
+
+
+def test_times_that_differ_only_by_rounding_are_one_time(tmp_path):
+    def periods(steps):
+        return [{"length": n, "steady": False, "steps": steps} for n in (100.1, 200.3, 699.6)]
+
+    aquifer = VALLEY | {"specific_storage": 1e-4, "periods": periods(7)}
+    case = heads_case(tmp_path, aquifer)
+    others = [case.variant(f"in {n}", periods=periods(n)) for n in (3, 11, 13, 21)]
+    site = read_site(case.study(scenarios=others))
+    ends = [period_ends(future.periods) for future in site.futures]
+    assert 0 < np.ptp(ends, axis=0)[-1] < 1e-9
+    for future in site.futures:
+        times = np.unique(future.probes.time[future.probes.required :])
+        assert [np.isclose(times, end, 1e-9).sum() for end in (100.1, 300.4, 1000)] == [1, 1, 1]
+        assert np.diff(times).min() > 1e-6 and (future.base_rows >= 0).all()
+    assert map_times(site) == pytest.approx([1000])

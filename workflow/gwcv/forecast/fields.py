@@ -9,7 +9,7 @@ from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.errors import InputError
 from gwcv.simulators.probes import Probes
 from gwcv.site.map import SiteMap
-from gwcv.site.protocol import Scenario, StudySite
+from gwcv.site.protocol import Scenario, StudySite, matched_times
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ def map_times(site: StudySite) -> np.ndarray:
     ends = [future.probes.time.max() for future in site.futures]
     asked = site.study.forecast.maps
     if asked is None:
-        return np.unique([site.samples.time.max() or ends[0], *ends])
-    times = np.unique([site.calendar.model_time(time, "forecast.maps") for time in asked])
+        return np.unique(matched_times(ends, [site.samples.time.max() or ends[0]]))
+    given = [site.calendar.model_time(time, "forecast.maps") for time in asked]
+    times = np.unique(matched_times(ends, given)[len(ends) :])
     if len(times) and not 0 < times[0] <= times[-1] <= max(ends) * (1 + TIME_TOLERANCE):
         raise InputError(
             f"forecast.maps has a time outside the forecast, from 0 to {max(ends):g}. Change it."

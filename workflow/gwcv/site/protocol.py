@@ -30,11 +30,22 @@ from gwcv.study.variables import Variable
 
 # The largest gap between two simulators in each variable, or else why the second failed.
 Discrepancy = dict[str, float] | str | None
+# Sums of the same steps in another order differ by less than this share.
+_ROUNDING = 1e-9
 
 
 def among_times(wanted: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Mark the wanted times that are among these, but for rounding."""
-    return np.isclose(times[first_reaching(times, wanted)], wanted, rtol=1e-9, atol=0)
+    return np.isclose(times[first_reaching(times, wanted)], wanted, rtol=_ROUNDING, atol=0)
+
+
+def matched_times(*lists: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Join lists of times, giving those that differ only by rounding the value that comes first."""
+    times = np.concatenate(lists)
+    ordered = np.unique(times)
+    groups = np.cumsum(np.diff(ordered, prepend=-np.inf) > _ROUNDING * ordered) - 1
+    group = groups[np.searchsorted(ordered, times)]
+    return np.asarray(times[np.unique(group, return_index=True)[1]][group])
 
 
 class Site(Protocol):

@@ -9,7 +9,7 @@ from gwcv.aquifer.timing import TIME_TOLERANCE, period_ends, step_ends
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.site.modflow.model import model_end
-from gwcv.site.protocol import among_times
+from gwcv.site.protocol import among_times, matched_times
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import Study
 from gwcv.study.variables import Variable
@@ -64,7 +64,7 @@ def horizons(
                 "or set forecast.hold_last_period = true to hold the last period's stresses."
             )
         kept.append(_held(title, deck, until, variables) if until and longer else deck)
-    ends = [until or end for end in ends]
+    ends = matched_times([until or end for end in ends]).tolist()
     times = np.zeros(0)
     # A steady period may have no length, and then time zero is the only time.
     for end in filter(None, (ends[0], max(ends))):
@@ -75,7 +75,7 @@ def horizons(
             )
         steps = every * np.arange(1, np.ceil(end / every * (1 - 1e-9)))
         times = np.concatenate([times, steps[steps > times.max(initial=0) * (1 + 1e-9)], [end]])
-    reported = np.union1d(times, ends)
+    reported = np.unique(matched_times(ends, times))
     times = _with_turning_points(_filled_in(reported), kept, wells * len(variables))
     return [
         Horizon(deck, times[times <= end], reported[reported <= end])
@@ -117,9 +117,9 @@ def _with_turning_points(times: np.ndarray, decks: Sequence[Deck], curves: int) 
         ]
         for deck in decks
     ]
-    ends = np.unique(np.concatenate([periods, *steps]))
+    ends = np.unique(matched_times(periods, *steps))
     if (ends < times[-1]).sum() > most:
-        ends = np.unique(periods)
+        ends = np.unique(matched_times(periods))
     ends = ends[ends < times[-1]]
     ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), 10 * most)).astype(int)]
     return np.union1d(times, ends[~among_times(ends, times)])
