@@ -1,6 +1,7 @@
 """Wells that dry and pumps that fall short, in fits and in forecasts."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from helpers.dry_sites import FAMILIES, SHALLOW_PUMP, WELLS, DrySite
 from helpers.report_text import text_of
 
 import gwcv
+from gwcv.forecast.drying import Drying
+from gwcv.site.supply import Supply
 
 EVERY_FAMILY = list(FAMILIES.values())
 # The built-in simulator keeps dry cells in the solution where the real program does.
@@ -215,6 +218,33 @@ def test_no_limit_is_kept_by_a_pump_that_has_stopped(tmp_path):
     # The shallow wells may dry with the pump. In the deep ones, the head recovers.
     found = found.loc[["DEEP", "EDGE"]]
     assert set(found["verdict"]) == {"unknown, as a pump stops"} and found["chance"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("family", "simulator"),
+    [pytest.param("upw", None, marks=FAMILIES["upw"].marks), ("newton", "builtin")],
+)
+def test_no_limit_is_kept_by_a_pump_that_is_cut_back(tmp_path, family, simulator):
+    deck = {"pump": SHALLOW_PUMP, "leakance": 0.1}
+    site = DrySite(tmp_path, family, [10, 20, 30, 30], simulator=simulator, **deck)
+    more = [{"name": "more", "flow": site.deck("more", [10, 20, 30, 900], **deck)}]
+    limits = {"limits": {"drawdown": 3}}
+    results = site.run(report=family == "newton", scenarios=more, forecast=limits)
+    assert results.lost_pumping["dries"].tolist() == [False]
+    assert set(answers(results, "drawdown")["verdict"]) == {"within"}
+    deep = answers(results, "drawdown", "more").loc["DEEP"]
+    assert deep["verdict"] == "unknown, as a pump stops" and np.isnan(deep["chance_upper"])
+    assert family != "newton" or "since a pump stops or is cut back" in text_of(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("withheld", "short"), [([0, 7], True), ([20, 0], True), ([5, 0.5], False)]
+)
+def test_a_small_pump_that_falls_short_is_not_hidden_by_a_large_one(withheld, short):
+    watched = SimpleNamespace(watch=SimpleNamespace(times=np.ones(1)), _ahead=np.array([True]))
+    rates = np.array([[1000, 10]]), np.array([withheld])
+    supply = Supply(None, None, np.zeros((1, 2), bool), *rates)
+    assert Drying._shortage(watched, supply) == (short, False)
 
 
 @pytest.mark.programs("mf6")

@@ -116,6 +116,7 @@ def judged(
     lower=NAN,
     failed=0,
     stopped=0,
+    cut=0,
     screen=False,
 ):
     """The answer, the band and the mapped chance at a well that dries at 10 m, down from 14 m."""
@@ -124,7 +125,8 @@ def judged(
     start = 14.0 if variable == "head" else 0.0
     values = np.array([[start, value] for value in members] + [[NAN, NAN]] * failed)
     number, scale = np.arange(len(values)), Scale(names, np.full(2, -np.inf), values[0], np.ones(2))
-    spread = SampledSpread(number >= len(members), number < stopped, scale, values)
+    shortage = number < stopped + cut, number < stopped
+    spread = SampledSpread(number >= len(members), *shortage, scale, values)
     dry = DryRange.of(names, np.full(2, 10.0), np.full(2, 14.0))
     limits = Limits(np.full(2, upper), np.full(2, lower), dry, np.full(2, screen))
     reported, ahead = np.array([start, reported]), np.array([False, True])
@@ -169,6 +171,11 @@ def test_dry_members_count_at_the_bottom_of_the_screen(variable, wet, limit, cha
 def test_members_whose_pump_stops_are_not_counted_as_within_the_limit():
     found = judged([0.1] * 2 + [3] * 8, 3, "drawdown", upper=1, stopped=2)
     assert (found["chance_lower"], found["chance_upper"], found["band"]) == (0.8, 1, [3, 3])
+
+
+def test_members_whose_pump_is_cut_back_are_undecided_but_stay_in_the_band():
+    found = judged([3] * 2 + [1] * 8, 1, "drawdown", upper=4, cut=2)
+    assert (found["chance_lower"], found["chance_upper"], found["band"]) == (0, 0.2, [1, 3])
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(4.5, "passes"), (6, "dries before the limit")])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,19 @@ from gwcv.site.protocol import Scenario, StudySite
 from gwcv.site.supply import Supply, SupplyWatch
 
 RECORD, FORECAST = "record", "forecast"
-# Dry cells that withhold less than this share of all the pumping leave the verdicts as they are.
-_LEAST_STOPPED = 0.01
+# Water that is not delivered leaves the verdicts as they are, up to these shares of all the pumping
+# and of any one cell's. A new well may be a small part of the whole, and yet be the whole question.
+_SHARE_OF_ALL, _SHARE_OF_ONE = 0.01, 0.1
+
+
+class Shortage(NamedTuple):
+    """Whether one model's forecast lacks enough of its pumping to matter.
+
+    It is `short` whatever withholds the water, and also `stopped` if dry cells withhold it.
+    """
+
+    short: bool
+    stopped: bool
 
 
 @dataclass(frozen=True)
@@ -65,9 +77,9 @@ class LostPumping:
 class Drying:
     """What dries in one scenario, and the means to check further models in the same way.
 
-    `reference_head` is by well, and NaN where it is unknown. `stopped` holds the entries whose
-    pumps stop. `dry_at_reference` holds the wells that are dry at the time from which drawdown is
-    measured. `failure` says why nothing was found.
+    `reference_head` is by well, and NaN where it is unknown. `short` and `stopped` hold the
+    entries with each kind of `Shortage`. `dry_at_reference` holds the wells that are dry at the
+    time from which drawdown is measured. `failure` says why nothing was found.
     """
 
     def __init__(
@@ -82,6 +94,7 @@ class Drying:
         self.dry_at_reference: list[int] = []
         self.wells: list[DryWell] = []
         self.pumps: list[LostPumping] = []
+        self.short: set[int] = set()
         self.stopped: set[int] = set()
         self.failure = ""
         if model.can_dry.any() or not np.isnan(site.wells.screen_bottom).all():
@@ -102,7 +115,9 @@ class Drying:
             for n, values in forecast.by_entry.items()
             if n not in forecast.failed
         }
-        self.stopped = {n for n, supply in runs.items() if self._pumps_stop(supply)}
+        shortages = {n: self._shortage(supply) for n, supply in runs.items()}
+        self.short = {n for n, own in shortages.items() if own.short}
+        self.stopped = {n for n, own in shortages.items() if own.stopped}
         weighted = np.flatnonzero(forecast.weights)
         counted = [runs[n] for n in weighted.tolist()], forecast.weights[weighted]
         for during, steps in ((RECORD, ~self._ahead), (FORECAST, self._ahead)):
@@ -114,22 +129,25 @@ class Drying:
         """Read a run at the watch's probes, given the base deck's properties."""
         return self.watch.read(values, self._scenario.carried(fitted))
 
-    def _pumps_stop(self, supply: Supply) -> bool:
-        """Tell whether dry cells withhold a share of the forecast's pumping that could matter."""
+    def _shortage(self, supply: Supply) -> Shortage:
         lengths = np.diff(self.watch.times, prepend=0) * self._ahead
-        withheld, asked = lengths @ (supply.shortfall * supply.pump_dry), lengths @ supply.asked
-        return bool(withheld.sum() > _LEAST_STOPPED * asked.sum())
+        withheld, asked = lengths @ supply.shortfall, lengths @ supply.asked
+        by_dry_cells, least = lengths @ (supply.shortfall * supply.pump_dry), _SHARE_OF_ALL * asked
+        short = withheld.sum() > least.sum() or (withheld > _SHARE_OF_ONE * asked).any()
+        return Shortage(bool(short), bool(by_dry_cells.sum() > least.sum()))
 
-    def pumps_stop_under(self, fitted: Properties) -> bool:
-        """Run another model, and tell whether its pumps stop. A failed run counts as stopped."""
+    def shortage_under(self, fitted: Properties) -> Shortage:
+        """Run another model, and judge its pumping. A failed run counts as stopped."""
         if not len(self.watch.cells) or not self.watch.model.can_dry.flat[self.watch.cells].any():
-            return False
+            return Shortage(short=False, stopped=False)
         (values,) = self._simulator.run([fitted], np.arange(len(self.watch.probes)))
-        return isinstance(values, RunError) or self._pumps_stop(self._supply(values, fitted))
+        if isinstance(values, RunError):
+            return Shortage(short=True, stopped=True)
+        return self._shortage(self._supply(values, fitted))
 
-    def stopped_in(self, weights: np.ndarray) -> bool:
-        """Tell whether the pumps stop in the forecast that has these weights."""
-        return bool(weights[list(self.stopped)].sum() >= DRY_WEIGHT)
+    def short_in(self, weights: np.ndarray) -> bool:
+        """Tell whether the pumps fall short in the forecast that has these weights."""
+        return bool(weights[list(self.short)].sum() >= DRY_WEIGHT)
 
 
 @dataclass(frozen=True)

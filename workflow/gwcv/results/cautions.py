@@ -72,14 +72,12 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
 
 def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
     bands, found = finished.assessment.summary, {}
-    # Where the pumps stop in the reported forecast too, the headline has already said so.
+    # Where the pumps fall short in the reported forecast too, the headline has already said so.
     weights, drying = finished.forecasts.base.weights, finished.forecasts.drying
-    stopped = {
-        n: c for n, c in bands["stopped_members"].items() if not drying[n].stopped_in(weights)
-    }
+    stopped = {n: c for n, c in bands["stopped_members"].items() if not drying[n].short_in(weights)}
     for key, what, counts in (
         ("failed_members", "some failed", bands["failed_members"]),
-        ("stopped_members", "pumps dry and stop in some", stopped),
+        ("stopped_members", "pumps stop or are cut back in some", stopped),
     ):
         where = [
             f"{count:,} " + (f'under "{name}"' if name else "in the base forecast")

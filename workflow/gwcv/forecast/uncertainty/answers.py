@@ -90,13 +90,13 @@ def answers(
     is_ahead: np.ndarray,
     limits: Limits,
     variances: np.ndarray,
-    pumps_stop: bool = False,
+    pumps_short: bool = False,
 ) -> Iterator[dict[str, np.ndarray]]:
     """Yield the answers for some of the curves at a time, as columns.
 
     `variances` holds each row's unconstrained variance, and then its whole variance.
 
-    `pumps_stop` says that pumps dry and stop in the reported forecast.
+    `pumps_short` says that pumps stop or are cut back in the reported forecast.
     """
     times = np.unique(probes.time[probes.required :])
     rows = np.arange(probes.required, len(probes)).reshape(-1, len(times))
@@ -111,7 +111,7 @@ def answers(
         verdict = np.select(
             [~own.apply[:, 0], sure, possible],
             ["", PASSES, DRIES_FIRST],
-            PUMP_STOPS if pumps_stop else WITHIN,
+            PUMP_STOPS if pumps_short else WITHIN,
         )
         measured, least, most, found["chance_dry"] = {}, blank, blank, blank
         if spread and members is not None:
@@ -119,7 +119,7 @@ def answers(
             sure, possible = ((passed & ahead).any(axis=-1) for passed in own.passed(members))
             least, most = (
                 np.where(np.isin(verdict, (PASSES, WITHIN)), chance, np.nan)
-                for chance in chance_range(sure, possible, spread.failed, spread.stopped)
+                for chance in chance_range(sure, possible, spread.failed, spread.short)
             )
             dries = (own.is_dry(members) & ahead).any(axis=-1) & ~spread.failed[:, None]
             found["chance_dry"] = dries.mean(axis=0)

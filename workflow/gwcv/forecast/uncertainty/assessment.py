@@ -186,7 +186,7 @@ class _Bands:
     members: Sequence[Properties]
     widening: Mapping[str, float]
     runtime: Runtime
-    _stopped: dict[str, np.ndarray] = field(default_factory=dict)
+    _shortages: dict[str, np.ndarray] = field(default_factory=dict)
 
     def _spread(self, judge: Judge, slopes: np.ndarray | None = None) -> Spread:
         forecast, linear = judge.forecast, self.linear
@@ -200,11 +200,12 @@ class _Bands:
         for n, outcome in enumerate(runs):
             if not isinstance(outcome, RunError):
                 values[n], failed[n] = outcome, False
-        if judge.name not in self._stopped:
-            stops = run_each(judge.drying.pumps_stop_under) if judge.drying else [False]
-            self._stopped[judge.name] = np.pad(stops, (0, count - len(stops)))
+        if judge.name not in self._shortages:
+            found = run_each(judge.drying.shortage_under) if judge.drying else [(False, False)]
+            self._shortages[judge.name] = np.pad(found, ((0, count - len(found)), (0, 0)))
+        short, stopped = self._shortages[judge.name].T & ~failed
         scale = judge.scale(forecast.reported)
-        return SampledSpread(failed, self._stopped[judge.name] & ~failed, scale, values)
+        return SampledSpread(failed, short, stopped, scale, values)
 
     def _judge(self, name: str, mapped: bool = False) -> Judge:
         return Judge(self.site, self.forecasts, name, mapped, self.widening)
@@ -224,8 +225,8 @@ class _Bands:
             rows, ahead = np.arange(probes.required, len(probes)), site.is_ahead(probes)
             if spread.failed.any():
                 found.summary["failed_members"][name] = int(spread.failed.sum())
-            if spread.stopped.any():
-                found.summary["stopped_members"][name] = int(spread.stopped.sum())
+            if spread.short.any():
+                found.summary["stopped_members"][name] = int(spread.short.sum())
             edges = band(spread, reported, rows, judge.limits.if_dry)
             found.bands[name] = dict(zip(("lower", "upper"), edges, strict=True))
             found.answers += judge.answers(spread, variances(linear.posterior, slopes))

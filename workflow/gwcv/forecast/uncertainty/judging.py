@@ -75,9 +75,9 @@ class Judge:
     def answers(self, spread: Spread | None, variance: np.ndarray) -> Iterator[Columns]:
         probes, reported, drying = self.forecast.probes, self.forecast.reported, self.drying
         ahead = self.site.is_ahead(probes)
-        stopped = bool(drying and drying.stopped_in(self.forecast.weights))
+        short = bool(drying and drying.short_in(self.forecast.weights))
         unreferenced = self.site.wells.names[drying.dry_at_reference if drying else []]
-        for part in answers(probes, reported, spread, ahead, self.limits, variance, stopped):
+        for part in answers(probes, reported, spread, ahead, self.limits, variance, short):
             # Such a well has no drawdown at any time, however wet it is in the forecast.
             blank = np.isin(part["well"], unreferenced)
             blank &= np.isin(part["variable"], ("drawdown", "head_change"))

@@ -1,7 +1,7 @@
 """Decide whether values pass their limits, even when wells dry, pumps stop and members fail.
 
 A dry well has no value, but it has a range: its level has fallen at least to the bottom of its
-screen. A model whose pumps have stopped understates their effect, so it cannot show that a limit
+screen. A model whose pumps fall short understates their effect, so it cannot show that a limit
 is kept. A member whose run failed could have any value.
 """
 
@@ -90,13 +90,13 @@ class Limits:
 
 
 def chance_range(
-    sure: np.ndarray, possible: np.ndarray, failed: np.ndarray, stopped: np.ndarray
+    sure: np.ndarray, possible: np.ndarray, failed: np.ndarray, short: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the least and the most that each row's chance of passing a limit can be.
 
-    `sure` and `possible` are [member, row], and `failed` and `stopped` are by member.
+    `sure` and `possible` are [member, row], and `failed` and `short` are by member.
     """
-    return (sure & ~failed[:, None]).mean(0), (possible | (failed | stopped)[:, None]).mean(0)
+    return (sure & ~failed[:, None]).mean(0), (possible | (failed | short)[:, None]).mean(0)
 
 
 def quotable(least: np.ndarray, most: np.ndarray) -> np.ndarray:

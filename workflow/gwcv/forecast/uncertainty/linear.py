@@ -144,10 +144,11 @@ class Linearisation:
         forecasts = np.array([forecast.by_entry[n] for n in entries])
         picks = in_proportion(self.comparison.weights(average=True)[entries], MEMBERS)
         failed = np.isin(entries, list(forecast.failed))[picks]
+        short = np.isin(entries, list(judge.drying.short if judge.drying else ()))[picks]
         stopped = np.isin(entries, list(judge.drying.stopped if judge.drying else ()))[picks]
         scale = judge.scale(anchor, curved=not self._plain)
         members = forecasts, slopes, picks, self._departures
-        return LinearSpread(failed, stopped, scale, *members, judge.dry_cell_range)
+        return LinearSpread(failed, short, stopped, scale, *members, judge.dry_cell_range)
 
 
 def _unstated(contest: Contest) -> Contest:

@@ -72,10 +72,12 @@ class Scale:
 class Spread(ABC):
     """The equally likely members of a forecast.
 
-    `failed` marks the members that could not be run, and `stopped` those whose pumps dry and stop.
+    `failed` marks the members that could not be run, and `short` those whose pumps deliver too
+    little to show that a limit is kept. Among those, `stopped` marks the ones whose pumps dry.
     """
 
     failed: np.ndarray
+    short: np.ndarray
     stopped: np.ndarray
     scale: Scale
 
@@ -89,9 +91,8 @@ class Spread(ABC):
     def less(self, base: Self, rows: np.ndarray) -> Self:
         """Return each member's change from its own value at those rows of the base forecast."""
         failed, stopped = self.failed | base.failed, self.stopped | base.stopped
-        return replace(
-            self, failed=failed, stopped=stopped, scale=self.scale.less(base.scale, rows)
-        )
+        short, scale = self.short | base.short, self.scale.less(base.scale, rows)
+        return replace(self, failed=failed, short=short, stopped=stopped, scale=scale)
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,7 @@ def in_bands(spread: Spread, values: np.ndarray) -> np.ndarray:
     """Keep the members that make the bands: those that ran, and whose pumps kept going.
 
     Where the pumps stop in most, the reported forecast is one of that kind, and they all count.
+    A member whose rates are only cut back always counts, since it is among the most drawn down.
     """
     counted = ~spread.failed
     if (spread.stopped & counted).sum() < counted.sum() / 2:
@@ -195,5 +197,5 @@ def chance_of_passing(spread: Spread, limits: Limits) -> np.ndarray:
     found = np.full(len(limits.upper), np.nan)
     for part, values in in_parts(spread, np.flatnonzero(limits.apply)):
         sure, possible = limits.take(part).passed(values)
-        found[part] = quotable(*chance_range(sure, possible, spread.failed, spread.stopped))
+        found[part] = quotable(*chance_range(sure, possible, spread.failed, spread.short))
     return found

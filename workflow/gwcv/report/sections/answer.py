@@ -30,7 +30,7 @@ _DRYING = ("dry_wells", "lost_pumping")
 _UNDECIDED = {
     CONTRADICTED: "the samples contradict the model",
     DRIES_FIRST: "the well dries before the limit",
-    PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops",
+    PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops or is cut back",
     NO_REFERENCE: "there is no answer, since the well is dry at the reference time",
 }
 FORECAST_METHODS: dict[ForecastMethod, str] = {
