@@ -6,6 +6,8 @@ import pyogrio
 import pytest
 import shapely
 from helpers.described import PROGRAMS, RIVER, STREAM, VALLEY, Case, write_toml
+from helpers.dry_sites import DrySite
+from helpers.report_text import text_of
 from scipy.special import exp1
 
 import gwcv
@@ -281,3 +283,30 @@ def test_times_that_differ_only_by_rounding_are_one_time(tmp_path):
         assert [np.isclose(times, end, 1e-9).sum() for end in (100.1, 300.4, 1000)] == [1, 1, 1]
         assert np.diff(times).min() > 1e-6 and (future.base_rows >= 0).all()
     assert map_times(site) == pytest.approx([1000])
+
+
+@pytest.mark.programs("mf6")
+def test_the_real_program_checks_each_scenario_at_the_chosen_fit(tmp_path):
+    site = DrySite(tmp_path, "newton", [50, 100, 150, 150], simulator="auto")
+    # Every deck's K is wrong, so the real program agrees only if it is given the fit.
+    base = {"flow": site.deck("start", [50, 100, 150, 150], k=8.0)}
+    decks = {n: site.deck(n, [50, 100, 150, 250], k=8.0) for n in ("sound", "loose", "stuck")}
+    for name, closure, most in (("loose", 100, 500), ("stuck", 1e-7, 1)):
+        (solver,) = (tmp_path / name).glob("*.ims")
+        solver.write_text(
+            f"BEGIN nonlinear\nOUTER_DVCLOSE {closure}\nOUTER_MAXIMUM {most}\nEND nonlinear\n"
+            f"BEGIN linear\nINNER_DVCLOSE {closure}\nINNER_RCLOSE 1e9\n"
+            "LINEAR_ACCELERATION bicgstab\nEND linear\n"
+        )
+    scenarios = [{"name": name, "flow": flow} for name, flow in decks.items()]
+    summary = site.run(report=True, model=base, scenarios=scenarios).summary
+    checks, said = summary["scenario_checks"], summary["cautions"]["scenario_programs"]
+    assert checks["sound"]["head"] < 1e-5 and "sound" not in said
+    assert (
+        f'"loose", the real programs differ from the forecast by {checks["loose"]["head"]:.1%}'
+        in said
+    )
+    assert 'could not run the chosen model under "stuck"' in said
+    assert list(summary["program_check"]) == ["first_run", "chosen_model"]
+    assert "programs" not in summary["cautions"]
+    assert 'Chosen model under "sound"' in text_of(tmp_path / "out")

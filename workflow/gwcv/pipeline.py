@@ -85,7 +85,10 @@ def carry_out(
     forecasts = make_forecasts(site, comparison, runtime, report)
     assessment = assess(site, comparison, forecasts, fitter, plan.hold_out, report)
     runtime.progress.stage("Writing")
-    at_end = site.check_forecast(comparison.final.properties) if report else None
+    at_end = {
+        future.name: site.check_forecast(comparison.final.properties, future.name)
+        for future in (site.futures if report else ())
+    }
     uses = 0
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
@@ -98,7 +101,8 @@ def carry_out(
         assessment,
         make_checks(site, comparison, forecasts),
         calibrator,
-        {"first_run": at_start, "chosen_model": at_end},
+        {"first_run": at_start, "chosen_model": at_end.pop("", None)},
+        at_end,
         uses,
     )
 

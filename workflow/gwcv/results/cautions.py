@@ -1,5 +1,7 @@
 """The cautions that are printed with the headline and kept in summary.json."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gwcv.aquifer.timing import period_ends
@@ -67,7 +69,23 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
             f"The real programs differ from {simulator_in_words(site.choose_simulator()[0])} by "
             f"{gap:.1%}. Tighten the deck's solver settings, or use --simulator modflow."
         )
+    if sentences := " ".join(_scenario_check_sentences(finished)):
+        found["scenario_programs"] = sentences
     return found
+
+
+def _scenario_check_sentences(finished: FinishedStudy) -> Iterator[str]:
+    for name, check in finished.scenario_checks.items():
+        if isinstance(check, str):
+            yield (
+                f'The real programs could not run the chosen model under "{name}", so nothing '
+                f"confirms that forecast, and its delivered deck may not run: {check}."
+            )
+        elif check and (gap := max(check.values())) > _NOTABLE_DIFFERENCE:
+            yield (
+                f'Under "{name}", the real programs differ from the forecast by {gap:.1%}. '
+                "Tighten that deck's solver settings, or use --simulator modflow."
+            )
 
 
 def _member_cautions(finished: FinishedStudy) -> dict[str, str]:

@@ -15,8 +15,9 @@ from gwcv.site.protocol import Discrepancy, StudySite
 class FinishedStudy:
     """Everything that a study found.
 
-    `program_check` compares the built-in simulator with the real programs, and `hold_out_uses`
-    counts the different forecasts that have been scored on the final hold-out.
+    `program_check` compares the built-in simulator with the real programs on the base deck, and
+    `scenario_checks` on each scenario's. `hold_out_uses` counts the different forecasts that have
+    been scored on the final hold-out.
     """
 
     site: StudySite
@@ -27,4 +28,5 @@ class FinishedStudy:
     checks: list[Check]
     calibrator: Calibrator
     program_check: dict[str, Discrepancy]
+    scenario_checks: dict[str, Discrepancy]
     hold_out_uses: int

@@ -62,6 +62,7 @@ def summarise(finished: FinishedStudy) -> Summary:
         "failed_candidates": comparison.failures,
         "hold_out": _hold_out(finished),
         "program_check": finished.program_check,
+        "scenario_checks": finished.scenario_checks,
     }
 
 

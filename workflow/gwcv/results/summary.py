@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -71,6 +71,8 @@ class Summary(TypedDict):
     failed_candidates: dict[str, str]
     hold_out: HoldOutSummary | None
     program_check: dict[str, Discrepancy]
+    # Earlier versions fail on an unknown run in `program_check`, so the scenarios stand apart.
+    scenario_checks: NotRequired[dict[str, Discrepancy]]
 
 
 def later_cautions(summary: Summary) -> dict[str, str]:

@@ -180,8 +180,8 @@ class StudySite(ABC):
         """Compare these simulated samples with a more trusted simulator's, if there is one."""
         return None
 
-    def check_forecast(self, properties: Properties) -> Discrepancy:
-        """Compare the base forecast with a more trusted simulator's, if there is one."""
+    def check_forecast(self, properties: Properties, scenario: str = "") -> Discrepancy:
+        """Compare the base forecast, or a scenario's, with that of any more trusted simulator."""
         return None
 
     def forward_model(self, on_programs: bool = False) -> ForwardModel:

@@ -125,20 +125,28 @@ def model_runs(results: Results) -> Iterator[str]:
 
 
 def program_check(results: Results) -> Iterator[Table]:
-    runs = {"first_run": "Starting model", "chosen_model": "Chosen model"}
+    titles, summary = (
+        {"first_run": "Starting model", "chosen_model": "Chosen model"},
+        results.summary,
+    )
+    runs = {titles[run]: found for run, found in summary["program_check"].items()}
+    for name, found in summary.get("scenario_checks", {}).items():
+        runs[f'Chosen model under "{name}"'] = found
     rows = []
-    for run, found in results.summary["program_check"].items():
+    for run, found in runs.items():
         if isinstance(found, str):
-            rows.append([runs[run], f"The real programs failed: {found}", NONE])
+            rows.append([run, f"The real programs failed: {found}", NONE])
         elif found:
             rows += [
-                [runs[run], spoken(v), Cell(f"{100 * gap:.2g}%" if gap >= 1e-5 else "<0.001%", gap)]
+                [run, spoken(v), Cell(f"{100 * gap:.2g}%" if gap >= 1e-5 else "<0.001%", gap)]
                 for v, gap in found.items()
             ]
     if rows:
+        # A scenario may run built in, though the base deck needs the real programs.
+        name = "builtin" if summary["simulator"] == "modflow" else summary["simulator"]
         yield Table(
             "program-check",
-            f"{_simulator(results)} against the real programs",
+            f"{simulator_in_words(name).capitalize()} against the real programs",
             ["Run", "Variable", "Largest difference"],
             rows,
             "As a share of the range of heads, or of the peak concentration, at the wells.",

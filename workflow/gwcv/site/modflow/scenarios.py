@@ -12,7 +12,7 @@ from gwcv.aquifer.timing import TIME_TOLERANCE
 from gwcv.candidates.targets import in_words, species_numbers
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
-from gwcv.simulators.composing import DeckSimulators
+from gwcv.simulators.composing import DeckSimulators, programs_installed
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import Simulator
 from gwcv.site.modflow.horizon import Horizon
@@ -34,6 +34,12 @@ class DeckScenario(Scenario):
     @property
     def deck(self) -> Deck:
         return self.simulators.programs.deck
+
+    @property
+    def can_cross_check(self) -> bool:
+        """Whether the deck runs in gwcv's own process, though its real programs are installed."""
+        in_process = self.simulators.choice[0] != "modflow"
+        return in_process and programs_installed(self.deck, self.probes.quantities)
 
     def watching(self, probes: Probes) -> Simulator:
         return self.simulators.watching(probes)

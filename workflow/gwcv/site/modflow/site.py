@@ -16,7 +16,8 @@ from gwcv.candidates.rungs import Rung
 from gwcv.decks.deck import Deck
 from gwcv.errors import RunError
 from gwcv.sentences import joined
-from gwcv.simulators.composing import DeckSimulator, programs_installed
+from gwcv.simulators.composing import DeckSimulator
+from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
@@ -134,35 +135,21 @@ class ModflowSite(StudySite):
     def _real_samples(self) -> ProgramSimulator:
         return self.futures[0].simulators.programs.watching(self.sample_probes)
 
-    @property
-    def _can_cross_check(self) -> bool:
-        installed = programs_installed(self.deck, self.probes.quantities)
-        return bool(self.simulator.in_process) and installed
-
     def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
-        if not self._can_cross_check:
+        if not self.futures[0].can_cross_check:
             return None
-        return self._gaps(values, self.first_run(properties, self._real_samples))
+        return _gaps(self.probes, values, self.first_run(properties, self._real_samples))
 
-    def check_forecast(self, properties: Properties) -> Discrepancy:
-        if not self._can_cross_check:
+    def check_forecast(self, properties: Properties, scenario: str = "") -> Discrepancy:
+        future = next(own for own in self.futures if own.name == scenario)
+        if not future.can_cross_check:
             return None
-        rows = np.arange(len(self.probes))
+        rows = np.arange(len(future.probes))
         try:
-            real = needed_run(self.futures[0].simulators.programs, properties, rows)
+            real = needed_run(future.simulators.programs, future.carried(properties), rows)
         except RunError as failure:
             return str(failure)
-        return self._gaps(needed_run(self.base.simulator, properties, rows), real)
-
-    def _gaps(self, own: np.ndarray, real: np.ndarray) -> dict[str, float]:
-        """Return the largest gap in each variable, over the range of a level or else the peak."""
-        variables, found = self.probes.variable[: len(own)], {}
-        for variable in np.unique(variables).tolist():
-            if (mine := (variables == variable) & ~np.isnan(own + real)).any():
-                peak = np.abs(real[mine]).max()
-                scale = np.ptp(real[mine]) if variable in ("head", "stage") else peak
-                found[variable] = float(np.abs(own - real)[mine].max() / (scale or peak or 1))
-        return found
+        return _gaps(future.probes, needed_run(future.simulator, properties, rows), real)
 
     def forward_model(self, on_programs: bool = False) -> ForwardModel:
         name, simulator = self.choose_simulator()[0], self.simulator
@@ -170,3 +157,14 @@ class ModflowSite(StudySite):
             name, simulator = "modflow", DeckSimulator(None, self._real_samples)
         limit = simulator.programs.time_limit if simulator.programs else self.study.model.time_limit
         return ForwardModel(name, self.deck.name_files, limit, simulator.increment)
+
+
+def _gaps(probes: Probes, own: np.ndarray, real: np.ndarray) -> dict[str, float]:
+    """Return the largest gap in each variable, over the range of a level or else the peak."""
+    variables, found = probes.variable[: len(own)], {}
+    for variable in np.unique(variables).tolist():
+        if (mine := (variables == variable) & ~np.isnan(own + real)).any():
+            peak = np.abs(real[mine]).max()
+            scale = np.ptp(real[mine]) if variable in ("head", "stage") else peak
+            found[variable] = float(np.abs(own - real)[mine].max() / (scale or peak or 1))
+    return found
