@@ -273,7 +273,7 @@ def test_times_that_differ_only_by_rounding_are_one_time(tmp_path):
         return [{"length": n, "steady": False, "steps": steps} for n in (100.1, 200.3, 699.6)]
 
     aquifer = VALLEY | {"specific_storage": 1e-4, "periods": periods(7)}
-    case = heads_case(tmp_path, aquifer)
+    case = heads_case(tmp_path, aquifer, "modflow6", calibration={"simulator": "builtin"})
     others = [case.variant(f"in {n}", periods=periods(n)) for n in (3, 11, 13, 21)]
     site = read_site(case.study(scenarios=others))
     ends = [period_ends(future.periods) for future in site.futures]
