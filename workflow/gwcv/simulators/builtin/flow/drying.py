@@ -17,10 +17,17 @@ from gwcv.simulators.protocol import NotCovered
 
 # The heads have converged once the error left is below this share of the aquifer's relief.
 _CLOSURE = 1e-8
-_MOST_ITERATIONS = 80
-# The limits on the stages by which a harder step is approached, and the factors on their lengths.
-_MOST_STAGES, _STAGE_ITERATIONS, _STAGE_CLOSURE = 100, 25, 1e-4
+# A step gets this many bold iterations, and then starts again with this many cautious ones.
+_BOLD, _CAUTIOUS = 40, 150
+# A cautious water table falls and rises by at most these shares of its depth, since a cell that is
+# nearly drained by mistake dams the water above it. It may also rise by a share of the thickness.
+_FALL, _RISE, _FREE_RISE = 0.7, 2.0, 0.1
+# A step that is harder still is approached in stages. These limit their number and their work.
+_MOST_STAGES, _MOST_FAILURES, _STAGE_ITERATIONS, _STAGE_CLOSURE = 60, 12, 25, 1e-4
+# The added storage falls by the first factor after a stage, or rises by the second if that fails.
 _FASTER, _SLOWER = 4.0, 8.0
+# Heads this many reliefs from the aquifer show that the equations have no answer.
+_RUNAWAY = 1e4
 # The error allowed in each iteration's linear equations, as a share of their answer.
 _ROUGH = 1e-2
 # The factors on a cell's limit. Their product is below one, so that no swing lasts.
@@ -62,7 +69,9 @@ class DryingNewton(Newton):
         return matrix
 
     def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
-        found = self._iterated(equations, state, _MOST_ITERATIONS, _CLOSURE)
+        found = self._iterated(equations, state, _BOLD, is_cautious=False)
+        if found is None:
+            found = self._iterated(equations, state, _CAUTIOUS)
         return self._eased(equations, state) if found is None else found
 
     def _eased(self, equations: Equations, state: np.ndarray) -> np.ndarray:
@@ -70,26 +79,22 @@ class DryingNewton(Newton):
 
         Each stage starts near its own answer, so it converges where the whole step does not.
         """
-        area, free = self.geometry.cells.area, equations.stresses.free
-        surplus = equations.surplus(Dual(equations.settled(state))).value[: len(area)]
+        cells, free, failures = self.geometry.cells, equations.stresses.free, 0
+        surplus = equations.surplus(Dual(equations.settled(state))).value[: len(cells)]
         # At first, the cells that are furthest from balance move by about their thickness.
-        rate = float(np.abs(surplus / (area * self.geometry.thickness)).max())
+        storage = cells.area * free * np.abs(surplus / (cells.area * cells.thickness)).max()
         for _ in range(_MOST_STAGES):
-            found = self._iterated(
-                equations, state, _STAGE_ITERATIONS, _STAGE_CLOSURE, rate * area * free
-            )
+            found = self._iterated(equations, state, _STAGE_ITERATIONS, storage)
             if found is None:
-                rate *= _SLOWER
-                continue
-            moved, state, rate = self._size(state, found - state), found, rate / _FASTER
-            if moved < _STAGE_CLOSURE * self._relief:
-                found = self._iterated(equations, state, _STAGE_ITERATIONS, _CLOSURE)
-                if found is not None:
-                    return found
-            if (
-                np.abs(state[: len(area)] - self.geometry.cells.top)[free].max()
-                > 1e4 * self._relief
-            ):
+                storage, failures = storage * _SLOWER, failures + 1
+            else:
+                moved, state, storage = self._size(state, found - state), found, storage / _FASTER
+                if moved < _STAGE_CLOSURE * self._relief:
+                    if (found := self._iterated(equations, state, _BOLD)) is not None:
+                        return found
+                    failures += 1
+            astray = np.abs(state[: len(cells)] - cells.top).max(where=free, initial=0)
+            if failures > _MOST_FAILURES or astray > _RUNAWAY * self._relief:
                 break
         raise NotCovered(NO_CONVERGENCE)
 
@@ -101,14 +106,16 @@ class DryingNewton(Newton):
         equations: Equations,
         start: np.ndarray,
         most: int,
-        closure: float,
         storage: np.ndarray | None = None,
+        is_cautious: bool = True,
     ) -> np.ndarray | None:
         """Return the state that this many iterations find, or None if they find none.
 
-        Any further `storage` is each cell's inflow for a unit fall of its head from the start.
+        A stage has an added `storage`, which is each cell's inflow for a unit fall of its head
+        from the start. Its answer is only roughly converged.
         """
-        count, closure = len(self._bottom), closure * self._relief
+        count, is_stage = len(self._bottom), storage is not None
+        closure = self._relief * (_STAGE_CLOSURE if is_stage else _CLOSURE)
         state, last, moves = equations.settled(start), 0.0, np.zeros((4, count))
         moves[0], seems_solved = self._relief, False
         for _ in range(most):
@@ -125,13 +132,13 @@ class DryingNewton(Newton):
             # The next change would shrink at least as this one did.
             seems_solved = size * min(1.0, max(size / last, _ROUGH) if last else 1.0) <= closure
             was_limited = not seems_solved and _limit(
-                state, step, self._cells, self._smoothing, self._relief, moves
+                state, step, self._cells, self._smoothing, self._relief, moves, is_cautious
             )
             state, last = equations.settled(state + step), 0.0 if was_limited else size
             if seems_solved and (
                 is_confirming
-                or storage is not None
-                or self._balances(equations, equations.surplus(Dual(state)).value, 10 * closure)
+                or is_stage
+                or self._balances(equations, equations.surplus(Dual(state)).value, closure)
             ):
                 return state
         return None
@@ -162,6 +169,7 @@ def _limit(
     smoothing: float,
     relief: float,
     moves: np.ndarray,
+    is_cautious: bool,
 ) -> bool:
     """Cut each cell's `change` down to what it may move, and tell whether any wet cell's was cut.
 
@@ -185,6 +193,8 @@ def _limit(
             move = min(move, abs(thickness[i] - depth) + 0.1 * relief)
             if depth < smoothing * thickness[i] and (is_lowest[i] or has_turned[i]):
                 move = min(move, max(_FIRST_FILL, 2 * smoothing) * thickness[i] - depth)
+            if is_cautious and _FIRST_FILL / 3 < depth / thickness[i] < 1:
+                move = min(max(move, -_FALL * depth), _RISE * depth + _FREE_RISE * thickness[i])
             if depth > thickness[i] and has_turned[i]:
                 move = max(move, thickness[i] / 2 - depth)
             if is_lowest[i] and pleas[i] < _PLEAS:
