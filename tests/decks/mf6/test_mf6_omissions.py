@@ -1,11 +1,16 @@
 """What the translation of a MODFLOW 6 deck leaves out, it names."""
 
+import subprocess
+
 import pytest
+from helpers.mf6_typed import arrays, blocks, listed, typed
 from helpers.plain_runs import writable_copy
 from helpers.random_mf6 import PACKAGES, random_mf6_deck
 from helpers.sites import edit
 
+from gwcv.aquifer.quantities import HEAD
 from gwcv.decks.reading import read_deck
+from gwcv.simulators.builtin.coverage import uncovered
 
 OPTIONS = "BEGIN options\n"
 
@@ -76,7 +81,7 @@ def test_only_a_model_that_may_act_on_the_flow_is_a_reason(folder):
     [
         ("WEL6", ["TS6 FILEIN short"], ["1 1 1 q"], "values that are not given for the whole run"),
         ("CHD6", ["TS6 FILEIN short"], ["1 1 1 q"], "values that are not given for the whole run"),
-        ("CHD6", [], ["1 1 1 22", "1 1 1 23"], "cells that are fixed twice"),
+        ("CHD6", [], ["1 2 3 22", "1 2 3 23"], "cells that are fixed twice"),
         ("GHB6", [], ["1 1 1 22 -1"], "negative conductances"),
         ("RIV6", [], ["1 1 1 22 1 23"], "stages below the riverbed"),
         (
@@ -101,3 +106,49 @@ def test_an_array_over_the_whole_grid_must_be_in_every_block(folder):
     blocks = ["period 1", level, conductance], ["period 2", level]
     add_package(folder, "GHB6", ["options", "READARRAYGRID"], *blocks)
     assert reasons(folder) == ["arrays that are not repeated in every period block in X"]
+
+
+def barrier(line):
+    return blocks(DIMENSIONS="MAXHFB 1", PERIOD_1=line)
+
+
+def conductivity(options):
+    return blocks(OPTIONS=options, GRIDDATA=arrays(icelltype=1, k=50))
+
+
+def storage(**given):
+    return blocks(GRIDDATA=arrays(**given), PERIOD_1="TRANSIENT")
+
+
+def test_a_barrier_between_layers_is_left_to_modflow(tmp_path):
+    typed(tmp_path, flow_hfb=barrier("1 2 3 2 2 3 1e-4"))
+    assert reasons(tmp_path) == ["barriers between stacked cells"]
+
+
+@pytest.mark.programs("mf6")
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"flow_hfb": barrier("1 2 3 1 2 5 1")}, "barriers between cells that are not joined"),
+        ({"newton": True, "flow_npf": conductivity("PERCHED")}, "PERCHED with NEWTON"),
+        ({"newton": True, "flow_npf": conductivity("VARIABLECV")}, "VARIABLECV with NEWTON"),
+        ({"flow_npf": conductivity("K33OVERK")}, "K33OVERK with no K33 array"),
+        ({"flow_sto": storage(iconvert=1, ss=1e-5)}, "STO with no SY array"),
+        ({"flow_sto": storage(iconvert=1, sy=0.1)}, "STO with no SS array"),
+        ({"flow_sto": storage(iconvert=1, ss=1e-5, sy=-0.1)}, "a negative SY in STO"),
+        ({"flow_chd_more": listed("2 1 1 10")}, "cells that two CHD packages fix"),
+        ({"flow_wel": listed(*["1 1 2 -1"] * 10)}, "more entries than MAXBOUND in WEL-1"),
+    ],
+)
+def test_a_deck_at_which_modflow_stops_is_not_answered(tmp_path, files, reason):
+    deck = typed(tmp_path, **files)
+    assert reasons(tmp_path) == [reason]
+    assert subprocess.run(["mf6"], cwd=tmp_path, capture_output=True, check=False).returncode
+    assert uncovered(deck.aquifer, [HEAD]) == [reason]
+
+
+def test_sorbed_solute_that_decays_needs_a_rate_of_its_own(tmp_path):
+    given = arrays(porosity=0.25, decay=1e-3, bulk_density=1.6, distcoef=0.1)
+    mst = blocks(OPTIONS="FIRST_ORDER_DECAY\nSORPTION linear", GRIDDATA=given)
+    deck = typed(tmp_path, "coupled", solute_mst=mst)
+    assert deck.aquifer.transport_omissions == ["MST with no DECAY_SORBED array"]

@@ -43,6 +43,14 @@ def test_a_number_holds_throughout_and_an_unknown_name_has_no_value():
     assert np.isnan(found.values("c")).all()
 
 
+def test_series_that_share_a_file_skip_the_times_at_which_they_have_no_record():
+    records = "BEGIN TIMESERIES\n0 0 3e30 3e30\n1 3.0E30 1 3e30\n4 8 4 3e30\nEND TIMESERIES\n"
+    found = series("NAMES a b c\nMETHOD linearend\nSFAC 2", records=records)
+    assert found.values("a") == pytest.approx([0, 4, 8, 12, 16])
+    assert found.values("b") == pytest.approx([np.nan, 2, 4, 6, 8], nan_ok=True)
+    assert np.isnan(found.values("c")).all()
+
+
 def test_a_series_of_arrays_is_averaged_place_by_place():
     found = series("NAME rain\nMETHOD linear\nSFAC 8", "TAS6", ARRAYS).arrays("rain", (2, 2), 1)
     assert found[[0, 3]] == pytest.approx(np.array([[9, 11, 13, 15], [15, 29, 43, 57]]))

@@ -33,11 +33,13 @@ def test_what_is_not_covered_has_a_guide(shared, name):
     deck = opened(shared / "decks" / name)
     own = deck.properties["conductivity"].values
     along = own * np.linspace(0.2, 1, len(own))
+    guided = 0
     for variable in ["head", "concentration"][: 1 + bool(deck.species)]:
         cells = np.random.default_rng(0).choice(np.flatnonzero(deck.active(variable)), 200)
         probes = replace(probes_at(cells, **{variable: [deck.end(variable)]}), required=0)
         if not uncovered(deck.aquifer, probes.quantities):
             continue
+        guided += 1
         programs, rows = ProgramSimulator(deck, probes), np.arange(len(probes))
         guide = DeckSimulator(None, programs).nearest({}, rows, lambda s, *given: s.run(*given))
         slopes = guide.sensitivities({}, {"conductivity": along[:, None]})[:, 0]
@@ -50,3 +52,5 @@ def test_what_is_not_covered_has_a_guide(shared, name):
                 (values_from(programs, {"conductivity": own + h * along}) - base) / h for h in steps
             )
             assert any(np.nansum((slopes - c) ** 2) < 0.3**2 * np.nansum(c**2) for c in changes)
+    if not guided:
+        pytest.skip("the deck is covered, and needs no guide")

@@ -32,9 +32,7 @@ class BoundaryEntries:
     sinks: bool = field(default=False, kw_only=True)
     later: tuple[Self, ...] = field(default=(), kw_only=True)
 
-    # A given flow does not follow the head.
-    is_given: ClassVar[bool] = False
-    # Such a flow is read as holding over a whole time step, and not as moving between step ends.
+    # Some flows are read as holding over a whole time step, and not as moving between step ends.
     holds_over_step: ClassVar[bool] = False
     # If every flow is linear in the head, one solve finds the heads.
     is_linear: ClassVar[bool] = False
@@ -73,7 +71,6 @@ class WellBoundary(Boundary):
     """Wells add a given volume of water in each unit of time. Pumping is negative."""
 
     rate: Values
-    is_given: ClassVar[bool] = True
     is_linear: ClassVar[bool] = True
     holds_over_step = True
 
@@ -91,7 +88,7 @@ class ReducedWellBoundary(WellBoundary):
 
     bottom: np.ndarray
     ramp: np.ndarray
-    is_given = is_linear = False
+    is_linear = False
 
     def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
         rate = evaluated(self.rate, properties)
@@ -122,7 +119,7 @@ class RechargeBoundary(Boundary):
     """Recharge adds a given depth of water in each unit of time."""
 
     rate: Values
-    is_given = is_linear = holds_over_step = True
+    is_linear = holds_over_step = True
 
     def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
         return evaluated(self.rate, properties) * area

@@ -41,6 +41,13 @@ class Connections:
         """The axis along which each connection runs. It has a meaning only on a lattice."""
         return np.where(self.vertical, LAYER, np.where(np.asarray(self.angle), ROW, COLUMN))
 
+    def between(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the connection from the first to the second cell of each pair, or -1 if none."""
+        keys = np.append(self.first * self.cell_count + self.second, self.cell_count**2)
+        wanted, order = pairs @ [self.cell_count, 1], np.argsort(keys)
+        link = order[np.searchsorted(keys[order], wanted)]
+        return np.where(keys[link] == wanted, link, -1)
+
     def among(self, active: np.ndarray) -> "Connections":
         """Return the connections whose two cells are both active, in the same order."""
         if (kept := active[self.first] & active[self.second]).all():

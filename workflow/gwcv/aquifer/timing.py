@@ -88,6 +88,11 @@ def step_ends(periods: Sequence[Period]) -> np.ndarray:
     return np.cumsum(np.concatenate([period.steps for period in periods]))
 
 
+def step_edges(periods: Sequence[Period]) -> np.ndarray:
+    """Return time zero, and then the end of each step."""
+    return np.append(0.0, step_ends(periods))
+
+
 def period_ends(periods: Sequence[Period]) -> np.ndarray:
     return np.cumsum([period.length for period in periods])
 

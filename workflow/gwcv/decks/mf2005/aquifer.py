@@ -184,7 +184,7 @@ class Mf2005Translator:
 
     def _omissions(self) -> Omissions:
         parts = _other_packages(self.units.packages, _TRANSLATED)
-        options = omitted_options(self.units, self.layers)
+        options = omitted_options(self.units, self.layout, self.layers)
         for body in self._bodies.values():
             (options if body.periods else parts).extend(body.omitted)
         inputs = list(map(self._why_unread, self._unread))

@@ -62,9 +62,14 @@ def flow_cells(layout: Discretisation, layers: LayerProperties) -> Cells:
     )
 
 
-def omitted_options(units: Units, layers: LayerProperties) -> list[str]:
+def omitted_options(units: Units, layout: Discretisation, layers: LayerProperties) -> list[str]:
     """Name the options of the flow package that the cells and the rules do not express."""
     options = {"rewetting (LAYWET or IWDFLG)": layers.rewets}
+    if isinstance(layers, LayerFlow):
+        # To change such a head is to change the thickness of its cell too.
+        options["THICKSTRT in a layer where IBOUND fixes heads"] = bool(
+            "UPW" not in units.packages and layout.fixed_head[layers.never_dry].any()
+        )
     if isinstance(layers, LayerFlow) and "UPW" in units.packages:
         # MODFLOW-NWT files each specific yield under the count of convertible layers so far.
         misfiled = "specific_yield" in layers.stacks and (np.diff(1 * layers.newton) > 0).any()

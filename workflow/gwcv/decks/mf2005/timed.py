@@ -7,17 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from gwcv.aquifer.boundaries import BoundaryEntries, FixedHeadSetting
-from gwcv.aquifer.timing import Period, step_ends
+from gwcv.aquifer.timing import Period
 
 InStep = TypeVar("InStep", BoundaryEntries, FixedHeadSetting)
 # MODFLOW's clock, which it sums in single precision, may be out by this share.
 _SLIP = 1e-6
 # A value that so small a slip can move by this share of its table's range is not certain.
 _FELT = 1e-3
-
-
-def step_edges(periods: Sequence[Period]) -> np.ndarray:
-    return np.append(0.0, step_ends(periods))
 
 
 def by_period(periods: Sequence[Period], table: np.ndarray) -> list[np.ndarray]:

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from gwcv.aquifer.boundaries import BoundaryEntries
-from gwcv.aquifer.timing import Period
+from gwcv.aquifer.timing import Period, step_edges
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.lists import read_heading
 from gwcv.decks.mf2005.stresses import cell_numbers
-from gwcv.decks.mf2005.timed import by_period, step_edges, through_period, turns_on_rounding
+from gwcv.decks.mf2005.timed import by_period, through_period, turns_on_rounding
 from gwcv.decks.series import step_weights
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Cursor, words

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from gwcv.aquifer.boundaries import BoundaryEntries
+from gwcv.aquifer.boundaries import BoundaryEntries, FixedHeadSetting
 from gwcv.aquifer.cells import Cells
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Aquifer, Omissions, OmittedBoundary
@@ -17,6 +17,7 @@ from gwcv.decks.mf6.geometry import read_domain
 from gwcv.decks.mf6.input import Mf6Input
 from gwcv.decks.mf6.omissions import flow_omissions, short
 from gwcv.decks.mf6.readings import DeckReadings
+from gwcv.decks.mf6.rejections import rejections
 from gwcv.decks.packages import Translated, omitted_boundaries
 from gwcv.errors import InputError
 
@@ -41,7 +42,7 @@ class Mf6Translator:
             self._connections,
             partial(getattr, self.deck, "properties"),
             self._boundaries,
-            partial(listed.fixed_heads, self.deck),
+            self._fixed_heads,
             transport=self._transport,
             omissions=self._omissions,
             transport_omissions=self._transport_omissions,
@@ -90,10 +91,20 @@ class Mf6Translator:
     def _readings(self) -> DeckReadings:
         return DeckReadings(self.deck, self._connections(), self._boundaries())
 
+    @cached_property
+    def _fixing(self) -> dict[str, listed.ListedPackage]:
+        return listed.translated_fixed_heads(self.deck)
+
+    def _fixed_heads(self) -> dict[str, list[FixedHeadSetting]]:
+        return {label: own.periods for label, own in self._fixing.items() if own.periods}
+
     def _omissions(self) -> Omissions:
-        found = flow_omissions(self.deck, self._packages)
-        return replace(found, options=[*found.options, *formulation.omitted_options(self.deck)])
+        inputs = [phrase for own in self._packages.values() for phrase in own.omitted]
+        inputs += [phrase for own in self._fixing.values() for phrase in own.omitted]
+        found = flow_omissions(self.deck, [*inputs, *rejections(self.deck, self._fixed_heads())])
+        options = formulation.omitted_options(self.deck, self._connections())
+        return replace(found, options=[*found.options, *options])
 
     def _omitted_boundaries(self) -> dict[str, OmittedBoundary]:
-        expressed = {*self._boundaries(), *listed.fixed_heads(self.deck)}
+        expressed = {*self._boundaries(), *self._fixed_heads()}
         return omitted_boundaries(self.deck.flow_packages, expressed)

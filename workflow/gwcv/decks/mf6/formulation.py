@@ -3,6 +3,7 @@
 import numpy as np
 
 from gwcv.aquifer.cells import Averaging, Cells
+from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.model import Barriers, FlowRules, Upstream
 from gwcv.decks.mf6.blocks import InputBlock, bare
 from gwcv.decks.mf6.boundaries import listed_cells
@@ -87,10 +88,12 @@ def barriers(deck: Mf6Input) -> Barriers | None:
     return None
 
 
-def omitted_options(deck: Mf6Input) -> list[str]:
+def omitted_options(deck: Mf6Input, links: Connections) -> list[str]:
     """Name what the cells, the barriers and the rules leave out of the NPF and HFB packages."""
     active, blocks = deck.grid.active, _barrier_blocks(deck)
     varies = "NEWTON" in deck.flow.options or "VARIABLECV" in deck.conductivity.options
+    walls = barriers(deck)
+    blocked = links.between(walls.pairs) if walls else np.zeros(0, int)
     found = {
         "axes of conductivity that are tilted (ANGLE2 or ANGLE3)": any(
             _array(deck, name)[active].any() for name in ("ANGLE2", "ANGLE3")
@@ -99,6 +102,8 @@ def omitted_options(deck: Mf6Input) -> list[str]:
         "barriers that change between periods": any(
             blocks[0].period or block.lines != blocks[0].lines for block in blocks
         ),
+        "barriers between stacked cells": links.vertical[blocked[blocked >= 0]].any(),
+        "barriers between cells that are not joined": (blocked < 0).any(),
         # MODFLOW then ignores the barrier, or the water table beside it.
         "barriers with an ICELLTYPE above 1": blocks and (_array(deck, "ICELLTYPE") > 1).any(),
     }

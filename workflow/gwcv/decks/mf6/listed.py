@@ -128,6 +128,9 @@ def _flaws(step: _StepEntries) -> Iterator[str]:
         yield "entries in inactive cells"
     if step.boundary.names[3:] == ["SEGMENT 0"] and (columns["SEGMENT 0"] != 1).any():
         yield "a rate at the surface with only one segment"
+    package = step.boundary.package
+    if len(cells) > package.count("MAXBOUND", len(cells), least=0) > 0:
+        yield "more entries than MAXBOUND"
     if "HEAD" in columns and len(np.unique(cells)) < len(cells):
         yield "cells that are fixed twice"
     if "NOCHECK" in deck.simulation.options:
@@ -144,7 +147,7 @@ def _flaws(step: _StepEntries) -> Iterator[str]:
             yield "levels below the bottom of their cell"
 
 
-class _ListedPackage:
+class ListedPackage:
     """One package as a boundary, or as a setting of fixed heads, in each of the `periods`.
 
     `omitted` names what those do not express. There are no periods if its values are unknown.
@@ -229,21 +232,16 @@ class _ListedPackage:
         return [constant | {key: t[n] for key, t in tables.items()} for n in steps], bool(tables)
 
 
-def _listed(deck: Mf6Input, *kinds: str) -> dict[str, _ListedPackage]:
+def _listed(deck: Mf6Input, *kinds: str) -> dict[str, ListedPackage]:
     return {
-        package.name: _ListedPackage(deck, deck.boundaries[deck.flow.name, package.name])
+        package.name: ListedPackage(deck, deck.boundaries[deck.flow.name, package.name])
         for package in deck.flow.having(*kinds)
     }
 
 
-def fixed_heads(deck: Mf6Input) -> dict[str, list[boundaries.FixedHeadSetting]]:
-    """Return each CHD package's setting in each period, by its label."""
-    return {label: own.periods for label, own in _listed(deck, "CHD6").items() if own.periods}
-
-
-def fixed_head_omissions(deck: Mf6Input) -> list[str]:
-    """Name what the settings of `fixed_heads` do not express."""
-    return [phrase for own in _listed(deck, "CHD6").values() for phrase in own.omitted]
+def translated_fixed_heads(deck: Mf6Input) -> dict[str, ListedPackage]:
+    """Translate each CHD package, by its label."""
+    return _listed(deck, "CHD6")
 
 
 def translated_packages(deck: Mf6Input) -> dict[str, Translated]:

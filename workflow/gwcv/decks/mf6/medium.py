@@ -169,6 +169,10 @@ class MediumTranslator:
                 found.append(f"advection by {model.scheme}")
             if model.isotherm not in ("LINEAR", None):
                 found.append(f"the {model.isotherm.title()} isotherm")
+            needed = ["BULK_DENSITY", "DISTCOEF"] if model.isotherm else []
+            if "FIRST_ORDER_DECAY" in model.options:
+                needed += ["DECAY", "DECAY_SORBED"] if model.isotherm else ["DECAY"]
+            found += [f"MST with no {name} array" for name in needed if name not in model.arrays]
         # Flow and the other schemes never use those distances.
         measures = any(model.disperses or model.scheme == "TVD" for model in self._models)
         if measures and any(map(self._has_own_heights, [self._deck.flow, *self._deck.transports])):

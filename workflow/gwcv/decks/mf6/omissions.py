@@ -3,14 +3,12 @@
 Only what is listed here is accepted, so an option of some later version is refused by its name.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from gwcv.aquifer.model import Omissions
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import Package
 from gwcv.decks.mf6.input import Mf6Input
-from gwcv.decks.mf6.listed import fixed_head_omissions
-from gwcv.decks.packages import Translated
 
 # Solutes, heat and particles follow the flow. They act on it only through packages of its own.
 _MODELS = ("GWF6", "GWT6", "GWE6", "PRT6")
@@ -92,8 +90,8 @@ FLOW_BLOCKS: dict[str, dict[str, str | None]] = {
 _ARRAY_BLOCKS = ("GRIDDATA", "CONNECTIONDATA")
 
 
-def flow_omissions(deck: Mf6Input, packages: Mapping[str, Translated]) -> Omissions:
-    """List every reason why the deck's Aquifer, with these translated `packages`, is not exact."""
+def flow_omissions(deck: Mf6Input, inputs: Iterable[str]) -> Omissions:
+    """List every reason why the deck's Aquifer, which lacks these `inputs`, is not exact."""
     simulation, flow = deck.simulation, deck.flow
     parts = [f"the {short(m.kind)} model" for m in simulation.models if m.kind not in _MODELS]
     exchanges = simulation.settings("EXCHANGES")
@@ -110,8 +108,6 @@ def flow_omissions(deck: Mf6Input, packages: Mapping[str, Translated]) -> Omissi
             options += unknown_input(package, FLOW_BLOCKS[package.kind], short(package.kind))
         elif package.kind not in _OTHER_PACKAGES:
             parts.append(f"the {short(package.kind)} package")
-    inputs = [phrase for own in packages.values() for phrase in own.omitted]
-    inputs += fixed_head_omissions(deck)
     return Omissions(*(list(dict.fromkeys(phrases)) for phrases in (parts, options, inputs)))
 
 

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gwcv.aquifer.timing import Period, step_ends
+from gwcv.aquifer.timing import Period, step_edges
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import InputBlock, Package, bare
 from gwcv.decks.series import step_weights
 from gwcv.decks.text.fortran import is_number, number
 
 _METHODS = ("STEPWISE", "LINEAR", "LINEAREND")
+# This value says that a series has no record at that time, so that several can share one file.
+_NO_RECORD = 3.0e30
 
 
 class PackageSeries:
@@ -25,7 +27,7 @@ class PackageSeries:
 
     def __init__(self, package: Package, periods: Sequence[Period]) -> None:
         self._package = package
-        self._edges = np.append(0.0, step_ends(periods))
+        self._edges = step_edges(periods)
         self._firsts = np.cumsum([0, *(len(period.steps) for period in periods)]).tolist()
         self._arrays: dict[str, tuple[sparse.csr_array, np.ndarray]] = {}
 
@@ -77,11 +79,11 @@ class PackageSeries:
             table = np.array(
                 [[block.real(line, n) for n in range(len(names) + 1)] for line in block.lines]
             )
-            methods = _methods(file, len(names))
-            weights = {way: self._weights(file, table[:, 0], way) for way in set(methods)}
-            records = table[:, 1:] * _factors(file, len(names))
-            for name, method, column in zip(names, methods, records.T, strict=True):
-                found[name] = weights[method] @ column
+            ways = zip(_methods(file, len(names)), _factors(file, len(names)), strict=True)
+            for name, (method, factor), column in zip(names, ways, table.T[1:], strict=True):
+                if (given := column != _NO_RECORD).any():
+                    weights = self._weights(file, table[given, 0], method)
+                    found[name] = weights @ (column[given] * factor)
         return found
 
 

@@ -107,16 +107,19 @@ class BuiltinSimulator(Simulator):
         requests = self.probes.requests(rows)
         with np.errstate(all="ignore"):
             output = self._simulate(duals, requests)
-        lanes = next(iter(directions.values())).shape[1] if directions else 0
-        values = self.probes.sample(rows, requests, output, lanes)
-        if self.aquifer.rules.upstream or any(r.lapses for r in self._readings(requests).values()):
+        found = self.probes.sample(rows, requests, output)
+        lapses = any(reading.lapses for reading in self._readings(requests).values())
+        is_dry = np.isnan(found) & (lapses or bool(self.aquifer.rules.upstream))
+        if directions:
+            lanes = next(iter(directions.values())).shape[1]
+            found = self.probes.sample(rows, requests, output, lanes)
             # A dry well has no value, and nothing changes that.
-            return np.nan_to_num(values) if lanes else values
-        if not np.isfinite(values).all():
+            found[is_dry] = 0
+        if not np.isfinite(found[~is_dry]).all():
             raise RunError(
                 "the built-in simulator's equations have no solution for these properties"
             )
-        return values
+        return found
 
     def _duals(self, properties: Properties, directions: Mapping[str, np.ndarray]) -> Duals:
         given = {

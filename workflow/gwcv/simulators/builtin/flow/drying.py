@@ -9,7 +9,8 @@ import numpy as np
 
 from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
-from gwcv.simulators.builtin.flow.newton import NO_CONVERGENCE, Newton
+from gwcv.simulators.builtin.flow.head_solver import NO_CONVERGENCE
+from gwcv.simulators.builtin.flow.newton import Newton
 from gwcv.simulators.builtin.flow.step import Equations, Linearised
 from gwcv.simulators.builtin.flow.unknowns import Unknowns
 from gwcv.simulators.builtin.numerics.compiling import compiled

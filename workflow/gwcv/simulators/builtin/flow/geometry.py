@@ -85,11 +85,8 @@ class FlowGeometry:
         links, barriers = self.connections, aquifer.barriers
         if barriers is None or not len(links):
             return None
-        keys = links.first * links.cell_count + links.second
-        wanted, order = barriers.pairs @ [links.cell_count, 1], np.argsort(keys)
-        link = order[np.minimum(np.searchsorted(keys[order], wanted), len(links) - 1)]
-        inside = keys[link] == wanted
-        link, leakance = link[inside], barriers.leakance[inside]
+        link = links.between(barriers.pairs)
+        link, leakance = link[link >= 0], barriers.leakance[link >= 0]
         self.open[link[leakance == 0]] = False
         resistance = np.bincount(
             link, Dual(leakance * links.width[link]).power(-1).value, len(links)

@@ -31,6 +31,7 @@ _MOST_WORK, _UTMOST_WORK = 2e8, 2e10
 _ROUGH = 1e-3
 # Cells are grouped afresh once this share of the entries has changed by this factor.
 _DRIFTED_SHARE, _DRIFT = 0.05, 4.0
+NO_CONVERGENCE = "the built-in simulator's heads do not converge"
 
 
 @dataclass(frozen=True)
@@ -213,4 +214,4 @@ def _hold(rows: kernels.Rows, mirror: np.ndarray, held: np.ndarray, entries: np.
 
 
 def _unsolved() -> NotCovered:
-    return NotCovered("the built-in simulator's heads do not converge")
+    return NotCovered(NO_CONVERGENCE)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
-from gwcv.simulators.builtin.flow.head_solver import PreparedMatrix
+from gwcv.simulators.builtin.flow.head_solver import NO_CONVERGENCE, PreparedMatrix
 from gwcv.simulators.builtin.flow.step import Equations, Linearised
 from gwcv.simulators.builtin.flow.unknowns import Unknowns
 from gwcv.simulators.protocol import NotCovered
@@ -24,7 +24,6 @@ _EASY = 3
 # The errors allowed in the answer to linear equations, as shares of that answer: if it is final, if
 # it gives slopes, and if a further iteration will correct it.
 _FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-3
-NO_CONVERGENCE = "the built-in simulator's heads do not converge"
 
 
 class Newton:
