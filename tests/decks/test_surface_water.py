@@ -196,13 +196,19 @@ def test_what_modflow6_gives_in_another_way_is_left_out(tmp_path, file, old, new
 
 
 @pytest.mark.programs("mf2005", "mf6")
-def test_the_guide_is_silent_about_them(tmp_path):
+def test_the_guide_has_the_slopes_by_a_streams_bed_and_inflow(tmp_path):
     older = with_streams(tmp_path / "own", 1)
     newer = mf6_decks.opened(mf6_decks.build(tmp_path / "six", "bounded", extra=advanced))
-    for deck, label in ((older, "SFR"), (newer, "STREAM")):
+    # The second deck has UZF and movers too, for which its guide has only stand-ins.
+    for deck, label, error in ((older, "SFR", 1e-3), (newer, "STREAM", 0.05)):
         simulator = DeckSimulator(None, everywhere(deck))
         given = {n: 2 * own.values for n, own in deck.properties.items() if n.endswith(label)}
         rows = np.arange(len(simulator.programs.probes))
         near = simulator.nearest(given, rows, lambda own, runs, r: own.run(runs, r))
         assert len(given) == 2
-        assert not near.sensitivities(given, {n: v[:, None] for n, v in given.items()}).any()
+        slopes = near.sensitivities(given, {n: v[:, None] for n, v in given.items()})[:, 0]
+        less, more = simulator.run(
+            [{n: f * v for n, v in given.items()} for f in (0.98, 1.02)], rows
+        )
+        expected = (more - less) / 0.04
+        assert np.abs(slopes - expected).max() < error * np.abs(expected).max()

@@ -5,7 +5,13 @@ import pytest
 from helpers.flow_checks import assert_second_order, disagreement
 from helpers.random_decks import values_from
 from helpers.random_flow import OPTIONAL, flow_probes
-from helpers.random_nwt import FURTHER, further_deck, further_plume_deck
+from helpers.random_nwt import (
+    FURTHER,
+    further_deck,
+    further_model,
+    further_plume_deck,
+    write_further,
+)
 from helpers.random_transport import plume_gap, plume_probes
 
 from gwcv.aquifer.quantities import CONCENTRATION, HEAD
@@ -106,3 +112,12 @@ def test_the_published_example_of_ets_and_drt_agrees_with_modflow(shared):
     found = np.max([disagreement(deck, 0, change) for change in (0, 0.15)], axis=0)
     print(found)
     assert (found < [1e-4, 1e-3, 1e-3]).all()
+
+
+def test_a_fixed_head_that_also_sets_its_cells_thickness_is_refused(tmp_path):
+    flow = EVERYTHING | {"marked": True}
+    model, texts = further_model(tmp_path, 0, flow, package="LPF", dry=False)
+    model.lpf.laytyp, model.lpf.options = [-1] * model.nlay, "THICKSTRT"
+    write_further(model, texts)
+    reasons = uncovered(read_deck(next(tmp_path.glob("*.nam"))).aquifer, {HEAD})
+    assert "THICKSTRT in a layer where IBOUND fixes heads" in reasons

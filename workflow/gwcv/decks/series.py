@@ -1,17 +1,24 @@
 """Turn a series of records in time into a value for each flow step."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 # Times that differ by less than this share differ only by the rounding of summed steps.
 _ROUNDING = 1e-12
 
 
-def step_weights(times: np.ndarray, method: str, edges: np.ndarray) -> sparse.csr_array:
+def step_weights(times: np.ndarray, method: str, edges: np.ndarray) -> "sparse.csr_array":
     """Return the share of each record, at these times, in each step between these edges.
 
     The `method` is STEPWISE or LINEAR, which average over the step, or LINEAREND.
     """
+    # PEST++ reads the deck afresh for every run, and few decks should pay for loading SciPy.
+    from scipy import sparse
+
     nearest = edges[np.searchsorted((edges[1:] + edges[:-1]) / 2, times)]
     times = np.where(np.isclose(times, nearest, _ROUNDING, 0), nearest, times)
     lengths = np.diff(edges)

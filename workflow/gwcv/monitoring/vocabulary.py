@@ -23,7 +23,7 @@ HEADERS = {
     "locationname station site siteid point id | sitecode stationname",
     "x": "x easting eastings xcoord xcoordinate utmx utme | east",
     "y": "y northing northings ycoord ycoordinate utmy utmn | north",
-    "node": "node nodenumber nodenum nodeno modelnode",
+    "node": "node nodeid nodenumber nodenum nodeno modelnode",
     "layer": "layer modellayer lay toplayer firstlayer",
     "last_layer": "lastlayer bottomlayer",
     "top": "screentop topofscreen topscreen scntop screentopelevation screentopelev | top",

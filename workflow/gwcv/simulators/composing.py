@@ -105,8 +105,7 @@ class DeckSimulator(Simulator):
 
     @property
     def identity(self) -> object:
-        # Any run may dry a cell or a lake, or not converge, and so go to the programs.
-        if self._fallback:
+        if self._fallback and self._first.may_refuse:
             return self._first.identity, self._fallback.identity
         return self._first.identity
 

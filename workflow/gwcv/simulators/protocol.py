@@ -54,6 +54,8 @@ class Simulator(ABC):
     has_sensitivities = False
     # Whether the values are too noisy for finite differences to be the best Jacobian.
     scatters = False
+    # Whether a run may reach a state that it does not cover, which another simulator then takes.
+    may_refuse = False
 
     @property
     @abstractmethod

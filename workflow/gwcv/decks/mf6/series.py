@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from gwcv.aquifer.timing import Period, step_edges
 from gwcv.decks.mf6.arrays import Arrays
 from gwcv.decks.mf6.blocks import InputBlock, Package, bare
 from gwcv.decks.series import step_weights
 from gwcv.decks.text.fortran import is_number, number
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 _METHODS = ("STEPWISE", "LINEAR", "LINEAREND")
 # This value says that a series has no record at that time, so that several can share one file.
@@ -57,7 +60,7 @@ class PackageSeries:
         weights, records = self._arrays[name]
         return np.asarray(weights[steps.start : steps.stop] @ records)
 
-    def _weights(self, file: Package, times: np.ndarray, method: str) -> sparse.csr_array:
+    def _weights(self, file: Package, times: np.ndarray, method: str) -> "sparse.csr_array":
         if not len(times) or (np.diff(times) < 0).any():
             raise file.block("ATTRIBUTES").error("the series needs records in order of time")
         return step_weights(times, method, self._edges)

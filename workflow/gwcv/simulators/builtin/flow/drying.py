@@ -129,7 +129,9 @@ class DryingNewton(Newton):
                 step = prepared.solve(matrix.surplus, _ROUGH, closure)
             except NotCovered:
                 return None
-            size, is_confirming = self._size(state, step), seems_solved
+            size = self._size(state, step)
+            # Rounding can upset a balance for good, so a further change of next to nothing will do.
+            is_confirming = seems_solved and np.abs(step).max() <= closure
             # The next change would shrink at least as this one did.
             seems_solved = size * min(1.0, max(size / last, _ROUGH) if last else 1.0) <= closure
             was_limited = not seems_solved and _limit(

@@ -21,7 +21,7 @@ from gwcv.simulators.builtin.transport.settling import (
     LimitedFaces,
     SettlingBalance,
 )
-from gwcv.simulators.builtin.transport.species import Span, SpeciesBalance, Water
+from gwcv.simulators.builtin.transport.species import FlowSpan, SpeciesBalance, Water
 from gwcv.simulators.builtin.transport.stepwise import pattern_for
 from gwcv.simulators.builtin.transport.tensor import Dispersivities
 from gwcv.simulators.protocol import NotCovered
@@ -55,7 +55,9 @@ class CoupledScheme:
         wet = depth.chained(*share * self.full)
         return wet.where(self.thins & ~field.dry, self.full * ~self.thins)
 
-    def spans(self, properties: Duals, flows: Iterable[FlowField], until: float) -> Iterator[Span]:
+    def spans(
+        self, properties: Duals, flows: Iterable[FlowField], until: float
+    ) -> Iterator[FlowSpan]:
         """Yield the steps up to the first that reaches `until`, in runs that are alike."""
         medium, ends = self.medium, step_ends(self.medium.periods)
         numbers = np.arange(first_reaching(ends, until) + 1)
@@ -78,7 +80,7 @@ class CoupledScheme:
             if not (water and field is water.field):
                 water = _MeshWater(self, field, dispersivities)
             period, step = places[taken[0]]
-            yield Span(period, step - 1, water, ends[list(taken)])
+            yield FlowSpan(period, step - 1, water, ends[list(taken)])
 
 
 class _MeshWater(Water):

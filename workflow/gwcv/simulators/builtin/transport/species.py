@@ -38,7 +38,7 @@ class Water(ABC):
 
 
 @dataclass(frozen=True)
-class Span:
+class FlowSpan:
     """The `ends` of some transport steps in one water. The first is in this `step` of a period."""
 
     period: int
@@ -97,7 +97,7 @@ class SpeciesBalance:
             self._fixed = self._fixed | fixed
             self.state = self.state * ~fixed + self._strength[slots] * fixed
 
-    def enter(self, span: Span) -> None:
+    def enter(self, span: FlowSpan) -> None:
         """Take up a span's conditions, keeping whatever the last one's still serve."""
         before, sources, water = self._sources, self._species.sources[span.period], span.water
         if span.step and sources.later:

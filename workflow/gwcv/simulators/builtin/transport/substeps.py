@@ -15,7 +15,7 @@ from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.transport import courant, tvd
 from gwcv.simulators.builtin.transport.geometry import Faces, WetCells
 from gwcv.simulators.builtin.transport.seepage import Seepage
-from gwcv.simulators.builtin.transport.species import Span, SpeciesBalance, Water
+from gwcv.simulators.builtin.transport.species import FlowSpan, SpeciesBalance, Water
 from gwcv.simulators.builtin.transport.stepwise import StepwiseBalance, linear_balance, pattern_for
 from gwcv.simulators.protocol import NotCovered
 
@@ -54,7 +54,9 @@ class SubstepScheme:
         explicit = medium.advection and medium.advection.scheme == "TVD"
         self._around = tvd.neighbours(faces, self._pattern) if explicit else None
 
-    def spans(self, properties: Duals, flows: Iterable[FlowField], until: float) -> Iterator[Span]:
+    def spans(
+        self, properties: Duals, flows: Iterable[FlowField], until: float
+    ) -> Iterator[FlowSpan]:
         """Yield the transport steps of each flow step, up to the first that reaches `until`."""
         medium = self._medium
         periods = np.repeat(np.arange(len(medium.periods)), [len(p.steps) for p in medium.periods])
@@ -74,7 +76,7 @@ class SubstepScheme:
             assert water
             ends = courant.step_ends_within(medium, period, (start, min(end, stop)), longest)
             if len(ends):
-                yield Span(period, 0, water, ends[: first_reaching(ends, until) + 1])
+                yield FlowSpan(period, 0, water, ends[: first_reaching(ends, until) + 1])
             start = end
 
     def _courant_step(self, properties: Duals, water: "_LatticeWater") -> float:
