@@ -249,8 +249,8 @@ class _Mf6Streams(_Network):
 
 
 class _Sfr2Streams(_Network):
-    def write(self, by_reach=None, options=()):
-        """Write the package, with its beds `by_reach` or by segment, and any further `options`."""
+    def write(self, by_reach=None, options=(), closure=None):
+        """Write the package, with its beds `by_reach` or by segment, `options`, and a `closure`."""
         rng, count = self.rng, self.count
         self.by_reach = bool(rng.integers(2)) if by_reach is None else by_reach
         wanted = {"held": [0], "sections": [2], "ratings": [3, 4]}
@@ -260,7 +260,9 @@ class _Sfr2Streams(_Network):
         options = [*options, *["REACHINPUT"] * by_word, *["TABFILES 1 4"] * has_table]
         signed = -count if self.by_reach and not by_word else count
         lines = [_line(*options)] * bool(options)
-        lines.append(_line(signed, 7, 0, 0, 86400.0, 1e-9, 0, 88, *[1, 0] * self.by_reach))
+        # With a tighter closure, rounding can end MODFLOW's search for a cross-section's depth.
+        closure = closure or (1e-7 if 2 in self.methods else 1e-9)
+        lines.append(_line(signed, 7, 0, 0, 86400.0, closure, 0, 88, *[1, 0] * self.by_reach))
         for n, branch in enumerate(self.branch):
             bed = [self.top[n], self.draw(1e-5, 1e-4), self.draw(0.5, 1.5), self.draw(0.02, 0.4)]
             place = *self.place(n), branch + 1, n - self.firsts[branch] + 1

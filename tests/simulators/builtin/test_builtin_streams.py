@@ -181,10 +181,6 @@ def assert_same_readings(deck, found, expected):
         assert errors.max() <= 1e-3 * scale + 1e-9, name
 
 
-# In this deck SFR2's depth in one cross-section is 4% greater than ours, and heads miss by 1.2e-4.
-UNEXPLAINED = 94
-
-
 @pytest.mark.parametrize("count", [30, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "program", [pytest.param(name, marks=pytest.mark.programs(name)) for name in EVERYTHING]
@@ -202,9 +198,6 @@ def test_random_streams_agree_with_modflow(tmp_path, program, count):
             continue
         simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
         heads = gaps(probes, *map(values_from, simulators))[0]
-        if seed == UNEXPLAINED and program != "mf6":
-            assert heads < 2e-4
-            continue
         assert heads < 1e-4, seed
         assert_same_readings(deck, found, expected)
         compared += 1
@@ -244,6 +237,13 @@ def test_cross_sections_with_a_tight_closure_are_refused(tmp_path):
     file.write_text(file.read_text().replace("CHANGE 1e-05", "CHANGE 1e-08"))
     (reason,) = uncovered(read_deck(tmp_path / "mfsim.nam", None).aquifer, {HEAD})
     assert "MAXIMUM_DEPTH_CHANGE" in reason
+
+
+@pytest.mark.parametrize("program", ["mf2005", "mfnwt"])
+def test_eight_point_sections_with_a_tight_closure_are_refused(tmp_path, program):
+    # In this deck both programs stop at a depth that is 4% too great.
+    (reason,) = uncovered(stream_deck(tmp_path, program, 94, closure=1e-9).aquifer, {HEAD})
+    assert "DLEAK below 1e-7" in reason
 
 
 def test_a_stream_that_runs_in_a_circle_is_refused(tmp_path):
@@ -287,6 +287,7 @@ def trickling(inflow, rules=None, **weather):
         ("evaporates", trickling(1, evaporation=2), 5),
         ("takes more than", trickling(1, SFR2, evaporation=2), 5),
         ("soak into", trickling(0, SFR2 | {"misplaces_trickles": True}, runoff=1), 9.5),
+        ("soak into", trickling(0, SFR2 | {"blurs_trickles": True}, runoff=1), 5),
         ("soak into", trickling(0, runoff=2, evaporation=1), 9.5),
     ],
 )

@@ -72,7 +72,8 @@ class Stream(WaterBody):
     Programs differ over a reach that is asked for more water than it has. If the stream
     `draws_shortfall`, such a reach takes the rest from an aquifer that stands above its bed, and a
     held depth falls to zero while no water arrives. If its program `misplaces_trickles`, a reach
-    with almost no depth may give the aquifer more water than it loses.
+    with almost no depth may give the aquifer more water than it loses. If it `blurs_trickles`, its
+    search for such a depth stops short.
     """
 
     touching: np.ndarray
@@ -85,6 +86,7 @@ class Stream(WaterBody):
     links: np.ndarray
     draws_shortfall: bool = False
     misplaces_trickles: bool = False
+    blurs_trickles: bool = False
 
     def anchors(self, properties: Duals) -> np.ndarray:
         leaks = evaluated(self.bed_conductivity, properties).value > 0

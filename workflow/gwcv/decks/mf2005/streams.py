@@ -183,6 +183,11 @@ class SegmentReader:
         # MODFLOW-2005 fades the aquifer's share of the leakage by the stage, and not by the depth.
         is_sunken = not self._is_newton and (top[methods == 1] <= 0).any()
         self._omit(is_sunken, "streambeds below an elevation of zero in MODFLOW-2005's SFR")
+        # SFR2 differences a single-precision perimeter over a step of DLEAK. If that is too short,
+        # the rounding can end its search at a depth that does not carry the flow.
+        closure = self._text.header(6)[5]
+        is_chancy = 0 < closure < 1e-7 and (methods == 2).any()
+        self._omit(is_chancy, "eight-point cross-sections in SFR with a DLEAK below 1e-7")
         is_canal = abs(self._text.print_flags[period]) == 2
         self._omit(is_canal and any(own.diverts_from for own in self._segments), "SFR's IRDFLG 2")
         return Stream(
@@ -198,7 +203,9 @@ class SegmentReader:
             links,
             draws_shortfall=True,
             # A closure this tight leads MODFLOW-2005 into the depths at which the leakage fades.
-            misplaces_trickles=not self._is_newton and 0 < self._text.header(6)[5] < 1e-5,
+            misplaces_trickles=not self._is_newton and 0 < closure < 1e-5,
+            # Either program then needs a far tighter one to find so small a depth.
+            blurs_trickles=1e-9 < closure < 1e-5,
         )
 
     def _channels(self, reaches: np.ndarray, width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

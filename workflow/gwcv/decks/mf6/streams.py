@@ -49,11 +49,8 @@ _SETTINGS = (*_COLUMNS, "STAGE", "INFLOW", "RAINFALL", "EVAPORATION", "RUNOFF")
 
 def translated(deck: Mf6Input, package: Package) -> Translated:
     """Return an SFR package as a stream in each period, and name whatever that leaves out."""
-    try:
-        reader = StreamReader(deck, package)
-        periods = [reader.next_period(period) for period in range(len(deck.periods))]
-    except InputError as problem:
-        return Translated(omitted=[f"SFR input that gwcv cannot follow ({problem})"])
+    reader = StreamReader(deck, package)
+    periods = [reader.next_period(period) for period in range(len(deck.periods))]
     return Translated(periods, list(dict.fromkeys(reader.omitted)))
 
 

@@ -36,8 +36,10 @@ def doubts(
         miscounted = np.where(gains, ~is_solved | (outflow == 0), dries) & (lack > 0)
         if 2 * lack[miscounted].sum() > negligible:
             yield "evaporation or a withdrawal takes more than a stream's reach carries"
-        # The misplaced water can hold up a head that would otherwise lie below the bed.
-        soaks &= stream.misplaces_trickles & (outflow > 0) & ~reaches["surveyed"]
+        # Misplaced water can hold up a head that would otherwise lie below the bed.
+        soaks &= ~reaches["surveyed"]
+        is_blurred = stream.blurs_trickles and leakage[soaks].sum() > negligible
+        soaks &= is_blurred | stream.misplaces_trickles & (outflow > 0)
     else:
         # MODFLOW 6 takes evaporation from the last iteration's depth. So it swings between
         # evaporating all of this water, and letting all of it soak in or pass on.
