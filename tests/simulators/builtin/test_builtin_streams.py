@@ -1,5 +1,6 @@
 """Routed streams against closed forms, calculus and the real programs."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,7 @@ from gwcv.errors import RunError
 from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.flow.bodies import BodyState
 from gwcv.simulators.builtin.flow.model import FlowSolver
+from gwcv.simulators.builtin.flow.newton import NO_CONVERGENCE
 from gwcv.simulators.builtin.flow.streams import StreamTerm
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.programs.simulator import ProgramSimulator
@@ -153,6 +155,15 @@ def test_gauges_have_exact_slopes(tmp_path, monkeypatch, program, seed):
         assert slopes == pytest.approx(expected, abs=1e-4 * np.abs(expected).max() + 1e-7), name
 
 
+@pytest.mark.parametrize("program", EVERYTHING)
+def test_slopes_are_the_same_whether_or_not_the_run_is_recalled(tmp_path, program):
+    aquifer = stream_deck(tmp_path, program, 1, EVERYTHING[program]).aquifer
+    own, solver = aquifer.properties, FlowSolver(aquifer)
+    sloped = {name: Dual(own[name].values, own[name].values[:, None]) for name in own}
+    cold, warm = ([step.state.slope for step in solver.steps(sloped)] for _ in range(2))
+    assert np.array_equal(cold, warm)
+
+
 @pytest.mark.parametrize("bed", [0.01, 100])
 @pytest.mark.parametrize("program", EVERYTHING)
 def test_water_is_conserved_over_a_wide_range_of_beds(tmp_path, program, bed):
@@ -186,23 +197,30 @@ def assert_same_readings(deck, found, expected):
     "program", [pytest.param(name, marks=pytest.mark.programs(name)) for name in EVERYTHING]
 )
 def test_random_streams_agree_with_modflow(tmp_path, program, count):
-    compared = 0
+    outcomes = Counter()
     for seed in range(count):
         deck = stream_deck(tmp_path / str(seed), program, seed)
         assert not uncovered(deck.aquifer, {HEAD})
+        steps = sum(len(period.steps) for period in deck.periods)
+        try:
+            expected = program_readings(tmp_path / str(seed), program, steps)
+        except RunError:
+            # These networks are hard, and the real programs fail on some.
+            outcomes["MODFLOW fails"] += 1
+            continue
         try:
             probes, found = flow_probes(deck), builtin_readings(deck)
-            expected = program_readings(tmp_path / str(seed), program, len(found["depth"]))
-        except RunError:
-            # These networks are hard: the real programs fail on some, and miscount on others.
+        except NotCovered as problem:
+            outcomes["we fail" if NO_CONVERGENCE in str(problem) else "refused"] += 1
             continue
         simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
         heads = gaps(probes, *map(values_from, simulators))[0]
         assert heads < 1e-4, seed
         assert_same_readings(deck, found, expected)
-        compared += 1
+        outcomes["agree"] += 1
+    assert not outcomes["we fail"], outcomes
     # MODFLOW-2005 also misplaces trickles, of which these networks have many.
-    assert compared >= count * (1 / 2 if program == "mf2005" else 2 / 3)
+    assert outcomes["agree"] >= count * (1 / 2 if program == "mf2005" else 2 / 3), outcomes
 
 
 @pytest.mark.parametrize(
@@ -244,6 +262,24 @@ def test_eight_point_sections_with_a_tight_closure_are_refused(tmp_path, program
     # In this deck both programs stop at a depth that is 4% too great.
     (reason,) = uncovered(stream_deck(tmp_path, program, 94, closure=1e-9).aquifer, {HEAD})
     assert "DLEAK below 1e-7" in reason
+
+
+def test_a_segment_whose_fall_is_lost_in_rounding_is_refused(tmp_path):
+    stream_deck(tmp_path, "mfnwt", 0, [], by_reach=False)
+    file = tmp_path / "streams.sfr"
+    lines = [line.split() for line in file.read_text().splitlines()]
+    # Each end of a segment has a line of four numbers, of which the third is its elevation.
+    upper, lower = [words for words in lines if len(words) == 4][:2]
+    upper[2], lower[2] = "22", "21.99999"
+    file.write_text("".join(" ".join(words) + "\n" for words in lines))
+    (reason,) = uncovered(read_deck(tmp_path / "flow.nam", None).aquifer, {HEAD})
+    assert "lost in the rounding" in reason
+
+
+def test_both_kinds_of_conversion_together_are_refused(tmp_path):
+    deck = stream_deck(tmp_path, "mf6", 0, [], options=["UNIT_CONVERSION 2", "TIME_CONVERSION 2"])
+    (reason,) = uncovered(deck.aquifer, {HEAD})
+    assert "UNIT_CONVERSION beside" in reason
 
 
 def test_a_stream_that_runs_in_a_circle_is_refused(tmp_path):

@@ -188,6 +188,13 @@ class SegmentReader:
         closure = self._text.header(6)[5]
         is_chancy = 0 < closure < 1e-7 and (methods == 2).any()
         self._omit(is_chancy, "eight-point cross-sections in SFR with a DLEAK below 1e-7")
+        # MODFLOW takes a segment's slope from two elevations in single precision.
+        rounding = np.spacing(np.abs(upper[_TOP]).astype(np.float32))
+        is_level = by_manning & (rounding > 2e-3 * (upper[_TOP] - lower[_TOP]))
+        self._omit(
+            not self._text.by_reach and is_level.any(),
+            "an SFR segment whose fall is lost in the rounding of its elevations",
+        )
         is_canal = abs(self._text.print_flags[period]) == 2
         self._omit(is_canal and any(own.diverts_from for own in self._segments), "SFR's IRDFLG 2")
         return Stream(

@@ -212,6 +212,8 @@ class StreamReader:
             self._package.real("OPTIONS", f"{name}_CONVERSION", 1.0)
             for name in ("UNIT", "LENGTH", "TIME")
         )
+        if unit != 1 and {"LENGTH_CONVERSION", "TIME_CONVERSION"} & set(self._package.options):
+            self.omitted.append("SFR's UNIT_CONVERSION beside LENGTH_CONVERSION or TIME_CONVERSION")
         return float(unit * np.cbrt(length) * time)
 
     def _stream(self, period: int, step: int) -> Stream:

@@ -137,7 +137,6 @@ def _solve_reach(
     inflow: float,
     head: float,
     conductivity: float,
-    guess: float,
     found: np.ndarray,
     at: int,
 ) -> None:
@@ -163,7 +162,12 @@ def _solve_reach(
     elif is_held and reach.held_depth:
         depth, wetted = reach.held_depth, _wetted(reach, ratings, facets, reach.held_depth)
     elif not is_held and (middle > 0 or fall < 0 < leakance):
-        start = guess if guess > SHALLOW else 0.1
+        # The start owes nothing to earlier sweeps, so a state always gives the same last digits.
+        start = 0.1
+        if middle > 0 and not reach.surveyed:
+            rating = ratings[reach.first_row]
+            start = (middle / (reach.flow_factor * rating.flow)) ** (1 / rating.flow_power)
+            start = max(start, 10 * SHALLOW)
         most = max(supply, 0.0)
         depth, wetted = _depth(reach, ratings, facets, leakance, fall, middle, most, start)
 
@@ -219,13 +223,12 @@ def sweep(
     specified: np.ndarray,
     conductivity: np.ndarray,
     head: np.ndarray,
-    guesses: np.ndarray,
     inflow: np.ndarray,
     delivered: np.ndarray,
     found: np.ndarray,
     passing: np.ndarray,
 ) -> None:
-    """Solve every reach with its `inflow` from upstream, starting from `guesses` of the depths.
+    """Solve every reach with its `inflow` from upstream.
 
     What the links bring to each reach is added to `delivered`. If that is the `inflow` array
     itself, the water is routed from the head of the stream to its end. `found` must start at
@@ -242,7 +245,6 @@ def sweep(
                 inflow[at] + specified[at],
                 head[at],
                 conductivity[at],
-                guesses[at],
                 found,
                 at,
             )

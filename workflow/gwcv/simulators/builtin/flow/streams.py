@@ -159,7 +159,6 @@ class StreamTerm(BodyTerm):
             self._specified.value,
             self._conductivity.value,
             self._by_reach(Dual(head)).value,
-            self._last.found[DEPTH, VALUE],
             *(inflow, delivered, found, passing),
         )
         # Another thread may replace the last sweep, so this one is returned under its own name.
