@@ -140,7 +140,12 @@ def test_the_taylor_remainder_of_heads_and_leakage_is_second_order(tmp_path, pro
 def test_gauges_have_exact_slopes(tmp_path, monkeypatch, program, seed):
     # The slopes must hold even in a state that would be handed to the real program.
     monkeypatch.delattr(StreamTerm, "check")
-    deck, rng = stream_deck(tmp_path, program, seed, EVERYTHING[program]), np.random.default_rng(0)
+    monkeypatch.delattr(StreamTerm, "rival")
+    assert_exact_gauges(stream_deck(tmp_path, program, seed, EVERYTHING[program]))
+
+
+def assert_exact_gauges(deck):
+    rng = np.random.default_rng(0)
     own = {name: given.values for name, given in deck.aquifer.properties.items()}
     towards = {name: values * rng.uniform(-1, 1, len(values)) for name, values in own.items()}
     sloped = {name: Dual(own[name], towards[name][:, None]) for name in own}
@@ -149,7 +154,9 @@ def test_gauges_have_exact_slopes(tmp_path, monkeypatch, program, seed):
         builtin_readings(deck, {name: own[name] + h * towards[name] for name in own})
         for h in (1e-6, -1e-6)
     )
-    for name in above.keys() - {"rainfall"}:
+    # A table of flows leaves the specified inflow with no slope.
+    constant = {"rainfall"} | ({"specified inflow"} if "inflow:SFR" not in own else set())
+    for name in above.keys() - constant:
         slopes = np.array([step[name].slope[:, 0] for step in steps])
         expected = (above[name] - below[name]) / 2e-6
         assert slopes == pytest.approx(expected, abs=1e-4 * np.abs(expected).max() + 1e-7), name
@@ -214,13 +221,13 @@ def test_random_streams_agree_with_modflow(tmp_path, program, count):
             outcomes["we fail" if NO_CONVERGENCE in str(problem) else "refused"] += 1
             continue
         simulators = BuiltinSimulator(deck.aquifer, probes), ProgramSimulator(deck, probes)
-        heads = gaps(probes, *map(values_from, simulators))[0]
+        heads, flows = gaps(probes, *map(values_from, simulators))
         assert heads < 1e-4, seed
+        assert flows < 1e-3, seed
         assert_same_readings(deck, found, expected)
         outcomes["agree"] += 1
     assert not outcomes["we fail"], outcomes
-    # MODFLOW-2005 also misplaces trickles, of which these networks have many.
-    assert outcomes["agree"] >= count * (1 / 2 if program == "mf2005" else 2 / 3), outcomes
+    assert outcomes["agree"] >= count * 2 / 3, outcomes
 
 
 @pytest.mark.parametrize(
@@ -310,8 +317,51 @@ def widening(stream):
 SFR2 = {"draws_shortfall": True}
 
 
+def beside_a_flow(stream):
+    stream.inflow[2] = 100
+    return stream
+
+
 def trickling(inflow, rules=None, **weather):
     return replace(with_first_reach(three_reaches(inflow), **weather), **rules or {})
+
+
+@pytest.mark.parametrize(
+    ("weather", "head", "felt", "leakage", "outflow"),
+    [
+        # The lack is taken twice from a bed that passes nothing.
+        ({"rainfall": 1, "evaporation": 3}, 5, 0, -4, 0),
+        ({"evaporation": 3}, 5, 0, 0, 0),
+        # Evaporation is taken from a spring only when the flows are counted again.
+        ({"evaporation": 3, "held_depth": 0.5}, 11, -100, -100, 97),
+    ],
+)
+def test_sfr2_reports_flows_that_the_heads_never_felt(weather, head, felt, leakage, outflow):
+    term, state = settled(trickling(0, SFR2, **weather), [head])
+    assert term.balance(state)[0].value == pytest.approx([felt])
+    assert term.reported(state).value == pytest.approx([leakage])
+    assert term.readings(state)["external outflow"].value[2] == pytest.approx(outflow)
+
+
+def test_a_trickle_is_handed_over_only_if_it_could_lift_the_head_to_its_bed():
+    term, state = settled(trickling(0, SFR2 | {"misplaces_trickles": True}, runoff=1), [5])
+    term.check(state)
+    rival = term.rival(state)
+    assert rival.balance(state)[0].value == pytest.approx([0.5 * 100 * 2], rel=1e-5)
+    rival.check(replace(state, head=Dual(np.array([8.9]))))
+    with pytest.raises(NotCovered, match="soak into"):
+        rival.check(replace(state, head=Dual(np.array([9.1]))))
+
+
+def test_a_run_with_two_answers_in_modflow_2005_is_handed_over(tmp_path):
+    # Our heads lie below the trickles' beds. MODFLOW's stay above one, and differ by 8%.
+    with pytest.raises(NotCovered, match="soak into"):
+        builtin_readings(stream_deck(tmp_path, "mf2005", 51, closure=1e-9))
+
+
+@pytest.mark.parametrize("seed", [5, 17, 93])
+def test_flows_that_are_counted_again_have_exact_slopes(tmp_path, seed):
+    assert_exact_gauges(stream_deck(tmp_path, "mfnwt", seed))
 
 
 @pytest.mark.parametrize(
@@ -321,7 +371,7 @@ def trickling(inflow, rules=None, **weather):
         ("end of its rating", widening(three_reaches(9000)), 11),
         ("evaporates", trickling(0, rainfall=1, evaporation=2), 5),
         ("evaporates", trickling(1, evaporation=2), 5),
-        ("takes more than", trickling(1, SFR2, evaporation=2), 5),
+        ("trace of water", beside_a_flow(trickling(1e-9, SFR2, evaporation=2)), 5),
         ("soak into", trickling(0, SFR2 | {"misplaces_trickles": True}, runoff=1), 9.5),
         ("soak into", trickling(0, SFR2 | {"blurs_trickles": True}, runoff=1), 5),
         ("soak into", trickling(0, runoff=2, evaporation=1), 9.5),

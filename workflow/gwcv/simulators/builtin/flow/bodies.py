@@ -57,6 +57,17 @@ class BodyTerm(ABC):
     def derivatives(self, state: BodyState) -> np.ndarray:
         """Return the derivatives of `balance` by the heads and the unknowns, at the `couplings`."""
 
+    def reported(self, state: BodyState) -> Dual:
+        """Return each entry's flow into the aquifer as the real program reports it."""
+        return self.balance(state)[0]
+
+    def rival(self, state: BodyState) -> "BodyTerm | None":
+        """Return other equations whose solution must pass their `check` too, if there are any.
+
+        They show whether the real program could have settled elsewhere than at this solved state.
+        """
+        return None
+
     def flooded(self, state: BodyState) -> np.ndarray | None:
         """Mark any entries whose cells lie under water, and get no recharge or evaporation."""
         return None

@@ -73,7 +73,7 @@ class SolvedStep:
         if term := stresses.terms.get(label):
             return Exchange(term.cells, term.inflow(self.head))
         if body := stresses.bodies.get(label):
-            inflow, _ = body.term.balance(self.equations.body_state(body, self.state))
+            inflow = body.term.reported(self.equations.body_state(body, self.state))
             return Exchange(body.cells, inflow * stresses.free[body.cells])
         shape, cells, flows = self._geometry, np.flatnonzero(self.fixed[label]), self._flows
         if not (fixed_to_fixed or shape.rules.counts_fixed_to_fixed):
@@ -180,6 +180,8 @@ class FlowSolver:
                 before, guess = state.value, np.where(stage.held, stage.levels.value, guess)
                 state = Dual(known[n] if known else newton.solved(equations, guess))
                 equations.check(state)
+                if not known and (rival := equations.rival(state)):
+                    rival.check(Dual(self._newton().solved(rival, state.value)))
                 solved = SolvedStep(state, equations, stage.fixed)
             if is_kept:
                 states.append(state.value)

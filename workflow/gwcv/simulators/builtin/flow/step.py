@@ -178,6 +178,18 @@ class Equations:
         for body, own in self._bodies(state):
             body.term.check(own)
 
+    def rival(self, state: Dual) -> "Equations | None":
+        """Return the equations with each water body's rival in its place, if any has one."""
+        rivals = {
+            label: replace(body, term=term)
+            for label, body in self.stresses.bodies.items()
+            if (term := body.term.rival(self.body_state(body, state)))
+        }
+        if not rivals:
+            return None
+        bodies = {**self.stresses.bodies, **rivals}
+        return replace(self, stresses=replace(self.stresses, bodies=bodies))
+
     def _with_bodies(self, gains: Dual, state: Dual) -> Dual:
         """Add the water bodies to the cells' other gains, and return every unknown's surplus."""
         free, surpluses = self.stresses.free, []

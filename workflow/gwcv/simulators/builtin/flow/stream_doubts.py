@@ -14,12 +14,29 @@ from gwcv.simulators.builtin.flow.stream_routing import DEPTH, LEAKAGE, OUTFLOW,
 _NEGLIGIBLE = 5e-4
 # Programs that agree to their closure may differ on whether so small a share flows at all.
 _TRACE = 1e-6
+TRICKLE = "the rain and runoff on a stream's reach all soak into its bed"
+
+
+def misplaced(stream: Stream, found: np.ndarray) -> np.ndarray:
+    """Mark the reaches that give the aquifer more than they lose, if the head is at their beds."""
+    depth, leakage, outflow = found[[DEPTH, LEAKAGE, OUTFLOW], VALUE]
+    is_rated = np.isnan(stream.reaches["held_depth"]) & ~stream.reaches["surveyed"]
+    trickles = is_rated & (depth < SHALLOW) & (leakage > 0) & (outflow > 0)
+    return np.asarray(trickles & stream.misplaces_trickles)
 
 
 def doubts(
-    stream: Stream, arriving: np.ndarray, head: np.ndarray, leaks: np.ndarray, found: np.ndarray
+    stream: Stream,
+    arriving: np.ndarray,
+    head: np.ndarray,
+    leaks: np.ndarray,
+    found: np.ndarray,
+    counted: np.ndarray,
 ) -> Iterator[str]:
-    """Name each such state in what a sweep has `found`. Every array has a value for each reach."""
+    """Name each such state in what a sweep has `found`. Every array has a value for each reach.
+
+    `counted` is the flow `arriving` at each reach as the program reports it.
+    """
     reaches = stream.reaches
     depth, leakage, outflow = found[[DEPTH, LEAKAGE, OUTFLOW], VALUE]
     is_solved = np.isnan(reaches["held_depth"]) & ~reaches["closed"]
@@ -31,15 +48,16 @@ def doubts(
     soaks = is_solved & (depth < SHALLOW) & (leakage > 0)
 
     if stream.draws_shortfall:
-        # SFR2's budget can count the lack as seepage, twice over, which its heads never felt.
-        dries = (fed > 0) & (reaches["runoff"] <= 0) & (lack >= -2 * reaches["runoff"])
-        miscounted = np.where(gains, ~is_solved | (outflow == 0), dries) & (lack > 0)
-        if 2 * lack[miscounted].sum() > negligible:
-            yield "evaporation or a withdrawal takes more than a stream's reach carries"
-        # Misplaced water can hold up a head that would otherwise lie below the bed.
+        # SFR2 reports the lack as seepage if any water at all arrives, so a trace decides it.
+        is_chancy = (fed > 0) & (fed <= _TRACE * outflow.max()) & (reaches["runoff"] <= 0)
+        if 2 * lack[is_chancy & (lack > 0) & ~gains].sum() > negligible:
+            yield "evaporation takes more than the trace of water in a stream's reach"
+        # A reach that runs empty has whatever stage the search left, and more water would show it.
+        if np.maximum(counted - arriving, 0)[is_solved & (outflow == 0)].sum() > negligible:
+            yield "a stream's diversion is met in MODFLOW's solution and not in its budget"
         soaks &= ~reaches["surveyed"]
-        is_blurred = stream.blurs_trickles and leakage[soaks].sum() > negligible
-        soaks &= is_blurred | stream.misplaces_trickles & (outflow > 0)
+        soaks &= stream.blurs_trickles and leakage[soaks].sum() > negligible
+        soaks |= misplaced(stream, found) & (head >= reaches["bed_bottom"])
     else:
         # MODFLOW 6 takes evaporation from the last iteration's depth. So it swings between
         # evaporating all of this water, and letting all of it soak in or pass on.
@@ -50,7 +68,7 @@ def doubts(
         # Its search for so small a depth stops short in a cross-section.
         soaks &= (head > reaches["bed_bottom"]) & (reaches["evaporation"] > 0) | reaches["surveyed"]
     if soaks.any():
-        yield "the rain and runoff on a stream's reach all soak into its bed"
+        yield TRICKLE
 
     if stream.ratings["width_power"].any():
         at = np.flatnonzero(leaks & ~reaches["surveyed"])

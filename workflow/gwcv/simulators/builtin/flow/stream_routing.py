@@ -13,8 +13,9 @@ import numpy as np
 from gwcv.aquifer.streams import Taking
 from gwcv.simulators.builtin.numerics.compiling import compiled, small
 
-# A sweep's results are indexed by [quantity, part, reach].
-DEPTH, WIDTH, LEAKAGE, OUTFLOW = range(4)
+# A sweep's results are indexed by [quantity, part, reach]. The seepage is what the bed would pass
+# at the reach's stage, and the leakage is as much of that as the reach can supply.
+QUANTITIES = DEPTH, WIDTH, SEEPAGE, LEAKAGE, OUTFLOW = range(5)
 VALUE, BY_INFLOW, BY_HEAD, BY_CONDUCTIVITY = range(4)
 # Below this depth, MODFLOW fades a channel's flow and leakage to nothing.
 SHALLOW = 1e-5
@@ -174,6 +175,7 @@ def _solve_reach(
     leakage, leakage_d = _leakage(wetted, leakance, fall + depth)
     leakage_q, leakage_h = 0.0, -leakance * wetted[2] * follows
     leakage_k = _leakage(wetted, reach.length_over_thickness, fall + depth)[0]
+    seepage, seepage_d, seepage_h, seepage_k = leakage, leakage_d, leakage_h, leakage_k
     # An empty channel above the water table would lose the first water that reached it.
     if leakage > supply or (not (depth or is_held) and leakance > 0):
         if is_held and not draws_shortfall:
@@ -184,24 +186,33 @@ def _solve_reach(
         leakage_d = leakage_h = leakage_k = 0.0
 
     # The depth moves so that the channel still carries the flow at the middle.
-    give = 1 / (wetted[1] + leakage_d / 2) if depth and not is_held else 0.0
-    depth_q = give * (middle_q - leakage_q / 2)
-    depth_h, depth_k = -give * leakage_h / 2, -give * leakage_k / 2
+    # A gaining reach's depth follows its seepage, even while a shortfall draws more than that.
+    lost_d, lost_q, lost_h, lost_k = (
+        (seepage_d, 0.0, seepage_h, seepage_k)
+        if seepage < 0
+        else (leakage_d, leakage_q, leakage_h, leakage_k)
+    )
+    give = 1 / (wetted[1] + lost_d / 2) if depth and not is_held else 0.0
+    depth_q = give * (middle_q - lost_q / 2)
+    depth_h, depth_k = -give * lost_h / 2, -give * lost_k / 2
     leakage_q += leakage_d * depth_q
     leakage_h += leakage_d * depth_h
     leakage_k += leakage_d * depth_k
+    seepage_h += seepage_d * depth_h
+    seepage_k += seepage_d * depth_k
     width, widening = wetted[4:]
     # MODFLOW 6 reckons evaporation before the reach wets, so all runs off one that is not fed.
     if not (draws_shortfall or is_held or arriving) and net <= 0 < unevaporated:
         supply = unevaporated
     _put(found, DEPTH, at, (depth, depth_q, depth_h, depth_k))
     _put(found, WIDTH, at, (width, widening * depth_q, widening * depth_h, widening * depth_k))
+    _put(found, SEEPAGE, at, (seepage, seepage_d * depth_q, seepage_h, seepage_k))
     _put(found, LEAKAGE, at, (leakage, leakage_q, leakage_h, leakage_k))
     _put(found, OUTFLOW, at, (supply - leakage, supply_q - leakage_q, -leakage_h, -leakage_k))
 
 
 @small
-def _taken(link: Any, left: float) -> tuple[float, float]:
+def taken_by(link: Any, left: float) -> tuple[float, float]:
     """Return what a link takes of the water that is left, and how that follows what is left."""
     if link.rule == Taking.UP_TO:
         return (left, 1.0) if left < link.amount else (link.amount, 0.0)
@@ -250,7 +261,7 @@ def sweep(
             )
         left, left_slope = found[OUTFLOW, VALUE, at], 1.0
         while link < len(links) and links[link].source == at:
-            taken, share = _taken(links[link], left)
+            taken, share = taken_by(links[link], left)
             delivered[links[link].target] += taken
             passing[link] = share * left_slope
             if links[link].rule != Taking.SHARE:

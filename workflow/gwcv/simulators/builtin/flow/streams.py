@@ -1,15 +1,17 @@
 """The equations of a routed stream, whose unknowns are the reaches' inflows from upstream."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from gwcv.aquifer.dual import Dual, Duals
+from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.aquifer.properties import evaluated
 from gwcv.aquifer.streams import Stream
 from gwcv.simulators.builtin.flow.bodies import BodyState, BodyTerm
-from gwcv.simulators.builtin.flow.stream_doubts import doubts
+from gwcv.simulators.builtin.flow.stream_doubts import TRICKLE, doubts, misplaced
+from gwcv.simulators.builtin.flow.stream_recount import recount
 from gwcv.simulators.builtin.flow.stream_routing import (
     BY_CONDUCTIVITY,
     BY_HEAD,
@@ -17,6 +19,8 @@ from gwcv.simulators.builtin.flow.stream_routing import (
     DEPTH,
     LEAKAGE,
     OUTFLOW,
+    QUANTITIES,
+    SEEPAGE,
     VALUE,
     WIDTH,
     sweep,
@@ -44,7 +48,9 @@ class StreamTerm(BodyTerm):
         self._conductivity = self._by_reach(evaluated(body.bed_conductivity, properties) * free)
         self._sources = body.links["source"].copy()
         self._leaking_links = np.flatnonzero(_entry_of_each_reach(body)[self._sources] >= 0)
-        self._last = SweptStream(b"", np.zeros(count), np.zeros((4, 4, count)), np.zeros(0))
+        self._last = SweptStream(b"", np.zeros(count), _nothing_found(count), np.zeros(0))
+        # A rival gives the aquifer this much more than each reach loses.
+        self._extra: np.ndarray | None = None
 
     @staticmethod
     def couplings(body: Stream) -> tuple[np.ndarray, np.ndarray]:
@@ -79,12 +85,38 @@ class StreamTerm(BodyTerm):
             passed = outflow[self._sources] * swept.passing
             targets = self._stream.links["target"]
             delivered.slope = into_cells(passed, targets, len(swept.delivered)).slope
+        if self._extra is not None:
+            leakage += self._extra
         return leakage[self._stream.touching], delivered - state.own
+
+    def reported(self, state: BodyState) -> Dual:
+        return self._counted(state)[1][self._stream.touching]
+
+    def rival(self, state: BodyState) -> "StreamTerm | None":
+        """Return the stream with all the water that its program could misplace.
+
+        MODFLOW-2005 misplaces none while the head is below the bed. But that water may itself hold
+        the head above the bed, and then there are two answers. If even the most that the bed can
+        pass does not lift the head so far, there is only one.
+        """
+        found = self._swept(state).found
+        if not (at := misplaced(self._stream, found)).any():
+            return None
+        reaches, rival = self._stream.reaches, copy(self)
+        drop = reaches["bed_top"] + found[DEPTH, VALUE] - reaches["bed_bottom"]
+        leakance = self._conductivity.value * reaches["length_over_thickness"]
+        rival._extra = at * (leakance * found[WIDTH, VALUE] * drop - found[LEAKAGE, VALUE])
+        return rival
 
     def check(self, state: BodyState) -> None:
         arriving, head = state.own.value + self._specified.value, self._by_reach(state.head).value
         leaks, found = self._conductivity.value > 0, self._swept(state).found
-        for reason in doubts(self._stream, arriving, head, leaks, found):
+        if self._extra is not None:
+            if (head >= self._stream.reaches["bed_bottom"])[self._extra > 0].any():
+                raise NotCovered(TRICKLE)
+            return
+        counted = self._counted(state)[0].value + self._specified.value
+        for reason in doubts(self._stream, arriving, head, leaks, found, counted):
             raise NotCovered(reason)
 
     def readings(self, state: BodyState) -> Mapping[str, Dual]:
@@ -96,13 +128,17 @@ class StreamTerm(BodyTerm):
         than reaches the channel from upstream and from the sky.
         """
         reaches, links = self._stream.reaches, self._stream.links
-        depth, width, leakage, outflow = self._results(state, DEPTH, WIDTH, LEAKAGE, OUTFLOW)
+        depth, width = self._results(state, DEPTH, WIDTH)
+        inflow, leakage, outflow = self._counted(state)
         is_open, continues = ~reaches["closed"], np.zeros(len(reaches), bool)
         continues[self._sources[is_open[links["target"]]]] = True
-        inflow, rainfall = state.own.where(is_open), reaches["rainfall"] * is_open
+        inflow, rainfall = inflow.where(is_open), reaches["rainfall"] * is_open
         fed = (inflow + self._specified + rainfall).where(is_open)
         supply = fed + reaches["runoff"] * is_open
         supply = supply.where(supply.value > 0)
+        if self._stream.draws_shortfall:
+            is_held = ~np.isnan(reaches["held_depth"])
+            depth = depth.where(~is_held | (supply.value > reaches["evaporation"]))
         demand = reaches["evaporation"] * (depth.value > 0)
         return {
             "stage": depth + reaches["bed_top"],
@@ -117,6 +153,22 @@ class StreamTerm(BodyTerm):
             "evaporation": supply.where(supply.value < demand, demand),
             "runoff": supply - fed,
         }
+
+    def _counted(self, state: BodyState) -> list[Dual]:
+        """Return each reach's inflow, leakage and outflow as the real program reports them."""
+        stream, reaches = self._stream, self._stream.reaches
+        fed = np.maximum(state.own.value + self._specified.value, 0) + reaches["rainfall"]
+        if not (
+            stream.draws_shortfall and (fed + reaches["runoff"] < reaches["evaporation"]).any()
+        ):
+            return [state.own, *self._results(state, LEAKAGE, OUTFLOW)]
+        given = joined([self._specified, *self._results(state, SEEPAGE)])
+        has_slopes = given.slope is not None
+        rows = np.column_stack([part for part in (given.value, given.slope) if part is not None])
+        specified, seepage = np.split(np.ascontiguousarray(rows), 2)
+        counted = np.zeros((3, *seepage.shape))
+        recount(reaches, stream.order, stream.links, specified, seepage, *counted)
+        return [Dual(own[:, 0], own[:, 1:] if has_slopes else None) for own in counted]
 
     def _by_reach(self, entries: Dual) -> Dual:
         """Spread the entries' values over the reaches, with zeros where those touch no cell."""
@@ -152,7 +204,7 @@ class StreamTerm(BodyTerm):
         """Solve the reaches with these inflows, or with none given, route the water down them."""
         stream, count = self._stream, len(self._stream.reaches)
         delivered, passing = np.zeros(count), np.empty(len(stream.links))
-        found, inflow = np.zeros((4, 4, count)), delivered if inflow is None else inflow
+        found, inflow = _nothing_found(count), delivered if inflow is None else inflow
         sweep(
             *(stream.reaches, stream.ratings, stream.facets, stream.order, stream.links),
             stream.draws_shortfall,
@@ -165,6 +217,10 @@ class StreamTerm(BodyTerm):
         swept = SweptStream(head.tobytes() + inflow.tobytes(), delivered, found, passing)
         self._last = swept
         return swept
+
+
+def _nothing_found(count: int) -> np.ndarray:
+    return np.zeros((len(QUANTITIES), 4, count))
 
 
 def _entry_of_each_reach(stream: Stream) -> np.ndarray:
