@@ -19,7 +19,7 @@ from gwcv.aquifer.streams import (
     rectangles,
     table,
 )
-from gwcv.aquifer.timing import step_ends
+from gwcv.aquifer.timing import step_edges
 from gwcv.decks.mf2005.discretisation import Discretisation
 from gwcv.decks.mf2005.surface_water import GivenSegment, RoutedStreams
 from gwcv.decks.packages import Translated
@@ -288,7 +288,7 @@ class SegmentReader:
     @cached_property
     def _tabled_flows(self) -> dict[int, np.ndarray]:
         """The flow in every step of each segment that has a table, whose rows are stepwise."""
-        found, edges = {}, np.append(0.0, step_ends(self._layout.periods))
+        found, edges = {}, step_edges(self._layout.periods)
         if np.diff(edges).min() <= 0:
             raise InputError("it has tables of flow, and a step has no length")
         for segment, count, unit in self._text.flow_tables:
