@@ -33,9 +33,11 @@ _RUNAWAY = 1e4
 _ROUGH = 1e-2
 # The factors on a cell's limit. Their product is below one, so that no swing lasts.
 _TIGHTER, _LOOSER = 0.3, 2.0
+# A limit is at least this share of the least of the cell's change, its depth and its thickness.
+_LEAST_LIMIT = 0.01
 # A cell that fills again stops at first at this share of its thickness.
 _FIRST_FILL = 0.003
-# A cell with nothing beneath it falls below its bottom only after asking to this many times.
+# A head falls below the base of its stack of cells only after asking to this many times.
 _PLEAS = 6
 # These shares of a cell's conductances keep the matrix regular where no water can leave it.
 _WET_LEAK, _DRY_LEAK = 1e-13, 1e-10
@@ -50,10 +52,15 @@ class DryingNewton(Newton):
         assert geometry.rules.upstream
         self._smoothing = geometry.rules.upstream.smoothing
         self._is_lowest = geometry.thins.copy()
-        self._is_lowest[links.first[links.vertical & geometry.open]] = False
+        upper, lower = geometry.ends[:, links.vertical & geometry.open]
+        self._is_lowest[upper] = False
         self._lowest = np.flatnonzero(self._is_lowest)
         self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
-        self._cells = self._bottom, geometry.thickness, self._is_lowest
+        # Each cell's base is the bottom of the deepest cell into which its water can sink.
+        base = self._bottom.copy()
+        while (base[lower] < base[upper]).any():
+            np.minimum.at(base, upper, base[lower])
+        self._cells = self._bottom, geometry.thickness, self._is_lowest, base
         self._relief = float(cells.top[cells.active].max() - cells.bottom[cells.active].min())
 
     def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
@@ -152,7 +159,7 @@ def _largest_change(
     head: np.ndarray, change: np.ndarray, cells: tuple[np.ndarray, ...], smoothing: float
 ) -> float:
     """Return the largest change of head. It counts for less in a cell that is all but empty."""
-    bottom, thickness, is_lowest = cells
+    bottom, thickness, is_lowest, _ = cells
     largest = 0.0
     for i in range(len(bottom)):
         depth = head[i] + max(change[i], 0.0) - bottom[i]
@@ -177,9 +184,9 @@ def _limit(
     """Cut each cell's `change` down to what it may move, and tell whether any wet cell's was cut.
 
     `moves` keeps each cell's limit, its last move, whether it has ever turned back, and how many
-    times in a row it has asked to fall below its bottom.
+    times in a row it has asked to fall below its base.
     """
-    bottom, thickness, is_lowest = cells
+    bottom, thickness, is_lowest, base = cells
     limit, last, has_turned, pleas = moves[0], moves[1], moves[2], moves[3]
     was_limited = False
     for i in range(len(bottom)):
@@ -187,10 +194,13 @@ def _limit(
             limit[i], has_turned[i] = _TIGHTER * min(limit[i], relief), 1.0
         else:
             limit[i] = min(_LOOSER * limit[i], 1e3 * relief)
+        # The swings of its neighbours must not pin a cell down.
+        reach = min(abs(change[i]), abs(head[i] - bottom[i]), thickness[i])
+        limit[i] = max(limit[i], _LEAST_LIMIT * reach)
         move = min(max(change[i], -limit[i]), limit[i])
         if bottom[i] > -np.inf:
-            depth = head[i] - bottom[i]
-            is_drawn_down = depth < 0.01 * thickness[i] and change[i] < -3 * max(depth, 0.0)
+            depth, height = head[i] - bottom[i], head[i] - base[i]
+            is_drawn_down = height < 0.01 * thickness[i] and change[i] < -3 * max(height, 0.0)
             pleas[i] = pleas[i] + 1 if is_drawn_down else 0.0
             # Water that gathers in a hollow can ask for any rise.
             move = min(move, abs(thickness[i] - depth) + 0.1 * relief)
@@ -200,10 +210,10 @@ def _limit(
                 move = min(max(move, -_FALL * depth), _RISE * depth + _FREE_RISE * thickness[i])
             if depth > thickness[i] and has_turned[i]:
                 move = max(move, thickness[i] / 2 - depth)
-            if is_lowest[i] and pleas[i] < _PLEAS:
-                move = max(move, -0.9 * max(depth, 0.0))
-            elif is_lowest[i]:
-                move = max(move, min(depth, 0.0) - thickness[i])
+            if pleas[i] < _PLEAS:
+                move = max(move, -0.9 * max(height, 0.0))
+            else:
+                move = max(move, min(height, 0.0) - thickness[i])
         was_limited |= move != change[i] and head[i] + max(change[i], 0.0) > bottom[i]
         change[i] = last[i] = move
     return was_limited
