@@ -6,7 +6,7 @@ from dataclasses import replace
 import flopy
 import numpy as np
 import pytest
-from helpers import disu_decks, mf6_decks
+from helpers import disu_decks, mf6_decks, mf6_typed
 from helpers.boundary_decks import OTHERS, SITE, write_with_own
 from helpers.family_decks import build_site
 from helpers.mf6_advanced import advanced
@@ -312,8 +312,8 @@ def test_cells_that_dry_and_rewet_are_guided_under_newton(tmp_path):
 
 @pytest.mark.programs("mf6")
 def test_a_run_that_does_not_converge_built_in_goes_to_the_programs(tmp_path, monkeypatch):
-    deck = mf6_decks.opened(disu_decks.build(tmp_path))
-    programs = ProgramSimulator(deck, probes_at([3, 30], head=[4000.0]))
+    deck = mf6_typed.typed(tmp_path, flow_drn=mf6_typed.listed("1 3 7 10 50"))
+    programs = ProgramSimulator(deck, probes_at([3, 30], head=[200.0]))
     simulators = DeckSimulators(programs, "auto", under_pest=False)
     simulator = simulators.watching(programs.probes)
 
@@ -323,7 +323,7 @@ def test_a_run_that_does_not_converge_built_in_goes_to_the_programs(tmp_path, mo
     monkeypatch.setattr(FlowSolver, "steps", stalled)
     assert np.array_equal(simulator.run([{}], np.arange(2))[0], values_from(programs))
     assert simulators.choice[0] == "builtin" and simulators.refusals == {"it does not converge"}
-    # This deck has no water table, and its fits still depend on the programs.
+    # This deck has no water table, but its drain can keep a run from converging.
     assert programs.identity in simulator.identity
 
 

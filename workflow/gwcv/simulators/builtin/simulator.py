@@ -6,7 +6,6 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from gwcv.aquifer.boundaries import WaterBody
 from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outputs import STORAGE, Budget, Requests, Series
@@ -58,12 +57,9 @@ class BuiltinSimulator(Simulator):
         self._flow, self._transport = FlowSolver(aquifer), None
         if concentrations(probes.quantities) and aquifer.transport:
             self._transport = SoluteSolver(aquifer, cores)
-        # A cell, a stream or a lake can run dry, and rounding can decide MODFLOW 6's transport.
-        self.may_refuse = bool(
-            aquifer.cells.thins.any()
-            or any(isinstance(own[0], WaterBody) for own in aquifer.boundaries.values())
-            or (self._transport and aquifer.transport and aquifer.transport.is_coupled)
-        )
+        # Nonlinear flow can run dry or not converge, and rounding can decide MODFLOW 6's transport.
+        is_coupled = self._transport and aquifer.transport and aquifer.transport.is_coupled
+        self.may_refuse = bool(is_coupled) or not self._flow.is_linear
 
     def __reduce__(self) -> tuple[type, tuple[Aquifer, Probes]]:
         """Pickle only the aquifer and the probes, so that another machine sets it up afresh."""

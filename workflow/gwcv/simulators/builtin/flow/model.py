@@ -131,7 +131,7 @@ class FlowSolver:
     def __init__(self, aquifer: Aquifer) -> None:
         self._aquifer, self._geometry = aquifer, FlowGeometry(aquifer)
         self._unknowns, boundaries = Unknowns(aquifer), aquifer.boundaries
-        self._is_linear = self._geometry.is_linear and all(
+        self.is_linear = self._geometry.is_linear and all(
             boundary.is_linear for periods in boundaries.values() for boundary in periods
         )
         self._dries = bool(aquifer.rules.upstream) and self._geometry.has_water_table
@@ -147,7 +147,7 @@ class FlowSolver:
 
     def _newton(self) -> Newton:
         method = DryingNewton if self._dries else Newton
-        return method(self._geometry, self._unknowns, self._is_linear, self._uses)
+        return method(self._geometry, self._unknowns, self.is_linear, self._uses)
 
     def steps(self, properties: Duals) -> Iterator[SolvedStep]:
         """Solve each flow step in turn: first its state, then the slopes at that state."""
@@ -155,7 +155,7 @@ class FlowSolver:
         steps = self._values(values, newton)
         if all(dual.slope is None for dual in properties.values()):
             return steps
-        if self._is_linear:
+        if self.is_linear:
             return self._slopes(properties, steps, newton)
         # The slopes share nothing with the run but its states, so they are the same whether those
         # are recalled or not. For that reason, a run that stopped short is solved from the start.
@@ -170,7 +170,7 @@ class FlowSolver:
         """Yield each step with its `known` state, or else solve it and keep the state."""
         state, states = Dual(self._unknowns.start), list[np.ndarray]()
         before = state.value
-        is_kept = not (known or self._is_linear) and self._size <= _KEPT_HEADS
+        is_kept = not (known or self.is_linear) and self._size <= _KEPT_HEADS
         if is_kept:
             self._recent.keep(_inputs(properties), states, self._size)
         for n, stage in enumerate(self._stages(properties)):
