@@ -93,9 +93,11 @@ class ReducedWellBoundary(WellBoundary):
     def inflow(self, properties: Duals, area: np.ndarray) -> Inflow:
         rate = evaluated(self.rate, properties)
         ramp = np.where(rate.value < 0, self.ramp, 0.0)
+        # A well with no ramp is above its foot at any head.
+        foot = np.where(ramp > 0, self.bottom, -np.finfo(float).max)
 
         def at(head: Dual) -> Dual:
-            return rate * smooth_step(ramp_share(head - self.bottom, ramp)).where(ramp > 0, 1.0)
+            return rate * smooth_step(ramp_share(head - foot, ramp))
 
         return at
 

@@ -51,16 +51,15 @@ class DryingNewton(Newton):
         links, cells = geometry.connections, geometry.cells
         assert geometry.rules.upstream
         self._smoothing = geometry.rules.upstream.smoothing
-        self._is_lowest = geometry.thins.copy()
         upper, lower = geometry.ends[:, links.vertical & geometry.open]
-        self._is_lowest[upper] = False
-        self._lowest = np.flatnonzero(self._is_lowest)
+        self._strands[upper] = False
+        self._lowest = np.flatnonzero(self._strands)
         self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
         # Each cell's base is the bottom of the deepest cell into which its water can sink.
         base = self._bottom.copy()
         while (base[lower] < base[upper]).any():
             np.minimum.at(base, upper, base[lower])
-        self._cells = self._bottom, geometry.thickness, self._is_lowest, base
+        self._cells = self._bottom, geometry.thickness, self._strands, base
         self._relief = float(cells.top[cells.active].max() - cells.bottom[cells.active].min())
 
     def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:

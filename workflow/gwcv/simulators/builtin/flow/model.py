@@ -28,8 +28,6 @@ from gwcv.simulators.builtin.numerics.stencils import into_cells
 _KEPT_HEADS = 8_000_000
 # An array takes the room of about this many numbers besides its own.
 _OVERHEAD = 100
-# A guess moves a water table by at most this share of the saturated thickness.
-_SAFE_MOVE = 0.1
 
 
 @dataclass(frozen=True)
@@ -176,7 +174,8 @@ class FlowSolver:
         for n, stage in enumerate(self._stages(properties)):
             if stage:
                 equations = stage.equations(state)
-                guess = self._carried_on(state.value, before) if stage.step > 1 else state.value
+                # The heads jump when the stresses change, so a period's first step is no guide.
+                guess = newton.carried_on(state.value, before) if stage.step > 1 else state.value
                 before, guess = state.value, np.where(stage.held, stage.levels.value, guess)
                 state = Dual(known[n] if known else newton.solved(equations, guess))
                 equations.check(state)
@@ -186,16 +185,6 @@ class FlowSolver:
             if is_kept:
                 states.append(state.value)
             yield solved
-
-    def _carried_on(self, state: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Guess that each head moves as it last did, unless its cell is near to drying.
-
-        The first step of a period is no guide, since the heads jump when the stresses change.
-        """
-        cells, guess = self._aquifer.cells, state.copy()
-        head, move = guess[: len(cells)], (state - before)[: len(cells)]
-        head += move * (~cells.thins | (np.abs(move) < _SAFE_MOVE * (head - cells.bottom)))
-        return guess
 
     def _slopes(
         self, properties: Duals, steps: Iterator[SolvedStep], newton: Newton

@@ -19,6 +19,8 @@ _MOST_ITERATIONS = 200
 _FAR = 0.2
 # Factors from other heads serve while each change is at most this share of the one before.
 _QUICK = 0.1
+# A first guess moves a water table by at most this share of the saturated thickness.
+_SAFE_MOVE = 0.1
 # A step is easy if it takes at most this many iterations.
 _EASY = 3
 # The errors allowed in the answer to linear equations, as shares of that answer: if it is final, if
@@ -37,9 +39,18 @@ class Newton:
         self._matrix: tuple[np.ndarray, ...] = ()
         self._prepared: PreparedMatrix | None = None
         self._slopes: np.ndarray | None = None
+        # These cells have no way to lose water once they are dry.
+        self._strands = geometry.thins.copy()
         self._thickest = geometry.thickness.max()
         # This is the last step, if it was so easy that its factors should serve the next one too.
         self._easy: Equations | None = None
+
+    def carried_on(self, state: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Guess that each head moves as it last did, unless that might leave its cell stranded."""
+        bottom, guess = self.geometry.cells.bottom, state.copy()
+        head, move = guess[: len(bottom)], (state - before)[: len(bottom)]
+        head += move * (~self._strands | (np.abs(move) < _SAFE_MOVE * (head - bottom)))
+        return guess
 
     def slopes(self, values: Equations, sloped: Equations, state: Dual) -> Dual:
         """Complete the slopes of a solved state, which has those of its fixed heads alone."""
