@@ -17,7 +17,7 @@ from gwcv.simulators.builtin.numerics.compiling import compiled
 from gwcv.simulators.protocol import NotCovered
 
 # The heads have converged once the error left is below this share of the aquifer's relief.
-_CLOSURE = 1e-8
+_CLOSURE = 1e-7
 # A step gets this many bold iterations, and then starts again with this many cautious ones.
 _BOLD, _CAUTIOUS = 40, 150
 # A cautious water table falls and rises by at most these shares of its depth, since a cell that is
@@ -53,7 +53,6 @@ class DryingNewton(Newton):
         self._smoothing = geometry.rules.upstream.smoothing
         upper, lower = geometry.ends[:, links.vertical & geometry.open]
         self._strands[upper] = False
-        self._lowest = np.flatnonzero(self._strands)
         self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
         # Each cell's base is the bottom of the deepest cell into which its water can sink.
         base = self._bottom.copy()
@@ -63,16 +62,8 @@ class DryingNewton(Newton):
         self._relief = float(cells.top[cells.active].max() - cells.bottom[cells.active].min())
 
     def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
-        lowest = self._lowest
-        thickness, grip = self.geometry.thickness[lowest], equations.conductances.grip[lowest]
-        depth = state[lowest] - self._bottom[lowest]
-        # A dry cell that gains water has no way to lose it yet, and would rise without end.
-        filling = _DRY_LEAK * grip + np.maximum(matrix.surplus[lowest], 0) / (
-            thickness + abs(depth)
-        )
-        matrix.loss[lowest] += np.where(
-            depth < self._smoothing * thickness, filling, _WET_LEAK * grip
-        )
+        grip = equations.conductances.grip
+        _add_leaks(state, matrix.surplus, grip, self._cells, self._smoothing, matrix.loss)
         return matrix
 
     def solved(self, equations: Equations, state: np.ndarray) -> np.ndarray:
@@ -151,6 +142,26 @@ class DryingNewton(Newton):
             ):
                 return state
         return None
+
+
+@compiled
+def _add_leaks(
+    head: np.ndarray,
+    surplus: np.ndarray,
+    grip: np.ndarray,
+    cells: tuple[np.ndarray, ...],
+    smoothing: float,
+    loss: np.ndarray,
+) -> None:
+    """Add a little to the `loss` of each cell with nothing beneath it. No flow changes."""
+    bottom, thickness, is_lowest, _ = cells
+    for i in range(len(bottom)):
+        depth = head[i] - bottom[i]
+        if is_lowest[i] and depth < smoothing * thickness[i]:
+            # A dry cell that gains water has no way to lose it yet, and would rise without end.
+            loss[i] += _DRY_LEAK * grip[i] + max(surplus[i], 0.0) / (thickness[i] + abs(depth))
+        elif is_lowest[i]:
+            loss[i] += _WET_LEAK * grip[i]
 
 
 @compiled

@@ -43,10 +43,7 @@ class _Grids:
     held: np.ndarray
 
     def suit(self, entries: np.ndarray, held: np.ndarray) -> bool:
-        # A sample is enough. Its stride is a prime, so that it meets every kind of entry.
-        old, new = np.abs(self.entries[::13]), np.abs(entries[::13])
-        drifted = np.maximum(old, new) > _DRIFT * np.minimum(old, new)
-        return np.array_equal(held, self.held) and bool(drifted.mean() <= _DRIFTED_SHARE)
+        return _drifted(self.entries, entries) <= _DRIFTED_SHARE and np.array_equal(held, self.held)
 
 
 class HeadSolver:
@@ -201,6 +198,16 @@ class PreparedMatrix:
         found = gathered(right, unknowns)
         kernels.solve(self._factor, places.factor_rows, found)
         scatter(found, unknowns, x)
+
+
+@compiled
+def _drifted(old: np.ndarray, new: np.ndarray) -> float:
+    """Return the share of the entries that have changed greatly."""
+    # A sample is enough. Its stride is a prime, so that it meets every kind of entry.
+    sample, count = range(0, len(old), 13), 0
+    for k in sample:
+        count += max(abs(old[k]), abs(new[k])) > _DRIFT * min(abs(old[k]), abs(new[k]))
+    return count / len(sample)
 
 
 @compiled

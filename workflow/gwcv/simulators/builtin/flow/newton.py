@@ -76,14 +76,14 @@ class Newton:
         return self._prepared
 
     @staticmethod
-    def _balances(equations: Equations, surplus: np.ndarray, closure: float) -> bool:
-        """Tell whether each cell's surplus is about what this closure of head would leave.
+    def _balances(equations: Equations, surplus: np.ndarray, error: float) -> bool:
+        """Tell whether each cell's surplus is no more than this error of head would cause.
 
         A small change of head proves little without this. A drain of huge conductance, for one,
         lets the head move just far enough to switch it off.
         """
         grip = equations.conductances.grip
-        return bool((np.abs(surplus[: len(grip)]) <= _SLACK * closure * grip).all())
+        return bool((np.abs(surplus[: len(grip)]) <= error * grip).all())
 
     def _closure(self, head: np.ndarray, free: np.ndarray) -> float:
         highest, lowest = (
@@ -127,7 +127,7 @@ class Newton:
             if self.linear:
                 return equations.settled(state + change)
             if size <= small:
-                if (fresh and last <= small) or self._balances(equations, surplus, small):
+                if (fresh and last <= small) or self._balances(equations, surplus, _SLACK * small):
                     self._easy = equations if iteration < _EASY else None
                     return equations.settled(state + change)
                 state, last, fresh = state + change, size, True
