@@ -30,6 +30,7 @@ from gwcv.study.solver import Solver
 # The head closures that are tried in turn, as shares of the range of the heads.
 _CLOSURES = 1e-8, 1e-7, 1e-6
 _ITERATIONS = 2000
+_DEPTH_CLOSURE = "1e-10"
 # A package whose flows are all below this share of the deck's largest is judged against that share.
 _LEAST_FLOW = 1e-3
 
@@ -154,10 +155,14 @@ def _real_run(
 
 
 def _mf6_listing(folder: Path, deck: Deck, name: str) -> None:
-    """Make a written copy of a MODFLOW 6 deck observe the flow out of each reach."""
+    """Make a written copy of a MODFLOW 6 deck observe each outflow, and close its depths."""
     copy = Mf6Deck.read(folder / deck.name_files[0], None)
     stream = next(package for package in copy.flow.packages if package.name == name)
-    edit = stream.with_options([*stream.lines("OPTIONS"), ["OBS6", "FILEIN", f"{name}.reaches"]])
+    options = [*stream.lines("OPTIONS"), ["OBS6", "FILEIN", f"{name}.reaches"]]
+    # With a tighter closure, MODFLOW's search for the depth in a cross-section goes astray.
+    if not re.search(r"(?i)\bTAB6\b", copy.texts[stream.file]):
+        options.append(["MAXIMUM_DEPTH_CHANGE", _DEPTH_CLOSURE])
+    edit = stream.with_options(options)
     lines = ([f"R{n}", "DOWNSTREAM-FLOW", str(n + 1)] for n in range(stream.count("NREACHES")))
     observations = block_text(f"CONTINUOUS FILEOUT {name}.outflows", body_text(lines))
     write_files(folder, patched(copy.texts, [edit]) | {f"{name}.reaches": observations})
