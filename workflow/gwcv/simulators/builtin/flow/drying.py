@@ -20,6 +20,8 @@ from gwcv.simulators.protocol import NotCovered
 _CLOSURE = 1e-7
 # A step gets this many bold iterations, and then starts again with this many cautious ones.
 _BOLD, _CAUTIOUS = 40, 150
+# It gets at least this many more whenever its change is under half of the least so far.
+_GRACE = 10
 # A cautious water table falls and rises by at most these shares of its depth, since a cell that is
 # nearly drained by mistake dams the water above it. It may also rise by a share of the thickness.
 _FALL, _RISE, _FREE_RISE = 0.7, 2.0, 0.1
@@ -107,7 +109,7 @@ class DryingNewton(Newton):
         storage: np.ndarray | None = None,
         is_cautious: bool = True,
     ) -> np.ndarray | None:
-        """Return the state that this many iterations find, or None if they find none.
+        """Return the state that about `most` iterations find, or None if they find none.
 
         A stage has an added `storage`, which is each cell's inflow for a unit fall of its head
         from the start. Its answer is only roughly converged.
@@ -115,8 +117,8 @@ class DryingNewton(Newton):
         count, is_stage = len(self._bottom), storage is not None
         closure = self._relief * (_STAGE_CLOSURE if is_stage else _CLOSURE)
         state, last, moves = equations.settled(start), 0.0, np.zeros((4, count))
-        moves[0], seems_solved = self._relief, False
-        for _ in range(most):
+        moves[0], seems_solved, least, left = self._relief, False, np.inf, most
+        while left:
             matrix = equations.linearised(state)
             if storage is not None:
                 matrix.surplus[:count] += storage * (start - state)[:count]
@@ -126,7 +128,9 @@ class DryingNewton(Newton):
                 step = prepared.solve(matrix.surplus, _ROUGH, closure)
             except NotCovered:
                 return None
-            size = self._size(state, step)
+            size, left = self._size(state, step), left - 1
+            if closure < size < least / 2:
+                least, left = size, max(left, _GRACE)
             # Rounding can upset a balance for good, so a further change of next to nothing will do.
             is_confirming = seems_solved and np.abs(step).max() <= closure
             # The next change would shrink at least as this one did.
