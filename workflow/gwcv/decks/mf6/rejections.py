@@ -10,13 +10,16 @@ from gwcv.decks.mf6.input import Mf6Input
 
 
 def rejections(deck: Mf6Input, fixed: Mapping[str, Sequence[FixedHeadSetting]]) -> list[str]:
-    """List such input in the aquifer's own packages and in the `fixed` heads."""
+    """List what MODFLOW 6 would reject in NPF, in STO and in the `fixed` heads of each CHD."""
     found = [*_in_conductivity(deck), *_in_storage(deck)]
-    for settings in zip(*fixed.values(), strict=True):
-        cells = np.concatenate([np.unique(setting.cells) for setting in settings])
-        if len(np.unique(cells)) < len(cells):
-            return [*found, "cells that two CHD packages fix"]
+    if any(map(_share_a_cell, zip(*fixed.values(), strict=True))):
+        found.append("cells that two CHD packages fix")
     return found
+
+
+def _share_a_cell(settings: Sequence[FixedHeadSetting]) -> bool:
+    cells = np.concatenate([np.unique(setting.cells) for setting in settings])
+    return len(np.unique(cells)) < len(cells)
 
 
 def _in_conductivity(deck: Mf6Input) -> Iterator[str]:
@@ -32,9 +35,11 @@ def _in_storage(deck: Mf6Input) -> Iterator[str]:
     for package in deck.flow.having("STO6"):
         blocks = package.named("GRIDDATA")
         arrays = {n: a.values for b in blocks for n, a in Arrays(b, deck.grid.shape).items()}
-        converts = "ICONVERT" in arrays and arrays["ICONVERT"][deck.grid.active.ravel()].any()
-        for name in ("ICONVERT", "SS", *["SY"] * bool(converts)):
+        needed, active = ["ICONVERT", "SS"], deck.grid.active.ravel()
+        if "ICONVERT" in arrays and arrays["ICONVERT"][active].any():
+            needed.append("SY")
+        for name in needed:
             if name not in arrays:
                 yield f"STO with no {name} array"
-            elif name != "ICONVERT" and (arrays[name][deck.grid.active.ravel()] < 0).any():
+            elif name != "ICONVERT" and (arrays[name][active] < 0).any():
                 yield f"a negative {name} in STO"

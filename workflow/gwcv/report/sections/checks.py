@@ -125,10 +125,8 @@ def model_runs(results: Results) -> Iterator[str]:
 
 
 def program_check(results: Results) -> Iterator[Table]:
-    titles, summary = (
-        {"first_run": "Starting model", "chosen_model": "Chosen model"},
-        results.summary,
-    )
+    titles = {"first_run": "Starting model", "chosen_model": "Chosen model"}
+    summary = results.summary
     runs = {titles[run]: found for run, found in summary["program_check"].items()}
     for name, found in summary.get("scenario_checks", {}).items():
         runs[f'Chosen model under "{name}"'] = found

@@ -20,7 +20,7 @@ from gwcv.simulators.protocol import NotCovered
 _CLOSURE = 1e-7
 # A step gets this many bold iterations, and then starts again with this many cautious ones.
 _BOLD, _CAUTIOUS = 40, 150
-# It gets at least this many more whenever its change is under half of the least so far.
+# An attempt has at least this many iterations left whenever it halves its smallest change so far.
 _GRACE = 10
 # A cautious water table falls and rises by at most these shares of its depth, since a cell that is
 # nearly drained by mistake dams the water above it. It may also rise by a share of the thickness.
@@ -29,7 +29,7 @@ _FALL, _RISE, _FREE_RISE = 0.7, 2.0, 0.1
 _MOST_STAGES, _MOST_FAILURES, _STAGE_ITERATIONS, _STAGE_CLOSURE = 60, 12, 25, 1e-4
 # The added storage falls by the first factor after a stage, or rises by the second if that fails.
 _FASTER, _SLOWER = 4.0, 8.0
-# Heads this many reliefs from the aquifer show that the equations have no answer.
+# Heads that stray by this many times the aquifer's relief show that the equations have no answer.
 _RUNAWAY = 1e4
 # The error allowed in each iteration's linear equations, as a share of their answer.
 _ROUGH = 1e-2
@@ -54,6 +54,7 @@ class DryingNewton(Newton):
         assert geometry.rules.upstream
         self._smoothing = geometry.rules.upstream.smoothing
         upper, lower = geometry.ends[:, links.vertical & geometry.open]
+        # A dry cell passes water down, so only the lowest of each stack can be stranded.
         self._strands[upper] = False
         self._bottom = np.where(geometry.thins, cells.bottom, -np.inf)
         # Each cell's base is the bottom of the deepest cell into which its water can sink.

@@ -1,6 +1,5 @@
 """Groundwater flow through an aquifer's periods, one time step after another."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.outputs import STORAGE
 from gwcv.aquifer.properties import evaluated
+from gwcv.execution.records import fingerprint
 from gwcv.simulators.builtin.flow.conductance import Conductances, UpstreamConductances
 from gwcv.simulators.builtin.flow.drying import DryingNewton
 from gwcv.simulators.builtin.flow.field import Exchange, FlowField
@@ -232,11 +232,9 @@ class FlowSolver:
                     yield _Stage(conductances, own, stresses, length, fixed, held, levels, step)
 
 
-def _inputs(properties: Duals) -> bytes:
-    digest = hashlib.sha1(usedforsecurity=False)
-    for name in sorted(properties):
-        digest.update(np.ascontiguousarray(properties[name].value, float).data)
-    return digest.digest()
+def _inputs(properties: Duals) -> str:
+    """Return the key under which the heads of a run with these properties are kept."""
+    return fingerprint(tuple(properties[name].value for name in sorted(properties)))
 
 
 def _with_fixed(head: Dual, setting: FixedHeadSetting, properties: Duals, share: float) -> Dual:

@@ -12,7 +12,7 @@ from gwcv.simulators.protocol import NotCovered
 # The heads have converged once they change by less than the first share of their range, or the
 # second of their size. That last change is still made, so a good deal less error is left.
 _CLOSURE, _ROUNDING = 1e-7, 1e-10
-# A cell's balance may be out by as much as this many closures of its head would cause.
+# A cell's balance may be out by what an error of head would cause, up to this times the closure.
 _SLACK = 10
 _MOST_ITERATIONS = 200
 # A change of this share of a saturated thickness is too large for Newton's method.
@@ -46,7 +46,7 @@ class Newton:
         self._easy: Equations | None = None
 
     def carried_on(self, state: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Guess that each head moves as it last did, unless that might leave its cell stranded."""
+        """Guess that each head moves as it last did, unless that might dry a cell for good."""
         bottom, guess = self.geometry.cells.bottom, state.copy()
         head, move = guess[: len(bottom)], (state - before)[: len(bottom)]
         head += move * (~self._strands | (np.abs(move) < _SAFE_MOVE * (head - bottom)))
@@ -86,10 +86,9 @@ class Newton:
         return bool((np.abs(surplus[: len(grip)]) <= error * grip).all())
 
     def _closure(self, head: np.ndarray, free: np.ndarray) -> float:
-        highest, lowest = (
-            head.max(where=free, initial=-np.inf),
-            head.min(where=free, initial=np.inf),
-        )
+        """Return the change of head below which the iteration has converged."""
+        highest = head.max(where=free, initial=-np.inf)
+        lowest = head.min(where=free, initial=np.inf)
         size = max(highest, -lowest, self._thickest)
         return float(max(_CLOSURE * (highest - lowest), _ROUNDING * size))
 
