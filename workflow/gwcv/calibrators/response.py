@@ -17,7 +17,7 @@ class Response:
     """A response simulates a candidate at given parameters, counting `runs` and `failures`."""
 
     def __init__(self, candidate: Candidate, simulator: Simulator, runtime: Runtime) -> None:
-        self.candidate, self.simulator, self._runtime = candidate, simulator, runtime
+        self.candidate, self.simulator, self._runtime = candidate, simulator.for_one_fit(), runtime
         self.runs = self.failures = 0
         self._began = time.perf_counter()
 

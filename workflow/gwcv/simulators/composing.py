@@ -109,6 +109,11 @@ class DeckSimulator(Simulator):
             return self._first.identity, self._fallback.identity
         return self._first.identity
 
+    def for_one_fit(self) -> "DeckSimulator":
+        in_process = self.in_process and self.in_process.for_one_fit()
+        programs = self.programs and self.programs.for_one_fit()
+        return DeckSimulator(in_process, programs, self._transfer, self._refusals)
+
     def _carried(self, properties: Properties) -> Properties:
         return self._transfer.properties(properties) if self._transfer else properties
 

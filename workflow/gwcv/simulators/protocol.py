@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -71,6 +72,13 @@ class Simulator(ABC):
 
         A value is NaN where its well is dry.
         """
+
+    def for_one_fit(self) -> Self:
+        """Return a simulator whose runs may take a first guess from its own earlier ones.
+
+        It shares no guess with any other, so a fit's result does not depend on what runs beside it.
+        """
+        return self
 
     def sensitivities(
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
