@@ -3,23 +3,19 @@
     python scripts/benchmark.py [REFERENCE] [--only PART...] [--pestpp]
 
 REFERENCE holds study.toml, and in pestpp/ one folder with a case.pst for each calibration.
-Only the parts "baseline", "studies" and "particles" need it.
-The part "baseline" is those calibrations; it adds the ratios to the part "studies".
+Only the parts "studies" and "particles" need it. study_cost.py times studies of public decks.
 """
 
 import argparse
 import os
-import platform
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from benchmarks import cluster, commands, particles, scaling, simulator, solvers, studies
+from benchmarks.timing import keeping_bytecode, machine
 
-from gwcv.execution.runtime import available_cores
-
-PARTS = "baseline", "studies", "simulator", "solvers", "scaling", "commands", "cluster", "particles"
+PARTS = "studies", "simulator", "solvers", "scaling", "commands", "cluster", "particles"
 
 
 def main() -> None:
@@ -30,11 +26,10 @@ def main() -> None:
     picture = Path(__file__).parents[1] / "docs" / "scaling.png"
     parser.add_argument("--figure", type=Path, default=picture, help="for the scaling curves")
     given = parser.parse_args()
-    if not given.reference and {"baseline", "studies", "particles"} & set(given.only):
-        parser.error("the parts baseline, studies and particles need REFERENCE")
-    baseline = "baseline" in given.only
+    if not given.reference and {"studies", "particles"} & set(given.only):
+        parser.error("the parts studies and particles need REFERENCE")
     parts = {
-        "studies": lambda: studies.whole_studies(given.reference, baseline, given.pestpp),
+        "studies": lambda: studies.whole_studies(given.reference, given.pestpp),
         "simulator": simulator.runs_and_jacobians,
         "solvers": solvers.libraries,
         "scaling": lambda: scaling.curves(given.figure),
@@ -42,14 +37,11 @@ def main() -> None:
         "cluster": cluster.overhead,
         "particles": lambda: particles.real_runs(given.reference, given.pestpp),
     }
-    print(f"{available_cores()} cores, {platform.platform()}, Python {platform.python_version()}")
-    with tempfile.TemporaryDirectory() as bytecode:
-        # Where Python may keep no bytecode, every process compiles all its libraries again.
-        if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
-            os.environ["PYTHONPYCACHEPREFIX"] = bytecode
+    print(machine())
+    with keeping_bytecode():
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         for name, part in parts.items():
-            if name in given.only or (name == "studies" and baseline):
+            if name in given.only:
                 began = time.perf_counter()
                 print(f"\n## {name.capitalize()}\n\n{part()}", flush=True)
                 print(f"({name} took {time.perf_counter() - began:.0f} s)", file=sys.stderr)

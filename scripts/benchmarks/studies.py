@@ -1,14 +1,12 @@
-"""Whole studies beside the hand-built PEST++ cases."""
+"""The reference study in several forms, beside the baseline's model runs alone."""
 
 import json
-import shutil
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.timing import command_line, elapsed, figure, seconds, table, typical
-from gwcv.execution.runtime import available_cores
+from benchmarks.costs import baseline_alone, baseline_run
+from benchmarks.timing import command_line, figure, seconds, table, typical, writable_copy
 
 DEFAULT_STUDY = """
 import sys, gwcv
@@ -17,32 +15,15 @@ gwcv.run(gwcv.load_study(sys.argv[1], **unset))
 """
 
 
-def _writable_copy(source: Path, target: Path) -> Path:
-    shutil.copytree(source, target, copy_function=shutil.copyfile)
-    for path in (target, *target.rglob("*")):
-        path.chmod(0o755)
-    return target
-
-
-def _baseline(cases: Path) -> float:
-    """PESTPP-GLM on every case, the largest first, one on each core."""
-    largest_first = sorted(cases.glob("*/case.pst"), key=lambda case: -case.stat().st_size)
-
-    def calibrate(case: Path) -> float:
-        return seconds("pestpp-glm", case.name, folder=case.parent)
-
-    with ThreadPoolExecutor(available_cores()) as pool:
-        return elapsed(lambda: list(pool.map(calibrate, largest_first)))
-
-
-def whole_studies(reference: Path, baseline: bool, under_pest: bool) -> str:
+def whole_studies(reference: Path, under_pest: bool) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        copy = _writable_copy(reference, Path(scratch) / "reference")
+        copy = writable_copy(reference, Path(scratch) / "reference")
         study, bare, out = copy / "study.toml", copy / "bare.toml", copy / "results"
         bare.write_text(study.read_text() + '\n[uncertainty]\nmethod = "none"\n')
         # Fills the compile cache, and leaves a report to measure.
         command_line("run", study, "--out", out)
-        times = {"PEST++ by hand": _baseline(copy / "pestpp")} if baseline else {}
+        peer = baseline_alone(baseline_run(reference))
+        times = {"The baseline's model runs alone": peer}
         for work, arguments in {
             "`gwcv run --no-report`": (study, "--no-report"),
             "The same without bands": (bare, "--no-report"),
@@ -59,8 +40,7 @@ def whole_studies(reference: Path, baseline: bool, under_pest: bool) -> str:
             )
         drawing, size = command_line("report", out), (out / "report.html").stat().st_size
         summaries = [json.loads(path.read_text()) for path in sorted(copy.glob("*/summary.json"))]
-    peer = times.get("PEST++ by hand")
-    rows = [(work, t, f"{figure(peer / t)}x" if peer else "") for work, t in times.items()]
+    rows = [(work, t, f"{figure(peer / t)}x") for work, t in times.items()]
     scores = [
         (
             summary["calibrator"],

@@ -1,18 +1,44 @@
 """Clocks, and the tables that their readings go into."""
 
 import multiprocessing
+import os
+import platform
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
+from gwcv.execution.runtime import available_cores
+
 Result = TypeVar("Result")
+
+
+def machine() -> str:
+    return f"{available_cores()} cores, {platform.platform()}, Python {platform.python_version()}"
+
+
+@contextmanager
+def keeping_bytecode() -> Iterator[None]:
+    """Let new processes keep bytecode, without which each compiles all its libraries again."""
+    with tempfile.TemporaryDirectory() as bytecode:
+        if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+            os.environ.setdefault("PYTHONPYCACHEPREFIX", bytecode)
+        yield
+
+
+def writable_copy(source: Path, target: Path) -> Path:
+    shutil.copytree(source, target, copy_function=shutil.copyfile)
+    for path in (target, *target.rglob("*")):
+        path.chmod(0o755)
+    return target
 
 
 def elapsed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
@@ -66,8 +92,9 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def table_row(cells: Sequence[object]) -> str:
+    return "| " + " | ".join(figure(c) if isinstance(c, float) else str(c) for c in cells) + " |"
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(
-        "| " + " | ".join(figure(c) if isinstance(c, float) else str(c) for c in row) + " |"
-        for row in (headings, ["---"] * len(headings), *rows)
-    )
+    return "\n".join(map(table_row, (headings, ["---"] * len(headings), *rows)))
