@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gwcv.study.schema import json_schema
+from gwcv.study.describing import json_schema
 
 DOCS = Path(__file__).parents[1] / "docs"
 _TYPES = {

@@ -11,7 +11,8 @@ from helpers.places import ROOT
 from pydantic import ValidationError
 
 from gwcv.study.aquifer import AquiferDescription
-from gwcv.study.schema import Study, json_schema
+from gwcv.study.describing import json_schema
+from gwcv.study.schema import Study
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # It loads scipy.spatial on first use, which a study of zones never makes.
 
 from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.waves import breadth
@@ -150,7 +150,7 @@ def pilot_points_within(
     A point serves each zone that lies beneath it. A zone with no point has one value throughout.
     """
     cells = np.column_stack([centre.ravel() for centre in grid.centres])
-    stacks = [KDTree(cells[: grid.plan_size]).query(places)[1]]
+    stacks = [scipy.spatial.KDTree(cells[: grid.plan_size]).query(places)[1]]
     for _ in range(grid.layer_count - 1):
         stacks = [grid.above(stacks[0]), *stacks, grid.beneath(stacks[-1])]
     zone_of = np.where(within.weights[:, 0] != 0, within.columns[:, 0], -1)
@@ -178,13 +178,13 @@ def pilot_points_within(
 def _usual_reach(places: np.ndarray) -> float:
     if len(places) < 2:
         return 1.0
-    return 2 * float(np.median(KDTree(places).query(places, k=2)[0][:, 1]))
+    return 2 * float(np.median(scipy.spatial.KDTree(places).query(places, k=2)[0][:, 1]))
 
 
 def _kriging(places: np.ndarray, cells: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the nearest points to each cell, and their weights under ordinary kriging."""
     count = min(len(places), _KRIGING_NEIGHBOURS)
-    distance, nearest = KDTree(places).query(cells, k=range(1, count + 1))
+    distance, nearest = scipy.spatial.KDTree(places).query(cells, k=range(1, count + 1))
     near = places[nearest]
     system = np.ones((len(cells), count + 1, count + 1))
     system[:, :-1, :-1] = np.exp(-np.linalg.norm(near[:, :, None] - near[:, None], axis=-1) / reach)

@@ -16,11 +16,16 @@ def _keep_freed_memory() -> None:
             mallopt(setting, megabytes << 20)
 
 
+def _collect_garbage_seldom() -> None:
+    """Make the first search for garbage wait for the imports, whose many objects never die."""
+    gc.set_threshold(350_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(100_000))
+
+
 def main() -> None:
     # The fits share out the cores, so BLAS's own threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects that never die; searching them for garbage is wasted time.
-    gc.set_threshold(100_000)
+    _collect_garbage_seldom()
     _keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's code page may lack a character. Python already does this for stderr.

@@ -8,7 +8,6 @@ import numpy as np
 from gwcv.aquifer.grid import Grid, StructuredGrid
 from gwcv.aquifer.nodes import NodeGrid
 from gwcv.results.finished import FinishedStudy
-from gwcv.results.overlay import common_plan
 from gwcv.site.map import SiteMap
 
 
@@ -29,6 +28,9 @@ def _plan(grid: Grid) -> dict[str, np.ndarray]:
         return plan | {"corners": grid.placement.to_map(grid.corners)}
     if not grid.has_map:
         return plan | {"nodes": np.arange(grid.size).reshape(grid.shape) + 1}
+    # Only a grid of nodes needs Shapely, which is slow to import.
+    from gwcv.results.overlay import common_plan
+
     corners, cells = common_plan(grid)
     return plan | {"corners": grid.placement.to_map(corners), "nodes": cells[:, None] + 1}
 

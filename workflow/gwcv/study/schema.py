@@ -1,6 +1,5 @@
 """The schema of the study file. Each key's docstring here is also its entry in the manual."""
 
-import json
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -366,13 +365,3 @@ class Study(Settings):
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f'two {kind} are called "{repeated[0]}". Give each its own name')
         return self
-
-
-def json_schema() -> str:
-    """Return the text of study.schema.json, which tells editors the study file's keys."""
-    # Tables are built on first use, and older pydantic cannot show an unbuilt one as a default.
-    tables = [Settings]
-    for table in tables:
-        table.model_rebuild()
-        tables += table.__subclasses__()
-    return json.dumps(Study.model_json_schema() | {"title": "gwcv study"}, indent=1) + "\n"

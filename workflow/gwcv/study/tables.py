@@ -30,7 +30,6 @@ class Settings(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         str_strip_whitespace=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

@@ -13,7 +13,7 @@ _DESCRIPTION = re.compile(rb'"\.\./\.\./models/([^"]+)"')
 def copy_template(name: str, folder: Path) -> None:
     """Copy a template, and any shipped aquifer that it names, without overwriting anything."""
     # The schema is slow to load, and the command line imports this module as it starts.
-    from gwcv.study.schema import json_schema
+    from gwcv.study.describing import json_schema
 
     study, templates = Path("study.toml"), shipped("templates")
     names = [path.name for path in sorted(templates.iterdir()) if path.is_dir()]

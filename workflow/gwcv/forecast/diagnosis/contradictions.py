@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
-from scipy.special import stdtr
 
 from gwcv.site.protocol import StudySite
 from gwcv.study.variables import Variable
@@ -119,6 +117,10 @@ def _bias(site: StudySite, variable: str, rows: np.ndarray, reported: np.ndarray
         return
     if site.study.variables[variable].dimension != "length":
         gap = gap / (np.abs(reported[rows]) + np.abs(observed.value[rows]) + 1e-300)
+    # These are slow to import, and most studies have no bias to get this far.
+    from scipy import ndimage
+    from scipy.special import stdtr
+
     _, well = np.unique(site.samples.well[rows], return_inverse=True)
     # Each well speaks by its median, or one typo could hide the bias of them all.
     gaps = np.asarray(ndimage.median(gap, well, np.arange(well.max() + 1)))

@@ -15,7 +15,6 @@ from gwcv.decks.deck import Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError
 from gwcv.site.modflow.map_scale import map_scale
-from gwcv.study.aquifer import read_aquifer
 from gwcv.study.parameters import Delay
 from gwcv.study.schema import DeckSource, ModelSettings, Study
 from gwcv.study.variables import Variable
@@ -31,6 +30,7 @@ def open_deck(study: Study, files: DeckSource) -> Deck:
     else:
         # FloPy takes a second to import, which a study with its own deck need not pay.
         from gwcv.decks.builders.build import build_deck
+        from gwcv.study.aquifer import read_aquifer
 
         assert files.aquifer
         deck = build_deck(read_aquifer(files.aquifer), settings.program)
