@@ -95,8 +95,10 @@ class BuiltinSimulator(Simulator):
 
         def fill(first: int) -> None:
             group = slice(first, first + most)
-            part = {name: along[:, group] for name, along in directions.items()}
-            slopes[:, group] = self._sampled(properties, part, rows)
+            parts = ((name, along[:, group]) for name, along in directions.items())
+            # Most passes move only some of the properties, and the others then cost nothing.
+            moved = {name: np.ascontiguousarray(part) for name, part in parts if part.any()}
+            slopes[:, group] = self._sampled(properties, moved, rows) if moved else 0
 
         with self._core():
             on_idle_cores(self._cores, fill, range(0, count, most))

@@ -9,6 +9,7 @@ from gwcv.simulators.builtin.flow.averaging import averaged_resistance
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.saturation import resisted_flows, saturated_shares, upstream_flows
 from gwcv.simulators.builtin.numerics.stencils import EndSum
+from gwcv.simulators.builtin.numerics.tally import Tally
 
 
 class Conductances:
@@ -112,21 +113,21 @@ class Conductances:
             flows += Dual(np.zeros(len(flows.value)), by_head @ head.slope)
         return flows
 
-    def outflow(self, head: Dual) -> Dual:
-        """Return the net flow from each cell to its neighbours."""
+    def feed(self, head: Dual, gains: Tally) -> None:
+        """Add the net flow into each cell from its neighbours to the `gains`."""
         if head.slope is not None:
-            return self.flows(head).mapped(self.geometry.net_outflow)
+            gains.add(self.flows(head).mapped(-self.geometry.net_outflow))
+            return
         resistance = self._at(head)
         found, outflow = self._flows(head.value, resistance.value)
-        if resistance.slope is None:
-            return Dual(outflow)
-        # Weighting the sum saves a pass over the slopes of every connection.
-        weights = np.outer([1, -1], _by_resistance(found[0], resistance))
-        into_cells = EndSum(self.geometry.ends, weights, len(outflow)).matrix.T
-        return Dual(outflow, into_cells @ resistance.slope)
+        gains.add(Dual(-outflow))
+        if resistance.slope is not None:
+            rates, (first, second) = _by_resistance(found[0], resistance), self.geometry.ends
+            gains.follow(resistance, -rates, first)
+            gains.follow(resistance, rates, second)
 
     def linearised(self, head: np.ndarray, lagged: bool) -> tuple[np.ndarray, ...]:
-        """Return the `outflow`, and how each connection's flow follows its first and second head.
+        """Return each cell's net outflow, and how each connection's flow follows its two heads.
 
         If the conductances are `lagged`, the matrix leaves out what MODFLOW's own does.
         """

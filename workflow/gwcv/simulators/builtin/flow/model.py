@@ -107,7 +107,7 @@ class SolvedStep:
 
 @dataclass(frozen=True)
 class _Stage:
-    """This `step` of a period, before it is solved. The `held` unknowns keep their `levels`."""
+    """This `step` of a period, before it is solved. The `held` cells keep their `levels`."""
 
     conductances: Conductances
     storage: Storage | None
@@ -141,6 +141,11 @@ class FlowSolver:
         matrices = 1 + int(np.count_nonzero(np.diff(lengths)))
         self._uses = len(lengths) // matrices if self._geometry.is_linear else 1
         self._size = (len(self._unknowns.start) + _OVERHEAD) * len(lengths)
+        settings = (own for periods in aquifer.fixed_heads.values() for own in periods)
+        self._ever_fixed = np.unique(
+            np.concatenate([np.zeros(0, int), *(s.cells for s in settings)])
+        )
+        self._has_bodies = len(self._unknowns.start) > len(aquifer.cells)
         self._recent = Recent[list[np.ndarray]](_KEPT_HEADS)
 
     def _newton(self) -> Newton:
@@ -153,8 +158,6 @@ class FlowSolver:
         steps = self._values(values, newton)
         if all(dual.slope is None for dual in properties.values()):
             return steps
-        if self.is_linear:
-            return self._slopes(properties, steps, newton)
         # The slopes share nothing with the run but its states, so they are the same whether those
         # are recalled or not. For that reason, a run that stopped short is solved from the start.
         known = tuple(self._recent.found(_inputs(values)) or ())
@@ -168,7 +171,7 @@ class FlowSolver:
         """Yield each step with its `known` state, or else solve it and keep the state."""
         state, states = Dual(self._unknowns.start), list[np.ndarray]()
         before = state.value
-        is_kept = not (known or self.is_linear) and self._size <= _KEPT_HEADS
+        is_kept = not known and self._size <= _KEPT_HEADS
         if is_kept:
             self._recent.keep(_inputs(properties), states, self._size)
         for n, stage in enumerate(self._stages(properties)):
@@ -176,7 +179,8 @@ class FlowSolver:
                 equations = stage.equations(state)
                 # The heads jump when the stresses change, so a period's first step is no guide.
                 guess = newton.carried_on(state.value, before) if stage.step > 1 else state.value
-                before, guess = state.value, np.where(stage.held, stage.levels.value, guess)
+                before, guess = state.value, guess.copy()
+                guess[stage.held] = stage.levels.value
                 state = Dual(known[n] if known else newton.solved(equations, guess))
                 equations.check(state)
                 if not known and (rival := equations.rival(state)):
@@ -193,8 +197,9 @@ class FlowSolver:
         for stage, known in zip(self._stages(properties), steps, strict=True):
             if stage:
                 equations = stage.equations(state)
-                start = Dual(known.state.value, stage.levels.where(stage.held).slope)
-                state = newton.slopes(known.equations, equations, start)
+                state = newton.slopes(
+                    known.equations, equations, known.state.value, stage.held, stage.levels
+                )
                 solved = SolvedStep(state, equations, stage.fixed)
             yield solved
 
@@ -204,7 +209,11 @@ class FlowSolver:
         conductances = (UpstreamConductances if self._dries else Conductances)(geometry, properties)
         is_steady = all(period.steady for period in aquifer.periods)
         storage = None if is_steady else Storage(geometry, properties, aquifer.properties)
-        levels, owner = Dual(self._unknowns.start), np.full(len(cells), -1)
+        if storage and storage.is_nil and not self._has_bodies:
+            # With nowhere to store water, a transient period is as good as a steady one.
+            storage = None
+        ever, owner = self._ever_fixed, np.full(len(cells), -1)
+        levels = Dual(self._unknowns.start[ever])
         for n, period in enumerate(aquifer.periods):
             settings = [periods[n] for periods in aquifer.fixed_heads.values()]
             if aquifer.rules.frees_fixed_heads:
@@ -215,7 +224,7 @@ class FlowSolver:
             fixed = {
                 label: cells.active & (owner == k) for k, label in enumerate(aquifer.fixed_heads)
             }
-            held = self._unknowns.held(free)
+            held, own = np.flatnonzero(~free[ever]), None if period.steady else storage
             moves = any(setting.end is not None or setting.later for setting in settings)
             changes = any(periods[n].later for periods in aquifer.boundaries.values())
             stresses: Stresses | None = None
@@ -224,12 +233,13 @@ class FlowSolver:
                     stresses = self._unknowns.stresses(n, step, properties, free, stresses)
                 for setting in settings if step == 0 or moves else ():
                     now = setting.later[step - 1] if step and setting.later else setting
-                    levels = _with_fixed(levels, now, properties, share)
-                if step and period.steady and not (moves or changes):
+                    levels = _with_fixed(levels, ever, now, properties, share)
+                if step and not (own or moves or changes):
                     yield None
                 else:
-                    own = None if period.steady else storage
-                    yield _Stage(conductances, own, stresses, length, fixed, held, levels, step)
+                    yield _Stage(
+                        conductances, own, stresses, length, fixed, ever[held], levels[held], step
+                    )
 
 
 def _inputs(properties: Duals) -> str:
@@ -237,12 +247,14 @@ def _inputs(properties: Duals) -> str:
     return fingerprint(tuple(properties[name].value for name in sorted(properties)))
 
 
-def _with_fixed(head: Dual, setting: FixedHeadSetting, properties: Duals, share: float) -> Dual:
-    """Set the fixed heads as they stand after this share of their period."""
+def _with_fixed(
+    head: Dual, cells: np.ndarray, setting: FixedHeadSetting, properties: Duals, share: float
+) -> Dual:
+    """Set the fixed heads among these sorted cells, as they stand after a share of their period."""
     if not len(setting.cells):
         return head
-    level, others = evaluated(setting.start, properties), np.ones(len(head.value))
+    level, others = evaluated(setting.start, properties), np.ones(len(cells))
     if setting.end is not None:
         level += (evaluated(setting.end, properties) - level) * share
-    others[setting.cells] = 0
-    return head * others + into_cells(level, setting.cells, len(others))
+    others[places := np.searchsorted(cells, setting.cells)] = 0
+    return head * others + into_cells(level, places, len(cells))

@@ -52,16 +52,28 @@ class Newton:
         head += move * (~self._strands | (np.abs(move) < _SAFE_MOVE * (head - bottom)))
         return guess
 
-    def slopes(self, values: Equations, sloped: Equations, state: Dual) -> Dual:
-        """Complete the slopes of a solved state, which has those of its fixed heads alone."""
-        if (surplus := sloped.surplus(state).slope) is None:
-            return state
+    def slopes(
+        self,
+        values: Equations,
+        sloped: Equations,
+        state: np.ndarray,
+        fixed: np.ndarray,
+        levels: Dual,
+    ) -> Dual:
+        """Return a solved state with its slopes, given the `levels` of its `fixed` cells."""
+        gains = sloped.surplus(Dual(state))
+        if gains.slope is None and levels.slope is None:
+            return Dual(state)
         # The slopes' equations are linear, so one of Newton's steps solves them from any start.
-        if not (self.linear and (prepared := self._prepared)):
-            matrix = self._regular(values, state.value, values.linearised(state.value))
-            prepared = self._prepare(values, matrix)
-        self._slopes = prepared.solve(surplus, _SLOPES, 0.0, guess=self._slopes)
-        return state + Dual(np.zeros(len(state.value)), self._slopes)
+        matrix = self._regular(values, state, values.linearised(state))
+        if levels.slope is not None:
+            self.unknowns.pull(matrix, fixed, levels, gains)
+            gains.clear(values.stresses.unsolved)
+        assert gains.slope is not None
+        self._slopes = self._prepare(values, matrix).solve(gains.slope, _SLOPES, 0.0, self._slopes)
+        if levels.slope is not None:
+            self._slopes[fixed] = levels.slope
+        return Dual(state, self._slopes)
 
     def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
         """Return the matrix with whatever it needs to have an inverse."""

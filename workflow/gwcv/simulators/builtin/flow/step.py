@@ -3,7 +3,7 @@
 The unknowns form one vector, the state: each cell's head, and then those of each water body.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from gwcv.aquifer.boundaries import Boundary, RechargeBoundary
-from gwcv.aquifer.dual import Dual, Duals, joined
+from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.evaporation import EvaporationBoundary
 from gwcv.simulators.builtin.flow.bodies import BodyState, BodyTerm
 from gwcv.simulators.builtin.flow.conductance import Conductances
 from gwcv.simulators.builtin.flow.storage import Storage
-from gwcv.simulators.builtin.numerics.stencils import into_cells
+from gwcv.simulators.builtin.numerics.tally import Tally
 
 
 class BoundaryTerm:
@@ -93,10 +93,10 @@ class Stresses:
     @cached_property
     def given(self) -> Dual:
         """The sum in each cell of the flows that follow no head."""
-        total = Dual(np.zeros(len(self.free)))
+        total = Tally(len(self.free))
         for term in self.terms.values():
             if term.is_given:
-                total += into_cells(term.inflow(total), term.cells, len(self.free))
+                total.add(term.inflow(total), term.cells)
         return total
 
     @cached_property
@@ -105,9 +105,9 @@ class Stresses:
         return [term for term in self.terms.values() if len(term.cells) and not term.is_given]
 
     @cached_property
-    def following_cells(self) -> np.ndarray:
-        """The cells of all those terms, end to end."""
-        return np.concatenate([term.cells for term in self.following])
+    def unsolved(self) -> np.ndarray:
+        """The cells that are not free."""
+        return np.flatnonzero(~self.free)
 
 
 @dataclass(frozen=True)
@@ -141,15 +141,17 @@ class Equations:
     def head(self, state: Dual) -> Dual:
         return state[: len(self.stresses.free)]
 
-    @cached_property
-    def _release(self) -> Callable[[Dual], Dual] | None:
-        if self.before is None or self.storage is None:
-            return None
-        return self.storage.since(self.head(self.before), self.stresses.free / self.length)
+    def _release(self, head: Dual, gains: Tally) -> None:
+        if self.before and self.storage:
+            scale = self.stresses.free / self.length
+            self.storage.release(head, self.head(self.before), scale, gains)
 
     def released(self, head: Dual) -> Dual | None:
         """Return the rate at which each cell's storage gives water, or None if it is steady."""
-        return self._release(head) if self._release else None
+        if not self.storage:
+            return None
+        self._release(head, found := Tally(len(head.value)))
+        return found
 
     def body_state(self, body: PlacedBody, state: Dual) -> BodyState:
         before = self.before and self.before[body.own]
@@ -190,23 +192,23 @@ class Equations:
         bodies = {**self.stresses.bodies, **rivals}
         return replace(self, stresses=replace(self.stresses, bodies=bodies))
 
-    def _with_bodies(self, gains: Dual, state: Dual) -> Dual:
+    def _with_bodies(self, gains: Tally, state: Dual) -> Tally:
         """Add the water bodies to the cells' other gains, and return every unknown's surplus."""
-        free, surpluses = self.stresses.free, []
         for body, own in self._bodies(state):
             inflow, surplus = body.term.balance(own)
-            gains += into_cells(inflow, body.cells, len(free))
-            surpluses.append(surplus)
-        return joined([gains * free, *surpluses]) if surpluses else gains * free
+            gains.add(inflow, body.cells)
+            gains.add(surplus, np.arange(body.own.start, body.own.stop))
+        gains.clear(self.stresses.unsolved)
+        return gains
 
-    def surplus(self, state: Dual) -> Dual:
+    def surplus(self, state: Dual) -> Tally:
         """Return what enters each free cell and each water body, less what leaves it."""
-        head, stresses = self.head(state), self.acting(state)
-        gains = (self.released(head) or Dual(np.zeros(len(head.value)))) + stresses.given
-        gains -= self.conductances.outflow(head)
-        if stresses.following:
-            inflows = joined([term.inflow(head) for term in stresses.following])
-            gains += into_cells(inflows, stresses.following_cells, len(head.value))
+        head, stresses, gains = self.head(state), self.acting(state), Tally(len(state.value))
+        gains.add(stresses.given)
+        self._release(head, gains)
+        self.conductances.feed(head, gains)
+        for term in stresses.following:
+            gains.add(term.inflow(head), term.cells)
         return self._with_bodies(gains, state)
 
     def linearised(self, state: np.ndarray, lagged: bool = False) -> Linearised:
@@ -214,16 +216,17 @@ class Equations:
         size, couplings = len(self.stresses.free), np.zeros(self.stresses.couplings)
         head, stresses = Dual(state[:size], np.ones((size, 1))), self.acting(Dual(state))
         outflow, by_first, by_second = self.conductances.linearised(head.value, lagged)
-        gains, loss = stresses.given.value - outflow, np.zeros(size)
+        gains, loss = Tally(len(state)), np.zeros(size)
+        gains.add(Dual(stresses.given.value - outflow))
         if released := self.released(head):
-            gains += released.value
+            gains.add(Dual(released.value))
             loss -= np.asarray(released.slope)[:, 0]
         for term in stresses.following:
             inflow = term.inflow(head)
-            np.add.at(gains, term.cells, inflow.value)
+            gains.add(Dual(inflow.value), term.cells)
             target, places = (loss, term.cells) if term.slots is None else (couplings, term.slots)
             np.subtract.at(target, places, np.asarray(inflow.slope)[:, 0])
         for body, own in self._bodies(Dual(state)):
             np.subtract.at(couplings, body.slots, body.term.derivatives(own))
-        surplus = self._with_bodies(Dual(gains), Dual(state)).value
+        surplus = self._with_bodies(gains, Dual(state)).value
         return Linearised(surplus, by_first, by_second, loss, couplings)

@@ -1,6 +1,6 @@
 """The water that each cell releases from storage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gwcv.aquifer.properties import Property
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.saturation import released_volumes
 from gwcv.simulators.builtin.numerics.stencils import into_cells
+from gwcv.simulators.builtin.numerics.tally import Tally
 
 
 class Storage:
@@ -38,21 +39,23 @@ class Storage:
             rules.elastic == "saturated share",
         )
 
-    def since(self, before: Dual, scale: np.ndarray) -> Callable[[Dual], Dual]:
-        """Return `scale` times the volume that has left each cell, as a function of its head."""
-        if self._capacity:
-            capacity = self._capacity * scale
-            return lambda head: capacity * (before - head)
-        elastic, drained = self._elastic * scale, self._drained * scale
+    @property
+    def is_nil(self) -> bool:
+        """Whether no cell can store any water, along any of the directions either."""
+        parts = (part for own in (self._elastic, self._drained) for part in (own.value, own.slope))
+        return not any(part is not None and part.any() for part in parts)
 
-        def released(head: Dual) -> Dual:
-            inputs, found = (head, before, elastic, drained), np.empty((5, len(scale)))
+    def release(self, head: Dual, before: Dual, scale: np.ndarray, gains: Tally) -> None:
+        """Add `scale` times the volume that has left each cell to the `gains`."""
+        inputs: tuple[Dual, ...]
+        if capacity := self._capacity:
+            fall, inputs = before.value - head.value, (head, before, capacity)
+            volume, *rates = capacity.value * fall, -capacity.value, capacity.value, fall
+        else:
+            inputs, found = (head, before, self._elastic, self._drained), np.empty((5, len(scale)))
             released_volumes(*(given.value for given in inputs), self._cells, self._rules, found)
-            slope = None
-            for n, given in enumerate(inputs, 1):
-                if given.slope is not None:
-                    part = given.slope * found[n, :, None]
-                    slope = part if slope is None else np.add(slope, part, out=part)
-            return Dual(found[0], slope)
-
-        return released
+            volume, *rates = found
+        gains.add(Dual(volume * scale))
+        for given, rate in zip(inputs, rates, strict=True):
+            if given.slope is not None:
+                gains.follow(given, rate * scale)

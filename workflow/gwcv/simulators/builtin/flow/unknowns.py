@@ -6,7 +6,7 @@ import numpy as np
 
 from gwcv.aquifer.boundaries import Boundary, WaterBody
 from gwcv.aquifer.deep_wells import DeepWells, MultiNodeWells
-from gwcv.aquifer.dual import Duals
+from gwcv.aquifer.dual import Dual, Duals
 from gwcv.aquifer.lakes import Lakes
 from gwcv.aquifer.model import Aquifer
 from gwcv.aquifer.streams import Stream
@@ -17,6 +17,7 @@ from gwcv.simulators.builtin.flow.lakes import LakeTerm
 from gwcv.simulators.builtin.flow.step import BoundaryTerm, Linearised, PlacedBody, Stresses
 from gwcv.simulators.builtin.flow.streams import StreamTerm
 from gwcv.simulators.builtin.numerics.kernels import summed
+from gwcv.simulators.builtin.numerics.tally import Tally
 
 # The equations of each type of water body.
 _TERMS: dict[type, type[BodyTerm]] = {
@@ -47,7 +48,7 @@ class Unknowns:
         keys = dict(self._coupled())
         diagonal = np.arange(len(cells), size) * (size + 1)
         couplings = np.unique(np.concatenate([diagonal, *keys.values()]))
-        self._couplings = len(couplings)
+        self._couplings, self._coupled_ends = len(couplings), np.divmod(couplings, size)
         self._slots = {boundary: np.searchsorted(couplings, key) for boundary, key in keys.items()}
         rows = np.concatenate([links.first, links.second, own, couplings // size])
         columns = np.concatenate([links.second, links.first, own, couplings % size])
@@ -99,6 +100,18 @@ class Unknowns:
         diagonal -= summed(links.second, matrix.by_second, size)
         entries = np.concatenate([matrix.by_second, -matrix.by_first, diagonal, matrix.couplings])
         return self._solver.prepared(entries, self.held(free), earlier, uses)
+
+    def pull(self, matrix: Linearised, cells: np.ndarray, levels: Dual, gains: Tally) -> None:
+        """Add to the slopes of the `gains` what the `levels` of these fixed cells cause."""
+        links, place = self._aquifer.connections, np.full(len(self.start), -1)
+        place[cells] = np.arange(len(cells))
+        for rows, columns, entries, sign in (
+            (links.first, links.second, matrix.by_second, -1.0),
+            (links.second, links.first, matrix.by_first, 1.0),
+            (*self._coupled_ends, matrix.couplings, -1.0),
+        ):
+            felt = np.flatnonzero((place >= 0)[columns])
+            gains.follow(levels[place[columns[felt]]], sign * entries[felt], rows[felt])
 
     def held(self, free: np.ndarray) -> np.ndarray:
         """Mark the unknowns that are not solved for, given the cells that are."""

@@ -105,6 +105,40 @@ def _eliminate(factor: np.ndarray, shape: FactorRows, j: int, work: Any) -> None
         store(work, columns[m], load(work, columns[m]) - multiple * factor[m])
 
 
+@small
+def _are_nested(shape: FactorRows, j: int) -> bool:
+    """Tell whether each of the four rows of U from j on has the next one's pivot and columns."""
+    starts, columns, pivots = shape
+    nested = True
+    for i in range(j, j + 3):
+        count, following = starts[i + 1] - pivots[i], starts[i + 2] - pivots[i + 1]
+        nested = nested and count == following + ONE and columns[pivots[i] + ONE] == i + 1
+    return nested
+
+
+@small
+def _eliminate_four(factor: np.ndarray, shape: FactorRows, j: int, work: Any) -> None:
+    """Eliminate four nested rows from j on, in one pass over the columns that they share."""
+    starts, columns, pivots = shape
+    a, b = np.int64(pivots[j]), np.int64(pivots[j + 1])
+    c, d = np.int64(pivots[j + 2]), np.int64(pivots[j + 3])
+    first = load(work, j) * load(factor, a)
+    second = (load(work, j + 1) - first * load(factor, a + 1)) * load(factor, b)
+    third = load(work, j + 2) - first * load(factor, a + 2) - second * load(factor, b + 1)
+    third = third * load(factor, c)
+    fourth = load(work, j + 3) - first * load(factor, a + 3) - second * load(factor, b + 2)
+    fourth = (fourth - third * load(factor, c + 1)) * load(factor, d)
+    store(work, j, first)
+    store(work, j + 1, second)
+    store(work, j + 2, third)
+    store(work, j + 3, fourth)
+    for m in range(1, np.int64(starts[j + 4]) - d):
+        column = load(columns, d + m)
+        left = load(work, column) - first * load(factor, a + 3 + m)
+        left = left - second * load(factor, b + 2 + m) - third * load(factor, c + 1 + m)
+        store(work, column, left - fourth * load(factor, d + m))
+
+
 @compiled
 def _factorise(
     rows: Rows,
@@ -136,8 +170,15 @@ def _factorise(
                 if j < first and seen[j] != first:
                     seen[j], needed[count] = first, j
                     count += 1
-        for n in range(count - 1, -1, -1):
-            _eliminate(factor, shape, needed[n], work)
+        while count:
+            j = needed[count - 1]
+            # A row of L that needs the first of some nested rows needs them all, one after another.
+            if count > 3 and needed[count - 4] == j + 3 and _are_nested(shape, j):
+                _eliminate_four(factor, shape, j, work)
+                count -= 4
+            else:
+                _eliminate(factor, shape, j, work)
+                count -= 1
         for i in block:
             for k in range(factor_starts[i], factor_starts[i + 1]):
                 factor[k] = by_lane[factor_columns[k], i - first]

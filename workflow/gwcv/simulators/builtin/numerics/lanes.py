@@ -18,6 +18,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from gwcv.simulators.builtin.numerics.compiling import compiled
+
 # A loop is compiled once for each width. With wider vectors, its data outgrow the fast cache.
 NARROW, WIDE = 8, 16
 # The widths must differ in `align`, which does not change their layout. In machine code, numba
@@ -62,13 +64,32 @@ def gathered(values: np.ndarray, rows: np.ndarray, least: int = 1) -> np.ndarray
     if values.ndim == 1:
         return values[rows]
     copy = zeros(len(rows), max(values.shape[1], least))
-    np.take(values, rows, 0, copy["lanes"][:, : values.shape[1]], "clip")
+    _gather(values, rows, copy["lanes"])
     return copy
 
 
 def scatter(vector: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
     """Put a vector that was `gathered` back into these rows of the values."""
-    values[rows] = vector if values.ndim == 1 else vector["lanes"][:, : values.shape[1]]
+    if values.ndim == 1:
+        values[rows] = vector
+    else:
+        _scatter(vector["lanes"], rows, values)
+
+
+@compiled
+def _gather(values: np.ndarray, rows: np.ndarray, copy: np.ndarray) -> None:
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        for lane in range(values.shape[1]):
+            copy[i, lane] = values[row, lane]
+
+
+@compiled
+def _scatter(copy: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        for lane in range(values.shape[1]):
+            values[row, lane] = copy[i, lane]
 
 
 def like(vector: np.ndarray, *sizes: int) -> np.ndarray:
