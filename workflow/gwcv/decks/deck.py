@@ -73,8 +73,11 @@ class Deck(Outline, Protocol):
     def with_solver(self, settings: "Solver") -> "Deck":
         """Return a copy with these settings. Raise InputError for one that its solver lacks."""
 
+    def files(self, properties: Properties, requests: Requests | None = None) -> dict[str, str]:
+        """Return a copy with these properties. With requests, it saves only what they need."""
+
     def write(self, folder: Path, properties: Properties, requests: Requests | None = None) -> None:
-        """Write a copy with these properties. With requests, it saves only what they need."""
+        """Write those `files` into a folder."""
 
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
         """List the programs, with their arguments, that produce these quantities in a copy."""

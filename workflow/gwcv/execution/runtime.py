@@ -14,6 +14,7 @@ from gwcv.execution.children import Children
 from gwcv.execution.cores import Cores
 from gwcv.execution.file_transfer import Files, keep
 from gwcv.execution.graph import Job, run_jobs
+from gwcv.execution.run_folders import RunFolders
 from gwcv.execution.waiting import result_of, thread_pool
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Runtime:
         self.folder = folder and folder.absolute()
         self.cache = self.folder / "cache" if self.folder and resume else None
         self.progress, self.cluster = progress or Progress(), cluster
-        self.cores, self.children = Cores(jobs), Children()
+        self.cores, self.children, self.run_folders = Cores(jobs), Children(), RunFolders()
         self.threads = cluster.waiting_threads if cluster else jobs
         # A study lowers this where memory would not hold a fit in every thread.
         self.jobs_at_once = self.threads

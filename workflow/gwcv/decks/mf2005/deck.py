@@ -206,6 +206,9 @@ class Mf2005Deck:
         return Mf2005Deck({**self.texts, name: comments}, self.entries)
 
     def write(self, folder: Path, properties: Properties, requests: Requests | None = None) -> None:
+        write_files(folder, self.files(properties, requests))
+
+    def files(self, properties: Properties, requests: Requests | None = None) -> dict[str, str]:
         texts, entries = dict(self.texts), dict(self.entries)
         edits = self.layers.edits(properties) + self.boundaries.edits(properties)
         if self.transport:
@@ -214,7 +217,7 @@ class Mf2005Deck:
         if requests is not None:
             edits += self._request_edits(requests, texts, entries)
         texts |= {name: texts.get(name, "") + name_file(lines) for name, lines in entries.items()}
-        write_files(folder, patched(texts, edits))
+        return patched(texts, edits)
 
     def _drop_parameters(
         self, edits: list[Edit], texts: dict[str, str], entries: NameFiles

@@ -81,6 +81,9 @@ class Mf6Deck(Mf6Input):
         return Mf6Translator(self).aquifer(self.identity)
 
     def write(self, folder: Path, properties: Properties, requests: Requests | None = None) -> None:
+        write_files(folder, self.files(properties, requests))
+
+    def files(self, properties: Properties, requests: Requests | None = None) -> dict[str, str]:
         materials.check_constant(self.flow, lambda name: self.properties[name], properties)
         saving = None if requests is None else Saving(self, requests)
         edits = self.conductivity.replaced(properties)
@@ -90,7 +93,7 @@ class Mf6Deck(Mf6Input):
         edits += stresses.replaced(changes, saving.last_period + 1 if saving else len(self.periods))
         for name in properties.keys() & self.surface_water.keys():
             edits += self.surface_water[name].edits(properties[name])
-        write_files(folder, saving.texts(edits) if saving else patched(self.texts, edits))
+        return saving.texts(edits) if saving else patched(self.texts, edits)
 
     def commands(self, quantities: frozenset[Quantity]) -> list[tuple[str, ...]]:
         if self.runs_in_stages:

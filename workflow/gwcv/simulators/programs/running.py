@@ -1,4 +1,4 @@
-"""Make one run of the real programs, in a new folder so that no output is stale."""
+"""Make one run of the real programs, in a folder that holds no earlier output."""
 
 import errno
 import re
@@ -15,9 +15,10 @@ from gwcv.aquifer.quantities import BUDGET, Quantity
 from gwcv.decks.deck import Deck
 from gwcv.decks.text.fortran import number
 from gwcv.errors import RunError
-from gwcv.execution.children import Children, scratch_folder
+from gwcv.execution.children import Children
 from gwcv.execution.file_transfer import Files, gathered
 from gwcv.execution.records import fingerprint
+from gwcv.execution.run_folders import RunFolders
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.executables import PROGRAMS, find_program, run_program
 from gwcv.simulators.programs.failures import last_step_begun, not_converged
@@ -76,23 +77,31 @@ class Runner:
     def __reduce__(self) -> tuple[type, tuple[Deck, Probes]]:
         return Runner, (self.deck, self.probes)
 
-    def run(self, order: Order, children: Children | None = None) -> Run | Failure:
-        deck, rows = self.deck, order.wanted
-        requests = self._requests(rows)
+    def run(
+        self, order: Order, children: Children | None = None, folders: RunFolders | None = None
+    ) -> Run | Failure:
+        requests = self._requests(order.wanted)
         if not requests:
-            return Run(np.zeros(np.size(rows)), 0.0)
-        with scratch_folder() as folder:
-            began = time.perf_counter()
-            try:
-                self._execute(folder, order, requests, children)
-                seconds = time.perf_counter() - began
-                if not isinstance(rows, np.ndarray):
-                    return Run(deck.read_budget(folder, requests), seconds)
-                output = deck.read_output(folder, requests)
-                return Run(self.probes.sample(rows, requests, output), seconds)
-            except RunError as failure:
-                check_room(folder)
-                return Failure(str(failure), gathered(folder) if order.keep_failure else {})
+            return Run(np.zeros(np.size(order.wanted)), 0.0)
+        folders, began = folders or RunFolders(), time.perf_counter()
+        folder = folders.holding(self.deck.files(order.properties, requests))
+        try:
+            self._execute(folder.path, order, requests, children)
+            seconds = time.perf_counter() - began
+            found = self._read(folder.path, order.wanted, requests)
+        except RunError as failure:
+            check_room(folder.path)
+            return Failure(str(failure), gathered(folder.path) if order.keep_failure else {})
+        # After a failure, a program that is being killed might yet write in the folder.
+        folders.take_back(folder)
+        return Run(found, seconds)
+
+    def _read(
+        self, folder: Path, wanted: np.ndarray | float, requests: Requests
+    ) -> np.ndarray | Budget:
+        if isinstance(wanted, np.ndarray):
+            return self.probes.sample(wanted, requests, self.deck.read_output(folder, requests))
+        return self.deck.read_budget(folder, requests)
 
     def _requests(self, wanted: np.ndarray | float) -> dict[Quantity, Request]:
         if isinstance(wanted, np.ndarray):
@@ -108,7 +117,6 @@ class Runner:
         self, folder: Path, order: Order, requests: Requests, children: Children | None
     ) -> None:
         deck, properties = self.deck, order.properties
-        deck.write(folder, properties, requests)
         flow, *transport = installed_commands(deck, frozenset(requests))
         of_flow = {name: v for name, v in properties.items() if kind_of(name) not in _OF_TRANSPORT}
         reusable = transport and len(of_flow) < len(properties)

@@ -80,7 +80,7 @@ class ProgramSimulator(Simulator):
             ending = runtime.cluster.call(Runner.run, self._runner, order)
         else:
             with runtime.cores.one():
-                ending = self._runner.run(order, runtime.children)
+                ending = self._runner.run(order, runtime.children, runtime.run_folders)
         if not isinstance(ending, Failure):
             return ending
         runtime.keep_failure(ending.files)
