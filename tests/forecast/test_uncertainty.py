@@ -27,7 +27,7 @@ def linear_problem():
     jacobian, slopes = generator.normal(size=(9, 5)), generator.normal(size=(3, 5))
     spreads = generator.uniform(0.2, 2, 5)
     prior = Penalty(np.diag(1 / spreads), np.zeros(5), np.zeros(5, bool))
-    posterior = Posterior(jacobian, np.zeros(9), np.zeros(5), (prior,))
+    posterior = Posterior(jacobian.T @ jacobian, np.zeros(5), np.zeros(5), (prior,))
     parameters, samples = [f"p{n}" for n in range(5)], [f"o{n}" for n in range(9)]
 
     def schur(rows=slice(None), extra=()):
@@ -40,12 +40,12 @@ def linear_problem():
             forecasts=pyemu.Matrix(slopes.T, parameters, ["a", "b", "c"]),
         )
 
-    return posterior, slopes, schur
+    return posterior, jacobian, slopes, schur
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_linear_analysis_agrees_with_pyemu(linear_problem):
-    posterior, slopes, schur = linear_problem
+    posterior, _, slopes, schur = linear_problem
     theirs = np.array(list(schur().posterior_forecast.values()))
     np.testing.assert_allclose(np.linalg.inv(posterior.precision(0)), schur().posterior_parameter.x)
     np.testing.assert_allclose(variances(posterior, slopes)[1], theirs)
@@ -54,14 +54,17 @@ def test_linear_analysis_agrees_with_pyemu(linear_problem):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_data_worth_agrees_with_pyemu(linear_problem):
-    posterior, slopes, schur = linear_problem
-    worth, new = Worth(posterior, slopes, np.zeros(3)), np.arange(5.0)
+@pytest.mark.parametrize("lost", [3, 7])
+def test_data_worth_agrees_with_pyemu(linear_problem, lost):
+    posterior, jacobian, slopes, schur = linear_problem
+    worth, new = Worth(posterior), np.arange(5.0)
+    worth.add(slopes)
+    worth.add(1000 * slopes)
     now, fewer, more = (
         sum(found.posterior_forecast.values())
-        for found in (schur(), schur(slice(3, None)), schur(extra=[new]))
+        for found in (schur(), schur(slice(lost, None)), schur(extra=[new]))
     )
-    assert worth.without(np.arange(3)) == pytest.approx(fewer / now - 1)
+    assert worth.without(jacobian[:lost]) == pytest.approx(fewer / now - 1)
     assert worth.of_new(new[None]) == pytest.approx([1 - more / now])
 
 

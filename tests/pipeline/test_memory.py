@@ -17,6 +17,7 @@ from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.calibrators.reduction import Reduced
 from gwcv.execution import memory
 from gwcv.execution.file_transfer import gathered, keep
+from gwcv.forecast.uncertainty.assessment import assess
 
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this limit")
 
@@ -94,6 +95,36 @@ def test_a_fit_holds_about_one_copy_of_its_jacobian(site, monkeypatch):
         uncertainty={"method": "none"},
     )
     assert max(copies) < 2.5
+
+
+def test_the_bands_hold_about_two_copies_of_the_jacobian(site, monkeypatch):
+    monkeypatch.setattr("gwcv.noise.slices._NUMBERS_AT_ONCE", 50_000)
+    monkeypatch.setattr("gwcv.forecast.uncertainty.spread._VALUES_AT_ONCE", 50_000)
+    monkeypatch.setattr("gwcv.simulators.builtin.simulator._VALUE_BUDGET", 1)
+    copies = []
+
+    def watched(study_site, comparison, *others):
+        tracemalloc.start()
+        try:
+            found = assess(study_site, comparison, *others)
+            jacobian = 8 * len(study_site.probes) * comparison.final.candidate.size
+            copies.append(tracemalloc.get_traced_memory()[1] / jacobian)
+        finally:
+            tracemalloc.stop()
+        return found
+
+    monkeypatch.setattr("gwcv.pipeline.assess", watched)
+    run(
+        site,
+        options={"jobs": 1},
+        observations={"samples": None},
+        synthetic={"every": 2, "until": 6205, "noise": {"concentration": {"absolute": 2}}},
+        candidates=[{"zones": [9, 12], "weights": [1]}],
+        validation={"scheme": "train-test"},
+        calibration={"iterations": 1},
+    )
+    # The bands' own parameters make their Jacobian a quarter wider than the fit's.
+    assert max(copies) < 3.2
 
 
 def test_a_file_of_any_size_is_kept_without_being_held_in_memory(tmp_path, traced):

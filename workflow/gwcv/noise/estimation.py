@@ -86,19 +86,21 @@ def estimate_noise(
     noise: NoiseLevels,
     unsettled: Mapping[str, UnknownNoise],
     priors: PriorFamily,
+    places: np.ndarray | None = None,
 ) -> tuple[NoiseLevels, np.ndarray]:
     """Return the likeliest noise, with its outliers, and the likeliest sizes of the prior.
 
     `simulated` and `jacobian` belong to a fit to the `rows` that was weighted by `noise`. Only the
-    `unsettled` variables are estimated.
+    `unsettled` variables are estimated. A `jacobian` with other rows too needs no copy, given the
+    `places` of these rows in it.
     """
+    places = np.arange(len(rows)) if places is None else places
     # A dry model is a fault in the model, and says nothing of the noise.
     wet = ~np.isnan(simulated)
-    if not wet.all():
-        rows, simulated, jacobian = rows[wet], simulated[wet], jacobian[wet]
+    rows, simulated, places = rows[wet], simulated[wet], places[wet]
     if not len(rows):
         return noise, priors.usual
-    model = _LinearModel(Misfit.of(observed, rows, noise), simulated, jacobian, priors)
+    model = _LinearModel(Misfit.of(observed, rows, noise), simulated, jacobian, places, priors)
     parts = [
         _Variable(observed, rows, name, noise[name], unsettled.get(name), model)
         for name in np.unique(observed.variable[rows]).tolist()
@@ -110,9 +112,8 @@ def estimate_noise(
         levels: NoiseLevels = {
             part.name: part.noise(own) for part, own in zip(parts, by_part, strict=True)
         }
-        root, departure = model.prior(tuple(of_prior))
-        slopes = linalg.solve_triangular(root, model.slopes.T, lower=True, check_finite=False).T
-        levels = with_outliers(observed, rows, levels, simulated, slopes, departure)
+        prior = model.prior(tuple(of_prior))
+        levels = with_outliers(observed, rows, levels, simulated, model.slopes, *prior)
         changed = [part.adopt_outliers(levels[part.name]) for part in parts]
         if not any(changed):
             break
@@ -123,18 +124,22 @@ class _LinearModel:
     """A model taken as linear, in only those directions on which its samples bear."""
 
     def __init__(
-        self, misfit: Misfit, simulated: np.ndarray, jacobian: np.ndarray, priors: PriorFamily
+        self,
+        misfit: Misfit,
+        simulated: np.ndarray,
+        jacobian: np.ndarray,
+        places: np.ndarray,
+        priors: PriorFamily,
     ) -> None:
         self.simulated, self.priors = simulated, priors
-        weighted = misfit.weigh(simulated, jacobian.copy())
-        information = weighted.T @ weighted
+        information = misfit.normal_equations(simulated, jacobian[places])[0]
         # A parameter with neither a prior nor bounds is given a prior too wide to matter.
         self._ridge = np.diag(1e-9 * np.diag(information) + 1e-12)
         matrix = priors.penalty(priors.usual)[1]
         precision = matrix.T @ matrix + self._ridge
         strength, directions = linalg.eigh(information, precision, check_finite=False)
         directions = directions[:, strength >= min(_LEAST_INFORMATION, strength.max())]
-        self.slopes, self._coordinates = jacobian @ directions, precision @ directions
+        self.slopes, self._coordinates = (jacobian @ directions)[places], precision @ directions
         self.prior = lru_cache(8)(self._prior)
 
     def _prior(self, logs: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:

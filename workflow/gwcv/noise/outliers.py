@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from gwcv.noise.residuals import Misfit, Noise, NoiseLevels, Observed
+from gwcv.noise.slices import slices, variances_along
 
 # A sample that is out by more standard deviations than this starts to lose its weight.
 _ORDINARY = 3.0
@@ -66,19 +67,21 @@ def with_outliers(
     noise: NoiseLevels,
     simulated: np.ndarray,
     slopes: np.ndarray,
+    root: np.ndarray,
     departure: np.ndarray,
 ) -> NoiseLevels:
     """Return the noise with each variable's outliers found afresh.
 
-    The model moves by its `slopes` along parameters whose prior is a unit normal, and is now at
-    `departure`. Each sample is compared with what the model and all other samples predict for it.
+    The model moves by its `slopes` along parameters whose prior's precision has this lower `root`,
+    and is now at a whitened `departure`. Each sample is compared with what the model and all other
+    samples predict for it.
     """
     variable, weights = observed.variable[rows], np.ones(len(rows))
     for level in noise.values():
         weights *= level.trust_in(rows)
     for _ in range(_PASSES):
         misfit = Misfit.of(observed, rows, noise)
-        earlier, weights = weights, trust(_surprises(misfit, simulated, slopes, departure))
+        earlier, weights = weights, trust(_surprises(misfit, simulated, slopes, root, departure))
         noise = {
             name: doubting(level, rows[variable == name], weights[variable == name])
             for name, level in noise.items()
@@ -89,18 +92,24 @@ def with_outliers(
 
 
 def _surprises(
-    misfit: Misfit, simulated: np.ndarray, slopes: np.ndarray, departure: np.ndarray
+    misfit: Misfit,
+    simulated: np.ndarray,
+    slopes: np.ndarray,
+    root: np.ndarray,
+    departure: np.ndarray,
 ) -> np.ndarray:
     """Return each sample's error when it is left out of the fit, in standard deviations."""
     gaps, scale = misfit.gaps(simulated)
-    jacobian = slopes * scale[:, None]
-    pulls = misfit.whitened(jacobian.copy(), twice=True)
-    covariance = linalg.inv(jacobian.T @ pulls + np.eye(len(departure)), check_finite=False)
-    gaps -= jacobian @ covariance @ (pulls.T @ gaps + departure)
+    pulls = misfit.whitened(slopes * scale[:, None], twice=True)
+    information = sum(
+        (slopes[some].T * scale[some]) @ pulls[some] for some in slices(*slopes.shape)
+    )
+    covariance = linalg.inv(information + root @ root.T, check_finite=False)
+    gaps -= scale * (slopes @ (covariance @ (pulls.T @ gaps + root @ departure)))
     precision = np.ones(len(gaps))
     for name, shared in misfit.shared.items():
         precision[shared.visits.members] = misfit.whitenings[name].precisions
-    precision = np.maximum(precision - (pulls @ covariance * pulls).sum(axis=1), 1e-12)
+    precision = np.maximum(precision - variances_along(pulls, covariance), 1e-12)
     error = misfit.whitened(gaps, twice=True) / precision
     # A sample's lost weight has inflated its own variance, which is put back for this test.
     return error / np.sqrt(np.maximum(1 / precision - 1, 0) + misfit.shares)

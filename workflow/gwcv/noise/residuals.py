@@ -9,6 +9,7 @@ import numpy as np
 
 from gwcv.noise.loggers import DENSE
 from gwcv.noise.shared import SharedErrors, Visits, Whitening, sampling_rounds
+from gwcv.noise.slices import slices
 
 # Residuals beyond this many standard deviations grow only linearly under the robust loss.
 _ROBUST_LIMIT = 2.0
@@ -288,6 +289,13 @@ class Misfit:
         jacobian *= self.gaps(simulated)[1][:, None]
         return self.whitened(jacobian)
 
+    def normal_equations(
+        self, simulated: np.ndarray, jacobian: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return J'J and J'r of the residuals. The values' `jacobian` is weighted in place."""
+        weighted = self.weigh(simulated, jacobian)
+        return weighted.T @ weighted, weighted.T @ self.residuals(simulated)
+
     def known_offsets(self, training: "Misfit", gaps: np.ndarray) -> tuple["Misfit", np.ndarray]:
         """Work out what the training samples' `gaps`, as [row, column], show of each well's offset.
 
@@ -302,7 +310,9 @@ class Misfit:
             mean, variance = np.zeros((len(own.offset), gaps.shape[1])), own.offset**2
             mean[here] = variance[here, None] * pull[there]
             variance[here] *= np.maximum(1 - variance[here] * information[there], 0)
-            expected[own.visits.members] = own.loading[:, None] * mean[own.visits.well]
+            for some in slices(gaps.shape[1], len(self.rows)):
+                shown = mean[own.visits.well, some]
+                expected[own.visits.members, some] = own.loading[:, None] * shown
             shared[name] = replace(own, offset=np.sqrt(variance))
         return replace(self, shared=shared), expected
 

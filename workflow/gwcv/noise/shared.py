@@ -9,9 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from gwcv.noise.slices import slices
+
 # The work on the table grows as wells x rounds^3, so longer records are taken in longer rounds.
 _MOST_ROUNDS, _FEWEST_ROUNDS, _MOST_WORK = 64, 8, 4e6
-_NUMBERS_AT_ONCE = 1_000_000
 
 
 def sampling_rounds(site: np.ndarray, time: np.ndarray) -> np.ndarray:
@@ -152,8 +153,7 @@ class Whitening:
         With `twice`, the map's transpose follows, which multiplies by the inverse covariance.
         """
         visits, columns = self._visits, values.reshape(len(values), -1)
-        width = max(_NUMBERS_AT_ONCE // len(visits.members), 1)
-        for part in (columns[:, n : n + width] for n in range(0, columns.shape[1], width)):
+        for part in (columns[:, some] for some in slices(columns.shape[1], len(visits.members))):
             means = visits.summed(self._direction * part[visits.members])
             among_rounds = self._round_covariance if twice else self._by_round
             table = self._without_shifts(self._by_well @ means, among_rounds)
@@ -174,10 +174,12 @@ class Whitening:
 
         `values` are [row, column], and the pull is [well, column].
         """
-        pulled = values.copy()
-        self.apply(pulled, twice=True)
-        pull = self._visits.summed(self._felt * pulled[self._visits.members]).sum(axis=1)
+        pulls = []
+        for some in slices(values.shape[1], len(values)):
+            pulled = values[:, some].copy()
+            self.apply(pulled, twice=True)
+            pulls.append(self._visits.summed(self._felt * pulled[self._visits.members]).sum(axis=1))
         unit = self._by_well @ np.sqrt(self._visits.summed(self._felt**2))
         crossed = (self._shifts * unit).sum(axis=1)
         lost = (crossed @ self._round_covariance * crossed).sum(axis=1)
-        return pull, (unit**2).sum(axis=(1, 2)) - lost
+        return np.hstack(pulls), (unit**2).sum(axis=(1, 2)) - lost

@@ -30,6 +30,8 @@ def crossing(
 
     The time is interpolated, but not to or from a value that is only the bound of a `dry` well.
     """
+    if not np.isfinite(limit).any():
+        return np.full(curves.shape[:-1], np.inf)
     above = curves > limit[:, None]
     after = above.argmax(axis=-1)
     before = np.maximum(after - 1, 0)

@@ -110,14 +110,19 @@ def assess(
     widening = widening_by_variable(site.study.variables, checks)
     bands = _Bands(site, forecasts, linear, found.members, widening, fitter.runtime)
     worth = bands.add_to(found)
-    wells = site.samples.well[linear.misfit.rows]
-    sampled = np.unique(wells)
-    increases = [worth.without(wells == n) for n in sampled]
-    found.tables["worth"] = {"well": site.wells.names[sampled], "variance_increase": increases}
+    found.tables["worth"] = _worth_of_wells(site, linear, worth)
     if for_report and site.map:
         found.fields += () if found.disagreement else bands.chance_maps(site.map)
         found.fields += _worth_maps(site, site.map, linear, worth)
     return _without_false_comfort(found)
+
+
+def _worth_of_wells(site: StudySite, linear: Linearisation, worth: Worth) -> Columns:
+    rows = linear.misfit.rows
+    weighted = linear.misfit.weigh(linear.values[rows], linear.base_slopes[rows])
+    sampled = np.unique(wells := site.samples.well[rows])
+    increases = [worth.without(weighted[wells == n]) for n in sampled]
+    return {"well": site.wells.names[sampled], "variance_increase": increases}
 
 
 def _without_false_comfort(found: Assessment) -> Assessment:
@@ -214,7 +219,7 @@ class _Bands:
         site, forecasts, linear = self.site, self.forecasts, self.linear
         base = self._spread(self._judge(""), linear.base_slopes)
         found.summary["members"] = len(base)
-        concerns = []
+        worth = Worth(linear.posterior)
         for scenario in site.futures:
             name = scenario.name
             judge, slopes, spread = self._judge(name), linear.base_slopes, base
@@ -235,10 +240,13 @@ class _Bands:
                 dry = judge.limits.if_dry.less(forecasts.base.reported[scenario.base_rows])
                 edges = band(spread.less(base, scenario.base_rows), change, rows, dry)
                 found.bands[name] |= dict(zip(("change_lower", "change_upper"), edges, strict=True))
-                slopes = slopes - linear.base_slopes[scenario.base_rows]
                 ahead &= scenario.base_rows >= 0
-            concerns.append((slopes[ahead], np.char.add(probes.variable[ahead], f" {name}")))
-        return Worth(linear.posterior, *map(np.concatenate, zip(*concerns, strict=True)))
+            for variable in np.unique(probes.variable[ahead]):
+                mine = ahead & (probes.variable == variable)
+                worth.add(
+                    slopes[mine] - (linear.base_slopes[scenario.base_rows[mine]] if name else 0)
+                )
+        return worth
 
     def chance_maps(self, site_map: SiteMap) -> Iterator[Field]:
         site = self.site
@@ -271,6 +279,8 @@ def _worth_maps(
         # More readings do not average away a new well's own offset.
         offset = level.offset * (values[mine] if level.relative else 1)
         error[mine] = np.sqrt(offset**2 + (whole**2 - offset**2) / _NEW_READINGS)
-    gains = worth.of_new(linear.slopes(simulator, values) / np.nan_to_num(error, nan=1)[:, None])
+    slopes = linear.slopes(simulator, values)
+    slopes /= np.nan_to_num(error, nan=1)[:, None]
+    gains = worth.of_new(slopes)
     gains[np.isnan(values)] = np.nan
     return as_fields(site_map.grid, "", "worth", probes, gains)

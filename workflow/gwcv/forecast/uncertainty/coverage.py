@@ -15,6 +15,7 @@ from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.matrices import inverse
 from gwcv.noise.outliers import typos
 from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
+from gwcv.noise.slices import slices, variances_along
 from gwcv.site.protocol import StudySite
 from gwcv.study.variables import Variable
 
@@ -109,19 +110,23 @@ def _predictions(
     observed, count = linear.comparison.final.observed, len(fold.train)
     training = Misfit.of(observed, fold.train, noise)
     trained, predicted = np.split(wet_average(values, weights), [count])
-    slopes = linear.base_slopes[fold.train] * training.gaps(linear.values[fold.train])[1][:, None]
-    both = np.column_stack([training.gaps(trained)[0], slopes])
-    testing, known = Misfit.of(observed, fold.test, noise).known_offsets(training, both)
+    # The training and test rows' slopes together are the only copy that is made of the Jacobian.
+    slopes = linear.base_slopes[fold.train]
+    slopes *= training.gaps(linear.values[fold.train])[1][:, None]
+    unknown = Misfit.of(observed, fold.test, noise)
+    testing, known = unknown.known_offsets(training, training.gaps(trained)[0][:, None])
+    moves = unknown.known_offsets(training, slopes)[1]
     weighted, prior = training.whitened(slopes), linear.posterior.priors[linear.posterior.typical]
     covariance = inverse(weighted.T @ weighted + prior.matrix.T @ prior.matrix)
 
     scale = testing.absolute, testing.relative
     stretch = np.hypot(scale[0], scale[1] * np.nan_to_num(linear.values[fold.test]))
-    moves = linear.base_slopes[fold.test] / stretch[:, None] - known[:, 1:]
+    for some in slices(*moves.shape):
+        moves[some] = linear.base_slopes[fold.test[some]] / stretch[some, None] - moves[some]
     centre = stabilised(predicted, *scale)
     among_fits = weights @ np.nan_to_num(stabilised(values[:, count:], *scale) - centre) ** 2
     error = centre - stabilised(testing.observed, *scale) - known[:, 0]
-    of_model = (moves @ covariance * moves).sum(axis=1) + among_fits
+    of_model = variances_along(moves, covariance) + among_fits
     found = _Predictions(fold.test, error, of_model, testing.variances)
     # A dry well has no band, and a non-detect that was foreseen would pass any test.
     return found.among(~np.isnan(error) & ~(testing.censored & (error <= 0)))

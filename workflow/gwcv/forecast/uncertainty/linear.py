@@ -70,10 +70,8 @@ class Linearisation:
         if not self._plain:
             self.noise = self._likeliest_noise()
             self.misfit = Misfit.of(final.observed, final.rows, self.noise)
-        fitted = self.values[final.rows]
         self.posterior = Posterior(
-            self.misfit.weigh(fitted, self.base_slopes[final.rows]),
-            self.misfit.residuals(fitted),
+            *self.misfit.normal_equations(self.values[final.rows], self.base_slopes[final.rows]),
             refined.parameters,
             tuple(map(refined.prior, DETAIL_SPREADS)),
         )
@@ -97,8 +95,8 @@ class Linearisation:
             return refined.prior(sizes[0]).with_slopes(refined.parameters)
 
         priors = PriorFamily(penalty, np.array([_USUAL_DETAIL]), np.array([_DETAIL_DOUBT]))
-        linear = self.values[final.rows], self.base_slopes[final.rows]
-        return estimate_noise(final.observed, final.rows, *linear, final.noise, unsettled, priors)[
+        linear = final.rows, self.values[final.rows], self.base_slopes
+        return estimate_noise(final.observed, *linear, final.noise, unsettled, priors, final.rows)[
             0
         ]
 

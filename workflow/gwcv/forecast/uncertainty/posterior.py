@@ -45,16 +45,12 @@ class Refined:
 
 @dataclass(frozen=True)
 class Posterior:
-    """A linear posterior, from a weighted `jacobian` and a prior for each size of detail."""
+    """A linear posterior, from the samples' J'J and J'r and a prior for each size of detail."""
 
-    jacobian: np.ndarray
-    residuals: np.ndarray
+    information: np.ndarray
+    gradient: np.ndarray
     parameters: np.ndarray
     priors: tuple[Penalty, ...]
-
-    @cached_property
-    def information(self) -> np.ndarray:
-        return self.jacobian.T @ self.jacobian
 
     def precision(self, n: int) -> np.ndarray:
         return self.information + self.priors[n].matrix.T @ self.priors[n].matrix
@@ -62,10 +58,7 @@ class Posterior:
     def pull(self, n: int) -> np.ndarray:
         """Return half the gradient of the misfit and the prior together, at the fit."""
         prior = self.priors[n]
-        return (
-            self.jacobian.T @ self.residuals
-            + prior.matrix.T @ prior.with_slopes(self.parameters)[0]
-        )
+        return self.gradient + prior.matrix.T @ prior.with_slopes(self.parameters)[0]
 
     def shift(self, n: int) -> np.ndarray:
         """Return the move to the likeliest parameters, under one size of detail."""

@@ -4,37 +4,43 @@ import numpy as np
 
 from gwcv.forecast.uncertainty.matrices import eigenpairs, inverse, lower_root, solve
 from gwcv.forecast.uncertainty.posterior import Posterior
-
-_NUMBERS_AT_ONCE = 2_000_000
+from gwcv.noise.slices import slices, variances_along
 
 
 class Worth:
-    """The worth of samples to the forecast values whose `slopes` are given.
+    """The worth of samples to the forecast values that have been added."""
 
-    `kinds` groups those values by their units, and each kind counts alike.
-    """
-
-    def __init__(self, posterior: Posterior, slopes: np.ndarray, kinds: np.ndarray) -> None:
-        self._jacobian = posterior.jacobian
+    def __init__(self, posterior: Posterior) -> None:
         self._precision = posterior.precision(posterior.typical)
         self._covariance = inverse(self._precision)
-        by_kind = (slopes[kinds == kind] for kind in np.unique(kinds))
-        parts = [own.T @ own for own in by_kind]
-        parts = [part / now for part in parts if (now := np.sum(part * self._covariance)) > 0]
         # The trace of its product with a covariance is the forecast's variance, over today's.
-        self._concern = np.mean(parts, axis=0) if parts else np.full(self._precision.shape, np.nan)
+        self._concern, self._kinds = np.full(self._precision.shape, np.nan), 0
 
-    def without(self, samples: np.ndarray) -> float:
+    def add(self, slopes: np.ndarray) -> None:
+        """Add the slopes of one kind of forecast value, all in one unit. Each kind counts alike."""
+        part = slopes.T @ slopes
+        if (now := np.sum(part * self._covariance)) > 0:
+            total = np.nan_to_num(self._concern) * self._kinds + part / now
+            self._kinds += 1
+            self._concern = total / self._kinds
+
+    def without(self, weighted_slopes: np.ndarray) -> float:
         """Return the share by which the variance grows without these training samples."""
-        own = self._jacobian[samples]
-        return float(np.trace(solve(self._precision - own.T @ own, self._concern)) - 1)
+        own = weighted_slopes
+        if len(own) > len(self._precision):
+            return float(np.trace(solve(self._precision - own.T @ own, self._concern)) - 1)
+        # Woodbury's identity gives the same from a system only as large as the samples are many.
+        gain = own @ self._covariance
+        return float(
+            np.trace(solve(np.eye(len(own)) - gain @ own.T, gain @ self._concern @ gain.T))
+        )
 
     def of_new(self, weighted_slopes: np.ndarray) -> np.ndarray:
         """Return the share of the variance that each of these new samples alone would remove."""
         shares = []
-        for slopes in _in_blocks(weighted_slopes):
+        for slopes in (weighted_slopes[some] for some in slices(*weighted_slopes.shape)):
             gain = slopes @ self._covariance
-            removed = (gain @ self._concern * gain).sum(axis=1)
+            removed = variances_along(gain, self._concern)
             shares.append(removed / (1 + (gain * slopes).sum(axis=1)))
         return np.concatenate(shares)
 
@@ -48,12 +54,7 @@ def variances(posterior: Posterior, slopes: np.ndarray) -> np.ndarray:
     whitening = inverse(lower_root(prior.T @ prior)).T
     strengths, vectors = eigenpairs(whitening.T @ posterior.information @ whitening)
     directions, found = whitening @ vectors, []
-    for block in _in_blocks(slopes):
-        parts = (block @ directions) ** 2 / (1 + np.maximum(strengths, 0))
+    for some in slices(*slopes.shape):
+        parts = (slopes[some] @ directions) ** 2 / (1 + np.maximum(strengths, 0))
         found.append([parts[:, strengths < 1].sum(axis=1), parts.sum(axis=1)])
     return np.hstack(found)
-
-
-def _in_blocks(slopes: np.ndarray) -> list[np.ndarray]:
-    """Split the rows into blocks, so that no product is as large as the whole Jacobian."""
-    return np.array_split(slopes, slopes.size // _NUMBERS_AT_ONCE + 1)
