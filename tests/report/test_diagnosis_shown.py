@@ -13,6 +13,7 @@ import gwcv
 from gwcv.forecast.uncertainty.limits import CONTRADICTED
 from gwcv.report.drawing import curves, residuals
 from gwcv.report.sections import forecasts
+from gwcv.report.spotlight import Spotlight
 from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import read_table
 
@@ -99,7 +100,7 @@ def test_a_suspect_sample_is_marked_and_sets_no_axis(usual, steady):
     results = gwcv.read_results(usual)
     assert TYPO in results.samples.loc[results.samples["suspect"], "value"].tolist()
     results = replace(results, summary=results.summary | {"steady": steady})
-    plates = [*curves.well_curves(results), *residuals.plots(results)]
+    plates = [*curves.well_curves(Spotlight(results)), *residuals.plots(results)]
     plates = [plate for plate in plates if plate.name.endswith("head")]
     assert len(plates) == 2
     for plate in plates:

@@ -195,16 +195,49 @@ def test_one_well_and_one_candidate(site, opened):
 
 
 @pytest.mark.slow
-def test_two_hundred_wells(site, opened):
+def test_two_hundred_wells(site, request, gwcv_cli):
     x, y = np.random.default_rng(0).uniform([150, 50], [1050, 850], (200, 2)).T
     wells = pd.DataFrame({"well": [f"MW-{n:03}" for n in range(200)], "x": x, "y": y})
     wells.to_csv(site / "wells.csv", index=False)
     resample(site, ["concentration"])
     out = drawn(site, errors=None, forecast={"limits": {"concentration": 100}})
-    assert "first 40 of 200 rows" in opened(out).inner_text("main")
     assert len(pd.read_csv(out / "tables" / "answers-concentration.csv")) == 200
+    assert len(drawn_wells(out, wells)) == 24
+    assert "drawn at 24 of the 200 wells" in text_of(out)
+    results = gwcv.read_results(out)
+    highest = results.answers.nlargest(3, "peak")["well"]
+    worst = results.statistics.dropna(subset="well").nlargest(3, "rms")["well"]
+    assert {*highest, *worst} <= drawn_wells(out, wells)
+    assert gwcv_cli("report", out, "--all").status == 0
+    assert drawn_wells(out, wells) == set(wells["well"])
+    assert "of the 200 wells" not in text_of(out)
+    # The browser is asked for last, so that all the rest is tested without one.
+    assert "first 40 of 200 rows" in request.getfixturevalue("opened")(out).inner_text("main")
+
+
+def drawn_wells(out, wells):
     curves = "".join(path.read_text("utf-8") for path in out.glob("figures/forecast-*.svg"))
-    assert all(well in curves for well in wells["well"])
+    return {well for well in wells["well"] if well in curves}
+
+
+def test_of_many_scenarios_all_have_tables_and_the_gravest_have_figures(site, gwcv_cli):
+    deck = read_deck(site / "deck" / "flow.nam", site / "deck" / "transport.nam")
+    scenarios = []
+    for n, factor in enumerate([1.01, 5, 3, 1.02, 4, 2], 1):
+        deck.write(site / f"s{n}", {"source": deck.properties["source"].values * factor})
+        files = {kind: f"s{n}/{kind}.nam" for kind in ("flow", "transport")}
+        scenarios.append({"name": f"times {factor}", **files})
+    out = drawn(site, scenarios=scenarios, candidates=[{"zones": [1, 1]}])
+
+    def numbers(pattern):
+        return sorted(int(re.search(r"\d", path.name)[0]) for path in out.glob(pattern))
+
+    assert numbers("tables/change-scenario-*") == [1, 2, 3, 4, 5, 6]
+    assert numbers("figures/change-*scenario-*.svg") == [2, 2, 3, 3, 5, 5, 6, 6]
+    assert "Other scenarios" in (out / "figures" / "scenarios-concentration.svg").read_text("utf-8")
+    assert "It shows 4 of the 6 scenarios" in text_of(out)
+    assert gwcv_cli("report", out, "--all").status == 0
+    assert numbers("figures/change-scenario-*.svg") == [1, 2, 3, 4, 5, 6]
 
 
 @pytest.mark.slow

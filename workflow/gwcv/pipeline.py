@@ -151,11 +151,11 @@ def _cause(error: Exception) -> str:
     return str(error).rstrip(".") if plain else f"{type(error).__name__}: {error}"
 
 
-def _draw_report(folder: ResultsFolder) -> None:
+def _draw_report(folder: ResultsFolder, everything: bool = False) -> None:
     from gwcv.report.page import write_report
 
     with folder.replacing("report") as stage:
-        write_report(folder.path, stage)
+        write_report(folder.path, stage, everything)
 
 
 def simulate_study(study: Study, out: Path, simulator: str | None, runtime: Runtime) -> str:
@@ -169,13 +169,13 @@ def simulate_study(study: Study, out: Path, simulator: str | None, runtime: Runt
     return dry_samples(site, values)
 
 
-def redraw_report(out: Path, progress: Progress) -> None:
+def redraw_report(out: Path, progress: Progress, everything: bool = False) -> None:
     finish_swap(out, progress.notify)
     read_summary(out)
     folder = ResultsFolder(out, ["report"], progress.notify)
     with folder.claimed():
         try:
-            _draw_report(folder)
+            _draw_report(folder, everything)
         except (InputError, RunError, OSError, MemoryError):
             raise
         except Exception as error:

@@ -184,11 +184,14 @@ def run(
 @app.command()
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    everything: Annotated[
+        bool, typer.Option("--all", help="Draw every well and scenario, however many there are.")
+    ] = False,
 ) -> None:
     """Redraw the report from a results folder."""
     from gwcv.pipeline import redraw_report
 
-    redraw_report(folder, display.ProgressDisplay())
+    redraw_report(folder, display.ProgressDisplay(), everything)
     display.say(f"Wrote {folder / 'report.html'}")
 
 

@@ -11,11 +11,22 @@ from gwcv.report.drawing import curves, forecast_maps, identifiability, ladder, 
 from gwcv.report.drawing.figures import Plate, report_style
 from gwcv.report.formatting import Heading, Table
 from gwcv.report.sections import answer, checks, drying, forecasts, method, scores, sloppiness
+from gwcv.report.spotlight import Spotlight
 from gwcv.report.variables import disagreements
 from gwcv.results.reading import Results, read_results
 
 # A part yields paragraphs, tables or figures, or nothing where it does not apply to the study.
-_Part = Callable[[Results], Iterable[str | Heading | Table | Plate]]
+_Blocks = Iterable[str | Heading | Table | Plate]
+
+
+@dataclass(frozen=True)
+class _Selective:
+    """A part that draws only the selected wells and scenarios."""
+
+    part: Callable[[Spotlight], _Blocks]
+
+
+_Part = Callable[[Results], _Blocks] | _Selective
 
 PREFACE: tuple[_Part, ...] = (checks.tally, answer.forecast_method, answer.optimism)
 SECTIONS: dict[str, tuple[_Part, ...]] = {
@@ -34,9 +45,9 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
         forecasts.by_candidate,
         scores.forecast_weights,
         forecasts.curves_note,
-        curves.well_curves,
-        forecast_maps.chance_maps,
-        forecasts.scenarios,
+        _Selective(curves.well_curves),
+        _Selective(forecast_maps.chance_maps),
+        _Selective(forecasts.scenarios),
     ),
     "Checks": (
         checks.named_checks,
@@ -53,7 +64,7 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
         scores.statistics_by_well,
     ),
     "Residuals": (residuals.plots, residuals.residual_maps),
-    "Maps": (maps.site_map, maps.conductivity_maps, forecast_maps.value_maps),
+    "Maps": (maps.site_map, maps.conductivity_maps, _Selective(forecast_maps.value_maps)),
     "Sloppiness and data worth": (
         sloppiness.stiffness,
         identifiability.spectrum,
@@ -86,15 +97,26 @@ def _saved(plate: Plate, folder: Path) -> Picture:
     return Picture(plate.name, plate.caption, base64.b64encode(svg.read_bytes()).decode())
 
 
-def write_report(results: Path, into: Path) -> None:
-    """Write report.html, figures/ and tables/ into a folder, from a results folder."""
+def write_report(results: Path, into: Path, everything: bool = False) -> None:
+    """Write report.html, figures/ and tables/ into a folder, from a results folder.
+
+    Where wells or scenarios are many, only some get figures, unless `everything` is asked for.
+    """
     found, figures, sheets = read_results(results), into / "figures", into / "tables"
+    # These may have millions of rows, and categories are far quicker to search than text.
+    for table in (found.scenarios, found.scenario_curves, found.candidate_scenarios):
+        table[["scenario", "variable"]] = table[["scenario", "variable"]].astype("category")
     for folder in (figures, sheets):
         folder.mkdir(parents=True, exist_ok=True)
 
+    spotlight = Spotlight(found, everything)
+
+    def made(part: _Part) -> _Blocks:
+        return part.part(spotlight) if isinstance(part, _Selective) else part(found)
+
     def blocks(parts: tuple[_Part, ...]) -> Iterator[str | Heading | Table | Picture]:
         # Each figure is saved as it is drawn, so that hundreds of panels are never held at once.
-        for block in (block for part in parts for block in part(found)):
+        for block in (block for part in parts for block in made(part)):
             if isinstance(block, Table):
                 block.save(sheets)
             yield _saved(block, figures) if isinstance(block, Plate) else block

@@ -38,7 +38,8 @@ class ShownVariable:
         # A species goes by its number in file names, since its own name may not be safe there.
         species = [v for v in units if v not in (*VARIABLES, "time", "length", "map")]
         self.slug = name if name in VARIABLES else f"solute-{species.index(name) + 1}"
-        sizes = [self.of(t)["value"].abs().max() for t in (results.curve, results.scenario_curves)]
+        curves = results.curve, results.scenario_curves
+        sizes = [t.loc[t["variable"] == name, "value"].abs().max() for t in curves]
         self._largest = np.nan_to_num(sizes).max() or 1.0
         # An axis spans at least this much, so that it does not magnify rounding errors.
         self.least_range = 0.01 if self.dimension == "length" else 1e-4 * self._largest
@@ -109,7 +110,7 @@ def disagreements(results: Results) -> list[str]:
 
 def in_scenario(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """Return the table's rows for one scenario. A blank name means the base forecast."""
-    return table[table["scenario"].fillna("") == name]
+    return table[table["scenario"] == name if name else table["scenario"].isna()]
 
 
 def band_columns(column: str) -> list[str]:

@@ -32,7 +32,7 @@ def all_curves(base: "pd.DataFrame", scenarios: "pd.DataFrame") -> "pd.DataFrame
 
 def curves_ahead(curves: "pd.DataFrame", samples: "pd.DataFrame") -> "pd.Series":
     """Mark the rows of the curves that come after the last sample, or else at their end."""
-    end = curves.groupby("scenario")["time"].transform("max")
+    end = curves.groupby("scenario", observed=True)["time"].transform("max")
     return (curves["time"] > samples["time"].max()) | (curves["time"] == end)
 
 

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from gwcv.report.drawing import figures
 from gwcv.report.drawing.figures import BLUE, GREY, INK, ORANGE, RED, KeyEntry, Plate
 from gwcv.report.formatting import chosen_mark
+from gwcv.report.spotlight import DRAW_ALL, Spotlight
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported, sampled
 from gwcv.results.reading import Results
@@ -27,6 +28,7 @@ _SHADES = {
 }
 _REPORTED: dict[str, Any] = {"color": INK, "linewidth": 1.7, "zorder": 3}
 _TRUTH: dict[str, Any] = {"color": "#555555", "linewidth": 1.5, "linestyle": ":", "zorder": 4}
+_OTHERS: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "zorder": 2}
 _BAND: dict[str, Any] = {"facecolor": GREY, "alpha": 0.3, "linewidth": 0, "zorder": 1}
 _LIMIT: dict[str, Any] = {"color": RED, "linewidth": 0.9, "linestyle": (0, (5, 2)), "zorder": 2}
 _DRY: dict[str, Any] = {"linestyle": "", "marker": "x", "markersize": 3.5, "zorder": 4}
@@ -35,12 +37,16 @@ _MOST_CHANGED, _MOST_SIDE_BY_SIDE = 12, 50
 
 @dataclass(frozen=True)
 class PlotLayer:
-    """One thing to draw at every well: the rows' values, or their band from lower to upper."""
+    """One thing to draw at every well: the rows' values, or their band from lower to upper.
+
+    The rows make several lines if `one_line_each` names a column that tells them apart.
+    """
 
     name: str
     rows: pd.DataFrame
     style: dict[str, Any]
     band: bool = False
+    one_line_each: str = ""
 
     @property
     def in_key(self) -> KeyEntry:
@@ -67,7 +73,12 @@ class PlotLayer:
             panel.fill_between(times, rows["lower"], rows["upper"], rasterized=dense, **self.style)
         else:
             lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(rows) == 1 else {}
-            panel.plot(times, rows["value"].to_numpy(), rasterized=dense, **(lone | self.style))
+            x, y = times, rows["value"].to_numpy(float)
+            if self.one_line_each:
+                # A gap between one line and the next draws them all as quickly as one.
+                starts = np.flatnonzero(~rows[self.one_line_each].duplicated())
+                x, y = np.insert(x, starts, np.nan), np.insert(y, starts, np.nan)
+            panel.plot(x, y, rasterized=dense, **(lone | self.style))
             if self.has_dry_spells and (dry := rows["dry"].to_numpy()).any():
                 # The marks go along the panel's edge on the side that means a lower water level.
                 height = 0.04 if rows["variable"].iloc[0] in ("head", "head_change") else 0.96
@@ -187,7 +198,8 @@ def _side_by_side(
         places = pd.Series(range(len(page)), page)
         for layer in layers:
             rows = layer.rows[layer.rows["well"].isin(page)]
-            rows = rows if "marker" in layer.style else rows.drop_duplicates("well", keep="last")
+            if "marker" not in layer.style:
+                rows = rows.drop_duplicates(["well", layer.one_line_each or "well"], keep="last")
             x, zero = rows["well"].map(places), rows["well"].map(level)
             if layer.band:
                 panel.bar(
@@ -237,14 +249,27 @@ def forecast_layers(results: Results) -> list[PlotLayer]:
     ]
 
 
-def well_curves(results: Results) -> Iterator[Plate]:
-    layers, wells = forecast_layers(results), results.wells["well"].tolist()
+def well_curves(spotlight: Spotlight) -> Iterator[str | Plate]:
+    results = spotlight.results
+    layers, listed = forecast_layers(results), results.wells["well"]
     for variable in {v.name: v for v in (*reported(results), *sampled(results))}.values():
+        known = np.concatenate(
+            [variable.of(t)["well"].unique() for t in (results.curve, results.samples)]
+        )
+        every = listed[listed.isin(known)].tolist()
+        wells, where = spotlight.wells(variable, every), f"each {variable.place}"
+        if len(wells) < len(every):
+            where = f"{len(wells)} of the {len(every):,} {variable.place}s"
+            yield (
+                f"{variable.title} is drawn at {where}, picked in turn from those that contradict "
+                "the model, dry, have no samples, have the most extreme forecasts, fit worst or "
+                f"have suspect samples. curve.csv has the forecast at every one, and {DRAW_ALL}"
+            )
         censored = variable.of(results.samples)["non_detect"].any()
         more = variable.censored_note if censored else ""
         more += figures.SUSPECT_NOTE if variable.has_suspects else ""
         for ending, figure, part in _well_pages(results, variable, layers, wells):
-            caption = f"{variable.title} at each {variable.place}{part}{more}"
+            caption = f"{variable.title} at {where}{part}{more}"
             yield Plate(f"forecast-{variable.slug}{ending}", figure, caption)
 
 
@@ -260,11 +285,17 @@ def _most_changed_wells(variable: ShownVariable, scenarios: pd.DataFrame) -> tup
     return wells[:_MOST_CHANGED], some if len(wells) > _MOST_CHANGED else f"each {variable.place}"
 
 
-def scenario_curves(results: Results) -> Iterator[Plate]:
+def scenario_curves(spotlight: Spotlight) -> Iterator[Plate]:
+    """Draw the scenarios together. Those that are not selected are thin lines with no band."""
+    results = spotlight.results
     layers = _line_and_band("Base forecast", _with_dry(results.curve), _REPORTED)
-    for n, name in enumerate(scenario["name"] for scenario in results.summary["scenarios"]):
+    curves = results.scenario_curves
+    for n, name in enumerate(spotlight.scenarios):
         style = figures.scenario_style(n)
-        layers += _line_and_band(name, _with_dry(in_scenario(results.scenario_curves, name)), style)
+        layers += _line_and_band(name, _with_dry(in_scenario(curves, name)), style)
+    if spotlight.leaves_out_scenarios:
+        others = _with_dry(curves[~curves["scenario"].isin(spotlight.scenarios)])
+        layers.append(PlotLayer("Other scenarios", others, _OTHERS, one_line_each="scenario"))
     for variable in reported(results):
         wells, where = _most_changed_wells(variable, results.scenarios)
         for ending, figure, part in _well_pages(results, variable, layers, wells):

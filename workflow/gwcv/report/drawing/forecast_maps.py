@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from gwcv.report.drawing.figures import Plate
 from gwcv.report.drawing.maps import map_pages
 from gwcv.report.formatting import over_layers
+from gwcv.report.spotlight import Spotlight
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import Results
@@ -25,6 +26,11 @@ def stored_fields(results: Results, kind: str) -> pd.DataFrame:
     parts = "scenario", "variable", "time", "kind"
     table = pd.DataFrame({part: results.maps[f"field_{part}"].tolist() for part in parts})
     return table[table["kind"] == kind]
+
+
+def _selected_fields(spotlight: Spotlight, kind: str) -> pd.DataFrame:
+    found = stored_fields(spotlight.results, kind)
+    return found[found["scenario"].isin(["", *spotlight.scenarios])]
 
 
 def strongest(layers: np.ndarray) -> np.ndarray:
@@ -77,8 +83,14 @@ def _extremes(maps: Mapping[str, np.ndarray]) -> tuple[float, float]:
     return (np.nanmin(values), np.nanmax(values)) if maps else (0.0, 0.0)
 
 
-def value_maps(results: Results) -> Iterator[Plate]:
-    for name, found in stored_fields(results, "value").groupby("variable"):
+def _scenarios_note(spotlight: Spotlight) -> str:
+    drawn, count = len(spotlight.scenarios), len(spotlight.results.summary["scenarios"])
+    return f" It shows {drawn} of the {count} scenarios." if drawn < count else ""
+
+
+def value_maps(spotlight: Spotlight) -> Iterator[Plate]:
+    results = spotlight.results
+    for name, found in _selected_fields(spotlight, "value").groupby("variable"):
         variable = ShownVariable(results, name)
         maps = _maps_by_title(results, found, upper=not variable.is_solute)
         low, high = _extremes(maps)
@@ -99,7 +111,7 @@ def value_maps(results: Results) -> Iterator[Plate]:
             caption = f"The reported forecast of head{where}."
         else:
             continue
-        file = f"map-{variable.slug}"
+        file, caption = f"map-{variable.slug}", caption + _scenarios_note(spotlight)
         yield from map_pages(results, file, maps.items(), variable.label, caption, colours, limit)
 
 
@@ -123,8 +135,9 @@ def change_maps(results: Results, scenario: str, number: int) -> Iterator[Plate]
         )
 
 
-def chance_maps(results: Results) -> Iterator[Plate]:
-    for name, found in stored_fields(results, "chance").groupby("variable"):
+def chance_maps(spotlight: Spotlight) -> Iterator[Plate]:
+    results = spotlight.results
+    for name, found in _selected_fields(spotlight, "chance").groupby("variable"):
         variable = ShownVariable(results, name)
         levels = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
         yield from map_pages(
@@ -134,7 +147,7 @@ def chance_maps(results: Results) -> Iterator[Plate]:
             "Chance of passing the limit",
             f"The chance that {variable.words} will {variable.passing_words}"
             f"{over_layers(results, 'in the layer where that is likeliest')}. It is blank where "
-            "dry cells or failed runs leave it open.",
+            f"dry cells or failed runs leave it open.{_scenarios_note(spotlight)}",
             {"norm": BoundaryNorm(levels, 256, clip=True), "cmap": "Purples"},
             percent=True,
         )

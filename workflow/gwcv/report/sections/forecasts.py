@@ -8,6 +8,7 @@ from gwcv.report.drawing import curves, forecast_maps
 from gwcv.report.drawing.figures import Plate
 from gwcv.report.formatting import Column, Heading, Table, chosen_mark, fixed, table_of_columns
 from gwcv.report.sections.well_answers import well_answers
+from gwcv.report.spotlight import DRAW_ALL, Spotlight
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, band_columns, disagreements, in_scenario, reported
 from gwcv.results.columns import curves_ahead
@@ -149,13 +150,22 @@ def by_candidate(results: Results) -> Iterator[Table]:
         yield table_of_columns(f"by-candidate-{variable.slug}", caption, columns)
 
 
-def scenarios(results: Results) -> Iterator[str | Heading | Table | Plate]:
+def scenarios(spotlight: Spotlight) -> Iterator[str | Heading | Table | Plate]:
     """Show all the scenarios together, and then what each one changes."""
+    results = spotlight.results
     if not results.summary["scenarios"]:
         return
     yield Heading("Scenarios")
     yield "Each scenario keeps its own stresses, and takes each candidate's calibrated parameters."
-    yield from curves.scenario_curves(results)
+    if spotlight.leaves_out_scenarios:
+        drawn = joined([f'"{name}"' for name in spotlight.scenarios])
+        yield (
+            f"Every scenario has its tables here. Only {drawn} have figures and maps of their own: "
+            "they leave the most wells dry or not within a limit, or else change "
+            f"{reported(results)[0].words} most. scenario_curves.csv and maps.npz hold every "
+            f"scenario, and {DRAW_ALL}"
+        )
+    yield from curves.scenario_curves(spotlight)
     for number, scenario in enumerate(results.summary["scenarios"], 1):
         name, unseen = scenario["name"], "; ".join(scenario["unseen_stresses"])
         yield Heading(f'Scenario "{name}"')
@@ -167,8 +177,9 @@ def scenarios(results: Results) -> Iterator[str | Heading | Table | Plate]:
         else:
             yield "Its stresses all lie within the range that the record saw."
         yield from _scenario_tables(results, name, number)
-        yield from curves.change_curves(results, name, number)
-        yield from forecast_maps.change_maps(results, name, number)
+        if name in spotlight.scenarios:
+            yield from curves.change_curves(results, name, number)
+            yield from forecast_maps.change_maps(results, name, number)
 
 
 def _scenario_tables(results: Results, scenario: str, number: int) -> Iterator[Table]:
