@@ -32,7 +32,9 @@ def broken(*_):
 @pytest.fixture
 def quick_report(monkeypatch):
     """Drawing takes most of a small study's time."""
-    monkeypatch.setattr(REPORT, lambda _, into: (into / "report.html").write_text("report"))
+    monkeypatch.setattr(
+        REPORT, lambda _, into, everything: (into / "report.html").write_text("report")
+    )
 
 
 @pytest.fixture
