@@ -14,7 +14,6 @@ from helpers.sites import edit, fitted, run
 
 import gwcv
 from gwcv.calibrators.least_squares import BuiltinCalibrator
-from gwcv.calibrators.reduction import Reduced
 from gwcv.execution import memory
 from gwcv.execution.file_transfer import gathered, keep
 from gwcv.forecast.uncertainty.assessment import assess
@@ -55,20 +54,7 @@ def test_no_fit_leaves_arrays_for_the_collector(site, monkeypatch, iterative):
     assert set(left) == {0}
 
 
-@pytest.mark.parametrize("rows", [3, 50_000])
-def test_the_reduced_problem_has_the_same_loss_gradient_and_curvature(rows):
-    generator = np.random.default_rng(rows)
-    jacobian, residuals = generator.normal(size=(rows, 90)), generator.normal(size=rows)
-    reduced = Reduced(lambda _: residuals, lambda _: (jacobian[:-2], jacobian[-2:], jacobian[:0]))
-    few, small = reduced.residuals(np.zeros(90)), reduced.jacobian(np.zeros(90))
-    assert len(few) == min(rows, 91)
-    assert few @ few == pytest.approx(residuals @ residuals)
-    np.testing.assert_allclose(small.T @ few, jacobian.T @ residuals, atol=1e-8)
-    np.testing.assert_allclose(small.T @ small, jacobian.T @ jacobian, atol=1e-8)
-
-
 def test_a_fit_holds_about_one_copy_of_its_jacobian(site, monkeypatch):
-    monkeypatch.setattr("gwcv.calibrators.reduction._NUMBERS_AT_ONCE", 50_000)
     monkeypatch.setattr("gwcv.simulators.builtin.simulator._VALUE_BUDGET", 1)
     copies, fit = [], BuiltinCalibrator.fit
 

@@ -121,7 +121,7 @@ def select(
         most_iterations=500,
         seed=settings.seed,
     )
-    fitter = Fitter(contest, BuiltinCalibrator(gain=1e-12), Runtime())
+    fitter = Fitter(contest, BuiltinCalibrator(precision=1e-12), Runtime())
     comparison = compare(contest, fit_all(fitter))
     rungs = tables.rung_records(comparison, comparison.weights(average=False))
     predictions = [

@@ -15,13 +15,18 @@ from gwcv.study.choices import CalibratorName
 
 @dataclass(frozen=True)
 class Problem:
-    """One rung to be fitted to the `training` samples. The `held_out` ones are only recorded."""
+    """One rung to be fitted to the `training` samples. The `held_out` ones are only recorded.
+
+    A fit that `is_final` will forecast, and any other only scores a fold.
+    """
 
     rung: Rung
     training: Misfit
     held_out: Misfit
     start: np.ndarray
     most_iterations: int
+    is_final: bool = True
+    most_runs: int | None = None
 
     @property
     def rows(self) -> np.ndarray:
@@ -71,6 +76,7 @@ class Fit:
 
 CONVERGED = "converged"
 ITERATION_LIMIT = "iteration limit"
+OUT_OF_RUNS = "out of runs"
 
 
 class Calibrator(ABC):

@@ -10,14 +10,28 @@ from gwcv.aquifer.properties import Properties
 from gwcv.candidates.blocks import Candidate
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
-from gwcv.simulators.protocol import NotCovered, RunOutcome, Simulator, persist
+from gwcv.simulators.protocol import Approximation, NotCovered, RunOutcome, Simulator, persist
+
+
+class OutOfRuns(Exception):
+    """The runs that were asked for are more than the budget has left, so none was made."""
 
 
 class Response:
-    """A response simulates a candidate at given parameters, counting `runs` and `failures`."""
+    """A response simulates a candidate at given parameters, counting `runs` and `failures`.
 
-    def __init__(self, candidate: Candidate, simulator: Simulator, runtime: Runtime) -> None:
+    It raises OutOfRuns rather than make more than `most_runs`.
+    """
+
+    def __init__(
+        self,
+        candidate: Candidate,
+        simulator: Simulator,
+        runtime: Runtime,
+        most_runs: int | None = None,
+    ) -> None:
         self.candidate, self.simulator, self._runtime = candidate, simulator.for_one_fit(), runtime
+        self._most_runs = most_runs
         self.runs = self.failures = 0
         self._began = time.perf_counter()
 
@@ -30,10 +44,18 @@ class Response:
         self.runs += runs
         self._runtime.count_runs(runs)
 
+    def afford(self, runs: int) -> None:
+        if self._most_runs is not None and self.runs + runs > self._most_runs:
+            raise OutOfRuns(
+                f"the budget allows it {self._most_runs} runs, which is too few to find the slopes "
+                f"of its {self.candidate.size} parameters"
+            )
+
     def counted(
         self, simulator: Simulator, runs: Sequence[Properties], rows: np.ndarray
     ) -> list[RunOutcome]:
         """Run the candidate's simulator or any other, and count the runs."""
+        self.afford(len(runs))
         self.spend(len(runs))
         outcomes = simulator.run(runs, rows)
         self.failures += sum(isinstance(outcome, RunError) for outcome in outcomes)
@@ -45,6 +67,21 @@ class Response:
     def needed(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return the values of a run that has to succeed."""
         return persist(lambda: self.values([parameters], rows)[0])
+
+    def nearest(self, parameters: np.ndarray, rows: np.ndarray) -> Approximation:
+        """Return a cheap model that is close to the simulator around these parameters."""
+        return self.simulator.nearest(self.candidate.properties(parameters), rows, self.counted)
+
+    def shared_nearest(self, rows: np.ndarray) -> Approximation:
+        """Return the cheap model around the starting values, which all fits to these rows share."""
+
+        def run(own: Simulator, runs: Sequence[Properties], rows: np.ndarray) -> list[RunOutcome]:
+            # Which fit asks first is chance, so none is charged.
+            self._runtime.count_runs(len(runs))
+            return own.run(runs, rows)
+
+        start = self.candidate.properties(self.candidate.start)
+        return self.simulator.nearest_once(start, rows, run)
 
     def exact(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
         """Return the simulator's own Jacobian, or None if it has none at these parameters."""

@@ -18,6 +18,7 @@ class Contest:
     variables whose noise may grow with their value. `refit` holds the rows of the final fits.
     Given a `wetter_factor`, fits that begin at the starting values also begin at that multiple of
     K, and the better is kept. `usual_offsets` has the size of a well's offset in each variable.
+    Under a budget, a rung may spend `runs_a_fit` on each training set.
     """
 
     site: Site
@@ -32,6 +33,7 @@ class Contest:
     ladder_may_grow: bool = False
     wetter_factor: float | None = None
     usual_offsets: Mapping[str, float] = field(default_factory=dict)
+    runs_a_fit: int | None = None
 
     def misfit(self, rows: np.ndarray, noise: NoiseLevels) -> Misfit:
         return Misfit.of(self.site.observed, rows, noise, self.robust)

@@ -82,7 +82,9 @@ class Fitter:
         rung = contest.site.rungs[r].under(known.variogram)
         training, held_out = contest.misfit(fold.train, noise), contest.misfit(fold.test, noise)
         start = rung.candidate.start if start is None else np.clip(start, *rung.candidate.bounds)
-        return Problem(rung, training, held_out, start, contest.most_iterations)
+        is_final = fold.name == contest.training_sets[contest.final].name
+        limits = contest.most_iterations, is_final, contest.runs_a_fit
+        return Problem(rung, training, held_out, start, *limits)
 
     def solve(self, problem: Problem, r: int, step: str) -> Attempt:
         """Solve one problem, or take its fit from the cache. `step` goes into the fit's label."""
@@ -107,10 +109,10 @@ class Fitter:
     def fit(self, problem: Problem, r: int, step: str) -> Attempt:
         """Solve a problem. If its start is dry, try a wetter one too, and keep the better fit."""
         candidate, factor = problem.rung.candidate, self.contest.wetter_factor
-        first = self._past_dry_samples(problem, r, step)
         if not factor or not np.array_equal(problem.start, candidate.start):
-            return first
-        wetter = replace(problem, start=scaled_start(candidate, factor))
+            return self._past_dry_samples(problem, r, step)
+        first = self._past_dry_samples(_halved(problem), r, step)
+        wetter = replace(_halved(problem), start=scaled_start(candidate, factor))
         attempts = first, self._past_dry_samples(wetter, r, f"{step} wetter")
         fits = [attempt for attempt in attempts if isinstance(attempt, Fit)]
         # A fit that found its own weight is judged without its regularisation.
@@ -131,7 +133,7 @@ class Fitter:
         if wet.all() or not wet.any():
             return fit
         training = replace(problem.training, shares=problem.training.shares * wet)
-        rest = replace(problem, training=training, start=fit.parameters)
+        rest = replace(_after(fit, problem), training=training, start=fit.parameters)
         again = self.solve(rest, r, f"{step} wet")
         if isinstance(again, RunError):
             return fit
@@ -182,11 +184,11 @@ class Fitter:
         if not problem.rung.stop_early:
             return self.fit(problem, r, fold.name)
         inner = self._problem(r, self.contest.inner_split(fold.train), known)
-        trial = self.fit(inner, r, f"{fold.name} inner")
+        trial = self.fit(_halved(inner), r, f"{fold.name} inner")
         if isinstance(trial, RunError):
             return trial
         iterations = int(trial.history[:, 1].argmin())
-        fit = self.fit(replace(problem, most_iterations=iterations), r, fold.name)
+        fit = self.fit(replace(_halved(problem), most_iterations=iterations), r, fold.name)
         if isinstance(fit, RunError):
             return fit
         return _charged(replace(fit, stop_reason="stopped early"), trial)
@@ -209,10 +211,20 @@ class Fitter:
             return own
         source = self.contest.site.rungs[r].candidate.inherits(self.contest.site.rungs[p].candidate)
         problem = self._problem(r, fold, known, parent.parameters[source])
-        again = self.fit(problem, r, f"{fold.name} restart")
+        again = self.fit(_after(own, problem), r, f"{fold.name} restart")
         if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
             return own
         return _charged(again, own)
+
+
+def _halved(problem: Problem) -> Problem:
+    """Return the problem with half of its budget of runs, if it has one."""
+    return replace(problem, most_runs=problem.most_runs and problem.most_runs // 2)
+
+
+def _after(spent: Fit, problem: Problem) -> Problem:
+    """Return the problem with what an earlier fit has left of its budget of runs."""
+    return replace(problem, most_runs=problem.most_runs and problem.most_runs - spent.model_runs)
 
 
 def _charged(fit: Fit, spent: Fit) -> Fit:

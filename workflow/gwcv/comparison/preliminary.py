@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwcv.calibrators.descent import Descent
 from gwcv.calibrators.jacobians.source import JacobianSource
+from gwcv.calibrators.objective import Objective
 from gwcv.calibrators.protocol import Problem
-from gwcv.calibrators.response import Response
+from gwcv.calibrators.response import OutOfRuns, Response
+from gwcv.calibrators.search import Search
 from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
@@ -32,7 +33,11 @@ from gwcv.simulators.protocol import Simulator
 _FEWEST_FOR_NOISE = 8
 _FLEXIBLE = 6
 # The fit and the estimates take turns. Each fit need only come near its least misfit.
-_TURNS, _ITERATIONS, _GAIN = 3, 4, 0.01
+_TURNS, _ITERATIONS, _PRECISION = 3, 4, 0.3
+# The estimates take the model as linear, so a Jacobian from this many strides away will do.
+_JACOBIAN_WITHIN = 0.5
+# Under a budget, the preliminary fit may spend as many runs as this many other fits.
+PRELIMINARY_SHARE = 2
 # Beforehand, the variogram's spread and reach are thought to be this near the usual, in logs.
 _VARIOGRAM_DOUBT = np.array([0.6, 0.6])
 
@@ -100,37 +105,39 @@ def estimate(
     The steps are gwcv's own whatever the study's calibrator, since each turn needs the Jacobian.
     """
     usual, rows, robust = problems[0].rung, problems[0].training.rows, problems[0].training.robust
-    response, most = Response(usual.candidate, simulator, runtime), problems[0].most_iterations
-    source, weight = JacobianSource(response, rows), usual.weight or 1.0
+    most_runs = problems[0].most_runs and PRELIMINARY_SHARE * problems[0].most_runs
+    response = Response(usual.candidate, simulator, runtime, most_runs)
+    weight, iterations = usual.weight or 1.0, min(problems[0].most_iterations, _ITERATIONS)
 
-    def approached(problem: Problem) -> tuple[float, Descent]:
-        descent = Descent(
-            replace(problem, most_iterations=min(most, _ITERATIONS)), response, source, _GAIN
-        )
-        return descent.approach(weight), descent
+    def approached(search: Search, rung: Rung, training: Misfit) -> float:
+        objective = Objective(rung.candidate, training, rung.penalty(weight), _PRECISION)
+        search.minimise(objective, iterations)
+        return objective.of(search.parameters, search.trained)
 
     # Until the outliers are known, none may drag the fit.
-    problems = [replace(own, training=replace(own.training, robust=True)) for own in problems]
-    for _ in range(_TURNS):
-        tries, failures = [], []
-        for problem in problems:
-            try:
-                tries.append(approached(problem))
-            except RunError as failure:
-                failures.append(failure)
-        if not tries:
-            raise failures[0]
-        fit = min(tries, key=lambda tried: tried[0])[1]
-        linear = fit.values, source.estimate(fit.parameters, fit.values)[0]
-        priors = _priors(usual, fit.parameters, weight)
+    training, tries, failures = replace(problems[0].training, robust=True), [], []
+    for problem in problems:
+        try:
+            search = Search(problem, response, JacobianSource(response, rows))
+            tries.append((approached(search, usual, training), search))
+        except (RunError, OutOfRuns) as failure:
+            failures.append(str(failure))
+    if not tries:
+        raise RunError(failures[0])
+    search = min(tries, key=lambda tried: tried[0])[1]
+    tries.clear()
+    for turn in range(1, _TURNS + 1):
+        try:
+            linear = search.values, search.recent_jacobian(_JACOBIAN_WITHIN)
+        except OutOfRuns as shortage:
+            raise RunError(f"The noise cannot be estimated: {shortage}") from None
+        priors = _priors(usual, search.parameters, weight)
         noise, sizes = estimate_noise(observed, rows, *linear, noise, unsettled, priors)
         variogram = Variogram(*sizes.tolist()) if usual.fields else None
-        start = np.clip(fit.parameters, *usual.candidate.bounds)
-        training = Misfit.of(observed, rows, noise, robust)
-        problems = [
-            replace(fit.problem, rung=usual.under(variogram), training=training, start=start)
-        ]
-    return Estimates(noise, variogram, start)
+        del linear
+        if turn < _TURNS:
+            approached(search, usual.under(variogram), Misfit.of(observed, rows, noise, robust))
+    return Estimates(noise, variogram, search.parameters)
 
 
 def _priors(rung: Rung, parameters: np.ndarray, weight: float) -> PriorFamily:

@@ -13,6 +13,8 @@ from gwcv.aquifer.quantities import Quantity, concentrations
 from gwcv.decks.deck import Deck
 from gwcv.errors import InputError
 from gwcv.execution.cores import Cores
+from gwcv.execution.once import Once
+from gwcv.execution.records import fingerprint
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.executables import find_program, require_program
 from gwcv.simulators.programs.running import installed_commands
@@ -97,6 +99,7 @@ class DeckSimulator(Simulator):
         self._first, self._transfer = first, transfer
         self._fallback = programs if in_process else None
         self._refusals = set() if refusals is None else refusals
+        self._nearest: Once[Approximation] = Once()
         self.has_sensitivities = first.has_sensitivities
         if programs and not in_process and (transport := programs.deck.transport_program):
             solutes = concentrations(programs.probes.quantities)
@@ -112,7 +115,9 @@ class DeckSimulator(Simulator):
     def for_one_fit(self) -> "DeckSimulator":
         in_process = self.in_process and self.in_process.for_one_fit()
         programs = self.programs and self.programs.for_one_fit()
-        return DeckSimulator(in_process, programs, self._transfer, self._refusals)
+        own = DeckSimulator(in_process, programs, self._transfer, self._refusals)
+        own._nearest = self._nearest
+        return own
 
     def _carried(self, properties: Properties) -> Properties:
         return self._transfer.properties(properties) if self._transfer else properties
@@ -143,6 +148,11 @@ class DeckSimulator(Simulator):
 
         model = nearest_model(self.programs, self._carried(properties), rows, run)
         return replace(model, simulator=DeckSimulator(model.simulator, None, self._transfer))
+
+    def nearest_once(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
+        key = fingerprint((properties, rows))
+        model = self._nearest.made(key, lambda: self.nearest(properties, rows, run))
+        return replace(model, simulator=model.simulator.for_one_fit())
 
     def budget(self, properties: Properties, until: float) -> Budget:
         try:

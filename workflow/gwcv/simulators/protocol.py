@@ -25,13 +25,15 @@ class Approximation:
     """A cheap model of some rows. Its methods raise RunError where it does not run.
 
     `reports` marks the rows that it knows anything of, which are the `known` rows of its
-    `simulator`. It gives zero for the others. `variables` names each row's variable.
+    `simulator`. It gives zero for the others. `variables` names each row's variable. It `is_exact`
+    if nothing had to be left out of it or simplified.
     """
 
     simulator: "Simulator"
     known: np.ndarray
     reports: np.ndarray
     variables: np.ndarray
+    is_exact: bool = False
 
     def values(self, properties: Properties) -> np.ndarray:
         found = np.zeros(len(self.reports))
@@ -89,6 +91,10 @@ class Simulator(ABC):
     def nearest(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
         """Return a cheap model that is close to this one around these properties."""
         raise NotCovered("no cheaper model is near this one")
+
+    def nearest_once(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
+        """Return `nearest`, which need not be made again for another fit that asks the same."""
+        return self.nearest(properties, rows, run)
 
     def budget(self, properties: Properties, until: float) -> Budget:
         """Return the budgets of water and solute up to a time. Raises RunError if the run fails."""

@@ -1,7 +1,7 @@
-"""The real programs' Jacobian as that of the nearest built-in model, plus a correction.
+"""The real programs as the nearest built-in model, plus their measured difference from it.
 
-The correction is the Jacobian of the gap between the two models. That gap is far closer to linear
-than either model, so every real run can refine it (Broyden's update).
+That difference is far closer to linear than either model. A real run gives its value, and each
+further run refines its slopes, which are the `correction` (Broyden's update).
 """
 
 from contextlib import suppress
@@ -9,10 +9,14 @@ from contextlib import suppress
 import numpy as np
 
 from gwcv.calibrators.jacobians.differences import Differences
+from gwcv.calibrators.response import OutOfRuns
 from gwcv.errors import RunError
+from gwcv.simulators.protocol import Approximation
 
-# The Jacobian is trusted if it gives the change along this many directions to within this share.
-_CHECKS, _TOLERANCE = 3, 0.03
+# Slopes that are out by a share e cost a fit about e squared for each parameter that its samples
+# decide, so rough ones lose a negligible part of the loss. A band's width is out by e itself.
+ROUGH, CLOSE = 0.25, 0.03
+_CHECKS = 3
 # In a check, a weak parameter moves by up to this many increments, within this share.
 _STRETCH, _FARTHEST = 5, 0.5
 
@@ -20,22 +24,33 @@ _STRETCH, _FARTHEST = 5, 0.5
 class Guide:
     """A corrected nearest model of some rows. Methods take parameters and the real values there.
 
-    Making one raises RunError if no built-in model is near, as `jacobian` does if it stops running.
+    Its slopes are good enough if they give each variable's change to within the share `tolerance`.
+    It raises RunError where the nearest model does not run.
     """
 
-    def __init__(self, differences: Differences, parameters: np.ndarray) -> None:
-        response, rows = differences.response, differences.rows
-        self._differences, self.candidate = differences, response.candidate
-        properties = self.candidate.properties(parameters)
-        self._model = response.simulator.nearest(properties, rows, response.counted)
-        self._correction = np.zeros((len(rows), len(parameters)))
+    def __init__(
+        self,
+        differences: Differences,
+        model: Approximation,
+        parameters: np.ndarray,
+        values: np.ndarray,
+        tolerance: float,
+    ) -> None:
+        self._differences, self._model, self._tolerance = differences, model, tolerance
+        self.candidate = differences.response.candidate
+        self._correction = np.zeros((len(values), len(parameters)))
         self._known: dict[bytes, np.ndarray] = {}
-        self._latest = b"", self._correction
-        self._begun = False
-        self.scatters = response.simulator.scatters
+        # Where the nearest model's slopes were last found, and those slopes.
+        self.latest: np.ndarray | None = None
+        self._latest_slopes = self._correction
         self._stretch = min(_STRETCH, _FARTHEST / differences.increment)
-        # Where real runs last bore the Jacobian out, or set it.
-        self.proved_at: np.ndarray | None = None
+        self._variable = np.unique(model.variables, return_inverse=True)[1]
+        # The squares of what real runs have shown in each variable: the surprises and the changes.
+        self._record = np.zeros((2, self._variable.max(initial=0) + 1))
+        self._measured_at: np.ndarray | None = None
+        self._values(parameters)
+        with suppress(OutOfRuns):
+            self._fill_in(parameters, values)
 
     def _values(self, parameters: np.ndarray) -> np.ndarray:
         if (key := parameters.tobytes()) not in self._known:
@@ -43,34 +58,39 @@ class Guide:
         return self._known[key]
 
     def _slopes(self, parameters: np.ndarray) -> np.ndarray:
-        if (key := parameters.tobytes()) != self._latest[0]:
+        if self.latest is None or not np.array_equal(parameters, self.latest):
             given = self.candidate.properties(parameters), self.candidate.directions(parameters)
             # The old slopes are let go first, so that two sets are never held.
-            self._latest = b"", self._correction
-            self._latest = key, self._model.sensitivities(*given)
-        return self._latest[1]
+            self.latest, self._latest_slopes = None, self._correction
+            self.latest, self._latest_slopes = parameters, self._model.sensitivities(*given)
+        return self._latest_slopes
 
-    def jacobian(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
-        slopes = self._slopes(parameters)
-        if not self._begun:
-            # Where the nearest model is silent, only the real programs can say.
-            self._begun = True
-            silent = np.logical_not(slopes.any(axis=0))
-            # A dry row has no slope to find.
-            knows_rows = (self._model.reports | np.isnan(values)).all()
-            self.measure(parameters, values, silent if knows_rows else None)
-        return slopes + self._correction
+    def jacobian(self, parameters: np.ndarray) -> np.ndarray:
+        return np.asarray(self._slopes(parameters) + self._correction)
 
-    def measure(
-        self, parameters: np.ndarray, values: np.ndarray, wanted: np.ndarray | None = None
-    ) -> None:
-        """Set these columns of the correction, or all of them, by finite differences."""
-        columns = np.arange(len(parameters)) if wanted is None else np.flatnonzero(wanted)
+    def _fill_in(self, parameters: np.ndarray, values: np.ndarray) -> None:
+        """Measure the slopes of which the nearest model says nothing."""
+        silent = np.logical_not(self._slopes(parameters).any(axis=0))
+        # A dry row has no slope to find.
+        if not (self._model.reports | np.isnan(values)).all():
+            silent[:] = True
+        elif self._model.is_exact:
+            return
+        elif silent.sum() > 2:
+            # Most often these parameters do nothing in the real model either, as one run shows.
+            point = parameters + silent * self._differences.steps(parameters)
+            (found,) = self._differences.response.values([point], self._differences.rows)
+            if isinstance(found, np.ndarray) and np.array_equal(found, values, equal_nan=True):
+                return
+        self._measure(parameters, values, np.flatnonzero(silent))
+
+    def _measure(self, parameters: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
+        """Set these columns of the correction by finite differences."""
         for n, point, found in self._differences.nudged(parameters, columns):
             surprise = self._surprise(parameters, values, point, found)
             self._correction[:, n] += surprise / (point[n] - parameters[n])
         if len(columns) == len(parameters):
-            self.proved_at = parameters
+            self._measured_at, self._record[:] = parameters, 0
 
     def _surprise(
         self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
@@ -79,7 +99,7 @@ class Guide:
         try:
             expected = self.foreseen(parameters, values, point)
         except RunError:
-            expected = values + (self._slopes(parameters) + self._correction) @ (point - parameters)
+            expected = values + self.jacobian(parameters) @ (point - parameters)
         # A row that is dry at either end teaches nothing.
         return np.nan_to_num(found - expected)
 
@@ -88,70 +108,76 @@ class Guide:
         change = self._values(point) - self._values(parameters)
         if (is_dry := np.isnan(change)).any():
             # A well may be dry in the nearest model alone, and its row must still be checked.
-            change = np.where(is_dry, self._slopes(parameters) @ (point - parameters), change)
+            change = np.where(is_dry, self._latest_slopes @ (point - parameters), change)
         return np.asarray(values + change + self._correction @ (point - parameters))
 
+    def _squares(self, by_row: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(self._variable, np.nan_to_num(by_row * weights) ** 2)
+
     def learn(
-        self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
+        self,
+        parameters: np.ndarray,
+        values: np.ndarray,
+        point: np.ndarray,
+        found: np.ndarray,
+        weights: np.ndarray,
     ) -> None:
         """Refine the correction from a trial at `point`. A tiny move is noisy, and counts less."""
         sizes = np.abs(self._differences.steps(parameters))
-        move = (point - parameters) / sizes
-        with suppress(RunError):
-            surprise = self._surprise(parameters, values, point, found)
-            for n, share in enumerate(move / sizes / (move @ move + 1)):
-                self._correction[:, n] += share * surprise
+        move, surprise = (
+            (point - parameters) / sizes,
+            self._surprise(parameters, values, point, found),
+        )
+        self._record += [self._squares(own, weights) for own in (surprise, found - values)]
+        for n, share in enumerate(move / sizes / (move @ move + 1)):
+            self._correction[:, n] += share * surprise
 
-    def is_proved(self, parameters: np.ndarray) -> bool:
-        """Tell whether real runs have confirmed the Jacobian at a point close to this one."""
-        if self.proved_at is None:
-            return False
-        reach = self._stretch * np.abs(self._differences.steps(self.proved_at))
-        return bool((np.abs(parameters - self.proved_at) <= reach).all())
-
-    def prove(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
-        """Check the Jacobian against real runs, and measure it if it fails. True if it passed."""
-        worth_checking = self.scatters or len(parameters) > _CHECKS
-        passed = worth_checking and self._agrees(parameters, values, weights)
-        if not passed:
-            self.measure(parameters, values)
-        self.proved_at = parameters
-        return passed
-
-    def proved(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Prove the Jacobian, with each variable given the same weight, and return it."""
-        strength = np.nansum(self.jacobian(parameters, values) ** 2, axis=1)
-        variable = np.unique(self._model.variables, return_inverse=True)[1]
-        if not self.is_proved(parameters):
-            scale = np.sqrt(np.bincount(variable, strength))[variable]
-            self.prove(parameters, values, 1 / np.where(scale > 0, scale, np.inf))
-        return self.jacobian(parameters, values)
+    def confirm(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
+        """Tell whether real runs bear the slopes out. If they do not, measure the slopes."""
+        if self._measured_at is not None:
+            reach = self._stretch * np.abs(self._differences.steps(self._measured_at))
+            if (np.abs(parameters - self._measured_at) <= reach).all():
+                return True
+        surprises, changes = self._record
+        # The fit's own trials are evidence enough if they leave a margin.
+        if changes.any() and (surprises <= (self._tolerance / 2) ** 2 * changes).all():
+            return True
+        scatters = self._differences.response.simulator.scatters
+        if (scatters or len(parameters) > _CHECKS) and self._agrees(parameters, values, weights):
+            return True
+        self._measure(parameters, values, np.arange(len(parameters)))
+        return False
 
     def _agrees(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
-        """Test the Jacobian along directions that mix all the parameters, leaving out dry rows."""
-
-        def length(by_row: np.ndarray) -> np.ndarray:
-            return np.asarray(np.linalg.norm(np.nan_to_num(by_row.T * weights), axis=-1))
+        """Test the slopes along directions that mix all the parameters, leaving out dry rows."""
+        response = self._differences.response
 
         def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            found = self._differences.response.needed(parameters + move, self._differences.rows)
+            found = response.needed(parameters + move, self._differences.rows)
             return self._surprise(parameters, values, parameters + move, found), found - values
 
         steps = np.abs(self._differences.steps(parameters))
-        strength = length(self.jacobian(parameters, values)) * steps + 1e-150
+        strengths = np.array(
+            [self._squares(column, weights) for column in (self.jacobian(parameters) * steps).T]
+        )
+        # Each parameter is judged in the variable that it bears on most.
+        strength = (strengths / (strengths.max(axis=0) + 1e-300)).max(axis=1) ** 0.5 + 1e-150
         sizes = steps * np.minimum(strength.max() / strength, self._stretch)
-        scatter = None
-        for signs in np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes))):
+        errors, changes, scatter = np.zeros((3, self._record.shape[1]))
+        for count, signs in enumerate(
+            np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes)))
+        ):
             move = np.clip(parameters + signs * sizes, *self.candidate.bounds) - parameters
             try:
                 error, change = tried(move)
-                if self.scatters and scatter is None:
+                if response.simulator.scatters and not count:
                     # A true error shrinks with the move, and scatter does not.
-                    scatter = length(tried(move / 10)[0] - error / 10)
+                    scatter = self._squares(tried(move / 10)[0] - error / 10, weights)
             except RunError:
                 return False
             # Finite differences would do no better: each of their columns has all the scatter.
-            unavoidable = (scatter or 0.0) * np.linalg.norm(move / steps)
-            if length(error) > max(_TOLERANCE * length(change), unavoidable):
-                return False
-        return True
+            excess = self._squares(error, weights) - scatter * np.sum((move / steps) ** 2)
+            errors, changes = errors + excess, changes + self._squares(change, weights)
+            if (errors <= (self._tolerance / 4) ** 2 * changes).all() and self._tolerance > CLOSE:
+                return True
+        return bool((errors <= self._tolerance**2 * changes).all())

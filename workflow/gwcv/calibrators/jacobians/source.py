@@ -5,68 +5,82 @@ from contextlib import suppress
 import numpy as np
 
 from gwcv.calibrators.jacobians.differences import Differences
-from gwcv.calibrators.jacobians.guide import Guide
-from gwcv.calibrators.response import Response
+from gwcv.calibrators.jacobians.guide import CLOSE, ROUGH, Guide
+from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.errors import RunError
+
+
+class OnlyGuided(Exception):
+    """The model has no Jacobian of its own here, and this `guide` is the cheapest source of one."""
+
+    def __init__(self, guide: Guide) -> None:
+        self.guide = guide
 
 
 class JacobianSource:
     """The Jacobians of some rows, as [row, parameter], from one point to the next.
 
     It tries the simulator's own sensitivities, then a guide, then finite differences. Each method
-    takes parameters and the values that were already simulated there.
+    takes parameters and the values that were already simulated there. A guide's slopes may be out
+    by the share `tolerance`.
     """
 
-    def __init__(self, response: Response, rows: np.ndarray, least_increment: float = 0.0) -> None:
-        self._response, self._rows = response, rows
+    def __init__(
+        self,
+        response: Response,
+        rows: np.ndarray,
+        least_increment: float = 0.0,
+        tolerance: float = ROUGH,
+    ) -> None:
+        self._response, self._rows, self._tolerance = response, rows, tolerance
         self._differences = Differences(response, rows, least_increment)
         self._guide: Guide | None = None
-        self._may_guide = True
+        self._may_share = True
+        # Where the last guide was made, and whether the search may make another.
+        self._made_at, self._may_guide = np.zeros(0), True
 
-    def estimate(self, parameters: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Return a Jacobian to take a step with, and whether it is only a guide's estimate."""
-        if (found := self._response.exact(parameters, self._rows)) is not None:
-            return found, False
-        # A guide that stops running is replaced, if it can be.
-        while self._may_guide:
-            guide, self._guide = self._guide, None
-            try:
-                made = guide or Guide(self._differences, parameters)
-                found = made.jacobian(parameters, values)
-            except RunError:
-                self._may_guide = guide is not None
-            else:
-                self._guide = made
-                return found, True
-        return self._differences.jacobian(parameters, values), False
+    def direct(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the simulator's own Jacobian or finite differences, or else raise OnlyGuided."""
+        if not self._guide:
+            if (found := self._response.exact(parameters, self._rows)) is not None:
+                return found
+            self._guide = self._new_guide(parameters, values)
+        if self._guide:
+            raise OnlyGuided(self._guide)
+        return self._differences.jacobian(parameters, values)
+
+    def check_runs(self, parameters: int) -> None:
+        """Raise OutOfRuns if the next Jacobian would take more runs than are left."""
+        if not (self._may_guide or self._response.simulator.has_sensitivities):
+            self._response.afford(parameters)
+
+    def _new_guide(self, parameters: np.ndarray, values: np.ndarray) -> Guide | None:
+        """Take the guide that the fits share or, if that does not run here, make one that does."""
+        if self._may_share:
+            self._may_share = False
+            with suppress(RunError):
+                model = self._response.shared_nearest(self._rows)
+                return Guide(self._differences, model, parameters, values, self._tolerance)
+        if self._may_guide and not np.array_equal(self._made_at, parameters):
+            self._made_at = parameters
+            with suppress(RunError):
+                model = self._response.nearest(parameters, self._rows)
+                return Guide(self._differences, model, parameters, values, self._tolerance)
+        self._may_guide = False
+        return None
+
+    def discard_guide(self) -> None:
+        """Give up a guide that has stopped running."""
+        self._guide = None
 
     def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return the most accurate Jacobian that can be had at a single point."""
-        found = self._response.exact(parameters, self._rows)
-        if found is None and self._response.simulator.scatters:
-            with suppress(RunError):
-                found = Guide(self._differences, parameters).proved(parameters, values)
-        return self._differences.jacobian(parameters, values) if found is None else found
-
-    def learn(
-        self, parameters: np.ndarray, values: np.ndarray, point: np.ndarray, found: np.ndarray
-    ) -> None:
-        """Improve later estimates from a trial run that `found` these values at `point`."""
-        if self._guide:
-            self._guide.learn(parameters, values, point, found)
-
-    def may_mislead(self, parameters: np.ndarray) -> bool:
-        """Tell whether an estimate here may be wrong, or the runs too noisy to bear it out."""
-        guide = self._guide
-        return bool(guide and (guide.scatters or guide.proved_at is not parameters))
-
-    def needs_proof(self, parameters: np.ndarray) -> bool:
-        return bool(self._guide and not self._guide.is_proved(parameters))
-
-    def prove(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
-        """Check the estimate against real runs, mend it if it fails, and say whether it passed."""
-        return not self._guide or self._guide.prove(parameters, values, weights)
-
-    def smooth_model(self) -> Guide | None:
-        """Return a stand-in that is free of scatter, where the real runs scatter."""
-        return self._guide if self._guide and self._guide.scatters else None
+        """Return a Jacobian at a single point, to within a few percent if the runs allow it."""
+        if (found := self._response.exact(parameters, self._rows)) is not None:
+            return found
+        with suppress(RunError):
+            model = self._response.nearest(parameters, self._rows)
+            guide = Guide(self._differences, model, parameters, values, CLOSE)
+            with suppress(OutOfRuns):
+                guide.confirm(parameters, values, np.ones(len(values)))
+            return guide.jacobian(parameters)
+        return self._differences.jacobian(parameters, values)

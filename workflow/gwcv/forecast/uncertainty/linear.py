@@ -49,11 +49,18 @@ class Linearisation:
     """The model taken as linear about one final fit, whose entry is the `anchor`.
 
     That is the fit with the most weight in the forecast, or under FOSM and MCMC the chosen one.
+    Each Jacobian may take `most_runs`, and raises OutOfRuns if that is too few.
     """
 
     def __init__(
-        self, site: StudySite, comparison: Comparison, base: Forecast, runtime: Runtime
+        self,
+        site: StudySite,
+        comparison: Comparison,
+        base: Forecast,
+        runtime: Runtime,
+        most_runs: int | None = None,
     ) -> None:
+        self._most_runs = most_runs
         self.comparison, self._runtime = comparison, runtime
         self._plain = site.study.uncertainty.method == "fosm"
         waves = 0 if self._plain else _affordable_waves(site, comparison)
@@ -102,7 +109,7 @@ class Linearisation:
 
     def slopes(self, simulator: Simulator, values: np.ndarray) -> np.ndarray:
         """Return every row's slopes, given the anchor's values. A dry row has none."""
-        response = Response(self.refined.candidate, simulator, self._runtime)
+        response = Response(self.refined.candidate, simulator, self._runtime, self._most_runs)
         source = JacobianSource(response, np.arange(len(values)), _INCREMENT)
         return np.nan_to_num(source.final(self.refined.parameters, values), copy=False)
 

@@ -31,10 +31,13 @@ def nearest_model(
     """Return the closest model that runs at these properties. Raise NotCovered if none does."""
     # A deck may hold input that only the real programs can read, and a survey may fail.
     with suppress(InputError, RunError):
-        for real, near in _closest_first(programs, properties, rows, run):
+        for n, (real, near) in enumerate(_closest_first(programs, properties, rows, run)):
             probes, known = _translated(programs.probes, real, near)
             simulator, reports = BuiltinSimulator(near, probes), known[rows]
-            model = Approximation(simulator, rows[reports], reports, probes.variable[rows])
+            is_exact = not (n or uncovered(programs.deck.aquifer, programs.probes.quantities))
+            model = Approximation(
+                simulator, rows[reports], reports, probes.variable[rows], is_exact
+            )
             with suppress(RunError):
                 if model.reports.any():
                     model.values(properties)

@@ -1,0 +1,103 @@
+"""What a fit minimises, how closely, and its quadratic model about one point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcv.calibrators.steps import bounded_step
+from gwcv.candidates.blocks import Candidate, Penalty
+from gwcv.noise.residuals import Misfit
+
+# A stride in a logarithmic parameter is a factor of two.
+_LOG_STRIDE = 0.3
+# A penalty on sizes is approached by this many penalties on squares, which cost no model run.
+_REWEIGHTINGS = 20
+
+
+def strides(candidate: Candidate, parameters: np.ndarray) -> np.ndarray:
+    """Return a sizeable change in each parameter, which is the unit that steps are measured in."""
+    sizes = np.maximum(np.abs(parameters), candidate.units)
+    return np.where(candidate.logarithmic, _LOG_STRIDE, sizes)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The training samples' sum of squares, plus a penalty on the candidate's parameters.
+
+    A gain is negligible if it is less than `precision` times the standard error of that sum.
+    """
+
+    candidate: Candidate
+    misfit: Misfit
+    penalty: Penalty
+    precision: float
+
+    def of(self, parameters: np.ndarray, trained: np.ndarray) -> float:
+        return self.of_gaps(parameters, self.misfit.gaps(trained)[0])
+
+    def of_gaps(self, parameters: np.ndarray, gaps: np.ndarray) -> float:
+        return self.squares(gaps) + float(np.sum(self.penalty.with_slopes(parameters)[0] ** 2))
+
+    def squares(self, gaps: np.ndarray) -> float:
+        return float(np.sum(self.misfit.whitened(gaps.copy()) ** 2))
+
+    def negligible(self, value: float) -> float:
+        """Return the gain that is not worth a step, where the objective has this value.
+
+        A sum of n squared normal errors has a standard error of sqrt(2 / n) times its size.
+        """
+        return self.precision * value * (2 / max(float(self.misfit.shares.sum()), 2)) ** 0.5
+
+
+@dataclass(frozen=True)
+class Step:
+    """A `point` to try, with the `gaps` and the objective's `value` that are expected there.
+
+    `length` is the farthest that any parameter moves, in strides.
+    """
+
+    point: np.ndarray
+    gaps: np.ndarray
+    value: float
+    length: float
+    is_damped: bool
+
+
+class Quadratic:
+    """The objective with the model taken as linear about `origin`, where it gave `trained`."""
+
+    def __init__(
+        self, objective: Objective, origin: np.ndarray, trained: np.ndarray, jacobian: np.ndarray
+    ) -> None:
+        self._objective, self.origin, self._jacobian = objective, origin, jacobian
+        self._gaps, self._slopes = objective.misfit.gaps(trained)
+        self.curvature = data_curvature(objective.misfit, trained, jacobian)
+
+    def step(self, reach: float, bend: np.ndarray | float = 0.0) -> Step:
+        """Plan the best step within reach. `bend` is what a trial near it added to the gaps."""
+        objective, origin, gaps = self._objective, self.origin, self._gaps + bend
+        pull = objective.misfit.whitened(gaps.copy(), twice=True) * self._slopes @ self._jacobian
+        (lower, upper), unit = objective.candidate.bounds, strides(objective.candidate, origin)
+        room, point = (
+            (np.minimum(lower - origin, 0) / unit, np.maximum(upper - origin, 0) / unit),
+            origin,
+        )
+        for _ in range(_REWEIGHTINGS if objective.penalty.absolute.any() else 1):
+            departures, rows = objective.penalty.quadratic_at(point).with_slopes(origin)
+            curvature = rows.T @ rows
+            curvature += self.curvature
+            curvature *= unit
+            curvature *= unit[:, None]
+            move, is_damped = bounded_step(
+                curvature, (pull + departures @ rows) * unit, room, reach
+            )
+            point = np.clip(origin + move * unit, lower, upper)
+        gaps = gaps + self._slopes * (self._jacobian @ (point - origin))
+        length = float(np.abs(move).max())
+        return Step(point, gaps, objective.of_gaps(point, gaps), length, is_damped)
+
+
+def data_curvature(misfit: Misfit, trained: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+    """Return J'J of the weighted residuals, given the Jacobian of the simulated values."""
+    weighted = misfit.weigh(trained, jacobian.copy())
+    return np.asarray(weighted.T @ weighted)

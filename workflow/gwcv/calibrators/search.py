@@ -1,0 +1,97 @@
+"""A fit's search for its best parameters, which moves only to points that it has really run."""
+
+import numpy as np
+
+from gwcv.calibrators.descent import Descent
+from gwcv.calibrators.guided import GuidedDescent
+from gwcv.calibrators.jacobians.source import JacobianSource, OnlyGuided
+from gwcv.calibrators.objective import Objective, strides
+from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, OUT_OF_RUNS, Problem
+from gwcv.calibrators.response import OutOfRuns, Response
+from gwcv.errors import RunError
+
+
+class Search:
+    """A search that stands at its best `parameters`, whose simulated `values` are real.
+
+    `history` has the training and held-out loss at the start and after each move.
+    """
+
+    def __init__(self, problem: Problem, response: Response, source: JacobianSource) -> None:
+        self.problem, self._response, self.source = problem, response, source
+        self.parameters = problem.start
+        self.values = response.needed(problem.start, problem.rows)
+        self.history = [problem.losses(self.values)]
+        self._trials: dict[bytes, np.ndarray] = {}
+        self._latest: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def trained(self) -> np.ndarray:
+        return self.problem.split(self.values)[0]
+
+    def tried(self, point: np.ndarray) -> np.ndarray | None:
+        (values,) = self._response.values([point], self.problem.rows)
+        if isinstance(values, RunError):
+            return None
+        self._trials[point.tobytes()] = values
+        return self.problem.split(values)[0]
+
+    def move(self, point: np.ndarray, values: np.ndarray) -> None:
+        self.parameters, self.values = point, self._trials[point.tobytes()]
+        self._trials.clear()
+        self.history.append(self.problem.losses(self.values))
+
+    def jacobian(self) -> np.ndarray:
+        """Return the real model's own Jacobian. Raises OnlyGuided if a guide stands in for it."""
+        return self._own_jacobian(0.0)
+
+    def _own_jacobian(self, within: float) -> np.ndarray:
+        if not (self._latest and self._distance(self._latest[0]) <= within):
+            self.source.check_runs(len(self.parameters))
+            # The old one is let go first, so that two are never held.
+            self._latest = None
+            self._latest = self.parameters, self.source.direct(self.parameters, self.trained)
+        return self._latest[1]
+
+    def _distance(self, point: np.ndarray) -> float:
+        unit = strides(self.problem.rung.candidate, self.parameters)
+        return float(np.abs((point - self.parameters) / unit).max())
+
+    def recent_jacobian(self, within: float) -> np.ndarray:
+        """Return a Jacobian from no more than this many strides away, or the last affordable."""
+        while True:
+            try:
+                return self._own_jacobian(within)
+            except OnlyGuided as only:
+                guide = only.guide
+            except OutOfRuns:
+                if self._latest:
+                    return self._latest[1]
+                raise
+            latest = guide.latest
+            try:
+                if latest is not None and self._distance(latest) <= within:
+                    return guide.jacobian(latest)
+                return guide.jacobian(self.parameters)
+            except RunError:
+                self.source.discard_guide()
+
+    def minimise(self, objective: Objective, most_iterations: int, stepwise: bool = False) -> str:
+        """Descend from the present point, and say why the descent ended.
+
+        A guided descent runs the real model only after many iterations, unless it is `stepwise`.
+        """
+        descent: Descent | GuidedDescent = Descent(self, objective)
+        while True:
+            try:
+                return CONVERGED if descent.converge(most_iterations) else ITERATION_LIMIT
+            except OutOfRuns:
+                return OUT_OF_RUNS
+            except OnlyGuided as only:
+                most_iterations -= descent.iterations
+                descent = GuidedDescent(self, objective, only.guide, stepwise)
+            except RunError:
+                # Only a guide fails so. The next takes its place, or else finite differences do.
+                self.source.discard_guide()
+                most_iterations -= descent.iterations
+                descent = Descent(self, objective)
