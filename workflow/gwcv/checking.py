@@ -270,11 +270,11 @@ def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, j
         return 2 * iterations + size if guided else iterations * (2 + size)
 
     runs, last = 0.0, None
-    first = rungs[preliminary_rung(rungs, len(plan.usable), contest.ladder_may_grow)]
+    first = rungs[preliminary_rung(rungs, len(plan.usable), contest.lists_candidates)]
     if first.fields or starting_noise(contest, plan.usable)[1]:
         runs += sets * runs_of(first, _PRELIMINARY_ITERATIONS)
     # The default ladder's fits all start from the preliminary one.
-    all_warm = bool(first.fields) and not contest.ladder_may_grow
+    all_warm = bool(first.fields) and not contest.lists_candidates
     for rung in rungs:
         is_warm = all_warm or rung.candidate is last
         runs += sets * runs_of(rung, _WARM_ITERATIONS if is_warm else _USUAL_ITERATIONS)

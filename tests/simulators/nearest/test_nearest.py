@@ -95,7 +95,7 @@ class GuidedCurves(Curves):
 class NearCurves:
     """It has another mixing, and runs only below `limit`."""
 
-    variables = np.zeros(30)
+    variables, is_exact = np.zeros(30), False
 
     def __init__(self, factors=1.0, reports=True, limit=np.inf, dry=False):
         self.reports, self.limit, self.dry = np.broadcast_to(reports, 30), limit, dry

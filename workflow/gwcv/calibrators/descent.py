@@ -4,10 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
-from gwcv.calibrators.objective import Objective, Quadratic, Step, strides
+from gwcv.calibrators.objective import Objective, Quadratic, Step, distance
 
 # No parameter moves by more than this many strides at first, or by more than this ever.
-_FIRST_REACH, _LONGEST_REACH = 2.5, 6.0
+FIRST_REACH, _LONGEST_REACH = 2.5, 6.0
 # A run costs far less than a Jacobian, so a step is tried for this share of a negligible gain.
 _WORTH_A_RUN = 0.1
 # A step has gone well or badly if it gained these shares of what was expected.
@@ -39,7 +39,7 @@ class Surface(Protocol):
 class Descent:
     """One descent of an objective. It moves its surface, and counts its `iterations`."""
 
-    def __init__(self, surface: Surface, objective: Objective, reach: float = _FIRST_REACH) -> None:
+    def __init__(self, surface: Surface, objective: Objective, reach: float = FIRST_REACH) -> None:
         self._surface, self._objective, self._reach = surface, objective, reach
         self._values = [objective.of(surface.parameters, surface.trained)]
 
@@ -71,7 +71,7 @@ class Descent:
             expected = before - step.value
             if step.length < _SHORTEST or not expected > _WORTH_A_RUN * negligible:
                 # On a plateau, the gain lies beyond the reach of the first steps.
-                is_plateau = step.is_damped and self._reach >= _FIRST_REACH
+                is_plateau = step.is_damped and self._reach >= FIRST_REACH
                 if not (is_plateau and expected > 1e-3 * negligible):
                     return False
             surprise = self._try(model, step)
@@ -103,9 +103,8 @@ class Descent:
         surprise, worth = objective.squares(bend), objective.negligible(min(value, self.value))
         if surprise > worth:
             second = model.step(self._reach, bend)
-            turn = np.abs(second.point - point) / strides(objective.candidate, model.origin)
             # The bend holds only near the point at which it was seen.
-            is_near = turn.max() < step.length
+            is_near = distance(objective.candidate, point, second.point) < step.length
             worth = max(worth, _BADLY * (self.value - step.value))
             if is_near and second.value < min(value, self.value) - worth:
                 again = surface.tried(second.point)

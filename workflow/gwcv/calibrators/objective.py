@@ -20,6 +20,11 @@ def strides(candidate: Candidate, parameters: np.ndarray) -> np.ndarray:
     return np.where(candidate.logarithmic, _LOG_STRIDE, sizes)
 
 
+def distance(candidate: Candidate, origin: np.ndarray, point: np.ndarray) -> float:
+    """Return the farthest that any parameter moves from one point to another, in strides."""
+    return float(np.abs((point - origin) / strides(candidate, origin)).max())
+
+
 @dataclass(frozen=True)
 class Objective:
     """The training samples' sum of squares, plus a penalty on the candidate's parameters.

@@ -5,7 +5,7 @@ import numpy as np
 from gwcv.calibrators.descent import Descent
 from gwcv.calibrators.guided import GuidedDescent
 from gwcv.calibrators.jacobians.source import JacobianSource, OnlyGuided
-from gwcv.calibrators.objective import Objective, strides
+from gwcv.calibrators.objective import Objective, distance
 from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, OUT_OF_RUNS, Problem
 from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.errors import RunError
@@ -54,8 +54,7 @@ class Search:
         return self._latest[1]
 
     def _distance(self, point: np.ndarray) -> float:
-        unit = strides(self.problem.rung.candidate, self.parameters)
-        return float(np.abs((point - self.parameters) / unit).max())
+        return distance(self.problem.rung.candidate, self.parameters, point)
 
     def recent_jacobian(self, within: float) -> np.ndarray:
         """Return a Jacobian from no more than this many strides away, or the last affordable."""
@@ -73,8 +72,8 @@ class Search:
                 if latest is not None and self._distance(latest) <= within:
                     return guide.jacobian(latest)
                 return guide.jacobian(self.parameters)
-            except RunError:
-                self.source.discard_guide()
+            except RunError as failure:
+                self.source.discard_guide(failure)
 
     def minimise(self, objective: Objective, most_iterations: int, stepwise: bool = False) -> str:
         """Descend from the present point, and say why the descent ended.
@@ -90,8 +89,8 @@ class Search:
             except OnlyGuided as only:
                 most_iterations -= descent.iterations
                 descent = GuidedDescent(self, objective, only.guide, stepwise)
-            except RunError:
+            except RunError as failure:
                 # Only a guide fails so. The next takes its place, or else finite differences do.
-                self.source.discard_guide()
+                self.source.discard_guide(failure)
                 most_iterations -= descent.iterations
                 descent = Descent(self, objective)

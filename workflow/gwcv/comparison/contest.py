@@ -18,7 +18,8 @@ class Contest:
     variables whose noise may grow with their value. `refit` holds the rows of the final fits.
     Given a `wetter_factor`, fits that begin at the starting values also begin at that multiple of
     K, and the better is kept. `usual_offsets` has the size of a well's offset in each variable.
-    Under a budget, a rung may spend `runs_a_fit` on each training set.
+    Under a budget, a rung may spend `runs_a_fit` on each training set. A contest that `races`
+    drops the rungs that are plainly out, but keeps one of each candidate if it `lists_candidates`.
     """
 
     site: Site
@@ -30,13 +31,20 @@ class Contest:
     robust: bool = False
     most_iterations: int = 50
     seed: int = 0
-    ladder_may_grow: bool = False
+    lists_candidates: bool = False
     wetter_factor: float | None = None
     usual_offsets: Mapping[str, float] = field(default_factory=dict)
     runs_a_fit: int | None = None
+    races: bool = False
 
     def misfit(self, rows: np.ndarray, noise: NoiseLevels) -> Misfit:
         return Misfit.of(self.site.observed, rows, noise, self.robust)
+
+    @property
+    def weighs_evidence(self) -> bool:
+        """Whether marginal likelihoods count. Only the default ladder's priors are alike enough."""
+        is_default = not (self.lists_candidates or any(self.noise.values()))
+        return is_default and any(rung.fields for rung in self.site.rungs)
 
     @property
     def training_sets(self) -> tuple[Fold, ...]:

@@ -1,8 +1,10 @@
 """The graph of fits. Nothing that a fold's fit uses may come from its held-out samples."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,47 +15,68 @@ from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
 from gwcv.comparison.preliminary import Estimates, estimate, preliminary_rung, starting_noise
+from gwcv.comparison.race import Attempt, Race, opening_folds
 from gwcv.comparison.splits import Fold
+from gwcv.comparison.testing import Examiner
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
-from gwcv.execution.graph import Job
+from gwcv.execution.graph import Job, still_needed
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Noise, Readings
 from gwcv.site.starting import scaled_start
 
-Attempt = Fit | RunError
+_Key = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class Fits:
-    """Each training set's estimates, and each rung's fit to it as [rung][training set]."""
+    """Each training set's estimates, and the attempts that were made, by rung and training set."""
 
     estimates: tuple[Estimates, ...]
-    attempts: tuple[tuple[Attempt, ...], ...]
+    attempts: dict[tuple[int, int], Attempt]
 
 
 def fit_all(fitter: "Fitter") -> Fits:
-    """Fit every rung to every training set."""
-    rungs, sets = fitter.contest.site.rungs, fitter.contest.training_sets
-    jobs: dict[tuple[object, ...], Job] = {}
-    for f, fold in enumerate(sets):
+    """Fit every rung to the opening folds, and the contenders to every training set."""
+    contest, done = fitter.contest, dict[_Key, Any]()
+    jobs, sets = _jobs(fitter), range(len(contest.training_sets))
+
+    def make(title: str, rungs: Iterable[int], folds: Iterable[int]) -> Fits:
+        wanted = [("noise", f) for f in sets] + [("best", r, f) for r in rungs for f in folds]
+        # One thread each keeps the cores for the fits, and the results the same on any number.
+        with threadpool_limits(1):
+            done.update(fitter.runtime.run_graph(title, still_needed(jobs, wanted, done)))
+        attempts = {(key[1], key[2]): done[key] for key in jobs if key[0] == "best" and key in done}
+        return Fits(tuple(done["noise", f] for f in sets), dict(sorted(attempts.items())))
+
+    fits = make("Fitting", range(len(contest.site.rungs)), opening := opening_folds(contest))
+    if len(opening) == len(sets):
+        return fits
+    race = Race(Examiner(contest, fits.estimates))
+    # The contenders' later folds may show that a rung was dropped too soon.
+    while left := [
+        r for r in race.contenders(fits.attempts) if any((r, f) not in fits.attempts for f in sets)
+    ]:
+        fits = make("Fitting the contenders", sorted(left), sets)
+    return fits
+
+
+def _jobs(fitter: "Fitter") -> dict[_Key, Job]:
+    """Return the jobs that would fit every rung to every training set."""
+    rungs, jobs = fitter.contest.site.rungs, dict[_Key, Job]()
+    nested_in = [_parents(rungs, r) for r in range(len(rungs))]
+    for f, fold in enumerate(fitter.contest.training_sets):
         jobs["noise", f] = Job(partial(fitter.estimates, fold), cost=np.inf)
-        for r, rung in enumerate(rungs):
+        for r, (rung, parents) in enumerate(zip(rungs, nested_in, strict=True)):
             # A regularised rung starts from the fit of the same candidate's stiffer one.
             follows = rung.weight is not None and r > 0 and rungs[r - 1].candidate is rung.candidate
             needs = (("noise", f), *([("best", r - 1, f)] if follows else []))
             cost = rung.candidate.size * (1 + (fold.name != "refit"))
             jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost)
-            parents = _parents(rungs, r)
             needs = (("noise", f), ("first", r, f), *(("best", p, f) for p in parents))
             jobs["best", r, f] = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
-
-    # One thread each keeps the cores for the fits, and the results the same whatever their number.
-    with threadpool_limits(1):
-        done = fitter.runtime.run_graph("Fitting", jobs)
-    attempts = (tuple(done["best", r, f] for f in range(len(sets))) for r in range(len(rungs)))
-    return Fits(tuple(done["noise", f] for f in range(len(sets))), tuple(attempts))
+    return jobs
 
 
 def _parents(rungs: tuple[Rung, ...], r: int) -> list[int]:
@@ -142,7 +165,7 @@ class Fitter:
 
     def _preliminary(self, fold: Fold) -> int:
         contest = self.contest
-        return preliminary_rung(contest.site.rungs, len(fold.train), contest.ladder_may_grow)
+        return preliminary_rung(contest.site.rungs, len(fold.train), contest.lists_candidates)
 
     def estimates(self, fold: Fold) -> Estimates:
         """Return the noise as stated, or else as a preliminary fit to the training set shows it."""
@@ -178,7 +201,7 @@ class Fitter:
         start = earlier.parameters if isinstance(earlier, Fit) else None
         rungs, p = self.contest.site.rungs, self._preliminary(fold)
         # The default ladder's candidates differ only in K, so all can start near their answers.
-        if known.parameters is not None and not self.contest.ladder_may_grow and rungs[p].fields:
+        if known.parameters is not None and not self.contest.lists_candidates and rungs[p].fields:
             start = rungs[r].candidate.imitating(rungs[p].candidate, known.parameters)
         problem = self._problem(r, fold, known, start)
         if not problem.rung.stop_early:

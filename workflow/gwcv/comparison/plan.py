@@ -95,6 +95,7 @@ def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None
         bool(study.candidates),
         wetter_factor,
         {variable: _usual_offset(variable, site.model_units.length) for variable in given},
+        races=study.validation.race,
     )
 
 

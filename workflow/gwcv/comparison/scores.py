@@ -12,9 +12,11 @@ from gwcv.comparison.contest import Contest
 from gwcv.comparison.criteria import criteria, r_squared
 from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.fits import Fits
+from gwcv.comparison.race import Race
 from gwcv.comparison.splits import Fold
+from gwcv.comparison.testing import Examiner
 from gwcv.errors import RunError
-from gwcv.noise.outliers import alike_in_outliers, typos
+from gwcv.noise.outliers import typos
 from gwcv.noise.residuals import Misfit, Observed, errors, known_mean, known_rms
 
 # Weights below this are not worth a model run.
@@ -56,6 +58,18 @@ class ScoredRung:
 
 
 @dataclass(frozen=True)
+class DroppedRung:
+    """A rung that was plainly out after some folds, with its held-out `loss` in the opening ones.
+
+    `best_loss` is the lowest that any rung had in the same folds.
+    """
+
+    rung: Rung
+    loss: float
+    best_loss: float
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The scored rungs and the choice among them.
 
@@ -70,6 +84,7 @@ class Comparison:
     held_out: choice.HeldOut
     leaders: list[int]
     chosen: int
+    dropped: tuple[DroppedRung, ...]
 
     @property
     def winner(self) -> ScoredRung:
@@ -78,6 +93,11 @@ class Comparison:
     @property
     def leading(self) -> list[ScoredRung]:
         return [self.entries[n] for n in self.leaders]
+
+    @property
+    def tried(self) -> list[Rung]:
+        """The rungs that were scored, and then those that were dropped."""
+        return [entry.rung for entry in self.entries] + [own.rung for own in self.dropped]
 
     @property
     def final(self) -> FinalFit:
@@ -97,11 +117,8 @@ class Comparison:
         if not average:
             return np.eye(len(self.entries))[self.chosen]
         deviance = np.zeros(len(self.entries))
-        # Only the default ladder's candidates have priors alike enough to compare in this way.
-        if not (self.contest.ladder_may_grow or any(self.contest.noise.values())):
-            finals = [entry.final for entry in self.entries]
-            if any(final.rung.fields for final in finals):
-                deviance = np.array([final.deviance for final in finals])
+        if self.contest.weighs_evidence:
+            deviance = np.array([entry.final.deviance for entry in self.entries])
         weights = choice.skill_weights(self.held_out, self.contest.seed, deviance)
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
         return weights / weights.sum()
@@ -132,52 +149,40 @@ def agreement(
 def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) -> Comparison:
     """Score the fits and choose. `starting` holds the uncalibrated value of every sample."""
     folds, observed = contest.folds, contest.site.observed
-    pairs = [(f, k.noise) for f, k in zip(contest.training_sets, fits.estimates, strict=True)]
-    last = contest.final
-    training = [contest.misfit(fold.train, noise) for fold, noise in pairs]
-    # A typo is no test of any candidate, so the outliers of the largest set count for as little.
-    doubted, suspect = pairs[last][1], typos(observed, pairs[last][1])
-    testing = [
-        contest.misfit(f.test, alike_in_outliers(n, doubted)) for f, n in pairs[: len(folds)]
-    ]
+    examiner, sets = Examiner(contest, fits.estimates), range(len(contest.training_sets))
+    suspect = typos(observed, examiner.doubted)
 
     def score(values: Sequence[tuple[np.ndarray, ...]]) -> Score:
         fitted, predicted = zip(*values[: len(folds)], strict=True)
-        trained = training[: len(folds)]
-        tested = map(Misfit.tested, testing, predicted, trained, fitted)
+        trained = examiner.training[: len(folds)]
+        tested = map(examiner.residuals, sets, fitted, predicted)
         return Score(
             agreement(contest, trained, fitted, map(Misfit.residuals, trained, fitted), suspect),
-            agreement(contest, testing, predicted, tested, suspect),
+            agreement(contest, examiner.testing, predicted, tested, suspect),
         )
 
-    entries, failures = [], {}
-    stated = any(contest.noise.values()) or bool(observed.own_error(pairs[last][0].train).any())
-    for rung, attempts in zip(contest.site.rungs, fits.attempts, strict=True):
+    entries, failures, unfinished = [], {}, []
+    for r, rung in enumerate(contest.site.rungs):
+        attempts = [fits.attempts.get((r, f)) for f in sets]
         if failed := [attempt for attempt in attempts if isinstance(attempt, RunError)]:
             # Scoring it on the remaining folds would compare it on different samples.
             failures[rung.candidate.name] = str(failed[0])
             continue
         done = tuple(attempt for attempt in attempts if isinstance(attempt, Fit))
-        simulator = contest.site.simulator_of(rung.candidate)
-        rung = rung.under(fits.estimates[last].variogram)
-        final = FinalFit(
-            rung, done[last], simulator, observed, *pairs[last], stated, training[last]
-        )
+        if len(done) < len(sets):
+            unfinished.append(r)
+            continue
+        final = examiner.in_context(rung, done[contest.final], contest.final)
         count, fit = float(final.misfit.shares.sum()), final.fit
         squares = count * final.misfit.loss(fit.training_values)
         ranks = criteria(squares, count, final.effective, fit.curvature)
         scored = score([(fit.training_values, fit.held_out_values) for fit in done])
-        entries.append(ScoredRung(rung, done, final, scored, ranks))
+        entries.append(ScoredRung(final.rung, done, final, scored, ranks))
     if not entries:
         name, reason = next(iter(failures.items()))
         raise RunError(f'No candidate could be fitted to every fold. For "{name}": {reason}')
 
-    tested = np.concatenate([fold.test for fold in folds])
-    _, well = np.unique(observed.site[tested], return_inverse=True)
-    held_out = choice.HeldOut(
-        np.array([np.bincount(well, entry.score.held_out.losses) for entry in entries]),
-        np.bincount(well, np.concatenate([misfit.shares for misfit in testing])),
-    )
+    held_out = examiner.by_well([entry.score.held_out.losses for entry in entries])
     complexity = np.array([entry.final.effective for entry in entries])
     names = np.array([entry.name for entry in entries])
 
@@ -191,8 +196,12 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
         yardsticks["starting model"] = score([(starting[f.train], starting[f.test]) for f in folds])
         yardsticks["starting model less its bias"] = score(debiased)
     chosen = best(np.isin(np.arange(len(entries)), leaders))
+    opening = Race(examiner).opening_losses(fits.attempts) if unfinished else {}
+    dropped = tuple(
+        DroppedRung(contest.site.rungs[r], opening[r], min(opening.values())) for r in unfinished
+    )
     return Comparison(
-        contest, fits, tuple(entries), failures, yardsticks, held_out, leaders, chosen
+        contest, fits, tuple(entries), failures, yardsticks, held_out, leaders, chosen, dropped
     )
 
 

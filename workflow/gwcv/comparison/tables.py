@@ -7,8 +7,10 @@ import numpy as np
 
 from gwcv.calibrators.protocol import Fit
 from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.rungs import Rung
 from gwcv.comparison.choice import win_shares
-from gwcv.comparison.scores import Comparison, Score, ScoredRung
+from gwcv.comparison.race import opening_folds
+from gwcv.comparison.scores import Comparison, Score
 
 Record = dict[str, Any]
 
@@ -69,14 +71,36 @@ def other_choices(comparison: Comparison) -> dict[str, str]:
     return {"one_standard_error": entries[comparison.close[0]].name, **by_criterion}
 
 
+def dropped_records(comparison: Comparison) -> list[Record]:
+    records = []
+    for dropped in comparison.dropped:
+        rung = dropped.rung
+        fits = [fit for _, _, fit in _labelled_fits(comparison, [rung])]
+        records.append(
+            {
+                "name": rung.candidate.name,
+                "weight": rung.weight,
+                "n_parameters": rung.candidate.size,
+                "folds": len(opening_folds(comparison.contest)),
+                "test_loss": dropped.loss,
+                "best_test_loss": dropped.best_loss,
+                "model_runs": sum(fit.model_runs for fit in fits),
+                "seconds": sum(fit.seconds for fit in fits),
+            }
+        )
+    return records
+
+
 def _labelled_fits(
-    comparison: Comparison, entries: Iterable[ScoredRung]
+    comparison: Comparison, rungs: Iterable[Rung] | None = None
 ) -> Iterator[tuple[Record, Candidate, Fit]]:
-    """Yield every fit of these entries, with its candidate and the columns that identify it."""
-    for entry in entries:
-        for fold, fit in zip(comparison.contest.training_sets, entry.fits, strict=True):
-            labels = {"candidate": entry.name, "weight": fit.weight, "fold": fold.name}
-            yield labels, entry.rung.candidate, fit
+    """Yield the fits of these rungs, or of all that were scored or dropped, with their labels."""
+    wanted = {(rung.candidate.name, rung.weight) for rung in rungs or comparison.tried}
+    for (r, f), fit in comparison.fits.attempts.items():
+        rung, fold = comparison.contest.site.rungs[r], comparison.contest.training_sets[f]
+        if isinstance(fit, Fit) and (rung.candidate.name, rung.weight) in wanted:
+            labels = {"candidate": rung.candidate.name, "weight": fit.weight, "fold": fold.name}
+            yield labels, rung.candidate, fit
 
 
 def fit_records(comparison: Comparison) -> list[Record]:
@@ -91,22 +115,22 @@ def fit_records(comparison: Comparison) -> list[Record]:
             "failed_runs": fit.failed_runs,
             "seconds": fit.seconds,
         }
-        for labels, _, fit in _labelled_fits(comparison, comparison.entries)
+        for labels, _, fit in _labelled_fits(comparison)
     ]
 
 
 def history_records(comparison: Comparison) -> list[Record]:
     return [
         labels | {"iteration": iteration, "train_loss": train, "test_loss": test}
-        for labels, _, fit in _labelled_fits(comparison, comparison.entries)
+        for labels, _, fit in _labelled_fits(comparison)
         for iteration, (train, test) in enumerate(fit.history.tolist())
     ]
 
 
-def parameter_records(comparison: Comparison, entries: Iterable[ScoredRung]) -> list[Record]:
-    """List the parameters of every fit of these entries."""
+def parameter_records(comparison: Comparison, rungs: Iterable[Rung] | None = None) -> list[Record]:
+    """List the parameters of every fit of these rungs, or of all."""
     records = []
-    for labels, candidate, fit in _labelled_fits(comparison, entries):
+    for labels, candidate, fit in _labelled_fits(comparison, rungs):
         values, bound = candidate.natural(fit.parameters), candidate.at_bounds(fit.parameters)
         records += [
             labels | {"property": kind, "parameter": name, "value": values[n], "at_bound": bound[n]}

@@ -25,10 +25,11 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
         + (f" in {spoken(variable)}" if variable else "")
         for variable, rms in winner.score.held_out.rms.items()
     )
-    if len(comparison.leaders) == 1:
+    count = len({rung.candidate.name for rung in comparison.tried})
+    if count == 1:
         return f'"{winner.name}", the only candidate, has a held-out RMS of {errors}.'
     return (
-        f'"{winner.name}" predicts the held-out samples best of {len(comparison.leaders)} '
+        f'"{winner.name}" predicts the held-out samples best of {count} '
         f"candidates, with an RMS of {errors}."
     )
 
@@ -91,8 +92,9 @@ def cautions(comparison: Comparison) -> dict[str, str]:
     rivals = [entries[n].name for n in comparison.close if n != comparison.chosen]
     if rivals:
         found["unclear"] = f"The data cannot separate it from {_listed(rivals)}."
-    sizes = [entry.rung.candidate.size for entry in comparison.leading]
-    path = [entry.rung.weight for entry in entries if entry.name == winner.name]
+    sizes = [rung.candidate.size for rung in comparison.tried]
+    path = [rung.weight for rung in comparison.tried if rung.candidate.name == winner.name]
+    path.sort(key=lambda weight: -(weight or 0))
     if min(sizes) < max(sizes) == winner.rung.candidate.size and winner.rung.weight == path[-1]:
         found["ladder"] = "It is at the detailed end of the ladder, so more detail might do better."
     elif max(sizes) > min(sizes) == winner.rung.candidate.size and winner.rung.weight == path[0]:

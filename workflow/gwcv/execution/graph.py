@@ -3,7 +3,7 @@
 Threads suffice, as the work happens in compiled loops or other programs, outside Python's lock.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -19,6 +19,26 @@ class Job:
     work: Callable[..., Any]
     needs: tuple[Hashable, ...] = ()
     cost: float = 0.0
+
+
+def still_needed(
+    jobs: Mapping[Any, Job], wanted: Iterable[Hashable], done: Mapping[Any, Any]
+) -> dict[Any, Job]:
+    """Return the jobs that lead to those `wanted`, with the results that are `done` filled in."""
+    needed, waiting = set(), list(wanted)
+    while waiting:
+        if (key := waiting.pop()) not in done and key not in needed:
+            needed.add(key)
+            waiting += jobs[key].needs
+
+    def given_done(job: Job) -> Job:
+        def work(*results: Any) -> Any:
+            new = iter(results)
+            return job.work(*(next(new) if need in needed else done[need] for need in job.needs))
+
+        return Job(work, tuple(need for need in job.needs if need in needed), job.cost)
+
+    return {key: given_done(job) for key, job in jobs.items() if key in needed}
 
 
 def run_jobs(

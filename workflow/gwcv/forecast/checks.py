@@ -127,9 +127,8 @@ def _grid(
 
 def _convergence(site: StudySite, comparison: Comparison) -> Iterator[Check]:
     attempts = [
-        (rung.candidate.name, attempt)
-        for rung, made in zip(comparison.contest.site.rungs, comparison.fits.attempts, strict=True)
-        for attempt in made
+        (comparison.contest.site.rungs[r].candidate.name, attempt)
+        for (r, _), attempt in comparison.fits.attempts.items()
     ]
     names = [
         name

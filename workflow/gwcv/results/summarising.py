@@ -55,6 +55,7 @@ def summarise(finished: FinishedStudy) -> Summary:
         "left_out": list(map(str, site.left_out)),
         "candidates": candidates,
         "rungs": rungs,
+        "dropped": tables.dropped_records(comparison),
         "yardsticks": [
             {"name": name, **tables.score_record(s)} for name, s in comparison.yardsticks.items()
         ],

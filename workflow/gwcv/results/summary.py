@@ -66,6 +66,7 @@ class Summary(TypedDict):
     left_out: list[str]
     candidates: list[Record]
     rungs: list[Record]
+    dropped: NotRequired[list[Record]]
     yardsticks: list[Record]
     other_choices: dict[str, str]
     failed_candidates: dict[str, str]

@@ -46,8 +46,10 @@ def write_results(folder: Path, finished: FinishedStudy) -> None:
         "noise": from_records(tables.noise_records(comparison)),
         "fits": from_records(tables.fit_records(comparison)),
         "history": from_records(tables.history_records(comparison)),
-        "parameters": from_records(tables.parameter_records(comparison, comparison.leading)),
-        "rung_parameters": from_records(tables.parameter_records(comparison, comparison.entries)),
+        "parameters": from_records(
+            tables.parameter_records(comparison, (entry.rung for entry in comparison.leading))
+        ),
+        "rung_parameters": from_records(tables.parameter_records(comparison)),
     }
     for name, columns in contents.items():
         write_table(folder / f"{name}.csv", columns)

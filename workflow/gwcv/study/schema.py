@@ -195,6 +195,8 @@ class Validation(Settings):
     """Later samples form a final hold-out that no fit or choice sees."""
     hold_out_wells: list[str] = []
     """These wells' samples join the final hold-out."""
+    race: bool = True
+    """Drop what is plainly out after a third of the folds. Listed candidates are always scored."""
     seed: Annotated[int, Field(ge=0)] = 0
     """The seed of the shuffles and the bootstrap."""
 

@@ -15,10 +15,14 @@ from gwcv.simulators.protocol import Approximation
 
 # Slopes that are out by a share e cost a fit about e squared for each parameter that its samples
 # decide, so rough ones lose a negligible part of the loss. A band's width is out by e itself.
-ROUGH, CLOSE = 0.25, 0.03
+ROUGH, CLOSE, _USELESS = 0.25, 0.03, 0.6
 _CHECKS = 3
 # In a check, a weak parameter moves by up to this many increments, within this share.
 _STRETCH, _FARTHEST = 5, 0.5
+
+
+class UselessGuide(RunError):
+    """The nearest model misleads so far that finite differences alone are the cheaper way."""
 
 
 class Guide:
@@ -142,9 +146,14 @@ class Guide:
         # The fit's own trials are evidence enough if they leave a margin.
         if changes.any() and (surprises <= (self._tolerance / 2) ** 2 * changes).all():
             return True
+        is_doubtful = (surprises > self._tolerance**2 * changes).any()
+        # A check that will probably fail is worth its runs only if measuring takes many more.
+        is_dear = len(parameters) > _CHECKS * (3 if is_doubtful else 1)
         scatters = self._differences.response.simulator.scatters
-        if (scatters or len(parameters) > _CHECKS) and self._agrees(parameters, values, weights):
+        if (scatters or is_dear) and self._agrees(parameters, values, weights):
             return True
+        if (surprises > _USELESS**2 * changes).all():
+            raise UselessGuide("the nearest model is too far from the real one")
         self._measure(parameters, values, np.arange(len(parameters)))
         return False
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from gwcv.calibrators.jacobians.differences import Differences
-from gwcv.calibrators.jacobians.guide import CLOSE, ROUGH, Guide
+from gwcv.calibrators.jacobians.guide import CLOSE, ROUGH, Guide, UselessGuide
 from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.errors import RunError
 
@@ -69,9 +69,9 @@ class JacobianSource:
         self._may_guide = False
         return None
 
-    def discard_guide(self) -> None:
-        """Give up a guide that has stopped running."""
-        self._guide = None
+    def discard_guide(self, failure: RunError) -> None:
+        """Give up a guide that has stopped running, or all guides if it was useless."""
+        self._guide, self._may_guide = None, not isinstance(failure, UselessGuide)
 
     def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return a Jacobian at a single point, to within a few percent if the runs allow it."""
