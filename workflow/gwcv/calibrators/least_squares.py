@@ -10,7 +10,7 @@ from gwcv.calibrators.descent import Descent, Surface
 from gwcv.calibrators.guided import StandIn
 from gwcv.calibrators.jacobians.guide import CLOSE, ROUGH
 from gwcv.calibrators.jacobians.source import JacobianSource, OnlyGuided
-from gwcv.calibrators.objective import Objective, data_curvature
+from gwcv.calibrators.objective import Objective
 from gwcv.calibrators.protocol import OUT_OF_RUNS, Calibrator, Fit, Problem
 from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.calibrators.search import Search
@@ -73,7 +73,7 @@ def _fit(simulator: Simulator, problem: Problem, precision: float, runtime: Runt
         training_values,
         held_out_values,
         np.array(search.history),
-        data_curvature(problem.training, training_values, jacobian),
+        problem.training.normal_equations(training_values, jacobian)[0],
         weight,
         reason,
         *response.cost,

@@ -76,7 +76,7 @@ class Quadratic:
     ) -> None:
         self._objective, self.origin, self._jacobian = objective, origin, jacobian
         self._gaps, self._slopes = objective.misfit.gaps(trained)
-        self.curvature = data_curvature(objective.misfit, trained, jacobian)
+        self._curvature = objective.misfit.normal_equations(trained, jacobian.copy())[0]
 
     def step(self, reach: float, bend: np.ndarray | float = 0.0) -> Step:
         """Plan the best step within reach. `bend` is what a trial near it added to the gaps."""
@@ -90,7 +90,7 @@ class Quadratic:
         for _ in range(_REWEIGHTINGS if objective.penalty.absolute.any() else 1):
             departures, rows = objective.penalty.quadratic_at(point).with_slopes(origin)
             curvature = rows.T @ rows
-            curvature += self.curvature
+            curvature += self._curvature
             curvature *= unit
             curvature *= unit[:, None]
             move, is_damped = bounded_step(
@@ -100,9 +100,3 @@ class Quadratic:
         gaps = gaps + self._slopes * (self._jacobian @ (point - origin))
         length = float(np.abs(move).max())
         return Step(point, gaps, objective.of_gaps(point, gaps), length, is_damped)
-
-
-def data_curvature(misfit: Misfit, trained: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
-    """Return J'J of the weighted residuals, given the Jacobian of the simulated values."""
-    weighted = misfit.weigh(trained, jacobian.copy())
-    return np.asarray(weighted.T @ weighted)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich import progress
 from rich.console import Console
@@ -68,6 +68,19 @@ def _by_variable(values: Mapping[str, float | None] | None) -> str:
     return " / ".join("-" if v is None else f"{v:.4g}" for v in (values or {}).values())
 
 
+def _dropped_sentence(dropped: list[dict[str, Any]], scored: set[str]) -> str:
+    losses = [
+        f'"{row["name"]}"'
+        + (f" at weight {row['weight']:g}" if row["name"] in scored else "")
+        + f" {row['test_loss']:.3g}"
+        for row in dropped
+    ]
+    return (
+        f"Dropped after {dropped[0]['folds']} folds, in which the best test loss was "
+        f"{dropped[0]['best_test_loss']:.3g}: {', '.join(losses)}."
+    )
+
+
 def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     # Most commands print no summary, and need not load what reads one.
     from gwcv.results.summary import later_cautions
@@ -96,6 +109,8 @@ def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
         else:
             table.add_row(f"({row['name']})", "", *cells)
     _console.print(table)
+    if dropped := summary.get("dropped"):
+        say(_dropped_sentence(dropped, {row["name"] for row in summary["candidates"]}))
     say("")
     if summary["hold_out"]:
         say(f"RMS on the final hold-out: {_by_variable(summary['hold_out']['rms'])}")

@@ -13,6 +13,10 @@ from gwcv.comparison.race import opening_folds
 from gwcv.comparison.scores import Comparison, Score
 
 Record = dict[str, Any]
+DROPPED_COLUMNS = [
+    *("name", "weight", "n_parameters", "folds", "test_loss", "best_test_loss"),
+    *("model_runs", "seconds"),
+]
 
 
 def score_record(score: Score) -> Record:
@@ -72,22 +76,13 @@ def other_choices(comparison: Comparison) -> dict[str, str]:
 
 
 def dropped_records(comparison: Comparison) -> list[Record]:
-    records = []
-    for dropped in comparison.dropped:
-        rung = dropped.rung
-        fits = [fit for _, _, fit in _labelled_fits(comparison, [rung])]
-        records.append(
-            {
-                "name": rung.candidate.name,
-                "weight": rung.weight,
-                "n_parameters": rung.candidate.size,
-                "folds": len(opening_folds(comparison.contest)),
-                "test_loss": dropped.loss,
-                "best_test_loss": dropped.best_loss,
-                "model_runs": sum(fit.model_runs for fit in fits),
-                "seconds": sum(fit.seconds for fit in fits),
-            }
-        )
+    records, folds = [], len(opening_folds(comparison.contest))
+    for own in comparison.dropped:
+        candidate = own.rung.candidate
+        fits = [fit for _, _, fit in _labelled_fits(comparison, [own.rung])]
+        cost = sum(fit.model_runs for fit in fits), sum(fit.seconds for fit in fits)
+        row = candidate.name, own.rung.weight, candidate.size, folds, own.loss, own.best_loss, *cost
+        records.append(dict(zip(DROPPED_COLUMNS, row, strict=True)))
     return records
 
 

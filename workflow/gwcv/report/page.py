@@ -33,6 +33,7 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
     "Error against complexity": (
         ladder.complexity,
         scores.candidates,
+        scores.dropped,
         scores.other_rules,
         ladder.regularisation_paths,
     ),

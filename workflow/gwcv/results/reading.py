@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gwcv.comparison.tables import DROPPED_COLUMNS
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
 from gwcv.results.summary import Summary, later_cautions, read_summary
@@ -72,6 +73,12 @@ class Results:
     @property
     def selected(self) -> str:
         return self.summary["selected"]
+
+    @property
+    def dropped(self) -> pd.DataFrame:
+        """The rungs that were plainly out after the opening folds, and so have no score."""
+        table = pd.DataFrame(self.summary.get("dropped", []), columns=DROPPED_COLUMNS)
+        return table.astype({"weight": float, "n_parameters": int})
 
     def __repr__(self) -> str:
         return f"<Results: {self.summary['headline']}>"

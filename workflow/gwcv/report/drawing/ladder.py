@@ -26,6 +26,7 @@ _HELD_OUT: dict[str, Any] = {"color": RED, "linestyle": "-"}
 _TRAINING_POINTS: dict[str, Any] = _TRAINING | {"marker": "o"}
 _HELD_OUT_POINTS: dict[str, Any] = _HELD_OUT | {"marker": "s"}
 _YARDSTICKS: list[dict[str, Any]] = [{"color": GREY, "linestyle": dash} for dash in (":", "-.")]
+_DROPPED: dict[str, Any] = {"color": GREY, "rotation": 90, "ha": "center", "va": "center"}
 ERROR_KEY = ("Training", _TRAINING_POINTS), ("Held out", _HELD_OUT_POINTS)
 
 
@@ -41,11 +42,23 @@ def draw_errors(panel: Axes, rungs: pd.DataFrame, measure: str, best: np.ndarray
     spread = rungs["test_loss_se"].fillna(0).to_numpy(float) if measure == "loss" else None
     panel.errorbar(x, test, spread, capsize=3, elinewidth=1, **_HELD_OUT_POINTS)
     panel.plot(x[best], test[best], **_RING)
+    for place in x[rungs["is_dropped"].eq(True)] if "is_dropped" in rungs else ():
+        panel.text(place, 0.5, "dropped", transform=panel.get_xaxis_transform(), **_DROPPED)
     panel.set_xlim(-0.4, len(rungs) - 0.6)
 
 
+def _with_dropped(scored: pd.DataFrame, dropped: pd.DataFrame) -> pd.DataFrame:
+    """Give the dropped rungs their places on the ladder, with no scores."""
+    if not len(dropped):
+        return scored
+    places = dropped[["name", "weight", "n_parameters"]].assign(is_dropped=True)
+    return pd.concat([scored, places.dropna(axis="columns", how="all")], ignore_index=True)
+
+
 def complexity(results: Results) -> Iterator[Plate]:
-    table = results.candidates.sort_values("n_parameters", kind="stable")
+    whole = results.dropped[~results.dropped["name"].isin(results.candidates["name"])]
+    table = _with_dropped(results.candidates, whole.drop_duplicates("name"))
+    table = table.sort_values("n_parameters", kind="stable")
     scored = [
         v for v in sampled(results) if {f"train_rms_{v.name}", f"test_rms_{v.name}"} <= {*table}
     ]
@@ -82,9 +95,13 @@ def complexity(results: Results) -> Iterator[Plate]:
 
 
 def regularisation_paths(results: Results) -> Iterator[Plate]:
-    rungs = results.rungs.dropna(subset="weight")
-    paths = [path for _, path in rungs.groupby("name", sort=False) if len(path) > 1]
+    rungs = _with_dropped(results.rungs, results.dropped).dropna(subset="weight")
     kept = results.candidates.set_index("name")["weight"]
+    paths = [
+        path.sort_values("weight", ascending=False)
+        for name, path in rungs.groupby("name", sort=False)
+        if len(path) > 1 and name in kept
+    ]
     key = [*ERROR_KEY, ("Weight kept", _RING)]
     for ending, page in figures.pages(paths, 9):
         figure, axes = figures.panels(
@@ -117,7 +134,8 @@ def iterations(results: Results) -> Iterator[Plate]:
         for panel, (name, weight) in zip(axes, page, strict=True):
             mine = history[history["candidate"] == name]
             # Where each fold finds its own weight, none need equal the final fit's.
-            if results.rungs["name"].eq(name).sum() > 1 and mine["weight"].eq(weight).any():
+            rungs = sum(own["name"].eq(name).sum() for own in (results.rungs, results.dropped))
+            if rungs > 1 and mine["weight"].eq(weight).any():
                 mine = mine[mine["weight"] == weight]
             for _, fit in mine.groupby(["fold", "weight"], dropna=False):
                 for loss, style in (("train_loss", _TRAINING), ("test_loss", _HELD_OUT)):

@@ -92,7 +92,7 @@ def forecast_method(results: Results) -> Iterator[str]:
 
 def optimism(results: Results) -> Iterator[str]:
     """Warn that the winner's score is optimistic, if there was a choice to make."""
-    if len(results.rungs) > 1:
+    if len(results.rungs) + len(results.dropped) > 1:
         hold_out = "A final hold-out would give a clean test; this study has none."
         if results.summary["hold_out"]:
             hold_out = "The final hold-out, under Checks, played no part in the choice."
@@ -104,13 +104,15 @@ def optimism(results: Results) -> Iterator[str]:
 
 def _clarity_sentence(results: Results) -> str:
     candidates, doubts = results.candidates.set_index("name"), results.summary["cautions"]
-    if len(candidates) == 1:
+    if len({*candidates.index, *results.dropped["name"]}) == 1:
         return (
             "With no other candidate, the study cannot say whether more or less detail is better."
         )
     if disagreements(results):
         wrong = "The chosen candidate is at best the least wrong, so the choice settles nothing."
         return f"{wrong} {doubts.get('unclear', '')}".strip()
+    if len(candidates) == 1:
+        return "The choice is clear: every other candidate was dropped after the opening folds."
     wins = chance(candidates.loc[results.selected, "win_share"])
     first = f"it comes first in {wins} of resamplings of the held-out data"
     if rivals := doubts.get("unclear"):

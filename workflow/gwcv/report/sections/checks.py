@@ -115,7 +115,7 @@ def model_runs(results: Results) -> Iterator[str]:
     """Say how many runs failed, what was left out, and if the simulator went unchecked."""
     summary, fits = results.summary, results.fits
     failed, runs = fits["failed_runs"].sum(), counted(fits["model_runs"].sum(), "model run")
-    yield f"The scored fits made {runs}, of which {failed or 'none'} failed."
+    yield f"The fits made {runs}, of which {failed or 'none'} failed."
     yield from summary["left_out"]
     if summary["simulator"] != "modflow" and not any(summary["program_check"].values()):
         yield (

@@ -68,6 +68,23 @@ def candidates(results: Results) -> Iterator[Table]:
     )
 
 
+def dropped(results: Results) -> Iterator[Table]:
+    if len(table := results.dropped):
+        yield Table(
+            "dropped",
+            f"Dropped after {table['folds'].iloc[0]} of the {len(results.folds)} folds",
+            ["Candidate", "Parameters", "Weight", "Held-out loss", "Best in those folds"],
+            [
+                [row["name"], fixed(row["n_parameters"], "d"), fixed(row["weight"], ".3g")]
+                + [number(row["test_loss"]), number(row["best_test_loss"])]
+                for _, row in table.iterrows()
+            ],
+            "Even if these had matched the best rival in every other fold, they would hardly ever "
+            "have won and would have taken almost none of the forecast. Their losses cover fewer "
+            "samples than the scores above, and cannot be compared with those.",
+        )
+
+
 def other_rules(results: Results) -> Iterator[Table]:
     rows = [["Lowest held-out loss (used here)", results.selected, ""]] + [
         [_RULES.get(rule, rule), name, "agrees" if name == results.selected else "differs"]
