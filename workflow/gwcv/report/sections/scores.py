@@ -75,8 +75,13 @@ def dropped(results: Results) -> Iterator[Table]:
             f"Dropped after {table['folds'].iloc[0]} of the {len(results.folds)} folds",
             ["Candidate", "Parameters", "Weight", "Held-out loss", "Best in those folds"],
             [
-                [row["name"], fixed(row["n_parameters"], "d"), fixed(row["weight"], ".3g")]
-                + [number(row["test_loss"]), number(row["best_test_loss"])]
+                [
+                    row["name"],
+                    fixed(row["n_parameters"], "d"),
+                    fixed(row["weight"], ".3g"),
+                    number(row["test_loss"]),
+                    number(row["best_test_loss"]),
+                ]
                 for _, row in table.iterrows()
             ],
             "Even if these had matched the best rival in every other fold, they would hardly ever "
