@@ -16,7 +16,7 @@ import gwcv
 from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.execution import memory
 from gwcv.execution.file_transfer import gathered, keep
-from gwcv.forecast.uncertainty.assessment import assess
+from gwcv.forecast.uncertainty.assessment import Assessor
 
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this limit")
 
@@ -87,19 +87,19 @@ def test_the_bands_hold_about_two_copies_of_the_jacobian(site, monkeypatch):
     monkeypatch.setattr("gwcv.noise.slices._NUMBERS_AT_ONCE", 50_000)
     monkeypatch.setattr("gwcv.forecast.uncertainty.spread._VALUES_AT_ONCE", 50_000)
     monkeypatch.setattr("gwcv.simulators.builtin.simulator._VALUE_BUDGET", 1)
-    copies = []
+    copies, assess = [], Assessor.assess
 
-    def watched(study_site, comparison, *others):
+    def watched(self, *others):
         tracemalloc.start()
         try:
-            found = assess(study_site, comparison, *others)
-            jacobian = 8 * len(study_site.probes) * comparison.final.candidate.size
+            found = assess(self, *others)
+            jacobian = 8 * len(self.site.probes) * self.comparison.final.candidate.size
             copies.append(tracemalloc.get_traced_memory()[1] / jacobian)
         finally:
             tracemalloc.stop()
         return found
 
-    monkeypatch.setattr("gwcv.pipeline.assess", watched)
+    monkeypatch.setattr(Assessor, "assess", watched)
     run(
         site,
         options={"jobs": 1},

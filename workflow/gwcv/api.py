@@ -29,16 +29,18 @@ def run(
     *,
     simulator: SimulatorName | None = None,
     calibrator: CalibratorName | None = None,
+    budget: int | None = None,
     jobs: int | None = None,
     report: bool = True,
     client: Any = None,
 ) -> Results:
     """Run the whole study. Without `out`, no files are kept and no report is drawn.
 
-    `client` is a Dask client, or a scheduler's address. If only the report or the hand-over
-    fails, the RunError says so, and `read_results(out)` gives the results.
+    `budget` is the most runs of the real programs to make. `client` is a Dask client, or a
+    scheduler's address. If only the report or the hand-over fails, the
+    RunError says so, and `read_results(out)` gives the results.
     """
-    calibration = study.calibration.overridden(simulator, calibrator)
+    calibration = study.calibration.overridden(simulator, calibrator, budget)
     with explaining_lack_of_memory(), _folder(out) as folder, connected(client) as cluster:
         runtime = Runtime(jobs, folder, cluster=cluster)
         run_study(study, folder, calibration, runtime, report and out is not None)

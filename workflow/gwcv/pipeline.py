@@ -1,21 +1,26 @@
 """Carry a study from its settings to the results folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from gwcv.budgeting import check_budget, record_short_fits, share_out
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.comparison.fits import Fitter, fit_all
 from gwcv.comparison.plan import Plan, make_contest, make_plan
 from gwcv.comparison.scores import compare
 from gwcv.errors import ExtrasFailed, InputError, RunError
+from gwcv.execution.meter import LimitReached
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Progress, Runtime
 from gwcv.footprint import Footprint
+from gwcv.forecast.blending import Blender
 from gwcv.forecast.checks import make_checks
 from gwcv.forecast.fields import map_times
-from gwcv.forecast.forecasts import make_forecasts
-from gwcv.forecast.uncertainty.assessment import assess
+from gwcv.forecast.forecasts import make_forecasts, runs_a_forecast, with_maps_and_balances
+from gwcv.forecast.run_budget import RunBudget
+from gwcv.forecast.uncertainty.assessment import Assessor
 from gwcv.forecast.uncertainty.mcmc import require_emcee
 from gwcv.results.columns import at_probes
 from gwcv.results.finished import FinishedStudy
@@ -23,9 +28,9 @@ from gwcv.results.folder import ResultsFolder, finish_swap
 from gwcv.results.summary import read_summary
 from gwcv.results.swap import SetAside
 from gwcv.results.writing import write_results
-from gwcv.site.protocol import StudySite
+from gwcv.site.protocol import Scenario, StudySite
 from gwcv.site.reading import read_site
-from gwcv.site.starting import check_signs, dry_samples, wetter_factor
+from gwcv.site.starting import check_signs, dry_samples
 from gwcv.spreadsheet import write_table
 from gwcv.study.schema import Calibration, Study
 
@@ -46,16 +51,28 @@ def run_study(
     runtime.jobs_at_once = Footprint(site, plan, calibrator, runtime).fits_at_once()
     # The jobs share out the cores, so BLAS's own threads would be more than were allowed.
     with folder.claimed(), threadpool_limits(1):
-        _deliver(carry_out(site, plan, calibrator, runtime, folder, report), folder, report)
+        try:
+            finished = carry_out(
+                site, plan, calibrator, runtime, folder, report, calibration.budget
+            )
+        except LimitReached:
+            raise RunError(
+                f"The study stopped at its budget of {calibration.budget:,} real runs, since runs "
+                "that could not be foreseen used it up: repeats of failed runs, or runs that the "
+                "built-in simulator passed on. Finished runs are kept. Raise the budget, or use "
+                "--simulator modflow, which plans for every run."
+            ) from None
+        _deliver(finished, folder, report)
 
 
 def prepare(
     study: Study, calibration: Calibration, runtime: Runtime
 ) -> tuple[StudySite, Plan, Calibrator]:
-    """Read and check everything that a study needs, without running a model."""
+    """Read and check everything that a study needs, without running a real program."""
     site = read_site(study, runtime, calibration)
     plan = make_plan(site)
     site.choose_simulator()
+    check_budget(site, plan, calibration, runtime)
     # Each calibrator is slow to import, and a study uses only one.
     if calibration.calibrator == "pestpp":
         from gwcv.calibrators.pest.glm import PestCalibrator
@@ -73,22 +90,44 @@ def carry_out(
     runtime: Runtime,
     folder: ResultsFolder,
     report: bool,
+    most_runs: int | None = None,
 ) -> FinishedStudy:
-    """Make every model run of a study: the fits, the forecasts and the bands."""
+    """Make every model run of a study, the most valuable first, within `most_runs` real ones."""
     runtime.progress.stage("Running the starting model")
-    site = site.sampled()
+    budget, site = RunBudget(most_runs, runtime.meter), site.sampled()
     starting = site.first_run(site.starting_properties)
     check_signs(site, starting)
-    at_start = site.check_start(site.starting_properties, starting) if report else None
-    fitter = Fitter(make_contest(site, plan, wetter_factor(site, starting)), calibrator, runtime)
-    comparison = compare(fitter.contest, fit_all(fitter), starting)
-    forecasts = make_forecasts(site, comparison, runtime, report)
-    assessment = assess(site, comparison, forecasts, fitter, plan.hold_out, report)
+    work = share_out(site, plan, starting, budget)
+    at_start, site, plan = None, work.site, work.plan
+    later = work.least + sum(future.can_cross_check for future in site.futures)
+    if report and (tries := _tries_to_check(site.base, budget, "the starting model", later)):
+        at_start = site.check_start(site.starting_properties, starting, tries)
+    contest = make_contest(site, plan, work.wetter_factor)
+    contest = replace(contest, runs_a_fit=budget.each_of(work.shares, work.set_aside))
+    with budget.charging(fitter := Fitter(contest, calibrator, runtime), work.surveys):
+        comparison = compare(contest, fit_all(fitter), starting)
+    record_short_fits(comparison, budget)
+    blender = Blender(
+        comparison, comparison.weights(site.study.forecast.method == "average"), runtime
+    )
+    tries = budget.tries(len(blender.wanted) * runs_a_forecast(site), work.least_bands)
+    forecasts = make_forecasts(site, replace(blender, tries=max(tries, 1)))
+    assessor = Assessor(
+        site, comparison, fitter, budget, work.least_a_member, work.guidance.surveys
+    )
+    assessment, bands = assessor.assess(forecasts, plan.hold_out)
+    at_end = {}
+    for future in site.futures if report else ():
+        what = f'scenario "{future.name}"' if future.name else "the forecast"
+        tries = _tries_to_check(future, budget, what)
+        properties = comparison.final.properties
+        at_end[future.name] = site.check_forecast(properties, future.name, tries) if tries else None
+    if report and site.map:
+        forecasts = with_maps_and_balances(site, site.map, forecasts, blender, budget)
+        if bands:
+            assessor.add_maps(assessment, bands, site.map, forecasts)
+    assessor.add_surface(assessment)
     runtime.progress.stage("Writing")
-    at_end = {
-        future.name: site.check_forecast(comparison.final.properties, future.name)
-        for future in (site.futures if report else ())
-    }
     uses = 0
     if len(rows := plan.hold_out):
         held = site.wells.names[site.samples.well[rows]], site.samples.time[rows]
@@ -104,7 +143,14 @@ def carry_out(
         {"first_run": at_start, "chosen_model": at_end.pop("", None)},
         at_end,
         uses,
+        budget,
     )
+
+
+def _tries_to_check(future: Scenario, budget: RunBudget, what: str, kept_back: int = 0) -> int:
+    """Return how often the real programs may try to confirm a run of the built-in simulator."""
+    check = f"the real programs' check of {what}"
+    return budget.tries_or_give_up(future.can_cross_check, check, kept_back)
 
 
 def _deliver(finished: FinishedStudy, folder: ResultsFolder, with_extras: bool) -> None:

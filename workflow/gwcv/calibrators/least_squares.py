@@ -75,7 +75,7 @@ def _fit(simulator: Simulator, problem: Problem, precision: float, runtime: Runt
         np.array(search.history),
         problem.training.normal_equations(training_values, jacobian)[0],
         weight,
-        reason,
+        OUT_OF_RUNS if response.ran_out else reason,
         *response.cost,
     )
 

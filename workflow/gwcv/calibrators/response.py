@@ -20,7 +20,7 @@ class OutOfRuns(Exception):
 class Response:
     """A response simulates a candidate at given parameters, counting `runs` and `failures`.
 
-    It raises OutOfRuns rather than make more than `most_runs`.
+    It raises OutOfRuns rather than make more than `most_runs`, and then it `ran_out`.
     """
 
     def __init__(
@@ -31,7 +31,7 @@ class Response:
         most_runs: int | None = None,
     ) -> None:
         self.candidate, self.simulator, self._runtime = candidate, simulator.for_one_fit(), runtime
-        self._most_runs = most_runs
+        self._most_runs, self.ran_out = most_runs, False
         self.runs = self.failures = 0
         self._began = time.perf_counter()
 
@@ -46,6 +46,7 @@ class Response:
 
     def afford(self, runs: int) -> None:
         if self._most_runs is not None and self.runs + runs > self._most_runs:
+            self.ran_out = True
             raise OutOfRuns(
                 f"the budget allows it {self._most_runs} runs, which is too few to find the slopes "
                 f"of its {self.candidate.size} parameters"

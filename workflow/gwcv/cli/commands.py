@@ -36,6 +36,10 @@ SimulatorOption = Annotated[
 CalibratorOption = Annotated[
     CalibratorName | None, typer.Option(help="By default, the built-in one.")
 ]
+BudgetOption = Annotated[
+    int | None,
+    typer.Option(min=0, metavar="N", help="Make at most N runs of the real programs."),
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -132,13 +136,14 @@ def check(
     out: Out = None,
     simulator: SimulatorOption = None,
     calibrator: CalibratorOption = None,
+    budget: BudgetOption = None,
     jobs: Jobs = None,
 ) -> None:
     """Read everything, say what was understood, run the model once and estimate the cost."""
     from gwcv.checking import check_study
 
     settings, folder = _load(study, out)
-    calibration = settings.calibration.overridden(simulator, calibrator)
+    calibration = settings.calibration.overridden(simulator, calibrator, budget)
     with display.ProgressDisplay() as progress:
         runtime = Runtime(jobs, folder, progress, resume=False)
         findings = check_study(settings, folder, calibration, runtime)
@@ -171,13 +176,14 @@ def run(
     out: Out = None,
     simulator: SimulatorOption = None,
     calibrator: CalibratorOption = None,
+    budget: BudgetOption = None,
     jobs: Jobs = None,
     no_report: NoReport = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Run the whole study. The same command resumes it."""
     settings, folder = _load(study, out)
-    calibration = settings.calibration.overridden(simulator, calibrator)
+    calibration = settings.calibration.overridden(simulator, calibrator, budget)
     _run(settings, folder, calibration, jobs, not no_report, scheduler)
 
 

@@ -83,7 +83,7 @@ def _dropped_sentence(dropped: list[dict[str, Any]], scored: set[str]) -> str:
 
 def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     # Most commands print no summary, and need not load what reads one.
-    from gwcv.results.summary import later_cautions
+    from gwcv.results.summary import later_cautions, real_runs_in_words
 
     say(f"Results are in {folder / 'report.html' if has_report else folder}")
     variables = " / ".join(summary["candidates"][0]["test_rms"])
@@ -112,6 +112,8 @@ def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     if dropped := summary.get("dropped"):
         say(_dropped_sentence(dropped, {row["name"] for row in summary["candidates"]}))
     say("")
+    if runs := real_runs_in_words(summary):
+        say(runs)
     if summary["hold_out"]:
         say(f"RMS on the final hold-out: {_by_variable(summary['hold_out']['rms'])}")
     say(" ".join([summary["headline"], *later_cautions(summary).values()]))

@@ -93,6 +93,8 @@ class Fitter:
     def __init__(self, contest: Contest, calibrator: Calibrator, runtime: Runtime) -> None:
         self.contest, self.calibrator, self.runtime = contest, calibrator, runtime
         site = contest.site
+        # The runs of every fit so far, cached or not. One that failed counts all that it had.
+        self.runs: list[int] = []
         self._simulators = {r.candidate.name: site.simulator_of(r.candidate) for r in site.rungs}
         # An identity can be as large as a deck, so each simulator's is hashed only once.
         distinct = {id(s): s for s in self._simulators.values() if runtime.cache}
@@ -124,10 +126,13 @@ class Fitter:
             return fit
 
         try:
-            return cached(self.runtime.cache if key else None, inputs, Fit, work)
+            fit = cached(self.runtime.cache if key else None, inputs, Fit, work)
         except RunError as failure:
+            self.runs.append(problem.most_runs or 0)
             # Its traceback would keep the failed fit's Jacobian until the study ends.
             return RunError(str(failure))
+        self.runs.append(fit.model_runs)
+        return fit
 
     def fit(self, problem: Problem, r: int, step: str) -> Attempt:
         """Solve a problem. If its start is dry, try a wetter one too, and keep the better fit."""
@@ -190,9 +195,11 @@ class Fitter:
         key, rows = self._keys.get(id(simulator)), fold.train
         layout = observed.site[rows], observed.round_time[rows], observed.own_error(rows)
         inputs = __version__, key, problems, unsettled, layout
-        return cached(
+        known = cached(
             self.runtime.cache if key else None, inputs, Estimates, work, Noise, Readings, Variogram
         )
+        self.runs.append(known.model_runs)
+        return known
 
     def first(
         self, r: int, fold: Fold, known: Estimates, earlier: Attempt | None = None

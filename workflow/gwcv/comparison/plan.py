@@ -11,7 +11,7 @@ from gwcv.comparison.splits import Fold
 from gwcv.errors import InputError
 from gwcv.noise.residuals import Noise
 from gwcv.site.protocol import StudySite
-from gwcv.study.schema import Scheme
+from gwcv.study.schema import Scheme, Validation
 from gwcv.study.variables import Variable
 
 MOST_FITS = 100_000
@@ -33,12 +33,13 @@ class Plan:
         return self.splitter.scheme(self.usable)
 
 
-def make_plan(site: StudySite) -> Plan:
+def make_plan(site: StudySite, validation: Validation | None = None) -> Plan:
+    """Divide the samples as the study says, or else by another `validation` of its folds."""
     study, samples, wells = site.study, site.samples, site.wells
     held = final_hold_out(study.validation, site.calendar, samples.time, wells.names[samples.well])
     until = study.model.calibrated_until
     splitter = Splitter(
-        study.validation,
+        validation or study.validation,
         site.calendar,
         site.observed,
         _time_for_folds(site),

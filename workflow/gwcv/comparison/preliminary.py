@@ -49,6 +49,8 @@ class Estimates:
     noise: NoiseLevels
     variogram: Variogram | None = None
     parameters: np.ndarray | None = None
+    model_runs: int = 0
+    ran_out: bool = False
 
 
 def preliminary_rung(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> int:
@@ -137,7 +139,7 @@ def estimate(
         del linear
         if turn < _TURNS:
             approached(search, usual.under(variogram), Misfit.of(observed, rows, noise, robust))
-    return Estimates(noise, variogram, search.parameters)
+    return Estimates(noise, variogram, search.parameters, response.runs, response.ran_out)
 
 
 def _priors(rung: Rung, parameters: np.ndarray, weight: float) -> PriorFamily:

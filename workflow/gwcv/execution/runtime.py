@@ -14,6 +14,7 @@ from gwcv.execution.children import Children
 from gwcv.execution.cores import Cores
 from gwcv.execution.file_transfer import Files, keep
 from gwcv.execution.graph import Job, run_jobs
+from gwcv.execution.meter import RunMeter
 from gwcv.execution.run_folders import RunFolders
 from gwcv.execution.waiting import result_of, thread_pool
 
@@ -66,6 +67,7 @@ class Runtime:
         self.threads = cluster.waiting_threads if cluster else jobs
         # A study lowers this where memory would not hold a fit in every thread.
         self.jobs_at_once = self.threads
+        self.meter = RunMeter()
         self.stopping = threading.Event()
         self.kept_failure: Path | None = None
         self._keeping = threading.Lock()

@@ -35,20 +35,26 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Blender:
-    """A maker of forecasts in which each entry of a comparison has its weight."""
+    """A maker of forecasts in which each entry has its weight, and each run so many `tries`."""
 
     comparison: Comparison
     weights: np.ndarray
     runtime: Runtime
+    tries: int = 3
+
+    @property
+    def wanted(self) -> list[int]:
+        """The entries that are run: each candidate's best, and any other with a weight."""
+        return sorted({*self.comparison.leaders, *np.flatnonzero(self.weights).tolist()})
 
     def forecast(self, simulator: Simulator, probes: Probes, title: str) -> Forecast:
         """Run every candidate. One with no weight may fail, unless it was chosen."""
-        weights, size = self.weights, len(probes)
+        weights, size, wanted = self.weights, len(probes), self.wanted
 
         def run(n: int) -> np.ndarray | None:
             entry = self.comparison.entries[n]
             try:
-                return needed_run(simulator, entry.final.properties, np.arange(size))
+                return needed_run(simulator, entry.final.properties, np.arange(size), self.tries)
             except RunError as failure:
                 if weights[n] or n == self.comparison.chosen:
                     remedy = _NEEDS_PROGRAMS if isinstance(failure, NotCovered) else ""
@@ -57,7 +63,6 @@ class Blender:
                     ) from None
             return None
 
-        wanted = sorted({*self.comparison.leaders, *np.flatnonzero(weights).tolist()})
         runs = self.runtime.run_models(f"Running {title}", run, wanted)
         done = dict(zip(wanted, runs, strict=True))
         failed = frozenset(n for n, values in done.items() if values is None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.outputs import Budget
-from gwcv.calibrators.protocol import ITERATION_LIMIT
+from gwcv.calibrators.protocol import ITERATION_LIMIT, OUT_OF_RUNS
 from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
@@ -133,10 +133,10 @@ def _convergence(site: StudySite, comparison: Comparison) -> Iterator[Check]:
     names = [
         name
         for name, attempt in attempts
-        if isinstance(attempt, RunError) or attempt.stop_reason == ITERATION_LIMIT
+        if isinstance(attempt, RunError) or attempt.stop_reason in (ITERATION_LIMIT, OUT_OF_RUNS)
     ]
     whose = f" They belong to {_named(list(dict.fromkeys(names)))}." if names else ""
-    detail = f"Those that failed or reached the iteration limit, of {len(attempts):,}.{whose}"
+    detail = f"Those that failed or ran out of iterations or runs, of {len(attempts):,}.{whose}"
     yield _judged(site, "unconverged_fits", len(names), detail)
 
 

@@ -74,6 +74,12 @@ class LostPumping:
     largest_shortfall: float
 
 
+def may_dry(site: StudySite, scenario: Scenario) -> bool:
+    """Tell whether a future has a cell or a screen that can dry, which takes a run to watch."""
+    has_screens = not np.isnan(site.wells.screen_bottom).all()
+    return bool(site.map and (has_screens or site.map.outlines[scenario.name].can_dry.any()))
+
+
 class Drying:
     """What dries in one scenario, and the means to check further models in the same way.
 
@@ -97,7 +103,7 @@ class Drying:
         self.short: set[int] = set()
         self.stopped: set[int] = set()
         self.failure = ""
-        if model.can_dry.any() or not np.isnan(site.wells.screen_bottom).all():
+        if may_dry(site, scenario):
             self._search(site.wells, site_map.grid, blender)
 
     def _search(self, wells: Wells, grid: Grid, blender: Blender) -> None:

@@ -23,6 +23,11 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
     site, comparison = finished.site, finished.comparison
     found = diagnosis.opening_cautions(finished) | diagnosis.held_input_caution(finished)
     found |= drying_cautions(site, finished.forecasts, comparison, finished.assessment.answers)
+    if (budget := finished.budget).given_up:
+        found["budget"] = (
+            f"To keep within {budget.most:,} real runs, the study gave up "
+            f"{'; '.join(budget.given_up)}."
+        )
     found |= diagnosis.further_cautions(finished)
     found |= verdict.cautions(comparison) | site.cautions()
     if finished.plan.scheme == "shuffle-split":

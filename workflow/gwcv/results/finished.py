@@ -7,6 +7,7 @@ from gwcv.comparison.plan import Plan
 from gwcv.comparison.scores import Comparison
 from gwcv.forecast.checks import Check
 from gwcv.forecast.forecasts import Forecasts
+from gwcv.forecast.run_budget import RunBudget
 from gwcv.forecast.uncertainty.assessment import Assessment
 from gwcv.site.protocol import Discrepancy, StudySite
 
@@ -30,3 +31,4 @@ class FinishedStudy:
     program_check: dict[str, Discrepancy]
     scenario_checks: dict[str, Discrepancy]
     hold_out_uses: int
+    budget: RunBudget

@@ -15,6 +15,7 @@ from gwcv.site.protocol import StudySite
 
 def summarise(finished: FinishedStudy) -> Summary:
     site, comparison, forecast = finished.site, finished.comparison, finished.forecasts.base
+    budget = finished.budget
     rungs = tables.rung_records(comparison, forecast.weights)
     candidates = tables.candidate_records(comparison, rungs)
     simulator, reason = site.choose_simulator()
@@ -64,6 +65,11 @@ def summarise(finished: FinishedStudy) -> Summary:
         "hold_out": _hold_out(finished),
         "program_check": finished.program_check,
         "scenario_checks": finished.scenario_checks,
+        "real_runs": {
+            "made": budget.meter.launched,
+            "budget": budget.most,
+            "given_up": budget.given_up,
+        },
     }
 
 

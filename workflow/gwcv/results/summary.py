@@ -13,7 +13,7 @@ from gwcv.comparison.tables import Record
 from gwcv.errors import InputError
 from gwcv.forecast.uncertainty.assessment import BandSummary
 from gwcv.site.protocol import Discrepancy
-from gwcv.study.choices import CalibratorName, SimulatorName
+from gwcv.study.choices import CalibratorName, SimulatorName, simulator_in_words
 from gwcv.study.schema import ForecastMethod, Scheme
 
 FORMAT_VERSION = 1
@@ -35,6 +35,14 @@ class HoldOutSummary(TypedDict):
     r2: dict[str, float]
     loss: float
     uses: int
+
+
+class RealRuns(TypedDict):
+    """The real programs' runs that were `made`, less any that an earlier command had cached."""
+
+    made: int
+    budget: int | None
+    given_up: list[str]
 
 
 class Summary(TypedDict):
@@ -74,6 +82,23 @@ class Summary(TypedDict):
     program_check: dict[str, Discrepancy]
     # Earlier versions fail on an unknown run in `program_check`, so the scenarios stand apart.
     scenario_checks: NotRequired[dict[str, Discrepancy]]
+    real_runs: NotRequired[RealRuns]
+
+
+def real_runs_in_words(summary: Summary) -> str:
+    """Say how many real runs were made, and how that compares with any budget."""
+    if not (runs := summary.get("real_runs")) or (runs["budget"] is None and not runs["made"]):
+        return ""
+    text = f"The real programs made {runs['made']:,} new run{'s' * (runs['made'] != 1)}"
+    if runs["budget"] is None:
+        return f"{text}."
+    text += f", of a budget of {runs['budget']:,}"
+    text += "." if runs["given_up"] else ", and nothing was given up."
+    if summary["simulator"] != "modflow":
+        text += (
+            f" The fits ran on {simulator_in_words(summary['simulator'])}, which no budget limits."
+        )
+    return text
 
 
 def later_cautions(summary: Summary) -> dict[str, str]:

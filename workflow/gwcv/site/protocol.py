@@ -1,7 +1,7 @@
 """What a study needs of any model. Nothing above this package knows what kind of model it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +92,11 @@ class Scenario(ABC):
         """The ways in which its stresses leave the range of the record, in words."""
         return []
 
+    @property
+    def can_cross_check(self) -> bool:
+        """Whether a more trusted simulator can check this one's runs."""
+        return False
+
     @cached_property
     def simulator(self) -> Simulator:
         return self.watching(self.probes)
@@ -152,6 +157,10 @@ class StudySite(ABC):
         """Return the uncertain inputs that a candidate leaves as the model has them."""
         return ()
 
+    def with_candidates(self, names: Collection[str]) -> Self:
+        """Return the site with only these of its default candidates, if it has any."""
+        return self
+
     @abstractmethod
     def choose_simulator(self) -> tuple[SimulatorName, str]:
         """Return the simulator's name and the reason for it. Raises InputError if none runs."""
@@ -176,11 +185,15 @@ class StudySite(ABC):
         """Yield the role, name and content of each file of the model, for the results' record."""
         return iter(())
 
-    def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
+    def check_start(
+        self, properties: Properties, values: np.ndarray, tries: int = 3
+    ) -> Discrepancy:
         """Compare these simulated samples with a more trusted simulator's, if there is one."""
         return None
 
-    def check_forecast(self, properties: Properties, scenario: str = "") -> Discrepancy:
+    def check_forecast(
+        self, properties: Properties, scenario: str = "", tries: int = 3
+    ) -> Discrepancy:
         """Compare the base forecast, or a scenario's, with that of any more trusted simulator."""
         return None
 
@@ -200,6 +213,7 @@ class StudySite(ABC):
         properties: Properties,
         simulator: Simulator | None = None,
         rows: np.ndarray | None = None,
+        tries: int = 3,
     ) -> np.ndarray:
         """Make a run without which the study cannot begin, and explain any failure.
 
@@ -207,7 +221,7 @@ class StudySite(ABC):
         """
         rows = self.sample_rows if rows is None else rows
         try:
-            return needed_run(simulator or self.simulator, properties, rows)
+            return needed_run(simulator or self.simulator, properties, rows, tries)
         except NotCovered as refusal:
             name = simulator_in_words(self.choose_simulator()[0]).capitalize()
             raise InputError(

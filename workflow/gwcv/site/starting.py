@@ -5,6 +5,8 @@ recover, so a fit that starts there can settle on a false answer. The search for
 uses only where and when the samples were taken, and never their values.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gwcv.candidates.blocks import Candidate
@@ -15,6 +17,8 @@ from gwcv.site.supply import SupplyWatch
 
 # A higher K lifts the head at a pump, and a lower one lifts the mound under the recharge.
 _FACTORS = (2, 1 / 2, 4, 1 / 4, 10, 1 / 10)
+# The most runs that the search takes: for each factor, one of the samples and one of the pumps.
+WETTER_RUNS = 2 * len(_FACTORS)
 
 
 def check_signs(site: StudySite, starting: np.ndarray) -> None:
@@ -50,11 +54,13 @@ def dry_samples(site: StudySite, values: np.ndarray) -> str:
     return f"The model is dry at {names}, so it has no value for {len(wells):,} of the samples."
 
 
-def wetter_factor(site: StudySite, starting: np.ndarray) -> float | None:
+def wetter_factor(
+    site: StudySite, starting: np.ndarray, may_search: Callable[[], bool] = lambda: True
+) -> float | None:
     """Return the mildest factor on K that leaves the fewest samples and pumps dry in the record.
 
     `starting` holds the starting model's value for each sample. The result is None if nothing is
-    dry there, or if no factor helps.
+    dry there, if no factor helps, or if `may_search` forbids the runs.
     """
     if not (site.map and site.map.base.can_dry.any()):
         return None
@@ -79,7 +85,7 @@ def wetter_factor(site: StudySite, starting: np.ndarray) -> float | None:
         return float(count)
 
     best, least = None, dryness(1)
-    for factor in _FACTORS:
+    for factor in _FACTORS if least and may_search() else ():
         if least and (found := dryness(factor)) < least:
             best, least = factor, found
     return best

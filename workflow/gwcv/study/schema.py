@@ -253,7 +253,7 @@ class ForecastSettings(Settings):
 
 
 class Calibration(Settings):
-    """The simulator and the calibrator, and how long a fit may go on."""
+    """The simulator and the calibrator, and how long a fit and the study may go on."""
 
     simulator: Annotated[SimulatorName, AnyCase] = "auto"
     """What runs the model. The default takes the built-in simulator where it covers the deck.
@@ -264,11 +264,17 @@ class Calibration(Settings):
     """What fits the parameters. `--calibrator` overrides this."""
     iterations: Count = 50
     """The most iterations of one fit."""
+    budget: Annotated[int, Field(ge=0)] | None = None
+    """The most runs of the real programs that the study may make. The built-in simulator's runs
+    are not counted. `--budget` overrides this.
+    """
 
-    def overridden(self, simulator: str | None, calibrator: str | None) -> "Calibration":
+    def overridden(
+        self, simulator: str | None, calibrator: str | None, budget: int | None = None
+    ) -> "Calibration":
         """Return these settings with any choices made on the command line or in a call."""
-        asked = {"simulator": simulator, "calibrator": calibrator}
-        given = {key: name for key, name in asked.items() if name}
+        asked = {"simulator": simulator, "calibrator": calibrator, "budget": budget}
+        given = {key: value for key, value in asked.items() if value not in (None, "")}
         return validated(Calibration, self.model_dump() | given, Path(), "options")
 
 

@@ -80,6 +80,8 @@ class JacobianSource:
         with suppress(RunError):
             model = self._response.nearest(parameters, self._rows)
             guide = Guide(self._differences, model, parameters, values, CLOSE)
+            if self._response.ran_out:
+                raise OutOfRuns("the budget cannot measure the slopes that the guide lacks")
             with suppress(OutOfRuns):
                 guide.confirm(parameters, values, np.ones(len(values)))
             return guide.jacobian(parameters)

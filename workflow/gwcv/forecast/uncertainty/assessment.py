@@ -1,6 +1,8 @@
 """A study's bands, answers, sloppiness and data worth, gathered for the results folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NotRequired, TypedDict
@@ -8,6 +10,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
+from gwcv.calibrators.response import OutOfRuns
 from gwcv.comparison.fits import Fitter
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
@@ -15,7 +18,8 @@ from gwcv.execution.runtime import Runtime
 from gwcv.forecast.diagnosis.contradictions import Disagreement, disagreement
 from gwcv.forecast.diagnosis.inputs import SuspectInput, suspect_inputs
 from gwcv.forecast.fields import Field, as_fields
-from gwcv.forecast.forecasts import Forecasts
+from gwcv.forecast.forecasts import Forecasts, runs_a_forecast
+from gwcv.forecast.run_budget import RunBudget, runs_programs
 from gwcv.forecast.uncertainty import mcmc
 from gwcv.forecast.uncertainty.coverage import BandCheck, check_bands, widening_by_variable
 from gwcv.forecast.uncertainty.ensemble import ensemble
@@ -23,7 +27,7 @@ from gwcv.forecast.uncertainty.judging import Judge
 from gwcv.forecast.uncertainty.limits import CONTRADICTED, WITHIN
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS
-from gwcv.forecast.uncertainty.sloppiness import Sloppiness
+from gwcv.forecast.uncertainty.sloppiness import SURFACE_SIDE, Sloppiness
 from gwcv.forecast.uncertainty.spread import SampledSpread, Spread, band, chance_of_passing
 from gwcv.forecast.uncertainty.worth import Worth, variances
 from gwcv.noise.outliers import suspects
@@ -70,51 +74,149 @@ class Assessment:
     refusal: str = ""
 
 
-def assess(
-    site: StudySite,
-    comparison: Comparison,
-    forecasts: Forecasts,
-    fitter: Fitter,
-    hold_out: np.ndarray,
-    for_report: bool,
-) -> Assessment:
-    """Find the bands and the answers. Maps of chance and of worth are made only `for_report`."""
-    settings = site.study.uncertainty
-    found = Assessment(
-        {
-            "method": settings.method,
-            "members": 0,
-            "failed_members": {},
-            "stopped_members": {},
-            "detail_spread": None,
-            "surface": None,
-            "held_out": {},
-        },
-        disagreement(site, np.setdiff1d(site.sample_rows, hold_out), forecasts.base.reported),
-        suspects(comparison.final.noise),
-    )
-    if comparison.final.fit.curvature is not None:
-        _add_sloppiness(found, site, comparison)
-    if settings.method == "none":
-        for future in site.futures:
-            unknown = np.zeros((2, len(future.probes)))
-            found.answers += Judge(site, forecasts, future.name).answers(None, unknown)
-        return _without_false_comfort(found)
-    fitter.runtime.progress.stage("Finding the bands")
-    linear = Linearisation(site, comparison, forecasts.base, fitter.runtime)
-    found.suspect_samples = suspects(linear.noise)
-    found.suspect_inputs = suspect_inputs(linear, site.inputs)
-    _add_members(found, site, linear, fitter)
-    checks = check_bands(site, linear, forecasts.base, hold_out, widen=settings.method != "fosm")
-    found.summary["held_out"] = checks
-    widening = widening_by_variable(site.study.variables, checks)
-    bands = _Bands(site, forecasts, linear, found.members, widening, fitter.runtime)
-    worth = bands.add_to(found)
-    found.tables["worth"] = _worth_of_wells(site, linear, worth)
-    if for_report and site.map:
-        found.fields += () if found.disagreement else bands.chance_maps(site.map)
-        found.fields += _worth_maps(site, site.map, linear, worth)
-    return _without_false_comfort(found)
+@dataclass(frozen=True)
+class Assessor:
+    """A maker of a study's assessment, within its budget of runs.
+
+    A fit is given at least `least_a_fit` runs, and a nearest model takes `surveys` to make.
+    """
+
+    site: StudySite
+    comparison: Comparison
+    fitter: Fitter
+    budget: RunBudget
+    least_a_fit: int
+    surveys: int
+
+    def assess(
+        self, forecasts: Forecasts, hold_out: np.ndarray
+    ) -> tuple[Assessment, "Bands | None"]:
+        """Find the bands and the answers. Return them with the means to map them, if any."""
+        site, comparison, bands = self.site, self.comparison, None
+        plain = Assessment(
+            {
+                "method": "none",
+                "members": 0,
+                "failed_members": {},
+                "stopped_members": {},
+                "detail_spread": None,
+                "surface": None,
+                "held_out": {},
+            },
+            disagreement(site, np.setdiff1d(site.sample_rows, hold_out), forecasts.base.reported),
+            suspects(comparison.final.noise),
+        )
+        if site.study.uncertainty.method != "none":
+            try:
+                bands = self._add_bands(found := deepcopy(plain), forecasts, hold_out)
+            except OutOfRuns:
+                self.budget.give_up("the bands, the chances and the test of the deck's inputs")
+        if bands is None:
+            found = plain
+            for future in site.futures:
+                unknown = np.zeros((2, len(future.probes)))
+                found.answers += Judge(site, forecasts, future.name).answers(None, unknown)
+        if comparison.final.fit.curvature is not None:
+            _add_sloppiness(found, site, comparison)
+        return _without_false_comfort(found), bands
+
+    def _add_bands(self, found: Assessment, forecasts: Forecasts, hold_out: np.ndarray) -> "Bands":
+        site, budget, runtime = self.site, self.budget, self.fitter.runtime
+        method = found.summary["method"] = site.study.uncertainty.method
+        runtime.progress.stage("Finding the bands")
+        jacobians, for_members = sum(map(runs_programs, site.futures)), 0
+        if method == "ensemble":
+            fits = site.study.uncertainty.members * runs_programs(site.base)
+            for_members = self._beside_member_fits + fits * self.least_a_fit
+            slopes = jacobians * (self.surveys + self.least_a_fit + 1)
+            what = "the ensemble, so the bands are the linear ones"
+            if not budget.tries_or_give_up(for_members, what, slopes):
+                found.summary["method"], for_members = "linear", 0
+        most_runs = budget.each_of(jacobians, for_members)
+        linear = Linearisation(site, self.comparison, forecasts.base, runtime, most_runs)
+        found.suspect_samples = suspects(linear.noise)
+        found.suspect_inputs = suspect_inputs(linear, site.inputs)
+        if linear.refined.has_detail:
+            found.summary["detail_spread"] = DETAIL_SPREADS[linear.posterior.typical]
+        if found.summary["method"] == "ensemble":
+            found.members = self._ensemble(linear)
+        if method == "mcmc":
+            _add_draws(found, site, linear, runtime)
+        checks = check_bands(site, linear, forecasts.base, hold_out, widen=method != "fosm")
+        found.summary["held_out"] = checks
+        widening = widening_by_variable(site.study.variables, checks)
+        bands = Bands(site, linear, found.members, widening, runtime, Worth(linear.posterior))
+        bands.add_to(found, forecasts)
+        found.tables["worth"] = _worth_of_wells(site, linear, bands.worth)
+        if linear.ran_out:
+            budget.give_up(
+                "the real runs that confirm or correct the bands' slopes, so their widths rest on "
+                "the nearest built-in model"
+            )
+        return bands
+
+    @property
+    def _member_surveys(self) -> int:
+        return self.surveys * len(self.comparison.entries)
+
+    @property
+    def _beside_member_fits(self) -> int:
+        """Count the real runs that an ensemble needs for anything but its fits."""
+        return self._member_surveys + self.site.study.uncertainty.members * runs_a_forecast(
+            self.site
+        )
+
+    def _ensemble(self, linear: Linearisation) -> list[Properties]:
+        site, budget, count = self.site, self.budget, self.site.study.uncertainty.members
+        slopes = (linear.most_runs or 0) * sum(map(runs_programs, site.scenarios))
+        each = budget.each_of(count * runs_programs(site.base), self._beside_member_fits + slopes)
+        with budget.charging(self.fitter, self._member_surveys):
+            members, stopped = ensemble(linear, count, self.fitter, each)
+        if stopped:
+            budget.give_up(f"the full convergence of {stopped} of the ensemble's {count} fits")
+        return members
+
+    def add_surface(self, found: Assessment) -> None:
+        """Map the misfit over two parameters, if the study asks for that."""
+        names, final = self.site.study.uncertainty.surface, self.comparison.final
+        if names and final.fit.curvature is not None:
+            chosen, runs = Sloppiness(final), SURFACE_SIDE**2 * runs_programs(self.site.base)
+            pair = list(map(chosen.numbered, names))
+            if self.budget.tries_or_give_up(runs, "the misfit surface"):
+                found.summary["surface"] = [chosen.names[n] for n in pair]
+                found.tables["surface"] = from_records(list(chosen.surface_records(*pair)))
+
+    def add_maps(
+        self, found: Assessment, bands: "Bands", site_map: SiteMap, forecasts: Forecasts
+    ) -> None:
+        """Map the chance of passing each limit, and the worth of a new well."""
+        site, budget, linear = self.site, self.budget, bands.linear
+        mapped = sum(runs_programs(own) for own in site.futures if own.name in forecasts.mapped)
+        if not found.disagreement:
+            what, has_limits = "the maps of chance", site.study.limits or site.study.lower_limits
+            if has_limits and budget.tries_or_give_up(mapped * len(bands.members), what):
+                linear.most_runs = budget.each_of(mapped)
+                found.fields += self._if_affordable(
+                    linear, lambda: bands.chance_maps(site_map, forecasts), what
+                )
+        is_real, what = runs_programs(site.base), "the map of a new well's worth"
+        if tries := budget.tries_or_give_up(is_real, what):
+            linear.most_runs = budget.each_of(is_real, tries)
+            found.fields += self._if_affordable(
+                linear, lambda: _worth_maps(site, site_map, linear, bands.worth, tries), what
+            )
+
+    def _if_affordable(
+        self, linear: Linearisation, maps: Callable[[], Iterable[Field]], what: str
+    ) -> list[Field]:
+        """Make some maps, unless the runs are too few to find their slopes and confirm them."""
+        linear.ran_out = False
+        with suppress(OutOfRuns):
+            made = list(maps())
+            if not linear.ran_out:
+                return made
+        self.budget.give_up(what)
+        return []
 
 
 def _worth_of_wells(site: StudySite, linear: Linearisation, worth: Worth) -> Columns:
@@ -154,43 +256,35 @@ def _add_sloppiness(found: Assessment, site: StudySite, comparison: Comparison) 
             Field("", "conductivity", 0.0, kind, values.reshape(site.map.grid.shape))
             for kind, values in chosen.on_cells().items()
         ]
-    if site.study.uncertainty.surface:
-        pair = list(map(chosen.numbered, site.study.uncertainty.surface))
-        found.summary["surface"] = [chosen.names[n] for n in pair]
-        found.tables["surface"] = from_records(list(chosen.surface_records(*pair)))
 
 
-def _add_members(found: Assessment, site: StudySite, linear: Linearisation, fitter: Fitter) -> None:
+def _add_draws(found: Assessment, site: StudySite, linear: Linearisation, runtime: Runtime) -> None:
     settings, comparison = site.study.uncertainty, linear.comparison
-    if linear.refined.has_detail:
-        found.summary["detail_spread"] = DETAIL_SPREADS[linear.posterior.typical]
-    if settings.method == "ensemble":
-        found.members = ensemble(linear, settings.members, fitter)
-    if settings.method == "mcmc":
-        fitter.runtime.progress.stage("Sampling the posterior")
-        seed = comparison.contest.seed
-        try:
-            chain, factors = mcmc.sample(comparison.final, settings.steps, seed, fitter.runtime)
-        except RunError as refusal:
-            found.summary["method"] = "linear"
-            found.refusal = f"The bands are the linear ones, not MCMC's: {refusal}."
-            return
-        draws = np.linspace(0, len(chain) - 1, settings.members).astype(int)
-        found.members = linear.with_held_inputs(chain[draws])
-        found.summary["detail_spread"] = None
-        found.summary["noise_factor"] = float(np.median(factors))
+    runtime.progress.stage("Sampling the posterior")
+    try:
+        chain, factors = mcmc.sample(
+            comparison.final, settings.steps, comparison.contest.seed, runtime
+        )
+    except RunError as refusal:
+        found.summary["method"] = "linear"
+        found.refusal = f"The bands are the linear ones, not MCMC's: {refusal}."
+        return
+    draws = np.linspace(0, len(chain) - 1, settings.members).astype(int)
+    found.members = linear.with_held_inputs(chain[draws])
+    found.summary["detail_spread"] = None
+    found.summary["noise_factor"] = float(np.median(factors))
 
 
 @dataclass(frozen=True)
-class _Bands:
+class Bands:
     """A finder of each scenario's spread, from the `members` or else from the linearisation."""
 
     site: StudySite
-    forecasts: Forecasts
     linear: Linearisation
     members: Sequence[Properties]
     widening: Mapping[str, float]
     runtime: Runtime
+    worth: Worth
     _shortages: dict[str, np.ndarray] = field(default_factory=dict)
 
     def _spread(self, judge: Judge, slopes: np.ndarray | None = None) -> Spread:
@@ -212,17 +306,16 @@ class _Bands:
         scale = judge.scale(forecast.reported)
         return SampledSpread(failed, short, stopped, scale, values)
 
-    def _judge(self, name: str, mapped: bool = False) -> Judge:
-        return Judge(self.site, self.forecasts, name, mapped, self.widening)
+    def _judge(self, forecasts: Forecasts, name: str, mapped: bool = False) -> Judge:
+        return Judge(self.site, forecasts, name, mapped, self.widening)
 
-    def add_to(self, found: Assessment) -> Worth:
-        site, forecasts, linear = self.site, self.forecasts, self.linear
-        base = self._spread(self._judge(""), linear.base_slopes)
+    def add_to(self, found: Assessment, forecasts: Forecasts) -> None:
+        site, linear, worth = self.site, self.linear, self.worth
+        base = self._spread(self._judge(forecasts, ""), linear.base_slopes)
         found.summary["members"] = len(base)
-        worth = Worth(linear.posterior)
         for scenario in site.futures:
             name = scenario.name
-            judge, slopes, spread = self._judge(name), linear.base_slopes, base
+            judge, slopes, spread = self._judge(forecasts, name), linear.base_slopes, base
             if name:
                 slopes = linear.slopes_of(judge.forecast)
                 spread = self._spread(judge, slopes)
@@ -246,13 +339,12 @@ class _Bands:
                 worth.add(
                     slopes[mine] - (linear.base_slopes[scenario.base_rows[mine]] if name else 0)
                 )
-        return worth
 
-    def chance_maps(self, site_map: SiteMap) -> Iterator[Field]:
+    def chance_maps(self, site_map: SiteMap, forecasts: Forecasts) -> Iterator[Field]:
         site = self.site
         limited = {*site.study.limits, *site.study.lower_limits}
-        for name, forecast in self.forecasts.mapped.items():
-            judge = self._judge(name, mapped=True)
+        for name, forecast in forecasts.mapped.items():
+            judge = self._judge(forecasts, name, mapped=True)
             if judge.limits.apply.any():
                 chance = chance_of_passing(self._spread(judge), judge.limits)
                 maps = as_fields(site_map.grid, name, "chance", forecast.probes, chance)
@@ -260,7 +352,7 @@ class _Bands:
 
 
 def _worth_maps(
-    site: StudySite, site_map: SiteMap, linear: Linearisation, worth: Worth
+    site: StudySite, site_map: SiteMap, linear: Linearisation, worth: Worth, tries: int
 ) -> list[Field]:
     final = linear.final
     noise, misfit = linear.noise, linear.misfit
@@ -270,7 +362,7 @@ def _worth_maps(
     now = site.samples.time.max() or site.probes.time.max()
     probes = site_map.everywhere("", variables, np.array([now]))
     simulator = site.base.watching(probes)
-    values = needed_run(simulator, final.properties, np.arange(len(probes)))
+    values = needed_run(simulator, final.properties, np.arange(len(probes)), tries)
     error = np.empty(len(probes))
     for variable in variables:
         mine, level = probes.variable == variable, noise[variable]

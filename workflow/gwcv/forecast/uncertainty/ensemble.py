@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
-from gwcv.calibrators.protocol import Fit, Problem
+from gwcv.calibrators.protocol import OUT_OF_RUNS, Fit, Problem
 from gwcv.candidates.blocks import Penalty
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.fits import Fitter
@@ -16,8 +16,13 @@ from gwcv.forecast.uncertainty.linear import Linearisation, in_proportion
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS
 
 
-def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properties]:
-    """Fit the members. Each takes a candidate by its skill, and a size of detail by its chance."""
+def ensemble(
+    linear: Linearisation, count: int, fitter: Fitter, most_runs: int | None
+) -> tuple[list[Properties], int]:
+    """Fit the members, and count those that their `most_runs` stopped.
+
+    Each takes a candidate by its skill, and a size of detail by its chance.
+    """
     comparison, contest = linear.comparison, linear.comparison.contest
     generator = np.random.default_rng(contest.seed)
     entries = in_proportion(comparison.weights(average=True), count)
@@ -35,6 +40,7 @@ def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properti
             nothing,
             np.clip(refined.parameters, *refined.candidate.bounds),
             contest.most_iterations,
+            most_runs=most_runs,
         )
         jobs[member] = Job(partial(fitter.solve, problem, member, "member"))
     fits = fitter.runtime.run_graph("Fitting the ensemble", jobs)
@@ -46,4 +52,5 @@ def ensemble(linear: Linearisation, count: int, fitter: Fitter) -> list[Properti
     if len(found) < 0.8 * count:
         reason = next(fit for fit in fits.values() if isinstance(fit, RunError))
         raise RunError(f"{count - len(found)} of the ensemble's {count} fits failed: {reason}")
-    return found
+    reasons = [fit.stop_reason for fit in fits.values() if isinstance(fit, Fit)]
+    return found, reasons.count(OUT_OF_RUNS)

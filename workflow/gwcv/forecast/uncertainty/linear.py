@@ -25,7 +25,7 @@ from gwcv.simulators.protocol import Simulator
 from gwcv.site.protocol import StudySite
 
 MEMBERS = 1000
-_MOST_WAVES, _FEWEST_WAVES = 16, 4
+MOST_WAVES, _FEWEST_WAVES = 16, 4
 # First-order spreads fall short by about this much, and by more for a plume in several layers,
 # whose vertical spreading no parameter varies alone. Tuned on synthetic sites.
 _WIDENING, _LAYERED_WIDENING = 1.1, 1.3
@@ -39,17 +39,18 @@ _USUAL_DETAIL, _DETAIL_DOUBT = 0.15, 0.8
 
 def _affordable_waves(site: StudySite, comparison: Comparison) -> int:
     if site.simulator.has_sensitivities:
-        return _MOST_WAVES
+        return MOST_WAVES
     spent = sum(fit.model_runs for entry in comparison.entries for fit in entry.fits)
     longer = site.probes.time.max() / (site.samples.time.max() or 1) * (1 + len(site.scenarios))
-    return int(np.clip(_RUN_BUDGET * spent / max(longer, 1), _FEWEST_WAVES, _MOST_WAVES))
+    return int(np.clip(_RUN_BUDGET * spent / max(longer, 1), _FEWEST_WAVES, MOST_WAVES))
 
 
 class Linearisation:
     """The model taken as linear about one final fit, whose entry is the `anchor`.
 
     That is the fit with the most weight in the forecast, or under FOSM and MCMC the chosen one.
-    Each Jacobian may take `most_runs`, and raises OutOfRuns if that is too few.
+    Each Jacobian may take `most_runs`, and raises OutOfRuns if that is too few. If they only
+    `ran_out` while its guide was being checked, it is the guide's.
     """
 
     def __init__(
@@ -60,7 +61,7 @@ class Linearisation:
         runtime: Runtime,
         most_runs: int | None = None,
     ) -> None:
-        self._most_runs = most_runs
+        self.most_runs, self.ran_out = most_runs, False
         self.comparison, self._runtime = comparison, runtime
         self._plain = site.study.uncertainty.method == "fosm"
         waves = 0 if self._plain else _affordable_waves(site, comparison)
@@ -109,9 +110,11 @@ class Linearisation:
 
     def slopes(self, simulator: Simulator, values: np.ndarray) -> np.ndarray:
         """Return every row's slopes, given the anchor's values. A dry row has none."""
-        response = Response(self.refined.candidate, simulator, self._runtime, self._most_runs)
+        response = Response(self.refined.candidate, simulator, self._runtime, self.most_runs)
         source = JacobianSource(response, np.arange(len(values)), _INCREMENT)
-        return np.nan_to_num(source.final(self.refined.parameters, values), copy=False)
+        found = source.final(self.refined.parameters, values)
+        self.ran_out |= response.ran_out
+        return np.nan_to_num(found, copy=False)
 
     def slopes_of(self, forecast: Forecast) -> np.ndarray:
         return self.slopes(forecast.simulator, forecast.by_entry[self.anchor])

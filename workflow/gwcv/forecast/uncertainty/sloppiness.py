@@ -13,6 +13,7 @@ from gwcv.spreadsheet import Columns
 
 _MOST_CORRELATIONS = 2000
 _NINETY = 1.645
+SURFACE_SIDE = 15
 
 
 class Sloppiness:
@@ -107,7 +108,9 @@ class Sloppiness:
             "again."
         )
 
-    def surface_records(self, first: int, second: int, side: int = 15) -> Iterator[Record]:
+    def surface_records(
+        self, first: int, second: int, side: int = SURFACE_SIDE
+    ) -> Iterator[Record]:
         """Yield the training loss over two parameters, with the others held as they were fitted."""
         candidate, misfit = self.final.candidate, self.final.scatter_misfit
         low, high = self._within(4)[:, [first, second]]

@@ -9,6 +9,7 @@ import pandas as pd
 from gwcv.report.formatting import NONE, Cell, Table, chosen_mark, counted, fixed, number, with_unit
 from gwcv.report.variables import ShownVariable
 from gwcv.results.reading import Results
+from gwcv.results.summary import real_runs_in_words
 from gwcv.study.choices import simulator_in_words
 from gwcv.study.variables import spoken
 
@@ -116,11 +117,13 @@ def model_runs(results: Results) -> Iterator[str]:
     summary, fits = results.summary, results.fits
     failed, runs = fits["failed_runs"].sum(), counted(fits["model_runs"].sum(), "model run")
     yield f"The fits made {runs}, of which {failed or 'none'} failed."
+    if real_runs := real_runs_in_words(summary):
+        yield real_runs
     yield from summary["left_out"]
     if summary["simulator"] != "modflow" and not any(summary["program_check"].values()):
         yield (
             f"{_simulator(results)} was not checked against the real programs: they were not "
-            "installed, or the study ran with --no-report."
+            "installed, or the study ran with --no-report or too small a budget."
         )
 
 

@@ -19,7 +19,8 @@ from gwcv.study.uncertainty import BandMethod
 from gwcv.study.variables import spoken
 
 BAND_METHODS: dict[BandMethod, str] = {
-    "none": "The study asked for no bands, so the forecast is shown without its uncertainty.",
+    "none": "The study asked for no bands, or its budget allowed none, so the forecast is shown "
+    "without its uncertainty.",
     "linear": "The 90% bands come from a linearisation about the fit with the most weight, "
     "and from the disagreement between candidates.",
     "fosm": "The 90% bands come from a linearisation in the chosen candidate's own parameters, "

@@ -69,12 +69,14 @@ class ProgramSimulator(Simulator):
 
     def _cached_run(self, properties: Properties, wanted: np.ndarray | float) -> Run:
         cache = self.runtime.cache
+        self.runtime.meter.ask()
         inputs = cache and (self.identity, properties, wanted)
         return cached(cache, inputs, Run, lambda: self._new_run(properties, wanted), Budget)
 
     def _new_run(self, properties: Properties, wanted: np.ndarray | float) -> Run:
         runtime, limit = self.runtime, self.time_limit or self._limits.provisional
         runtime.raise_if_stopped()
+        runtime.meter.launch()
         order = Order(properties, wanted, limit, bool(runtime.folder and not runtime.kept_failure))
         if runtime.cluster:
             ending = runtime.cluster.call(Runner.run, self._runner, order)

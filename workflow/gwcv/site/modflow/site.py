@@ -1,6 +1,6 @@
 """The site whose model is a MODFLOW deck, with another deck for each scenario."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -56,6 +56,11 @@ class ModflowSite(StudySite):
 
     def held_inputs(self, candidate: Candidate) -> Sequence[Input]:
         return self.ladder().held[candidate.name]
+
+    def with_candidates(self, names: Collection[str]) -> Self:
+        rungs = tuple(rung for rung in self.rungs if rung.candidate.name in names)
+        ladder = replace(self.ladder(), rungs=rungs)
+        return replace(self, ladder=lambda: ladder)
 
     @property
     def simulator(self) -> DeckSimulator:
@@ -135,18 +140,24 @@ class ModflowSite(StudySite):
     def _real_samples(self) -> ProgramSimulator:
         return self.futures[0].simulators.programs.watching(self.sample_probes)
 
-    def check_start(self, properties: Properties, values: np.ndarray) -> Discrepancy:
+    def check_start(
+        self, properties: Properties, values: np.ndarray, tries: int = 3
+    ) -> Discrepancy:
         if not self.futures[0].can_cross_check:
             return None
-        return _gaps(self.probes, values, self.first_run(properties, self._real_samples))
+        return _gaps(
+            self.probes, values, self.first_run(properties, self._real_samples, tries=tries)
+        )
 
-    def check_forecast(self, properties: Properties, scenario: str = "") -> Discrepancy:
+    def check_forecast(
+        self, properties: Properties, scenario: str = "", tries: int = 3
+    ) -> Discrepancy:
         future = next(own for own in self.futures if own.name == scenario)
         if not future.can_cross_check:
             return None
         rows = np.arange(len(future.probes))
         try:
-            real = needed_run(future.simulators.programs, future.carried(properties), rows)
+            real = needed_run(future.simulators.programs, future.carried(properties), rows, tries)
         except RunError as failure:
             return str(failure)
         return _gaps(future.probes, needed_run(future.simulator, properties, rows), real)

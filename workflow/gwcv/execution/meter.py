@@ -1,0 +1,29 @@
+"""Count the runs of the real programs, and stop any that would go beyond a limit."""
+
+import threading
+
+
+class LimitReached(Exception):
+    """A run would go beyond the limit.
+
+    This is no RunError, so that nothing takes it for a model's failure and carries on.
+    """
+
+
+class RunMeter:
+    """A count of the runs that were `asked` for, and of those `launched` as no cache held them."""
+
+    def __init__(self) -> None:
+        self.asked = self.launched = 0
+        self.limit: int | None = None
+        self._counting = threading.Lock()
+
+    def ask(self) -> None:
+        with self._counting:
+            self.asked += 1
+
+    def launch(self) -> None:
+        with self._counting:
+            if self.limit is not None and self.launched >= self.limit:
+                raise LimitReached
+            self.launched += 1
