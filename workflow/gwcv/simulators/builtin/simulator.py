@@ -12,27 +12,32 @@ from gwcv.aquifer.outputs import STORAGE, Budget, Requests, Series
 from gwcv.aquifer.properties import Properties, evaluated
 from gwcv.aquifer.quantities import HEAD, Quantity, concentrations
 from gwcv.aquifer.readings import Reading
-from gwcv.aquifer.saving import SavedSteps
+from gwcv.aquifer.saving import SavedSteps, needed_steps
 from gwcv.aquifer.timing import first_reaching, step_ends
 from gwcv.errors import RunError
 from gwcv.execution.cores import Cores, on_idle_cores
 from gwcv.simulators.builtin.flow.model import FlowSolver, SolvedStep
 from gwcv.simulators.builtin.flow.readings import StepReadings
+from gwcv.simulators.builtin.flow.slopes import SlopeSolver
 from gwcv.simulators.builtin.numerics.lanes import WIDE
 from gwcv.simulators.builtin.numerics.stencils import into_cells
 from gwcv.simulators.builtin.transport.model import SoluteSolver
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import RunOutcome, Simulator
 
-# Cells times directions in one pass. It bounds memory, and each pass repeats the forward run.
+# Cells times directions in one pass, which bounds memory.
 _SLOPE_BUDGET = 600_000
+# Flow over many steps may take this many times more, since each pass prepares every step's matrix.
+_MANY_STEPS = 2.7
 # Reported values times directions in one pass, which bounds memory too.
 _VALUE_BUDGET = 6_000_000
+# Within a fit, where a first guess changes a run's last digits, finite differences take this step.
+_FIT_INCREMENT = 1e-3
 
 
-def directions_a_pass(cells: int, values: int) -> int:
+def directions_a_pass(cells: int, values: int, room: float = 1.0) -> int:
     """Return how many directions are followed together, for this many cells and reported values."""
-    most = min(_SLOPE_BUDGET // cells, _VALUE_BUDGET // max(values, 1))
+    most = min(int(room * _SLOPE_BUDGET) // cells, _VALUE_BUDGET // max(values, 1))
     return WIDE * max(most // WIDE, 1)
 
 
@@ -67,8 +72,14 @@ class BuiltinSimulator(Simulator):
 
     def watching(self, probes: Probes) -> "BuiltinSimulator":
         """Return a simulator of other probes for the same quantities, which shares this setup."""
-        other = object.__new__(BuiltinSimulator)
-        vars(other).update(vars(self), probes=probes)
+        return self._with(probes=probes)
+
+    def for_one_fit(self) -> "BuiltinSimulator":
+        return self._with(_flow=self._flow.for_one_fit(), increment=_FIT_INCREMENT)
+
+    def _with(self, **changes: object) -> "BuiltinSimulator":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changes)
         return other
 
     @property
@@ -90,7 +101,14 @@ class BuiltinSimulator(Simulator):
         self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
         count = next(iter(directions.values())).shape[1]
-        most = directions_a_pass(len(self.aquifer.cells), len(rows))
+        requests, shared, room = self.probes.requests(rows), None, 1.0
+        if requests and not concentrations(requests):
+            ends = step_ends(self.aquifer.periods)
+            last = max(needed_steps(ends, request)[-1] for request in requests.values())
+            watched = requests[HEAD].cells if set(requests) == {HEAD} else None
+            shared = self._flow.shared_slopes(last, count, watched)
+            room = 1.0 if shared else _MANY_STEPS
+        most = directions_a_pass(len(self.aquifer.cells), len(rows), room)
         slopes = np.empty((len(rows), count))
 
         def fill(first: int) -> None:
@@ -98,20 +116,26 @@ class BuiltinSimulator(Simulator):
             parts = ((name, along[:, group]) for name, along in directions.items())
             # Most passes move only some of the properties, and the others then cost nothing.
             moved = {name: np.ascontiguousarray(part) for name, part in parts if part.any()}
-            slopes[:, group] = self._sampled(properties, moved, rows) if moved else 0
+            slopes[:, group] = self._sampled(properties, moved, rows, shared) if moved else 0
 
         with self._core():
+            if self._flow.is_worth_running(self._duals(properties, {})):
+                self._sampled(properties, {}, rows)
             on_idle_cores(self._cores, fill, range(0, count, most))
         return slopes
 
     def _sampled(
-        self, properties: Properties, directions: Mapping[str, np.ndarray], rows: np.ndarray
+        self,
+        properties: Properties,
+        directions: Mapping[str, np.ndarray],
+        rows: np.ndarray,
+        shared: SlopeSolver | None = None,
     ) -> np.ndarray:
         """Return the values at the rows or, given directions, their slopes."""
         duals = self._duals(properties, directions)
         requests = self.probes.requests(rows)
         with np.errstate(all="ignore"):
-            output = self._simulate(duals, requests)
+            output = self._simulate(duals, requests, shared)
         found = self.probes.sample(rows, requests, output)
         lapses = any(reading.lapses for reading in self._readings(requests).values())
         is_dry = np.isnan(found) & (lapses or bool(self.aquifer.rules.upstream))
@@ -136,7 +160,9 @@ class BuiltinSimulator(Simulator):
     def _readings(self, requests: Requests) -> dict[Quantity, Reading]:
         return {name: self.aquifer.readings[name] for name in requests if name.kind == "output"}
 
-    def _simulate(self, properties: Duals, requests: Requests) -> dict[Quantity, Series]:
+    def _simulate(
+        self, properties: Duals, requests: Requests, shared: SlopeSolver | None
+    ) -> dict[Quantity, Series]:
         periods, readings = self.aquifer.periods, self._readings(requests)
         saving = SavedSteps(periods, requests, self._flow.given_flows, readings)
         period_of = np.repeat(range(len(periods)), [len(period.steps) for period in periods])
@@ -144,7 +170,7 @@ class BuiltinSimulator(Simulator):
         seen: dict[Quantity, list[Dual]] = {name: [] for name in wanted}
 
         def recorded() -> Iterator[SolvedStep]:
-            for n, step in enumerate(self._flow.steps(properties)):
+            for n, step in enumerate(self._flow.steps(properties, shared)):
                 gauges = StepReadings(self.aquifer, step, period_of[n])
                 for name in (name for name in wanted if n in wanted[name]):
                     own = readings.get(name)

@@ -30,6 +30,9 @@ class BodyTerm(ABC):
     the body's unknowns and the heads together, and takes their slopes from `balance`.
     """
 
+    # Whether the heads settle at the same answer from any start, so that a run may take a guess.
+    has_one_answer = False
+
     @abstractmethod
     def __init__(self, body: Any, properties: Duals, free: np.ndarray) -> None: ...
 

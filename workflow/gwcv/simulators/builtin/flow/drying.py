@@ -43,13 +43,22 @@ _FIRST_FILL = 0.003
 _PLEAS = 6
 # These shares of a cell's conductances keep the matrix regular where no water can leave it.
 _WET_LEAK, _DRY_LEAK = 1e-13, 1e-10
+# A lowest cell with less than this share of its thickness wet may cut others off.
+_DAMMING = 0.01
 
 
 class DryingNewton(Newton):
     """The solver of one run's steps under the Newton formulation."""
 
-    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool, uses: int) -> None:
-        super().__init__(geometry, unknowns, linear, uses)
+    def __init__(
+        self,
+        geometry: FlowGeometry,
+        unknowns: Unknowns,
+        linear: bool,
+        uses: int,
+        for_slopes: bool = False,
+    ) -> None:
+        super().__init__(geometry, unknowns, linear, uses, for_slopes)
         links, cells = geometry.connections, geometry.cells
         assert geometry.rules.upstream
         self._smoothing = geometry.rules.upstream.smoothing
@@ -74,6 +83,17 @@ class DryingNewton(Newton):
         if found is None:
             found = self._iterated(equations, state, _CAUTIOUS)
         return self._eased(equations, state) if found is None else found
+
+    def _from_guess(self, equations: Equations, guess: np.ndarray) -> np.ndarray | None:
+        # In a steady state, a hollow behind dry cells keeps whatever water it started with.
+        if not equations.storage and self._has_dams(guess):
+            return None
+        found = self._iterated(equations, guess, _BOLD, is_cautious=False)
+        return None if found is None or (not equations.storage and self._has_dams(found)) else found
+
+    def _has_dams(self, state: np.ndarray) -> bool:
+        depth = state[: len(self._bottom)] - self._bottom
+        return bool((self._strands & (depth < _DAMMING * self.geometry.thickness)).any())
 
     def _eased(self, equations: Equations, state: np.ndarray) -> np.ndarray:
         """Approach the answer as the aquifer would in time, with a storage that fades away.

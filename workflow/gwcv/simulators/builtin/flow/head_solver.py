@@ -22,13 +22,18 @@ from gwcv.simulators.protocol import NotCovered
 # These measured costs are in nanoseconds, but only their ratios matter. Complete factors cost this
 # for each unknown, and this times the cube of the width of a front that sweeps across the mesh.
 _FACTOR_WORK, _FRONT_WORK = 60, 3.5
+# That can be several times too much. Where it is below the first figure, the factors' entries and
+# the products that make them are counted, and cost the other two.
+_WORTH_COUNTING, _ENTRY_WORK, _PRODUCT_WORK = 5e7, 2.3, 0.035
 # Each digit that iteration gains costs this in Python, and this for each unknown of a vector or of
 # a packed block.
-_DIGIT_WORK, _VECTOR_WORK, _BLOCK_WORK = 100_000, 35, 150
+_DIGIT_WORK, _VECTOR_WORK, _BLOCK_WORK = 100_000, 35, 110
 # Factors that cost more than the first take too much memory, except as a last resort.
 _MOST_WORK, _UTMOST_WORK = 2e8, 2e10
 # Coarse grids are not made if factors are quicker even for a solve as rough as this.
 _ROUGH = 1e-3
+# The error that iteration may leave in slopes, as a share of each direction's largest.
+SLOPE_ERROR = 1e-6
 # Cells are grouped afresh once this share of the entries has changed by this factor.
 _DRIFTED_SHARE, _DRIFT = 0.05, 4.0
 NO_CONVERGENCE = "the built-in simulator's heads do not converge"
@@ -72,6 +77,10 @@ class HeadSolver:
         entry[inside] = places.entry
         self._entry = entry.astype(np.uint32)
         self._work = _FACTOR_WORK * len(unknowns) + _FRONT_WORK * width**3
+        if self._work < _WORTH_COUNTING:
+            starts, entries, pivots = self._sparsest[0].factor_rows
+            products = np.sum((starts[1:] - pivots) ** 2.0)
+            self._work = _ENTRY_WORK * len(entries) + _PRODUCT_WORK * float(products)
 
     def prepared(
         self,
@@ -79,11 +88,12 @@ class HeadSolver:
         held: np.ndarray,
         earlier: "PreparedMatrix | None" = None,
         uses: int = 1,
+        for_slopes: bool = False,
     ) -> "PreparedMatrix":
         """Prepare to solve with these entries, in about this many `uses`.
 
         The `held` unknowns keep their values. The coarse grids of a similar, `earlier` matrix are
-        used again while they suit.
+        used again while they suit. If it is `for_slopes`, a use is a block of directions.
         """
         places, count = self._places, len(self._places.entry_rows)
         sums = kernels.summed(self._entry, values, count + len(self._alone))
@@ -93,7 +103,8 @@ class HeadSolver:
         _hold(places.rows, places.mirror, held, entries)
         if not math.isfinite(entries.sum()):
             raise _unsolved()
-        if self._factors_pay(uses, _VECTOR_WORK, _ROUGH):
+        asked = (_BLOCK_WORK, SLOPE_ERROR) if for_slopes else (_VECTOR_WORK, _ROUGH)
+        if self._factors_pay(uses, *asked):
             return PreparedMatrix(self, entries, lone, uses, None)
         grids = earlier.grids if earlier else None
         if not (grids and grids.suit(entries, held)):
@@ -133,6 +144,10 @@ class PreparedMatrix:
         self._multigrid: Multigrid | None = None
         self._factor: np.ndarray | None = None
 
+    def transposed(self) -> "PreparedMatrix":
+        entries = self._entries[self._solver._places.mirror]
+        return PreparedMatrix(self._solver, entries, self._lone, self._uses, self.grids)
+
     def solve(
         self, surplus: np.ndarray, reduction: float, small: float, guess: np.ndarray | None = None
     ) -> np.ndarray:
@@ -146,7 +161,7 @@ class PreparedMatrix:
         work = _VECTOR_WORK
         if surplus.ndim == 2:
             parts, work = [(..., part) for part in blocks(surplus.shape[1])], _BLOCK_WORK
-        iterate = self.grids and not solver._factors_pay(self._uses * len(parts), work, reduction)
+        iterate = self.grids and not solver._factors_pay(self._uses, work, reduction)
         with np.errstate(all="ignore"):
             if len(self._lone):
                 change[solver._alone] = (surplus[solver._alone].T / self._lone).T

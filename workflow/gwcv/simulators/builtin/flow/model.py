@@ -1,6 +1,7 @@
 """Groundwater flow through an aquifer's periods, one time step after another."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -17,10 +18,13 @@ from gwcv.simulators.builtin.flow.conductance import Conductances, UpstreamCondu
 from gwcv.simulators.builtin.flow.drying import DryingNewton
 from gwcv.simulators.builtin.flow.field import Exchange, FlowField
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
+from gwcv.simulators.builtin.flow.head_solver import PreparedMatrix
 from gwcv.simulators.builtin.flow.newton import Newton
+from gwcv.simulators.builtin.flow.slopes import OneStepSlopeSolver, SlopeSolver, goes_backwards
 from gwcv.simulators.builtin.flow.step import Equations, Stresses
 from gwcv.simulators.builtin.flow.storage import Storage
 from gwcv.simulators.builtin.flow.unknowns import Unknowns
+from gwcv.simulators.builtin.numerics.lanes import blocks
 from gwcv.simulators.builtin.numerics.recent import Recent
 from gwcv.simulators.builtin.numerics.stencils import into_cells
 
@@ -28,6 +32,8 @@ from gwcv.simulators.builtin.numerics.stencils import into_cells
 _KEPT_HEADS = 8_000_000
 # An array takes the room of about this many numbers besides its own.
 _OVERHEAD = 100
+# A fit keeps the heads of this many runs.
+_KEPT_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -118,9 +124,23 @@ class _Stage:
     levels: Dual
     step: int
 
+    def holding(self, state: np.ndarray) -> np.ndarray:
+        """Return a copy of the state with the held cells at their levels."""
+        state = state.copy()
+        state[self.held] = self.levels.value
+        return state
+
     def equations(self, before: Dual) -> Equations:
         start = before if self.storage else None
         return Equations(self.conductances, self.storage, self.stresses, start, self.length)
+
+
+@dataclass(frozen=True)
+class _Guide:
+    """What a fit's last run passes on: each step's state, and the matrix of the first."""
+
+    states: Sequence[np.ndarray] = ()
+    matrix: PreparedMatrix | None = None
 
 
 class FlowSolver:
@@ -142,66 +162,113 @@ class FlowSolver:
         self._uses = len(lengths) // matrices if self._geometry.is_linear else 1
         self._size = (len(self._unknowns.start) + _OVERHEAD) * len(lengths)
         settings = (own for periods in aquifer.fixed_heads.values() for own in periods)
-        self._ever_fixed = np.unique(
-            np.concatenate([np.zeros(0, int), *(s.cells for s in settings)])
-        )
+        fixed = [np.zeros(0, int), *(setting.cells for setting in settings)]
+        self._ever_fixed = np.unique(np.concatenate(fixed))
         self._has_bodies = len(self._unknowns.start) > len(aquifer.cells)
         self._recent = Recent[list[np.ndarray]](_KEPT_HEADS)
+        # A solver that fits share takes no guess, so that no fit depends on what runs beside it.
+        self._guide, self._is_guided = _Guide(), False
 
-    def _newton(self) -> Newton:
+    def for_one_fit(self) -> "FlowSolver":
+        """Return a solver with this setup and a memory of its own, whose runs guide each other."""
+        own = copy(self)
+        own._recent = Recent(min(_KEPT_RUNS * self._size, _KEPT_HEADS))
+        own._guide, own._is_guided = _Guide(), True
+        return own
+
+    def _newton(self, directions: int = 0) -> Newton:
+        """Return a solver for a run, or else for the slopes along this many directions."""
         method = DryingNewton if self._dries else Newton
-        return method(self._geometry, self._unknowns, self.is_linear, self._uses)
+        uses = self._uses * max(len(blocks(directions)), 1)
+        newton = method(self._geometry, self._unknowns, self.is_linear, uses, bool(directions))
+        newton.latest = self._guide.matrix
+        return newton
 
-    def steps(self, properties: Duals) -> Iterator[SolvedStep]:
+    def is_worth_running(self, properties: Duals) -> bool:
+        """Tell whether a run with these properties is not kept, but would be if it were made."""
+        return self._size <= _KEPT_HEADS and not self._recent.found(_inputs(properties))
+
+    def shared_slopes(
+        self, last: int, directions: int, watched: np.ndarray | None
+    ) -> SlopeSolver | None:
+        """Return a solver that all the passes of a Jacobian can share, if only one step is solved.
+
+        The Jacobian needs no step after the `last`, and no slopes but those of any `watched` heads.
+        """
+        first = self._aquifer.periods[0]
+        if last and not (last < len(first.steps) and first.steady and not any(self._varies(0))):
+            return None
+        size = len(self._unknowns.start)
+        if watched is not None and goes_backwards(len(watched), directions, size):
+            return OneStepSlopeSolver(self._newton(len(watched)), watched)
+        return OneStepSlopeSolver(self._newton(directions), None)
+
+    def steps(self, properties: Duals, solver: SlopeSolver | None = None) -> Iterator[SolvedStep]:
         """Solve each flow step in turn: first its state, then the slopes at that state."""
-        values, newton = {n: Dual(dual.value) for n, dual in properties.items()}, self._newton()
-        steps = self._values(values, newton)
-        if all(dual.slope is None for dual in properties.values()):
-            return steps
-        # The slopes share nothing with the run but its states, so they are the same whether those
-        # are recalled or not. For that reason, a run that stopped short is solved from the start.
+        values = {name: Dual(dual.value) for name, dual in properties.items()}
+        widths = [dual.slope.shape[1] for dual in properties.values() if dual.slope is not None]
+        if not widths:
+            return self._kept(values)
+        # The slopes share nothing with the run but its states, and change nothing that is kept, so
+        # passes can go in any order. A run that stopped short is solved again from the start.
         known = tuple(self._recent.found(_inputs(values)) or ())
-        recalled = islice(self._values(values, newton, known), len(known))
-        steps = chain(recalled, islice(steps, len(known), None))
-        return self._slopes(properties, steps, self._newton())
+        recalled = islice(self._values(values, self._newton(), known), len(known))
+        steps = chain(recalled, islice(self._values(values, self._newton()), len(known), None))
+        solver = solver or SlopeSolver(self._newton(widths[0]))
+        return self._slopes(properties, steps, solver)
+
+    def _kept(self, properties: Duals) -> Iterator[SolvedStep]:
+        """Solve each step, and keep its state for the slopes and the runs that may follow."""
+        states, newton = list[np.ndarray](), self._newton()
+        for step in self._values(properties, newton):
+            if self._size <= _KEPT_HEADS:
+                if not states:
+                    self._recent.keep(_inputs(properties), states, self._size)
+                    self._guide = _Guide(states, newton.latest) if self._is_guided else self._guide
+                states.append(step.state.value)
+            yield step
 
     def _values(
         self, properties: Duals, newton: Newton, known: Sequence[np.ndarray] = ()
     ) -> Iterator[SolvedStep]:
-        """Yield each step with its `known` state, or else solve it and keep the state."""
-        state, states = Dual(self._unknowns.start), list[np.ndarray]()
-        before = state.value
-        is_kept = not known and self._size <= _KEPT_HEADS
-        if is_kept:
-            self._recent.keep(_inputs(properties), states, self._size)
+        """Yield each step with its `known` state, or else solve it and check it."""
+        state = before = self._unknowns.start
+        guide = [state, state, *self._guide.states]
         for n, stage in enumerate(self._stages(properties)):
             if stage:
-                equations = stage.equations(state)
-                # The heads jump when the stresses change, so a period's first step is no guide.
-                guess = newton.carried_on(state.value, before) if stage.step > 1 else state.value
-                before, guess = state.value, guess.copy()
-                guess[stage.held] = stage.levels.value
-                state = Dual(known[n] if known else newton.solved(equations, guess))
-                equations.check(state)
-                if not known and (rival := equations.rival(state)):
-                    rival.check(Dual(self._newton().solved(rival, state.value)))
-                solved = SolvedStep(state, equations, stage.fixed)
-            if is_kept:
-                states.append(state.value)
+                equations, own = stage.equations(Dual(state)), (before, state)
+                if known:
+                    found = known[n]
+                else:
+                    found = _solved(newton, stage, equations, own, guide[n : n + 3])
+                    self._check(equations, Dual(found))
+                before, state = state, found
+                solved = SolvedStep(Dual(state), equations, stage.fixed)
             yield solved
 
+    def _check(self, equations: Equations, state: Dual) -> None:
+        equations.check(state)
+        if rival := equations.rival(state):
+            rival.check(Dual(self._newton().solved(rival, state.value)))
+
     def _slopes(
-        self, properties: Duals, steps: Iterator[SolvedStep], newton: Newton
+        self, properties: Duals, steps: Iterator[SolvedStep], solver: SlopeSolver
     ) -> Iterator[SolvedStep]:
         state = Dual(self._unknowns.start)
         for stage, known in zip(self._stages(properties), steps, strict=True):
             if stage:
                 equations = stage.equations(state)
-                state = newton.slopes(
+                state = solver.sloped(
                     known.equations, equations, known.state.value, stage.held, stage.levels
                 )
                 solved = SolvedStep(state, equations, stage.fixed)
             yield solved
+
+    def _varies(self, period: int) -> tuple[bool, bool]:
+        """Tell whether the fixed heads change within a period, and whether other boundaries do."""
+        settings = (periods[period] for periods in self._aquifer.fixed_heads.values())
+        moves = any(setting.end is not None or setting.later for setting in settings)
+        return moves, any(periods[period].later for periods in self._aquifer.boundaries.values())
 
     def _stages(self, properties: Duals) -> Iterator[_Stage | None]:
         """Yield what is known of each step beforehand, or None if it repeats the one before."""
@@ -225,8 +292,7 @@ class FlowSolver:
                 label: cells.active & (owner == k) for k, label in enumerate(aquifer.fixed_heads)
             }
             held, own = np.flatnonzero(~free[ever]), None if period.steady else storage
-            moves = any(setting.end is not None or setting.later for setting in settings)
-            changes = any(periods[n].later for periods in aquifer.boundaries.values())
+            moves, changes = self._varies(n)
             stresses: Stresses | None = None
             for step, (length, share) in enumerate(zip(period.steps, period.shares, strict=True)):
                 if stresses is None or changes:
@@ -240,6 +306,30 @@ class FlowSolver:
                     yield _Stage(
                         conductances, own, stresses, length, fixed, ever[held], levels[held], step
                     )
+
+
+def _solved(
+    newton: Newton,
+    stage: _Stage,
+    equations: Equations,
+    own: tuple[np.ndarray, np.ndarray],
+    guide: Sequence[np.ndarray],
+) -> np.ndarray:
+    """Solve a step, given this run's last two states, and another's with the one that followed."""
+    before, state = own
+    # The heads jump when the stresses change, so a period's first move says nothing of the next.
+    trend = state - before if stage.step > 1 else None
+    if len(guide) == 3:
+        guess = guide[2]
+        if stage.storage:
+            move = guide[2] - guide[1]
+            if trend is not None:
+                move += trend - (guide[1] - guide[0])
+            guess = newton.carried_on(state, move)
+        if (found := newton.from_guess(equations, stage.holding(guess))) is not None:
+            return found
+    guess = state if trend is None else newton.carried_on(state, trend)
+    return newton.solved(equations, stage.holding(guess))
 
 
 def _inputs(properties: Duals) -> str:

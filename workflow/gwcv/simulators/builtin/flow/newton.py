@@ -1,5 +1,7 @@
 """Find the state that meets one step's balance, by Newton's method."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from gwcv.aquifer.dual import Dual
@@ -23,57 +25,60 @@ _QUICK = 0.1
 _SAFE_MOVE = 0.1
 # A step is easy if it takes at most this many iterations.
 _EASY = 3
-# The errors allowed in the answer to linear equations, as shares of that answer: if it is final, if
-# it gives slopes, and if a further iteration will correct it.
-_FINAL, _SLOPES, _ROUGH = 1e-9, 1e-6, 1e-3
+# The errors allowed in the answer to linear equations, as shares of that answer: if it is final,
+# and if a further iteration will correct it.
+_FINAL, _ROUGH = 1e-9, 1e-3
 
 
 class Newton:
     """The solver of one run's steps, which keeps its factors for as long as they serve.
 
-    It stops at the first cell that goes dry. Each matrix is expected to have about `uses` solves.
+    It stops at the first cell that goes dry. Each matrix is expected to have about `uses` solves,
+    which are for blocks of slopes if it is `for_slopes`. `latest` is the last matrix that it
+    prepared, or one that it was lent, whose coarse grids may serve again.
     """
 
-    def __init__(self, geometry: FlowGeometry, unknowns: Unknowns, linear: bool, uses: int) -> None:
+    def __init__(
+        self,
+        geometry: FlowGeometry,
+        unknowns: Unknowns,
+        linear: bool,
+        uses: int,
+        for_slopes: bool = False,
+    ) -> None:
         self.geometry, self.unknowns, self.linear, self._uses = geometry, unknowns, linear, uses
         self._matrix: tuple[np.ndarray, ...] = ()
-        self._prepared: PreparedMatrix | None = None
-        self._slopes: np.ndarray | None = None
+        self.latest: PreparedMatrix | None = None
+        self._for_slopes = for_slopes
         # These cells have no way to lose water once they are dry.
         self._strands = geometry.thins.copy()
         self._thickest = geometry.thickness.max()
         # This is the last step, if it was so easy that its factors should serve the next one too.
         self._easy: Equations | None = None
 
-    def carried_on(self, state: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Guess that each head moves as it last did, unless that might dry a cell for good."""
+    def carried_on(self, state: np.ndarray, move: np.ndarray) -> np.ndarray:
+        """Guess that each head makes this move, unless that might dry a cell for good."""
         bottom, guess = self.geometry.cells.bottom, state.copy()
-        head, move = guess[: len(bottom)], (state - before)[: len(bottom)]
+        head, move = guess[: len(bottom)], move[: len(bottom)]
         head += move * (~self._strands | (np.abs(move) < _SAFE_MOVE * (head - bottom)))
         return guess
 
-    def slopes(
-        self,
-        values: Equations,
-        sloped: Equations,
-        state: np.ndarray,
-        fixed: np.ndarray,
-        levels: Dual,
-    ) -> Dual:
-        """Return a solved state with its slopes, given the `levels` of its `fixed` cells."""
-        gains = sloped.surplus(Dual(state))
-        if gains.slope is None and levels.slope is None:
-            return Dual(state)
-        # The slopes' equations are linear, so one of Newton's steps solves them from any start.
-        matrix = self._regular(values, state, values.linearised(state))
-        if levels.slope is not None:
-            self.unknowns.pull(matrix, fixed, levels, gains)
-            gains.clear(values.stresses.unsolved)
-        assert gains.slope is not None
-        self._slopes = self._prepare(values, matrix).solve(gains.slope, _SLOPES, 0.0, self._slopes)
-        if levels.slope is not None:
-            self._slopes[fixed] = levels.slope
-        return Dual(state, self._slopes)
+    def from_guess(self, equations: Equations, guess: np.ndarray) -> np.ndarray | None:
+        """Find the state from another run's guess, or None if the start might decide the answer."""
+        if not all(body.term.has_one_answer for body in equations.stresses.bodies.values()):
+            return None
+        with suppress(NotCovered):
+            return self._from_guess(equations, guess)
+        return None
+
+    def _from_guess(self, equations: Equations, guess: np.ndarray) -> np.ndarray | None:
+        # Which cells go dry in MODFLOW depends on the way from its own starting heads.
+        return None if self.geometry.has_water_table else self.solved(equations, guess)
+
+    def tangent(self, equations: Equations, state: np.ndarray) -> tuple[Linearised, PreparedMatrix]:
+        """Return the matrix at a solved state, both as it stands and ready to be solved with."""
+        matrix = self._regular(equations, state, equations.linearised(state))
+        return matrix, self._prepare(equations, matrix)
 
     def _regular(self, equations: Equations, state: np.ndarray, matrix: Linearised) -> Linearised:
         """Return the matrix with whatever it needs to have an inverse."""
@@ -82,10 +87,12 @@ class Newton:
     def _prepare(self, equations: Equations, matrix: Linearised) -> PreparedMatrix:
         free = equations.stresses.free
         parts = matrix.loss, matrix.by_first, matrix.by_second, matrix.couplings, free
-        if not (self._prepared and all(map(np.array_equal, parts, self._matrix))):
-            self._prepared = self.unknowns.prepared(matrix, free, self._prepared, self._uses)
+        if not (self.latest and self._matrix and all(map(np.array_equal, parts, self._matrix))):
+            self.latest = self.unknowns.prepared(
+                matrix, free, self.latest, self._uses, self._for_slopes
+            )
             self._matrix = parts
-        return self._prepared
+        return self.latest
 
     @staticmethod
     def _balances(equations: Equations, surplus: np.ndarray, error: float) -> bool:
@@ -106,7 +113,7 @@ class Newton:
 
     def _inherited(self, equations: Equations) -> PreparedMatrix | None:
         """Return the factors of the last step, if that was easy and this one is like it."""
-        easy, prepared = self._easy, self._prepared
+        easy, prepared = self._easy, self.latest
         if not (easy and prepared and easy.storage and equations.storage) or prepared.grids:
             return None
         is_alike = easy.length == equations.length and easy.stresses.free is equations.stresses.free

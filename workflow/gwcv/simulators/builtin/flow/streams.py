@@ -8,7 +8,7 @@ import numpy as np
 
 from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.aquifer.properties import evaluated
-from gwcv.aquifer.streams import Stream
+from gwcv.aquifer.streams import Stream, Taking
 from gwcv.simulators.builtin.flow.bodies import BodyState, BodyTerm
 from gwcv.simulators.builtin.flow.stream_doubts import TRICKLE, doubts, misplaced
 from gwcv.simulators.builtin.flow.stream_recount import recount
@@ -47,6 +47,7 @@ class StreamTerm(BodyTerm):
         self._specified = evaluated(body.inflow, properties)
         self._conductivity = self._by_reach(evaluated(body.bed_conductivity, properties) * free)
         self._sources = body.links["source"].copy()
+        self.has_one_answer = not (body.links["rule"] == Taking.ALL_OR_NOTHING).any()
         self._leaking_links = np.flatnonzero(_entry_of_each_reach(body)[self._sources] >= 0)
         self._last = SweptStream(b"", np.zeros(count), _nothing_found(count), np.zeros(0))
         # A rival gives the aquifer this much more than each reach loses.

@@ -92,14 +92,19 @@ class Unknowns:
         return Stresses(terms, bodies, free, self._couplings)
 
     def prepared(
-        self, matrix: Linearised, free: np.ndarray, earlier: PreparedMatrix | None, uses: int
+        self,
+        matrix: Linearised,
+        free: np.ndarray,
+        earlier: PreparedMatrix | None,
+        uses: int,
+        for_slopes: bool,
     ) -> PreparedMatrix:
-        """Prepare for about `uses` solves. The work for a similar, `earlier` matrix may serve."""
+        """Prepare to solve with this matrix, as `HeadSolver.prepared` explains."""
         links, size = self._aquifer.connections, len(free)
         diagonal = matrix.loss + summed(links.first, matrix.by_first, size)
         diagonal -= summed(links.second, matrix.by_second, size)
         entries = np.concatenate([matrix.by_second, -matrix.by_first, diagonal, matrix.couplings])
-        return self._solver.prepared(entries, self.held(free), earlier, uses)
+        return self._solver.prepared(entries, self.held(free), earlier, uses, for_slopes)
 
     def pull(self, matrix: Linearised, cells: np.ndarray, levels: Dual, gains: Tally) -> None:
         """Add to the slopes of the `gains` what the `levels` of these fixed cells cause."""

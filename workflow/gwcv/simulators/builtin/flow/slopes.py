@@ -1,0 +1,89 @@
+"""Find the slopes of a solved step. Their equations are linear, and have Newton's matrix."""
+
+import threading
+
+import numpy as np
+
+from gwcv.aquifer.dual import Dual
+from gwcv.simulators.builtin.flow.head_solver import SLOPE_ERROR, PreparedMatrix
+from gwcv.simulators.builtin.flow.newton import Newton
+from gwcv.simulators.builtin.flow.step import Equations, Linearised
+from gwcv.simulators.builtin.numerics.lanes import blocks
+
+# The most numbers that the responses of the watched cells may take.
+_MOST_RESPONSES = 24_000_000
+
+
+class SlopeSolver:
+    """The solver of one pass's steps, in order."""
+
+    def __init__(self, newton: Newton) -> None:
+        self._newton = newton
+        self._last: np.ndarray | None = None
+
+    def sloped(
+        self,
+        values: Equations,
+        sloped: Equations,
+        state: np.ndarray,
+        fixed: np.ndarray,
+        levels: Dual,
+    ) -> Dual:
+        """Return a solved state with its slopes, given the `levels` of its `fixed` cells."""
+        gains = sloped.surplus(Dual(state))
+        if gains.slope is None and levels.slope is None:
+            return Dual(state)
+        matrix, prepared = self._tangent(values, state)
+        if levels.slope is not None:
+            self._newton.unknowns.pull(matrix, fixed, levels, gains)
+            gains.clear(values.stresses.unsolved)
+        assert gains.slope is not None
+        slopes = self._solved(prepared, gains.slope)
+        if levels.slope is not None:
+            slopes[fixed] = levels.slope
+        return Dual(state, slopes)
+
+    def _tangent(self, values: Equations, state: np.ndarray) -> tuple[Linearised, PreparedMatrix]:
+        return self._newton.tangent(values, state)
+
+    def _solved(self, prepared: PreparedMatrix, surplus: np.ndarray) -> np.ndarray:
+        self._last = prepared.solve(surplus, SLOPE_ERROR, 0.0, guess=self._last)
+        return self._last
+
+
+def goes_backwards(watched: int, directions: int, unknowns: int) -> bool:
+    """Tell whether a solve for each watched cell is less work than one for each direction."""
+    is_fewer = len(blocks(watched)) < len(blocks(directions))
+    return is_fewer and watched * unknowns <= _MOST_RESPONSES
+
+
+class OneStepSlopeSolver(SlopeSolver):
+    """The solver of a Jacobian that needs only one step, whose matrix all the passes share.
+
+    Given `watched` cells, it finds their slopes alone, by the adjoint: one solve with the
+    transposed matrix tells how a cell's head responds to water that is added anywhere.
+    """
+
+    def __init__(self, newton: Newton, watched: np.ndarray | None) -> None:
+        super().__init__(newton)
+        self._watched, self._lock = watched, threading.Lock()
+        self._shared: tuple[Linearised, PreparedMatrix] | None = None
+        self._responses = np.zeros((0, 0))
+
+    def _tangent(self, values: Equations, state: np.ndarray) -> tuple[Linearised, PreparedMatrix]:
+        with self._lock:
+            if self._shared is None:
+                matrix, prepared = super()._tangent(values, state)
+                if (cells := self._watched) is not None:
+                    pulses = np.zeros((len(state), len(cells)))
+                    pulses[cells, np.arange(len(cells))] = values.stresses.free[cells]
+                    self._responses = prepared.transposed().solve(pulses, SLOPE_ERROR, 0.0)
+                self._shared = matrix, prepared
+            return self._shared
+
+    def _solved(self, prepared: PreparedMatrix, surplus: np.ndarray) -> np.ndarray:
+        if self._watched is None:
+            return prepared.solve(surplus, SLOPE_ERROR, 0.0)
+        slopes = np.zeros(surplus.shape)
+        slopes[self._watched] = self._responses.T @ surplus
+        return slopes
