@@ -62,21 +62,24 @@ def test_held_out_values_change_nothing_in_their_fold(site, scheme):
     assert_alike_in(fold, before, run(site, **changes))
 
 
-def test_the_default_study_takes_nothing_from_a_folds_held_out_values(tmp_path):
+@pytest.mark.parametrize(("number", "race"), [(0, False), (-1, True)])
+def test_the_default_study_takes_nothing_from_a_folds_held_out_values(tmp_path, number, race):
     """Every input is calibrated, and each candidate starts from the preliminary fit."""
+    changes = {"candidates": None, "calibration": {"iterations": 3}, "validation": {"race": race}}
     case = Case(tmp_path, VALLEY | {"periods": VALLEY["periods"] * 2})
     rows = case.rows("head", range(100, 1001, 100))
     case.sample(rows, {"head": 0.02}, conductivity={"zones": [[3, 6], [8, 4]]})
-    fold = make_plan(read_site(case.study(candidates=None))).folds[0]
+    fold = make_plan(read_site(case.study(candidates=None))).folds[number]
     mistype(tmp_path, fold.train[7])
-    before = case.run(candidates=None, calibration={"iterations": 3})
-    assert before.summary["scheme"] == "wells-and-times" and len(before.candidates) == 5
+    before = case.run(**changes)
+    assert before.summary["scheme"] == "wells-and-times"
+    assert of_fold(before.fits, fold.name, "candidate").nunique() == 5
     assert {"recharge", "level:RIV"} < set(before.parameters["property"])
     table = samples(tmp_path)
     held_out = ~table.index.isin(fold.train)
     table["value"] += held_out * np.random.default_rng(1).normal(0.5, 0.3, len(table))
     save(tmp_path, table)
-    assert_alike_in(fold, before, case.run(candidates=None, calibration={"iterations": 3}))
+    assert_alike_in(fold, before, case.run(**changes))
 
 
 def assert_alike_in(fold, before, after):

@@ -82,6 +82,7 @@ class Descent:
                 self._reach = min(2 * self._reach, _LONGEST_REACH)
             if gained:
                 break
+        negligible = self._negligible
         if not step.is_damped:
             # Where the linear model was borne out, a new Jacobian would show nothing more.
             return expected > negligible and surprise > negligible

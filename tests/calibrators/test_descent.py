@@ -1,0 +1,113 @@
+"""The built-in calibrator's steps, and when it stops."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import least_squares, lsq_linear
+
+from gwcv.calibrators.least_squares import BuiltinCalibrator
+from gwcv.calibrators.protocol import CONVERGED, OUT_OF_RUNS, Problem
+from gwcv.calibrators.steps import bounded_step
+from gwcv.candidates.blocks import Block, Candidate, Penalty
+from gwcv.candidates.rungs import Rung
+from gwcv.errors import RunError
+from gwcv.execution.runtime import Runtime
+from gwcv.noise.residuals import Misfit, Noise, Observed
+from gwcv.simulators.protocol import Simulator
+
+SAMPLES, SIZE, NOISE = 60, 8, 0.02
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_step_is_the_least_squares_within_the_bounds(seed):
+    generator = np.random.default_rng(seed)
+    jacobian, residuals = generator.normal(size=(25, 12)), 3 * generator.normal(size=25)
+    # Some parameters start on a bound.
+    room = generator.uniform(0, 1, (2, 12)) * (np.arange(12) % 4 != [[0], [1]])
+    bounds, normal = (-room[0], room[1]), (jacobian.T @ jacobian, jacobian.T @ residuals)
+    step, is_damped = bounded_step(*normal, bounds, np.inf)
+    expected = lsq_linear(jacobian, -residuals, bounds, "bvls").x
+    assert not is_damped and step == pytest.approx(expected, abs=1e-8)
+    short, is_damped = bounded_step(*normal, bounds, reach := np.abs(step).max() / 3)
+    assert is_damped and reach / 2 < np.abs(short).max() <= reach
+    assert np.linalg.norm(residuals + jacobian @ short) < np.linalg.norm(residuals)
+
+
+def test_an_idle_parameter_stays_and_twins_share_a_step():
+    jacobian = np.array([[1.0, 1.0, 0.0]])
+    bounds = np.full(3, -9.0), np.full(3, 9.0)
+    step, _ = bounded_step(jacobian.T @ jacobian, jacobian[0] * -2, bounds, 5.0)
+    assert step == pytest.approx([1, 1, 0], abs=0.02)
+
+
+class Mounds(Simulator):
+    """Heads that fall as K rises, and so hardly respond to a K that is far too high."""
+
+    identity, has_sensitivities = None, True
+
+    def __init__(self, seed):
+        self.mixing = np.random.default_rng(seed).uniform(0, 1, (SAMPLES, SIZE)) ** 4
+
+    def run(self, runs, rows):
+        return [1 / (self.mixing @ own["k"])[rows] for own in runs]
+
+    def sensitivities(self, properties, directions, rows):
+        heads = self.run([properties], rows)[0]
+        return -(heads[:, None] ** 2) * (self.mixing[rows] @ directions["k"])
+
+
+def problem_of(simulator, seed, start=0.0):
+    generator, rows = np.random.default_rng([seed, 1]), np.arange(SAMPLES)
+    zones = np.arange(SIZE)[:, None], np.ones((SIZE, 1))
+    limits = np.full(SIZE, start), np.full(SIZE, -4.0), np.full(SIZE, 4.0)
+    block = Block("k", tuple("abcdefgh"), True, np.ones(SIZE), *zones, *limits)
+    candidate = Candidate("zones", (block,), {})
+    (values,) = simulator.run([candidate.properties(generator.normal(0, 0.3, SIZE))], rows)
+    values += generator.normal(0, NOISE, SAMPLES)
+    observed = Observed(np.full(SAMPLES, "head"), values, np.zeros(SAMPLES, bool), rows)
+    misfits = (Misfit.of(observed, own, {"head": Noise(NOISE)}) for own in (rows, rows[:0]))
+    return Problem(Rung.plain(candidate), *misfits, candidate.start, 50)
+
+
+def solved(problem, simulator):
+    return BuiltinCalibrator().fit(problem, simulator, "", Runtime())
+
+
+def least_sum(problem, simulator):
+    def residuals(parameters):
+        properties = problem.rung.candidate.properties(parameters)
+        return problem.training.residuals(simulator.run([properties], problem.rows)[0])
+
+    return 2 * least_squares(residuals, np.zeros(SIZE), ftol=1e-12, bounds=(-4, 4)).cost
+
+
+@pytest.mark.parametrize("start", [0.0, 3.0, -2.0])
+@pytest.mark.parametrize(("is_final", "share"), [(True, 0.02), (False, 0.1)])
+def test_a_fit_ends_within_its_share_of_the_losses_standard_error(start, is_final, share):
+    """From a K that is a thousand times too high, the first steps gain almost nothing."""
+    for seed in range(10):
+        problem = replace(problem_of(simulator := Mounds(seed), seed, start), is_final=is_final)
+        fit, least = solved(problem, simulator), least_sum(problem, simulator)
+        assert fit.stop_reason == CONVERGED
+        assert SAMPLES * fit.history[-1, 0] - least < share * least * (2 / SAMPLES) ** 0.5
+
+
+def test_a_penalty_on_sizes_merges_parameters():
+    problem = problem_of(simulator := Mounds(0), 0)
+    differences = Penalty(np.diff(np.eye(SIZE), axis=0), np.zeros(7), np.ones(7, bool))
+    rung = replace(problem.rung, regularisation=differences, weight=300.0)
+    steps = np.abs(np.diff(solved(replace(problem, rung=rung), simulator).parameters))
+    assert (steps < 0.005).sum() >= 2 and steps.max() > 0.05
+
+
+@pytest.mark.parametrize("most_runs", [9, 12, 20])
+def test_a_fit_keeps_to_its_runs_and_ends_at_a_point_that_it_ran(most_runs):
+    problem = problem_of(simulator := Mounds(0), 0, start=1.0)
+    simulator.has_sensitivities = False
+    fit = solved(replace(problem, most_runs=most_runs), simulator)
+    assert fit.stop_reason == OUT_OF_RUNS and fit.model_runs <= most_runs
+    properties = problem.rung.candidate.properties(fit.parameters)
+    assert np.array_equal(fit.training_values, simulator.run([properties], problem.rows)[0])
+    with pytest.raises(RunError, match="too few to find the slopes of its 8 parameters"):
+        solved(replace(problem, most_runs=SIZE), simulator)
