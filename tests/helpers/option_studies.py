@@ -128,7 +128,7 @@ STUDIES = {
             "differences": [{"name": "drop", "well": "W1", "minus": "W5"}],
             "candidates": [{"zones": "deck"}, {"zones": [1, 2], "regularisation": "none"}],
             "parameters": {"k": {"layout": "candidate", "prior": True}},
-            "validation": {"scheme": "rolling-origin"},
+            "validation": {"scheme": "rolling-origin", "race": False},
             "forecast": {"method": "average", "limits": {"concentration": 5, "head": 30}},
             "uncertainty": {"method": "linear"},
         },

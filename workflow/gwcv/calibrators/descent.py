@@ -84,8 +84,12 @@ class Descent:
                 break
         negligible = self._negligible
         if not step.is_damped:
-            # Where the linear model was borne out, a new Jacobian would show nothing more.
-            return expected > negligible and surprise > negligible
+            if expected > negligible and surprise > negligible:
+                return True
+            # The linear model was borne out, so a new Jacobian would show nothing that this does
+            # not. The samples may weigh otherwise here, as a non-detect does below its limit.
+            here = Quadratic(self._objective, surface.parameters, surface.trained, model.jacobian)
+            return self.value - here.step(self._reach).value > negligible
         if self.iterations < _PATIENCE:
             return True
         gains = -np.diff(self._values[-1 - _PATIENCE :])

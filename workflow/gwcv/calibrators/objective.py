@@ -74,14 +74,14 @@ class Quadratic:
     def __init__(
         self, objective: Objective, origin: np.ndarray, trained: np.ndarray, jacobian: np.ndarray
     ) -> None:
-        self._objective, self.origin, self._jacobian = objective, origin, jacobian
+        self._objective, self.origin, self.jacobian = objective, origin, jacobian
         self._gaps, self._slopes = objective.misfit.gaps(trained)
         self._curvature = objective.misfit.normal_equations(trained, jacobian.copy())[0]
 
     def step(self, reach: float, bend: np.ndarray | float = 0.0) -> Step:
         """Plan the best step within reach. `bend` is what a trial near it added to the gaps."""
         objective, origin, gaps = self._objective, self.origin, self._gaps + bend
-        pull = objective.misfit.whitened(gaps.copy(), twice=True) * self._slopes @ self._jacobian
+        pull = objective.misfit.whitened(gaps.copy(), twice=True) * self._slopes @ self.jacobian
         (lower, upper), unit = objective.candidate.bounds, strides(objective.candidate, origin)
         room, point = (
             (np.minimum(lower - origin, 0) / unit, np.maximum(upper - origin, 0) / unit),
@@ -97,6 +97,6 @@ class Quadratic:
                 curvature, (pull + departures @ rows) * unit, room, reach
             )
             point = np.clip(origin + move * unit, lower, upper)
-        gaps = gaps + self._slopes * (self._jacobian @ (point - origin))
+        gaps = gaps + self._slopes * (self.jacobian @ (point - origin))
         length = float(np.abs(move).max())
         return Step(point, gaps, objective.of_gaps(point, gaps), length, is_damped)
