@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import least_squares, lsq_linear
+from scipy.optimize import least_squares, lsq_linear, minimize
 
 from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.calibrators.protocol import CONVERGED, OUT_OF_RUNS, Problem
@@ -83,7 +83,7 @@ def least_sum(problem, simulator):
 
 
 @pytest.mark.parametrize("start", [0.0, 3.0, -2.0])
-@pytest.mark.parametrize(("is_final", "share"), [(True, 0.02), (False, 0.1)])
+@pytest.mark.parametrize(("is_final", "share"), [(True, 0.01), (False, 0.1)])
 def test_a_fit_ends_within_its_share_of_the_losses_standard_error(start, is_final, share):
     """From a K that is a thousand times too high, the first steps gain almost nothing."""
     for seed in range(10):
@@ -97,8 +97,15 @@ def test_a_penalty_on_sizes_merges_parameters():
     problem = problem_of(simulator := Mounds(0), 0)
     differences = Penalty(np.diff(np.eye(SIZE), axis=0), np.zeros(7), np.ones(7, bool))
     rung = replace(problem.rung, regularisation=differences, weight=300.0)
-    steps = np.abs(np.diff(solved(replace(problem, rung=rung), simulator).parameters))
-    assert (steps < 0.005).sum() >= 2 and steps.max() > 0.05
+    fit = solved(problem := replace(problem, rung=rung), simulator)
+
+    def objective(parameters):
+        (values,) = simulator.run([rung.candidate.properties(parameters)], problem.rows)
+        return problem.objective(parameters, values, 300.0)
+
+    least = minimize(objective, fit.parameters, method="BFGS").fun
+    assert objective(fit.parameters) < least * (1 + 0.01 * (2 / SAMPLES) ** 0.5)
+    assert np.abs(np.diff(fit.parameters)).min() < 0.005
 
 
 @pytest.mark.parametrize("most_runs", [9, 12, 20])

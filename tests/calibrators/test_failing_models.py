@@ -10,13 +10,13 @@ from helpers.sites import run
 import gwcv
 from gwcv.simulators.programs.executables import find_program
 
-# One run in ten fails, by turns in each of three ways.
+# One run in four fails, by turns in each of three ways.
 WRAPPER = """#!/bin/sh
 echo >> "{tally}"
-case $(( $(wc -l < "{tally}") % 30 )) in
-  7) exit 139 ;;
-  17) exec sleep 600 ;;
-  27) "{real}" "$@"; for f in MT3D001.UCN MT3D001.OBS; do head -c 700 $f > cut; mv cut $f; done ;;
+case $(( $(wc -l < "{tally}") % 12 )) in
+  3) exit 139 ;;
+  7) exec sleep 600 ;;
+  11) "{real}" "$@"; for f in MT3D001.UCN MT3D001.OBS; do head -c 700 $f > cut; mv cut $f; done ;;
   *) exec "{real}" "$@" ;;
 esac
 """
@@ -35,8 +35,8 @@ def unreliable(tmp_path, monkeypatch):
 
 @pytest.mark.programs("mf2005", "mt3dms")
 def test_failures_are_survived_counted_and_kept(site, unreliable):
-    options = {"simulator": "modflow", "report": True}
-    folds = {"validation": {"scheme": "rolling-origin", "train_until": None, "folds": 2}}
+    options = {"simulator": "modflow", "report": True, "jobs": 1}
+    folds = {"validation": {"scheme": "rolling-origin", "train_until": None, "folds": 4}}
     results = run(site, site / "out", options=options, model={"time_limit": 1}, **folds)
     sound = run(site, **folds).candidates["train_loss"]
     np.testing.assert_allclose(results.candidates["train_loss"], sound, rtol=0.02)
@@ -50,10 +50,12 @@ def test_failures_are_survived_counted_and_kept(site, unreliable):
 @pytest.mark.shared
 @pytest.mark.programs("mf2005", "mt3dms")
 def test_the_reference_study_still_selects_twelve_zones(shared, unreliable):
-    results = run(shared / "reference", options={"simulator": "modflow"}, model={"time_limit": 2})
+    results = run(
+        shared / "reference", options={"simulator": "modflow", "jobs": 1}, model={"time_limit": 2}
+    )
     failed, runs = results.candidates[["failed_runs", "model_runs"]].sum()
     assert results.selected == "12 zones"
-    assert 0.05 < failed / runs < 0.15
+    assert 0.125 < failed / runs < 0.375
 
 
 def test_a_failed_trial_shortens_the_step_and_a_failed_derivative_changes_sides():

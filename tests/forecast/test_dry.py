@@ -249,7 +249,7 @@ def test_a_small_pump_that_falls_short_is_not_hidden_by_a_large_one(withheld, sh
 
 @pytest.mark.programs("mf6")
 def test_ensemble_members_whose_pump_stops_are_counted(tmp_path):
-    site = DrySite(tmp_path, "mf6", [10, 20, 30, 225], pump=SHALLOW_PUMP)
+    site = DrySite(tmp_path, "mf6", [10, 20, 30, 210], pump=SHALLOW_PUMP)
     results = site.run(
         errors={"head": {"absolute": 0.05}},
         forecast={"lower_limits": {"head": 19}},
@@ -260,6 +260,8 @@ def test_ensemble_members_whose_pump_stops_are_counted(tmp_path):
         results.summary["bands"]["stopped_members"][""],
         answers(results, "head").loc["DEEP"],
     )
+    # They are left out of the band only while they are a minority.
+    assert 0 < stopped < 10
     assert (deep["chance_lower"], deep["chance_upper"]) == pytest.approx((1 - stopped / 20, 1))
     assert deep["lowest_upper"] < 19 and "stopped_members" in results.summary["cautions"]
 

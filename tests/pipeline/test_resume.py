@@ -150,6 +150,8 @@ def test_flow_is_not_run_again_for_transport_parameters(site, monkeypatch):
     flows, plumes = (wrap(site, monkeypatch, name) for name in ("mf2005", "mt3dms"))
     changes = {"candidates": [{"zones": [1, 1]}], "uncertainty": {"method": "none"}}
     changes["parameters"] = {"k": {"fixed": True}, "porosity": {}}
+    # Without a guide, the fit needs many runs.
+    monkeypatch.delattr("gwcv.simulators.composing.DeckSimulator.nearest")
     real = run(site, options={"simulator": "modflow"}, **changes)
     assert len(flows()) <= 4 < len(plumes())
     np.testing.assert_allclose(

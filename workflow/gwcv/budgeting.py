@@ -21,7 +21,7 @@ from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.forecasts import runs_a_forecast
 from gwcv.forecast.run_budget import LEAST_RUNS_A_FIT, RunBudget, runs_programs
-from gwcv.forecast.uncertainty.linear import MOST_WAVES
+from gwcv.forecast.uncertainty.linear import WAVES
 from gwcv.sentences import joined
 from gwcv.simulators.protocol import RunOutcome, Simulator
 from gwcv.site.protocol import StudySite
@@ -118,7 +118,7 @@ class Workload:
         """The most parameters whose slopes the bands may need."""
         held = self.site.held_inputs
         sizes = (c.size + sum(len(one.block.names) for one in held(c)) for c in self.candidates)
-        return max(sizes) + MOST_WAVES
+        return max(sizes) + WAVES
 
     @property
     def least_a_member(self) -> int:

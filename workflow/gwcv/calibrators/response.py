@@ -44,8 +44,11 @@ class Response:
         self.runs += runs
         self._runtime.count_runs(runs)
 
+    def can_afford(self, runs: int) -> bool:
+        return self._most_runs is None or self.runs + runs <= self._most_runs
+
     def afford(self, runs: int) -> None:
-        if self._most_runs is not None and self.runs + runs > self._most_runs:
+        if not self.can_afford(runs):
             self.ran_out = True
             raise OutOfRuns(
                 f"the budget allows it {self._most_runs} runs, which is too few to find the slopes "

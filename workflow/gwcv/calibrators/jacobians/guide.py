@@ -29,7 +29,8 @@ class Guide:
     """A corrected nearest model of some rows. Methods take parameters and the real values there.
 
     Its slopes are good enough if they give each variable's change to within the share `tolerance`.
-    It raises RunError where the nearest model does not run.
+    It raises RunError where the nearest model does not run or, if that model `is_borrowed` from
+    other parameters, where one made on the spot is the cheaper cure for bad slopes.
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class Guide:
         parameters: np.ndarray,
         values: np.ndarray,
         tolerance: float,
+        is_borrowed: bool = False,
     ) -> None:
+        self._is_borrowed = is_borrowed
         self._differences, self._model, self._tolerance = differences, model, tolerance
         self.candidate = differences.response.candidate
         self._correction = np.zeros((len(values), len(parameters)))
@@ -152,6 +155,8 @@ class Guide:
         scatters = self._differences.response.simulator.scatters
         if (scatters or is_dear) and self._agrees(parameters, values, weights):
             return True
+        if self._is_borrowed and not self._model.is_exact and len(parameters) > 3 * _CHECKS:
+            raise RunError("the nearest model was made too far from here")
         if (surprises > _USELESS**2 * changes).all():
             raise UselessGuide("the nearest model is too far from the real one")
         self._measure(parameters, values, np.arange(len(parameters)))

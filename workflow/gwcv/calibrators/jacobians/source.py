@@ -60,7 +60,8 @@ class JacobianSource:
             self._may_share = False
             with suppress(RunError):
                 model = self._response.shared_nearest(self._rows)
-                return Guide(self._differences, model, parameters, values, self._tolerance)
+                given = parameters, values, self._tolerance
+                return Guide(self._differences, model, *given, is_borrowed=True)
         if self._may_guide and not np.array_equal(self._made_at, parameters):
             self._made_at = parameters
             with suppress(RunError):
@@ -70,19 +71,23 @@ class JacobianSource:
         return None
 
     def discard_guide(self, failure: RunError) -> None:
-        """Give up a guide that has stopped running, or all guides if it was useless."""
+        """Give up a guide that does not serve here, or all guides if it was useless."""
         self._guide, self._may_guide = None, not isinstance(failure, UselessGuide)
 
     def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return a Jacobian at a single point, to within a few percent if the runs allow it."""
         if (found := self._response.exact(parameters, self._rows)) is not None:
             return found
+        response = self._response
         with suppress(RunError):
-            model = self._response.nearest(parameters, self._rows)
-            guide = Guide(self._differences, model, parameters, values, CLOSE)
-            if self._response.ran_out:
-                raise OutOfRuns("the budget cannot measure the slopes that the guide lacks")
-            with suppress(OutOfRuns):
-                guide.confirm(parameters, values, np.ones(len(values)))
-            return guide.jacobian(parameters)
+            model = response.nearest(parameters, self._rows)
+            # A simplified model can pass the test and still be far out in a slope that matters.
+            is_best = model.is_exact or response.simulator.scatters
+            if is_best or not response.can_afford(len(parameters)):
+                guide = Guide(self._differences, model, parameters, values, CLOSE)
+                if response.ran_out:
+                    raise OutOfRuns("the budget cannot measure the slopes that the guide lacks")
+                with suppress(OutOfRuns):
+                    guide.confirm(parameters, values, np.ones(len(values)))
+                return guide.jacobian(parameters)
         return self._differences.jacobian(parameters, values)

@@ -25,24 +25,14 @@ from gwcv.simulators.protocol import Simulator
 from gwcv.site.protocol import StudySite
 
 MEMBERS = 1000
-MOST_WAVES, _FEWEST_WAVES = 16, 4
+WAVES = 16
 # First-order spreads fall short by about this much, and by more for a plume in several layers,
 # whose vertical spreading no parameter varies alone. Tuned on synthetic sites.
 _WIDENING, _LAYERED_WIDENING = 1.1, 1.3
-# Where each wave costs a run, they may add this share to the runs of the fits.
-_RUN_BUDGET = 0.15
 # A band spans far more than this, and a small step would magnify the solver's closure error.
 _INCREMENT = 0.1
 # The usual size of the detail in log10 K, and how far from that it may be, in natural logarithms.
 _USUAL_DETAIL, _DETAIL_DOUBT = 0.15, 0.8
-
-
-def _affordable_waves(site: StudySite, comparison: Comparison) -> int:
-    if site.simulator.has_sensitivities:
-        return MOST_WAVES
-    spent = sum(fit.model_runs for entry in comparison.entries for fit in entry.fits)
-    longer = site.probes.time.max() / (site.samples.time.max() or 1) * (1 + len(site.scenarios))
-    return int(np.clip(_RUN_BUDGET * spent / max(longer, 1), _FEWEST_WAVES, MOST_WAVES))
 
 
 class Linearisation:
@@ -64,7 +54,7 @@ class Linearisation:
         self.most_runs, self.ran_out = most_runs, False
         self.comparison, self._runtime = comparison, runtime
         self._plain = site.study.uncertainty.method == "fosm"
-        waves = 0 if self._plain else _affordable_waves(site, comparison)
+        waves = 0 if self._plain else WAVES
         self.detail = (
             Detail.of(site.map.grid, waves) if site.map else Detail(np.zeros((0, 0)), np.zeros(0))
         )
