@@ -11,7 +11,6 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import linalg
-from scipy.optimize import minimize
 
 from gwcv.noise.loggers import DENSE, logger_noise, visit_sizes
 from gwcv.noise.outliers import doubting, trust, with_outliers
@@ -326,6 +325,9 @@ def _likeliest(model: _LinearModel, parts: list[_Variable], start: np.ndarray) -
     """Return the logarithms of the sizes that are likeliest, given the samples."""
     if not len(start):
         return start
+    # This is slow to import, and a study with stated errors and no bands never needs it.
+    from scipy.optimize import minimize
+
     usual = np.log(np.concatenate([model.priors.usual, *(part.usual for part in parts)]))
     doubt = np.concatenate([model.priors.doubt, *(part.doubt for part in parts)])
 
