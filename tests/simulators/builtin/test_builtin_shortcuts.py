@@ -8,7 +8,8 @@ from helpers.random_decks import probes_at, random_deck, values_from
 
 from gwcv.aquifer.connections import Lattice
 from gwcv.execution.cores import Cores, on_idle_cores
-from gwcv.simulators.builtin.numerics import adjoint, kernels
+from gwcv.simulators.builtin.numerics import adjoint, balance, kernels
+from gwcv.simulators.builtin.numerics.panels import Panels
 from gwcv.simulators.builtin.numerics.pattern import Pattern
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.builtin.transport.geometry import Faces
@@ -124,10 +125,38 @@ def test_factors_solve_their_matrix_to_rounding(shape):
     kernels.solve(factor, pattern.factor_rows, found)
     assert found == pytest.approx(wanted, abs=1e-13)
 
+    # The number of unknowns is no multiple of the panels' eight.
+    rate, states = np.full(len(found), 12.0), np.tile(wanted, (2, 6, 1))
+    explicit, source = rng.uniform(-0.1, 0.1, len(entries)), rng.normal(size=len(found))
+    kernels.advance(pattern.rows, factor, pattern.factor_rows, rate, explicit, source, states[0])
+    pattern.panels.advance(pattern.rows, factor, rate, explicit, source, states[1])
+    assert states[1] == pytest.approx(states[0], abs=1e-13)
 
-def test_steps_taken_together_give_the_same_slopes(tmp_path, monkeypatch):
-    deck, probes, along, rows = watched(tmp_path, cross_terms=0)
-    singly = BuiltinSimulator(deck.aquifer, probes).sensitivities({}, along, rows)
-    monkeypatch.setattr("gwcv.simulators.builtin.numerics.balance._FAST_MEMORY", 0)
-    together = BuiltinSimulator(deck.aquifer, probes).sensitivities({}, along, rows)
-    assert np.array_equal(together, singly)
+
+@pytest.mark.parametrize("cross_terms", [0, 1])
+def test_steps_taken_together_give_the_same_values_and_slopes(tmp_path, monkeypatch, cross_terms):
+    deck, probes, along, rows = watched(tmp_path, cross_terms=cross_terms)
+
+    def answers():
+        simulator = BuiltinSimulator(deck.aquifer, probes)
+        return values_from(simulator), simulator.sensitivities({}, along, rows)
+
+    monkeypatch.setattr(balance, "_STEPS_FOR_PANELS", 2)
+    calls, together = counted(monkeypatch, Panels, "advance"), answers()
+    assert calls
+    monkeypatch.setattr(balance, "_STATE_BUDGET", 1)
+    for found, singly in zip(together, answers(), strict=True):
+        assert found == pytest.approx(singly, abs=1e-12 * np.abs(singly).max())
+
+
+def test_a_short_march_is_the_same_after_a_long_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(balance, "_WORTH_KEEPING", 1)
+    monkeypatch.setattr(balance, "_STEPS_FOR_PANELS", 8)
+    deck, probes, _, rows = watched(tmp_path)
+    early, simulator = (
+        rows[probes.time <= np.unique(probes.time)[3]],
+        BuiltinSimulator(deck.aquifer, probes),
+    )
+    values_from(simulator)
+    expected = values_from(BuiltinSimulator(deck.aquifer, probes), rows=early)
+    assert np.array_equal(values_from(simulator, rows=early), expected)

@@ -23,8 +23,8 @@ _STATE_BUDGET = 4_000_000
 _WORTH_KEEPING = 8
 # Cells times steps: about a millisecond of work for each block of lanes.
 _WORTH_A_THREAD = 15_000
-# Slopes of more than so many bytes are read from slow memory, once for this many steps.
-_FAST_MEMORY, _STEPS_TOGETHER = 4_000_000, 8
+# Panels pay for this many steps or more, if the factor has at most this many entries.
+_STEPS_FOR_PANELS, _LARGEST_FOR_PANELS = 16, 1_500_000
 
 
 class SlopeBlock:
@@ -38,7 +38,6 @@ class SlopeBlock:
         self.slopes = tuple(
             zeros(0, width) if t.slope is None else packed(t.slope[:, lanes]) for t in terms
         )
-        self.is_large = sum(part.nbytes for part in self.slopes) > _FAST_MEMORY
         self.current, self.work, self.seen = (
             zeros(*shape, width)
             for shape in (state.value.shape, state.value.shape, (kept, len(watched)))
@@ -102,7 +101,15 @@ class LinearBalance:
         return self._solved(self._factor(length), right, guess[order])[self.pattern.position]
 
     def _advance(self, factor: Any, length: float, source: np.ndarray, states: np.ndarray) -> None:
-        kernels.advance(*self._step(factor, length), source, states)
+        rows, _, _, rate, explicit = terms = self._step(factor, length)
+        if self._takes_panels(len(states) - 1):
+            self.pattern.panels.advance(rows, factor, rate, explicit, source, states)
+        else:
+            kernels.advance(*terms, source, states)
+
+    def _takes_panels(self, count: int) -> bool:
+        is_small = len(self.pattern.factor_rows[1]) <= _LARGEST_FOR_PANELS
+        return is_small and count >= _STEPS_FOR_PANELS
 
     @cached_property
     def _identity(self) -> tuple[bytes, ...]:
@@ -114,7 +121,9 @@ class LinearBalance:
         """Take `count` steps of this length, among a march's `steps`. Return factor and states."""
         inputs = None
         if self.is_one_matrix and len(steps) >= _WORTH_KEEPING:
-            inputs = length, self._identity, source.tobytes(), start.tobytes()
+            # The two ways to step round differently, so neither may stand in for the other.
+            way = length, self._takes_panels(count)
+            inputs = way, self._identity, source.tobytes(), start.tobytes()
             if (found := self.pattern.recent.found(inputs)) and len(found[1]) > count:
                 return found[0], found[1][: count + 1]
         alike = max(int(np.sum(abs(steps - length) < 1e-8 * length)), count)
@@ -130,8 +139,7 @@ class LinearBalance:
     def _advance_slopes(
         self, factor: Any, length: float, states: np.ndarray, places: np.ndarray, block: SlopeBlock
     ) -> None:
-        together = _STEPS_TOGETHER if block.is_large else 1
-        changes = like(block.work, min(together, len(places)), len(block.work))
+        changes = like(block.work, 4 if len(places) >= 4 else 0, len(block.work))
         vectors = states, block.current, block.work, changes, block.watched, places, block.seen
         kernels.advance_slopes(*self._step(factor, length), 1 / length, block.slopes, *vectors)
         if len(places) % 2:

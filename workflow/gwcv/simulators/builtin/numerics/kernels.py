@@ -299,6 +299,45 @@ def carry_slopes(
         store(right, i, _add_changes(rows, per_time, slopes, old, new, i, load(right, i)))
 
 
+@small
+def _lessen_four(
+    rows: Rows, entries: Any, states: np.ndarray, first: int, i: int, totals: tuple[Any, ...]
+) -> tuple[Any, ...]:
+    """Subtract row i's product with each of four states, from the `first` on, from its total."""
+    (starts, columns), (a, b, c, d), size = rows, totals, states.shape[1]
+    for k in range(load(starts, i), load(starts, i + 1)):
+        entry, at = load(entries, k), first * size + load(columns, k)
+        a, b = a - entry * load(states, at), b - entry * load(states, at + size)
+        c, d = c - entry * load(states, at + 2 * size), d - entry * load(states, at + 3 * size)
+    return a, b, c, d
+
+
+@small
+def _four_changes(
+    rows: Rows,
+    per_time: float,
+    slopes: tuple[np.ndarray, ...],
+    states: np.ndarray,
+    step: int,
+    changes: Any,
+) -> None:
+    """Fill `changes` with what `_add_changes` adds in each of four steps, from this one on."""
+    d_storage, d_implicit, d_explicit, d_source = slopes
+    size = states.shape[1]
+    for i in range(size):
+        given = load(d_source, i) if len(d_source) else load(changes, 0) * 0.0
+        totals = given, given, given, given
+        if len(d_implicit):
+            totals = _lessen_four(rows, d_implicit, states, step + 1, i, totals)
+        if len(d_explicit):
+            totals = _lessen_four(rows, d_explicit, states, step, i, totals)
+        for n, total in enumerate(totals):
+            if len(d_storage):
+                fall = states[step + n, i] - states[step + n + 1, i]
+                total = total + load(d_storage, i) * (fall * per_time)
+            store(changes, n * size + i, total)
+
+
 @compiled
 def advance_slopes(
     rows: Rows,
@@ -321,21 +360,20 @@ def advance_slopes(
     `current` and `work` swap at every step, so an odd number of steps ends in `work`. After each
     step, the watched cells' derivatives go to `seen[places[step]]`, unless that place is negative.
 
-    The terms' derivatives outgrow the fast cache, so each pass over them fills `changes` for as
-    many steps as it has rows.
+    The terms' derivatives outgrow the fast cache, so each pass over them fills `changes` for four
+    steps, as long as that many are left.
     """
-    size, together = len(current), len(changes)
+    size = len(current)
     for step in range(len(places)):
-        if step % together == 0:
+        if step < len(places) // 4 * 4:
+            if step % 4 == 0:
+                _four_changes(rows, per_time, slopes, states, step, changes)
+            carry(rows, rate, explicit, current, work)
             for i in range(size):
-                nothing = load(current, i) * 0.0
-                for n in range(min(together, len(places) - step)):
-                    old, new = states[step + n], states[step + n + 1]
-                    found = _add_changes(rows, per_time, slopes, old, new, i, nothing)
-                    store(changes, n * size + i, found)
-        carry(rows, rate, explicit, current, work)
-        for i in range(size):
-            store(work, i, load(work, i) + load(changes, step % together * size + i))
+                store(work, i, load(work, i) + load(changes, step % 4 * size + i))
+        else:
+            old, new = states[step], states[step + 1]
+            carry_slopes(rows, rate, per_time, explicit, slopes, old, new, current, work)
         current, work = work, current
         solve(factor, shape, current)
         if places[step] >= 0:

@@ -12,6 +12,7 @@ from scipy.sparse.linalg import spilu
 from gwcv.aquifer.connections import Connections
 from gwcv.aquifer.dual import Dual, joined
 from gwcv.simulators.builtin.numerics import kernels
+from gwcv.simulators.builtin.numerics.panels import Panels
 from gwcv.simulators.builtin.numerics.recent import Recent
 
 # The factors and states of the latest runs of equal time steps hold at most this many numbers.
@@ -60,6 +61,11 @@ class Places:
         """The places of the entries in complete factors."""
         graph = self.matrix(np.ones(len(self.entry_rows), bool))
         return kernels.filled(compressed(graph + graph.T))
+
+    @cached_property
+    def panels(self) -> Panels:
+        """The places of the complete factors' entries, arranged for many steps."""
+        return Panels(self.factor_rows)
 
     def matrix(self, entries: np.ndarray) -> Any:
         """Make a SciPy matrix of these entries."""
