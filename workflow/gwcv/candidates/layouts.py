@@ -185,12 +185,19 @@ def _kriging(places: np.ndarray, cells: np.ndarray, reach: float) -> tuple[np.nd
     """Return the nearest points to each cell, and their weights under ordinary kriging."""
     count = min(len(places), _KRIGING_NEIGHBOURS)
     distance, nearest = scipy.spatial.KDTree(places).query(cells, k=range(1, count + 1))
-    near = places[nearest]
-    system = np.ones((len(cells), count + 1, count + 1))
+    # Neighbouring cells often have the same points, and then share one system.
+    order = np.argsort(nearest, axis=1)
+    points, distance = (np.take_along_axis(part, order, 1) for part in (nearest, distance))
+    is_new = np.diff(points, axis=0, prepend=-1).any(axis=1)
+    near = places[points[is_new]]
+    system = np.ones((len(near), count + 1, count + 1))
     system[:, :-1, :-1] = np.exp(-np.linalg.norm(near[:, :, None] - near[:, None], axis=-1) / reach)
     system[:, -1, -1] = 0
     known = np.column_stack([np.exp(-distance / reach), np.ones(len(cells))])
-    return nearest, np.linalg.solve(system, known[..., None])[:, :-1, 0]
+    solved = np.linalg.solve(system[np.cumsum(is_new) - 1], known[..., None])[:, :-1, 0]
+    weights = np.empty(nearest.shape)
+    np.put_along_axis(weights, order, solved, 1)
+    return nearest, weights
 
 
 def _centroids(grid: Grid, owner: np.ndarray) -> np.ndarray:

@@ -45,7 +45,9 @@ def fingerprint(value: Any) -> str:
     digest = hashlib.sha256(json.dumps(_flatten(value, arrays)).encode())
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(array.tobytes())
+        # A large grid's arrays are hashed where they lie, since a copy would take as long again.
+        is_plain = array.flags.c_contiguous and array.dtype.kind in "biuf"
+        digest.update(array.data if is_plain else array.tobytes())
     return digest.hexdigest()[:32]
 
 
