@@ -27,6 +27,8 @@ from gwcv.noise.residuals import Noise, Readings
 from gwcv.site.starting import scaled_start
 
 _Key = tuple[Any, ...]
+# Training losses are as good as equal within this share of their standard error.
+_SLACK = 0.2
 
 
 @dataclass(frozen=True)
@@ -237,7 +239,9 @@ class Fitter:
         if isinstance(own, RunError) or not fitted:
             return own
         p, parent = min(fitted.items(), key=lambda entry: entry[1].history[-1, 0])
-        if parent.history[-1, 0] >= own.history[-1, 0]:
+        # The default ladder's fits all start near their answers, so a small gap is only slack.
+        slack = 0 if self.contest.lists_candidates else _SLACK * (2 / len(fold.train)) ** 0.5
+        if parent.history[-1, 0] >= own.history[-1, 0] * (1 - slack):
             return own
         source = self.contest.site.rungs[r].candidate.inherits(self.contest.site.rungs[p].candidate)
         problem = self._problem(r, fold, known, parent.parameters[source])

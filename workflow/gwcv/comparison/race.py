@@ -28,7 +28,9 @@ def opening_folds(contest: Contest) -> list[int]:
     They are a third of the folds. The largest are taken, since few samples favour simple models.
     """
     count = max(_FEWEST_FOLDS, -(-len(contest.folds) // 3))
-    if not contest.races or len(contest.folds) <= count:
+    # Where only the refit could be saved, a user's own weights are worth their places in the table.
+    left = len(contest.folds if contest.lists_candidates else contest.training_sets) - count
+    if not contest.races or left <= 0:
         return list(range(len(contest.training_sets)))
     sizes = [(len(fold.train), f) for f, fold in enumerate(contest.folds)]
     return sorted(f for _, f in sorted(sizes)[-count:])
