@@ -83,7 +83,7 @@ def least_sum(problem, simulator):
 
 
 @pytest.mark.parametrize("start", [0.0, 3.0, -2.0])
-@pytest.mark.parametrize(("is_final", "share"), [(True, 0.01), (False, 0.1)])
+@pytest.mark.parametrize(("is_final", "share"), [(True, 0.02), (False, 0.1)])
 def test_a_fit_ends_within_its_share_of_the_losses_standard_error(start, is_final, share):
     """From a K that is a thousand times too high, the first steps gain almost nothing."""
     for seed in range(10):
@@ -104,7 +104,7 @@ def test_a_penalty_on_sizes_merges_parameters():
         return problem.objective(parameters, values, 300.0)
 
     least = minimize(objective, fit.parameters, method="BFGS").fun
-    assert objective(fit.parameters) < least * (1 + 0.01 * (2 / SAMPLES) ** 0.5)
+    assert objective(fit.parameters) < least * (1 + 0.02 * (2 / SAMPLES) ** 0.5)
     assert np.abs(np.diff(fit.parameters)).min() < 0.005
 
 

@@ -10,8 +10,8 @@ from gwcv.calibrators.objective import Objective, Quadratic, Step, distance
 FIRST_REACH, _LONGEST_REACH = 2.5, 6.0
 # A run costs far less than a Jacobian, so a step is tried for this share of a negligible gain.
 _WORTH_A_RUN = 0.1
-# A step has gone well or badly if it gained these shares of what was expected.
-_WELL, _BADLY = 0.7, 0.25
+# A step has gone well, badly or too badly to keep if it gained these shares of what was expected.
+_WELL, _BADLY, _REFUSED = 0.7, 0.25, 0.1
 # A descent by damped steps has stalled once this many together gain too little.
 _PATIENCE = 2
 _SHORTEST = 1e-10
@@ -71,20 +71,19 @@ class Descent:
             expected = before - step.value
             if step.length < _SHORTEST or not expected > _WORTH_A_RUN * negligible:
                 # On a plateau, the gain lies beyond the reach of the first steps.
-                is_plateau = step.is_damped and self._reach >= FIRST_REACH
+                is_plateau = step.is_damped and step.length > FIRST_REACH / 2
                 if not (is_plateau and expected > 1e-3 * negligible):
                     return False
             surprise = self._try(model, step)
             gained = before - self.value
-            if gained < _BADLY * expected:
-                self._reach = step.length * (0.5 if gained else 0.3)
-            elif gained > _WELL * expected and step.is_damped:
-                self._reach = min(2 * self._reach, _LONGEST_REACH)
+            self._reach = self._next_reach(step, expected, gained, surprise)
             if gained:
                 break
         negligible = self._negligible
         if not step.is_damped:
-            if expected > negligible and surprise > negligible:
+            # Where residuals are large, even a slight bend misjudges the gain, and leaves some.
+            left = 2 * (gained - expected) ** 2 / expected
+            if expected > negligible and max(surprise, left) > negligible:
                 return True
             # The linear model was borne out, so a new Jacobian would show nothing that this does
             # not. The samples may weigh otherwise here, as a non-detect does below its limit.
@@ -94,6 +93,15 @@ class Descent:
             return True
         gains = -np.diff(self._values[-1 - _PATIENCE :])
         return bool(gains.sum() > negligible or gains[-1] > 2 * gains[-2])
+
+    def _next_reach(self, step: Step, expected: float, gained: float, surprise: float) -> float:
+        """Return about the reach at which the model's bend would cost as much as a step gains."""
+        # The bend grows with the square of a step, and so its sum of squares with the fourth power.
+        factor = (expected / max(surprise, 1e-300)) ** 0.25
+        if gained <= _WELL * expected:
+            return step.length * min(max(factor, 0.25), 0.5 if gained < _BADLY * expected else 1.0)
+        longer = step.length * min(max(factor, 1.2), 3.0)
+        return min(longer if step.is_damped else max(longer, self._reach), _LONGEST_REACH)
 
     def _try(self, model: Quadratic, step: Step) -> float:
         """Try a step, then its correction for the model's bend, and move to the better if it gains.
@@ -115,7 +123,7 @@ class Descent:
                 again = surface.tried(second.point)
                 if again is not None and (better := objective.of(second.point, again)) < value:
                     point, found, value = second.point, again, better
-        if value < self.value:
+        if self.value - value > _REFUSED * (self.value - step.value):
             surface.move(point, found)
             self._values.append(value)
         return surprise

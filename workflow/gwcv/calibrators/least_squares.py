@@ -19,7 +19,7 @@ from gwcv.execution.runtime import Runtime
 from gwcv.simulators.protocol import Simulator
 
 # A fit that only scores a fold may stop this many times sooner than one that forecasts.
-_FOLD_LEEWAY = 10
+_FOLD_LEEWAY = 5
 # The curvature of a fit that forecasts is taken within this many strides of its parameters.
 _CURVATURE_WITHIN = 0.05
 # With no more parameters than this, finite differences cost too little to do without.
@@ -31,7 +31,7 @@ _STRONG_WEIGHT = 30.0
 class BuiltinCalibrator(Calibrator):
     """A calibrator that stops once a step would gain under `precision` of the loss's own error."""
 
-    precision: float = 0.01
+    precision: float = 0.02
     name = "builtin"
 
     @property
