@@ -49,11 +49,11 @@ def test_l1_merges_zones_where_tikhonov_only_smooths(site):
     assert distinct(regularisation="l1", weights=[8]) < distinct(weights=[3]) - 10
 
 
-def test_early_stopping_stops_no_later_than_a_full_fit(site):
+def test_early_stopping_stops_short_of_a_full_fit(site):
     ladder = [{"zones": [9, 4]}, {"name": "e", "zones": [9, 4], "regularisation": "early-stopping"}]
     full, early = run(site, candidates=ladder).fits.itertuples()
     assert early.stop_reason == "stopped early"
-    assert early.iterations < full.iterations
+    assert early.train_loss > 1.01 * full.train_loss
 
 
 def test_a_named_zone_can_be_fixed_or_bounded(site):

@@ -8,6 +8,8 @@ from gwcv.calibrators.objective import Objective, Quadratic, Step, distance
 
 # No parameter moves by more than this many strides at first, or by more than this ever.
 FIRST_REACH, _LONGEST_REACH = 2.5, 6.0
+# A fit that is to be stopped early takes short steps, whose number then measures how far it went.
+SHORT_REACH = 1.0
 # A run costs far less than a Jacobian, so a step is tried for this share of a negligible gain.
 _WORTH_A_RUN = 0.1
 # A step has gone well, badly or too badly to keep if it gained these shares of what was expected.
@@ -37,10 +39,14 @@ class Surface(Protocol):
 
 
 class Descent:
-    """One descent of an objective. It moves its surface, and counts its `iterations`."""
+    """One descent of an objective. It moves its surface, and counts its `iterations`.
 
-    def __init__(self, surface: Surface, objective: Objective, reach: float = FIRST_REACH) -> None:
-        self._surface, self._objective, self._reach = surface, objective, reach
+    Given a `reach`, no step is ever longer.
+    """
+
+    def __init__(self, surface: Surface, objective: Objective, reach: float | None = None) -> None:
+        self._surface, self._objective = surface, objective
+        self._reach, self._longest = reach or FIRST_REACH, reach or _LONGEST_REACH
         self._values = [objective.of(surface.parameters, surface.trained)]
 
     @property
@@ -71,7 +77,7 @@ class Descent:
             expected = before - step.value
             if step.length < _SHORTEST or not expected > _WORTH_A_RUN * negligible:
                 # On a plateau, the gain lies beyond the reach of the first steps.
-                is_plateau = step.is_damped and step.length > FIRST_REACH / 2
+                is_plateau = step.is_damped and step.length > min(FIRST_REACH, self._longest) / 2
                 if not (is_plateau and expected > 1e-3 * negligible):
                     return False
             surprise = self._try(model, step)
@@ -82,8 +88,8 @@ class Descent:
         negligible = self._negligible
         if not step.is_damped:
             # Where residuals are large, even a slight bend misjudges the gain, and leaves some.
-            left = 2 * (gained - expected) ** 2 / expected
-            if expected > negligible and max(surprise, left) > negligible:
+            left = 2 * max(surprise, (gained - expected) ** 2 / expected)
+            if expected > negligible and left > negligible:
                 return True
             # The linear model was borne out, so a new Jacobian would show nothing that this does
             # not. The samples may weigh otherwise here, as a non-detect does below its limit.
@@ -101,7 +107,7 @@ class Descent:
         if gained <= _WELL * expected:
             return step.length * min(max(factor, 0.25), 0.5 if gained < _BADLY * expected else 1.0)
         longer = step.length * min(max(factor, 1.2), 3.0)
-        return min(longer if step.is_damped else max(longer, self._reach), _LONGEST_REACH)
+        return min(longer if step.is_damped else max(longer, self._reach), self._longest)
 
     def _try(self, model: Quadratic, step: Step) -> float:
         """Try a step, then its correction for the model's bend, and move to the better if it gains.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwcv.calibrators.descent import FIRST_REACH, Descent, Surface
+from gwcv.calibrators.descent import FIRST_REACH, SHORT_REACH, Descent, Surface
 from gwcv.calibrators.jacobians.guide import Guide
 from gwcv.calibrators.objective import Objective, distance
 from gwcv.errors import RunError
@@ -74,14 +74,14 @@ class GuidedDescent:
         """Make a few leaps, and tell whether the guide shows no more gain or keeps missing."""
         real, objective, misses = self._real, self._objective, 0
         # While there is a reach, each leap is a single step within it.
-        reach = FIRST_REACH if self._stepwise else None
+        reach = SHORT_REACH if self._stepwise else None
         leaps = np.clip(objective.candidate.size // 2, _MISSES, _MOST_LEAPS)
         while misses < _MISSES:
             leaps, left = leaps - 1, most_iterations - self.iterations
             if left <= 0 or (leaps < 0 and not misses):
                 return False
             stand_in = StandIn(self._guide, real, extrapolates=bool(reach))
-            descent = Descent(stand_in, objective, reach or FIRST_REACH)
+            descent = Descent(stand_in, objective, reach)
             before = descent.value
             is_done = descent.converge(1 if reach else left) and not stand_in.is_blocked
             point, negligible = stand_in.parameters, objective.negligible(descent.value)
@@ -100,7 +100,9 @@ class GuidedDescent:
             if is_done and not reach and objective.squares(surprise) < negligible:
                 return True
             if reach and before - objective.of(point, found) > expected / 2:
-                reach = 2 * reach if self._stepwise or length < 1 else None
+                reach = 2 * reach if length < SHORT_REACH else None
+                if self._stepwise:
+                    reach = min(reach or np.inf, SHORT_REACH)
         return True
 
     def _gainful(self, point: np.ndarray, before: float) -> np.ndarray | None:

@@ -10,8 +10,8 @@ from gwcv.noise.residuals import Misfit
 
 # A stride in a logarithmic parameter is a factor of two.
 _LOG_STRIDE = 0.3
-# A penalty on sizes is approached by this many penalties on squares, which cost no model run.
-_REWEIGHTINGS = 20
+# A penalty on sizes is approached by penalties on squares, until they agree to this many strides.
+_MOST_REWEIGHTINGS, _SETTLED = 100, 1e-4
 
 
 def strides(candidate: Candidate, parameters: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ class Quadratic:
             (np.minimum(lower - origin, 0) / unit, np.maximum(upper - origin, 0) / unit),
             origin,
         )
-        for _ in range(_REWEIGHTINGS if objective.penalty.absolute.any() else 1):
+        for _ in range(_MOST_REWEIGHTINGS if objective.penalty.absolute.any() else 1):
             departures, rows = objective.penalty.quadratic_at(point).with_slopes(origin)
             curvature = rows.T @ rows
             curvature += self._curvature
@@ -96,7 +96,9 @@ class Quadratic:
             move, is_damped = bounded_step(
                 curvature, (pull + departures @ rows) * unit, room, reach
             )
-            point = np.clip(origin + move * unit, lower, upper)
+            last, point = point, np.clip(origin + move * unit, lower, upper)
+            if distance(objective.candidate, last, point) < _SETTLED:
+                break
         gaps = gaps + self._slopes * (self.jacobian @ (point - origin))
         length = float(np.abs(move).max())
         return Step(point, gaps, objective.of_gaps(point, gaps), length, is_damped)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwcv.calibrators.descent import Descent
+from gwcv.calibrators.descent import SHORT_REACH, Descent
 from gwcv.calibrators.guided import GuidedDescent
 from gwcv.calibrators.jacobians.source import JacobianSource, OnlyGuided
 from gwcv.calibrators.objective import Objective, distance
@@ -78,9 +78,10 @@ class Search:
     def minimise(self, objective: Objective, most_iterations: int, stepwise: bool = False) -> str:
         """Descend from the present point, and say why the descent ended.
 
-        A guided descent runs the real model only after many iterations, unless it is `stepwise`.
+        A `stepwise` descent takes short steps, and runs the real model after each.
         """
-        descent: Descent | GuidedDescent = Descent(self, objective)
+        reach = SHORT_REACH if stepwise else None
+        descent: Descent | GuidedDescent = Descent(self, objective, reach)
         while True:
             try:
                 return CONVERGED if descent.converge(most_iterations) else ITERATION_LIMIT
@@ -93,4 +94,4 @@ class Search:
                 # Only a guide fails so. The next takes its place, or else finite differences do.
                 self.source.discard_guide(failure)
                 most_iterations -= descent.iterations
-                descent = Descent(self, objective)
+                descent = Descent(self, objective, reach)

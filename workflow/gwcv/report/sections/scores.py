@@ -84,9 +84,9 @@ def dropped(results: Results) -> Iterator[Table]:
                 ]
                 for _, row in table.iterrows()
             ],
-            "Even if these had matched the best rival in any fold that was left, they would hardly ever "
-            "have won and would have taken almost none of the forecast. They were not refitted. "
-            "Their losses are for those folds alone, as is the best loss beside them.",
+            "Even if these had matched the best rival in any fold that was left, they would hardly "
+            "ever have won and would have taken almost none of the forecast. They were not "
+            "refitted. Their losses are for those folds alone, as is the best loss beside them.",
         )
 
 
