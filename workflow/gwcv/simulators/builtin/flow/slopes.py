@@ -30,10 +30,11 @@ class SlopeSolver:
         levels: Dual,
     ) -> Dual:
         """Return a solved state with its slopes, given the `levels` of its `fixed` cells."""
+        # The matrix comes first, so that the adjoint's work and the terms' slopes do not pile up.
+        matrix, prepared = self._tangent(values, state)
         gains = sloped.surplus(Dual(state))
         if gains.slope is None and levels.slope is None:
             return Dual(state)
-        matrix, prepared = self._tangent(values, state)
         if levels.slope is not None:
             self._newton.unknowns.pull(matrix, fixed, levels, gains)
             gains.clear(values.stresses.unsolved)
@@ -68,16 +69,18 @@ class OneStepSlopeSolver(SlopeSolver):
         super().__init__(newton)
         self._watched, self._lock = watched, threading.Lock()
         self._shared: tuple[Linearised, PreparedMatrix] | None = None
-        self._responses = np.zeros((0, 0))
+        self._responses: list[np.ndarray] = []
 
     def _tangent(self, values: Equations, state: np.ndarray) -> tuple[Linearised, PreparedMatrix]:
         with self._lock:
             if self._shared is None:
                 matrix, prepared = super()._tangent(values, state)
                 if (cells := self._watched) is not None:
-                    pulses = np.zeros((len(state), len(cells)))
-                    pulses[cells, np.arange(len(cells))] = values.stresses.free[cells]
-                    self._responses = prepared.transposed().solve(pulses, SLOPE_ERROR, 0.0)
+                    transposed, free = prepared.transposed(), values.stresses.free
+                    self._responses = [
+                        _responses(transposed, cells[part], free, len(state))
+                        for part in blocks(len(cells))
+                    ]
                 self._shared = matrix, prepared
             return self._shared
 
@@ -85,5 +88,14 @@ class OneStepSlopeSolver(SlopeSolver):
         if self._watched is None:
             return prepared.solve(surplus, SLOPE_ERROR, 0.0)
         slopes = np.zeros(surplus.shape)
-        slopes[self._watched] = self._responses.T @ surplus
+        slopes[self._watched] = np.vstack([block.T @ surplus for block in self._responses])
         return slopes
+
+
+def _responses(
+    transposed: PreparedMatrix, cells: np.ndarray, free: np.ndarray, size: int
+) -> np.ndarray:
+    """Return the rise of each cell's head for a unit of inflow anywhere, as [unknown, cell]."""
+    pulses = np.zeros((size, len(cells)))
+    pulses[cells, np.arange(len(cells))] = free[cells]
+    return transposed.solve(pulses, SLOPE_ERROR, 0.0)
