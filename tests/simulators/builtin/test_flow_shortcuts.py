@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 from helpers.mf6_typed import arrays, blocks, timing, typed
 from helpers.random_decks import builtin_simulator, probes_at, values_from
+from helpers.random_flow import random_flow_deck
 from helpers.random_mf6 import PACKAGES, random_mf6_deck
 from helpers.random_streams import add_streams
 
+from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.flow import head_solver, slopes
+from gwcv.simulators.builtin.flow.conductance import Conductances, UpstreamConductances
+from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.newton import Newton
 from gwcv.simulators.builtin.flow.storage import Storage
+from gwcv.simulators.builtin.numerics import coarsening
+from gwcv.simulators.builtin.numerics.tally import Tally
 
 
 def directions_in(deck, count):
@@ -45,6 +51,39 @@ def test_the_adjoint_gives_the_forward_slopes(tmp_path, monkeypatch, newton, ite
     found = builtin_simulator(deck, probes).sensitivities(*given)
     assert len(calls) == 1
     assert found == pytest.approx(expected, abs=(1e-5 if iterates else 1e-11) * abs(expected).max())
+
+
+@pytest.mark.parametrize("directions", [1, 2, 7, 18, 50])
+def test_a_fits_iterated_slopes_are_within_a_thousandth(tmp_path, monkeypatch, directions):
+    monkeypatch.setattr(coarsening, "_COARSEST", 30)
+    deck = random_flow_deck(tmp_path, 0, shape=(3, 20, 20), steady=[True], convertible=False)
+    probes = probes_at(np.flatnonzero(deck.grid.active)[::50], head=[deck.end("head")])
+    given = {}, directions_in(deck, directions), np.arange(len(probes))
+    monkeypatch.setattr(head_solver.HeadSolver, "_factors_pay", lambda *_: True)
+    exact = builtin_simulator(deck, probes).sensitivities(*given)
+    monkeypatch.setattr(head_solver.HeadSolver, "_factors_pay", lambda *_: False)
+    found = builtin_simulator(deck, probes).for_one_fit().sensitivities(*given)
+    assert 0 < np.abs(found - exact).max() < 1e-3 * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("make", [random_flow_deck, random_mf6_deck])
+def test_slopes_by_the_two_ends_equal_those_of_each_connection(tmp_path, make, seed):
+    deck = make(tmp_path, seed)
+    cells, geometry, along = deck.aquifer.cells, FlowGeometry(deck.aquifer), directions_in(deck, 5)
+    along["conductivity"][:, 0] = 0
+    own = {
+        name: Dual(
+            given.values, np.nan_to_num(along[name], posinf=0, neginf=0) if name in along else None
+        )
+        for name, given in deck.aquifer.properties.items()
+    }
+    kind = UpstreamConductances if deck.aquifer.rules.upstream else Conductances
+    wet = np.random.default_rng(seed).uniform(0.1, 1.5, len(cells))
+    head, gains = Dual(cells.bottom + wet * cells.thickness), Tally(len(cells))
+    kind(geometry, own).feed(head, gains)
+    expected = kind(geometry, own).flows(head).mapped(-geometry.net_outflow).slope
+    assert gains.slope == pytest.approx(expected, abs=1e-12 * np.abs(expected).max())
 
 
 def test_directions_that_move_nothing_have_no_slopes(tmp_path, monkeypatch):

@@ -113,6 +113,11 @@ class Probes:
         reached[rows] = True
         return np.flatnonzero(reached)
 
+    def cells_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the cells of the wells that these rows read."""
+        wells = np.unique(self.terms.well[rows][self.terms.sign[rows] != 0])
+        return np.unique(self.cells[wells][self.weights[wells] != 0])
+
     def requests(self, rows: np.ndarray) -> dict[Quantity, Request]:
         """Return what a run must save to give these rows."""
         found: dict[Quantity, Request] = {}

@@ -105,7 +105,7 @@ class BuiltinSimulator(Simulator):
         if requests and not concentrations(requests):
             ends = step_ends(self.aquifer.periods)
             last = max(needed_steps(ends, request)[-1] for request in requests.values())
-            watched = requests[HEAD].cells if set(requests) == {HEAD} else None
+            watched = self.probes.cells_of(rows) if set(requests) == {HEAD} else None
             shared = self._flow.shared_slopes(last, count, watched)
             room = 1.0 if shared else _MANY_STEPS
         most = directions_a_pass(len(self.aquifer.cells), len(rows), room)

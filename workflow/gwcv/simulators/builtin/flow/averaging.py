@@ -5,7 +5,7 @@ import numpy as np
 from gwcv.aquifer.cells import Averaging
 from gwcv.aquifer.dual import Dual
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
-from gwcv.simulators.builtin.numerics.stencils import into_cells
+from gwcv.simulators.builtin.numerics.stencils import at_end, into_cells
 
 # Two values this close take their arithmetic mean in place of the logarithmic one.
 _ALIKE = 0.005
@@ -20,7 +20,9 @@ def averaged_resistance(
     for kind in np.unique(kinds):
         chosen = shape.averaged[kinds == kind]
         ends, lengths = shape.ends[:, chosen], links.lengths[:, chosen]
-        along = [conductivity[ends[n]] * (1 / shape.turned[n, chosen]) for n in (0, 1)]
+        along = [
+            at_end(conductivity, ends, n, by_end) * (1 / shape.turned[n, chosen]) for n in (0, 1)
+        ]
         depths = [_face_depth(shape, saturated, chosen, n, by_end) for n in (0, 1)]
         mean = _mean_transmissivity(kind, along, depths, lengths / lengths.sum(axis=0))
         resistance = mean.power(-1) * (lengths.sum(axis=0) / links.width[chosen])
@@ -33,9 +35,7 @@ def _face_depth(
 ) -> Dual:
     """Return the depth of water that one end's cell has against each chosen connection's face."""
     cells, ends = shape.cells, shape.ends[:, chosen]
-    depth = saturated[ends[end]]
-    if by_end and depth.slope is not None:
-        depth = Dual(depth.value, depth.slope * np.eye(2)[end])
+    depth = at_end(saturated, ends, end, by_end)
     if shape.connections.staggered is None:
         return depth
     staggered = shape.connections.staggered[chosen]

@@ -8,20 +8,38 @@ from gwcv.aquifer.dual import Dual, Duals, joined
 from gwcv.simulators.builtin.flow.averaging import averaged_resistance
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.saturation import resisted_flows, saturated_shares, upstream_flows
-from gwcv.simulators.builtin.numerics.stencils import EndSum
+from gwcv.simulators.builtin.numerics.stencils import EndSum, at_end
 from gwcv.simulators.builtin.numerics.tally import Tally
+
+_PROPERTIES = "conductivity", "anisotropy"
 
 
 class Conductances:
     """The conductances of one run, which follow the saturated thickness of both cells.
 
     Each equation works on cells and then sums over a connection's two ends. With `by_end`, it
-    gives the slopes by the two heads of each connection, as `EndSum` explains.
+    gives the slopes by the two heads of each connection, as `EndSum` explains. If the whole is made
+    `by_end`, the slopes are by a property of the two cells instead.
     """
 
-    def __init__(self, geometry: FlowGeometry, properties: Duals) -> None:
-        self.geometry, self._properties = geometry, properties
-        self._resistivity = properties["conductivity"].power(-1)
+    def __init__(self, geometry: FlowGeometry, properties: Duals, by_end: bool = False) -> None:
+        self.geometry, self._properties, self._by_end = geometry, properties, by_end
+
+    @cached_property
+    def _resistivity(self) -> Dual:
+        return self._properties["conductivity"].power(-1)
+
+    @cached_property
+    def _causes(self) -> list[tuple[Dual, slice, "Conductances"]]:
+        """Each property with slopes, the lanes that hold them, and conductances `by_end` for it."""
+        plain, found = {name: Dual(self._properties[name].value) for name in _PROPERTIES}, []
+        for name in _PROPERTIES:
+            cause = self._properties[name]
+            if cause.slope is not None and len(lanes := np.flatnonzero(cause.slope.any(axis=0))):
+                unit = Dual(cause.value, np.ones((len(cause.value), 1)))
+                own = type(self)(self.geometry, plain | {name: unit}, by_end=True)
+                found.append((cause, slice(int(lanes[0]), int(lanes[-1]) + 1), own))
+        return found
 
     @cached_property
     def _anisotropy(self) -> Dual:
@@ -39,8 +57,9 @@ class Conductances:
     @cached_property
     def _leakance_resistance(self) -> Dual:
         shape = self.geometry
-        halves = shape.vertical_halves(self._resistivity * shape.thickness) * ~shape.bedded
-        return (halves + shape.beds) * self._anisotropy[shape.connections.first]
+        halves = shape.vertical_halves(self._resistivity * shape.thickness, self._by_end)
+        anisotropy = at_end(self._anisotropy, shape.ends, 0, self._by_end)
+        return (halves * ~shape.bedded + shape.beds) * anisotropy
 
     def _halves(self, head: Dual | None, saturated: Dual, by_end: bool) -> Dual:
         shape, rules = self.geometry, self.geometry.rules
@@ -75,7 +94,7 @@ class Conductances:
     @cached_property
     def _full(self) -> Dual:
         """The resistances between cells that are full of water."""
-        return self._resistance(None, Dual(self.geometry.thickness))
+        return self._resistance(None, Dual(self.geometry.thickness), self._by_end)
 
     @cached_property
     def _full_conductance(self) -> np.ndarray:
@@ -118,13 +137,16 @@ class Conductances:
         if head.slope is not None:
             gains.add(self.flows(head).mapped(-self.geometry.net_outflow))
             return
-        resistance = self._at(head)
-        found, outflow = self._flows(head.value, resistance.value)
+        # Slopes for every connection would be the largest arrays of all, so none is made.
+        valued = self._causes[0][2] if self._causes else self
+        resistance = valued._at(head, by_end=True)
+        found, outflow = valued._flows(head.value, resistance.value)
         gains.add(Dual(-outflow))
-        if resistance.slope is not None:
-            rates, (first, second) = _by_resistance(found[0], resistance), self.geometry.ends
-            gains.follow(resistance, -rates, first)
-            gains.follow(resistance, rates, second)
+        for cause, lanes, own in self._causes:
+            by_end = (resistance if own is valued else own._at(head, by_end=True)).slope
+            if by_end is not None:
+                rates = by_end * _by_resistance(found[0], resistance)[:, None]
+                gains.exchange(cause, lanes, self.geometry.ends, rates)
 
     def linearised(self, head: np.ndarray, lagged: bool) -> tuple[np.ndarray, ...]:
         """Return each cell's net outflow, and how each connection's flow follows its two heads.
@@ -144,8 +166,8 @@ def _by_resistance(flow: np.ndarray, resistance: Dual) -> np.ndarray:
 class UpstreamConductances(Conductances):
     """The conductances of one run under the Newton formulation, which `Upstream` describes."""
 
-    def __init__(self, geometry: FlowGeometry, properties: Duals) -> None:
-        super().__init__(geometry, properties)
+    def __init__(self, geometry: FlowGeometry, properties: Duals, by_end: bool = False) -> None:
+        super().__init__(geometry, properties, by_end)
         assert geometry.rules.upstream
         self._smoothing, thins = geometry.rules.upstream.smoothing, geometry.thins
         self._per_thickness = thins / geometry.thickness
@@ -154,7 +176,7 @@ class UpstreamConductances(Conductances):
 
     @cached_property
     def _full(self) -> Dual:
-        return self._resistance(None, Dual(self.geometry.thickness / self._scale))
+        return self._resistance(None, Dual(self.geometry.thickness / self._scale), self._by_end)
 
     def _at(self, head: Dual, by_end: bool = False) -> Dual:
         return self._full

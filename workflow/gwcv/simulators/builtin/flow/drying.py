@@ -56,9 +56,9 @@ class DryingNewton(Newton):
         unknowns: Unknowns,
         linear: bool,
         uses: int,
-        for_slopes: bool = False,
+        slope_error: float,
     ) -> None:
-        super().__init__(geometry, unknowns, linear, uses, for_slopes)
+        super().__init__(geometry, unknowns, linear, uses, slope_error)
         links, cells = geometry.connections, geometry.cells
         assert geometry.rules.upstream
         self._smoothing = geometry.rules.upstream.smoothing

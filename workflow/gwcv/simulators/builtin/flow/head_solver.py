@@ -28,12 +28,12 @@ _WORTH_COUNTING, _ENTRY_WORK, _PRODUCT_WORK = 5e7, 2.3, 0.035
 # Each digit that iteration gains costs this in Python, and this for each unknown of a vector or of
 # a packed block.
 _DIGIT_WORK, _VECTOR_WORK, _BLOCK_WORK = 100_000, 35, 110
+# Iteration on a packed block costs more than on this many plain vectors.
+_FEW = 2
 # Factors that cost more than the first take too much memory, except as a last resort.
 _MOST_WORK, _UTMOST_WORK = 2e8, 2e10
 # Coarse grids are not made if factors are quicker even for a solve as rough as this.
 _ROUGH = 1e-3
-# The error that iteration may leave in slopes, as a share of each direction's largest.
-SLOPE_ERROR = 1e-6
 # Cells are grouped afresh once this share of the entries has changed by this factor.
 _DRIFTED_SHARE, _DRIFT = 0.05, 4.0
 NO_CONVERGENCE = "the built-in simulator's heads do not converge"
@@ -88,12 +88,12 @@ class HeadSolver:
         held: np.ndarray,
         earlier: "PreparedMatrix | None" = None,
         uses: int = 1,
-        for_slopes: bool = False,
+        slope_error: float = 0.0,
     ) -> "PreparedMatrix":
         """Prepare to solve with these entries, in about this many `uses`.
 
         The `held` unknowns keep their values. The coarse grids of a similar, `earlier` matrix are
-        used again while they suit. If it is `for_slopes`, a use is a block of directions.
+        used again while they suit. Given a `slope_error`, a use is a block of directions.
         """
         places, count = self._places, len(self._places.entry_rows)
         sums = kernels.summed(self._entry, values, count + len(self._alone))
@@ -103,7 +103,7 @@ class HeadSolver:
         _hold(places.rows, places.mirror, held, entries)
         if not math.isfinite(entries.sum()):
             raise _unsolved()
-        asked = (_BLOCK_WORK, SLOPE_ERROR) if for_slopes else (_VECTOR_WORK, _ROUGH)
+        asked = (_BLOCK_WORK, slope_error) if slope_error else (_VECTOR_WORK, _ROUGH)
         if self._factors_pay(uses, *asked):
             return PreparedMatrix(self, entries, lone, uses, None)
         grids = earlier.grids if earlier else None
@@ -157,11 +157,13 @@ class PreparedMatrix:
         A `guess` of about the right size saves work.
         """
         solver, change = self._solver, np.empty(surplus.shape)
-        parts: Sequence[EllipsisType | tuple[EllipsisType, slice]] = [...]
+        parts: Sequence[EllipsisType | tuple[EllipsisType, slice | int]] = [...]
         work = _VECTOR_WORK
         if surplus.ndim == 2:
             parts, work = [(..., part) for part in blocks(surplus.shape[1])], _BLOCK_WORK
         iterate = self.grids and not solver._factors_pay(self._uses, work, reduction)
+        if iterate and surplus.ndim == 2 and 0 < (rest := surplus.shape[1] % WIDE) <= _FEW:
+            parts = [*parts[:-1], *((..., lane) for lane in range(-rest, 0))]
         with np.errstate(all="ignore"):
             if len(self._lone):
                 change[solver._alone] = (surplus[solver._alone].T / self._lone).T

@@ -34,6 +34,8 @@ _KEPT_HEADS = 8_000_000
 _OVERHEAD = 100
 # A fit keeps the heads of this many runs.
 _KEPT_RUNS = 3
+# The error that iteration may leave in slopes, as a share of the largest: in general, and in a fit.
+_SLOPE_ERROR, _FIT_SLOPE_ERROR = 1e-6, 1e-4
 
 
 @dataclass(frozen=True)
@@ -180,7 +182,8 @@ class FlowSolver:
         """Return a solver for a run, or else for the slopes along this many directions."""
         method = DryingNewton if self._dries else Newton
         uses = self._uses * max(len(blocks(directions)), 1)
-        newton = method(self._geometry, self._unknowns, self.is_linear, uses, bool(directions))
+        error = (_FIT_SLOPE_ERROR if self._is_guided else _SLOPE_ERROR) if directions else 0.0
+        newton = method(self._geometry, self._unknowns, self.is_linear, uses, error)
         newton.latest = self._guide.matrix
         return newton
 

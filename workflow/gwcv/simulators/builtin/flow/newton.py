@@ -34,8 +34,8 @@ class Newton:
     """The solver of one run's steps, which keeps its factors for as long as they serve.
 
     It stops at the first cell that goes dry. Each matrix is expected to have about `uses` solves,
-    which are for blocks of slopes if it is `for_slopes`. `latest` is the last matrix that it
-    prepared, or one that it was lent, whose coarse grids may serve again.
+    which are for blocks of slopes if it has a `slope_error`. `latest` is the last matrix that
+    it prepared, or one that it was lent, whose coarse grids may serve again.
     """
 
     def __init__(
@@ -44,12 +44,12 @@ class Newton:
         unknowns: Unknowns,
         linear: bool,
         uses: int,
-        for_slopes: bool = False,
+        slope_error: float,
     ) -> None:
         self.geometry, self.unknowns, self.linear, self._uses = geometry, unknowns, linear, uses
         self._matrix: tuple[np.ndarray, ...] = ()
         self.latest: PreparedMatrix | None = None
-        self._for_slopes = for_slopes
+        self.slope_error = slope_error
         # These cells have no way to lose water once they are dry.
         self._strands = geometry.thins.copy()
         self._thickest = geometry.thickness.max()
@@ -89,7 +89,7 @@ class Newton:
         parts = matrix.loss, matrix.by_first, matrix.by_second, matrix.couplings, free
         if not (self.latest and self._matrix and all(map(np.array_equal, parts, self._matrix))):
             self.latest = self.unknowns.prepared(
-                matrix, free, self.latest, self._uses, self._for_slopes
+                matrix, free, self.latest, self._uses, self.slope_error
             )
             self._matrix = parts
         return self.latest

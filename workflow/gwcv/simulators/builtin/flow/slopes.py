@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from gwcv.aquifer.dual import Dual
-from gwcv.simulators.builtin.flow.head_solver import SLOPE_ERROR, PreparedMatrix
+from gwcv.simulators.builtin.flow.head_solver import PreparedMatrix
 from gwcv.simulators.builtin.flow.newton import Newton
 from gwcv.simulators.builtin.flow.step import Equations, Linearised
 from gwcv.simulators.builtin.numerics.lanes import blocks
@@ -48,7 +48,7 @@ class SlopeSolver:
         return self._newton.tangent(values, state)
 
     def _solved(self, prepared: PreparedMatrix, surplus: np.ndarray) -> np.ndarray:
-        self._last = prepared.solve(surplus, SLOPE_ERROR, 0.0, guess=self._last)
+        self._last = prepared.solve(surplus, self._newton.slope_error, 0.0, guess=self._last)
         return self._last
 
 
@@ -78,7 +78,7 @@ class OneStepSlopeSolver(SlopeSolver):
                 if (cells := self._watched) is not None:
                     transposed, free = prepared.transposed(), values.stresses.free
                     self._responses = [
-                        _responses(transposed, cells[part], free, len(state))
+                        self._responded(transposed, cells[part], free)
                         for part in blocks(len(cells))
                     ]
                 self._shared = matrix, prepared
@@ -86,16 +86,15 @@ class OneStepSlopeSolver(SlopeSolver):
 
     def _solved(self, prepared: PreparedMatrix, surplus: np.ndarray) -> np.ndarray:
         if self._watched is None:
-            return prepared.solve(surplus, SLOPE_ERROR, 0.0)
+            return prepared.solve(surplus, self._newton.slope_error, 0.0)
         slopes = np.zeros(surplus.shape)
         slopes[self._watched] = np.vstack([block.T @ surplus for block in self._responses])
         return slopes
 
-
-def _responses(
-    transposed: PreparedMatrix, cells: np.ndarray, free: np.ndarray, size: int
-) -> np.ndarray:
-    """Return the rise of each cell's head for a unit of inflow anywhere, as [unknown, cell]."""
-    pulses = np.zeros((size, len(cells)))
-    pulses[cells, np.arange(len(cells))] = free[cells]
-    return transposed.solve(pulses, SLOPE_ERROR, 0.0)
+    def _responded(
+        self, transposed: PreparedMatrix, cells: np.ndarray, free: np.ndarray
+    ) -> np.ndarray:
+        """Return the rise of each cell's head for a unit of inflow anywhere, as [unknown, cell]."""
+        pulses = np.zeros((len(self._newton.unknowns.start), len(cells)))
+        pulses[cells, np.arange(len(cells))] = free[cells]
+        return transposed.solve(pulses, self._newton.slope_error, 0.0)

@@ -97,14 +97,14 @@ class Unknowns:
         free: np.ndarray,
         earlier: PreparedMatrix | None,
         uses: int,
-        for_slopes: bool,
+        slope_error: float,
     ) -> PreparedMatrix:
         """Prepare to solve with this matrix, as `HeadSolver.prepared` explains."""
         links, size = self._aquifer.connections, len(free)
         diagonal = matrix.loss + summed(links.first, matrix.by_first, size)
         diagonal -= summed(links.second, matrix.by_second, size)
         entries = np.concatenate([matrix.by_second, -matrix.by_first, diagonal, matrix.couplings])
-        return self._solver.prepared(entries, self.held(free), earlier, uses, for_slopes)
+        return self._solver.prepared(entries, self.held(free), earlier, uses, slope_error)
 
     def pull(self, matrix: Linearised, cells: np.ndarray, levels: Dual, gains: Tally) -> None:
         """Add to the slopes of the `gains` what the `levels` of these fixed cells cause."""

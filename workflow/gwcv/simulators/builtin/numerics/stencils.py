@@ -40,10 +40,10 @@ class EndSum:
         return sparse.csr_array(parts, (len(starts) - 1, self._size))
 
     def __call__(self, values: Dual, by_end: bool = False) -> Dual:
-        """Sum the values. If `by_end`, their one slope must be by each cell's own head.
+        """Sum the values. If `by_end`, their one slope must be by something of each cell's own.
 
-        The sum then has two slopes: by the first cell's head, and by the second's. They are the
-        derivatives of one connection alone, so they hold however the cells are arranged.
+        The sum then has two slopes: by the first cell's head, say, and by the second's. They are
+        the derivatives of one connection alone, so they hold however the cells are arranged.
         """
         first, second = self._terms(values.value)
         if values.slope is None:
@@ -53,6 +53,14 @@ class EndSum:
 
     def _terms(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(self._weights * values.take(self._places, mode="clip"))
+
+
+def at_end(values: Dual, ends: np.ndarray, end: int, by_end: bool) -> Dual:
+    """Return the cells' values at one end of each connection. `EndSum` explains `by_end`."""
+    found = values[ends[end]]
+    if by_end and found.slope is not None:
+        return Dual(found.value, found.slope * np.eye(2)[end])
+    return found
 
 
 def into_cells(amounts: Dual, cells: np.ndarray, size: int) -> Dual:
