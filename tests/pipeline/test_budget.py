@@ -64,6 +64,8 @@ def test_the_least_budget_is_named_before_any_run_and_is_enough(heads, starts):
     assert 'the default candidates "6 zones"' in given_up(results)
     assert (results.forecast["upper"] > results.forecast["lower"]).all()
     assert results.summary["cautions"]["budget"] in text_of(heads / "out")
+    assert "the choice is provisional" in text_of(heads / "out")
+    assert "ladder" not in results.summary["cautions"]
     assert f"of a budget of {enough}" in text_of(heads / "out")
 
 

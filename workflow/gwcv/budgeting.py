@@ -7,16 +7,19 @@ What the fits leave goes to the bands, and what the bands leave goes to the opti
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.protocol import OUT_OF_RUNS, Fit
 from gwcv.candidates.blocks import Candidate
+from gwcv.comparison.fits import Fits, Fitter, fit_all
 from gwcv.comparison.plan import Plan, make_contest, make_plan
 from gwcv.comparison.preliminary import PRELIMINARY_SHARE, starting_noise
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import InputError, RunError
+from gwcv.execution.graph import Job
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.forecasts import runs_a_forecast
@@ -224,11 +227,38 @@ def share_out(site: StudySite, plan: Plan, starting: np.ndarray, budget: RunBudg
     whole = replace(whole, wetter_factor=wetter_factor(site, starting, may_search))
     kept = _first_within(whole, budget.most, int(budget.most - budget.left))
     if (folds := len(kept.plan.folds)) < len(plan.folds):
-        budget.give_up(f"{len(plan.folds) - folds} of the {len(plan.folds)} folds")
+        budget.give_up(
+            f"{len(plan.folds) - folds} of the {len(plan.folds)} folds", sways_choice=True
+        )
     names = {own.name for own in kept.candidates}
     if lost := [f'"{own.name}"' for own in whole.candidates if own.name not in names]:
-        budget.give_up(f"the default candidate{'s' * (len(lost) > 1)} {joined(lost)}")
+        budget.give_up(
+            f"the default candidate{'s' * (len(lost) > 1)} {joined(lost)}", sways_choice=True
+        )
     return kept
+
+
+def fit_within(fitter: Fitter, work: Workload, budget: RunBudget) -> Fits:
+    """Make the fits, and then give what they left to any refit that its share had stopped.
+
+    A fold's fit gets no more, since what the others left depends on its held-out samples.
+    """
+    with budget.charging(fitter, work.surveys):
+        fits = fit_all(fitter)
+    final, short = fitter.contest.final, {}
+    for (r, f), fit in fits.attempts.items():
+        if f == final and isinstance(fit, Fit) and fit.stop_reason == OUT_OF_RUNS:
+            short[r] = fit
+    each = budget.each_of(len(short), work.set_aside - work.surveys)
+    if fitter.contest.refit is None or not each or each < work.least_a_fit:
+        return fits
+    jobs = {
+        (r, final): Job(partial(fitter.resumed, r, fits.estimates[final], fit, each))
+        for r, fit in short.items()
+    }
+    with budget.charging(fitter, 0):
+        resumed = fitter.runtime.run_graph("Finishing the final fits", jobs)
+    return replace(fits, attempts=fits.attempts | resumed)
 
 
 def record_short_fits(comparison: Comparison, budget: RunBudget) -> None:
@@ -239,7 +269,8 @@ def record_short_fits(comparison: Comparison, budget: RunBudget) -> None:
         is_chosen = comparison.final.fit.stop_reason == OUT_OF_RUNS
         budget.give_up(
             f"the full convergence of {count} of the {len(reasons)} fits, at {most} runs a fit"
-            + (", the chosen candidate's final fit among them" if is_chosen else "")
+            + (", the chosen candidate's final fit among them" if is_chosen else ""),
+            sways_choice=True,
         )
     if any(known.ran_out for known in fits.estimates):
         budget.give_up("the last steps of the fits that estimate the noise")

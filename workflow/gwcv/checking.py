@@ -3,22 +3,24 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from gwcv.budgeting import Guidance, Workload, share_out
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.inputs import Input
 from gwcv.candidates.onset import SourceStart
 from gwcv.candidates.rungs import Rung
 from gwcv.candidates.targets import in_words
-from gwcv.comparison.plan import Plan, make_contest
-from gwcv.comparison.preliminary import preliminary_rung, starting_noise
+from gwcv.comparison.plan import Plan
+from gwcv.effort import EffortEstimate
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.footprint import Footprint, bytes_in_words
+from gwcv.forecast.run_budget import RunBudget
 from gwcv.monitoring.wells import Wells
 from gwcv.noise.residuals import errors, known_mean, known_rms
 from gwcv.pipeline import prepare
@@ -29,8 +31,6 @@ from gwcv.site.protocol import StudySite
 from gwcv.site.starting import check_signs, dry_samples
 from gwcv.study.schema import Calibration, Study
 
-# Of a first fit, of one that starts from another fit, and of the turns that estimate the noise.
-_USUAL_ITERATIONS, _WARM_ITERATIONS, _PRELIMINARY_ITERATIONS = 9, 5, 12
 # A smaller change in the outputs, as a share of their size, may be only rounding.
 _LEAST_RESPONSE = 1e-6
 _LONG_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
@@ -51,10 +51,13 @@ def check_study(study: Study, out: Path, calibration: Calibration, runtime: Runt
     folder = ResultsFolder(out, ["check"], runtime.progress.notify)
     site, plan, calibrator = prepare(study, calibration, runtime)
     with folder.claimed():
-        return _findings(site, plan, Footprint(site, plan, calibrator, runtime), folder)
+        footprint = Footprint(site, plan, calibrator, runtime)
+        return _findings(site, plan, footprint, folder, calibration.budget)
 
 
-def _findings(site: StudySite, plan: Plan, footprint: Footprint, folder: ResultsFolder) -> Findings:
+def _findings(
+    site: StudySite, plan: Plan, footprint: Footprint, folder: ResultsFolder, most_runs: int | None
+) -> Findings:
     at_once = footprint.fits_at_once()
     peak = footprint.peak(at_once)
     candidates = list({rung.candidate.name: rung.candidate for rung in site.rungs}.values())
@@ -70,6 +73,13 @@ def _findings(site: StudySite, plan: Plan, footprint: Footprint, folder: Results
         starting = site.first_run(site.starting_properties)
         seconds = time.perf_counter() - began
     check_signs(site, starting)
+    budget = RunBudget(most_runs, footprint.runtime.meter)
+    work = share_out(site, plan, starting, budget)
+    if most_runs is None:
+        work = replace(work, guidance=Guidance.of(site, plan, may_run=True))
+    # A budget is for the study, and does not hold back the runs of a check.
+    budget.meter.limit = None
+    cost = list(_cost(work, budget, footprint.calibrator, seconds, at_once))
     responses, idle = _responses(site, candidates, starting)
     described = site.description()
     sections = {
@@ -86,8 +96,7 @@ def _findings(site: StudySite, plan: Plan, footprint: Footprint, folder: Results
         **_inputs(site),
         "Parameters": responses,
         "Cost": [
-            f"one run took {seconds:.2g} s",
-            _cost(site, plan, footprint.calibrator, seconds, at_once),
+            *cost,
             f"about {bytes_in_words(peak)} of memory at the peak, "
             f"with fits run {at_once} at a time",
         ],
@@ -256,35 +265,37 @@ def _responses(
     return lines, idle
 
 
-def _cost(site: StudySite, plan: Plan, calibrator: Calibrator, seconds: float, jobs: int) -> str:
-    exact = site.simulator.has_sensitivities and not calibrator.programs
-    guided = site.map and not calibrator.programs
-    contest, rungs = make_contest(site, plan), site.rungs
-    sets = len(contest.training_sets)
-
-    def runs_of(rung: Rung, iterations: int) -> float:
-        size = rung.candidate.size
-        if exact:
-            return iterations * (2 + size / 5)
-        # A guided fit takes its steps on the real programs, and about one Jacobian.
-        return 2 * iterations + size if guided else iterations * (2 + size)
-
-    runs, last = 0.0, None
-    first = rungs[preliminary_rung(rungs, len(plan.usable), contest.lists_candidates)]
-    if first.fields or starting_noise(contest, plan.usable)[1]:
-        runs += sets * runs_of(first, _PRELIMINARY_ITERATIONS)
-    # The default ladder's fits all start from the preliminary one.
-    all_warm = bool(first.fields) and not contest.lists_candidates
-    for rung in rungs:
-        is_warm = all_warm or rung.candidate is last
-        runs += sets * runs_of(rung, _WARM_ITERATIONS if is_warm else _USUAL_ITERATIONS)
-        last = rung.candidate
-    total = runs * seconds / jobs
-    length, unit = next((own for own in _LONG_UNITS if total >= 2 * own[0]), (1, "seconds"))
-    spent = f"{total / length:.0f} {unit}" if total >= 2 else "a second"
-    return (
-        f"{len(site.rungs) * sets} fits in roughly {spent} on {jobs} core{'' if jobs == 1 else 's'}"
+def _cost(
+    work: Workload, budget: RunBudget, calibrator: Calibrator, seconds: float, jobs: int
+) -> Iterator[str]:
+    runs_a_fit = budget.each_of(work.shares, work.set_aside)
+    estimate = EffortEstimate(work, calibrator, seconds, runs_a_fit)
+    fitting, report = estimate.fitting, estimate.report
+    whole = fitting + estimate.forecasting + report
+    # The built-in simulator's fits share Python's lock, so they gain less from each further core.
+    parallel = min(jobs, estimate.fits) ** (1 if fitting.real else 0.7)
+    total = whole.seconds - fitting.seconds * (1 - 1 / parallel)
+    yield f"one run took {seconds:.2g} s"
+    yield (
+        f"about {estimate.fits:,} fits in roughly {_duration(total)} on {jobs} "
+        f"core{'s' * (jobs > 1)}, of which {_duration(report.seconds)} for the report"
     )
+    real = min(whole.real, np.inf if budget.most is None else budget.most)
+    built_in = f"{_rounded(whole.built_in)} built-in runs and Jacobians"
+    yield f"about {_rounded(real)} real runs, and {built_in}"
+    if budget.most is not None:
+        share = f"allows {runs_a_fit:,} runs a fit" if runs_a_fit else "does not limit these fits"
+        lost = f", and gives up {'; '.join(budget.given_up)}" if budget.given_up else ""
+        yield f"the budget of {budget.most:,} real runs {share}{lost}"
+
+
+def _rounded(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def _duration(seconds: float) -> str:
+    length, unit = next((own for own in _LONG_UNITS if seconds >= 2 * own[0]), (1, "seconds"))
+    return f"{seconds / length:.0f} {unit}" if seconds >= 1.5 else "a second"
 
 
 def _draw(path: Path, site_map: SiteMap, wells: Wells, candidates: list[Candidate]) -> None:

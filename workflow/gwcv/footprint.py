@@ -13,8 +13,8 @@ _BYTES_A_NUMBER = 8
 # The compiled code, the drawing and GIS libraries, and the report's figures, in bytes.
 _LIBRARIES = 170e6
 # The rest are counts of arrays, checked against the peaks in docs/long-studies.md.
-# Square arrays, parameters by parameters, in SciPy's step: how many it must hold, and does hold.
-_LEAST_SQUARES, _SQUARES = 6, 16
+# Square arrays, parameters by parameters, in a fit's step: how many it must hold, and does hold.
+_LEAST_SQUARES, _SQUARES = 3, 12
 # Numbers for each cell in a run of the built-in simulator, and for each cell and direction.
 _FLOW_RUN, _TRANSPORT_RUN = 250, 400
 _FLOW_SLOPES, _TRANSPORT_SLOPES = 16, 60
@@ -99,8 +99,8 @@ class Footprint:
 
     def _one_fit(self, rung: Rung, rows: int) -> float:
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
-        # Beside the real programs' Jacobian, a guide holds its own and a correction.
-        jacobians = 1 if self.site.simulator.has_sensitivities else 3
+        # A step weights a copy of the Jacobian. A guide also holds its own and a correction.
+        jacobians = 2 if self.site.simulator.has_sensitivities else 4
         step = (_SQUARES * size + 3 * penalties) * size
         return jacobians * rows * size + step + self._slopes(rung, rows)
 
@@ -123,7 +123,7 @@ class Footprint:
         values = sum(len(future.probes) for future in site.futures)
         held: float = _WRITING * values + 8 * size**2
         if site.study.uncertainty.method != "none":
-            # The bands hold the slopes of the forecast, of the samples, and of a map.
+            # The bands hold the slopes of the forecast, a copy of the samples', and a map's.
             rows = values + max(self._training_sizes) + 2 * self._cells
             held += rows * size + 6 * (penalties + size) * size
             held += self._slopes(rung, len(site.probes), extra=16)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from gwcv.budgeting import check_budget, record_short_fits, share_out
+from gwcv.budgeting import check_budget, fit_within, record_short_fits, share_out
 from gwcv.calibrators.protocol import Calibrator
-from gwcv.comparison.fits import Fitter, fit_all
+from gwcv.comparison.fits import Fitter
 from gwcv.comparison.plan import Plan, make_contest, make_plan
 from gwcv.comparison.scores import compare
 from gwcv.errors import ExtrasFailed, InputError, RunError
@@ -104,8 +104,8 @@ def carry_out(
         at_start = site.check_start(site.starting_properties, starting, tries)
     contest = make_contest(site, plan, work.wetter_factor)
     contest = replace(contest, runs_a_fit=budget.each_of(work.shares, work.set_aside))
-    with budget.charging(fitter := Fitter(contest, calibrator, runtime), work.surveys):
-        comparison = compare(contest, fit_all(fitter), starting)
+    fitter = Fitter(contest, calibrator, runtime)
+    comparison = compare(contest, fit_within(fitter, work, budget), starting)
     record_short_fits(comparison, budget)
     blender = Blender(
         comparison, comparison.weights(site.study.forecast.method == "average"), runtime

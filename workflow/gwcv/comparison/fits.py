@@ -203,6 +203,16 @@ class Fitter:
         self.runs.append(known.model_runs)
         return known
 
+    def resumed(self, r: int, known: Estimates, short: Fit, most_runs: int) -> Fit:
+        """Give further runs to a rung's final fit, which a budget had stopped."""
+        fold = self.contest.training_sets[self.contest.final]
+        problem = replace(self._problem(r, fold, known, short.parameters), most_runs=most_runs)
+        again = self._past_dry_samples(problem, r, f"{fold.name} resumed")
+        if isinstance(again, RunError):
+            return short
+        history = np.vstack([short.history, again.history[1:]])
+        return _charged(replace(again, history=history), short)
+
     def first(
         self, r: int, fold: Fold, known: Estimates, earlier: Attempt | None = None
     ) -> Attempt:

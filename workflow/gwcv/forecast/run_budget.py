@@ -28,6 +28,8 @@ class RunBudget:
     def __init__(self, most: int | None, meter: RunMeter) -> None:
         self.most, self.meter = most, meter
         self.given_up: list[str] = []
+        # Whether any of that could have changed the scores, and so the choice.
+        self.sways_choice = False
         meter.limit = most
 
     @property
@@ -36,7 +38,8 @@ class RunBudget:
             return math.inf
         return self.most - max(self.meter.asked, self.meter.launched)
 
-    def give_up(self, what: str) -> None:
+    def give_up(self, what: str, sways_choice: bool = False) -> None:
+        self.sways_choice |= sways_choice
         if what not in self.given_up:
             self.given_up.append(what)
 

@@ -30,6 +30,10 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
         )
     found |= diagnosis.further_cautions(finished)
     found |= verdict.cautions(comparison) | site.cautions()
+    if budget.sways_choice:
+        # A fit that was stopped, or never made, shows nothing of what detail the data support.
+        found.pop("ladder", None)
+        found["budget_choice"] = "With more runs, the scores and the choice might differ."
     if finished.plan.scheme == "shuffle-split":
         found["shuffled"] = (
             "Shuffled splits flatter correlated data: each test sample has close neighbours in "

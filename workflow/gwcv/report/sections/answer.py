@@ -71,7 +71,7 @@ def sentences(results: Results) -> list[str]:
 
 def cautions(results: Results) -> list[str]:
     """Return the cautions that the report's answer has not already given."""
-    given = ("unclear", *_DRYING)
+    given = ("unclear", "budget_choice", *_DRYING)
     return [text for key, text in later_cautions(results.summary).items() if key not in given]
 
 
@@ -111,6 +111,9 @@ def _clarity_sentence(results: Results) -> str:
     if disagreements(results):
         wrong = "The chosen candidate is at best the least wrong, so the choice settles nothing."
         return f"{wrong} {doubts.get('unclear', '')}".strip()
+    if "budget_choice" in doubts:
+        short = "The budget cut the comparison short, so the choice is provisional."
+        return f"{short} {doubts.get('unclear', '')}".strip()
     if len(candidates) == 1:
         return "The choice is clear: every other candidate was dropped after the opening folds."
     wins = chance(candidates.loc[results.selected, "win_share"])
