@@ -66,7 +66,8 @@ def test_check_says_what_it_understood(gwcv_cli, tmp_path):
         r"start of the source: \d+ days either way",
         r"builtin, because",
         r"source changed by up to 20% moves concentration by up to [\d.]+ mg/L\n",
-        r"\d+ fits in roughly",
+        r"\d+ fits in roughly .*, of which \d+ seconds for the report",
+        r"about \d real runs, and \d+ built-in runs",
     ):
         assert re.search(pattern, finished.out), pattern
     assert (tmp_path / "out" / "check.png").stat().st_size > 10_000

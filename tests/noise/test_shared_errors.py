@@ -78,6 +78,21 @@ def test_a_non_detect_stands_by_itself_under_the_whole_noise():
 
 
 @EITHER
+@pytest.mark.parametrize("at_once", [150, 10**6])
+def test_the_normal_equations_are_the_same_in_slices(noise, at_once, monkeypatch):
+    case = Ragged(noise, censored_share=0.3)
+    misfit, slopes = case.misfit(), case.generator.standard_normal((70, 7))
+    at = case.values + case.whole * case.generator.standard_normal(60)
+    places, given = case.generator.permutation(70)[:60], slopes.copy()
+    weighted = misfit.weigh(at, slopes[places])
+    monkeypatch.setattr("gwcv.noise.slices._NUMBERS_AT_ONCE", at_once)
+    information, gradient = misfit.normal_equations(at, given, places)
+    np.testing.assert_allclose(information, weighted.T @ weighted)
+    np.testing.assert_allclose(gradient, weighted.T @ misfit.residuals(at))
+    assert np.array_equal(given, slopes)
+
+
+@EITHER
 def test_fresh_noise_has_the_dense_covariance(noise):
     case = Ragged(noise)
     misfit = case.misfit()

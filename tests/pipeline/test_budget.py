@@ -1,6 +1,7 @@
 """A study keeps within its budget of real runs, counted at the program, and says what it lost."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from helpers.report_text import text_of
@@ -8,6 +9,7 @@ from helpers.sites import resample, run, samples
 from helpers.wrappers import same_results, wrap
 
 import gwcv
+from gwcv.calibrators.least_squares import BuiltinCalibrator
 from gwcv.execution.runtime import Runtime
 from gwcv.pipeline import prepare
 from gwcv.simulators.composing import DeckSimulator
@@ -117,6 +119,37 @@ def test_listed_candidates_are_scored_and_every_stage_is_counted(
     assert "the misfit surface" in given_up(results)
     assert results.summary["bands"]["method"] == ("ensemble" if spare == 150 else "linear")
     assert ("the ensemble," in given_up(results)) == (spare < 150)
+
+
+def test_what_the_other_fits_leave_goes_to_the_final_ones(heads, starts, monkeypatch):
+    fit = BuiltinCalibrator.fit
+
+    def stopped_at_first(self, problem, simulator, label, runtime):
+        if label.endswith("refit"):
+            problem = replace(problem, most_runs=1)
+        return fit(self, problem, simulator, label, runtime)
+
+    changes = {"errors": None, "forecast": None, "candidates": [{"zones": [3, 2]}]}
+    whole = real(heads, None, changes=changes).fits.set_index("fold")
+    monkeypatch.setattr(BuiltinCalibrator, "fit", stopped_at_first)
+    before, results = starts(), real(heads, 80, changes=changes)
+    assert starts() - before <= 80
+    refit = results.fits.set_index("fold").loc["refit"]
+    assert refit["stop_reason"] == "converged"
+    assert refit["train_loss"] == pytest.approx(whole.loc["refit", "train_loss"], rel=0.01)
+
+
+def test_check_foresees_the_runs_and_what_a_budget_costs(heads, starts, gwcv_cli, quick_report):
+    study = heads / "study.toml"
+    study.write_text(study.read_text().split("[errors")[0])
+    command = "check", study, "--simulator", "modflow"
+    expected = int(re.search(r"about (\d+) real runs", gwcv_cli(*command).out)[1])
+    before = starts()
+    real(heads, None, heads / "out", {})
+    assert 0.5 < expected / (starts() - before) < 2
+    short = gwcv_cli(*command, "--budget", str(least(heads, {})))
+    assert re.search(r"allows 3 runs a fit, and gives up 1 of the 3 folds", short.out)
+    assert gwcv_cli(*command, "--budget", "3").status == 2
 
 
 def test_failed_runs_and_their_repeats_count(heads, tmp_path, monkeypatch, quick_report):

@@ -79,7 +79,7 @@ def _findings(
         work = replace(work, guidance=Guidance.of(site, plan, may_run=True))
     # A budget is for the study, and does not hold back the runs of a check.
     budget.meter.limit = None
-    cost = list(_cost(work, budget, footprint.calibrator, seconds, at_once))
+    cost = list(_cost(work, budget, footprint.calibrator, starting, seconds, at_once))
     responses, idle = _responses(site, candidates, starting)
     described = site.description()
     sections = {
@@ -266,10 +266,15 @@ def _responses(
 
 
 def _cost(
-    work: Workload, budget: RunBudget, calibrator: Calibrator, seconds: float, jobs: int
+    work: Workload,
+    budget: RunBudget,
+    calibrator: Calibrator,
+    starting: np.ndarray,
+    seconds: float,
+    jobs: int,
 ) -> Iterator[str]:
     runs_a_fit = budget.each_of(work.shares, work.set_aside)
-    estimate = EffortEstimate(work, calibrator, seconds, runs_a_fit)
+    estimate = EffortEstimate(work, calibrator, starting, seconds, runs_a_fit)
     fitting, report = estimate.fitting, estimate.report
     whole = fitting + estimate.forecasting + report
     # The built-in simulator's fits share Python's lock, so they gain less from each further core.

@@ -31,6 +31,8 @@ _WARM, _COLD, _PRELIMINARY = 1.8, 4.0, 5.0
 _PEST_ITERATIONS, _PEST_TRIALS = 2, 6
 # The share of the rungs that the race keeps.
 _CONTENDERS = 0.7
+# A nearest model that misses a change by less than this share needs few corrections.
+_CLOSE = 0.005
 # A Jacobian is timed with these few and many directions, and taken as linear in their number.
 _FEW, _MANY = 8, 96
 # Seconds to start, to estimate the noise of one training set, and for a step of a fit.
@@ -64,14 +66,18 @@ class Effort:
 
 @dataclass(frozen=True)
 class BuiltinTimings:
-    """The seconds of a built-in `run` to the last sample, and of Jacobians of two `widths`."""
+    """The seconds of a built-in `run` to the last sample, and of Jacobians of two `widths`.
+
+    A nearest model `misses` a real run's change by this share, in the variable where it is worst.
+    """
 
     run: float
     widths: tuple[int, int]
     jacobians: tuple[float, float]
+    misses: float
 
     @classmethod
-    def of(cls, site: StudySite) -> "BuiltinTimings | None":
+    def of(cls, site: StudySite, starting: np.ndarray) -> "BuiltinTimings | None":
         """Time the built-in simulator, or the nearest model. Return None if neither runs."""
         largest = max((rung.candidate for rung in site.rungs), key=lambda own: own.size)
         properties, rows = largest.properties(largest.start), site.sample_rows
@@ -90,7 +96,8 @@ class BuiltinTimings:
             # The first also loads the compiled code.
             few = min(jacobian(widths[0]), jacobian(widths[0]))
             run = timed(lambda: model.values(properties))
-            return cls(run, widths, (few, max(few, jacobian(widths[1]))))
+            misses = _misses(site, model, starting) if runs_programs(site.base) else 0.0
+            return cls(run, widths, (few, max(few, jacobian(widths[1]))), misses)
         return None
 
     def jacobian(self, size: int) -> float:
@@ -98,20 +105,43 @@ class BuiltinTimings:
         return quick + (slow - quick) * max(size - few, 0) / max(many - few, 1)
 
 
+def _misses(site: StudySite, model: Approximation, starting: np.ndarray) -> float:
+    """Move every parameter a little, and compare the model's change with the real programs'."""
+    candidate = site.rungs[0].candidate
+    signs = np.random.default_rng(0).choice([-1, 1], candidate.size)
+    move = signs * np.where(candidate.logarithmic, np.log10(1.1), 0.1 * candidate.units)
+    moved = candidate.properties(np.clip(candidate.start + move, *candidate.bounds))
+    (found,) = site.simulator.run([moved], site.sample_rows)
+    if isinstance(found, RunError):
+        return np.inf
+    foreseen = model.values(moved) - model.values(site.starting_properties)
+    variable = np.unique(site.samples.variable, return_inverse=True)[1]
+    change, surprise = (
+        np.bincount(variable, np.nan_to_num(own) ** 2)
+        for own in (found - starting, found - starting - foreseen)
+    )
+    return float(np.sqrt(np.max(surprise / np.maximum(change, 1e-300))))
+
+
 class EffortEstimate:
     """The effort of a study's `fitting`, of its `forecasting` and of its `report`.
 
-    One run of the site's own simulator took `seconds`. A budget may allow only `runs_a_fit`.
+    The run of the `starting` model took `seconds`. A budget may allow only `runs_a_fit`.
     """
 
     def __init__(
-        self, work: Workload, calibrator: Calibrator, seconds: float, runs_a_fit: int | None
+        self,
+        work: Workload,
+        calibrator: Calibrator,
+        starting: np.ndarray,
+        seconds: float,
+        runs_a_fit: int | None,
     ) -> None:
         self._work, self._site, self._runs_a_fit = work, work.site, runs_a_fit or np.inf
         site = work.site
         self._is_real, self._under_pest = runs_programs(site.base), bool(calibrator.programs)
         self._run = Effort(self._is_real, not self._is_real, seconds)
-        self._timings = BuiltinTimings.of(site) if work.guidance.guides else None
+        self._timings = BuiltinTimings.of(site, starting) if work.guidance.guides else None
         self._contest = contest = make_contest(site, work.plan)
         self._largest = max(rung.candidate.size for rung in site.rungs)
         opening, sets = len(opening_folds(contest)), len(contest.training_sets)
@@ -135,9 +165,10 @@ class EffortEstimate:
             return run * (_PEST_ITERATIONS * jacobians * (size + _PEST_TRIALS))
         trials = 1.5 * jacobians + 0.5
         if self._is_real and self._timings:
-            # Each real run ends a descent of the nearest model.
+            # Each real run ends a descent of the nearest model. One that misses needs more.
             guide = Effort(0, 1, self._timings.run) * trials + self._slopes(size) * jacobians
-            found = self._run * (jacobians + 2) + guide * 1.5
+            leaps = jacobians + 2 if self._timings.misses > _CLOSE else 1 + jacobians / 3
+            found = self._run * leaps + guide * 1.5
         else:
             found = self._run * trials + self._slopes(size) * jacobians
         found *= 2 if self._work.wetter_factor and jacobians > _WARM else 1
@@ -172,9 +203,9 @@ class EffortEstimate:
             return Effort()
         slopes = self._slopes(size := self._work.band_parameters)
         if self._is_real and self._timings:
-            # A nearest model with stand-ins is measured about as often as it passes its check.
-            surveys = self._work.guidance.surveys
-            slopes += self._run * (3 + surveys + bool(surveys) * size / 4)
+            # A nearest model that misses may fail its check, and each slope is then measured.
+            measured = size / 4 * (self._timings.misses > _CLOSE)
+            slopes += self._run * (3 + self._work.guidance.surveys + measured)
         return self._to_the_end(slopes)
 
     def _forecasting(self) -> Effort:

@@ -99,8 +99,8 @@ class Footprint:
 
     def _one_fit(self, rung: Rung, rows: int) -> float:
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
-        # A step weights a copy of the Jacobian. A guide also holds its own and a correction.
-        jacobians = 2 if self.site.simulator.has_sensitivities else 4
+        # Beside the real programs' Jacobian, a guide holds its own and a correction.
+        jacobians = 1 if self.site.simulator.has_sensitivities else 3
         step = (_SQUARES * size + 3 * penalties) * size
         return jacobians * rows * size + step + self._slopes(rung, rows)
 

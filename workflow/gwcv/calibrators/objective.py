@@ -76,7 +76,7 @@ class Quadratic:
     ) -> None:
         self._objective, self.origin, self.jacobian = objective, origin, jacobian
         self._gaps, self._slopes = objective.misfit.gaps(trained)
-        self._curvature = objective.misfit.normal_equations(trained, jacobian.copy())[0]
+        self._curvature = objective.misfit.normal_equations(trained, jacobian)[0]
 
     def step(self, reach: float, bend: np.ndarray | float = 0.0) -> Step:
         """Plan the best step within reach. `bend` is what a trial near it added to the gaps."""

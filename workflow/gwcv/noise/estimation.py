@@ -131,7 +131,7 @@ class _LinearModel:
         priors: PriorFamily,
     ) -> None:
         self.simulated, self.priors = simulated, priors
-        information = misfit.normal_equations(simulated, jacobian[places])[0]
+        information = misfit.normal_equations(simulated, jacobian, places)[0]
         # A parameter with neither a prior nor bounds is given a prior too wide to matter.
         self._ridge = np.diag(1e-9 * np.diag(information) + 1e-12)
         matrix = priors.penalty(priors.usual)[1]

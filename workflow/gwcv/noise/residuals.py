@@ -17,6 +17,8 @@ _ROBUST_LIMIT = 2.0
 _MOST_READINGS = 30
 # A dry model's stand-in lies at least this many standard deviations beyond the measured values.
 _DRY_MARGIN = 5.0
+# A large Jacobian is weighted in at most this many slices. With more, the products would be slower.
+_COLUMN_SLICES = 24
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
@@ -290,11 +292,35 @@ class Misfit:
         return self.whitened(jacobian)
 
     def normal_equations(
-        self, simulated: np.ndarray, jacobian: np.ndarray
+        self, simulated: np.ndarray, jacobian: np.ndarray, places: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return J'J and J'r of the residuals. The values' `jacobian` is weighted in place."""
-        weighted = self.weigh(simulated, jacobian)
-        return weighted.T @ weighted, weighted.T @ self.residuals(simulated)
+        """Return J'J and J'r of the residuals, with no whole copy of a large `jacobian` of values.
+
+        If that has other rows too, these rows' `places` in it are given.
+        """
+        places = np.arange(len(jacobian)) if places is None else places
+        size = jacobian.shape[1]
+        width = max(slices(size, len(jacobian))[0].stop, -(-size // _COLUMN_SLICES))
+        if width >= size:
+            weighted = self.weigh(simulated, jacobian[places])
+            return weighted.T @ weighted, weighted.T @ self.residuals(simulated)
+        gaps, scale = self.gaps(simulated)
+
+        def weighted_twice(columns: np.ndarray) -> np.ndarray:
+            self.whitened(columns, twice=True)
+            columns *= scale[:, None]
+            found = np.zeros((len(jacobian), columns.shape[1]))
+            found[places] = columns
+            return found
+
+        upper = np.zeros((size, size))
+        for first in range(0, size, width):
+            some, end = slice(first, first + width), first + width
+            pulls = weighted_twice(jacobian[places, some] * scale[:, None])
+            upper[:end, some] = jacobian[:, :end].T @ pulls
+        information = np.triu(upper)
+        information += np.triu(upper, 1).T
+        return information, weighted_twice(gaps[:, None])[:, 0] @ jacobian
 
     def known_offsets(self, training: "Misfit", gaps: np.ndarray) -> tuple["Misfit", np.ndarray]:
         """Work out what the training samples' `gaps`, as [row, column], show of each well's offset.

@@ -69,7 +69,7 @@ class Linearisation:
             self.noise = self._likeliest_noise()
             self.misfit = Misfit.of(final.observed, final.rows, self.noise)
         self.posterior = Posterior(
-            *self.misfit.normal_equations(self.values[final.rows], self.base_slopes[final.rows]),
+            *self.misfit.normal_equations(self.values[final.rows], self.base_slopes, final.rows),
             refined.parameters,
             tuple(map(refined.prior, DETAIL_SPREADS)),
         )
