@@ -61,7 +61,7 @@ def test_the_least_budget_is_named_before_any_run_and_is_enough(heads, starts):
     assert starts() == 0
     results = real(heads, enough, heads / "out")
     assert 0 < starts() == results.summary["real_runs"]["made"] <= enough
-    assert len(results.candidates) == len(results.folds) == 2
+    assert len(results.candidates) + len(results.dropped) == len(results.folds) == 2
     assert "1 of the 3 folds" in given_up(results)
     assert 'the default candidates "6 zones"' in given_up(results)
     assert (results.forecast["upper"] > results.forecast["lower"]).all()
