@@ -93,6 +93,16 @@ def test_a_fit_ends_within_its_share_of_the_losses_standard_error(start, is_fina
         assert SAMPLES * fit.history[-1, 0] - least < share * least * (2 / SAMPLES) ** 0.5
 
 
+def test_a_jacobian_that_fails_ends_the_fit_with_its_reason():
+    def fails(*_):
+        raise RunError("the solver broke down")
+
+    problem = problem_of(simulator := Mounds(0), 0)
+    simulator.sensitivities = fails
+    with pytest.raises(RunError, match="broke down"):
+        solved(problem, simulator)
+
+
 def test_a_penalty_on_sizes_merges_parameters():
     problem = problem_of(simulator := Mounds(0), 0)
     differences = Penalty(np.diff(np.eye(SIZE), axis=0), np.zeros(7), np.ones(7, bool))

@@ -140,6 +140,10 @@ def test_any_guide_ends_at_the_real_models_own_fit(kind):
     assert fit.model_runs <= GUIDES[kind][1] * plain.model_runs
 
 
+def test_a_right_guide_needs_one_real_run_at_each_end():
+    assert fit_curves(GuidedCurves())[0].model_runs == 2
+
+
 def nearest(deck, probes):
     simulator, rows = DeckSimulator(None, ProgramSimulator(deck, probes)), np.arange(len(probes))
     return simulator.programs, simulator.nearest({}, rows, lambda own, given, r: own.run(given, r))
@@ -287,6 +291,26 @@ def test_dry_cells_behind_the_builtin_simulator_cost_few_runs(tmp_path):
     assert fit.history[-1, 0] < 1.02 * plain.history[-1, 0]
     assert fit.model_runs < 0.6 * plain.model_runs
     assert wrong < 0.05
+
+
+@pytest.mark.programs("mf2005", "mfnwt")
+def test_folds_that_end_together_share_one_survey(tmp_path):
+    model = random_flow_model(tmp_path, 1, **SITE | {"package": "UPW", "free": True})
+    OTHERS["STR"][0](model)
+    write_with_own(model)
+    deck, surveys = read_deck(tmp_path / "flow.nam", None), []
+    probes = probes_at(np.flatnonzero(deck.grid.active)[:9], head=[deck.end("head")])
+    simulator = DeckSimulator(None, ProgramSimulator(deck, probes))
+
+    def counted(own, given, rows):
+        surveys.append(len(given))
+        return own.run(given, rows)
+
+    whole = simulator.for_one_fit().nearest_once({}, np.arange(9), counted)
+    made = len(surveys)
+    some = simulator.for_one_fit().nearest_once({}, np.array([7, 2, 3]), counted)
+    assert len(surveys) == made > 0 and not some.is_exact
+    assert some.values({}) == pytest.approx(whole.values({})[[7, 2, 3]])
 
 
 @pytest.mark.programs("mf2005")

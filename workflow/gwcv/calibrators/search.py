@@ -73,7 +73,7 @@ class Search:
                     return guide.jacobian(latest)
                 return guide.jacobian(self.parameters)
             except RunError as failure:
-                self.source.discard_guide(failure)
+                self.source.recover(failure)
 
     def minimise(self, objective: Objective, most_iterations: int, stepwise: bool = False) -> str:
         """Descend from the present point, and say why the descent ended.
@@ -91,7 +91,7 @@ class Search:
                 most_iterations -= descent.iterations
                 descent = GuidedDescent(self, objective, only.guide, stepwise)
             except RunError as failure:
-                # Only a guide fails so. The next takes its place, or else finite differences do.
-                self.source.discard_guide(failure)
+                # Another guide takes the place of one that fails, or else finite differences do.
+                self.source.recover(failure)
                 most_iterations -= descent.iterations
                 descent = Descent(self, objective, reach)

@@ -150,9 +150,20 @@ class DeckSimulator(Simulator):
         return replace(model, simulator=DeckSimulator(model.simulator, None, self._transfer))
 
     def nearest_once(self, properties: Properties, rows: np.ndarray, run: RealRun) -> Approximation:
-        key = fingerprint((properties, rows))
-        model = self._nearest.made(key, lambda: self.nearest(properties, rows, run))
-        return replace(model, simulator=model.simulator.for_one_fit())
+        if not self.programs:
+            return self.nearest(properties, rows, run)
+        # Folds that end at the same time share one, however many wells they leave out.
+        probes = self.programs.probes
+        is_alike = np.isin(probes.variable, probes.variable[rows])
+        is_alike &= probes.time <= probes.time[rows].max()
+        every = np.union1d(rows, np.flatnonzero(is_alike[: probes.required]))
+        key = fingerprint((properties, every))
+        model = self._nearest.made(key, lambda: self.nearest(properties, every, run))
+        reports = model.reports[np.searchsorted(every, rows)]
+        if not reports.any():
+            raise NotCovered("no built-in model is near these samples")
+        own = model.simulator.for_one_fit()
+        return Approximation(own, rows[reports], reports, probes.variable[rows], model.is_exact)
 
     def budget(self, properties: Properties, until: float) -> Budget:
         try:

@@ -70,8 +70,10 @@ class JacobianSource:
         self._may_guide = False
         return None
 
-    def discard_guide(self, failure: RunError) -> None:
-        """Give up a guide that does not serve here, or all guides if it was useless."""
+    def recover(self, failure: RunError) -> None:
+        """Give up a guide that failed, or all guides if it was useless. Raise other failures."""
+        if not self._guide:
+            raise failure
         self._guide, self._may_guide = None, not isinstance(failure, UselessGuide)
 
     def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
