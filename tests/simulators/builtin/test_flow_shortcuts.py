@@ -5,7 +5,7 @@ import pytest
 from helpers.mf6_typed import arrays, blocks, timing, typed
 from helpers.random_decks import builtin_simulator, probes_at, values_from
 from helpers.random_flow import random_flow_deck
-from helpers.random_mf6 import PACKAGES, random_mf6_deck
+from helpers.random_mf6 import PACKAGES, changed_properties, random_mf6_deck
 from helpers.random_streams import add_streams
 
 from gwcv.aquifer.dual import Dual
@@ -62,8 +62,14 @@ def test_a_fits_iterated_slopes_are_within_a_thousandth(tmp_path, monkeypatch, d
     monkeypatch.setattr(head_solver.HeadSolver, "_factors_pay", lambda *_: True)
     exact = builtin_simulator(deck, probes).sensitivities(*given)
     monkeypatch.setattr(head_solver.HeadSolver, "_factors_pay", lambda *_: False)
-    found = builtin_simulator(deck, probes).for_one_fit().sensitivities(*given)
-    assert 0 < np.abs(found - exact).max() < 1e-3 * np.abs(exact).max()
+    fit, other = builtin_simulator(deck, probes).for_one_fit(), changed_properties(deck, 0)
+    first = fit.sensitivities(*given)
+    # The next Jacobians start from one of other properties, or of other wells.
+    fit.sensitivities(other, *given[1:])
+    second = fit.sensitivities(*given)
+    fit.sensitivities(other, given[1], given[2][1:])
+    for found in (first, second, fit.sensitivities(*given)):
+        assert 0 < np.abs(found - exact).max() < 1e-3 * np.abs(exact).max()
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -8,6 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+# This many rows of derivatives stay in the processor's cache while they are filled.
+_CACHED_ROWS = 2048
+
 
 @dataclass(frozen=True)
 class Block:
@@ -58,9 +61,11 @@ class Block:
         slope = np.log(10) * values if self.logarithmic else 1.0 * moving
         # Anisotropy is infinite where no water moves vertically, whatever the parameters.
         slope = np.nan_to_num(slope, posinf=0)
-        rows = np.arange(len(self.base))
-        for columns, weights in zip(self.columns.T, self.weights.T, strict=True):
-            out[rows, first + columns] += weights * slope
+        for start in range(0, len(self.base), _CACHED_ROWS):
+            part = slice(start, start + _CACHED_ROWS)
+            own, rows = out[part], np.arange(len(slope[part]))
+            for columns, weights in zip(self.columns[part].T, self.weights[part].T, strict=True):
+                own[rows, first + columns] += weights * slope[part]
 
 
 @dataclass(frozen=True)

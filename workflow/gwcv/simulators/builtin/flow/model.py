@@ -20,7 +20,12 @@ from gwcv.simulators.builtin.flow.field import Exchange, FlowField
 from gwcv.simulators.builtin.flow.geometry import FlowGeometry
 from gwcv.simulators.builtin.flow.head_solver import PreparedMatrix
 from gwcv.simulators.builtin.flow.newton import Newton
-from gwcv.simulators.builtin.flow.slopes import OneStepSlopeSolver, SlopeSolver, goes_backwards
+from gwcv.simulators.builtin.flow.slopes import (
+    OneStepSlopeSolver,
+    Responses,
+    SlopeSolver,
+    goes_backwards,
+)
 from gwcv.simulators.builtin.flow.step import Equations, Stresses
 from gwcv.simulators.builtin.flow.storage import Storage
 from gwcv.simulators.builtin.flow.unknowns import Unknowns
@@ -170,12 +175,13 @@ class FlowSolver:
         self._recent = Recent[list[np.ndarray]](_KEPT_HEADS)
         # A solver that fits share takes no guess, so that no fit depends on what runs beside it.
         self._guide, self._is_guided = _Guide(), False
+        self._responses: Responses | None = None
 
     def for_one_fit(self) -> "FlowSolver":
         """Return a solver with this setup and a memory of its own, whose runs guide each other."""
         own = copy(self)
         own._recent = Recent(min(_KEPT_RUNS * self._size, _KEPT_HEADS))
-        own._guide, own._is_guided = _Guide(), True
+        own._guide, own._responses, own._is_guided = _Guide(), None, True
         return own
 
     def _newton(self, directions: int = 0) -> Newton:
@@ -202,9 +208,13 @@ class FlowSolver:
         if last and not (last < len(first.steps) and first.steady and not any(self._varies(0))):
             return None
         size = len(self._unknowns.start)
-        if watched is not None and goes_backwards(len(watched), directions, size):
-            return OneStepSlopeSolver(self._newton(len(watched)), watched)
-        return OneStepSlopeSolver(self._newton(directions), None)
+        if watched is None or not goes_backwards(len(watched), directions, size):
+            return OneStepSlopeSolver(self._newton(directions), None)
+        responses = self._responses
+        if not (responses and np.array_equal(responses.cells, watched)):
+            responses = Responses(watched)
+        self._responses = responses if self._is_guided else None
+        return OneStepSlopeSolver(self._newton(len(watched)), responses)
 
     def steps(self, properties: Duals, solver: SlopeSolver | None = None) -> Iterator[SolvedStep]:
         """Solve each flow step in turn: first its state, then the slopes at that state."""

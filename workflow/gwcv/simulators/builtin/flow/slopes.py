@@ -55,46 +55,57 @@ class SlopeSolver:
 def goes_backwards(watched: int, directions: int, unknowns: int) -> bool:
     """Tell whether a solve for each watched cell is less work than one for each direction."""
     is_fewer = len(blocks(watched)) < len(blocks(directions))
-    return is_fewer and watched * unknowns <= _MOST_RESPONSES
+    return is_fewer and 0 < watched * unknowns <= _MOST_RESPONSES
+
+
+class Responses:
+    """The rise of the head in some `cells` for a unit of inflow anywhere, which is the adjoint.
+
+    Each cell takes one solve with the transposed matrix.
+    """
+
+    def __init__(self, cells: np.ndarray) -> None:
+        self.cells = cells
+        self._blocks: dict[int, np.ndarray] = {}
+
+    def renew(self, prepared: PreparedMatrix, held: np.ndarray, error: float) -> None:
+        """Find the responses under this matrix. Any earlier ones serve as first guesses."""
+        transposed = prepared.transposed()
+        for n, part in enumerate(blocks(len(self.cells))):
+            cells = self.cells[part]
+            pulses = np.zeros((len(held), len(cells)))
+            pulses[cells, np.arange(len(cells))] = ~held[cells]
+            self._blocks[n] = transposed.solve(pulses, error, 0.0, self._blocks.get(n))
+
+    def to(self, surplus: np.ndarray) -> np.ndarray:
+        """Return the change that meets this surplus in the cells, and zero elsewhere."""
+        change = np.zeros(surplus.shape)
+        change[self.cells] = np.vstack([block.T @ surplus for block in self._blocks.values()])
+        return change
 
 
 class OneStepSlopeSolver(SlopeSolver):
     """The solver of a Jacobian that needs only one step, whose matrix all the passes share.
 
-    Given `watched` cells, it finds their slopes alone, by the adjoint: one solve with the
-    transposed matrix tells how a cell's head responds to water that is added anywhere.
+    Given `responses`, it renews them, and finds the slopes of their cells alone.
     """
 
-    def __init__(self, newton: Newton, watched: np.ndarray | None) -> None:
+    def __init__(self, newton: Newton, responses: Responses | None) -> None:
         super().__init__(newton)
-        self._watched, self._lock = watched, threading.Lock()
+        self._responses, self._lock = responses, threading.Lock()
         self._shared: tuple[Linearised, PreparedMatrix] | None = None
-        self._responses: list[np.ndarray] = []
 
     def _tangent(self, values: Equations, state: np.ndarray) -> tuple[Linearised, PreparedMatrix]:
         with self._lock:
             if self._shared is None:
                 matrix, prepared = super()._tangent(values, state)
-                if (cells := self._watched) is not None:
-                    transposed, free = prepared.transposed(), values.stresses.free
-                    self._responses = [
-                        self._responded(transposed, cells[part], free)
-                        for part in blocks(len(cells))
-                    ]
+                if self._responses:
+                    held = self._newton.unknowns.held(values.stresses.free)
+                    self._responses.renew(prepared, held, self._newton.slope_error)
                 self._shared = matrix, prepared
             return self._shared
 
     def _solved(self, prepared: PreparedMatrix, surplus: np.ndarray) -> np.ndarray:
-        if self._watched is None:
-            return prepared.solve(surplus, self._newton.slope_error, 0.0)
-        slopes = np.zeros(surplus.shape)
-        slopes[self._watched] = np.vstack([block.T @ surplus for block in self._responses])
-        return slopes
-
-    def _responded(
-        self, transposed: PreparedMatrix, cells: np.ndarray, free: np.ndarray
-    ) -> np.ndarray:
-        """Return the rise of each cell's head for a unit of inflow anywhere, as [unknown, cell]."""
-        pulses = np.zeros((len(self._newton.unknowns.start), len(cells)))
-        pulses[cells, np.arange(len(cells))] = free[cells]
-        return transposed.solve(pulses, self._newton.slope_error, 0.0)
+        if self._responses:
+            return self._responses.to(surplus)
+        return prepared.solve(surplus, self._newton.slope_error, 0.0)

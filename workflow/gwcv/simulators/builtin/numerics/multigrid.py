@@ -15,7 +15,7 @@ from gwcv.simulators.builtin.numerics.coarsening import Coarsening
 from gwcv.simulators.builtin.numerics.compiling import compiled
 from gwcv.simulators.builtin.numerics.kernels import ONE, FactorRows, Rows, less_product, less_row
 from gwcv.simulators.builtin.numerics.krylov import iterated
-from gwcv.simulators.builtin.numerics.lanes import load, numbers, store
+from gwcv.simulators.builtin.numerics.lanes import larger, load, numbers, store
 from gwcv.simulators.builtin.numerics.pattern import Places
 
 # A change that is level within each group is too stiff, so a coarse grid's answer is too small.
@@ -67,7 +67,8 @@ class Multigrid:
         else:
             x, residual = guess, lanes.like(right, len(right))
             _find_residual(self._rows, self._entries, right, x, residual)
-            allowed = np.maximum(allowed, reduction * np.abs(numbers(x)).max(axis=0))
+            _find_largest_square(x, square := lanes.like(right, 1))
+            allowed = np.maximum(allowed, reduction * np.sqrt(numbers(square)[0]))
         first, work = lanes.rounded(right, 2, len(right))
         cycle = self._cycle(work)
         cycle(residual, None, first)
@@ -116,6 +117,14 @@ def _find_pivots(
 def _find_residual(rows: Rows, entries: np.ndarray, right: Any, x: Any, residual: Any) -> None:
     for i in range(len(x)):
         store(residual, i, less_product(load(right, i), rows, entries, i, x))
+
+
+@compiled
+def _find_largest_square(x: Any, found: Any) -> None:
+    largest = load(found, 0)
+    for i in range(len(x)):
+        largest = larger(largest, load(x, i) * load(x, i))
+    store(found, 0, largest)
 
 
 @compiled
