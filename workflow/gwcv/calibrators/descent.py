@@ -95,6 +95,8 @@ class Descent:
             # not. The samples may weigh otherwise here, as a non-detect does below its limit.
             here = Quadratic(self._objective, surface.parameters, surface.trained, model.jacobian)
             return self.value - here.step(self._reach).value > negligible
+        if self._objective.is_rough and step.length < FIRST_REACH / 2:
+            return gained > negligible
         if self.iterations < _PATIENCE:
             return True
         gains = -np.diff(self._values[-1 - _PATIENCE :])

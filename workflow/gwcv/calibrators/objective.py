@@ -29,13 +29,15 @@ def distance(candidate: Candidate, origin: np.ndarray, point: np.ndarray) -> flo
 class Objective:
     """The training samples' sum of squares, plus a penalty on the candidate's parameters.
 
-    A gain is negligible if it is less than `precision` times the standard error of that sum.
+    A gain is negligible if it is less than `precision` times the standard error of that sum. If it
+    `is_rough`, one such gain ends a descent, and a Jacobian from close by serves for a step.
     """
 
     candidate: Candidate
     misfit: Misfit
     penalty: Penalty
     precision: float
+    is_rough: bool = False
 
     def of(self, parameters: np.ndarray, trained: np.ndarray) -> float:
         return self.of_gaps(parameters, self.misfit.gaps(trained)[0])

@@ -10,6 +10,9 @@ from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, OUT_OF_RUNS, P
 from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.errors import RunError
 
+# For rough work, a Jacobian from this many strides away will do.
+CLOSE_BY = 0.5
+
 
 class Search:
     """A search that stands at its best `parameters`, whose simulated `values` are real.
@@ -22,6 +25,7 @@ class Search:
         self.parameters = problem.start
         self.values = response.needed(problem.start, problem.rows)
         self.history = [problem.losses(self.values)]
+        self._within = 0.0
         self._trials: dict[bytes, np.ndarray] = {}
         self._latest: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -43,7 +47,7 @@ class Search:
 
     def jacobian(self) -> np.ndarray:
         """Return the real model's own Jacobian. Raises OnlyGuided if a guide stands in for it."""
-        return self._own_jacobian(0.0)
+        return self._own_jacobian(self._within)
 
     def _own_jacobian(self, within: float) -> np.ndarray:
         if not (self._latest and self._distance(self._latest[0]) <= within):
@@ -80,6 +84,7 @@ class Search:
 
         A `stepwise` descent takes short steps, and runs the real model after each.
         """
+        self._within = CLOSE_BY if objective.is_rough else 0.0
         reach = SHORT_REACH if stepwise else None
         descent: Descent | GuidedDescent = Descent(self, objective, reach)
         while True:

@@ -12,7 +12,7 @@ from gwcv.calibrators.jacobians.source import JacobianSource
 from gwcv.calibrators.objective import Objective
 from gwcv.calibrators.protocol import Problem
 from gwcv.calibrators.response import OutOfRuns, Response
-from gwcv.calibrators.search import Search
+from gwcv.calibrators.search import CLOSE_BY, Search
 from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
@@ -34,8 +34,6 @@ _FEWEST_FOR_NOISE = 8
 _FLEXIBLE = 6
 # The fit and the estimates take turns. Each fit need only come near its least misfit.
 _TURNS, _ITERATIONS, _PRECISION = 3, 4, 0.3
-# The estimates take the model as linear, so a Jacobian from this many strides away will do.
-_JACOBIAN_WITHIN = 0.5
 # Under a budget, the preliminary fit may spend as many runs as this many other fits.
 PRELIMINARY_SHARE = 2
 # Beforehand, the variogram's spread and reach are thought to be this near the usual, in logs.
@@ -112,7 +110,9 @@ def estimate(
     weight, iterations = usual.weight or 1.0, min(problems[0].most_iterations, _ITERATIONS)
 
     def approached(search: Search, rung: Rung, training: Misfit) -> float:
-        objective = Objective(rung.candidate, training, rung.penalty(weight), _PRECISION)
+        objective = Objective(
+            rung.candidate, training, rung.penalty(weight), _PRECISION, is_rough=True
+        )
         search.minimise(objective, iterations)
         return objective.of(search.parameters, search.trained)
 
@@ -130,7 +130,7 @@ def estimate(
     tries.clear()
     for turn in range(1, _TURNS + 1):
         try:
-            linear = search.values, search.recent_jacobian(_JACOBIAN_WITHIN)
+            linear = search.values, search.recent_jacobian(CLOSE_BY)
         except OutOfRuns as shortage:
             raise RunError(f"The noise cannot be estimated: {shortage}") from None
         priors = _priors(usual, search.parameters, weight)
