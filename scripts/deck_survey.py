@@ -112,7 +112,7 @@ def _bare_run(path: Path, deck: Deck, time_limit: float) -> float:
 
 def _speed(path: Path, deck: Deck, time_limit: float) -> list[object]:
     probes, rng = _wells(deck), np.random.default_rng(0)
-    simulator, rows = BuiltinSimulator(deck.aquifer, probes), np.arange(len(probes))
+    simulator, rows = BuiltinSimulator(deck.aquifer, probes).for_one_fit(), np.arange(len(probes))
     own, active = deck.properties["conductivity"].values, deck.grid.active.ravel()
     zone = np.maximum(np.cumsum(active) - 1, 0) * PARAMETERS // active.sum()
 

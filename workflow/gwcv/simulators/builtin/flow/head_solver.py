@@ -28,6 +28,9 @@ _WORTH_COUNTING, _ENTRY_WORK, _PRODUCT_WORK = 5e7, 2.3, 0.035
 # Each digit that iteration gains costs this in Python, and this for each unknown of a vector or of
 # a packed block.
 _DIGIT_WORK, _VECTOR_WORK, _BLOCK_WORK = 100_000, 35, 110
+# A solve with ready factors costs about one digit, and more where they are large: each counted
+# entry adds this share of an unknown's cost.
+_ENTRY_SHARE = 0.01
 # Iteration on a packed block costs more than on this many plain vectors.
 _FEW = 2
 # Factors that cost more than the first take too much memory, except as a last resort.
@@ -77,10 +80,12 @@ class HeadSolver:
         entry[inside] = places.entry
         self._entry = entry.astype(np.uint32)
         self._work = _FACTOR_WORK * len(unknowns) + _FRONT_WORK * width**3
+        self._counted = 0
         if self._work < _WORTH_COUNTING:
             starts, entries, pivots = self._sparsest[0].factor_rows
             products = np.sum((starts[1:] - pivots) ** 2.0)
             self._work = _ENTRY_WORK * len(entries) + _PRODUCT_WORK * float(products)
+            self._counted = len(entries)
 
     def prepared(
         self,
@@ -113,9 +118,9 @@ class HeadSolver:
 
     def _factors_pay(self, solves: int, work: float, reduction: float) -> bool:
         """Return whether complete factors are quicker than iteration that costs this `work`."""
-        # A solve with ready factors costs about as much as one digit.
         digits = -math.log10(max(reduction, 1e-16)) - 1
-        saving = solves * digits * (_DIGIT_WORK + work * len(self._unknowns))
+        iterating = digits * (_DIGIT_WORK + work * len(self._unknowns))
+        saving = solves * (iterating - work * _ENTRY_SHARE * self._counted)
         return self._work < min(saving, _MOST_WORK)
 
     @cached_property
