@@ -83,7 +83,7 @@ def test_a_fit_holds_about_one_copy_of_its_jacobian(site, monkeypatch):
     assert max(copies) < 2.5
 
 
-def test_the_bands_hold_about_two_copies_of_the_jacobian(site, monkeypatch):
+def test_the_bands_hold_about_one_copy_of_the_jacobian(site, monkeypatch):
     monkeypatch.setattr("gwcv.noise.slices._NUMBERS_AT_ONCE", 50_000)
     monkeypatch.setattr("gwcv.forecast.uncertainty.spread._VALUES_AT_ONCE", 50_000)
     monkeypatch.setattr("gwcv.simulators.builtin.simulator._VALUE_BUDGET", 1)
@@ -110,7 +110,17 @@ def test_the_bands_hold_about_two_copies_of_the_jacobian(site, monkeypatch):
         calibration={"iterations": 1},
     )
     # The bands' own parameters make their Jacobian a quarter wider than the fit's.
-    assert max(copies) < 3.2
+    assert max(copies) < 2.5
+
+
+def test_slices_change_no_result(site, monkeypatch):
+    whole = run(site, errors=None)
+    monkeypatch.setattr("gwcv.noise.slices._NUMBERS_AT_ONCE", 400)
+    sliced = run(site, errors=None)
+    for table, column in (("forecast", "upper"), ("worth", "variance_increase")):
+        found, right = (getattr(results, table)[column] for results in (sliced, whole))
+        np.testing.assert_allclose(found, right, rtol=1e-3, atol=1e-6)
+    assert sliced.summary["bands"] == whole.summary["bands"]
 
 
 def test_a_file_of_any_size_is_kept_without_being_held_in_memory(tmp_path, traced):

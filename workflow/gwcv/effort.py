@@ -36,14 +36,16 @@ _CLOSE = 0.005
 # A Jacobian is timed with these few and many directions, and taken as linear in their number.
 _FEW, _MANY = 8, 96
 # Seconds to start, to estimate the noise of one training set, and for a step of a fit.
-_START, _NOISE, _STEP = 1.5, 0.15, 0.01
+_START, _NOISE, _STEP = 1.0, 0.12, 0.005
 # Seconds for a multiplication in a product of matrices, and to band and write a forecast value.
-_MULTIPLICATION, _VALUE = 5e-11, 7e-5
+_MULTIPLICATION, _VALUE = 5e-11, 6e-5
 # Seconds for a report and its hand-over, and more for each well's panel, scenario and cell.
-_REPORT, _PANEL, _SCENARIO, _CELL = 3.0, 0.03, 0.6, 4e-5
+_REPORT, _PANEL, _SCENARIO, _CELL = 2.3, 0.03, 0.6, 4e-5
 
 
-def timed(work: Callable[[], object]) -> float:
+def _timed(work: Callable[[], object]) -> float:
+    """Return the seconds of a second go, since the first may have to load or compile code."""
+    work()
     began = perf_counter()
     work()
     return perf_counter() - began
@@ -83,19 +85,17 @@ class BuiltinTimings:
         properties, rows = largest.properties(largest.start), site.sample_rows
         directions = largest.directions(largest.start)
         widths = min(_FEW, largest.size), min(_MANY, largest.size)
-        model = Approximation(site.simulator, rows, rows >= 0, site.samples.variable)
+        model = Approximation(site.simulator.for_one_fit(), rows, rows >= 0, site.samples.variable)
 
         def jacobian(width: int) -> float:
             columns = np.linspace(0, largest.size - 1, width).astype(int)
             some = {name: along[:, columns] for name, along in directions.items()}
-            return timed(lambda: model.sensitivities(properties, some))
+            return _timed(lambda: model.sensitivities(properties, some))
 
         with suppress(RunError):
             if runs_programs(site.base):
                 model = site.simulator.nearest(properties, rows, lambda own, *run: own.run(*run))
-            # The first also loads the compiled code.
-            few = min(jacobian(widths[0]), jacobian(widths[0]))
-            run = timed(lambda: model.values(properties))
+            few, run = jacobian(widths[0]), _timed(lambda: model.values(properties))
             misses = _misses(site, model, starting) if runs_programs(site.base) else 0.0
             return cls(run, widths, (few, max(few, jacobian(widths[1]))), misses)
         return None
@@ -168,7 +168,7 @@ class EffortEstimate:
             # Each real run ends a descent of the nearest model. One that misses needs more.
             guide = Effort(0, 1, self._timings.run) * trials + self._slopes(size) * jacobians
             leaps = jacobians + 2 if self._timings.misses > _CLOSE else 1 + jacobians / 3
-            found = self._run * leaps + guide * 1.5
+            found = self._run * leaps + guide * 1.1
         else:
             found = self._run * trials + self._slopes(size) * jacobians
         found *= 2 if self._work.wetter_factor and jacobians > _WARM else 1

@@ -123,8 +123,8 @@ class Footprint:
         values = sum(len(future.probes) for future in site.futures)
         held: float = _WRITING * values + 8 * size**2
         if site.study.uncertainty.method != "none":
-            # The bands hold the slopes of the forecast, a copy of the samples', and a map's.
-            rows = values + max(self._training_sizes) + 2 * self._cells
+            # The bands hold the slopes of the forecast, the samples, a fold and a map.
+            rows = values + 1.3 * max(self._training_sizes) + 2 * self._cells
             held += rows * size + 6 * (penalties + size) * size
             held += self._slopes(rung, len(site.probes), extra=16)
         return _LIBRARIES + _BYTES_A_NUMBER * (self._kept + held)

@@ -9,8 +9,12 @@ import numpy as np
 from gwcv.aquifer.properties import Properties
 from gwcv.candidates.blocks import Candidate
 from gwcv.errors import RunError
+from gwcv.execution.memory import hand_back_freed_memory
 from gwcv.execution.runtime import Runtime
 from gwcv.simulators.protocol import Approximation, NotCovered, RunOutcome, Simulator, persist
+
+# With more numbers than this in a Jacobian, memory matters more than the time to get it again.
+_LARGE_JACOBIAN = 25_000_000
 
 
 class OutOfRuns(Exception):
@@ -93,7 +97,11 @@ class Response:
             with suppress(NotCovered):
                 properties = self.candidate.properties(parameters)
                 directions = self.candidate.directions(parameters)
+                if is_large := len(rows) * len(parameters) > _LARGE_JACOBIAN:
+                    hand_back_freed_memory()
                 found = self.simulator.sensitivities(properties, directions, rows)
+                if is_large:
+                    hand_back_freed_memory()
                 self.spend(1)
                 return found
         return None

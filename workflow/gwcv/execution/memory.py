@@ -1,5 +1,7 @@
-"""Find how much more memory this process may take."""
+"""Find how much more memory this process may take, and hand back what it has freed."""
 
+import ctypes
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -76,3 +78,10 @@ def _bytes_in(setting: Path) -> int:
     with suppress(OSError, ValueError):
         return int(setting.read_text())
     return sys.maxsize
+
+
+def hand_back_freed_memory() -> None:
+    """Make glibc return what it keeps for each thread, which after large fits is gigabytes."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -15,6 +15,7 @@ from scipy import linalg
 from gwcv.noise.loggers import DENSE, logger_noise, visit_sizes
 from gwcv.noise.outliers import doubting, trust, with_outliers
 from gwcv.noise.residuals import Misfit, Noise, NoiseLevels, Observed, Readings
+from gwcv.noise.slices import slices
 
 # More samples of one variable than this add little to an estimate of six numbers.
 _MOST_SAMPLES = 2000
@@ -138,7 +139,10 @@ class _LinearModel:
         precision = matrix.T @ matrix + self._ridge
         strength, directions = linalg.eigh(information, precision, check_finite=False)
         directions = directions[:, strength >= min(_LEAST_INFORMATION, strength.max())]
-        self.slopes, self._coordinates = (jacobian @ directions)[places], precision @ directions
+        self._coordinates = precision @ directions
+        self.slopes = np.empty((len(places), directions.shape[1]))
+        for some in slices(len(places), jacobian.shape[1]):
+            self.slopes[some] = jacobian[places[some]] @ directions
         self.prior = lru_cache(8)(self._prior)
 
     def _prior(self, logs: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:

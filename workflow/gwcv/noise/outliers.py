@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from gwcv.noise.residuals import Misfit, Noise, NoiseLevels, Observed
-from gwcv.noise.slices import slices, variances_along
+from gwcv.noise.slices import slices
 
 # A sample that is out by more standard deviations than this starts to lose its weight.
 _ORDINARY = 3.0
@@ -100,16 +100,18 @@ def _surprises(
 ) -> np.ndarray:
     """Return each sample's error when it is left out of the fit, in standard deviations."""
     gaps, scale = misfit.gaps(simulated)
-    pulls = misfit.whitened(slopes * scale[:, None], twice=True)
-    information = sum(
-        (slopes[some].T * scale[some]) @ pulls[some] for some in slices(*slopes.shape)
-    )
-    covariance = linalg.inv(information + root @ root.T, check_finite=False)
-    gaps -= scale * (slopes @ (covariance @ (pulls.T @ gaps + root @ departure)))
+    information, gradient = misfit.normal_equations(simulated, slopes)
+    upper = linalg.cholesky(information + root @ root.T, check_finite=False)
+    # The covariance of the parameters is this times its transpose.
+    spread = linalg.solve_triangular(upper, np.eye(len(upper)), check_finite=False)
+    gaps -= scale * (slopes @ (spread @ (spread.T @ (gradient + root @ departure))))
     precision = np.ones(len(gaps))
     for name, shared in misfit.shared.items():
         precision[shared.visits.members] = misfit.whitenings[name].precisions
-    precision = np.maximum(precision - variances_along(pulls, covariance), 1e-12)
+    for some in slices(len(spread), len(slopes)):
+        pulls = misfit.whitened(slopes @ spread[:, some] * scale[:, None], twice=True)
+        precision -= (pulls**2).sum(axis=1)
+    precision = np.maximum(precision, 1e-12)
     error = misfit.whitened(gaps, twice=True) / precision
     # A sample's lost weight has inflated its own variance, which is put back for this test.
     return error / np.sqrt(np.maximum(1 / precision - 1, 0) + misfit.shares)

@@ -336,9 +336,7 @@ class Misfit:
             mean, variance = np.zeros((len(own.offset), gaps.shape[1])), own.offset**2
             mean[here] = variance[here, None] * pull[there]
             variance[here] *= np.maximum(1 - variance[here] * information[there], 0)
-            for some in slices(gaps.shape[1], len(self.rows)):
-                shown = mean[own.visits.well, some]
-                expected[own.visits.members, some] = own.loading[:, None] * shown
+            expected[own.visits.members] = own.loading[:, None] * mean[own.visits.well]
             shared[name] = replace(own, offset=np.sqrt(variance))
         return replace(self, shared=shared), expected
 

@@ -174,12 +174,10 @@ class Whitening:
 
         `values` are [row, column], and the pull is [well, column].
         """
-        pulls = []
-        for some in slices(values.shape[1], len(values)):
-            pulled = values[:, some].copy()
-            self.apply(pulled, twice=True)
-            pulls.append(self._visits.summed(self._felt * pulled[self._visits.members]).sum(axis=1))
+        pulled = values.copy()
+        self.apply(pulled, twice=True)
+        pull = self._visits.summed(self._felt * pulled[self._visits.members]).sum(axis=1)
         unit = self._by_well @ np.sqrt(self._visits.summed(self._felt**2))
         crossed = (self._shifts * unit).sum(axis=1)
         lost = (crossed @ self._round_covariance * crossed).sum(axis=1)
-        return np.hstack(pulls), (unit**2).sum(axis=(1, 2)) - lost
+        return pull, (unit**2).sum(axis=(1, 2)) - lost

@@ -31,6 +31,7 @@ from gwcv.forecast.uncertainty.sloppiness import SURFACE_SIDE, Sloppiness
 from gwcv.forecast.uncertainty.spread import SampledSpread, Spread, band, chance_of_passing
 from gwcv.forecast.uncertainty.worth import Worth, variances
 from gwcv.noise.outliers import suspects
+from gwcv.noise.slices import slices
 from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
@@ -39,6 +40,8 @@ from gwcv.study.uncertainty import BandMethod
 
 # A new well is valued as this many readings at the time of the last sample.
 _NEW_READINGS = 4
+# A large Jacobian is gone through this often, each time for one group of the wells.
+_MOST_GROUPS = 6
 
 
 class BandSummary(TypedDict):
@@ -220,10 +223,18 @@ class Assessor:
 
 
 def _worth_of_wells(site: StudySite, linear: Linearisation, worth: Worth) -> Columns:
-    rows = linear.misfit.rows
-    weighted = linear.misfit.weigh(linear.values[rows], linear.base_slopes[rows])
+    """Weight the slopes for a few wells at a time. Shared errors tie each row to all the rest."""
+    misfit, slopes, increases = linear.misfit, linear.base_slopes, list[float]()
+    rows, size = misfit.rows, slopes.shape[1]
     sampled = np.unique(wells := site.samples.well[rows])
-    increases = [worth.without(weighted[wells == n]) for n in sampled]
+    scale = misfit.gaps(linear.values[rows])[1][:, None]
+    for group in np.array_split(sampled, min(len(slices(len(rows), size)), _MOST_GROUPS)):
+        mine = np.isin(wells, group)
+        weighted = np.empty((mine.sum(), size))
+        for some in slices(size, len(rows)):
+            weighted[:, some] = misfit.whitened(slopes[rows, some] * scale)[mine]
+        increases += [worth.without(weighted[wells[mine] == n]) for n in group]
+        del weighted
     return {"well": site.wells.names[sampled], "variance_increase": increases}
 
 

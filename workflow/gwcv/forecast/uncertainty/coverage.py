@@ -110,19 +110,19 @@ def _predictions(
     observed, count = linear.comparison.final.observed, len(fold.train)
     training = Misfit.of(observed, fold.train, noise)
     trained, predicted = np.split(wet_average(values, weights), [count])
-    # The training and test rows' slopes together are the only copy that is made of the Jacobian.
-    slopes = linear.base_slopes[fold.train]
-    slopes *= training.gaps(linear.values[fold.train])[1][:, None]
-    unknown = Misfit.of(observed, fold.test, noise)
+    unknown, slopes = Misfit.of(observed, fold.test, noise), linear.base_slopes
     testing, known = unknown.known_offsets(training, training.gaps(trained)[0][:, None])
-    moves = unknown.known_offsets(training, slopes)[1]
-    weighted, prior = training.whitened(slopes), linear.posterior.priors[linear.posterior.typical]
-    covariance = inverse(weighted.T @ weighted + prior.matrix.T @ prior.matrix)
+    information = training.normal_equations(linear.values[fold.train], slopes, fold.train)[0]
+    prior = linear.posterior.priors[linear.posterior.typical]
+    covariance = inverse(information + prior.matrix.T @ prior.matrix)
 
     scale = testing.absolute, testing.relative
     stretch = np.hypot(scale[0], scale[1] * np.nan_to_num(linear.values[fold.test]))
-    for some in slices(*moves.shape):
-        moves[some] = linear.base_slopes[fold.test[some]] / stretch[some, None] - moves[some]
+    moves, row_weights = slopes[fold.test], training.gaps(linear.values[fold.train])[1]
+    moves /= stretch[:, None]
+    for some in slices(slopes.shape[1], count):
+        gaps = slopes[fold.train, some] * row_weights[:, None]
+        moves[:, some] -= unknown.known_offsets(training, gaps)[1]
     centre = stabilised(predicted, *scale)
     among_fits = weights @ np.nan_to_num(stabilised(values[:, count:], *scale) - centre) ** 2
     error = centre - stabilised(testing.observed, *scale) - known[:, 0]

@@ -21,6 +21,7 @@ from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS, Posterior, Refin
 from gwcv.forecast.uncertainty.spread import LinearSpread
 from gwcv.noise.estimation import PriorFamily, estimate_noise
 from gwcv.noise.residuals import Misfit, NoiseLevels
+from gwcv.noise.slices import slices
 from gwcv.simulators.protocol import Simulator
 from gwcv.site.protocol import StudySite
 
@@ -104,7 +105,9 @@ class Linearisation:
         source = JacobianSource(response, np.arange(len(values)), _INCREMENT)
         found = source.final(self.refined.parameters, values)
         self.ran_out |= response.ran_out
-        return np.nan_to_num(found, copy=False)
+        for some in slices(*found.shape):
+            np.nan_to_num(found[some], copy=False)
+        return found
 
     def slopes_of(self, forecast: Forecast) -> np.ndarray:
         return self.slopes(forecast.simulator, forecast.by_entry[self.anchor])
