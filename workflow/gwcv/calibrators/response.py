@@ -34,7 +34,7 @@ class Response:
         runtime: Runtime,
         most_runs: int | None = None,
     ) -> None:
-        self.candidate, self.simulator, self._runtime = candidate, simulator.for_one_fit(), runtime
+        self.candidate, self.simulator, self._runtime = candidate, simulator, runtime
         self._most_runs, self.ran_out = most_runs, False
         self.runs = self.failures = 0
         self._began = time.perf_counter()

@@ -10,10 +10,12 @@ import sys
 
 def _keep_freed_memory() -> None:
     """Stop glibc from handing back, page by page, the memory that the next run needs again."""
-    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    trim_threshold, top_pad, mmap_threshold, most_arenas = -1, -2, -3, -8
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for setting, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
             mallopt(setting, megabytes << 20)
+        # Otherwise each thread would keep its own peak, which no other could use.
+        mallopt(most_arenas, 1)
 
 
 def _collect_garbage_seldom() -> None:
