@@ -7,14 +7,14 @@ import pytest
 from scipy.optimize import least_squares, lsq_linear, minimize
 
 from gwcv.calibrators.least_squares import BuiltinCalibrator
-from gwcv.calibrators.protocol import CONVERGED, OUT_OF_RUNS, Problem
+from gwcv.calibrators.protocol import BLOCKED, CONVERGED, OUT_OF_RUNS, Problem
 from gwcv.calibrators.steps import bounded_step
 from gwcv.candidates.blocks import Block, Candidate, Penalty
 from gwcv.candidates.rungs import Rung
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit, Noise, Observed
-from gwcv.simulators.protocol import Simulator
+from gwcv.simulators.protocol import Approximation, Simulator
 
 SAMPLES, SIZE, NOISE = 60, 8, 0.02
 
@@ -91,6 +91,53 @@ def test_a_fit_ends_within_its_share_of_the_losses_standard_error(start, is_fina
         fit, least = solved(problem, simulator), least_sum(problem, simulator)
         assert fit.stop_reason == CONVERGED
         assert SAMPLES * fit.history[-1, 0] - least < share * least * (2 / SAMPLES) ** 0.5
+
+
+class RealMounds(Mounds):
+    """It has no slopes, its guide is out by `error`, and it fails where `fails` says."""
+
+    has_sensitivities, count = False, 0
+
+    def __init__(self, seed, error=0.0, fails=lambda count, k: False):
+        super().__init__(seed)
+        self.guide, self.fails = Mounds(seed), fails
+        self.guide.mixing = self.mixing * np.random.default_rng(seed).lognormal(0, error, (60, 8))
+
+    def run(self, runs, rows):
+        found = []
+        for own in runs:
+            self.count += 1
+            has_failed = self.fails(self.count, own["k"])
+            found += [RunError("no convergence")] if has_failed else super().run([own], rows)
+        return found
+
+    def nearest(self, properties, rows, run):
+        return Approximation(self.guide, rows, np.ones(len(rows), bool), np.zeros(len(rows)))
+
+
+def excess(fit, problem, seed):
+    """In standard errors."""
+    return (SAMPLES * fit.history[-1, 0] / least_sum(problem, Mounds(seed)) - 1) * 30**0.5
+
+
+def test_failed_runs_only_shorten_a_guided_fits_leaps():
+    problem = problem_of(Mounds(0), 0)
+    fit = solved(problem, RealMounds(0, fails=lambda count, k: 2 <= count <= 5))
+    assert fit.stop_reason == CONVERGED and fit.failed_runs == 4 and excess(fit, problem, 0) < 0.02
+
+
+@pytest.mark.parametrize("guided", [True, False])
+def test_a_fit_that_meets_a_wall_of_failures_does_not_claim_to_have_converged(guided, monkeypatch):
+    if not guided:
+        monkeypatch.delattr(RealMounds, "nearest")
+    simulator = RealMounds(0, fails=lambda count, k: np.abs(np.log10(k)).max() > 0.08)
+    assert solved(problem_of(Mounds(0), 0), simulator).stop_reason == BLOCKED
+
+
+def test_a_rough_guide_strands_no_parameter():
+    for seed in range(40):
+        problem = replace(problem_of(Mounds(seed), seed), is_final=False)
+        assert excess(solved(problem, RealMounds(seed, error=0.5)), problem, seed) < 1
 
 
 def test_a_jacobian_that_fails_ends_the_fit_with_its_reason():

@@ -55,13 +55,16 @@ def test_the_race_changes_no_fit_and_hardly_the_forecast(tmp_path):
 def test_a_listed_candidate_is_scored_but_not_at_every_weight(tmp_path):
     ladder = [
         {"zones": [1, 1]},
-        {"name": "stiff", "zones": [1, 2], "weights": [8, 4, 2]},
+        {"name": "halves", "zones": [1, 2], "weights": [1, 0.5, 0.25]},
         {"name": "true", "zones": [3, 4]},
     ]
-    results = patchy(tmp_path, candidates=ladder).run()
-    assert results.candidates["name"].tolist() == ["1 zone", "stiff", "true"]
-    assert results.selected == "true" and len(results.rungs) + len(results.dropped) == 5
-    assert set(results.dropped["name"]) <= {"stiff"}
+    results = patchy(tmp_path, candidates=ladder, errors={"head": {"absolute": 0.005}}).run()
+    assert results.candidates["name"].tolist() == ["1 zone", "halves", "true"]
+    assert results.selected == "true" and len(results.rungs) == 3
+    assert results.dropped[["name", "weight"]].values.tolist() == [
+        ["halves", 0.5],
+        ["halves", 0.25],
+    ]
 
 
 def test_dropped_rungs_are_shown_as_dropped(tmp_path):
@@ -72,6 +75,20 @@ def test_dropped_rungs_are_shown_as_dropped(tmp_path):
     page = (out / "report.html").read_text("utf-8")
     assert "Dropped after 2 of the 5 folds" in page
     assert "1 zone" in set(gwcv.read_results(out).dropped["name"])
+
+
+def test_a_refit_takes_a_better_optimum_from_a_fold():
+    """From its start, the whole record leads to a wrong frequency, and its first part does not."""
+    x, rows = np.linspace(0, 30, 120), np.arange(120)
+    models = {"wave": gwcv.Model(lambda p, x: np.sin(p[0] * x), [1.3])}
+    y = np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 120)
+    site = FunctionSite(models, x, Observed(np.full(120, ""), y, np.zeros(120, bool), rows))
+    folds = (Fold("fold 1", rows[:20], rows[20:]),)
+    contest = Contest(site, folds, {"": Noise(0.05)}, None, refit=rows)
+    fitter = Fitter(contest, BuiltinCalibrator(), Runtime())
+    whole = contest.training_sets[-1]
+    assert fitter.first(0, whole, fitter.estimates(whole)).history[-1, 0] > 100
+    assert compare(contest, fit_all(fitter)).final.parameters == pytest.approx([1], abs=0.01)
 
 
 @pytest.mark.parametrize("extrapolates", [False, True])

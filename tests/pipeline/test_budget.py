@@ -54,6 +54,35 @@ def given_up(results):
     return "; ".join(results.summary["real_runs"]["given_up"])
 
 
+STATED = {"errors": {"concentration": None, "head": {"absolute": 0.02}}, "forecast": None}
+
+
+def test_a_budget_that_cuts_an_early_stopping_fit_short_says_so(heads):
+    ladder = [{"zones": [3, 2], "regularisation": "early-stopping"}]
+    changes = STATED | {"candidates": ladder, "uncertainty": {"method": "none"}}
+    changes["parameters"] = {"k": {"initial": 50.0}}
+    results = real(heads, least(heads, changes), changes=changes)
+    assert "the full convergence of" in given_up(results)
+
+
+def test_bands_from_a_simplified_guide_are_owned_up_to(heads, monkeypatch):
+    exact = DeckSimulator.nearest
+    monkeypatch.setattr(DeckSimulator, "nearest", lambda *a: replace(exact(*a), is_exact=False))
+    assert "bands" in given_up(real(heads, least(heads, STATED) + 10, changes=STATED))
+
+
+def test_a_candidate_that_cannot_afford_its_slopes_is_given_up_by_name(heads, monkeypatch):
+    def stopped(*_):
+        raise NotCovered("it has stopped running")
+
+    monkeypatch.setattr("gwcv.calibrators.response.Response.shared_nearest", stopped)
+    monkeypatch.setattr("gwcv.calibrators.response.Response.nearest", stopped)
+    changes = STATED | {"uncertainty": {"method": "none"}}
+    results = real(heads, least(heads, changes) + 4, changes=changes)
+    assert 'the fits of "6 zones"' in given_up(results)
+    assert "budget_choice" in results.summary["cautions"]
+
+
 def test_the_least_budget_is_named_before_any_run_and_is_enough(heads, starts):
     enough = least(heads)
     with pytest.raises(gwcv.InputError, match=f"at least {enough},"):

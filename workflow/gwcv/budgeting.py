@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
-from gwcv.calibrators.protocol import OUT_OF_RUNS, Fit
+from gwcv.calibrators.protocol import OUT_OF_RUNS, Fit, Unaffordable
 from gwcv.candidates.blocks import Candidate
 from gwcv.comparison.fits import Fits, Fitter, fit_all
 from gwcv.comparison.plan import Plan, make_contest, make_plan
@@ -272,5 +272,9 @@ def record_short_fits(comparison: Comparison, budget: RunBudget) -> None:
             + (", the chosen candidate's final fit among them" if is_chosen else ""),
             sways_choice=True,
         )
+    rungs = comparison.contest.site.rungs
+    lost = [r for (r, _), attempt in fits.attempts.items() if isinstance(attempt, Unaffordable)]
+    if names := list(dict.fromkeys(f'"{rungs[r].candidate.name}"' for r in lost)):
+        budget.give_up(f"the fits of {joined(names)}, which had no guide", sways_choice=True)
     if any(known.ran_out for known in fits.estimates):
         budget.give_up("the last steps of the fits that estimate the noise")

@@ -11,7 +11,7 @@ from gwcv.calibrators.guided import StandIn
 from gwcv.calibrators.jacobians.guide import CLOSE, ROUGH
 from gwcv.calibrators.jacobians.source import JacobianSource, OnlyGuided
 from gwcv.calibrators.objective import Objective
-from gwcv.calibrators.protocol import OUT_OF_RUNS, Calibrator, Fit, Problem
+from gwcv.calibrators.protocol import OUT_OF_RUNS, Calibrator, Fit, Problem, Unaffordable
 from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.calibrators.search import Search
 from gwcv.errors import RunError
@@ -66,7 +66,7 @@ def _fit(simulator: Simulator, problem: Problem, precision: float, runtime: Runt
             weight, reason = _meet_target(search, objective, rung.target_misfit)
         jacobian = search.recent_jacobian(_CURVATURE_WITHIN if is_final else np.inf)
     except OutOfRuns as shortage:
-        raise RunError(str(shortage)) from None
+        raise Unaffordable(str(shortage)) from None
     training_values, held_out_values = problem.split(search.values)
     return Fit(
         search.parameters,

@@ -48,12 +48,13 @@ class Objective:
     def squares(self, gaps: np.ndarray) -> float:
         return float(np.sum(self.misfit.whitened(gaps.copy()) ** 2))
 
-    def negligible(self, value: float) -> float:
-        """Return the gain that is not worth a step, where the objective has this value.
+    def standard_error(self, value: float) -> float:
+        """Return that of a sum of n squared normal errors, which is sqrt(2 / n) times its size."""
+        return float(value * (2 / max(self.misfit.shares.sum(), 2)) ** 0.5)
 
-        A sum of n squared normal errors has a standard error of sqrt(2 / n) times its size.
-        """
-        return self.precision * value * (2 / max(float(self.misfit.shares.sum()), 2)) ** 0.5
+    def negligible(self, value: float) -> float:
+        """Return the gain that is not worth a step, where the objective has this value."""
+        return self.precision * self.standard_error(value)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from gwcv.candidates.rungs import Rung
+from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit
 from gwcv.simulators.protocol import Simulator
@@ -77,6 +78,11 @@ class Fit:
 CONVERGED = "converged"
 ITERATION_LIMIT = "iteration limit"
 OUT_OF_RUNS = "out of runs"
+BLOCKED = "blocked by failed runs"
+
+
+class Unaffordable(RunError):
+    """A fit failed only because its budget of runs was too small for a first step."""
 
 
 class Calibrator(ABC):

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from gwcv.calibrators.descent import SHORT_REACH, Descent
+from gwcv.calibrators.descent import FIRST_REACH, SHORT_REACH, Descent
 from gwcv.calibrators.guided import GuidedDescent
 from gwcv.calibrators.jacobians.source import JacobianSource, OnlyGuided
-from gwcv.calibrators.objective import Objective, distance
-from gwcv.calibrators.protocol import CONVERGED, ITERATION_LIMIT, OUT_OF_RUNS, Problem
+from gwcv.calibrators.objective import Objective, Quadratic, distance
+from gwcv.calibrators.protocol import BLOCKED, CONVERGED, ITERATION_LIMIT, OUT_OF_RUNS, Problem
 from gwcv.calibrators.response import OutOfRuns, Response
 from gwcv.errors import RunError
 
 # For rough work, a Jacobian from this many strides away will do.
 CLOSE_BY = 0.5
+# A failed run this few steps from the end has blocked a search, if it left this much of a standard
+# error to gain.
+_LAST_STEPS, _SIZEABLE = 3, 0.5
 
 
 class Search:
@@ -25,7 +28,7 @@ class Search:
         self.parameters = problem.start
         self.values = response.needed(problem.start, problem.rows)
         self.history = [problem.losses(self.values)]
-        self._within = 0.0
+        self._within, self._failed_at = 0.0, -np.inf
         self._trials: dict[bytes, np.ndarray] = {}
         self._latest: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -36,6 +39,7 @@ class Search:
     def tried(self, point: np.ndarray) -> np.ndarray | None:
         (values,) = self._response.values([point], self.problem.rows)
         if isinstance(values, RunError):
+            self._failed_at = len(self.history)
             return None
         self._trials[point.tobytes()] = values
         return self.problem.split(values)[0]
@@ -79,6 +83,14 @@ class Search:
             except RunError as failure:
                 self.source.recover(failure)
 
+    def _is_blocked(self, objective: Objective) -> bool:
+        """Tell whether runs failed in the last steps, and kept the search from a sizeable gain."""
+        if len(self.history) - self._failed_at > _LAST_STEPS:
+            return False
+        model = Quadratic(objective, self.parameters, self.trained, self.recent_jacobian(np.inf))
+        value = objective.of(self.parameters, self.trained)
+        return value - model.step(FIRST_REACH).value > _SIZEABLE * objective.standard_error(value)
+
     def minimise(self, objective: Objective, most_iterations: int, stepwise: bool = False) -> str:
         """Descend from the present point, and say why the descent ended.
 
@@ -89,7 +101,9 @@ class Search:
         descent: Descent | GuidedDescent = Descent(self, objective, reach)
         while True:
             try:
-                return CONVERGED if descent.converge(most_iterations) else ITERATION_LIMIT
+                if not descent.converge(most_iterations):
+                    return ITERATION_LIMIT
+                return BLOCKED if self._is_blocked(objective) else CONVERGED
             except OutOfRuns:
                 return OUT_OF_RUNS
             except OnlyGuided as only:

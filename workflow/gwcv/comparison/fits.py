@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gwcv import __version__
-from gwcv.calibrators.protocol import Calibrator, Fit, Problem
+from gwcv.calibrators.protocol import OUT_OF_RUNS, Calibrator, Fit, Problem, Unaffordable
 from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
@@ -77,7 +77,12 @@ def _jobs(fitter: "Fitter") -> dict[_Key, Job]:
             cost = rung.candidate.size * (1 + (fold.name != "refit"))
             jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost)
             needs = (("noise", f), ("first", r, f), *(("best", p, f) for p in parents))
-            jobs["best", r, f] = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
+            nested = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
+            jobs["best", r, f] = nested
+            if f == len(fitter.contest.folds):
+                jobs["nested", r, f] = nested
+                needs = (("noise", f), ("nested", r, f), *(("best", r, n) for n in range(f)))
+                jobs["best", r, f] = Job(partial(fitter.refit, r), needs, np.inf)
     return jobs
 
 
@@ -132,7 +137,7 @@ class Fitter:
         except RunError as failure:
             self.runs.append(problem.most_runs or 0)
             # Its traceback would keep the failed fit's Jacobian until the study ends.
-            return RunError(str(failure))
+            return (Unaffordable if isinstance(failure, Unaffordable) else RunError)(str(failure))
         self.runs.append(fit.model_runs)
         return fit
 
@@ -148,7 +153,9 @@ class Fitter:
         # A fit that found its own weight is judged without its regularisation.
         weight = problem.rung.weight
         fits.sort(key=lambda fit: problem.objective(fit.parameters, fit.training_values, weight))
-        return reduce(_charged, fits) if fits else first
+        if not fits:
+            return first
+        return _charged(fits[0], attempts[fits[0] is first])
 
     def _past_dry_samples(self, problem: Problem, r: int, step: str) -> Attempt:
         """Solve a problem, then carry on without the samples at which the model stays dry.
@@ -166,7 +173,7 @@ class Fitter:
         rest = replace(_after(fit, problem), training=training, start=fit.parameters)
         again = self.solve(rest, r, f"{step} wet")
         if isinstance(again, RunError):
-            return fit
+            return _charged(fit, again)
         losses = problem.losses(np.append(again.training_values, again.held_out_values))
         return _charged(replace(again, history=np.vstack([fit.history, losses])), fit)
 
@@ -207,11 +214,14 @@ class Fitter:
         """Give further runs to a rung's final fit, which a budget had stopped."""
         fold = self.contest.training_sets[self.contest.final]
         problem = replace(self._problem(r, fold, known, short.parameters), most_runs=most_runs)
+        if problem.rung.stop_early:
+            return short
         again = self._past_dry_samples(problem, r, f"{fold.name} resumed")
         if isinstance(again, RunError):
             return short
         history = np.vstack([short.history, again.history[1:]])
-        return _charged(replace(again, history=history), short)
+        both = _charged(replace(again, history=history), short)
+        return replace(both, stop_reason=again.stop_reason)
 
     def first(
         self, r: int, fold: Fold, known: Estimates, earlier: Attempt | None = None
@@ -233,7 +243,8 @@ class Fitter:
         fit = self.fit(replace(_halved(problem), most_iterations=iterations), r, fold.name)
         if isinstance(fit, RunError):
             return fit
-        return _charged(replace(fit, stop_reason="stopped early"), trial)
+        reason = OUT_OF_RUNS if fit.stop_reason == OUT_OF_RUNS else "stopped early"
+        return _charged(replace(fit, stop_reason=reason), trial)
 
     def best(
         self,
@@ -250,15 +261,43 @@ class Fitter:
             return own
         p, parent = min(fitted.items(), key=lambda entry: entry[1].history[-1, 0])
         # The default ladder's fits all start near their answers, so a small gap is only slack.
-        slack = 0 if self.contest.lists_candidates else _SLACK * (2 / len(fold.train)) ** 0.5
+        slack = 0 if self.contest.lists_candidates else _slack(fold)
         if parent.history[-1, 0] >= own.history[-1, 0] * (1 - slack):
             return own
         source = self.contest.site.rungs[r].candidate.inherits(self.contest.site.rungs[p].candidate)
         problem = self._problem(r, fold, known, parent.parameters[source])
         again = self.fit(_after(own, problem), r, f"{fold.name} restart")
         if isinstance(again, RunError) or again.history[-1, 0] >= own.history[-1, 0]:
-            return own
+            return _charged(own, again)
         return _charged(again, own)
+
+    def refit(self, r: int, known: Estimates, own: Attempt, *of_folds: Attempt) -> Attempt:
+        """Keep a refit, or start it again from a fold's fit that matches all the samples better.
+
+        Transport can have several optima, and a fold's fit may have found a better one.
+        """
+        *folds, whole = self.contest.training_sets
+        problem = self._problem(r, whole, known)
+        rung = problem.rung
+        if isinstance(own, RunError) or rung.stop_early or rung.target_misfit:
+            return own
+        least = problem.objective(own.parameters, own.training_values, rung.weight)
+        better = {}
+        for fold, fit in zip(folds, of_folds, strict=True):
+            rows = np.append(fold.train, fold.test)
+            if isinstance(fit, Fit) and np.isin(whole.train, rows).all():
+                values = np.empty(rows.max() + 1)
+                values[rows] = np.append(fit.training_values, fit.held_out_values)
+                better[problem.objective(fit.parameters, values[whole.train], rung.weight)] = fit
+        if min(better, default=np.inf) >= least * (1 - _slack(whole)):
+            return own
+        problem = self._problem(r, whole, known, better[min(better)].parameters)
+        again = self.fit(_after(own, problem), r, f"{whole.name} from a fold")
+        return _charged(own, again) if isinstance(again, RunError) else _charged(again, own)
+
+
+def _slack(fold: Fold) -> float:
+    return float(_SLACK * (2 / len(fold.train)) ** 0.5)
 
 
 def _halved(problem: Problem) -> Problem:
@@ -271,10 +310,13 @@ def _after(spent: Fit, problem: Problem) -> Problem:
     return replace(problem, most_runs=problem.most_runs and problem.most_runs - spent.model_runs)
 
 
-def _charged(fit: Fit, spent: Fit) -> Fit:
-    """Add to a fit the cost of another that was spent on the way to it."""
+def _charged(fit: Fit, spent: Attempt) -> Fit:
+    """Add to a fit the cost of another that was spent on the way to it, and any lack of runs."""
+    if isinstance(spent, RunError):
+        return replace(fit, stop_reason=OUT_OF_RUNS) if isinstance(spent, Unaffordable) else fit
     return replace(
         fit,
+        stop_reason=OUT_OF_RUNS if spent.stop_reason == OUT_OF_RUNS else fit.stop_reason,
         model_runs=fit.model_runs + spent.model_runs,
         failed_runs=fit.failed_runs + spent.failed_runs,
         seconds=fit.seconds + spent.seconds,

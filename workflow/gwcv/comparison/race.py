@@ -53,11 +53,11 @@ class Race:
         deviance = np.array([self._deviance(r, attempts) for r in losses])
         contends = choice.win_shares(held_out, seed) >= _LEAST_WINS
         contends |= choice.skill_weights(held_out, seed, deviance) >= _LEAST_WEIGHT
-        found = set(compress(losses, contends))
-        for n, r in enumerate(np.array(list(losses))[np.argsort(held_out.scores)].tolist()):
-            is_alone = not any(rungs[other].candidate is rungs[r].candidate for other in found)
-            if not n or (is_alone and self._contest.lists_candidates):
-                found.add(r)
+        contends[held_out.scores.argmin()] = True
+        found, opening = set(compress(losses, contends)), self.opening_losses(attempts)
+        if self._contest.lists_candidates:
+            worst_first = sorted(opening, key=lambda r: (-opening[r], -r))
+            found |= set({rungs[r].candidate.name: r for r in worst_first}.values())
         return found
 
     def opening_losses(self, attempts: Mapping[tuple[int, int], Attempt]) -> dict[int, float]:

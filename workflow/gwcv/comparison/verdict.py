@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gwcv.calibrators.protocol import ITERATION_LIMIT
+from gwcv.calibrators.protocol import BLOCKED, ITERATION_LIMIT
 from gwcv.candidates.blocks import Block
 from gwcv.candidates.targets import in_words
 from gwcv.comparison.scores import Comparison, ScoredRung
@@ -105,6 +105,11 @@ def cautions(comparison: Comparison) -> dict[str, str]:
         )
     if any(fit.stop_reason == ITERATION_LIMIT for fit in winner.fits):
         found["iterations"] = "Some of its fits reached the iteration limit before converging."
+    if any(fit.stop_reason == BLOCKED for fit in winner.fits):
+        found["blocked"] = (
+            "Some of its fits stopped short of their best, because the model fails to run there. "
+            "The deck's solver may need other settings."
+        )
     if comparison.failures:
         found["failures"] = (
             f"Fits of {_listed(list(comparison.failures))} failed and were not scored."

@@ -8,7 +8,7 @@ from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.protocol import NotCovered, Simulator, needed_run
+from gwcv.simulators.protocol import TRIES, NotCovered, Simulator, needed_run
 
 # A well is dry in the reported forecast where the candidates that find it so have this weight.
 DRY_WEIGHT = 0.5
@@ -40,7 +40,7 @@ class Blender:
     comparison: Comparison
     weights: np.ndarray
     runtime: Runtime
-    tries: int = 3
+    tries: int = TRIES
 
     @property
     def wanted(self) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcv.aquifer.outline import Outline
 from gwcv.aquifer.outputs import Budget
-from gwcv.calibrators.protocol import ITERATION_LIMIT, OUT_OF_RUNS
+from gwcv.calibrators.protocol import BLOCKED, ITERATION_LIMIT, OUT_OF_RUNS
 from gwcv.comparison.final_fit import FinalFit
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
@@ -130,13 +130,14 @@ def _convergence(site: StudySite, comparison: Comparison) -> Iterator[Check]:
         (comparison.contest.site.rungs[r].candidate.name, attempt)
         for (r, _), attempt in comparison.fits.attempts.items()
     ]
+    unconverged = ITERATION_LIMIT, OUT_OF_RUNS, BLOCKED
     names = [
         name
         for name, attempt in attempts
-        if isinstance(attempt, RunError) or attempt.stop_reason in (ITERATION_LIMIT, OUT_OF_RUNS)
+        if isinstance(attempt, RunError) or attempt.stop_reason in unconverged
     ]
     whose = f" They belong to {_named(list(dict.fromkeys(names)))}." if names else ""
-    detail = f"Those that failed or ran out of iterations or runs, of {len(attempts):,}.{whose}"
+    detail = f"Those that failed or were cut short, of {len(attempts):,}.{whose}"
     yield _judged(site, "unconverged_fits", len(names), detail)
 
 

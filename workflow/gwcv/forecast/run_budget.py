@@ -6,12 +6,11 @@ from contextlib import contextmanager
 
 from gwcv.comparison.fits import Fitter
 from gwcv.execution.meter import RunMeter
+from gwcv.simulators.protocol import TRIES
 from gwcv.site.protocol import Scenario
 
 # A guided fit needs its start and two leaps.
 LEAST_RUNS_A_FIT = 3
-# A run that fails is tried this often, since some failures are chance.
-_TRIES = 3
 
 
 def runs_programs(future: Scenario) -> bool:
@@ -52,7 +51,7 @@ class RunBudget:
     def tries(self, runs: int, kept_back: float = 0) -> int:
         """Return how often each of some runs can be tried, which is 0 if they are too many."""
         each = self.each_of(runs, kept_back)
-        return _TRIES if each is None else min(each, _TRIES)
+        return TRIES if each is None else min(each, TRIES)
 
     def tries_or_give_up(self, runs: int, what: str, kept_back: float = 0) -> int:
         """Return the `tries` for some runs, and give up `what` they are for if there are none."""

@@ -11,6 +11,9 @@ from gwcv.aquifer.outputs import Budget
 from gwcv.aquifer.properties import Properties
 from gwcv.errors import RunError
 
+# Some failures are chance, so a run that has to succeed is tried this many times.
+TRIES = 3
+
 RunOutcome = np.ndarray | RunError
 # Makes runs of the real programs, and counts them.
 RealRun = Callable[["Simulator", Sequence[Properties], np.ndarray], list[RunOutcome]]
@@ -101,7 +104,7 @@ class Simulator(ABC):
         raise NotCovered("this simulator keeps no budget")
 
 
-def persist(attempt: Callable[[], RunOutcome], tries: int = 3) -> np.ndarray:
+def persist(attempt: Callable[[], RunOutcome], tries: int = TRIES) -> np.ndarray:
     """Repeat an attempt until it succeeds, since some failures are chance, or raise the last."""
     outcome = attempt()
     if not isinstance(outcome, RunError):
@@ -112,7 +115,7 @@ def persist(attempt: Callable[[], RunOutcome], tries: int = 3) -> np.ndarray:
 
 
 def needed_run(
-    simulator: Simulator, properties: Properties, rows: np.ndarray, tries: int = 3
+    simulator: Simulator, properties: Properties, rows: np.ndarray, tries: int = TRIES
 ) -> np.ndarray:
     """Return the values of a run that has to succeed."""
     return persist(lambda: simulator.run([properties], rows)[0], tries)

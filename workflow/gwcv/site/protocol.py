@@ -21,7 +21,7 @@ from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells
 from gwcv.noise.residuals import Observed
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.protocol import NotCovered, Simulator, needed_run
+from gwcv.simulators.protocol import TRIES, NotCovered, Simulator, needed_run
 from gwcv.site.map import SiteMap
 from gwcv.study.calendar import Calendar
 from gwcv.study.choices import SimulatorName, simulator_in_words
@@ -186,13 +186,13 @@ class StudySite(ABC):
         return iter(())
 
     def check_start(
-        self, properties: Properties, values: np.ndarray, tries: int = 3
+        self, properties: Properties, values: np.ndarray, tries: int = TRIES
     ) -> Discrepancy:
         """Compare these simulated samples with a more trusted simulator's, if there is one."""
         return None
 
     def check_forecast(
-        self, properties: Properties, scenario: str = "", tries: int = 3
+        self, properties: Properties, scenario: str = "", tries: int = TRIES
     ) -> Discrepancy:
         """Compare the base forecast, or a scenario's, with that of any more trusted simulator."""
         return None
@@ -213,7 +213,7 @@ class StudySite(ABC):
         properties: Properties,
         simulator: Simulator | None = None,
         rows: np.ndarray | None = None,
-        tries: int = 3,
+        tries: int = TRIES,
     ) -> np.ndarray:
         """Make a run without which the study cannot begin, and explain any failure.
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from gwcv.calibrators.jacobians.differences import Differences
+from gwcv.calibrators.objective import strides
 from gwcv.calibrators.response import OutOfRuns
 from gwcv.errors import RunError
 from gwcv.simulators.protocol import Approximation
@@ -17,6 +18,8 @@ from gwcv.simulators.protocol import Approximation
 # decide, so rough ones lose a negligible part of the loss. A band's width is out by e itself.
 ROUGH, CLOSE, _USELESS = 0.25, 0.03, 0.6
 _CHECKS = 3
+# A parameter that has moved by this many strides has its slopes measured.
+_FAR = 4
 # In a check, a weak parameter moves by up to this many increments, within this share.
 _STRETCH, _FARTHEST = 5, 0.5
 
@@ -45,6 +48,9 @@ class Guide:
         self._is_borrowed = is_borrowed
         self._differences, self._model, self._tolerance = differences, model, tolerance
         self.candidate = differences.response.candidate
+        self.scatters = differences.response.simulator.scatters
+        # Each parameter's value when its slopes were last taken on trust or measured.
+        self._trusted_at, self.has_gone_far = parameters.copy(), False
         self._correction = np.zeros((len(values), len(parameters)))
         self._known: dict[bytes, np.ndarray] = {}
         # Where the nearest model's slopes were last found, and those slopes.
@@ -96,6 +102,7 @@ class Guide:
         for n, point, found in self._differences.nudged(parameters, columns):
             surprise = self._surprise(parameters, values, point, found)
             self._correction[:, n] += surprise / (point[n] - parameters[n])
+        self._trusted_at[columns] = parameters[columns]
         if len(columns) == len(parameters):
             self._measured_at, self._record[:] = parameters, 0
 
@@ -141,6 +148,12 @@ class Guide:
 
     def confirm(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
         """Tell whether real runs bear the slopes out. If they do not, measure the slopes."""
+        moved = np.abs(parameters - self._trusted_at) / strides(self.candidate, self._trusted_at)
+        if len(far := np.flatnonzero(moved > _FAR)) and not (self._model.is_exact or self.scatters):
+            # A wrong slope may have sent these to where they do so little that no test shows it.
+            self._measure(parameters, values, far)
+            self.has_gone_far = True
+            return False
         if self._measured_at is not None:
             reach = self._stretch * np.abs(self._differences.steps(self._measured_at))
             if (np.abs(parameters - self._measured_at) <= reach).all():
@@ -152,8 +165,7 @@ class Guide:
         is_doubtful = (surprises > self._tolerance**2 * changes).any()
         # A check that will probably fail is worth its runs only if measuring takes many more.
         is_dear = len(parameters) > _CHECKS * (3 if is_doubtful else 1)
-        scatters = self._differences.response.simulator.scatters
-        if (scatters or is_dear) and self._agrees(parameters, values, weights):
+        if (self.scatters or is_dear) and self._agrees(parameters, values, weights):
             return True
         if self._is_borrowed and not self._model.is_exact and len(parameters) > 3 * _CHECKS:
             raise RunError("the nearest model was made too far from here")
@@ -184,7 +196,7 @@ class Guide:
             move = np.clip(parameters + signs * sizes, *self.candidate.bounds) - parameters
             try:
                 error, change = tried(move)
-                if response.simulator.scatters and not count:
+                if self.scatters and not count:
                     # A true error shrinks with the move, and scatter does not.
                     scatter = self._squares(tried(move / 10)[0] - error / 10, weights)
             except RunError:

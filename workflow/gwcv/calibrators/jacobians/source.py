@@ -91,5 +91,6 @@ class JacobianSource:
                     raise OutOfRuns("the budget cannot measure the slopes that the guide lacks")
                 with suppress(OutOfRuns):
                     guide.confirm(parameters, values, np.ones(len(values)))
+                response.ran_out |= not is_best
                 return guide.jacobian(parameters)
         return self._differences.jacobian(parameters, values)

@@ -13,7 +13,7 @@ from gwcv.aquifer.timing import first_reaching, period_ends
 from gwcv.errors import InputError, RunError
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.protocol import RealRun, persist
+from gwcv.simulators.protocol import TRIES, RealRun, persist
 
 # A long run of a large grid is surveyed in only some of its periods.
 _MOST_VALUES = 500_000
@@ -64,7 +64,7 @@ def surveyed(
         flows = dict(zip(omitted, np.nan_to_num(found[1:, 1:]), strict=True))
         return Survey(periods, found[0, 0], found[0, 1:], flows)
 
-    survey = survey_at(properties, tries=3)
+    survey = survey_at(properties, tries=TRIES)
     if any(own.nature not in GIVEN for own in omitted.values()):
         conductivity = properties.get("conductivity", aquifer.properties["conductivity"].values)
         with suppress(RunError, InputError):

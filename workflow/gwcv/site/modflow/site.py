@@ -19,7 +19,7 @@ from gwcv.sentences import joined
 from gwcv.simulators.composing import DeckSimulator
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.simulator import ProgramSimulator
-from gwcv.simulators.protocol import needed_run
+from gwcv.simulators.protocol import TRIES, needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.modflow.gauges import describe_gauges
 from gwcv.site.modflow.scenarios import DeckScenario
@@ -141,7 +141,7 @@ class ModflowSite(StudySite):
         return self.futures[0].simulators.programs.watching(self.sample_probes)
 
     def check_start(
-        self, properties: Properties, values: np.ndarray, tries: int = 3
+        self, properties: Properties, values: np.ndarray, tries: int = TRIES
     ) -> Discrepancy:
         if not self.futures[0].can_cross_check:
             return None
@@ -150,7 +150,7 @@ class ModflowSite(StudySite):
         )
 
     def check_forecast(
-        self, properties: Properties, scenario: str = "", tries: int = 3
+        self, properties: Properties, scenario: str = "", tries: int = TRIES
     ) -> Discrepancy:
         future = next(own for own in self.futures if own.name == scenario)
         if not future.can_cross_check:
