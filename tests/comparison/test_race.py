@@ -58,7 +58,8 @@ def test_a_listed_candidate_is_scored_but_not_at_every_weight(tmp_path):
         {"name": "halves", "zones": [1, 2], "weights": [1, 0.5, 0.25]},
         {"name": "true", "zones": [3, 4]},
     ]
-    results = patchy(tmp_path, candidates=ladder, errors={"head": {"absolute": 0.005}}).run()
+    study = {"errors": {"head": {"absolute": 0.005}}, "validation": {"scheme": "shuffle-split"}}
+    results = patchy(tmp_path, candidates=ladder, **study).run()
     assert results.candidates["name"].tolist() == ["1 zone", "halves", "true"]
     assert results.selected == "true" and len(results.rungs) == 3
     assert results.dropped[["name", "weight"]].values.tolist() == [
