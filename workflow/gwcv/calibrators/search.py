@@ -74,7 +74,9 @@ class Search:
             except OutOfRuns:
                 if self._latest:
                     return self._latest[1]
-                raise
+                if self.source.last_resort is None:
+                    raise
+                return self.source.last_resort
             latest = guide.latest
             try:
                 if latest is not None and self._distance(latest) <= within:

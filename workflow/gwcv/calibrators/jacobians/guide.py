@@ -73,8 +73,6 @@ class Guide:
     def _slopes(self, parameters: np.ndarray) -> np.ndarray:
         if self.latest is None or not np.array_equal(parameters, self.latest):
             given = self.candidate.properties(parameters), self.candidate.directions(parameters)
-            # The old slopes are let go first, so that two sets are never held.
-            self.latest, self._latest_slopes = None, self._correction
             self.latest, self._latest_slopes = parameters, self._model.sensitivities(*given)
         return self._latest_slopes
 
@@ -143,6 +141,9 @@ class Guide:
             self._surprise(parameters, values, point, found),
         )
         self._record += [self._squares(own, weights) for own in (surprise, found - values)]
+        # An exact model is surprised only by a jump, as when MODFLOW's iteration dries a cell.
+        if self._model.is_exact and self._measured_at is None:
+            return
         for n, share in enumerate(move / sizes / (move @ move + 1)):
             self._correction[:, n] += share * surprise
 
@@ -160,28 +161,26 @@ class Guide:
                 return True
         surprises, changes = self._record
         # The fit's own trials are evidence enough if they leave a margin.
-        if changes.any() and (surprises <= (self._tolerance / 2) ** 2 * changes).all():
+        if changes.any() and _is_within(self._record, self._tolerance / 2):
             return True
-        is_doubtful = (surprises > self._tolerance**2 * changes).any()
+        is_doubtful = not _is_within(self._record, self._tolerance)
         # A check that will probably fail is worth its runs only if measuring takes many more.
         is_dear = len(parameters) > _CHECKS * (3 if is_doubtful else 1)
-        if (self.scatters or is_dear) and self._agrees(parameters, values, weights):
+        is_simplified = not self._model.is_exact
+        if (self.scatters or is_dear or not is_simplified) and self._agrees(
+            parameters, values, weights
+        ):
             return True
-        if self._is_borrowed and not self._model.is_exact and len(parameters) > 3 * _CHECKS:
+        if is_simplified and self._is_borrowed and len(parameters) > 3 * _CHECKS:
             raise RunError("the nearest model was made too far from here")
-        if (surprises > _USELESS**2 * changes).all():
+        self._differences.response.afford(len(parameters))
+        if is_simplified and (surprises > _USELESS**2 * changes).all():
             raise UselessGuide("the nearest model is too far from the real one")
         self._measure(parameters, values, np.arange(len(parameters)))
         return False
 
     def _agrees(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
         """Test the slopes along directions that mix all the parameters, leaving out dry rows."""
-        response = self._differences.response
-
-        def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            found = response.needed(parameters + move, self._differences.rows)
-            return self._surprise(parameters, values, parameters + move, found), found - values
-
         steps = np.abs(self._differences.steps(parameters))
         strengths = np.array(
             [self._squares(column, weights) for column in (self.jacobian(parameters) * steps).T]
@@ -189,21 +188,44 @@ class Guide:
         # Each parameter is judged in the variable that it bears on most.
         strength = (strengths / (strengths.max(axis=0) + 1e-300)).max(axis=1) ** 0.5 + 1e-150
         sizes = steps * np.minimum(strength.max() / strength, self._stretch)
-        errors, changes, scatter = np.zeros((3, self._record.shape[1]))
-        for count, signs in enumerate(
-            np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes)))
-        ):
-            move = np.clip(parameters + signs * sizes, *self.candidate.bounds) - parameters
-            try:
-                error, change = tried(move)
-                if self.scatters and not count:
-                    # A true error shrinks with the move, and scatter does not.
-                    scatter = self._squares(tried(move / 10)[0] - error / 10, weights)
-            except RunError:
-                return False
+        scatter: list[np.ndarray] = []
+
+        def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+            (found,) = self._differences.response.values(
+                [parameters + move], self._differences.rows
+            )
+            if isinstance(found, RunError):
+                return None
+            return self._surprise(parameters, values, parameters + move, found), found - values
+
+        def record_of(direction: np.ndarray) -> np.ndarray | None:
+            move = np.clip(parameters + direction * sizes, *self.candidate.bounds) - parameters
+            if not (found := tried(move)):
+                return None
+            record = np.array([self._squares(own, weights) for own in found])
+            if self.scatters and not scatter and (near := tried(move / 10)):
+                # A true error shrinks with the move, and scatter does not.
+                scatter.append(self._squares(near[0] - found[0] / 10, weights))
             # Finite differences would do no better: each of their columns has all the scatter.
-            excess = self._squares(error, weights) - scatter * np.sum((move / steps) ** 2)
-            errors, changes = errors + excess, changes + self._squares(change, weights)
-            if (errors <= (self._tolerance / 4) ** 2 * changes).all() and self._tolerance > CLOSE:
-                return True
-        return bool((errors <= self._tolerance**2 * changes).all())
+            record[0] = np.maximum(record[0] - sum(scatter) * np.sum((move / steps) ** 2), 0)
+            return record
+
+        total = np.zeros(self._record.shape)
+        for signs in np.random.default_rng(0).choice([-1, 1], (_CHECKS, len(sizes))):
+            record = record_of(signs)
+            # A fit often ends beside a jump or a failure, which says nothing of the slopes.
+            if record is None or not _is_within(record, _USELESS):
+                record = record_of(-signs)
+            if record is not None:
+                total += record
+                if self._tolerance > CLOSE and _is_within(total, self._tolerance / 4):
+                    break
+        # Where no run nearby succeeds, finite differences would show no more.
+        if has_passed := _is_within(total, self._tolerance):
+            self._record = total
+        return has_passed
+
+
+def _is_within(record: np.ndarray, share: float) -> bool:
+    """Tell whether the surprises are within this share of the changes, in every variable."""
+    return bool((record[0] <= share**2 * record[1]).all())

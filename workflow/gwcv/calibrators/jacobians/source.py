@@ -36,6 +36,8 @@ class JacobianSource:
         self._differences = Differences(response, rows, least_increment)
         self._guide: Guide | None = None
         self._may_share = True
+        # The slopes of the last guide that was given up, for a fit that can afford no others.
+        self.last_resort: np.ndarray | None = None
         # Where the last guide was made, and whether the search may make another.
         self._made_at, self._may_guide = np.zeros(0), True
 
@@ -74,6 +76,8 @@ class JacobianSource:
         """Give up a guide that failed, or all guides if it was useless. Raise other failures."""
         if not self._guide:
             raise failure
+        if self._guide.latest is not None:
+            self.last_resort = self._guide.jacobian(self._guide.latest)
         self._guide, self._may_guide = None, not isinstance(failure, UselessGuide)
 
     def final(self, parameters: np.ndarray, values: np.ndarray) -> np.ndarray:
