@@ -134,6 +134,21 @@ def test_a_fit_that_meets_a_wall_of_failures_does_not_claim_to_have_converged(gu
     assert solved(problem_of(Mounds(0), 0), simulator).stop_reason == BLOCKED
 
 
+def test_a_jump_in_the_real_model_is_no_reason_for_finite_differences():
+    class Drying(RealMounds):
+        def run(self, runs, rows):
+            found = zip(runs, super().run(runs, rows), strict=True)
+            return [heads + 5 * (np.log10(own["k"]).min() < -0.1) for own, heads in found]
+
+        def nearest(self, properties, rows, run):
+            return replace(super().nearest(properties, rows, run), is_exact=True)
+
+    fit = solved(replace(problem_of(Mounds(0), 0), is_final=False), simulator := Drying(0))
+    assert fit.stop_reason == BLOCKED and fit.history[-1, 0] < 0.7 * fit.history[0, 0]
+    simulator.nearest = super(RealMounds, simulator).nearest
+    assert fit.model_runs < solved(problem_of(Mounds(0), 0), simulator).model_runs / 2
+
+
 def test_a_rough_guide_strands_no_parameter():
     for seed in range(40):
         problem = replace(problem_of(Mounds(seed), seed), is_final=False)

@@ -78,7 +78,7 @@ class Fit:
 CONVERGED = "converged"
 ITERATION_LIMIT = "iteration limit"
 OUT_OF_RUNS = "out of runs"
-BLOCKED = "blocked by failed runs"
+BLOCKED = "blocked"
 
 
 class Unaffordable(RunError):

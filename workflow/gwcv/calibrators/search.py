@@ -85,9 +85,11 @@ class Search:
             except RunError as failure:
                 self.source.recover(failure)
 
-    def _is_blocked(self, objective: Objective) -> bool:
-        """Tell whether runs failed in the last steps, and kept the search from a sizeable gain."""
-        if len(self.history) - self._failed_at > _LAST_STEPS:
+    def _is_blocked(self, objective: Objective, is_guided: bool) -> bool:
+        """Tell whether failures or jumps in the last steps kept the search from a sizeable gain."""
+        # A guide that has passed its test misleads only where the real model jumps.
+        has_jumped = is_guided and self._trials and not self._response.simulator.scatters
+        if not has_jumped and len(self.history) - self._failed_at > _LAST_STEPS:
             return False
         model = Quadratic(objective, self.parameters, self.trained, self.recent_jacobian(np.inf))
         value = objective.of(self.parameters, self.trained)
@@ -105,7 +107,8 @@ class Search:
             try:
                 if not descent.converge(most_iterations):
                     return ITERATION_LIMIT
-                return BLOCKED if self._is_blocked(objective) else CONVERGED
+                is_blocked = self._is_blocked(objective, isinstance(descent, GuidedDescent))
+                return BLOCKED if is_blocked else CONVERGED
             except OutOfRuns:
                 return OUT_OF_RUNS
             except OnlyGuided as only:

@@ -107,8 +107,8 @@ def cautions(comparison: Comparison) -> dict[str, str]:
         found["iterations"] = "Some of its fits reached the iteration limit before converging."
     if any(fit.stop_reason == BLOCKED for fit in winner.fits):
         found["blocked"] = (
-            "Some of its fits stopped short of their best, because the model fails to run there. "
-            "The deck's solver may need other settings."
+            "Some of its fits stopped short of their best, because the model fails there, or jumps "
+            "as cells go dry. The deck may need other solver settings, or Newton's formulation."
         )
     if comparison.failures:
         found["failures"] = (

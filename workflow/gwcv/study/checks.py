@@ -22,7 +22,7 @@ class Checks(Settings):
     courant: Positive = 1.0
     """The greatest Courant number: how many cells the water crosses in one transport step."""
     unconverged_fits: AllowedCount = 0
-    """How many fits may fail or reach the iteration limit."""
+    """How many fits may fail, be blocked, or run out of iterations or of runs."""
     bias: Share = 0.25
     """The greatest mean residual, as a share of the residuals' RMS."""
     trend: Share = 0.3
