@@ -75,6 +75,7 @@ def test_dropped_rungs_are_shown_as_dropped(tmp_path):
     assert "best of 5 candidates" in printed
     page = (out / "report.html").read_text("utf-8")
     assert "Dropped after 2 of the 5 folds" in page
+    assert ("an average of the candidates" in page) == (len(gwcv.read_results(out).rungs) > 1)
     assert "1 zone" in set(gwcv.read_results(out).dropped["name"])
 
 

@@ -288,6 +288,8 @@ def _cost(
     real = min(whole.real, np.inf if budget.most is None else budget.most)
     built_in = f"{_rounded(whole.built_in)} built-in runs and Jacobians"
     yield f"about {_rounded(real)} real runs, and {built_in}"
+    if work.site.map and work.site.map.base.can_dry.any():
+        yield "cells can go dry, and fits that come near that may take several times as many runs"
     if budget.most is not None:
         share = f"allows {runs_a_fit:,} runs a fit" if runs_a_fit else "does not limit these fits"
         lost = f", and gives up {'; '.join(budget.given_up)}" if budget.given_up else ""

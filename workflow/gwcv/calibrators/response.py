@@ -55,8 +55,8 @@ class Response:
         if not self.can_afford(runs):
             self.ran_out = True
             raise OutOfRuns(
-                f"the budget allows it {self._most_runs} runs, which leaves too few to find the slopes "
-                f"of its {self.candidate.size} parameters"
+                f"the budget allows it {self._most_runs} runs, which leaves too few to find the "
+                f"slopes of its {self.candidate.size} parameters"
             )
 
     def counted(

@@ -20,8 +20,11 @@ ROUGH, CLOSE, _USELESS = 0.25, 0.03, 0.6
 _CHECKS = 3
 # A parameter that has moved by this many strides has its slopes measured.
 _FAR = 4
-# In a check, a weak parameter moves by up to this many increments, within this share.
-_STRETCH, _FARTHEST = 5, 0.5
+# In a check, a parameter moves by the first share, to stand clear of the solver's closure error, or
+# by up to the second if it is weak.
+_NEAREST, _FARTHEST = 0.1, 0.5
+# Measured slopes hold for this many increments.
+_STRETCH = 5
 
 
 class UselessGuide(RunError):
@@ -60,6 +63,7 @@ class Guide:
         self._variable = np.unique(model.variables, return_inverse=True)[1]
         # The squares of what real runs have shown in each variable: the surprises and the changes.
         self._record = np.zeros((2, self._variable.max(initial=0) + 1))
+        self._unmeasured_inputs = np.arange(len(self.candidate.blocks[0].names), len(parameters))
         self._measured_at: np.ndarray | None = None
         self._values(parameters)
         with suppress(OutOfRuns):
@@ -171,6 +175,12 @@ class Guide:
             parameters, values, weights
         ):
             return True
+        # A stand-in is most often wrong in a few inputs, such as a stream's bed, and right in K.
+        others, self._unmeasured_inputs = self._unmeasured_inputs, np.zeros(0, int)
+        if is_simplified and 0 < len(others) < len(parameters) / 2:
+            self._measure(parameters, values, others)
+            self._record[:] = 0
+            return False
         if is_simplified and self._is_borrowed and len(parameters) > 3 * _CHECKS:
             raise RunError("the nearest model was made too far from here")
         self._differences.response.afford(len(parameters))
@@ -187,7 +197,9 @@ class Guide:
         )
         # Each parameter is judged in the variable that it bears on most.
         strength = (strengths / (strengths.max(axis=0) + 1e-300)).max(axis=1) ** 0.5 + 1e-150
-        sizes = steps * np.minimum(strength.max() / strength, self._stretch)
+        increment = self._differences.increment
+        least = max(_NEAREST, increment) / increment
+        sizes = steps * np.minimum(least * strength.max() / strength, _FARTHEST / increment)
         scatter: list[np.ndarray] = []
 
         def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -79,7 +79,10 @@ def forecast_method(results: Results) -> Iterator[str]:
     """Say how the reported forecast was made, and give its error if the truth is known."""
     summary = results.summary
     fitted = "all the samples" + (" outside the final hold-out" if summary["hold_out"] else "")
-    text = FORECAST_METHODS[summary["forecast_method"]].format(
+    method = summary["forecast_method"]
+    if method == "average" and len(results.rungs) == 1:
+        method = "refit"
+    text = FORECAST_METHODS[method].format(
         samples=fitted, chosen=results.selected, fold=summary["final_fold"]
     )
     errors = " and ".join(

@@ -36,6 +36,8 @@ def bands(results: Results) -> Iterator[str]:
     """Say how the bands were made, and what they do not cover."""
     found = results.summary["bands"]
     text = BAND_METHODS[found["method"]].format(members=found["members"])
+    if found["method"] == "linear" and len(results.rungs) == 1:
+        text = "The 90% bands come from a linearisation about the one fit that makes the forecast."
     if found["method"] == "none":
         yield text
         return

@@ -70,9 +70,13 @@ def candidates(results: Results) -> Iterator[Table]:
 
 def dropped(results: Results) -> Iterator[Table]:
     if len(table := results.dropped):
+        tried, folds = table["folds"].iloc[0], len(results.folds)
+        left = "Even if they had matched the best rival in every other fold, these"
         yield Table(
             "dropped",
-            f"Dropped after {table['folds'].iloc[0]} of the {len(results.folds)} folds",
+            f"Dropped after {tried} of the {folds} folds"
+            if tried < folds
+            else "Dropped before the refit",
             ["Candidate", "Parameters", "Weight", "Held-out loss", "Best in those folds"],
             [
                 [
@@ -84,13 +88,16 @@ def dropped(results: Results) -> Iterator[Table]:
                 ]
                 for _, row in table.iterrows()
             ],
-            "Even if these had matched the best rival in any fold that was left, they would hardly "
-            "ever have won and would have taken almost none of the forecast. They were not "
-            "refitted. Their losses are for those folds alone, as is the best loss beside them.",
+            f"{left if tried < folds else 'These'} would hardly ever have won and would have taken "
+            "almost none of the forecast, so they were not refitted. Their losses are for the "
+            "folds that they tried, as is the best loss beside them.",
         )
 
 
 def other_rules(results: Results) -> Iterator[Table]:
+    # With every rival dropped, the rules could only seem to agree.
+    if len(results.candidates) == 1 and len(results.dropped):
+        return
     rows = [["Lowest held-out loss (used here)", results.selected, ""]] + [
         [_RULES.get(rule, rule), name, "agrees" if name == results.selected else "differs"]
         for rule, name in results.summary["other_choices"].items()
