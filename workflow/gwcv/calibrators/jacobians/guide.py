@@ -64,6 +64,7 @@ class Guide:
         # The squares of what real runs have shown in each variable: the surprises and the changes.
         self._record = np.zeros((2, self._variable.max(initial=0) + 1))
         self._unmeasured_inputs = np.arange(len(self.candidate.blocks[0].names), len(parameters))
+        self._trials = 0
         self._measured_at: np.ndarray | None = None
         self._values(parameters)
         with suppress(OutOfRuns):
@@ -145,6 +146,7 @@ class Guide:
             self._surprise(parameters, values, point, found),
         )
         self._record += [self._squares(own, weights) for own in (surprise, found - values)]
+        self._trials += 1
         # An exact model is surprised only by a jump, as when MODFLOW's iteration dries a cell.
         if self._model.is_exact and self._measured_at is None:
             return
@@ -164,8 +166,9 @@ class Guide:
             if (np.abs(parameters - self._measured_at) <= reach).all():
                 return True
         surprises, changes = self._record
-        # The fit's own trials are evidence enough if they leave a margin.
-        if changes.any() and _is_within(self._record, self._tolerance / 2):
+        # The fit's own trials are evidence enough, with a margin if they are few.
+        margin = 1 if self._trials >= _CHECKS else 2
+        if changes.any() and _is_within(self._record, self._tolerance / margin):
             return True
         is_doubtful = not _is_within(self._record, self._tolerance)
         # A check that will probably fail is worth its runs only if measuring takes many more.
