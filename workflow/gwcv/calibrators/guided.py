@@ -79,7 +79,7 @@ class GuidedDescent:
     def _refuse_stranding(self) -> None:
         """Give the guide up if measured slopes show a gain to which its own curve bars the way."""
         real, objective = self._real, self._objective
-        if self._guide.has_gone_far:
+        if self._guide.measure_far(real.parameters, real.trained):
             jacobian = self._guide.jacobian(real.parameters)
             step = Quadratic(objective, real.parameters, real.trained, jacobian).step(_ANY_REACH)
             value = objective.of(real.parameters, real.trained)

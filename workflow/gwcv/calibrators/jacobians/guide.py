@@ -18,7 +18,7 @@ from gwcv.simulators.protocol import Approximation
 # decide, so rough ones lose a negligible part of the loss. A band's width is out by e itself.
 ROUGH, CLOSE, _USELESS = 0.25, 0.03, 0.6
 _CHECKS = 3
-# A parameter that has moved by this many strides has its slopes measured.
+# A parameter that lies this many strides from its start has its slopes measured.
 _FAR = 4
 # In a check, a parameter moves by the first share, to stand clear of the solver's closure error, or
 # by up to the second if it is weak.
@@ -52,8 +52,6 @@ class Guide:
         self._differences, self._model, self._tolerance = differences, model, tolerance
         self.candidate = differences.response.candidate
         self.scatters = differences.response.simulator.scatters
-        # Each parameter's value when its slopes were last taken on trust or measured.
-        self._trusted_at, self.has_gone_far = parameters.copy(), False
         self._correction = np.zeros((len(values), len(parameters)))
         self._known: dict[bytes, np.ndarray] = {}
         # Where the nearest model's slopes were last found, and those slopes.
@@ -105,7 +103,6 @@ class Guide:
         for n, point, found in self._differences.nudged(parameters, columns):
             surprise = self._surprise(parameters, values, point, found)
             self._correction[:, n] += surprise / (point[n] - parameters[n])
-        self._trusted_at[columns] = parameters[columns]
         if len(columns) == len(parameters):
             self._measured_at, self._record[:] = parameters, 0
 
@@ -153,14 +150,20 @@ class Guide:
         for n, share in enumerate(move / sizes / (move @ move + 1)):
             self._correction[:, n] += share * surprise
 
+    def measure_far(self, parameters: np.ndarray, values: np.ndarray) -> bool:
+        """Measure the slopes of any parameters that a simplified model has moved far, and say so.
+
+        A wrong slope may have sent them to where they do so little that no test would show it.
+        """
+        start = self.candidate.start
+        far = np.flatnonzero(np.abs(parameters - start) > _FAR * strides(self.candidate, start))
+        if self._model.is_exact or self.scatters or not len(far):
+            return False
+        self._measure(parameters, values, far)
+        return True
+
     def confirm(self, parameters: np.ndarray, values: np.ndarray, weights: np.ndarray) -> bool:
         """Tell whether real runs bear the slopes out. If they do not, measure the slopes."""
-        moved = np.abs(parameters - self._trusted_at) / strides(self.candidate, self._trusted_at)
-        if len(far := np.flatnonzero(moved > _FAR)) and not (self._model.is_exact or self.scatters):
-            # A wrong slope may have sent these to where they do so little that no test shows it.
-            self._measure(parameters, values, far)
-            self.has_gone_far = True
-            return False
         if self._measured_at is not None:
             reach = self._stretch * np.abs(self._differences.steps(self._measured_at))
             if (np.abs(parameters - self._measured_at) <= reach).all():
@@ -202,7 +205,9 @@ class Guide:
         strength = (strengths / (strengths.max(axis=0) + 1e-300)).max(axis=1) ** 0.5 + 1e-150
         increment = self._differences.increment
         least = max(_NEAREST, increment) / increment
-        sizes = steps * np.minimum(least * strength.max() / strength, _FARTHEST / increment)
+        # A weak parameter can cost a fit little, so only a close test stretches its move.
+        most = _FARTHEST / increment if self._tolerance <= CLOSE else least
+        sizes = steps * np.minimum(least * strength.max() / strength, most)
         scatter: list[np.ndarray] = []
 
         def tried(move: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
