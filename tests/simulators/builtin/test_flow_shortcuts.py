@@ -72,6 +72,27 @@ def test_a_fits_iterated_slopes_are_within_a_thousandth(tmp_path, monkeypatch, d
         assert 0 < np.abs(found - exact).max() < 1e-3 * np.abs(exact).max()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rough_fits_heads_and_slopes_are_close_enough(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(coarsening, "_COARSEST", 30)
+    site = {
+        "shape": (3, 20, 20),
+        "steady": [True],
+        "convertible": False,
+        "packages": ["RCH", "GHB"],
+    }
+    deck = random_flow_deck(tmp_path, seed, **site)
+    probes = probes_at(np.flatnonzero(deck.grid.active)[::50], head=[deck.end("head")])
+    rows, found = np.arange(len(probes)), []
+    for factorises in (True, False):
+        monkeypatch.setattr(head_solver.HeadSolver, "_factors_pay", lambda *_, f=factorises: f)
+        fit = builtin_simulator(deck, probes).for_one_fit(rough=True)
+        found += [fit.run([{}], rows)[0], fit.sensitivities({}, directions_in(deck, 18), rows)]
+    heads, slopes, rough_heads, rough_slopes = found
+    assert 0 < np.abs(rough_heads - heads).max() < 2e-5 * np.ptp(heads)
+    assert np.linalg.norm(rough_slopes - slopes) < 0.05 * np.linalg.norm(slopes)
+
+
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("make", [random_flow_deck, random_mf6_deck])
 def test_slopes_by_the_two_ends_equal_those_of_each_connection(tmp_path, make, seed):

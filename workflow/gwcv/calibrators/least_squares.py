@@ -50,7 +50,8 @@ class BuiltinCalibrator(Calibrator):
 
 def _fit(simulator: Simulator, problem: Problem, precision: float, runtime: Runtime) -> Fit:
     rung, is_final = problem.rung, problem.is_final
-    response = Response(rung.candidate, simulator.for_one_fit(), runtime, problem.most_runs)
+    own = simulator.for_one_fit(rough=not is_final)
+    response = Response(rung.candidate, own, runtime, problem.most_runs)
     tolerance = CLOSE if is_final and rung.candidate.size <= _FEW_PARAMETERS else ROUGH
     source = JacobianSource(response, problem.training.rows, tolerance=tolerance)
 

@@ -106,7 +106,7 @@ def estimate(
     """
     usual, rows, robust = problems[0].rung, problems[0].training.rows, problems[0].training.robust
     most_runs = problems[0].most_runs and PRELIMINARY_SHARE * problems[0].most_runs
-    response = Response(usual.candidate, simulator.for_one_fit(), runtime, most_runs)
+    response = Response(usual.candidate, simulator.for_one_fit(rough=True), runtime, most_runs)
     weight, iterations = usual.weight or 1.0, min(problems[0].most_iterations, _ITERATIONS)
 
     def approached(search: Search, rung: Rung, training: Misfit) -> float:

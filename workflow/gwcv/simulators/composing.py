@@ -112,8 +112,8 @@ class DeckSimulator(Simulator):
             return self._first.identity, self._fallback.identity
         return self._first.identity
 
-    def for_one_fit(self) -> "DeckSimulator":
-        in_process = self.in_process and self.in_process.for_one_fit()
+    def for_one_fit(self, rough: bool = False) -> "DeckSimulator":
+        in_process = self.in_process and self.in_process.for_one_fit(rough)
         programs = self.programs and self.programs.for_one_fit()
         own = DeckSimulator(in_process, programs, self._transfer, self._refusals)
         own._nearest = self._nearest

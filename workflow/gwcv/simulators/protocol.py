@@ -78,10 +78,11 @@ class Simulator(ABC):
         A value is NaN where its well is dry.
         """
 
-    def for_one_fit(self) -> Self:
+    def for_one_fit(self, rough: bool = False) -> Self:
         """Return a simulator whose runs may take a first guess from its own earlier ones.
 
         It shares no guess with any other, so a fit's result does not depend on what runs beside it.
+        A fit that will not forecast may ask for `rough` iteration, still far within any noise.
         """
         return self
 

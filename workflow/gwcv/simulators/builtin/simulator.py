@@ -74,8 +74,8 @@ class BuiltinSimulator(Simulator):
         """Return a simulator of other probes for the same quantities, which shares this setup."""
         return self._with(probes=probes)
 
-    def for_one_fit(self) -> "BuiltinSimulator":
-        return self._with(_flow=self._flow.for_one_fit(), increment=_FIT_INCREMENT)
+    def for_one_fit(self, rough: bool = False) -> "BuiltinSimulator":
+        return self._with(_flow=self._flow.for_one_fit(rough), increment=_FIT_INCREMENT)
 
     def _with(self, **changes: object) -> "BuiltinSimulator":
         other = object.__new__(type(self))

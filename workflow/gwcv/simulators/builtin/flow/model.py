@@ -41,6 +41,8 @@ _OVERHEAD = 100
 _KEPT_RUNS = 3
 # The error that iteration may leave in slopes, as a share of the largest: in general, and in a fit.
 _SLOPE_ERROR, _FIT_SLOPE_ERROR = 1e-6, 1e-4
+# A rough fit may leave this error in its slopes, and this many times the usual in linear flow.
+_ROUGH_SLOPE_ERROR, _ROUGH_LEEWAY = 3e-3, 100.0
 
 
 @dataclass(frozen=True)
@@ -175,22 +177,25 @@ class FlowSolver:
         self._recent = Recent[list[np.ndarray]](_KEPT_HEADS)
         # A solver that fits share takes no guess, so that no fit depends on what runs beside it.
         self._guide, self._is_guided = _Guide(), False
+        self._slope_error, self._leeway = _SLOPE_ERROR, 1.0
         self._responses: Responses | None = None
 
-    def for_one_fit(self) -> "FlowSolver":
+    def for_one_fit(self, rough: bool = False) -> "FlowSolver":
         """Return a solver with this setup and a memory of its own, whose runs guide each other."""
         own = copy(self)
         own._recent = Recent(min(_KEPT_RUNS * self._size, _KEPT_HEADS))
         own._guide, own._responses, own._is_guided = _Guide(), None, True
+        own._slope_error = _ROUGH_SLOPE_ERROR if rough else _FIT_SLOPE_ERROR
+        own._leeway = _ROUGH_LEEWAY if rough else 1.0
         return own
 
     def _newton(self, directions: int = 0) -> Newton:
         """Return a solver for a run, or else for the slopes along this many directions."""
         method = DryingNewton if self._dries else Newton
         uses = self._uses * max(len(blocks(directions)), 1)
-        error = (_FIT_SLOPE_ERROR if self._is_guided else _SLOPE_ERROR) if directions else 0.0
+        error = self._slope_error if directions else 0.0
         newton = method(self._geometry, self._unknowns, self.is_linear, uses, error)
-        newton.latest = self._guide.matrix
+        newton.latest, newton.leeway = self._guide.matrix, self._leeway
         return newton
 
     def is_worth_running(self, properties: Duals) -> bool:

@@ -50,6 +50,8 @@ class Newton:
         self._matrix: tuple[np.ndarray, ...] = ()
         self.latest: PreparedMatrix | None = None
         self.slope_error = slope_error
+        # Linear equations may be left with this many times the usual error.
+        self.leeway = 1.0
         # These cells have no way to lose water once they are dry.
         self._strands = geometry.thins.copy()
         self._thickest = geometry.thickness.max()
@@ -134,7 +136,8 @@ class Newton:
                 matrix = equations.linearised(state, lagged=far)
                 prepared = self._prepare(equations, matrix)
             surplus = matrix.surplus if fresh else equations.surplus(Dual(state)).value
-            change = prepared.solve(surplus, _FINAL if self.linear else _ROUGH, small / 3)
+            reduction, leeway = (_FINAL, self.leeway) if self.linear else (_ROUGH, 1.0)
+            change = prepared.solve(surplus, reduction, leeway * small / 3)
             size, lagged = np.abs(change[:cells]).max(), far
             far = wet is not None and not (np.abs(change[:cells]) < _FAR * wet).all()
             if far and not lagged:
