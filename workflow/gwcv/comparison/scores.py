@@ -21,6 +21,8 @@ from gwcv.noise.residuals import Misfit, Observed, errors, known_mean, known_rms
 
 # Weights below this are not worth a model run.
 _LEAST_WEIGHT = 0.005
+# Where a fold's fit happens to stop can move a held-out loss by about this share.
+_STOPPING = 0.02
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,13 @@ class Comparison:
         return sorted(
             (n for n in self.leaders if near[n]), key=lambda n: self.entries[n].final.effective
         )
+
+    @property
+    def rivals(self) -> list[int]:
+        """The other leaders that are `close`, or so near that longer fits might favour them."""
+        scores = self.held_out.scores
+        near = [n for n in self.leaders if scores[n] <= (1 + _STOPPING) * scores[self.chosen]]
+        return [n for n in dict.fromkeys([*self.close, *near]) if n != self.chosen]
 
     def weights(self, average: bool) -> np.ndarray:
         """Return each entry's part in the forecast."""

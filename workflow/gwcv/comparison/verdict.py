@@ -89,7 +89,7 @@ def cautions(comparison: Comparison) -> dict[str, str]:
             f"undoes a change in the {other}, so their values rest on the "
             f"prior or the starting values. Measure one of them{flow}."
         )
-    rivals = [entries[n].name for n in comparison.close if n != comparison.chosen]
+    rivals = [entries[n].name for n in comparison.rivals]
     if rivals:
         found["unclear"] = f"The data cannot separate it from {_listed(rivals)}."
     sizes = [rung.candidate.size for rung in comparison.tried]
