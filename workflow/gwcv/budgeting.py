@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
-from gwcv.calibrators.protocol import OUT_OF_RUNS, Fit, Unaffordable
+from gwcv.calibrators.protocol import OUT_OF_RUNS, Calibrator, Fit, Unaffordable
 from gwcv.candidates.blocks import Candidate
 from gwcv.comparison.fits import Fits, Fitter, fit_all
 from gwcv.comparison.plan import Plan, make_contest, make_plan
@@ -144,6 +144,19 @@ class Workload:
     def least(self) -> int:
         return self.set_aside + self.shares * self.least_a_fit
 
+    @property
+    def member_costs(self) -> tuple[int, int]:
+        """The fewest runs for a fit of one member of the bands, and those of a nearest model."""
+        return self.least_a_member, self.guidance.surveys
+
+    def fit(
+        self, calibrator: Calibrator, runtime: Runtime, budget: RunBudget
+    ) -> tuple[Fitter, Fits]:
+        contest = make_contest(self.site, self.plan, self.wetter_factor)
+        contest = replace(contest, runs_a_fit=budget.each_of(self.shares, self.set_aside))
+        fitter = Fitter(contest, calibrator, runtime)
+        return fitter, fit_within(fitter, self, budget)
+
     def ever_leaner(self) -> Iterator["Workload"]:
         """Yield this, and then with fewer and fewer of the folds and candidates that gwcv chose."""
         yield self
@@ -165,9 +178,9 @@ class Workload:
         return self
 
 
-def check_budget(site: StudySite, plan: Plan, calibration: Calibration, runtime: Runtime) -> None:
-    """Refuse, before any real run, a budget that is too small or that nothing could enforce."""
-    if (most := calibration.budget) is None:
+def check_budget(site: StudySite, calibration: Calibration, runtime: Runtime) -> None:
+    """Refuse, before any real run, a budget that nothing could enforce."""
+    if calibration.budget is None:
         return
     is_real = runs_programs(site.base)
     if calibration.calibrator == "pestpp":
@@ -185,11 +198,15 @@ def check_budget(site: StudySite, plan: Plan, calibration: Calibration, runtime:
             "A cluster's workers may pass runs from the built-in simulator to the real programs, "
             "where a budget cannot count them. Add --simulator builtin or --simulator modflow."
         )
+
+
+def check_least_squares(site: StudySite, plan: Plan, most: int) -> None:
+    """Refuse a budget that is too small for even the leanest study by least squares."""
     workload = Workload(site, plan, Guidance.of(site, plan, may_run=False))
-    _first_within(workload, most, _opening_runs(site) + workload.guidance.surveys)
+    _first_within(workload, most, opening_runs(site) + workload.guidance.surveys)
 
 
-def _opening_runs(site: StudySite) -> int:
+def opening_runs(site: StudySite) -> int:
     """Count the runs of a known truth, of the starting model, and of its pumps if they can dry."""
     can_dry = bool(site.map and site.map.base.can_dry.any())
     return runs_programs(site.base) * (1 + bool(site.study.synthetic) + can_dry)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from gwcv.budgeting import check_budget, fit_within, record_short_fits, share_out
+from gwcv.budgeting import check_budget, check_least_squares, record_short_fits
+from gwcv.calibrators.ensemble.smoother import EnsembleCalibrator
 from gwcv.calibrators.protocol import Calibrator
-from gwcv.comparison.fits import Fitter
-from gwcv.comparison.plan import Plan, make_contest, make_plan
+from gwcv.comparison.plan import Plan, make_plan
 from gwcv.comparison.scores import compare
+from gwcv.ensemble_study import ensemble_work, schedule_fits
 from gwcv.errors import ExtrasFailed, InputError, RunError
 from gwcv.execution.meter import LimitReached
 from gwcv.execution.records import fingerprint
@@ -72,8 +73,15 @@ def prepare(
     site = read_site(study, runtime, calibration)
     plan = make_plan(site)
     site.choose_simulator()
-    check_budget(site, plan, calibration, runtime)
+    check_budget(site, calibration, runtime)
     # Each calibrator is slow to import, and a study uses only one.
+    if work := ensemble_work(site, plan, calibration):
+        kind = EnsembleCalibrator
+        if calibration.calibrator == "pestpp-ies":
+            from gwcv.calibrators.pest.ies import IesCalibrator as kind
+        return site, plan, kind(work.within(calibration.budget), plan.usable, work.contest.seed)
+    if calibration.budget is not None:
+        check_least_squares(site, plan, calibration.budget)
     if calibration.calibrator == "pestpp":
         from gwcv.calibrators.pest.glm import PestCalibrator
 
@@ -97,24 +105,20 @@ def carry_out(
     budget, site = RunBudget(most_runs, runtime.meter), site.sampled()
     starting = site.first_run(site.starting_properties)
     check_signs(site, starting)
-    work = share_out(site, plan, starting, budget)
-    at_start, site, plan = None, work.site, work.plan
-    later = work.least + sum(future.can_cross_check for future in site.futures)
+    schedule = schedule_fits(site, plan, calibrator, starting, budget)
+    at_start, site, plan = None, schedule.site, schedule.plan
+    later = schedule.least + sum(future.can_cross_check for future in site.futures)
     if report and (tries := _tries_to_check(site.base, budget, "the starting model", later)):
         at_start = site.check_start(site.starting_properties, starting, tries)
-    contest = make_contest(site, plan, work.wetter_factor)
-    contest = replace(contest, runs_a_fit=budget.each_of(work.shares, work.set_aside))
-    fitter = Fitter(contest, calibrator, runtime)
-    comparison = compare(contest, fit_within(fitter, work, budget), starting)
+    fitter, fits = schedule.fit(calibrator, runtime, budget)
+    comparison = compare(fitter.contest, fits, starting)
     record_short_fits(comparison, budget)
     blender = Blender(
         comparison, comparison.weights(site.study.forecast.method == "average"), runtime
     )
-    tries = budget.tries(len(blender.wanted) * runs_a_forecast(site), work.least_bands)
+    tries = budget.tries(len(blender.wanted) * runs_a_forecast(site), schedule.least_bands)
     forecasts = make_forecasts(site, replace(blender, tries=max(tries, 1)))
-    assessor = Assessor(
-        site, comparison, fitter, budget, work.least_a_member, work.guidance.surveys
-    )
+    assessor = Assessor(site, comparison, fitter, budget, *schedule.member_costs)
     assessment, bands = assessor.assess(forecasts, plan.hold_out)
     at_end = {}
     for future in site.futures if report else ():

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -59,7 +58,8 @@ class Fit:
 
     `history` has the training and held-out loss at the start and after each iteration. What the
     samples leave unknown is given either as the `curvature` J'J of the training residuals, or as
-    equally likely `members`, [member, parameter].
+    equally likely `members`, [member, parameter]. An ensemble also counts its `effective`
+    parameters, and may give its `member_values` at the training and then the held-out samples.
     """
 
     parameters: np.ndarray
@@ -73,12 +73,15 @@ class Fit:
     failed_runs: int
     seconds: float
     members: np.ndarray | None = None
+    effective: float | None = None
+    member_values: np.ndarray | None = None
 
 
 CONVERGED = "converged"
 ITERATION_LIMIT = "iteration limit"
 OUT_OF_RUNS = "out of runs"
 BLOCKED = "blocked"
+LAST_STEP = "last step"
 
 
 class Unaffordable(RunError):
@@ -88,7 +91,7 @@ class Unaffordable(RunError):
 class Calibrator(ABC):
     """A method of fitting one rung to one training set."""
 
-    name: ClassVar[CalibratorName]
+    name: CalibratorName
     # The outside programs that it runs. They see only a simulator's values, not its slopes.
     programs: tuple[str, ...] = ()
 

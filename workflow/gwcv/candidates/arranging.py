@@ -12,17 +12,27 @@ from gwcv.candidates import layouts, zonations
 from gwcv.candidates.layouts import Layout, Zonation
 from gwcv.candidates.points import read_points
 from gwcv.errors import InputError
+from gwcv.execution.memory import tightest_allowance
 from gwcv.study.parameters import Calibrated, CandidateSettings
 
 MOST_PARAMETERS = 5000
+# Building a prior and drawing from it takes about this much for each pair of parameters.
+_BYTES_A_PAIR = 160
 
 
-def check_size(label: str, size: int) -> None:
-    """Refuse a candidate that has too many parameters."""
-    if size > MOST_PARAMETERS:
+def check_size(label: str, size: int, is_capped: bool) -> None:
+    """Refuse a candidate that has too many parameters. Only memory limits an ensemble's."""
+    if size <= MOST_PARAMETERS:
+        return
+    if is_capped:
         raise InputError(
             f'Candidate "{label}" has {size:,} parameters; the limit is {MOST_PARAMETERS:,}. '
-            "Use fewer."
+            "Use fewer, or use --calibrator ensemble."
+        )
+    if size > (most := int((tightest_allowance().room / _BYTES_A_PAIR) ** 0.5)):
+        raise InputError(
+            f'Candidate "{label}" has {size:,} parameters, and memory holds the prior of about '
+            f"{most:,}. Use fewer, or run with more memory."
         )
 
 
@@ -33,7 +43,7 @@ def most_blocks(grid: Grid) -> tuple[int, int]:
 
 
 def candidate_layout(
-    deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool
+    deck: Outline, grid: Grid, given: CandidateSettings, active_only: bool, is_capped: bool = True
 ) -> Layout:
     """Lay a candidate's zones or pilot points over the grid's cells.
 
@@ -45,7 +55,7 @@ def candidate_layout(
     if given.method == "geostatistical":
         grid.require_map(f"The geostatistical prior of {given.label}", 'Use "tikhonov"')
     if given.blocks and grid.has_map:
-        check_size(given.label, shape[0] * shape[1])
+        check_size(given.label, shape[0] * shape[1], is_capped)
         rows, columns = most_blocks(grid)
         if shape[0] > rows or shape[1] > columns:
             raise InputError(
@@ -58,7 +68,7 @@ def candidate_layout(
             if isinstance(shape, Path)
             else layouts.regular_points(grid, *shape)
         )
-        check_size(given.label, len(names))
+        check_size(given.label, len(names), is_capped)
         if given.within:
             within = layouts.zones(grid, _zonation(deck, grid, given, active_only))
             layout = layouts.pilot_points_within(grid, names, places, within, given.reach)
@@ -74,7 +84,7 @@ def candidate_layout(
             f'No zone of candidate "{given.label}" holds an active cell. Check its file.'
         )
     layout = _per_layer(grid, layout, subject) if given.per_layer else layout
-    check_size(given.label, len(layout.names))
+    check_size(given.label, len(layout.names), is_capped)
     return layout
 
 

@@ -51,10 +51,12 @@ def build_ladder(
     candidates: Sequence[CandidateSettings],
     species: Mapping[str, int],
     scope: Scope,
+    is_capped: bool = True,
 ) -> Ladder:
     """Return the rungs of the study's candidates, or of the default ones if it has none.
 
     `shared` is the study's [parameters] table, and `species` has each analyte's index in the deck.
+    For least squares, the number of parameters `is_capped`.
     """
     if (
         "conductivity" in deck.locked
@@ -69,7 +71,7 @@ def build_ladder(
     known: dict[str, list[str]] = {}
     held: dict[str, list[Input]] = {}
     for given in candidates or default_candidates(deck, grid, shared.k.initial is None):
-        layout = arranging.candidate_layout(deck, grid, given, active_only=is_default)
+        layout = arranging.candidate_layout(deck, grid, given, is_default, is_capped)
         if is_default:
             given = given.model_copy(update={"name": given.name or _counted(given, layout)})
             if given.label in held:
@@ -81,7 +83,8 @@ def build_ladder(
             _check_zone_names(given.parameters, names, f'candidate "{given.label}"')
         known |= {key: [*known.get(key, ()), *zones] for key, zones in names.items()}
         added, held[given.label] = _other_inputs(deck, species, scope, parameters, inputs)
-        rungs += [rung.under(usual) for rung in _rungs(given, parameters, found, constants, added)]
+        own = _rungs(given, parameters, found, constants, added, is_capped)
+        rungs += [rung.under(usual) for rung in own]
     _check_zone_names(shared, known, "any candidate")
     return Ladder(tuple(rungs), inputs, held)
 
@@ -190,6 +193,7 @@ def _rungs(
     found: dict[str, Unknown],
     constants: dict[str, np.ndarray],
     added: list[Input],
+    is_capped: bool,
 ) -> list[Rung]:
     """Return one candidate's rungs, from the strongest regularisation to the weakest."""
     found = {key: unknown for key, unknown in found.items() if unknown.free.any()}
@@ -197,7 +201,7 @@ def _rungs(
         raise InputError(f'Every parameter of candidate "{given.label}" is fixed. Leave one free.')
     blocks = [unknown.block for unknown in found.values()]
     candidate = Candidate(given.label, tuple(blocks), constants).joined_by(o.block for o in added)
-    arranging.check_size(given.label, size := candidate.size)
+    arranging.check_size(given.label, size := candidate.size, is_capped)
     prior = regularisation = no_penalty = Penalty.none(size)
     fields = []
     for (key, unknown), (_, part) in zip(found.items(), candidate.parts, strict=False):

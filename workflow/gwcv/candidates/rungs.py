@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.geostatistics import RandomField, Variogram
 
@@ -12,7 +14,8 @@ class Rung:
 
     With `target_misfit` the calibrator finds the weight itself. With `stop_early` the number of
     iterations comes from an inner split of the training data. With `fields`, the regularisation is
-    their prior under the `variogram`, which each training set estimates afresh.
+    their prior under the `variogram`, which each training set estimates afresh. A rung whose
+    prior is too large for a penalty has `draws` from it, as [member, parameter], for an ensemble.
     """
 
     candidate: Candidate
@@ -23,6 +26,7 @@ class Rung:
     stop_early: bool = False
     fields: tuple[RandomField, ...] = ()
     variogram: Variogram | None = None
+    draws: np.ndarray | None = None
 
     @classmethod
     def plain(cls, candidate: Candidate) -> "Rung":

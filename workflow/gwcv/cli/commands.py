@@ -34,7 +34,10 @@ SimulatorOption = Annotated[
     typer.Option(help="By default, the built-in one where it covers the deck."),
 ]
 CalibratorOption = Annotated[
-    CalibratorName | None, typer.Option(help="By default, the built-in one.")
+    CalibratorName | None,
+    typer.Option(
+        help="By default, the built-in one, or an ensemble where Jacobians cost too much."
+    ),
 ]
 BudgetOption = Annotated[
     int | None,

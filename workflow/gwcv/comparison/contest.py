@@ -20,6 +20,7 @@ class Contest:
     K, and the better is kept. `usual_offsets` has the size of a well's offset in each variable.
     Under a budget, a rung may spend `runs_a_fit` on each training set. A contest that `races`
     drops the rungs that are plainly out, but keeps one of each candidate if it `lists_candidates`.
+    `noise_guesses` are where the estimates start for variables that have very few samples.
     """
 
     site: Site
@@ -36,6 +37,7 @@ class Contest:
     usual_offsets: Mapping[str, float] = field(default_factory=dict)
     runs_a_fit: int | None = None
     races: bool = False
+    noise_guesses: Mapping[str, Noise] = field(default_factory=dict)
 
     def misfit(self, rows: np.ndarray, noise: NoiseLevels) -> Misfit:
         return Misfit.of(self.site.observed, rows, noise, self.robust)

@@ -19,17 +19,18 @@ _SPARE_SAMPLES = 20
 
 def effective_size(rung: Rung, fit: Fit) -> float:
     """Count the parameters that the samples decide, rather than the penalty."""
+    if fit.curvature is None:
+        assert fit.effective is not None
+        return fit.effective
     slopes = rung.penalty(fit.weight).with_slopes(fit.parameters)[1]
-    if fit.curvature is not None:
-        return effective_parameters(fit.curvature, slopes.T @ slopes)
-    assert fit.members is not None
-    # Each parameter counts as one, less the share of the penalty's own variance that is left in it.
-    left = np.var(fit.members @ slopes.T, axis=0, ddof=1).sum()
-    return float(max(len(fit.parameters) - left, 0))
+    return effective_parameters(fit.curvature, slopes.T @ slopes)
 
 
 def prior_at(rung: Rung, parameters: np.ndarray, weight: float | None) -> Penalty:
     """Return a fit's penalties and, as in PEST, its bounds taken to span four deviations."""
+    if rung.draws is not None:
+        # Such a rung's prior is whole, and may have come from its bounds already.
+        return rung.penalty(weight)
     lower, upper = rung.candidate.bounds
     within = np.diag(4 / (upper - lower))
     bounds = Penalty(within, within @ parameters, np.zeros(len(lower), bool))

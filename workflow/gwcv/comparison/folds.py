@@ -23,6 +23,7 @@ class Splitter:
     """A maker of folds among any rows of the samples, from their times and places alone.
 
     Samples up to `calibrated_until` test nothing, so long as there are later ones that can.
+    `are_placed` is given only for a PEST setup, whose groups can be left out if all else fails.
     """
 
     settings: Validation
@@ -32,6 +33,7 @@ class Splitter:
     x: np.ndarray
     y: np.ndarray
     calibrated_until: float = -np.inf
+    are_placed: bool | None = None
 
     def scheme(self, rows: np.ndarray) -> Scheme:
         """Return the study's scheme, or else the one that suits the samples and tests some."""
@@ -39,10 +41,14 @@ class Splitter:
             return given
         visits = np.unique(np.column_stack([self.observed.site[rows], self.time[rows]]), axis=0)
         readings = np.unique(visits[:, 0], return_counts=True)[1]
+        schemes: list[Scheme] = ["leave-wells-out", "rolling-origin"]
         if np.median(readings) >= 3:
             both: list[Scheme] = ["wells-and-times"] if self._can_be_spared(rows).any() else []
-            return self._first_that_works([*both, "rolling-origin", "leave-wells-out"], rows)
-        return self._first_that_works(["leave-wells-out", "rolling-origin"], rows)
+            schemes = [*both, "rolling-origin", "leave-wells-out"]
+        if self.are_placed is not None:
+            is_blind = not (self.are_placed or np.ptp(self.time[rows]))
+            schemes.insert(0 if is_blind else len(schemes), "leave-groups-out")
+        return self._first_that_works(schemes, rows)
 
     def _first_that_works(self, schemes: list[Scheme], rows: np.ndarray) -> Scheme:
         def works(scheme: Scheme) -> bool:
@@ -88,7 +94,7 @@ class Splitter:
                     )
             variable = self.observed.variable
             untrained = np.setdiff1d(variable[fold.test], variable[fold.train])
-            if len(untrained):
+            if len(untrained) and scheme != "leave-groups-out":
                 raise InputError(
                     f"validation.{key} leaves no {untrained[0]} sample to train on in {fold.name}. "
                     f"{span}. Change validation.{key}."
@@ -102,6 +108,8 @@ class Splitter:
 
         Where the study gave the dates, heads and concentrations stay, so that it hears of this.
         """
+        if scheme == "leave-groups-out":
+            return fold
         variable = self.observed.variable
         expected = ("head", "concentration") if self._dates_given else ()
         alone = ~np.isin(variable[fold.test], [*np.unique(variable[fold.train]), *expected])
@@ -129,6 +137,9 @@ class Splitter:
             return splits.leave_groups_out(
                 splits.spatial_groups(self.x[rows[first]], self.y[rows[first]], groups)[site]
             )
+        if scheme == "leave-groups-out":
+            group = np.unique(self.observed.variable[rows], return_inverse=True)[1]
+            return splits.leave_groups_out(group % (count or _GROUPS))
         if scheme == "shuffle-split":
             return splits.shuffle_split(
                 len(rows), count or _GROUPS, settings.test_share, settings.seed

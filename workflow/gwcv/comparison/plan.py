@@ -46,6 +46,7 @@ def make_plan(site: StudySite, validation: Validation | None = None) -> Plan:
         wells.x[samples.well],
         wells.y[samples.well],
         -np.inf if until is None else site.calendar.model_time(until, "model.calibrated_until"),
+        site.named and site.named.are_placed,
     )
     usable = np.flatnonzero(~held)
     if len(unseen := np.setdiff1d(samples.variable, samples.variable[usable])):
@@ -89,7 +90,9 @@ def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None
         },
         plan.splitter.inner,
         None if study.forecast.method == "training-fit" else plan.usable,
-        frozenset(variable for variable in given if variable.dimension != "length"),
+        frozenset(
+            variable for variable in given if variable.dimension not in ("length", "unknown")
+        ),
         study.errors.robust,
         study.calibration.iterations,
         study.validation.seed,
@@ -97,11 +100,12 @@ def make_contest(site: StudySite, plan: Plan, wetter_factor: float | None = None
         wetter_factor,
         {variable: _usual_offset(variable, site.model_units.length) for variable in given},
         races=study.validation.race,
+        noise_guesses=site.noise_guesses,
     )
 
 
 def _usual_offset(variable: Variable, length_unit: str) -> float:
     """Return the size of a well's own offset. A change in level has none, since it cancels."""
     if variable.dimension != "length":
-        return _RELATIVE_OFFSET
+        return 0.0 if variable.dimension == "unknown" else _RELATIVE_OFFSET
     return 0.0 if variable in ("drawdown", "head_change") else _SURVEY_ERROR.get(length_unit, 0.05)

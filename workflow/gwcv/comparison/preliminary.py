@@ -31,6 +31,8 @@ from gwcv.simulators.protocol import Simulator
 
 # A fit passes through fewer samples than this, and leaves no scatter to measure.
 _FEWEST_FOR_NOISE = 8
+# Fewer values than this show nothing of their own range.
+_FEWEST_FOR_A_GUESS = 4
 _FLEXIBLE = 6
 # The fit and the estimates take turns. Each fit need only come near its least misfit.
 _TURNS, _ITERATIONS, _PRECISION = 3, 4, 0.3
@@ -63,7 +65,9 @@ def preliminary_rung(rungs: tuple[Rung, ...], samples: int, may_grow: bool) -> i
             paths.setdefault(rung.candidate.name, []).append(r)
     middles = [path[len(path) // 2] for path in paths.values()]
     sizes = {r: len(rungs[r].candidate.blocks[0].names) for r in middles}
-    safe = [r for r, size in sizes.items() if rungs[r].weight or size <= samples / 4]
+    with_priors = {r: rungs[r].candidate.size for r in middles if rungs[r].draws is not None}
+    sizes |= with_priors
+    safe = [r for r, n in sizes.items() if rungs[r].weight or r in with_priors or n <= samples / 4]
     flexible = [r for r in safe if sizes[r] >= _FLEXIBLE]
     if may_grow and flexible:
         return flexible[0]
@@ -76,12 +80,16 @@ def starting_noise(
     """Return each variable's noise as stated or guessed, and name those that were guessed."""
     observed, levels, unsettled = contest.site.observed, {}, {}
     for variable, given in contest.noise.items():
-        values = observed.value[rows[observed.variable[rows] == variable]]
+        mine = rows[observed.variable[rows] == variable]
+        values, measured = observed.value[mine], (~observed.censored[mine]).sum()
         proportional = variable in contest.proportional
         if not len(values):
             continue
         if given:
             levels[variable] = given
+        elif variable in contest.noise_guesses and measured < _FEWEST_FOR_A_GUESS:
+            levels[variable] = contest.noise_guesses[variable]
+            unsettled[variable] = UnknownNoise(False)
         elif proportional and len(values) < _FEWEST_FOR_NOISE:
             levels[variable] = gauging_noise(values)
         else:
@@ -90,6 +98,13 @@ def starting_noise(
                 proportional, None, contest.usual_offsets.get(variable, 0)
             )
     return levels, unsettled
+
+
+def unknown_noise(contest: Contest, rows: np.ndarray) -> dict[str, UnknownNoise]:
+    """Name every variable whose noise the bands estimate, with any stated noise as its least."""
+    unstated = replace(contest, noise=dict.fromkeys(contest.noise))
+    unsettled = starting_noise(unstated, rows)[1]
+    return {name: replace(own, least=contest.noise[name]) for name, own in unsettled.items()}
 
 
 def estimate(

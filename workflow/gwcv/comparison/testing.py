@@ -22,8 +22,11 @@ class Examiner:
         self.training = [contest.misfit(fold.train, known.noise) for fold, known in sets]
         # A typo is no test of any candidate, so the largest set's outliers count for as little.
         self.doubted = estimates[contest.final].noise
+        # A group that is left out whole has only that set's noise to be scored under.
         self.testing = [
-            contest.misfit(fold.test, alike_in_outliers(known.noise, self.doubted))
+            contest.misfit(
+                fold.test, alike_in_outliers({**self.doubted, **known.noise}, self.doubted)
+            )
             for fold, known in sets[: len(contest.folds)]
         ]
 

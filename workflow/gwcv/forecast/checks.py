@@ -53,13 +53,13 @@ def _judged(
 
 def make_checks(site: StudySite, comparison: Comparison, forecasts: Forecasts) -> list[Check]:
     return [
-        *_balances(site, forecasts),
+        *(() if site.named else _balances(site, forecasts)),
         *(_grid(site, site.map, comparison.final, forecasts) if site.map else ()),
         *_convergence(site, comparison),
         *_residuals(site, comparison.final),
         *_arrivals(site, comparison.final.misfit, forecasts.base.reported),
         *_length(site, comparison.final.rows),
-        *_stresses(site),
+        *(() if site.named else _stresses(site)),
     ]
 
 
@@ -192,8 +192,8 @@ def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
     in_plume = (simulated > least) | _detected(misfit)
     for variable in map(site.study.variables.__getitem__, np.unique(samples.variable)):
         mine = (samples.variable == variable) & ~np.isnan(simulated)
-        # A reading of "dry" gives no level for the model to be above or below.
-        mine &= ~samples.censored | (variable != "head")
+        # A reading of "dry", or a PEST setup's bound, gives no level for the model to be above or below.
+        mine &= ~samples.censored | (variable != "head" and variable.dimension != "unknown")
         if variable.dimension == "concentration":
             mine &= in_plume
         if not mine.any():

@@ -103,4 +103,5 @@ class ModelUnits:
             "concentration": self.concentration,
             "flow": f"{self.length}³/{self.time[:-1]}" if self.length and self.time else "",
             "mass": "kg" if self.kilograms else "",
+            "unknown": "",
         }[variable.dimension]

@@ -279,7 +279,7 @@ def _readings(
     if observed.time is not None:
         at = rows[measured := ~observed.censored[rows]]
         timing = observed.site[at], observed.round_time[at], observed.time[at]
-        unit = np.hypot(guess.absolute, guess.relative * simulated[measured])
+        unit = np.hypot(guess.absolute * observed.scales(at), guess.relative * simulated[measured])
         scatter[measured], effective[measured] = unit * logger_noise(*timing, gaps[measured])
     scatter = np.maximum(scatter, np.hypot(finest, least.relative * simulated))
     worth = np.fmin(1, (scatter / np.maximum(effective, scatter)) ** 2)

@@ -96,6 +96,9 @@ class Observed:
     each sample's own standard deviation, or NaN, and adds to its variable's noise. `floor` is
     the most that a simulated value can be when the model is dry there, or NaN if none is known.
     Without a `time` for each sample, no errors are taken to be shared.
+
+    `scale` multiplies each sample's absolute noise, where samples come with relative weights. A
+    censored value that `is_floor` is known to lie above `value` instead.
     """
 
     variable: np.ndarray
@@ -105,6 +108,8 @@ class Observed:
     error: np.ndarray | None = None
     floor: np.ndarray | None = None
     time: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    is_floor: np.ndarray | None = None
 
     @cached_property
     def round_time(self) -> np.ndarray:
@@ -118,6 +123,13 @@ class Observed:
 
     def floors(self, rows: np.ndarray) -> np.ndarray:
         return np.full(len(rows), np.nan) if self.floor is None else self.floor[rows]
+
+    def scales(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.scale is None else self.scale[rows]
+
+    def side(self, rows: np.ndarray) -> np.ndarray | float:
+        """Return 1 where a censored value is an upper bound, and -1 where it is a lower one."""
+        return 1.0 if self.is_floor is None else np.where(self.is_floor[rows], -1.0, 1.0)
 
     def own_error(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows)) if self.error is None else np.nan_to_num(self.error[rows])
@@ -175,6 +187,7 @@ class Misfit:
     `absolute` and `relative` are each sample's whole noise. The part `independent` of its variance
     is the sample's own, and the rest is `shared`. Where the model is dry, its value is NaN, and
     `if_dry` is compared in its place. `expected` is the residual that a well's known offset gives.
+    A censored value is broken by a model above it if its `side` is 1, and below it if that is -1.
     """
 
     rows: np.ndarray
@@ -188,6 +201,7 @@ class Misfit:
     independent: np.ndarray | float = 1.0
     shared: Mapping[str, SharedErrors] = field(default_factory=dict)
     expected: np.ndarray | float = 0.0
+    side: np.ndarray | float = 1.0
 
     @classmethod
     def of(
@@ -198,16 +212,17 @@ class Misfit:
         misfit = cls(rows, values, censored, ones, ones, observed.shares(rows), robust)
         misfit = misfit.under(observed, noise)
         if_dry = _dry_stand_ins(observed, rows, misfit.absolute, misfit.relative)
-        return replace(misfit, if_dry=if_dry)
+        return replace(misfit, if_dry=if_dry, side=observed.side(rows))
 
     def under(self, observed: Observed, noise: NoiseLevels) -> "Misfit":
         """Return a misfit of the same rows with this noise, given one that has no outliers."""
-        rows, own = self.rows, observed.own_error(self.rows)
+        rows, own, scale = self.rows, observed.own_error(self.rows), observed.scales(self.rows)
         absolute, relative = np.hypot(1, own), np.zeros(len(rows))
         independent, shares, shared = np.ones(len(rows)), self.shares.copy(), {}
         for variable, level in noise.items():
             mine = observed.variable[rows] == variable
-            absolute[mine], relative[mine] = np.hypot(level.total[0], own[mine]), level.total[1]
+            absolute[mine] = np.hypot(level.total[0] * scale[mine], own[mine])
+            relative[mine] = level.total[1]
             # A limit says little of a well's offset, so a censored sample stands by itself.
             if level.is_shared and len(at := np.flatnonzero(mine & ~self.censored)):
                 visits = Visits.of(at, observed.site[rows[at]], observed.round_time[rows[at]])
@@ -219,11 +234,11 @@ class Misfit:
                     logged = _looked_up(rows[at], known.rows, known.scatter, logged)
                     worth = _looked_up(rows[at], known.rows, known.worth, worth)
                 whole = np.hypot(absolute[at], relative[at] * value)
-                alone = np.hypot(level.absolute, level.relative * value)
+                alone = np.hypot(level.absolute * scale[at], level.relative * value)
                 alone = np.hypot(np.where(np.isnan(logged), alone, logged), own[at])
                 independent[at], shares[at] = (alone / whole) ** 2, worth
                 sizes = np.full(len(visits.sites), level.offset), level.shift, level.drift
-                loading = (value if level.relative else 1) / whole
+                loading = (value if level.relative else scale[at]) / whole
                 shared[variable] = SharedErrors(visits, loading, *sizes, level.memory)
             if len(level.outliers):
                 shares *= level.trust_in(rows)
@@ -268,7 +283,8 @@ class Misfit:
         residual = stabilised(simulated, *noise) - stabilised(self.observed, *noise) - self.expected
         slope = ~dry / np.hypot(self.absolute, self.relative * simulated)
         if self.censored.any():
-            loss, loss_slope = below_limit(residual[self.censored])
+            loss, loss_slope = below_limit((residual * self.side)[self.censored])
+            slope *= np.where(self.censored, self.side, 1)
             residual[self.censored] = root = np.sqrt(loss)
             slope[self.censored] *= loss_slope / (2 * root)
         if self.robust:
@@ -388,7 +404,8 @@ def errors(observed: Observed, rows: np.ndarray, simulated: np.ndarray) -> np.nd
     """
     simulated = np.where(np.isnan(simulated), observed.floors(rows), simulated)
     difference = simulated - observed.value[rows]
-    return np.where(observed.censored[rows], np.maximum(difference, 0), difference)
+    is_kept = observed.censored[rows] & (difference * observed.side(rows) < 0)
+    return np.where(is_kept, 0.0, difference)
 
 
 def known_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:

@@ -39,6 +39,8 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
             "Shuffled splits flatter correlated data: each test sample has close neighbours in "
             "training."
         )
+    if site.named and (sentence := _blind_folds(finished)):
+        found["no_places"] = sentence
     if outlasting := [s.name for s in site.scenarios if (s.base_rows < 0).any()]:
         found["scenario_end"] = (
             f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
@@ -81,6 +83,24 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
     if sentences := " ".join(_scenario_check_sentences(finished)):
         found["scenario_programs"] = sentences
     return found
+
+
+def _blind_folds(finished: FinishedStudy) -> str:
+    """Say how a PEST setup's folds were made, if its observations' places and times are lacking."""
+    site, scheme = finished.site, finished.plan.scheme
+    assert site.named
+    if scheme == "leave-groups-out":
+        how = "whole observation groups, which tests one kind of data against another"
+    elif not (site.named.are_placed or np.ptp(site.samples.time)):
+        how = "observations in their order of listing, whose neighbours may be in training"
+    else:
+        return ""
+    if site.study.validation.scheme:
+        return f"Each fold leaves out {how}."
+    return (
+        f"The observations' places and times are not known well enough to make folds, so each fold "
+        f"leaves out {how}. Give them in observations.places for a fairer test."
+    )
 
 
 def _scenario_check_sentences(finished: FinishedStudy) -> Iterator[str]:

@@ -56,4 +56,7 @@ def at_probes(
     }
     named = values if isinstance(values, dict) else {"value": values}
     columns |= {name: column[rows] for name, column in named.items()}
-    return columns | ({"date": dates(calendar, probes.time[rows])} if calendar.origin else {})
+    if calendar.origin:
+        has_time = site.named.has_time[rows] if site.named else True
+        columns["date"] = dates(calendar, np.where(has_time, probes.time[rows], np.nan))
+    return columns | ({"observation": site.named.names[rows]} if site.named else {})

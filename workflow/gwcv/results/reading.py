@@ -23,6 +23,7 @@ from gwcv.results.upgrading import (
 _TEXT = (
     *("well", "candidate", "name", "parameter", "fold", "scenario", "variable", "term"),
     *("detail", "file", "sha256", "version", "package", "verdict", "during"),
+    "observation",
 )
 _IN_A_NOTEBOOK = {
     "candidates": ["name", "n_parameters", "train_loss", "test_loss", "paired_se", "win_share"],

@@ -22,7 +22,7 @@ def summarise(finished: FinishedStudy) -> Summary:
     length = site.map.base.length_unit if site.map else site.model_units.length
     for record, n in zip(candidates, comparison.leaders, strict=True):
         record["forecast_rms"] = _against_truth(site, forecast.by_entry[n])
-    return {
+    summary: Summary = {
         "format_version": FORMAT_VERSION,
         "gwcv_version": __version__,
         "selected": comparison.winner.name,
@@ -42,7 +42,8 @@ def summarise(finished: FinishedStudy) -> Summary:
             "time": site.calendar.time_unit,
             "length": length,
             "map": site.study.model.map_unit or length,
-            **site.units,
+            # A PEST setup's groups have no units, and one may well be called "time".
+            **({} if site.named else site.units),
         },
         "bands": finished.assessment.summary,
         "reported": list(site.reported),
@@ -71,6 +72,10 @@ def summarise(finished: FinishedStudy) -> Summary:
             "given_up": budget.given_up,
         },
     }
+    if named := site.named:
+        timeless = np.setdiff1d(site.probes.variable, site.probes.variable[named.has_time])
+        summary["pest"] = {"forecasts": named.leading, "timeless": timeless.tolist()}
+    return summary
 
 
 def _headline(finished: FinishedStudy) -> str:

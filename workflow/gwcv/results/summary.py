@@ -45,6 +45,13 @@ class RealRuns(TypedDict):
     given_up: list[str]
 
 
+class SetupSummary(TypedDict):
+    """What only a PEST setup has: its named `forecasts`, and the groups that have no times."""
+
+    forecasts: list[str]
+    timeless: list[str]
+
+
 class Summary(TypedDict):
     """The contents of summary.json. A number that was NaN or infinite is read back as None."""
 
@@ -83,6 +90,7 @@ class Summary(TypedDict):
     # Earlier versions fail on an unknown run in `program_check`, so the scenarios stand apart.
     scenario_checks: NotRequired[dict[str, Discrepancy]]
     real_runs: NotRequired[RealRuns]
+    pest: NotRequired[SetupSummary]
 
 
 def real_runs_in_words(summary: Summary) -> str:

@@ -60,6 +60,19 @@ class Probes:
         terms = Terms(tuple(names), *columns)
         return cls(*rows, np.zeros(0, str), cells, np.ones(cells.shape), 0, terms)
 
+    @classmethod
+    def by_name(
+        cls,
+        variable: np.ndarray,
+        well: np.ndarray,
+        time: np.ndarray,
+        names: np.ndarray,
+        required: int,
+    ) -> "Probes":
+        """Make the probes of a model that reports its values by name, and so has no cells."""
+        cells, terms = np.zeros((len(names), 0), int), np.zeros((len(time), 0))
+        return cls(variable, well, time, names, cells, cells, required, Terms((), *[terms] * 4))
+
     def __len__(self) -> int:
         return len(self.time)
 

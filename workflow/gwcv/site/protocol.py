@@ -19,7 +19,7 @@ from gwcv.monitoring.ledger import LeftOut
 from gwcv.monitoring.samples import Samples
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells
-from gwcv.noise.residuals import Observed
+from gwcv.noise.residuals import Noise, Observed
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import TRIES, NotCovered, Simulator, needed_run
 from gwcv.site.map import SiteMap
@@ -122,6 +122,20 @@ class ForwardModel:
 
 
 @dataclass(frozen=True)
+class NamedObservations:
+    """What a site whose observations come with `names` knows of them, with an entry for each probe.
+
+    A probe that `has_time` false stands at time zero. The `leading` names are the forecasts that
+    matter most. `are_placed` says whether every sample has a place.
+    """
+
+    names: np.ndarray
+    has_time: np.ndarray
+    are_placed: bool
+    leading: list[str]
+
+
+@dataclass(frozen=True)
 class StudySite(ABC):
     """A `Site` that a study file describes, which also has wells, forecasts and perhaps a map.
 
@@ -147,6 +161,30 @@ class StudySite(ABC):
     @property
     @abstractmethod
     def rungs(self) -> tuple[Rung, ...]: ...
+
+    @property
+    def named(self) -> NamedObservations | None:
+        """The observations' own names, which a PEST setup has and a deck does not."""
+        return None
+
+    def hand_over(self, folder: Path, fitted: Properties, members: Sequence[Properties]) -> bool:
+        """Write the site's own PEST folder with these models, and tell whether it has one."""
+        return False
+
+    @property
+    def widest_rung(self) -> Rung | None:
+        """The rung in which everything uncertain is free, if the site has one of its own."""
+        return None
+
+    @property
+    def has_penalties(self) -> bool:
+        """Whether the rungs' priors are given as penalties, as least squares needs them."""
+        return True
+
+    @property
+    def noise_guesses(self) -> Mapping[str, Noise]:
+        """What the site knows of the size of each variable's noise, without its samples' values."""
+        return {}
 
     @property
     def inputs(self) -> Sequence[Input]:

@@ -19,7 +19,8 @@ from gwcv.monitoring.samples import Samples
 from gwcv.monitoring.wells import Wells
 from gwcv.simulators.composing import DeckSimulators
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
+from gwcv.simulators.programs.outside import TimeLimits
+from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.site.map import SiteMap
 from gwcv.site.modflow.gauges import features
 from gwcv.site.modflow.horizon import horizons
@@ -34,20 +35,28 @@ from gwcv.site.modflow.network import Network
 from gwcv.site.modflow.scenarios import DeckScenario, check_same_grid, make_scenario
 from gwcv.site.modflow.site import ModflowSite
 from gwcv.site.modflow.synthetic import schedule
+from gwcv.site.protocol import StudySite
 from gwcv.study.calendar import Calendar
+from gwcv.study.choices import ENSEMBLE_CALIBRATORS
 from gwcv.study.schema import Calibration, Study
 from gwcv.study.variables import Variable
 
 
 def read_site(
     study: Study, runtime: Runtime | None = None, calibration: Calibration | None = None
-) -> ModflowSite:
-    """Read a study's decks and tables. `calibration` takes the place of the study's own table."""
+) -> StudySite:
+    """Read a study's model and tables. `calibration` takes the place of the study's own table."""
+    how = runtime or Runtime(), calibration or study.calibration
+    if study.model.pest:
+        # pyemu is slow to import.
+        from gwcv.site.pest.reading import read_setup
+
+        return read_setup(study, *how)
     decks = [deck := open_deck(study, study.model)]
     for given in study.scenarios:
         decks.append(on_the_base_program(given.name, deck, open_deck(study, given)))
         check_same_grid(given.name, deck, decks[-1])
-    files, how = TableFiles(), (runtime or Runtime(), calibration or study.calibration)
+    files = TableFiles()
     return with_all_advice(
         study.observations,
         lambda given: _site(study.model_copy(update={"observations": given}), decks, files, *how),
@@ -112,6 +121,7 @@ def _site(
         float(deck.period_starts[-1]),
     )
     ladder = base.deck, grid, study.shared_parameters, study.candidates, species, scope
+    is_capped = calibration.calibrator not in ENSEMBLE_CALIBRATORS
     return ModflowSite(
         study,
         calendar,
@@ -125,7 +135,7 @@ def _site(
         truth,
         tables.ledger.left_out,
         site_map,
-        cache(partial(build_ladder, *ladder)),
+        cache(partial(build_ladder, *ladder, is_capped)),
         cache(partial(simulators.watching, sample_probes)),
         tables.ledger.notes,
     )

@@ -6,7 +6,9 @@ They stand apart from the schema so that the command line can start without load
 from typing import Literal, get_args
 
 SimulatorName = Literal["auto", "builtin", "modflow"]
-CalibratorName = Literal["builtin", "pestpp"]
+CalibratorName = Literal["auto", "builtin", "pestpp", "ensemble", "pestpp-ies"]
+ENSEMBLE_CALIBRATORS: tuple[CalibratorName, ...] = ("ensemble", "pestpp-ies")
+FEWEST_MEMBERS, USUAL_MEMBERS = 20, 200
 AquiferSize = Literal["small", "standard", "large"]
 AQUIFERS = get_args(AquiferSize)
 

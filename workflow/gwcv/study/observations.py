@@ -178,6 +178,10 @@ class Observations(SampleTable):
 
     wells: File | None = None
     """A table of each well's name, x, y and screen. Not needed if the samples have these."""
+    places: File | None = None
+    """For a PEST setup: a table of the well, x, y and date or time of its observations, each named
+    in the column "observation". A row may name a whole series instead.
+    """
     wells_sheet: str | None = None
     """The workbook's sheet of wells. Needed only if several sheets could be meant."""
     wells_decimal: DecimalMark | None = None
@@ -217,7 +221,7 @@ class Observations(SampleTable):
 
     @model_validator(mode="after")
     def _has_tables(self) -> Self:
-        if not (self.wells or self.samples):
+        if not (self.wells or self.samples or self.places):
             raise ValueError("give wells, or samples that have the wells' positions")
         if not all(table.samples for table in self.more):
             raise ValueError("each [[observations.more]] needs samples")

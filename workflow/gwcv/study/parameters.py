@@ -30,7 +30,8 @@ _USUAL_WEIGHTS: dict[Regularisation, list[float]] = {
 }
 ZoneName = Annotated[str, BeforeValidator(str)]
 # A candidate has exactly one of these keys. Beside each is what one of its parameters is called.
-CANDIDATE_KINDS = {"zones": "zone", "pilot_points": "pilot point"}
+CANDIDATE_KINDS = {"zones": "zone", "pilot_points": "pilot point", "parameter_groups": "group"}
+GroupRole = Literal["fixed", "tied", "free"]
 
 
 class Zone(Settings):
@@ -264,6 +265,10 @@ class CandidateSettings(Settings):
     """
     parameters: Parameters | None = None
     """Changes to `[parameters]` for this candidate alone."""
+    parameter_groups: dict[Name, Annotated[GroupRole, AnyCase]] = {}
+    """For a PEST setup, in place of zones: whether each group of parameters is "fixed", "tied" to
+    one multiplier or "free", as in `{ "hk*" = "free", rch = "fixed" }`. The rest are tied.
+    """
 
     @property
     def kind(self) -> str:
@@ -290,6 +295,8 @@ class CandidateSettings(Settings):
         """The candidate's name, or else a description such as "12 zones per layer"."""
         if self.name:
             return self.name
+        if self.parameter_groups:
+            return ", ".join(f"{group} {role}" for group, role in self.parameter_groups.items())
         if self.blocks:
             label = self.counted(self.blocks[0] * self.blocks[1])
         else:
@@ -315,7 +322,13 @@ class CandidateSettings(Settings):
     def _consistent(self) -> Self:
         if sum(bool(getattr(self, key)) for key in CANDIDATE_KINDS) != 1:
             raise ValueError(
-                f"give either {' or '.join(CANDIDATE_KINDS)}; zones = [1, 1] is uniform"
+                "give either zones or pilot_points; zones = [1, 1] is uniform. For a PEST setup, "
+                "give parameter_groups"
+            )
+        if self.parameter_groups:
+            others = self.model_fields_set - {"name", "parameter_groups"}
+            self._refuse_idle_keys(
+                dict.fromkeys(sorted(others), False), "on a PEST setup. Remove it"
             )
         has_effect = {
             "zone_field": isinstance(self.zones or self.within, Path),

@@ -6,8 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gwcv.errors import InputError
 from gwcv.study.checks import Checks
-from gwcv.study.choices import AQUIFERS, CalibratorName, SimulatorName
+from gwcv.study.choices import (
+    AQUIFERS,
+    FEWEST_MEMBERS,
+    USUAL_MEMBERS,
+    CalibratorName,
+    SimulatorName,
+)
 from gwcv.study.gauges import Difference, Gauge, Point
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import CandidateSettings, Parameters
@@ -26,6 +33,7 @@ Scheme = Literal[
     "leave-wells-out",
     "blocked-k-fold",
     "shuffle-split",
+    "leave-groups-out",
 ]
 # These schemes train on earlier samples and test on later ones.
 SCHEMES_BY_TIME: tuple[Scheme, ...] = ("wells-and-times", "train-test", "rolling-origin")
@@ -53,6 +61,9 @@ class DeckSource(Settings):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
+        return self._deck_or_aquifer()
+
+    def _deck_or_aquifer(self) -> Self:
         if bool(self.flow) == bool(self.aquifer) or (self.transport and not self.flow):
             raise ValueError("give either flow (with transport, if any) or aquifer")
         return self
@@ -68,6 +79,8 @@ class ScenarioSettings(DeckSource):
 class ModelSettings(DeckSource):
     """The model to calibrate, with its dates, units and place on the map."""
 
+    pest: File | None = None
+    """In place of a deck: the control file of a PEST or PEST++ setup, around any model."""
     program: Annotated[FlowProgramName, AnyCase] = "modflow-2005"
     """Which program's deck to build from `aquifer`."""
     transport_program: Annotated[TransportProgramName, AnyCase] | None = None
@@ -107,6 +120,14 @@ class ModelSettings(DeckSource):
     """Sturdier solver settings for gwcv's copy of the deck."""
     time_limit: Positive | None = None
     """Seconds allowed for a program run. By default, 30 times the first run and at least 60."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if not self.pest:
+            return self._deck_or_aquifer()
+        others = self.model_fields_set - {"pest", "start", "calibrated_until", "time_limit"}
+        self._refuse_idle_keys(dict.fromkeys(sorted(others), False), "on a PEST setup. Remove it")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -161,6 +182,13 @@ class Errors(ByVariable):
 
     robust: bool = False
     """Let residuals beyond two standard deviations count linearly, to resist outliers."""
+    groups: dict[Name, ErrorModel] = {}
+    """For a PEST setup: the noise in an observation group, at that group's median weight."""
+
+    def of(self, variable: Variable) -> ErrorModel | None:
+        if variable.dimension != "unknown":
+            return super().of(variable)
+        return next((own for name, own in self.groups.items() if name.lower() == variable), None)
 
 
 class Synthetic(Settings):
@@ -181,7 +209,8 @@ class Validation(Settings):
 
     scheme: Annotated[Scheme, AnyCase] | None = None
     """How the folds are made. By default "wells-and-times"; or "rolling-origin" with fewer than
-    four wells; or "leave-wells-out" if most wells have only one or two readings.
+    four wells; or "leave-wells-out" if most wells have only one or two readings. A PEST setup
+    that gives no places or times has "leave-groups-out".
     """
     train_until: Moment | None = None
     """For "train-test": the last training time. By default, about 80% of the samples train."""
@@ -260,10 +289,20 @@ class Calibration(Settings):
 
     `--simulator` overrides this.
     """
-    calibrator: Annotated[CalibratorName, AnyCase] = "builtin"
-    """What fits the parameters. `--calibrator` overrides this."""
+    calibrator: Annotated[CalibratorName, AnyCase] = "auto"
+    """What fits the parameters: least squares, built in or by PESTPP-GLM; or an ensemble, built in
+    or by PESTPP-IES. The default is "builtin", or "ensemble" where Jacobians would cost too many
+    runs. `--calibrator` overrides this.
+    """
     iterations: Count = 50
-    """The most iterations of one fit."""
+    """The most iterations of one fit by least squares."""
+    members: Annotated[int, Field(ge=FEWEST_MEMBERS, le=10_000)] | None = None
+    """For an ensemble calibrator: how many models make the bands. By default, 200."""
+    steps: Annotated[int, Field(ge=1, le=100)] | None = None
+    """For an ensemble calibrator: the steps of every fit, each of which runs every member. By
+    default, outside programs take 3 for a forecast and 1 for a fold, and the built-in simulator
+    takes 6 and 3.
+    """
     budget: Annotated[int, Field(ge=0)] | None = None
     """The most runs of the real programs that the study may make. The built-in simulator's runs
     are not counted. `--budget` overrides this.
@@ -283,8 +322,8 @@ class Study(Settings):
 
     model: ModelSettings
     """The deck, or the description to build it from."""
-    observations: Observations
-    """The monitoring data."""
+    observations: Observations = Observations.model_construct()
+    """The monitoring data. A PEST setup has its own, and may leave this out."""
     gauges: list[Gauge] = []
     """Flows, masses removed and MODFLOW 6 observations, to sample and to forecast."""
     differences: list[Difference] = []
@@ -311,6 +350,22 @@ class Study(Settings):
     """The thresholds of the report's checks."""
     calibration: Calibration = Calibration.model_construct()
     """Which programs do the work."""
+    _groups: dict[str, Variable] = {}
+
+    def with_groups(self, names: list[str]) -> Self:
+        """Return the study of a PEST setup, whose variables are these observation groups."""
+        study = self.model_copy()
+        study._groups = {name: Variable(name, "unknown") for name in names}
+        try:
+            study._check_variables()
+        except ValueError as error:
+            raise InputError(f"{error}.") from None
+        return study
+
+    def members(self, calibration: Calibration) -> int:
+        """Return how many members an ensemble calibrator should have."""
+        is_given = "members" in self.uncertainty.model_fields_set
+        return calibration.members or (self.uncertainty.members if is_given else USUAL_MEMBERS)
 
     @property
     def shared_parameters(self) -> Parameters:
@@ -320,6 +375,16 @@ class Study(Settings):
         return Parameters(calibrate_rest=True)
 
     @property
+    def needs_jacobians(self) -> str:
+        """The first setting that only least squares can serve, in words, or else blank."""
+        if self.uncertainty.method in ("fosm", "mcmc"):
+            return f'uncertainty.method = "{self.uncertainty.method}"'
+        if self.uncertainty.surface:
+            return "uncertainty.surface"
+        own = (c for c in self.candidates if c.method in ("l1", "early-stopping", "target-misfit"))
+        return next((f'The regularisation of candidate "{c.label}"' for c in own), "")
+
+    @property
     def solutes(self) -> list[str]:
         """The species' names, or just "concentration" if the study names none."""
         return list(self.model.species) or ["concentration"]
@@ -327,6 +392,8 @@ class Study(Settings):
     @property
     def variables(self) -> dict[str, Variable]:
         """All the variables that this study could sample or forecast, by name."""
+        if self.model.pest:
+            return self._groups
         return variables_with(self.solutes) if self.model.species else VARIABLES
 
     @property
@@ -345,8 +412,9 @@ class Study(Settings):
                 return known[spelling.casefold()]
         raise ValueError(f'{key} names "{name}". Choose from {", ".join(self.variables)}')
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_variables(self) -> None:
+        for name in self.errors.groups:
+            self.variable_called(name, "errors.groups")
         for name in self.forecast.variables or ():
             self.variable_called(name, "forecast.variables")
         for key in ("limits", "lower_limits"):
@@ -355,6 +423,41 @@ class Study(Settings):
         for name, least in self.lower_limits.items():
             if least >= self.limits.get(name, float("inf")):
                 raise ValueError(f"the lower limit of {name} is not below its limit. Correct one")
+
+    def _check_keys_of_a_setup(self) -> None:
+        """Refuse the keys that only a deck has a use for. A setup's groups are checked later."""
+        of_tables = "places", "sheet", "columns", "date_order", "decimal"
+        allowed = {
+            "": {"model", "candidates", "validation", "uncertainty", "checks", "calibration"},
+            "observations": set(of_tables),
+            "errors": {"groups", "robust"},
+            "forecast": {"method", "limits", "lower_limits"},
+        }
+        allowed[""] |= set(allowed)
+        for table, keys in allowed.items():
+            for key in sorted(getattr(self, table, self).model_fields_set - keys):
+                name = f"{table}.{key}".lstrip(".")
+                other = {"observations": "observations.places", "errors": "errors.groups"}.get(
+                    table
+                )
+                remedy = f"Use {other}, or remove it" if other else "Remove it"
+                raise ValueError(f"{name} would have no effect on a PEST setup. {remedy}")
+        for own in self.candidates:
+            if not own.parameter_groups:
+                raise ValueError(f'candidate "{own.label}" needs parameter_groups, on a PEST setup')
+
+    def _check_keys_of_a_deck(self) -> None:
+        if "observations" not in self.model_fields_set:
+            raise ValueError("observations is missing. Add it")
+        for key, is_given in {
+            "observations.places": self.observations.places,
+            "errors.groups": self.errors.groups,
+            "parameter_groups": any(own.parameter_groups for own in self.candidates),
+            '"leave-groups-out"': self.validation.scheme == "leave-groups-out",
+        }.items():
+            if is_given:
+                raise ValueError(f"{key} is only for a PEST setup. Remove it")
+        self._check_variables()
         noises = [self.errors, *([self.synthetic.noise] if self.synthetic else [])]
         for name in {n for noise in noises for n in noise.species} - set(self.model.species):
             raise ValueError(f"noise is given for {name}, which is not in model.species. Add it")
@@ -366,6 +469,13 @@ class Study(Settings):
             raise ValueError(
                 "a synthetic study needs parameters.k.initial, or its fits start at the truth"
             )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.model.pest:
+            self._check_keys_of_a_setup()
+        else:
+            self._check_keys_of_a_deck()
         for kind, names in (
             ("candidates", [candidate.label for candidate in self.candidates]),
             ("scenarios", [scenario.name for scenario in self.scenarios]),

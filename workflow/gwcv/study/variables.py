@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Literal, Self
 
-Dimension = Literal["length", "flow", "concentration", "mass"]
+Dimension = Literal["length", "flow", "concentration", "mass", "unknown"]
 
 
 class Variable(str):
     """A variable, which compares and prints as its name because tables and arrays store that.
 
     To go from a name to its variable, look it up in `Study.variables`. An unknown name is then an
-    error. A concentration or a mass removed is of one `solute`.
+    error. A concentration or a mass removed is of one `solute`. A PEST setup's observation
+    groups are variables of unknown dimension.
     """
 
     dimension: Dimension

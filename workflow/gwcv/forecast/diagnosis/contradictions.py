@@ -75,7 +75,8 @@ class Disagreement:
 
 def disagreement(site: StudySite, rows: np.ndarray, reported: np.ndarray) -> Disagreement:
     """Compare the reported values with the samples in `rows`."""
-    rows, samples = rows[~np.isnan(reported[rows])], site.samples
+    # These tests take every censored sample for an upper bound.
+    rows, samples = rows[~np.isnan(reported[rows]) & (site.observed.side(rows) > 0)], site.samples
     rows = rows[np.lexsort([samples.time[rows], samples.well[rows]])]
     found = Disagreement([], [], [])
     for variable in site.sampled_variables:
@@ -95,10 +96,13 @@ def disagreement(site: StudySite, rows: np.ndarray, reported: np.ndarray) -> Dis
 
 def _telling_gap(site: StudySite, variable: str, rows: np.ndarray, values: np.ndarray) -> float:
     """Return the least gap that would matter at some measured values, among those in `rows`."""
-    if site.study.variables[variable].dimension != "length":
-        return _OF_VALUE * float(np.median(np.abs(values)))
-    measured = site.samples.value[rows]
-    return _OF_RANGE * float(np.ptp(np.quantile(measured, [0.02, 0.98], method="nearest")))
+    dimension = site.study.variables[variable].dimension
+    of_value = _OF_VALUE * float(np.median(np.abs(values)))
+    if dimension not in ("length", "unknown"):
+        return of_value
+    spread = float(np.ptp(np.quantile(site.samples.value[rows], [0.02, 0.98], method="nearest")))
+    # A value of unknown kind may be a level, for which a share of the value means nothing.
+    return _OF_RANGE * spread if dimension == "length" else min(of_value, spread or np.inf)
 
 
 def _bias(site: StudySite, variable: str, rows: np.ndarray, reported: np.ndarray) -> Iterator[Bias]:

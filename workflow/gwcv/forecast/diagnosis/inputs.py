@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.candidates.blocks import Candidate
 from gwcv.candidates.inputs import Input
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.matrices import inverse
@@ -42,7 +43,9 @@ class SuspectInput:
 
 def suspect_inputs(linear: Linearisation, inputs: Sequence[Input]) -> list[SuspectInput]:
     """List the held inputs that the samples dispute, and then those that the fit had to move."""
-    return [*_held(linear), *_calibrated(linear, inputs)]
+    posterior, final = linear.posterior, linear.final
+    errors = np.sqrt(np.diag(inverse(posterior.precision(posterior.typical))))
+    return [*_held(linear), *moved_inputs(inputs, final.candidate, final.parameters, errors)]
 
 
 def _held(linear: Linearisation) -> Iterator[SuspectInput]:
@@ -90,15 +93,16 @@ def _held(linear: Linearisation) -> Iterator[SuspectInput]:
             yield SuspectInput(one, name, float(within), False)
 
 
-def _calibrated(linear: Linearisation, inputs: Sequence[Input]) -> Iterator[SuspectInput]:
-    posterior, final = linear.posterior, linear.final
-    errors = np.sqrt(np.diag(inverse(posterior.precision(posterior.typical))))
+def moved_inputs(
+    inputs: Sequence[Input], candidate: Candidate, parameters: np.ndarray, errors: np.ndarray
+) -> Iterator[SuspectInput]:
+    """Yield the inputs that a fit moved by far more than the `errors` that it left in them."""
     for one in (one for one in inputs if not one.is_weather):
-        for block, part in final.candidate.parts:
+        for block, part in candidate.parts:
             if not one.is_source_of(block):
                 continue
             for name, change, error in zip(
-                block.names, final.parameters[part], errors[part], strict=True
+                block.names, parameters[part], errors[part], strict=True
             ):
                 if abs(change) > max(_CALIBRATED_DEVIATIONS * error, _OF_PRIOR * one.spread):
                     yield SuspectInput(one, name, float(change), True)

@@ -85,6 +85,19 @@ def _banded(
     return bands
 
 
+def _curves_alike(probes: Probes, is_ahead: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the rows, as [curve, time], of each set of forecast curves that share their times."""
+    variable, well = probes.variable[probes.required :], probes.well[probes.required :]
+    is_first = np.append(True, (variable[1:] != variable[:-1]) | (well[1:] != well[:-1]))
+    starts = probes.required + np.flatnonzero(is_first)
+    lengths = np.diff(starts, append=len(probes))
+    for length in np.unique(lengths):
+        rows = starts[lengths == length, None] + np.arange(length)
+        rows = rows[is_ahead[rows].any(axis=1)]
+        kind = np.unique(probes.time[rows], axis=0, return_inverse=True)[1].ravel()
+        yield from (rows[kind == n] for n in np.unique(kind))
+
+
 def answers(
     probes: Probes,
     reported: np.ndarray,
@@ -100,10 +113,12 @@ def answers(
 
     `pumps_short` says that pumps stop or are cut back in the reported forecast.
     """
-    times = np.unique(probes.time[probes.required :])
-    rows = np.arange(probes.required, len(probes)).reshape(-1, len(times))
-    rows = rows[is_ahead[rows].any(axis=1)]
-    for part, members in in_parts(spread, rows) if spread else [(rows, None)]:
+    for part, members in (
+        own
+        for rows in _curves_alike(probes, is_ahead)
+        for own in (in_parts(spread, rows) if spread else [(rows, None)])
+    ):
+        times = probes.time[part[0]]
         own, ahead, blank = limits.take(part), is_ahead[part], np.full(len(part), np.nan)
         curves = reported[part]
         found, dry = _both_ways(times, curves, own), own.is_dry(curves)

@@ -1,9 +1,9 @@
 """A study's bands, answers, sloppiness and data worth, gathered for the results folder."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NotRequired, TypedDict
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.response import OutOfRuns
+from gwcv.comparison.ensemble_fits import EnsembleFitter
 from gwcv.comparison.fits import Fitter
 from gwcv.comparison.scores import Comparison
 from gwcv.errors import RunError
@@ -21,6 +22,7 @@ from gwcv.forecast.fields import Field, as_fields
 from gwcv.forecast.forecasts import Forecasts, runs_a_forecast
 from gwcv.forecast.run_budget import RunBudget, runs_programs
 from gwcv.forecast.uncertainty import mcmc
+from gwcv.forecast.uncertainty.bands import Bands
 from gwcv.forecast.uncertainty.coverage import BandCheck, check_bands, widening_by_variable
 from gwcv.forecast.uncertainty.ensemble import ensemble
 from gwcv.forecast.uncertainty.judging import Judge
@@ -28,8 +30,8 @@ from gwcv.forecast.uncertainty.limits import CONTRADICTED, WITHIN
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS
 from gwcv.forecast.uncertainty.sloppiness import SURFACE_SIDE, Sloppiness
-from gwcv.forecast.uncertainty.spread import SampledSpread, Spread, band, chance_of_passing
-from gwcv.forecast.uncertainty.worth import Worth, variances
+from gwcv.forecast.uncertainty.wide_ensemble import WideEnsemble
+from gwcv.forecast.uncertainty.worth import Worth
 from gwcv.noise.outliers import suspects
 from gwcv.noise.slices import slices
 from gwcv.simulators.protocol import needed_run
@@ -91,9 +93,7 @@ class Assessor:
     least_a_fit: int
     surveys: int
 
-    def assess(
-        self, forecasts: Forecasts, hold_out: np.ndarray
-    ) -> tuple[Assessment, "Bands | None"]:
+    def assess(self, forecasts: Forecasts, hold_out: np.ndarray) -> tuple[Assessment, Bands | None]:
         """Find the bands and the answers. Return them with the means to map them, if any."""
         site, comparison, bands = self.site, self.comparison, None
         plain = Assessment(
@@ -110,8 +110,9 @@ class Assessor:
             suspects(comparison.final.noise),
         )
         if site.study.uncertainty.method != "none":
+            add = self._add_members if isinstance(self.fitter, EnsembleFitter) else self._add_bands
             try:
-                bands = self._add_bands(found := deepcopy(plain), forecasts, hold_out)
+                bands = add(found := deepcopy(plain), forecasts, hold_out)
             except OutOfRuns:
                 self.budget.give_up("the bands, the chances and the test of the deck's inputs")
         if bands is None:
@@ -123,7 +124,22 @@ class Assessor:
             _add_sloppiness(found, site, comparison)
         return _without_false_comfort(found), bands
 
-    def _add_bands(self, found: Assessment, forecasts: Forecasts, hold_out: np.ndarray) -> "Bands":
+    def _add_members(self, found: Assessment, forecasts: Forecasts, hold_out: np.ndarray) -> Bands:
+        """Take the bands from the ensemble that an ensemble calibrator fitted first."""
+        site, fitter = self.site, self.fitter
+        assert isinstance(fitter, EnsembleFitter)
+        wide = WideEnsemble(site, self.comparison, fitter)
+        found.members, found.suspect_inputs = wide.members, wide.suspect_inputs()
+        found.suspect_samples, found.summary["method"] = suspects(wide.noise), "ensemble"
+        found.summary["detail_spread"] = wide.detail_spread
+        bands = Bands(site, wide.members, len(wide.members), {}, fitter.runtime)
+        values = bands.values_of(forecasts.base)[0]
+        checks = found.summary["held_out"] = wide.checks(values, hold_out)
+        bands = replace(bands, widening=widening_by_variable(site.study.variables, checks))
+        _add_spreads(found, bands, forecasts)
+        return bands
+
+    def _add_bands(self, found: Assessment, forecasts: Forecasts, hold_out: np.ndarray) -> Bands:
         site, budget, runtime = self.site, self.budget, self.fitter.runtime
         method = found.summary["method"] = site.study.uncertainty.method
         runtime.progress.stage("Finding the bands")
@@ -148,9 +164,10 @@ class Assessor:
         checks = check_bands(site, linear, forecasts.base, hold_out, widen=method != "fosm")
         found.summary["held_out"] = checks
         widening = widening_by_variable(site.study.variables, checks)
-        bands = Bands(site, linear, found.members, widening, runtime, Worth(linear.posterior))
-        bands.add_to(found, forecasts)
-        found.tables["worth"] = _worth_of_wells(site, linear, bands.worth)
+        count, worth = site.study.uncertainty.members, Worth(linear.posterior)
+        bands = Bands(site, found.members, count, widening, runtime, linear, worth)
+        _add_spreads(found, bands, forecasts)
+        found.tables["worth"] = _worth_of_wells(site, linear, worth)
         if linear.ran_out:
             budget.give_up(
                 "the real runs that confirm or correct the bands' slopes, so their widths rest on "
@@ -190,23 +207,23 @@ class Assessor:
                 found.tables["surface"] = from_records(list(chosen.surface_records(*pair)))
 
     def add_maps(
-        self, found: Assessment, bands: "Bands", site_map: SiteMap, forecasts: Forecasts
+        self, found: Assessment, bands: Bands, site_map: SiteMap, forecasts: Forecasts
     ) -> None:
         """Map the chance of passing each limit, and the worth of a new well."""
-        site, budget, linear = self.site, self.budget, bands.linear
+        site, budget, linear, worth = self.site, self.budget, bands.linear, bands.worth
         mapped = sum(runs_programs(own) for own in site.futures if own.name in forecasts.mapped)
         if not found.disagreement:
             what, has_limits = "the maps of chance", site.study.limits or site.study.lower_limits
             if has_limits and budget.tries_or_give_up(mapped * len(bands.members), what):
-                linear.most_runs = budget.each_of(mapped)
-                found.fields += self._if_affordable(
-                    linear, lambda: bands.chance_maps(site_map, forecasts), what
-                )
+                maps = partial(bands.chance_maps, site_map, forecasts)
+                if linear:
+                    linear.most_runs = budget.each_of(mapped)
+                found.fields += self._if_affordable(linear, maps, what) if linear else maps()
         is_real, what = runs_programs(site.base), "the map of a new well's worth"
-        if tries := budget.tries_or_give_up(is_real, what):
+        if linear and worth and (tries := budget.tries_or_give_up(is_real, what)):
             linear.most_runs = budget.each_of(is_real, tries)
             found.fields += self._if_affordable(
-                linear, lambda: _worth_maps(site, site_map, linear, bands.worth, tries), what
+                linear, lambda: _worth_maps(site, site_map, linear, worth, tries), what
             )
 
     def _if_affordable(
@@ -286,80 +303,14 @@ def _add_draws(found: Assessment, site: StudySite, linear: Linearisation, runtim
     found.summary["noise_factor"] = float(np.median(factors))
 
 
-@dataclass(frozen=True)
-class Bands:
-    """A finder of each scenario's spread, from the `members` or else from the linearisation."""
-
-    site: StudySite
-    linear: Linearisation
-    members: Sequence[Properties]
-    widening: Mapping[str, float]
-    runtime: Runtime
-    worth: Worth
-    _shortages: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def _spread(self, judge: Judge, slopes: np.ndarray | None = None) -> Spread:
-        forecast, linear = judge.forecast, self.linear
-        if not self.members:
-            return linear.spread(judge, linear.slopes_of(forecast) if slopes is None else slopes)
-        run_each = partial(self.runtime.run_models, "Running the members", models=self.members)
-        # The members whose fit failed have no run, but they count all the same.
-        rows, count = np.arange(len(forecast.probes)), self.site.study.uncertainty.members
-        values, failed = np.full((count, len(rows)), np.nan), np.ones(count, bool)
-        runs = run_each(lambda member: forecast.simulator.run([member], rows)[0])
-        for n, outcome in enumerate(runs):
-            if not isinstance(outcome, RunError):
-                values[n], failed[n] = outcome, False
-        if judge.name not in self._shortages:
-            found = run_each(judge.drying.shortage_under) if judge.drying else [(False, False)]
-            self._shortages[judge.name] = np.pad(found, ((0, count - len(found)), (0, 0)))
-        short, stopped = self._shortages[judge.name].T & ~failed
-        scale = judge.scale(forecast.reported)
-        return SampledSpread(failed, short, stopped, scale, values)
-
-    def _judge(self, forecasts: Forecasts, name: str, mapped: bool = False) -> Judge:
-        return Judge(self.site, forecasts, name, mapped, self.widening)
-
-    def add_to(self, found: Assessment, forecasts: Forecasts) -> None:
-        site, linear, worth = self.site, self.linear, self.worth
-        base = self._spread(self._judge(forecasts, ""), linear.base_slopes)
-        found.summary["members"] = len(base)
-        for scenario in site.futures:
-            name = scenario.name
-            judge, slopes, spread = self._judge(forecasts, name), linear.base_slopes, base
-            if name:
-                slopes = linear.slopes_of(judge.forecast)
-                spread = self._spread(judge, slopes)
-            probes, reported = scenario.probes, judge.forecast.reported
-            rows, ahead = np.arange(probes.required, len(probes)), site.is_ahead(probes)
-            if spread.failed.any():
-                found.summary["failed_members"][name] = int(spread.failed.sum())
-            if spread.short.any():
-                found.summary["stopped_members"][name] = int(spread.short.sum())
-            edges = band(spread, reported, rows, judge.limits.if_dry)
-            found.bands[name] = dict(zip(("lower", "upper"), edges, strict=True))
-            found.answers += judge.answers(spread, variances(linear.posterior, slopes))
-            if name:
-                change = scenario.change(reported, forecasts.base.reported)
-                dry = judge.limits.if_dry.less(forecasts.base.reported[scenario.base_rows])
-                edges = band(spread.less(base, scenario.base_rows), change, rows, dry)
-                found.bands[name] |= dict(zip(("change_lower", "change_upper"), edges, strict=True))
-                ahead &= scenario.base_rows >= 0
-            for variable in np.unique(probes.variable[ahead]):
-                mine = ahead & (probes.variable == variable)
-                worth.add(
-                    slopes[mine] - (linear.base_slopes[scenario.base_rows[mine]] if name else 0)
-                )
-
-    def chance_maps(self, site_map: SiteMap, forecasts: Forecasts) -> Iterator[Field]:
-        site = self.site
-        limited = {*site.study.limits, *site.study.lower_limits}
-        for name, forecast in forecasts.mapped.items():
-            judge = self._judge(forecasts, name, mapped=True)
-            if judge.limits.apply.any():
-                chance = chance_of_passing(self._spread(judge), judge.limits)
-                maps = as_fields(site_map.grid, name, "chance", forecast.probes, chance)
-                yield from (one for one in maps if one.variable in limited)
+def _add_spreads(found: Assessment, bands: Bands, forecasts: Forecasts) -> None:
+    for name, spread, edges, answers in bands.by_scenario(forecasts):
+        found.summary["members"], found.bands[name] = len(spread), edges
+        found.answers += answers
+        if spread.failed.any():
+            found.summary["failed_members"][name] = int(spread.failed.sum())
+        if spread.short.any():
+            found.summary["stopped_members"][name] = int(spread.short.sum())
 
 
 def _worth_maps(

@@ -3,7 +3,7 @@
 A sample's predictive band holds what its fold's fit left unknown, and the sample's own noise.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -14,7 +14,7 @@ from gwcv.forecast.blending import Forecast, wet_average
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.matrices import inverse
 from gwcv.noise.outliers import typos
-from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
+from gwcv.noise.residuals import Misfit, NoiseLevels, Observed, stabilised
 from gwcv.noise.slices import slices, variances_along
 from gwcv.site.protocol import StudySite
 from gwcv.study.variables import Variable
@@ -42,7 +42,7 @@ class BandCheck(TypedDict):
 
 
 @dataclass(frozen=True)
-class _Predictions:
+class Predictions:
     """Each held-out row's error, and the variances that the model and the noise give it."""
 
     rows: np.ndarray
@@ -50,8 +50,19 @@ class _Predictions:
     of_model: np.ndarray
     of_noise: np.ndarray
 
-    def among(self, kept: np.ndarray) -> "_Predictions":
-        return _Predictions(*(part[kept] for part in vars(self).values()))
+    def among(self, kept: np.ndarray) -> "Predictions":
+        return Predictions(*(part[kept] for part in vars(self).values()))
+
+    @classmethod
+    def of(cls, testing: Misfit, error: np.ndarray, of_model: np.ndarray) -> "Predictions":
+        """Gather a fold's predictions, given errors and variances on the stabilised scale."""
+        found = cls(testing.rows, error, of_model, testing.variances)
+        # A dry well has no band, and a non-detect that was foreseen would pass any test.
+        return found.among(~np.isnan(error) & ~(testing.censored & (error * testing.side <= 0)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
     def inside(self, factor: float) -> np.ndarray:
         return self.error**2 <= _DEVIATIONS**2 * (factor**2 * self.of_model + self.of_noise)
@@ -66,7 +77,7 @@ def check_bands(
 
     def fitted_under(own: NoiseLevels) -> NoiseLevels:
         """Return a fit's own noise, which allows for its misfit, except where noise was stated."""
-        return {name: linear.noise[name] if contest.noise[name] else own[name] for name in own}
+        return {**linear.noise, **{name: own[name] for name in own if not contest.noise[name]}}
 
     parts = []
     for f, fold in enumerate(contest.folds):
@@ -74,15 +85,18 @@ def check_bands(
         values = np.array([np.append(fit.training_values, fit.held_out_values) for fit in fits])
         noise = fitted_under(comparison.fits.estimates[f].noise)
         parts.append(_predictions(linear, fold, noise, values, base.weights[used]))
-    tested = _Predictions(
-        *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
-    )
-    tested = tested.among(~np.isin(tested.rows, typos(observed, linear.noise)))
     last = Fold("", comparison.final.rows, hold_out)
     values = np.array([base.by_entry[n][np.append(last.train, last.test)] for n in used])
     noise = fitted_under(comparison.final.noise)
     final = _predictions(linear, last, noise, values, base.weights[used])
-    found = {}
+    return band_checks(observed, linear.noise, Predictions.joined(parts), final, widen)
+
+
+def band_checks(
+    observed: Observed, noise: NoiseLevels, tested: Predictions, final: Predictions, widen: bool
+) -> dict[str, BandCheck]:
+    """Check each variable, given the predictions of the folds and of the final hold-out."""
+    tested, found = tested.among(~np.isin(tested.rows, typos(observed, noise))), {}
     for name in np.unique(observed.variable[tested.rows]).tolist():
         mine, clean = (own.among(observed.variable[own.rows] == name) for own in (tested, final))
         counts = observed.shares(mine.rows)
@@ -102,7 +116,7 @@ def check_bands(
 
 def _predictions(
     linear: Linearisation, fold: Fold, noise: NoiseLevels, values: np.ndarray, weights: np.ndarray
-) -> _Predictions:
+) -> Predictions:
     """Predict a fold's test samples from its fits' `values`, as [fit, training then test row].
 
     The slopes are those of the final fit, which saves a Jacobian for each fold.
@@ -127,9 +141,7 @@ def _predictions(
     among_fits = weights @ np.nan_to_num(stabilised(values[:, count:], *scale) - centre) ** 2
     error = centre - stabilised(testing.observed, *scale) - known[:, 0]
     of_model = variances_along(moves, covariance) + among_fits
-    found = _Predictions(fold.test, error, of_model, testing.variances)
-    # A dry well has no band, and a non-detect that was foreseen would pass any test.
-    return found.among(~np.isnan(error) & ~(testing.censored & (error <= 0)))
+    return Predictions.of(testing, error, of_model)
 
 
 def widening_by_variable(
@@ -144,4 +156,10 @@ def widening_by_variable(
             else [n for n in checks if variables[n].basis == variable.basis]
         )
         found[name] = max((checks[n]["factor"] for n in alike or checks), default=1.0)
+        if variable.dimension == "unknown" and checks and name not in checks:
+            # Among a PEST setup's many small groups, chance alone would make the largest large.
+            factors, counts = zip(
+                *((c["factor"], c["samples"]) for c in checks.values()), strict=True
+            )
+            found[name] = float(np.exp(np.average(np.log(factors), weights=counts)))
     return found

@@ -29,7 +29,9 @@ class Detail:
     spreads: np.ndarray
 
     @classmethod
-    def of(cls, grid: Grid, count: int) -> "Detail":
+    def of(cls, grid: Grid | None, count: int) -> "Detail":
+        if grid is None:
+            return cls(np.zeros((0, 0)), np.zeros(0))
         if not grid.has_map:
             reach = _CORRELATION * span(grid)
             # At this wavenumber, the spectrum is halved.

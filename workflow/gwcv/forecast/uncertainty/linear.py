@@ -1,6 +1,5 @@
 """The default bands: one linearisation, with the detail left out and the other candidates."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +7,8 @@ import numpy as np
 from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.jacobians.source import JacobianSource
 from gwcv.calibrators.response import Response
-from gwcv.comparison.contest import Contest
 from gwcv.comparison.final_fit import FinalFit
-from gwcv.comparison.preliminary import starting_noise
+from gwcv.comparison.preliminary import unknown_noise
 from gwcv.comparison.scores import Comparison
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.blending import Forecast
@@ -56,9 +54,7 @@ class Linearisation:
         self.comparison, self._runtime = comparison, runtime
         self._plain = site.study.uncertainty.method == "fosm"
         waves = 0 if self._plain else WAVES
-        self.detail = (
-            Detail.of(site.map.grid, waves) if site.map else Detail(np.zeros((0, 0)), np.zeros(0))
-        )
+        self.detail = Detail.of(site.map and site.map.grid, waves)
         self._site = site
         is_alone = site.study.uncertainty.method in ("fosm", "mcmc")
         self.anchor = comparison.chosen if is_alone else int(base.weights.argmax())
@@ -77,7 +73,7 @@ class Linearisation:
 
     def refinement(self, final: FinalFit) -> Refined:
         held = () if self._plain else self._site.held_inputs(final.candidate)
-        return Refined(final, self.detail, held)
+        return Refined(final.candidate, final.parameters, final.prior, self.detail, held)
 
     def _likeliest_noise(self) -> NoiseLevels:
         """Estimate the noise once more, with the held inputs and the detail free to explain it.
@@ -85,10 +81,7 @@ class Linearisation:
         An error in those would otherwise pass for noise. Noise that is stated is a lower limit.
         """
         contest, final, refined = self.comparison.contest, self.final, self.refined
-        unsettled = {
-            name: replace(own, least=contest.noise[name])
-            for name, own in starting_noise(_unstated(contest), final.rows)[1].items()
-        }
+        unsettled = unknown_noise(contest, final.rows)
 
         def penalty(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return refined.prior(sizes[0]).with_slopes(refined.parameters)
@@ -150,10 +143,6 @@ class Linearisation:
         scale = judge.scale(anchor, curved=not self._plain)
         members = forecasts, slopes, picks, self._departures
         return LinearSpread(failed, short, stopped, scale, *members, judge.dry_cell_range)
-
-
-def _unstated(contest: Contest) -> Contest:
-    return replace(contest, noise=dict.fromkeys(contest.noise))
 
 
 def in_proportion(weights: np.ndarray, count: int) -> np.ndarray:

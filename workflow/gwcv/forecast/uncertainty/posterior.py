@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gwcv.candidates.blocks import Penalty
+from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.candidates.inputs import Input
-from gwcv.comparison.final_fit import FinalFit
 from gwcv.forecast.uncertainty.detail import Detail
 from gwcv.forecast.uncertainty.matrices import lower_root, solve
 
@@ -17,19 +16,26 @@ DETAIL_SPREADS = np.array([0.05, 0.1, 0.2, 0.4])
 
 
 class Refined:
-    """A final fit with further parameters, at zero, for all that its candidate leaves out.
+    """A candidate's `parameters` with further ones, at zero, for all that it leaves out.
 
     They are the `held` inputs, each with its part of the parameters, and then the `detail` of K.
     """
 
-    def __init__(self, final: FinalFit, detail: Detail, held: Sequence[Input]) -> None:
-        own, waves = final.candidate, detail.block(final.candidate)
+    def __init__(
+        self,
+        own: Candidate,
+        parameters: np.ndarray,
+        prior: Penalty,
+        detail: Detail,
+        held: Sequence[Input],
+    ) -> None:
+        waves = detail.block(own)
         blocks = [*(one.block for one in held), *([waves] if waves else [])]
         self.candidate = candidate = own.joined_by(blocks)
-        self.parameters = np.append(final.parameters, np.zeros(candidate.size - own.size))
+        self.parameters = np.append(parameters, np.zeros(candidate.size - own.size))
         parts = [part for _, part in candidate.parts[len(own.blocks) :]]
         self.held, self.has_detail = list(zip(held, parts, strict=False)), waves is not None
-        self._prior = final.prior.among(slice(own.size), candidate.size)
+        self._prior = prior.among(slice(own.size), candidate.size)
         for one, part in self.held:
             self._prior += one.prior.among(part, candidate.size)
         self._waves = Penalty.none(candidate.size)

@@ -26,7 +26,12 @@ SCHEMES: dict[Scheme, str] = {
     "shuffle-split": "Shuffled splits: each fold is tested on samples drawn at random.",
 }
 
-CALIBRATORS: dict[CalibratorName, str] = {"builtin": "the built-in calibrator", "pestpp": "PEST++"}
+CALIBRATORS: dict[CalibratorName, str] = {
+    "builtin": "the built-in calibrator",
+    "pestpp": "PEST++",
+    "ensemble": "the built-in ensemble smoother",
+    "pestpp-ies": "an ensemble smoother whose steps PESTPP-IES took",
+}
 # These bands estimate the noise once more for themselves.
 _ESTIMATING = ("linear", "ensemble")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gwcv.errors import InputError, RunError
 from gwcv.execution.children import Children
-from gwcv.simulators.programs.failures import explained, read_listing
+from gwcv.simulators.programs.failures import explained, read_listing, stopped_late
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ PROGRAMS = {
     "mt3dms": Program("MT3DMS", "program completed"),
     "mt3dusgs": Program("MT3D-USGS", "program completed"),
     "pestpp-glm": Program("PESTPP-GLM", "analysis complete"),
+    "pestpp-ies": Program("PESTPP-IES", "analysis complete"),
 }
 
 
@@ -84,10 +85,7 @@ def run_program(
         except OSError as error:
             raise RunError(f"{program.title} could not be started ({error})") from None
     if code is None:
-        raise RunError(
-            f"{program.title} was stopped after {time_limit:.3g} s. If the model needs longer, "
-            "raise [model] time_limit"
-        )
+        raise stopped_late(program.title, time_limit)
     printed = log.read_text("latin-1")
     finished = program.success_text in printed[-4000:].lower()
     if code == 0 and finished:

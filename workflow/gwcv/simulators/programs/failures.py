@@ -51,6 +51,22 @@ def explained(title: str, printed: str, code: int, listing: str) -> RunError:
     return RunError(f"{title} failed: {reason.rstrip('.')}")
 
 
+def stopped_late(title: str, time_limit: float | None) -> RunError:
+    return RunError(
+        f"{title} was stopped after {time_limit:.3g} s. If the model needs longer, raise [model] "
+        "time_limit"
+    )
+
+
+def ended_unconverged(printed: str) -> bool:
+    """Tell whether a solver gave up, and no program ended normally after that."""
+    return bool(_NOT_CONVERGED.search(printed.lower().rpartition("normal termination")[2]))
+
+
+def last_words(printed: str) -> str:
+    return " / ".join(_last_lines(printed, 2)).rstrip(".")
+
+
 def not_converged(title: str, step: str = "") -> RunError:
     where = f" in {step}" if step else ""
     return RunError(

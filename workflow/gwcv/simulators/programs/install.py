@@ -43,7 +43,7 @@ def _downloads() -> list[Download]:
     return [
         *found,
         ("MODFLOW and MT3D", get_modflow, EXECUTABLES_RELEASE, bundled),
-        ("PEST++", get_pestpp, PESTPP_RELEASE, ["pestpp-glm"]),
+        ("PEST++", get_pestpp, PESTPP_RELEASE, ["pestpp-glm", "pestpp-ies"]),
     ]
 
 

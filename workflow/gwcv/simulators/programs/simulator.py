@@ -1,7 +1,6 @@
 """The real programs as a simulator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,27 +10,16 @@ from gwcv.aquifer.outputs import Budget
 from gwcv.aquifer.properties import Properties
 from gwcv.decks.deck import Deck
 from gwcv.errors import RunError
-from gwcv.execution.cache import cached
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.executables import program_identity
-from gwcv.simulators.programs.running import Failure, Order, Run, Runner, installed_commands
-from gwcv.simulators.protocol import RunOutcome, Simulator
+from gwcv.simulators.programs.outside import OutsideSimulator, TimeLimits
+from gwcv.simulators.programs.running import Runner, installed_commands
+from gwcv.simulators.protocol import RunOutcome
 
 
-@dataclass
-class TimeLimits:
-    """The seconds that a study allows each run, shared by all its simulators.
-
-    If none were `given`, a simulator that has yet to see a run succeed has the `provisional` limit.
-    """
-
-    given: float | None = None
-    provisional: float | None = None
-
-
-class ProgramSimulator(Simulator):
+class ProgramSimulator(OutsideSimulator):
     """A simulator that runs patched copies of a deck on its own programs, and caches each run."""
 
     def __init__(
@@ -41,11 +29,8 @@ class ProgramSimulator(Simulator):
         runtime: Runtime | None = None,
         limits: TimeLimits | None = None,
     ) -> None:
+        super().__init__(Runner(deck, probes), runtime, limits)
         self.deck, self.probes = deck, probes
-        self.runtime, self._limits = runtime or Runtime(), limits or TimeLimits()
-        # Unless the study gives a limit, the first run that succeeds sets it.
-        self.time_limit = self._limits.given
-        self._runner = Runner(deck, probes)
 
     def watching(self, probes: Probes, deck: Deck | None = None) -> "ProgramSimulator":
         """Return a simulator of other probes for the same study, in this deck or in another."""
@@ -67,37 +52,12 @@ class ProgramSimulator(Simulator):
         assert isinstance(found, Budget)
         return found
 
-    def _cached_run(self, properties: Properties, wanted: np.ndarray | float) -> Run:
-        cache = self.runtime.cache
-        self.runtime.meter.ask()
-        inputs = cache and (self.identity, properties, wanted)
-        return cached(cache, inputs, Run, lambda: self._new_run(properties, wanted), Budget)
-
-    def _new_run(self, properties: Properties, wanted: np.ndarray | float) -> Run:
-        runtime, limit = self.runtime, self.time_limit or self._limits.provisional
-        runtime.raise_if_stopped()
-        runtime.meter.launch()
-        order = Order(properties, wanted, limit, bool(runtime.folder and not runtime.kept_failure))
-        if runtime.cluster:
-            ending = runtime.cluster.call(Runner.run, self._runner, order)
-        else:
-            with runtime.cores.one():
-                ending = self._runner.run(order, runtime.children, runtime.run_folders)
-        if not isinstance(ending, Failure):
-            return ending
-        runtime.keep_failure(ending.files)
-        if kept := runtime.kept_failure:
-            raise RunError(f"{ending.reason}. The first failed run is kept in {kept}")
-        raise RunError(ending.reason)
-
     def _attempt(self, properties: Properties, rows: np.ndarray, covered: np.ndarray) -> RunOutcome:
         try:
             run = self._cached_run(properties, covered)
         except RunError as failure:
             return failure
-        if self.time_limit is None:
-            # Later runs may go on for longer.
-            longer = self.probes.time.max() / max(self.probes.time[rows].max(), 1e-300)
-            self.time_limit = max(60, 30 * run.seconds * min(longer, 100))
-            self._limits.provisional = self._limits.provisional or max(600, 3000 * run.seconds)
+        # Later runs may go on for longer.
+        longer = self.probes.time.max() / max(self.probes.time[rows].max(), 1e-300)
+        self._limit_later_runs(run.seconds, longer)
         return np.asarray(run.found)[np.searchsorted(covered, rows)]

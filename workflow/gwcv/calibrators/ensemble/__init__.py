@@ -1,0 +1,1 @@
+"""Calibrate with an ensemble, whose cost does not grow with the number of parameters."""

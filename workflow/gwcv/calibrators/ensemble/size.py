@@ -1,0 +1,35 @@
+"""How many members an ensemble has, how many steps it takes, and so how many runs it makes."""
+
+import math
+from dataclasses import dataclass
+
+from gwcv.study.choices import FEWEST_MEMBERS
+
+# After the last step, the central model may take this many runs to settle.
+CENTRAL_RUNS = 4
+
+
+@dataclass(frozen=True)
+class EnsembleSize:
+    """The `members` behind the bands, and the steps of a fit that forecasts or only scores a fold.
+
+    Each step needs a run of every member, and the first step's runs are shared by all the folds.
+    Further members may have been `given_up` to keep a budget.
+    """
+
+    members: int
+    final_steps: int
+    fold_steps: int
+    given_up: int = 0
+
+    def members_for(self, parameters: int) -> int:
+        """Return the members of a rung that only competes, which needs a mean but no spread."""
+        return min(self.members, max(round(20 + 6 * math.sqrt(parameters)), FEWEST_MEMBERS))
+
+    def steps(self, is_final: bool) -> int:
+        return self.final_steps if is_final else self.fold_steps
+
+    def runs(self, members: int, training_sets: int) -> int:
+        """Return the most runs that fitting one rung to every training set takes."""
+        later = self.final_steps - 1 + (training_sets - 1) * (self.fold_steps - 1)
+        return members * (1 + later) + training_sets * CENTRAL_RUNS

@@ -1,0 +1,93 @@
+"""The ensemble behind an ensemble calibrator's bands, in which everything uncertain is free.
+
+The chosen candidate may be far simpler, and its own members would be too sure of themselves.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gwcv.aquifer.properties import Properties
+from gwcv.candidates.blocks import Penalty
+from gwcv.candidates.rungs import Rung
+from gwcv.comparison.ensemble_fits import EnsembleFitter
+from gwcv.comparison.scores import Comparison
+from gwcv.comparison.splits import Fold
+from gwcv.forecast.diagnosis.inputs import SuspectInput, moved_inputs
+from gwcv.forecast.uncertainty.coverage import BandCheck, Predictions, band_checks
+from gwcv.forecast.uncertainty.detail import Detail
+from gwcv.forecast.uncertainty.posterior import Refined
+from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
+from gwcv.site.protocol import StudySite
+
+# An ensemble pays no more for more waves, but it cannot learn the size of the detail in log10 K.
+_WAVES, _DETAIL_SPREAD = 48, 0.2
+
+
+def widest_rung(site: StudySite) -> Rung:
+    """Return the site's own widest rung, or else its largest with all that that leaves out."""
+    if site.widest_rung:
+        return site.widest_rung
+    largest = max(site.rungs, key=lambda rung: rung.candidate.size).candidate
+    path = [rung for rung in site.rungs if rung.candidate is largest]
+    rung, detail = path[len(path) // 2], Detail.of(site.map and site.map.grid, _WAVES)
+    prior = rung.penalty(rung.weight)
+    refined = Refined(largest, largest.start, prior, detail, site.held_inputs(largest))
+    return Rung(
+        refined.candidate, refined.prior(_DETAIL_SPREAD), Penalty.none(refined.candidate.size)
+    )
+
+
+class WideEnsemble:
+    """The widest rung's `members` after its final fit, and the `noise` that this fit showed."""
+
+    def __init__(self, site: StudySite, comparison: Comparison, fitter: EnsembleFitter) -> None:
+        self._site, self._comparison, self._fits = site, comparison, fitter.wide_fits
+        self._candidate, final = fitter.widest.candidate, self._fits[comparison.final.fold.name]
+        assert final.fit.members is not None
+        self._points, self.noise = final.fit.members, final.noise
+        self.members: list[Properties] = list(map(self._candidate.properties, self._points))
+
+    @property
+    def detail_spread(self) -> float | None:
+        has_detail = self._site.map and self._candidate.blocks[0].property == "conductivity"
+        return _DETAIL_SPREAD if has_detail else None
+
+    def suspect_inputs(self) -> list[SuspectInput]:
+        """List the inputs that the samples moved, and say which the chosen candidate calibrates."""
+        inputs = [one for one in self._site.inputs if one.seen]
+        centre, errors = self._points.mean(axis=0), self._points.std(axis=0)
+        blocks = self._comparison.final.candidate.blocks
+        return [
+            replace(own, is_calibrated=any(map(own.input.is_source_of, blocks)))
+            for own in moved_inputs(inputs, self._candidate, centre, errors)
+        ]
+
+    def checks(self, values: np.ndarray, hold_out: np.ndarray) -> dict[str, BandCheck]:
+        """Check the bands, given the members' `values` at the base forecast's probes."""
+        parts = []
+        for fold in self._comparison.contest.folds:
+            wide = self._fits[fold.name]
+            assert wide.fit.member_values is not None
+            parts.append(
+                self._predictions(fold, {**self.noise, **wide.noise}, wide.fit.member_values)
+            )
+        last = Fold("", self._comparison.final.rows, hold_out)
+        ran = values[~np.isnan(values).all(axis=1)]
+        final = self._predictions(last, self.noise, ran[:, np.append(last.train, last.test)])
+        return band_checks(self._site.observed, self.noise, Predictions.joined(parts), final, True)
+
+    def _predictions(self, fold: Fold, noise: NoiseLevels, values: np.ndarray) -> Predictions:
+        """Predict a fold's test samples from `values`, as [member, training then test row]."""
+        training, unknown = (
+            Misfit.of(self._site.observed, rows, noise) for rows in (fold.train, fold.test)
+        )
+        trained, predicted = np.split(values, [len(fold.train)], axis=1)
+        gaps = np.reshape([training.gaps(own)[0] for own in trained], trained.shape).T
+        testing, known = unknown.known_offsets(training, gaps)
+        scale = testing.absolute, testing.relative
+        errors = np.ma.masked_invalid(
+            stabilised(predicted, *scale) - stabilised(testing.observed, *scale) - known.T
+        )
+        mean, variance = (own.filled(np.nan) for own in (errors.mean(axis=0), errors.var(axis=0)))
+        return Predictions.of(testing, mean, variance)

@@ -1,0 +1,1 @@
+"""Run any model through PEST's templates and instructions."""

@@ -1,0 +1,1 @@
+"""The site whose model is an existing PEST setup."""

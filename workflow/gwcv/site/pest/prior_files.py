@@ -1,0 +1,103 @@
+"""Read the prior covariance or the prior ensemble that a PEST setup names, with pyemu."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyemu
+from scipy import sparse
+
+from gwcv.errors import InputError
+from gwcv.execution.quiet import quietly
+from gwcv.sentences import some_of
+from gwcv.site.pest.control import Control, find_file
+from gwcv.study.choices import FEWEST_MEMBERS
+
+COVARIANCE = ("parcov", "parcov_filename", "parameter_covariance")
+ENSEMBLE = ("ies_parameter_ensemble", "ies_par_en", "ies_par_csv", "ies_parameter_csv")
+_BINARY = (".jcb", ".jco", ".bin")
+
+
+def prior_files(control: Control) -> list[Path]:
+    """Return the file that the prior comes from, if any. As in PESTPP-IES, an ensemble leads."""
+    if name := control.option(ENSEMBLE):
+        return [find_file(control.path.parent, name, "prior ensemble")]
+    name = control.option(COVARIANCE)
+    return [find_file(control.path.parent, name, "prior covariance")] if name else []
+
+
+def _read(path: Path, read: Callable[[str], Any]) -> Any:
+    try:
+        with quietly():
+            return read(str(path))
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise InputError(f"Cannot read {path.name} ({error}). Correct it.") from None
+
+
+def named_covariance(control: Control, table: pd.DataFrame) -> tuple[str, sparse.csr_array] | None:
+    """Return a file's name, and its covariance among these parameters, with zero where it has none."""
+    for path in prior_files(control):
+        if path.suffix.lower() == ".unc":
+            matrix = _read(path, lambda name: pyemu.Cov.from_uncfile(name, control.source))
+        else:
+            is_binary = path.suffix.lower() in _BINARY
+            matrix = _read(path, pyemu.Matrix.from_binary if is_binary else pyemu.Matrix.from_ascii)
+        whole = sparse.diags_array(matrix.x.ravel()) if matrix.isdiagonal else matrix.x
+        picks = [_picking(own, table.index) for own in (matrix.row_names, matrix.col_names)]
+        found = sparse.csr_array(picks[0] @ sparse.csr_array(whole) @ picks[1].T)
+        if (
+            not (found.diagonal() > 0).any()
+            or (found.diagonal() < 0).any()
+            or np.isnan(found.sum())
+        ):
+            raise InputError(
+                f"{path.name} must give a positive variance to the adjustable parameters, such as "
+                f"{table.index[0]}. Correct it, or remove ++parcov."
+            )
+        return path.name, found
+    return None
+
+
+def _picking(names: list[str], wanted: pd.Index) -> sparse.csr_array:
+    """Return the matrix that picks the wanted names out of a file's, as [wanted, file's]."""
+    places = wanted.get_indexer([name.lower() for name in names])
+    entries = places[places >= 0], np.flatnonzero(places >= 0)
+    return sparse.csr_array((np.ones(len(entries[0])), entries), (len(wanted), len(names)))
+
+
+def named_ensemble(control: Control, table: pd.DataFrame) -> tuple[str, np.ndarray] | None:
+    """Return a file's name, and its values of these parameters as [member, parameter]."""
+    if not control.option(ENSEMBLE):
+        return None
+    (path,) = prior_files(control)
+    if path.suffix.lower() in _BINARY:
+        members = _read(path, pyemu.Matrix.from_binary).to_dataframe()
+    else:
+        members = _read(path, lambda name: pd.read_csv(name, index_col=0))
+    members = members.rename(index=_name, columns=_name).apply(pd.to_numeric, errors="coerce")
+    if table.index.isin(members.index).sum() > table.index.isin(members.columns).sum():
+        members = members.T
+    values = members.reindex(columns=table.index)
+    is_bad = ~np.isfinite(values).all() | ((values <= 0).any() & (table.partrans == "log"))
+    fixed = members.columns.intersection(control.parameters.query("partrans == 'fixed'").index)
+    varied = fixed[np.ptp(members[fixed], axis=0) > 0] if len(members) else []
+    for names, fault in (
+        (table.index[is_bad], "lacks a usable value of {} in some members. Correct it"),
+        (varied, "varies the fixed parameter {}, which gwcv does not honour. Make it adjustable"),
+    ):
+        if len(names):
+            raise InputError(f"{path.name} {fault.format(some_of(list(names)))}.")
+    if len(values) < FEWEST_MEMBERS:
+        raise InputError(
+            f"{path.name} has {len(values)} members, and a prior needs at least {FEWEST_MEMBERS}. "
+            "Draw more, or remove it from the control file."
+        )
+    return path.name, values.to_numpy(float)
+
+
+def _name(label: object) -> str:
+    return str(label).strip().lower()
