@@ -17,8 +17,9 @@ PEST = pytest.mark.programs("mf2005", "mt3dms", "pestpp-glm")
 UNDER_PEST = {"calibrator": "pestpp"}
 
 
-def test_the_forward_run_imports_no_heavy_library():
-    code = "import sys, gwcv.calibrators.pest_forward; print(*sys.modules)"
+@pytest.mark.parametrize("module", ["pest_forward", "pest_outputs"])
+def test_the_forward_run_imports_no_heavy_library(module):
+    code = f"import sys, gwcv.calibrators.{module}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
@@ -114,17 +115,18 @@ def test_the_forward_run_has_the_builtin_calibrators_shared_errors_and_start(lat
 def test_the_hand_over_of_a_default_study_runs(late_source, tmp_path, iterations):
     results = late_source.run({"out": tmp_path / "out"})
     folder = tmp_path / "out" / "handover" / "pest"
-    training = _read_setup(folder / "setup.npz").misfits[0]
-    assert training.shared and "start" in pd.read_csv(folder / "parameters.csv")["parameter"].values
-    loss = training.mean_square(residuals_by_hand(folder)[0])
-    assert loss == pytest.approx(results.fits["train_loss"].iloc[-1], rel=0.02)
     control = pyemu.Pst(str(folder / "case.pst"))
+    delay = control.parameter_data.loc["source_delay"]
+    start = results.parameters.query("parameter == 'start'")["value"].iloc[-1]
+    assert delay["parval1"] * delay["scale"] + delay["offset"] == pytest.approx(start)
+    assert "allowed for them in concentration" in " ".join(
+        (folder / "README.txt").read_text().split()
+    )
     control.control_data.noptmax = iterations
     control.write(str(folder / "case.pst"))
     subprocess.run(["pestpp-glm", "case.pst"], cwd=folder, check=True, capture_output=True)
-    phi = pd.read_csv(folder / "case.iobj")
-    assert phi["training"].iloc[0] == pytest.approx(loss * training.shares.sum(), rel=1e-3)
-    assert len(phi) == iterations + 1 and phi["total_phi"].iloc[-1] <= phi["total_phi"].iloc[0]
+    phi = pd.read_csv(folder / "case.iobj")["total_phi"]
+    assert len(phi) == iterations + 1 and phi.iloc[-1] <= phi.iloc[0] < 2 * control.nnz_obs
 
 
 @PEST

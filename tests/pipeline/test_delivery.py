@@ -14,7 +14,7 @@ from helpers.sites import coarse_aquifer, run
 import gwcv
 from gwcv import gis, pipeline
 from gwcv.calibrators.least_squares import BuiltinCalibrator
-from gwcv.calibrators.pest_forward import forward_run
+from gwcv.calibrators.pest_outputs import write_outputs
 from gwcv.decks.builders.build import build_deck
 from gwcv.errors import ExtrasFailed, InputError, explaining_lack_of_memory
 from gwcv.results.contents import CONTENTS, WORKING_FOLDERS
@@ -198,7 +198,7 @@ def test_a_hand_over_whose_deck_no_longer_fits_says_so(site):
     folder = site / "out" / "handover" / "pest"
     build_deck(coarse_aquifer(grid={"cell": 50})).write(folder / "deck", {})
     with pytest.raises(InputError, match="conductivity no longer matches"):
-        forward_run(folder)
+        write_outputs(folder)
 
 
 def test_every_model_run_is_over_before_the_results_are_written(site, monkeypatch):

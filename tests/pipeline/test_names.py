@@ -36,4 +36,6 @@ def test_names_stay_text(site):
         with path.open(encoding="utf-8", newline="") as file:
             assert not any(cell.startswith(("=", "@")) for row in csv.reader(file) for cell in row)
     assert all(path.name.isascii() and " " not in path.name for path in out.rglob("*"))
-    assert "script" not in (out / "handover" / "pest" / "case.pst").read_text()
+    control = (out / "handover" / "pest" / "case.pst").read_bytes().decode("ascii")
+    assert "concentration_script_alert_1_script_t365 " in control
+    assert not set("<>$@\\") & set(control)

@@ -6,14 +6,17 @@ folders that users have stored import this module by name and hold a `Setup`, so
 
 import os
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from gwcv.aquifer.properties import Properties
 from gwcv.aquifer.quantities import HEAD, Quantity
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.onset import SourceStart
+from gwcv.decks.deck import Deck
 from gwcv.decks.reading import read_deck
 from gwcv.errors import InputError, RunError
 from gwcv.execution import records
@@ -29,6 +32,8 @@ from gwcv.study.choices import SimulatorName
 SETUP, PARAMETERS, RESIDUALS, DECK = "setup.npz", "parameters.txt", "residuals.txt", "deck"
 # Names the folder of finished runs, from which an interrupted calibration replays.
 CACHE = "GWCV_RUN_CACHE"
+# The classes that a stored candidate and stored probes are made of.
+MODEL_RECORDS = Probes, Terms, Quantity, Candidate, Block, SourceStart
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,7 @@ class Setup:
 
 
 def _read_setup(path: Path) -> Setup:
-    of_model = Probes, Terms, Quantity, Candidate, Block, SourceStart
-    setup = records.load(path, [Setup, *of_model, Misfit, SharedErrors, Visits])
+    setup = records.load(path, [Setup, *MODEL_RECORDS, Misfit, SharedErrors, Visits])
     terms = setup.probes.terms
     names = tuple(quantity_named(name) if isinstance(name, str) else name for name in terms.names)
     return replace(setup, probes=replace(setup.probes, terms=replace(terms, names=names)))
@@ -64,16 +68,32 @@ def quantity_named(name: str) -> Quantity:
     return {"head": HEAD, "flow": Quantity("flow", subject), "output": output}[kind]
 
 
-def forward_run(folder: Path) -> None:
-    setup = _read_setup(folder / SETUP)
-    deck = read_deck(*(folder / DECK / name for name in setup.name_files))
-    for block in setup.candidate.blocks:
+def stored_deck(folder: Path, name_files: Sequence[str]) -> Deck:
+    return read_deck(*(folder / name for name in name_files))
+
+
+def trial_properties(folder: Path, candidate: Candidate, deck: Deck) -> Properties:
+    """Return the deck's properties under the parameters that PEST++ has written in a folder."""
+    for block in candidate.blocks:
         own = deck.properties.get(block.property)
         if own is None or len(own.values) != len(block.base):
             raise InputError(
                 f"the deck's {block.property} no longer matches {SETUP}, because the deck was "
                 "edited or another version of gwcv wrote this folder. Run the study again"
             )
+    natural = np.array((folder / PARAMETERS).read_text().split(), float)
+    return candidate.properties(candidate.transformed(natural))
+
+
+def as_text(values: np.ndarray) -> list[str]:
+    """Write numbers as PEST++ can read them. It rejects those that are subnormal."""
+    return [f"{value:.12e}" for value in np.where(np.abs(values) < 1e-90, 0, values)]
+
+
+def forward_run(folder: Path) -> None:
+    setup = _read_setup(folder / SETUP)
+    deck = stored_deck(folder / DECK, setup.name_files)
+    properties = trial_properties(folder, setup.candidate, deck)
     runtime = Runtime()
     runtime.cache = Path(os.environ[CACHE]) if os.environ.get(CACHE) else None
     simulator: Simulator = ProgramSimulator(
@@ -81,8 +101,6 @@ def forward_run(folder: Path) -> None:
     )
     if setup.simulator in IN_PROCESS:
         simulator = IN_PROCESS[setup.simulator](deck, setup.probes, None)(setup.probes)
-    natural = np.array((folder / PARAMETERS).read_text().split(), float)
-    properties = setup.candidate.properties(setup.candidate.transformed(natural))
     # PEST++ repeats a failed run itself.
     values = needed_run(
         simulator, properties, np.concatenate([m.rows for m in setup.misfits]), tries=1
@@ -91,13 +109,11 @@ def forward_run(folder: Path) -> None:
     trained, predicted = np.split(values, [len(training.rows)])
     tested = held_out.tested(predicted, training, trained)
     residuals = np.append(training.residuals(trained), tested)
-    # PEST++ rejects subnormal numbers.
-    residuals[np.abs(residuals) < 1e-90] = 0
-    (folder / RESIDUALS).write_text("".join(f"{residual:.12e}\n" for residual in residuals))
+    (folder / RESIDUALS).write_text("".join(f"{text}\n" for text in as_text(residuals)))
 
 
-def main() -> None:
+def main(run: Callable[[Path], None] = forward_run) -> None:
     try:
-        forward_run(Path.cwd())
+        run(Path.cwd())
     except (InputError, RunError) as failure:
         sys.exit(f"The model run failed: {failure}")

@@ -1,18 +1,15 @@
 """The chosen model for other tools: K as arrays and as a GIS layer, and its PEST++ folder."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from gwcv.aquifer.nodes import NodeGrid
-from gwcv.calibrators.pest.files import write_case
-from gwcv.calibrators.protocol import Problem
-from gwcv.comparison.scores import Comparison
 from gwcv.gis import write_layer
 from gwcv.results.contours import write_contours
 from gwcv.results.finished import FinishedStudy
+from gwcv.results.pest_folder.writing import write_pest_folder
 from gwcv.site.map import SiteMap
 
 
@@ -20,8 +17,7 @@ def write_handover(folder: Path, finished: FinishedStudy) -> None:
     folder.mkdir()
     if finished.site.map:
         _write_maps(folder, finished.site.map, finished)
-    problem = _final_problem(finished.comparison)
-    write_case(folder / "pest", problem, finished.site, on_programs=True)
+    write_pest_folder(folder / "pest", finished)
 
 
 def _write_maps(folder: Path, site_map: SiteMap, finished: FinishedStudy) -> None:
@@ -44,13 +40,3 @@ def _write_maps(folder: Path, site_map: SiteMap, finished: FinishedStudy) -> Non
         polygons = shapely.polygons(grid.placement.to_map(grid.corners[shown]))
         write_layer(folder / "conductivity.gpkg", polygons, columns, crs)
         write_contours(folder / "contours.gpkg", grid, finished.forecasts.fields, crs)
-
-
-def _final_problem(comparison: Comparison) -> Problem:
-    """Return the problem that the chosen fit solved, starting from its answer."""
-    final = comparison.final
-    regularisation = final.rung.regularisation.quadratic_at(final.parameters)
-    rung = replace(final.rung, regularisation=regularisation)
-    start = np.clip(final.parameters, *final.candidate.bounds)
-    held_out = final.misfit_of(final.fold.test)
-    return Problem(rung, final.misfit, held_out, start, comparison.contest.most_iterations)

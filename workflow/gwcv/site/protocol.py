@@ -113,12 +113,16 @@ class Scenario(ABC):
 
 @dataclass(frozen=True)
 class ForwardModel:
-    """What another process needs to simulate the samples, beside their probes and the model."""
+    """What another process needs to simulate the samples, beside their probes and the model.
+
+    `scenario_files` holds the name files of each scenario.
+    """
 
     simulator: SimulatorName
     name_files: tuple[str, ...]
     time_limit: float | None
     increment: float
+    scenario_files: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)

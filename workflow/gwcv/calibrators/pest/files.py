@@ -4,21 +4,23 @@ import io
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyemu
+from scipy import sparse
 
 from gwcv.calibrators import pest_forward as forward
 from gwcv.calibrators.protocol import Problem
-from gwcv.candidates.blocks import Candidate
+from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.execution import records
 from gwcv.site.protocol import StudySite
-from gwcv.spreadsheet import write_table
+from gwcv.spreadsheet import Columns, write_table
 
 CASE = "case"
 # PEST's usual step for a derivative, as a share of the value.
@@ -36,7 +38,7 @@ PYTHON = {python!a}
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.disable()
 try:
-    from gwcv.calibrators.pest_forward import main
+    from {module} import main
 except ImportError:
     if sys.executable == PYTHON or not os.path.exists(PYTHON):
         raise
@@ -58,10 +60,34 @@ case.bpa         The best parameters, after a run. case.par may be neither the b
 """
 
 
-def write_case(folder: Path, problem: Problem, site: StudySite, on_programs: bool = False) -> None:
-    """Write a problem as a PEST++ folder. `on_programs` makes it run on the real programs."""
-    candidate, model = problem.rung.candidate, site.forward_model(on_programs)
-    misfits = problem.training, problem.held_out
+@dataclass(frozen=True)
+class ControlFile:
+    """What a control file says, and the forward run that goes with it.
+
+    `names` and `groups` are the parameters'. `observations` has PEST's columns obsnme, obsval,
+    weight and obgnme, in the order in which the `forward_module` writes them to the `output_file`.
+    Each of the `penalties` becomes a group of prior equations. Their weight is fixed, unless PEST++
+    is to find the one that gives a `target_phi`.
+    """
+
+    candidate: Candidate
+    start: np.ndarray
+    names: Sequence[str]
+    groups: Sequence[str]
+    increment: float
+    observations: Columns
+    forward_module: str
+    output_file: str
+    penalties: Mapping[str, Penalty]
+    iterations: int
+    options: Mapping[str, object] = field(default_factory=dict)
+    target_phi: float | None = None
+
+
+def write_case(folder: Path, problem: Problem, site: StudySite) -> None:
+    """Write a problem as a PEST++ folder whose observations are gwcv's own weighted residuals."""
+    rung, model = problem.rung, site.forward_model()
+    candidate, misfits = rung.candidate, (problem.training, problem.held_out)
     setup = forward.Setup(
         model.simulator, model.name_files, model.time_limit, site.sample_probes, candidate, misfits
     )
@@ -69,54 +95,83 @@ def write_case(folder: Path, problem: Problem, site: StudySite, on_programs: boo
     observations = [f"o{n + 1:07}" for n in range(len(problem.rows))]
     site.base.export(folder / forward.DECK, {})
     records.save(folder / forward.SETUP, setup)
-    (folder / "forward_run.py").write_text(_SCRIPT.format(python=sys.executable))
     (folder / "README.txt").write_text(_README)
-    np.savetxt(folder / forward.PARAMETERS, candidate.natural(problem.start))
     _write_keys(folder, problem, setup, names, observations)
-    template, instructions = f"{forward.PARAMETERS}.tpl", f"{forward.RESIDUALS}.ins"
+    training, target = np.arange(len(observations)) < len(problem.training.rows), rung.target_misfit
+    control = ControlFile(
+        candidate,
+        problem.start,
+        names,
+        groups=np.where(candidate.logarithmic, "factors", "offsets").tolist(),
+        increment=model.increment,
+        observations={
+            "obsnme": observations,
+            "obsval": np.zeros(len(observations)),
+            "weight": training.astype(float),
+            "obgnme": np.where(training, "training", "held_out"),
+        },
+        forward_module=forward.__name__,
+        output_file=forward.RESIDUALS,
+        penalties={
+            "tikhonov" if target is None else "regul_tikhonov": rung.penalty(rung.weight or 1.0)
+        },
+        iterations=problem.most_iterations,
+        options={"uncertainty": False},
+        target_phi=None if target is None else target * problem.training.shares.sum(),
+    )
+    write_control(folder, control)
+
+
+def write_control(folder: Path, given: ControlFile) -> None:
+    """Write a control file with its template, its instructions and the script that it runs."""
+    script = _SCRIPT.format(python=sys.executable, module=given.forward_module)
+    (folder / "forward_run.py").write_text(script)
+    np.savetxt(folder / forward.PARAMETERS, given.candidate.natural(given.start))
+    template, instructions = f"{forward.PARAMETERS}.tpl", f"{given.output_file}.ins"
+    names, observations = list(given.names), pd.DataFrame(given.observations)
+    observations.index = observations["obsnme"].tolist()
     with _quietly():
         # A field is as wide as its name, and its width is its precision.
         pyemu.helpers.simple_tpl_from_pars([f"{name:^24}" for name in names], template, folder)
-        pyemu.helpers.simple_ins_from_obs(observations, instructions, folder)
-        control = pyemu.Pst.from_par_obs_names(names, observations)
+        pyemu.helpers.simple_ins_from_obs(observations.index, instructions, folder)
+        control = pyemu.Pst.from_par_obs_names(names, list(observations.index))
         control.model_input_data = pd.DataFrame(
             {"pest_file": [template], "model_file": forward.PARAMETERS}
         )
         control.model_output_data = pd.DataFrame(
-            {"pest_file": [instructions], "model_file": forward.RESIDUALS}
+            {"pest_file": [instructions], "model_file": given.output_file}
         )
         # PEST++ mangles absolute paths and cannot quote, so the command relies on PATH.
         control.model_command = [f"{Path(sys.executable).name} forward_run.py"]
-        control.parameter_data = control.parameter_data.assign(
-            partrans=np.where(candidate.logarithmic, "log", "none"),
-            parchglim=np.where(candidate.logarithmic, "factor", "relative"),
-            parval1=_for_pest(candidate, problem.start),
-            parlbnd=_for_pest(candidate, candidate.bounds[0]),
-            parubnd=_for_pest(candidate, candidate.bounds[1]),
-            scale=candidate.units,
-            offset=_offsets(candidate),
-            pargp=np.where(candidate.logarithmic, "factors", "offsets"),
-        )
-        control.rectify_pgroups()
-        groups = control.parameter_groups
-        groups["derinc"] = np.where(
-            groups["pargpnme"] == "factors", max(model.increment, _INCREMENT), _INCREMENT
-        )
-        training = np.arange(len(observations)) < len(problem.training.rows)
-        control.observation_data = control.observation_data.assign(
-            obsval=0.0,
-            weight=training.astype(float),
-            obgnme=np.where(training, "training", "held_out"),
-        )
+        control.observation_data = observations
+        _set_parameters(control, given)
+        _regularise(control, given)
         # Runs are better spent on more iterations than on central differences and rescaled steps,
         # since PEST's usual rule stops in the long flat valleys of these fits.
-        groups["forcen"] = "always_2"
+        control.parameter_groups["forcen"] = "always_2"
         control.control_data.phiredstp = 0.003
-        control.pestpp_options["lambda_scale_fac"] = 1.0
-        _regularise(control, problem, names)
-        control.control_data.noptmax = problem.most_iterations
-        control.pestpp_options["uncertainty"] = False
+        control.control_data.noptmax = given.iterations
+        control.pestpp_options.update(lambda_scale_fac=1.0, **given.options)
         control.write(str(folder / f"{CASE}.pst"))
+
+
+def _set_parameters(control: Any, given: ControlFile) -> None:
+    candidate = given.candidate
+    # pyemu sorts the names that it is given.
+    control.parameter_data = control.parameter_data.loc[list(given.names)].assign(
+        partrans=np.where(candidate.logarithmic, "log", "none"),
+        parchglim=np.where(candidate.logarithmic, "factor", "relative"),
+        parval1=_for_pest(candidate, given.start),
+        parlbnd=_for_pest(candidate, candidate.bounds[0]),
+        parubnd=_for_pest(candidate, candidate.bounds[1]),
+        scale=candidate.units,
+        offset=_offsets(candidate),
+        pargp=given.groups,
+    )
+    control.rectify_pgroups()
+    groups = control.parameter_groups
+    is_logarithmic = groups["pargpnme"].isin(np.array(given.groups)[candidate.logarithmic])
+    groups["derinc"] = np.where(is_logarithmic, max(given.increment, _INCREMENT), _INCREMENT)
 
 
 def _for_pest(candidate: Candidate, parameters: np.ndarray) -> np.ndarray:
@@ -159,34 +214,41 @@ def _write_keys(
     )
 
 
-def _regularise(control: Any, problem: Problem, names: list[str]) -> None:
-    """Add the penalty as prior equations, whose weight is fixed unless a misfit is targeted."""
-    rung = problem.rung
-    penalty = rung.penalty(rung.weight or 1.0)
-    if not len(penalty):
+def _regularise(control: Any, given: ControlFile) -> None:
+    """Add the penalties as prior equations, whose weight is fixed unless a misfit is targeted."""
+    equations = [
+        (equation, group)
+        for group, penalty in given.penalties.items()
+        for equation in _equations(penalty, given.candidate, given.names)
+    ]
+    if not equations:
         return
-    terms = np.where(rung.candidate.logarithmic, [f"log({name})" for name in names], names)
-    equations = []
-    targets = penalty.target - penalty.matrix @ _offsets(rung.candidate)
-    for row, target in zip(penalty.matrix * rung.candidate.units, targets, strict=True):
-        left = " ".join(
-            f"{'-' if row[n] < 0 else '+'} {abs(row[n]):.10g} * {terms[n]}"
-            for n in np.flatnonzero(row)
-        )
-        equations.append(
-            f"{left.removeprefix('+ ').replace('- ', '-', left.startswith('-'))} = {target:.10g}"
-        )
     labels = [f"e{n + 1:06}" for n in range(len(equations))]
-    group = "tikhonov" if rung.target_misfit is None else "regul_tikhonov"
+    texts, groups = zip(*equations, strict=True)
     control.prior_information = pd.DataFrame(
-        {"pilbl": labels, "equation": equations, "weight": 1.0, "obgnme": group}, index=labels
+        {"pilbl": labels, "equation": texts, "weight": 1.0, "obgnme": groups}, index=labels
     )
-    if rung.target_misfit is not None:
+    # No parameter is fixed, and pyemu's search for such takes minutes where there are thousands.
+    control.rectify_pi = lambda: None
+    if given.target_phi is not None:
         control.control_data.pestmode = "regularization"
         settings = control.reg_data
-        settings.phimlim = rung.target_misfit * problem.training.shares.sum()
-        settings.phimaccept = 1.05 * settings.phimlim
+        settings.phimlim, settings.phimaccept = given.target_phi, 1.05 * given.target_phi
         settings.fracphim, settings.iregadj = 0.1, 0
+
+
+def _equations(penalty: Penalty, candidate: Candidate, names: Sequence[str]) -> Iterator[str]:
+    """Write each row of a penalty in the parameters as PEST++ holds them."""
+    terms = np.where(candidate.logarithmic, [f"log({name})" for name in names], names).tolist()
+    matrix = sparse.csr_array(penalty.matrix)
+    for row, target in enumerate(penalty.target - matrix @ _offsets(candidate)):
+        own = slice(*matrix.indptr[row : row + 2])
+        columns = matrix.indices[own]
+        left = " ".join(
+            f"{'-' if factor < 0 else '+'} {abs(factor):.10g} * {terms[n]}"
+            for n, factor in zip(columns, matrix.data[own] * candidate.units[columns], strict=True)
+        )
+        yield f"{left.removeprefix('+ ').replace('- ', '-', left.startswith('-'))} = {target:.10g}"
 
 
 def _weight_found(best: Any, iterations: Any) -> float:

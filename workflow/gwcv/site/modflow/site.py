@@ -167,7 +167,8 @@ class ModflowSite(StudySite):
         if on_programs:
             name, simulator = "modflow", DeckSimulator(None, self._real_samples)
         limit = simulator.programs.time_limit if simulator.programs else self.study.model.time_limit
-        return ForwardModel(name, self.deck.name_files, limit, simulator.increment)
+        of_scenarios = tuple(future.deck.name_files for future in self.futures[1:])
+        return ForwardModel(name, self.deck.name_files, limit, simulator.increment, of_scenarios)
 
 
 def _gaps(probes: Probes, own: np.ndarray, real: np.ndarray) -> dict[str, float]:
