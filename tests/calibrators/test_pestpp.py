@@ -126,7 +126,14 @@ def test_the_hand_over_of_a_default_study_runs(late_source, tmp_path, iterations
     control.write(str(folder / "case.pst"))
     subprocess.run(["pestpp-glm", "case.pst"], cwd=folder, check=True, capture_output=True)
     phi = pd.read_csv(folder / "case.iobj")["total_phi"]
-    assert len(phi) == iterations + 1 and phi.iloc[-1] <= phi.iloc[0] < 2 * control.nnz_obs
+    assert len(phi) == iterations + 1 and phi.iloc[-1] <= phi.iloc[0]
+    if not iterations:
+        keys = pd.read_csv(folder / "observations.csv", index_col="name").dropna(subset="measured")
+        found = pyemu.pst_utils.read_resfile(str(folder / "case.rei")).loc[keys.index]
+        simulated = keys["scale"] * np.sinh(found["modelled"])
+        np.testing.assert_allclose(simulated, results.residuals["simulated"], rtol=1e-3)
+        parts = results.noise.iloc[-1][["relative", "well_offset", "round_shift", "drift"]]
+        np.testing.assert_allclose(found["weight"], (parts**2).sum() ** -0.5, rtol=1e-4)
 
 
 @PEST

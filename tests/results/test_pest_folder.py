@@ -122,7 +122,7 @@ def test_samples_have_their_names_values_and_weights(plume, folder):
     np.testing.assert_allclose(heads["obsval"], samples.query("variable == 'head'")["value"])
     np.testing.assert_allclose(heads["weight"], 1 / 0.02)
     near = samples.query("variable == 'concentration' and well == 'Puits é, n°2'")
-    days = ["20201027", "20210823", "n2_20210823", "20220619"]
+    days = ["20201027", "20210823", "repeat2_20210823", "20220619"]
     own = table.loc[[f"asinh_concentration_puits_e_n_2_{day}" for day in days]]
     np.testing.assert_allclose(10 * np.sinh(own["obsval"]), near["value"])
     np.testing.assert_allclose(own["weight"], [10, 10, 10, 0])

@@ -22,15 +22,15 @@ def plain(text: str) -> str:
     return "_".join(re.findall("[a-z0-9]+", "".join(unaccented).lower()))[:_LONGEST_PART].strip("_")
 
 
-def distinct(stems: Sequence[str], endings: Sequence[str] | None = None) -> list[str]:
-    """Join each stem to its ending. A repeated name gets n2, n3 and so on between the two."""
+def distinct(stems: Sequence[str], endings: Sequence[str] = (), mark: str = "n") -> list[str]:
+    """Join each stem to its ending. A repeated name gets the mark and a number between the two."""
     pairs = list(zip(stems, endings or [""] * len(stems), strict=True))
     taken, repeats, names = {stem + ending for stem, ending in pairs}, Counter[str](), []
     for stem, ending in pairs:
         name = first = stem + ending
         repeats[first] += 1
         if repeats[first] > 1:
-            while (name := f"{stem}_n{repeats[first]}{ending}") in taken:
+            while (name := f"{stem}_{mark}{repeats[first]}{ending}") in taken:
                 repeats[first] += 1
             taken.add(name)
         names.append(name)

@@ -64,7 +64,8 @@ def pest_observations(finished: FinishedStudy) -> PestObservations:
     simulated = rules.physical(
         [finished.forecasts.at_wells[future.name].by_entry[chosen] for future in site.futures]
     )
-    names = distinct(found["stem"].tolist(), time_endings(site.calendar, found["time"]))
+    # The mark differs from that of wells, so a second sample never passes for another well's.
+    names = distinct(found["stem"].tolist(), time_endings(site.calendar, found["time"]), "repeat")
     target = rules.for_pest(np.where(np.isnan(found["measured"]), simulated, found["measured"]))
     control: Columns = {
         "obsnme": names,

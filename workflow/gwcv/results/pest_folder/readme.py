@@ -37,8 +37,9 @@ value in PEST's files times SCALE, plus OFFSET.
 
 OBSERVATIONS
 
-A name gives the variable, the well, and the date or else the model time (t36p5 is 36.5). Where a
-name would be repeated, n2, n3 and so on tell them apart. The groups begin as follows.
+A name gives the variable, the well, and the date or else the model time (t36p5 is 36.5). A second
+value on one day has repeat2 before its date. Wells whose names would be the same get n2, n3 and so
+on. The groups begin as follows.
 
 measured_   A sample. Its weight is one over the standard deviation of its whole noise, and is lower
             for an outlier or in an unusually dense series. Under held_out the weight is zero.
@@ -101,8 +102,8 @@ def _differences(finished: FinishedStudy, has_equations: bool, uncorrelated: int
         yield f"These inputs count in gwcv's bands, but are taken as exact here: {joined(held)}."
     yield (
         "IES ignores the prior equations, and draws its realisations about the starting values, "
-        "which have already seen the samples. To start from the prior, set PARVAL1 from the column "
-        "uncalibrated in parameters.csv."
+        "which have already seen the samples. To start from the prior, use the column "
+        "uncalibrated in parameters.csv: PARVAL1 is that less OFFSET, divided by SCALE."
     )
     if final.rung.regularisation.absolute.any():
         yield "The L1 penalty is written as the squares that pull as hard at the starting values."
