@@ -252,6 +252,25 @@ def test_a_dry_forecast_is_marked_and_does_not_stop_pest(tmp_path):
     assert (pd.read_csv(folder / "case.1.obs.csv")[marked[1]] == -1e30).any()
 
 
+@pytest.mark.programs("mf2005", "pestpp-ies", "pestpp-glm")
+def test_a_loggers_folder_has_a_control_file_of_version_2_that_runs(tmp_path):
+    case = Case(tmp_path, wells=WELLS[:3], uncertainty={"method": "none"})
+    case.sample(case.rows("head", np.linspace(900, 1000, 3400)), {"head": 0.01})
+    changes = {"model": {"start": date(2020, 1, 1)}, "parameters": {"k": {}}}
+    _, finished = finishing(lambda: case.run({"out": tmp_path / "out"}, **changes))
+    folder = exported(finished, tmp_path / "moved")
+    text = (folder / "case.pst").read_text()
+    assert text.startswith("pcf version=2") and str(tmp_path) not in text
+    # The weights of a well's readings add up to those of 30 independent samples, less outliers.
+    weights = control_of(folder).observation_data["weight"]
+    noise = finished.comparison.final.noise["head"].total[0]
+    assert ((weights * noise) ** 2).sum() == pytest.approx(3 * 30, rel=0.01)
+    run_pest("pestpp-glm", folder)
+    assert len(pd.read_csv(folder / "case.pred.usum.csv")) == 3
+    run_pest("pestpp-ies", folder, 1, ies_num_reals=5, ies_lambda_mults=1)
+    assert len(pd.read_csv(folder / "case.phi.actual.csv")) == 2
+
+
 @pytest.fixture
 def pilot_points(site):
     ladder = [{"pilot_points": [2, 3], "regularisation": "geostatistical", "weights": [1.0]}]
@@ -311,6 +330,16 @@ def test_many_unrelated_parameters_need_no_matrix(tmp_path):
     assert prior.write_covariance(tmp_path, candidate, {"none": Penalty.none(30_000)}, names) == 0
     (file,) = tmp_path.iterdir()
     assert (np.loadtxt(file, usecols=1, comments=["START", "END"]) == np.ones(30_000)).all()
+
+
+def test_each_chain_of_neighbours_has_a_matrix_of_its_own(tmp_path):
+    candidate = Candidate("cells", (block("conductivity", [f"r{n}c1" for n in range(200)]),), {})
+    rows, (names, _) = np.delete(np.diff(np.eye(200), axis=0), 120, 0), parameter_names(candidate)
+    smooth = Penalty(rows, np.zeros(198), np.zeros(198, bool))
+    prior.write_covariance(tmp_path, candidate, {"smooth": smooth}, names)
+    found = pyemu.Cov.from_uncfile(str(tmp_path / "prior.unc")).get(names).as_2d
+    np.testing.assert_allclose(found, np.linalg.inv(rows.T @ rows + np.eye(200)), atol=1e-9)
+    assert len(list(tmp_path.glob("*.cov"))) == 2
 
 
 def test_parameter_names_show_property_layer_and_zone():

@@ -11,7 +11,7 @@ from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.comparison.final_fit import FinalFit
 
 UNCERTAINTY_FILE = "prior.unc"
-# At these sizes, a covariance matrix and the prior equations each take some 40 MB of text.
+# At these sizes, a covariance matrix and the prior equations each take up to 50 MB of text.
 MOST_CORRELATED, MOST_TERMS = 1500, 600_000
 # Sparse products are slower than dense ones where more than this share of the entries is filled.
 _DENSE = 0.05
