@@ -35,8 +35,9 @@ from gwcv.simulators.builtin.coverage import uncovered
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.programs.executables import run_program
+from gwcv.simulators.programs.outside import TimeLimits
 from gwcv.simulators.programs.running import installed_commands
-from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
+from gwcv.simulators.programs.simulator import ProgramSimulator
 
 PARAMETERS = WELLS = 64
 # The standard deviation of the logarithm of the factor on each zone's K, during a fit.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcv.budgeting import Guidance, Workload, share_out
+from gwcv.budgeting import Guidance, Workload
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.blocks import Block, Candidate
 from gwcv.candidates.inputs import Input
@@ -17,6 +17,7 @@ from gwcv.candidates.rungs import Rung
 from gwcv.candidates.targets import in_words
 from gwcv.comparison.plan import Plan
 from gwcv.effort import EffortEstimate
+from gwcv.ensemble_study import EnsembleWork, schedule_fits
 from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.footprint import Footprint, bytes_in_words
@@ -33,6 +34,7 @@ from gwcv.study.schema import Calibration, Study
 
 # A smaller change in the outputs, as a share of their size, may be only rounding.
 _LEAST_RESPONSE = 1e-6
+_MOST_NUDGED = 50
 _LONG_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 
 
@@ -74,15 +76,18 @@ def _findings(
         seconds = time.perf_counter() - began
     check_signs(site, starting)
     budget = RunBudget(most_runs, footprint.runtime.meter)
-    work = share_out(site, plan, starting, budget)
-    if most_runs is None:
+    work = schedule_fits(site, plan, footprint.calibrator, starting, budget)
+    if most_runs is None and isinstance(work, Workload):
         work = replace(work, guidance=Guidance.of(site, plan, may_run=True))
     # A budget is for the study, and does not hold back the runs of a check.
     budget.meter.limit = None
-    cost = list(_cost(work, budget, footprint.calibrator, starting, seconds, at_once))
+    if isinstance(work, Workload):
+        cost = list(_cost(work, budget, footprint.calibrator, starting, seconds, at_once))
+    else:
+        cost = list(_ensemble_cost(work, budget, seconds, footprint.runtime.threads))
     responses, idle = _responses(site, candidates, starting)
     described = site.description()
-    sections = {
+    sections: dict[str, list[str]] = {
         "Model": described.get("Model", []),
         "Samples": [*_samples(site, starting), *described.get("Samples", [])],
         "Gauges": described.get("Gauges", []),
@@ -92,9 +97,11 @@ def _findings(
         "Left out": list(map(str, site.left_out)) or ["nothing"],
         "Candidates": [*(_described(site, candidate) for candidate in candidates), *pictured],
         "Folds": list(_folds(plan)),
-        "Simulator": [", because ".join(site.choose_simulator())],
-        **_inputs(site),
+        "Simulator": [] if site.named else [", because ".join(site.choose_simulator())],
+        "Calibrator": [footprint.calibrator.name],
+        **({} if site.named else _inputs(site)),
         "Parameters": responses,
+        "Cautions": described.get("Cautions", []),
         "Cost": [
             *cost,
             f"about {bytes_in_words(peak)} of memory at the peak, "
@@ -108,12 +115,15 @@ def _samples(site: StudySite, starting: np.ndarray) -> Iterator[str]:
     samples, say = site.samples, site.calendar.spoken
     for variable in np.unique(samples.variable).tolist():
         rows, unit = np.flatnonzero(samples.variable == variable), site.units[variable]
-        bounded = "dry" if variable == "head" else "non-detects"
+        bounded = "bounds" if site.named else "dry" if variable == "head" else "non-detects"
+        times = samples.time[rows].min(), samples.time[rows].max()
+        has_time = not site.named or site.named.has_time[rows].any()
         values, error = samples.value[rows], errors(site.observed, rows, starting[rows])
         yield (
             f"{variable}: {len(rows):,} samples at {len(np.unique(samples.well[rows])):,} wells, "
-            f"{samples.censored[rows].sum():,} of them {bounded}, from "
-            f"{say(samples.time[rows].min())} to {say(samples.time[rows].max())}"
+            f"{samples.censored[rows].sum():,} of them {bounded}"
+            + f", from {say(times[0])} to {say(times[1])}"
+            * bool(has_time)
         )
         yield (
             f"  {values.min():.6g} to {values.max():.6g} {unit}".rstrip()
@@ -131,6 +141,8 @@ def _default_input(site: StudySite, block: Block) -> Input | None:
 
 def _is_asked_for(site: StudySite, block: Block) -> bool:
     """Tell whether it was the study's own choice to calibrate a block."""
+    if site.named:
+        return False
     if block.property != "conductivity":
         return _default_input(site, block) is None
     study = site.study
@@ -140,12 +152,16 @@ def _is_asked_for(site: StudySite, block: Block) -> bool:
 
 
 def _block_in_words(site: StudySite, block: Block) -> str:
+    if site.named:
+        return block.property
     if one := _default_input(site, block):
         return one.words
     return ("start of the " if isinstance(block, SourceStart) else "") + in_words(block.property)
 
 
 def _described(site: StudySite, candidate: Candidate) -> str:
+    if site.named:
+        return f"{candidate.name}: {candidate.size:,} parameters in {len(candidate.blocks)} groups"
     named = [block for block in candidate.blocks if not _default_input(site, block)]
     counts = [f"{len(block.names)} of {_block_in_words(site, block)}" for block in named]
     if others := candidate.size - sum(len(block.names) for block in named):
@@ -233,6 +249,8 @@ def _responses(
             if not (one and one.is_weather):
                 groups.setdefault(_block_in_words(site, block), (candidate, block, part))
     lines, idle, rows = [], [], site.sample_rows
+    if len(groups) > _MOST_NUDGED:
+        return [f"there are too many groups, {len(groups):,}, to try each by itself"], []
     for name, (candidate, block, part) in groups.items():
         before = starting
         if candidate is not candidates[0]:
@@ -294,6 +312,24 @@ def _cost(
         share = f"allows {runs_a_fit:,} runs a fit" if runs_a_fit else "does not limit these fits"
         lost = f", and gives up {'; '.join(budget.given_up)}" if budget.given_up else ""
         yield f"the budget of {budget.most:,} real runs {share}{lost}"
+
+
+def _ensemble_cost(
+    work: EnsembleWork, budget: RunBudget, seconds: float, jobs: int
+) -> Iterator[str]:
+    site, size = work.site, work.size
+    runs = work.fitting_runs(size) + work.forecasts(size) * len(site.futures)
+    yield f"one run took {seconds:.2g} s"
+    yield (
+        f"the ensemble has {size.members:,} members, and takes {size.final_steps} steps for a "
+        f"forecast and {size.fold_steps} for a fold"
+    )
+    yield (
+        f"at most {runs:,} runs, in roughly {_duration(runs * seconds / jobs)} on {jobs} "
+        f"core{'s' * (jobs > 1)}"
+    )
+    if budget.given_up:
+        yield f"the budget of {budget.most:,} real runs gives up {'; '.join(budget.given_up)}"
 
 
 def _rounded(count: float) -> str:

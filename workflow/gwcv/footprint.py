@@ -1,6 +1,7 @@
 """The memory that a study needs, worked out from the sizes of its arrays before any fit is made."""
 
 from gwcv.aquifer.quantities import concentrations
+from gwcv.calibrators.ensemble.smoother import EnsembleCalibrator
 from gwcv.calibrators.protocol import Calibrator
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.plan import Plan, make_contest
@@ -20,6 +21,8 @@ _FLOW_RUN, _TRANSPORT_RUN = 250, 400
 _FLOW_SLOPES, _TRANSPORT_SLOPES = 16, 60
 # Numbers for each sample and direction while slopes are read off, and for each value written.
 _SAMPLING, _WRITING = 5, 60
+# Arrays, members by parameters or by samples, in a step of an ensemble.
+_ENSEMBLE_COPIES = 8
 
 
 def bytes_in_words(size: float) -> str:
@@ -36,8 +39,13 @@ class Footprint:
         self._cells = site.map.grid.size if site.map else 0
         self._largest = max(site.rungs, key=lambda rung: rung.candidate.size)
         self._training_sizes = [len(fold.train) for fold in make_contest(site, plan).training_sets]
-        # Each finished fit keeps J'J until the study ends.
+        # Each finished fit keeps J'J until the study ends, and an ensemble keeps its prior runs.
         self._kept = len(self._training_sizes) * sum(rung.candidate.size**2 for rung in site.rungs)
+        self._members = calibrator.size.members if isinstance(calibrator, EnsembleCalibrator) else 0
+        if self._members:
+            self._kept = self._members * sum(
+                r.candidate.size + len(site.samples) for r in site.rungs
+            )
 
     def fits_at_once(self) -> int:
         """Return one fit for each core, or fewer where memory would not hold that many.
@@ -81,6 +89,12 @@ class Footprint:
 
     def _least(self) -> int:
         """Count the bytes that are certain to be held together, so that no refusal is needless."""
+        if self._members:
+            return (
+                _BYTES_A_NUMBER
+                * self._members
+                * (self._largest.candidate.size + len(self.site.probes))
+            )
         size = self._largest.candidate.size
         held = max(self._training_sizes) * size
         if not self.calibrator.programs:
@@ -99,6 +113,9 @@ class Footprint:
 
     def _one_fit(self, rung: Rung, rows: int) -> float:
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
+        if self._members:
+            of_prior = (size + penalties) * size * (rung.draws is None)
+            return _ENSEMBLE_COPIES * self._members * (size + rows) + 2 * of_prior
         # Beside the real programs' Jacobian, a guide holds its own and a correction.
         jacobians = 1 if self.site.simulator.has_sensitivities else 3
         step = (_SQUARES * size + 3 * penalties) * size
@@ -122,7 +139,10 @@ class Footprint:
         size, penalties = rung.candidate.size, len(rung.prior) + len(rung.regularisation)
         values = sum(len(future.probes) for future in site.futures)
         held: float = _WRITING * values + 8 * size**2
-        if site.study.uncertainty.method != "none":
+        if self._members:
+            models = sum(len(block.base) for block in rung.candidate.blocks)
+            held = _WRITING * values + self._members * (models + 3 * (values + 2 * self._cells))
+        elif site.study.uncertainty.method != "none":
             # The bands hold the slopes of the forecast, the samples, a fold and a map.
             rows = values + 1.3 * max(self._training_sizes) + 2 * self._cells
             held += rows * size + 6 * (penalties + size) * size

@@ -76,10 +76,12 @@ def prepare(
     check_budget(site, calibration, runtime)
     # Each calibrator is slow to import, and a study uses only one.
     if work := ensemble_work(site, plan, calibration):
-        kind = EnsembleCalibrator
-        if calibration.calibrator == "pestpp-ies":
-            from gwcv.calibrators.pest.ies import IesCalibrator as kind
-        return site, plan, kind(work.within(calibration.budget), plan.usable, work.contest.seed)
+        settings = work.within(calibration.budget), plan.usable, work.contest.seed
+        if calibration.calibrator != "pestpp-ies":
+            return site, plan, EnsembleCalibrator(*settings)
+        from gwcv.calibrators.pest.ies import IesCalibrator
+
+        return site, plan, IesCalibrator(*settings)
     if calibration.budget is not None:
         check_least_squares(site, plan, calibration.budget)
     if calibration.calibrator == "pestpp":
@@ -211,7 +213,8 @@ def _draw_report(folder: ResultsFolder, everything: bool = False) -> None:
 def simulate_study(study: Study, out: Path, simulator: str | None, runtime: Runtime) -> str:
     """Run the model as it stands, to every sample. Returns a sentence on any that are dry."""
     folder = ResultsFolder(out, ["simulated"], runtime.progress.notify)
-    site = read_site(study, runtime, study.calibration.overridden(simulator, "builtin"))
+    # Nothing is fitted, so the calibrator is the one that sets no limit on the parameters.
+    site = read_site(study, runtime, study.calibration.overridden(simulator, "ensemble"))
     site.choose_simulator()
     with folder.claimed(), folder.replacing("simulated") as stage:
         values = site.first_run({})

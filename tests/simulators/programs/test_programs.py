@@ -36,7 +36,8 @@ from gwcv.errors import RunError
 from gwcv.execution.runtime import Runtime
 from gwcv.simulators.programs import install, running
 from gwcv.simulators.programs.executables import PROGRAMS, find_program, run_program
-from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
+from gwcv.simulators.programs.outside import TimeLimits
+from gwcv.simulators.programs.simulator import ProgramSimulator
 
 real = pytest.mark.programs("mf2005", "mt3dms")
 

@@ -25,7 +25,8 @@ from gwcv.noise.residuals import Misfit
 from gwcv.noise.shared import SharedErrors, Visits
 from gwcv.simulators.composing import IN_PROCESS
 from gwcv.simulators.probes import Probes, Terms
-from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
+from gwcv.simulators.programs.outside import TimeLimits
+from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import Simulator, needed_run
 from gwcv.study.choices import SimulatorName
 

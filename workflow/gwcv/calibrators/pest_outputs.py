@@ -14,7 +14,8 @@ from gwcv.calibrators import pest_forward as forward
 from gwcv.candidates.blocks import Candidate
 from gwcv.execution import records
 from gwcv.simulators.probes import Probes
-from gwcv.simulators.programs.simulator import ProgramSimulator, TimeLimits
+from gwcv.simulators.programs.outside import TimeLimits
+from gwcv.simulators.programs.simulator import ProgramSimulator
 from gwcv.simulators.protocol import needed_run
 from gwcv.simulators.transfer import Transfer
 

@@ -46,7 +46,7 @@ def make_plan(site: StudySite, validation: Validation | None = None) -> Plan:
         wells.x[samples.well],
         wells.y[samples.well],
         -np.inf if until is None else site.calendar.model_time(until, "model.calibrated_until"),
-        site.named and site.named.are_placed,
+        site.named.are_placed if site.named else None,
     )
     usable = np.flatnonzero(~held)
     if len(unseen := np.setdiff1d(samples.variable, samples.variable[usable])):

@@ -192,7 +192,7 @@ def _residuals(site: StudySite, final: FinalFit) -> Iterator[Check]:
     in_plume = (simulated > least) | _detected(misfit)
     for variable in map(site.study.variables.__getitem__, np.unique(samples.variable)):
         mine = (samples.variable == variable) & ~np.isnan(simulated)
-        # A reading of "dry", or a PEST setup's bound, gives no level for the model to be above or below.
+        # Neither "dry" nor a PEST setup's bound is a level for the model to be above or below.
         mine &= ~samples.censored | (variable != "head" and variable.dimension != "unknown")
         if variable.dimension == "concentration":
             mine &= in_plume

@@ -17,7 +17,9 @@ def write_handover(folder: Path, finished: FinishedStudy) -> None:
     folder.mkdir()
     if finished.site.map:
         _write_maps(folder, finished.site.map, finished)
-    write_pest_folder(folder / "pest", finished)
+    models = finished.comparison.final.properties, finished.assessment.members
+    if not finished.site.hand_over(folder / "pest", *models):
+        write_pest_folder(folder / "pest", finished)
 
 
 def _write_maps(folder: Path, site_map: SiteMap, finished: FinishedStudy) -> None:

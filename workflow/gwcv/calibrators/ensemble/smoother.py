@@ -46,7 +46,7 @@ class EnsembleCalibrator(Calibrator):
 
     def moved(
         self,
-        members: Members,
+        members: np.ndarray,
         residuals: np.ndarray,
         noise: np.ndarray,
         inflation: float,
@@ -54,7 +54,7 @@ class EnsembleCalibrator(Calibrator):
         runtime: Runtime,
     ) -> np.ndarray:
         """Return the members' parameters after one step. `label` names the step."""
-        return gain.moved(members.parameters, residuals, noise, inflation)
+        return gain.moved(members, residuals, noise, inflation)
 
     def fit(
         self,
@@ -82,15 +82,17 @@ class EnsembleCalibrator(Calibrator):
             share = _share(untaken, left, float(np.median(np.mean(residuals**2, axis=1))))
             noise = _noise(generator, problem.training, len(members)) / np.sqrt(share)
             step = f"{label}-step-{len(history)}"
-            points = self.moved(members, residuals, noise, 1 / share, step, runtime)
+            points = self.moved(members.parameters, residuals, noise, 1 / share, step, runtime)
             points, untaken = np.clip(points, *bounds), untaken - share
             if left > 1:
                 members = run_members(response, members.numbers, points, problem.rows)
                 members = members.without_wild_ones(problem.training)
         parameters, values = _central(problem, response, members, points, 1 / share)
+        trained, predicted = problem.split(values)
         fit = Fit(
             parameters,
-            *problem.split(values),
+            trained,
+            predicted,
             np.array([*history, problem.losses(values)]),
             None,
             rung.weight,

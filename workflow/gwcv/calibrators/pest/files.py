@@ -1,11 +1,7 @@
 """A PEST++ folder that also works by hand, written with pyemu."""
 
-import io
 import sys
-import threading
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,13 +15,13 @@ from gwcv.calibrators import pest_forward as forward
 from gwcv.calibrators.protocol import Problem
 from gwcv.candidates.blocks import Candidate, Penalty
 from gwcv.execution import records
+from gwcv.execution.quiet import quietly
 from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns, write_table
 
 CASE = "case"
 # PEST's usual step for a derivative, as a share of the value.
 _INCREMENT = 0.01
-_ONE_AT_A_TIME = threading.Lock()
 _SCRIPT = '''"""One model run for PEST++."""
 
 import gc
@@ -130,7 +126,7 @@ def write_control(folder: Path, given: ControlFile) -> None:
     template, instructions = f"{forward.PARAMETERS}.tpl", f"{given.output_file}.ins"
     names, observations = list(given.names), pd.DataFrame(given.observations)
     observations.index = observations["obsnme"].tolist()
-    with _quietly():
+    with quietly():
         # A field is as wide as its name, and its width is its precision.
         pyemu.helpers.simple_tpl_from_pars([f"{name:^24}" for name in names], template, folder)
         pyemu.helpers.simple_ins_from_obs(observations.index, instructions, folder)
@@ -186,14 +182,6 @@ def _offsets(candidate: Candidate) -> np.ndarray:
     """Return offsets that keep parameters off zero, as PEST++ steps by a share of the value."""
     lower, upper = candidate.bounds
     return np.where(candidate.logarithmic, 0.0, lower - (upper - lower) / 2)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Silence pyemu, in one thread at a time because that affects the whole process."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(), redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")
-        yield
 
 
 def _write_keys(
@@ -270,7 +258,7 @@ class Ending:
         # Prior equations sort before the observations.
         rung, observations = problem.rung, slice(-len(problem.rows), None)
         self.weight = rung.weight
-        with _quietly():
+        with quietly():
             best = pyemu.pst_utils.read_parfile(str(folder / f"{CASE}.bpa")).sort_index().parval1
             iterations = pd.read_csv(folder / f"{CASE}.iobj")
             self.residuals: list[np.ndarray] = [

@@ -54,7 +54,7 @@ class Linearisation:
         self.comparison, self._runtime = comparison, runtime
         self._plain = site.study.uncertainty.method == "fosm"
         waves = 0 if self._plain else WAVES
-        self.detail = Detail.of(site.map and site.map.grid, waves)
+        self.detail = Detail.of(site.map.grid if site.map else None, waves)
         self._site = site
         is_alone = site.study.uncertainty.method in ("fosm", "mcmc")
         self.anchor = comparison.chosen if is_alone else int(base.weights.argmax())

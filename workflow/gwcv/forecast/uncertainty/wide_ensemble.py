@@ -30,7 +30,7 @@ def widest_rung(site: StudySite) -> Rung:
         return site.widest_rung
     largest = max(site.rungs, key=lambda rung: rung.candidate.size).candidate
     path = [rung for rung in site.rungs if rung.candidate is largest]
-    rung, detail = path[len(path) // 2], Detail.of(site.map and site.map.grid, _WAVES)
+    rung, detail = path[len(path) // 2], Detail.of(site.map.grid if site.map else None, _WAVES)
     prior = rung.penalty(rung.weight)
     refined = Refined(largest, largest.start, prior, detail, site.held_inputs(largest))
     return Rung(

@@ -15,7 +15,7 @@ _DATE = 1_000_000_000
 
 @dataclass(frozen=True)
 class SetupFiles:
-    """The `contents` of a setup's files by their relative paths, its `folders`, and its programs."""
+    """The `contents` of a setup's files by relative path, its `folders`, and its programs."""
 
     contents: Mapping[str, bytes]
     folders: tuple[str, ...]
@@ -40,7 +40,7 @@ class SetupCopy:
         weakref.finalize(self, cleanup.close)
 
     def restore(self) -> None:
-        """Remove all that a run made, and write again all that it changed, so no run sees another."""
+        """Remove all that a run made, and write again all that it changed."""
         missing = dict(self._files.contents)
         for folder, folders, names in os.walk(self.path, topdown=False):
             for path in (Path(folder, own) for own in (*names, *folders)):

@@ -32,7 +32,8 @@ class SetupSimulator(OutsideSimulator):
         files = {
             name: hashlib.sha256(own).hexdigest() for name, own in runner.files.contents.items()
         }
-        pairs = [(own.name, name) for own, name in (*runner.templates, *runner.instructions)]
+        pairs = [(own.name, name) for own, name in runner.templates]
+        pairs += [(own.name, name) for own, name in runner.instructions]
         described = files, pairs, runner.parameters, runner.commands, runner.observations
         self._of_setup = fingerprint((__version__, described, list(map(_program, runner.commands))))
 

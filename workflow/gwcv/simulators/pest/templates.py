@@ -36,7 +36,7 @@ class Template:
         for number, line in enumerate(body.split("\n"), 2):
             if line.count(header[1]) % 2:
                 raise InputError(
-                    f"{name}, line {number} has a marker ({header[1]}) without its pair. Correct it."
+                    f"{name}, line {number} has a marker ({header[1]}) with no pair. Correct it."
                 )
         parts = body.split(header[1])
         fields = tuple((own.strip().lower(), len(own) + 2) for own in parts[1::2])

@@ -156,7 +156,7 @@ def _sections(path: Path) -> tuple[dict[str, list[str]], list[str]]:
         if named := [word for word in line.split("#")[0].split()[1:] if not _is_number(word)]:
             raise InputError(
                 f"{path.name} gives the group {line.split()[0]} a covariance file, {named[0]}, "
-                "which gwcv does not honour. Remove it: gwcv estimates the errors that samples share."
+                "which gwcv does not honour. Remove it: gwcv estimates shared errors itself."
             )
     # pyemu stops reading at an empty section.
     return {heading: own for heading, own in sections.items() if own}, options

@@ -18,7 +18,10 @@ from gwcv.site.pest.control import Control, find_file
 
 MOST_SETUP_BYTES = 2_000_000_000
 # What PEST and PEST++ leave beside a control file, after its name. It can run to gigabytes.
-_PEST_OUTPUT = r"\.(.*\.)?(rec|rns|rnj|rnu|rmr|rst|jco|jcb|jac|jst|rei\d*|sen|svd|log|(par|obs|obs\+noise|pcs|pdc)\.(csv|bin))"
+_PEST_OUTPUT = (
+    r"\.(.*\.)?(rec|rns|rnj|rnu|rmr|jco|jcb|jac|jst|rei\d*|sen|svd)"
+    r"|\.(\d+\.(.*\.)?(par|obs|pcs|pdc)|obs\+noise)\.(csv|bin)"
+)
 _NOT_THE_MODEL = (".git", ".venv", "__pycache__", ".ipynb_checkpoints")
 
 
@@ -89,16 +92,17 @@ def _parameters(control: Control) -> SetupParameters:
     members = {
         name: table.index.get_indexer(own.index) for name, own in names.groupby(names, sort=False)
     }
-    columns = (
-        table[own].to_numpy(float) for own in ("parval1", "parlbnd", "parubnd", "scale", "offset")
+    columns = table[["parval1", "parlbnd", "parubnd", "scale", "offset"]].to_numpy(float)
+    initial, lower, upper, scale, offset = columns.T.copy()
+    return SetupParameters(
+        np.array(table.index, str), initial, lower, upper, scale, offset, parent, members
     )
-    return SetupParameters(np.array(table.index, str), *columns, parent, members)
 
 
 def _files(control: Control, results: Path | None, unneeded: Collection[Path]) -> SetupFiles:
     folder, left_out = control.path.parent, {str(path).lower() for path in unneeded}
     cases = "|".join(re.escape(path.stem) for path in {control.path, *folder.glob("*.pst")})
-    is_output = re.compile(f"({cases}){_PEST_OUTPUT}", re.IGNORECASE).fullmatch
+    is_output = re.compile(f"({cases})({_PEST_OUTPUT})", re.IGNORECASE).fullmatch
     paths, folders, total = list[Path](), list[Path](), 0
     for path in _walk(folder, results):
         if path.is_dir():
@@ -128,15 +132,11 @@ def _walk(folder: Path, results: Path | None) -> Iterator[Path]:
             if not (path.suffix == ".toml" and b"[model]" in path.read_bytes()):
                 yield path
             continue
-        is_results = (results and path.resolve() == results.resolve()) or is_results_folder(path)
+        is_results = (results and path.resolve() == results.resolve()) or any(path.glob(".gwcv*"))
         leads_back = folder.resolve().is_relative_to(path.resolve())
         if not (is_results or leads_back or path.name in _NOT_THE_MODEL):
             yield path
             yield from _walk(path, results)
-
-
-def is_results_folder(path: Path) -> bool:
-    return any(path.glob(".gwcv*"))
 
 
 def _in_a_copy(command: str, folder: Path) -> str:

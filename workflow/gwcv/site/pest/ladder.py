@@ -47,20 +47,23 @@ class _Group:
     def initial(self) -> np.ndarray:
         return 10**self.start if self.logarithmic else self.start
 
-    def block(self, names: tuple[str, ...], weights: np.ndarray, *limits: np.ndarray) -> Block:
-        """Return a block whose parameters move the initial values by dense `weights`."""
-        columns = np.broadcast_to(np.arange(len(names)), weights.shape)
-        return Block(self.name, names, self.logarithmic, self.initial, columns, weights, *limits)
+    def block(self, names: tuple[str, ...], weights: np.ndarray) -> Block:
+        """Return a block whose standard normal parameters move the values by dense `weights`."""
+        basis, zero = (
+            (np.broadcast_to(np.arange(len(names)), weights.shape), weights),
+            np.zeros(len(names)),
+        )
+        return Block(
+            self.name, names, self.logarithmic, self.initial, *basis, zero, zero - 4, zero + 4
+        )
 
     @property
     def free(self) -> Block:
-        base, unit = np.full(len(self), 1.0 * self.logarithmic), float(self.spreads.min())
+        base = np.full(len(self), 1.0 * self.logarithmic)
+        unit = 1.0 if self.logarithmic else float(self.spreads.min())
         basis = np.arange(len(self))[:, None], np.ones((len(self), 1))
         limits = self.start, self.lower, self.upper
-        return Block(
-            self.name, self.names, self.logarithmic, base, *basis, *limits, None,
-            1.0 if self.logarithmic else unit,
-        )  # fmt: skip
+        return Block(self.name, self.names, self.logarithmic, base, *basis, *limits, None, unit)
 
     @property
     def is_scaled(self) -> bool:
@@ -110,11 +113,12 @@ class SetupLadder:
         spreads, is_log = prior.spreads, (table.partrans == "log").to_numpy()
         reach = np.where(prior.is_open & ~is_log, _OPEN_REACH * spreads, np.inf)
         lower, upper = np.maximum(lower, start - reach), np.minimum(upper, start + reach)
-        self.groups = [
-            _Group(name, own, tuple(table.index[own]), bool(is_log[own[0]]),
-                   start[own], lower[own], upper[own], spreads[own])
-            for name, own in members.items()
-        ]  # fmt: skip
+        self.groups = []
+        for name, own in members.items():
+            values = start[own], lower[own], upper[own], spreads[own]
+            self.groups.append(
+                _Group(name, own, tuple(table.index[own]), is_log[own].all().item(), *values)
+            )
         listed = {given.label: self._roles(given) for given in candidates}
         self.roles = {
             name: self._plainest(own) for name, own in (listed or self._defaults()).items()
@@ -137,7 +141,7 @@ class SetupLadder:
         return {n: "free" if own == "tied" and is_single[n] else own for n, own in roles.items()}
 
     def _defaults(self) -> dict[str, Roles]:
-        """Free the smaller groups first, in steps that are about even on a logarithmic scale."""
+        """Free the smaller groups first, in steps that are about even on a log scale."""
         sizes = np.array([len(group) for group in self.groups])
         totals = {int(most): int(np.where(sizes <= most, sizes, 1).sum()) for most in {1, *sizes}}
         cuts, largest = {1: ALL_TIED}, int(sizes.max())
@@ -203,8 +207,7 @@ class SetupLadder:
             weights = (patterns * sizes)[:, :count] * np.sqrt(
                 (sizes @ sizes) / max(sizes[:count] @ sizes[:count], 1e-300)
             )
-            names, zero = tuple(f"pattern-{n + 1}" for n in range(count)), np.zeros(count)
-            block = group.block(names, weights, zero, zero - 4, zero + 4)
+            block = group.block(tuple(f"pattern-{n + 1}" for n in range(count)), weights)
             found.append(Input("", group.name, block, 1.0, seen=False))
         return found
 

@@ -39,7 +39,7 @@ def _read(path: Path, read: Callable[[str], Any]) -> Any:
 
 
 def named_covariance(control: Control, table: pd.DataFrame) -> tuple[str, sparse.csr_array] | None:
-    """Return a file's name, and its covariance among these parameters, with zero where it has none."""
+    """Return a file's name, and these parameters' covariance, with zero where it has none."""
     for path in prior_files(control):
         if path.suffix.lower() == ".unc":
             matrix = _read(path, lambda name: pyemu.Cov.from_uncfile(name, control.source))

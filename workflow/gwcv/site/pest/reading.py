@@ -105,11 +105,12 @@ def _wells(observations: pd.DataFrame) -> tuple[np.ndarray, Wells]:
         places = places.fillna({"x": pd.Series(beyond), "y": 0.0})
     no_cells = np.zeros((len(names), 0), int)
     cells = no_cells, no_cells, no_cells, np.full(len(names), np.nan)
-    return numbers, Wells(np.array(names, str), *places.to_numpy().T, *cells, on_map=on_map)
+    x, y = places.to_numpy().T
+    return numbers, Wells(np.array(names, str), x, y, *cells, on_map=on_map)
 
 
 def _times(table: pd.DataFrame) -> np.ndarray:
-    """Return the times. An observation that has none counts from the start, as a steady one does."""
+    """Return the times. An observation with none counts from the start, as a steady one does."""
     return np.asarray(table.time.fillna(0.0), float)
 
 

@@ -125,7 +125,7 @@ class PestSite(StudySite):
         return wanted if wanted.any() else is_curve
 
     def is_ahead(self, probes: Probes) -> np.ndarray:
-        """Mark the forecasts after the last sample, and all those of a series that has none such."""
+        """Mark the forecasts after the last sample, or all of a series that has none such."""
         wanted = self.is_forecast(probes)
         later = pd.Series(wanted & (probes.time > self.samples.time.max()))
         has_later = later.groupby([probes.variable, probes.well]).transform("any")
@@ -138,7 +138,7 @@ class PestSite(StudySite):
         model = [
             f"the PEST setup {control.path}",
             *(f"each run executes: {command}" for command in runner.commands),
-            f"in a copy of its folder, of {len(runner.files.contents):,} files and {size / 1e6:,.1f} MB",
+            f"in a copy of its folder: {len(runner.files.contents):,} files, {size / 1e6:,.1f} MB",
             f"{len(control.inputs):,} templates and {len(control.outputs):,} instruction files",
             f"{len(kinds):,} parameters: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}",
             f"the prior is {prior.source}",
@@ -146,7 +146,7 @@ class PestSite(StudySite):
         for own in prior.equations:
             how = "shape the prior as regularisation" if own.is_relative else "narrow the prior"
             model.append(f"{len(own.target):,} equations of prior information {how}")
-        forecasts = f"{(control.observations.weight == 0).sum():,} observations have zero weight"
+        forecasts = f"{(control.observations.weight == 0).sum():,} observations have no weight"
         if leading := self.named.leading:
             forecasts += f", and the report leads with {some_of(leading)}"
         return {
@@ -159,7 +159,7 @@ class PestSite(StudySite):
         found, is_open = {}, self.ladder.prior.is_open
         if groups := [own.name for own in self.ladder.groups if is_open[own.places].any()]:
             found["open_bounds"] = (
-                f"The bounds in {some_of(groups)} are too wide to serve as a prior, so one standard "
+                f"The bounds in {some_of(groups)} are too wide to serve as a prior. One standard "
                 "deviation was taken as a factor of 10, or as the initial value if not log. Give "
                 "realistic bounds or ++parcov, since the bands depend on this."
             )
