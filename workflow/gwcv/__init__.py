@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
 _HOMES = {
-    "load_study": "study.loading",
+    "load_study": "objects.studies",
     "run": "api",
     "simulate": "api",
     "read_results": "results.reading",
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from gwcv.api import run, simulate
     from gwcv.errors import InputError, RunError
     from gwcv.functions import Selection, select
+    from gwcv.objects.studies import load_study
     from gwcv.results.reading import Results, read_results
     from gwcv.site.function import Model
-    from gwcv.study.loading import load_study
 
 
 def __getattr__(name: str) -> Any:

@@ -4,27 +4,34 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
+from gwcv.arguments import as_count, as_flag, as_path, wrong_argument
 from gwcv.errors import explaining_lack_of_memory
 from gwcv.execution.cluster import connected
 from gwcv.execution.runtime import Runtime
+from gwcv.objects.studies import StudySource, load_study
 from gwcv.pipeline import run_study, simulate_study
 from gwcv.results.reading import Results, read_results, read_table
 from gwcv.study.choices import CalibratorName, SimulatorName
-from gwcv.study.schema import Study
 
 
 @contextmanager
 def _folder(out: str | Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
-        yield Path(out or scratch)
+        yield Path(scratch) if out is None else as_path(out, "out", "the path of a folder, or None")
+
+
+def _check_choice(value: object, name: str, choices: Any) -> None:
+    names = get_args(choices)
+    if not (value is None or (isinstance(value, str) and value.strip().lower() in names)):
+        raise wrong_argument(name, f"one of {', '.join(map(repr, names))}", value)
 
 
 def run(
-    study: Study,
+    study: StudySource,
     out: str | Path | None = None,
     *,
     simulator: SimulatorName | None = None,
@@ -36,10 +43,19 @@ def run(
 ) -> Results:
     """Run the whole study. Without `out`, no files are kept and no report is drawn.
 
-    `budget` is the most runs of the real programs to make. `client` is a Dask client, or a
-    scheduler's address. If only the report or the hand-over fails, the
-    RunError says so, and `read_results(out)` gives the results.
+    `study` is anything that `load_study` takes. `budget` is the most runs of the real programs to
+    make. `client` is a Dask client, or a scheduler's address. If only the report or the hand-over
+    fails, the RunError says so, and `read_results(out)` gives the results.
     """
+    _check_choice(simulator, "simulator", SimulatorName)
+    _check_choice(calibrator, "calibrator", CalibratorName)
+    if budget is not None:
+        budget = as_count(budget, "budget", 0, "the most runs of the real programs")
+    if jobs is not None:
+        jobs = as_count(jobs, "jobs", 1, "None for every core, or the cores to use")
+    if not (client is None or isinstance(client, str) or hasattr(type(client), "scheduler_info")):
+        raise wrong_argument("client", "a Dask Client or the address of a scheduler", client)
+    report, study = as_flag(report, "report"), load_study(study)
     calibration = study.calibration.overridden(simulator, calibrator, budget)
     with explaining_lack_of_memory(), _folder(out) as folder, connected(client) as cluster:
         runtime = Runtime(jobs, folder, cluster=cluster)
@@ -48,9 +64,11 @@ def run(
 
 
 def simulate(
-    study: Study, out: str | Path | None = None, *, simulator: SimulatorName | None = None
+    study: StudySource, out: str | Path | None = None, *, simulator: SimulatorName | None = None
 ) -> pd.DataFrame:
     """Run the deck as it stands, and return its value at every sample, or NaN if it is dry."""
+    _check_choice(simulator, "simulator", SimulatorName)
+    study = load_study(study)
     with explaining_lack_of_memory(), _folder(out) as folder:
         simulate_study(study, folder, simulator, Runtime(None, folder, resume=False))
         return read_table(folder / "simulated.csv")

@@ -10,6 +10,7 @@ from gwcv.aquifer.grid import Grid
 from gwcv.aquifer.nodes import NodeGrid
 from gwcv.candidates.layouts import Zonation
 from gwcv.errors import InputError
+from gwcv.study.snapshots import Snapshot
 from gwcv.study.tables import read_text
 
 GIS_FILES = (".shp", ".gpkg", ".geojson", ".json", ".zip")
@@ -57,6 +58,9 @@ def _array_zonation(path: Path, grid: Grid) -> Zonation:
     zone = np.array([text for row in rows for text in row], float).astype(int)
     layers, *plan = grid.shape
     is_transposed = plan[0] != plan[1] and len(rows) == plan[1] and len(rows[0]) == plan[0] > 1
+    # A file may wrap its rows, but the lines of an array's snapshot are its last axis.
+    if isinstance(path, Snapshot) and rows and not isinstance(grid, NodeGrid):
+        is_transposed = len(rows[0]) not in (1, plan[1], grid.plan_size)
     if isinstance(grid, NodeGrid) and zone.size != grid.size:
         raise InputError(
             f"{path.name} holds {zone.size:,} numbers, but the grid has {grid.size:,} nodes. Give "

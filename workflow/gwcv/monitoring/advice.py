@@ -48,7 +48,7 @@ def _left_open(value: Any) -> Any:
 
 
 def _is_open(settings: Mapping[str, Any]) -> bool:
-    return f'"{TO_FILL}"' in _toml(settings)
+    return f'"{TO_FILL}"' in as_toml(settings)
 
 
 def guess_at(key: str, value: object) -> Advice | None:
@@ -112,7 +112,7 @@ def _lines_to_write(given: Observations, taken: list[Advice]) -> list[str]:
             + (f', and fill in each "{TO_FILL}":' if is_open else ":")
         )
         names = dict.fromkeys(name for advice in mine for name in advice.settings)
-        lines += [f"{name} = {_toml(getattr(table, name))}" for name in names]
+        lines += [f"{name} = {as_toml(getattr(table, name))}" for name in names]
     return lines
 
 
@@ -143,18 +143,21 @@ def _added(table: AnyTable, settings: Mapping[str, Any]) -> AnyTable:
     return table.model_copy(update=changes)
 
 
-def _toml(value: Any) -> str:
+def as_toml(value: Any) -> str:
+    """Write a setting's value as TOML, on one line."""
     if isinstance(value, Settings):
         value = dict(value)
     if isinstance(value, Mapping):
         pairs = (
-            f"{_toml_key(name)} = {_toml(item)}" for name, item in value.items() if item is not None
+            f"{_toml_key(name)} = {as_toml(item)}"
+            for name, item in value.items()
+            if item is not None
         )
         return "{ " + ", ".join(pairs) + " }"
     if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
+        return "[" + ", ".join(map(as_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _toml(name)
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else as_toml(name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gwcv.errors import InputError
+from gwcv.study.snapshots import Snapshot
 from gwcv.study.tables import check_file_size, read_text
 
 MOST_WORKBOOK_BYTES = 60_000_000
@@ -18,7 +19,7 @@ NumberedRows = Iterator[tuple[int, list[str]]]
 
 
 class Stored(str):
-    """A number that a workbook holds as a number, so that its point is surely decimal."""
+    """A number that a workbook or a DataFrame holds as one, so that its point is surely decimal."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def pages(path: Path) -> list[Page]:
         return _sheets(path)
     # The text is held as bytes, since StringIO would take four for each character.
     data = read_text(path).lstrip("\ufeff").encode()
+    if isinstance(path, Snapshot):
+        return [Page(path.name, partial(_frame_rows, data), separator=",")]
     if suffix == ".smp":
         return [Page(path.name, partial(_bore_samples, path.name, data))]
     return [Page(path.name, partial(_split, path.name, data, s), separator=s) for s in ",;\t|"]
@@ -61,6 +64,12 @@ def _split(name: str, data: bytes, separator: str) -> NumberedRows:
             f'{name}, line {line} has a quote (") that does not close at the end of its cell. '
             "Correct it."
         ) from None
+
+
+def _frame_rows(data: bytes) -> NumberedRows:
+    """Yield the rows of a DataFrame's snapshot, in which only its floats are not quoted."""
+    reader = csv.reader(_lines(data), quoting=csv.QUOTE_NONNUMERIC)
+    return ((line, list(map(_text, row))) for line, row in enumerate(reader, 1))
 
 
 def _bore_samples(name: str, data: bytes) -> NumberedRows:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gwcv.arguments import as_path
 from gwcv.comparison.tables import DROPPED_COLUMNS
 from gwcv.errors import InputError
 from gwcv.results.folder import finish_swap
@@ -113,7 +114,7 @@ def read_table(path: Path) -> pd.DataFrame:
 
 
 def read_results(folder: str | Path) -> Results:
-    folder = Path(folder)
+    folder = as_path(folder, "read_results", "the path of a results folder")
     finish_swap(folder)
     summary = read_summary(folder)
     is_early = summary.get("gwcv_version") == "0.1.0"

@@ -14,10 +14,14 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 from pydantic_core import ErrorDetails
 
+from gwcv.arguments import described
 from gwcv.errors import InputError
+from gwcv.study.snapshots import Snapshot
 
 MOST_TEXT_BYTES = 250_000_000
 
@@ -40,11 +44,18 @@ class Settings(BaseModel):
                 raise ValueError(f"{key} would have no effect {remedy}")
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    folder = (info.context or {}).get("folder", Path())
-    found = folder / Path(str(path).strip().replace("\\", "/")).expanduser()
+def _beside_the_file(
+    given: Any, as_path: ValidatorFunctionWrapHandler, info: ValidationInfo
+) -> Path:
+    folder = (info.context or {}).get("folder")
+    if isinstance(given, Snapshot):
+        found: Path = given
+    else:
+        name = str(as_path(given)).strip().replace("\\", "/")
+        found = (folder or Path.cwd()) / Path(name).expanduser()
     if not found.is_file():
-        raise ValueError(f"there is no file {found}. Paths start from the folder of this file")
+        start = "the folder of this file" if folder else "the working folder"
+        raise ValueError(f"there is no file {found}. Paths start from {start}")
     return found
 
 
@@ -54,7 +65,7 @@ def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-File = Annotated[Path, AfterValidator(_beside_the_file)]
+File = Annotated[Path, WrapValidator(_beside_the_file)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
@@ -93,24 +104,29 @@ def read_toml(path: Path, kind: type[AnyTable], changes: dict[str, Any] | None =
 
     `changes` replace the file's settings, table by table, and None removes one.
     """
+    settings = merged(read_settings(path), changes or {})
+    return validated(kind, settings, path.absolute().parent, str(path))
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Read a TOML file's settings, without checking them."""
     # A no-break space, as pasted from a web page, cannot be seen and so cannot be corrected.
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
     try:
-        settings = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, paths need forward "
             "slashes, and numbers need a decimal point, not a comma."
         ) from None
-    return validated(kind, merged(settings, changes or {}), path.absolute().parent, str(path))
 
 
 def validated(
-    kind: type[AnyTable], settings: dict[str, Any], folder: Path, source: str
+    kind: type[AnyTable], settings: dict[str, Any], folder: Path | None, source: str
 ) -> AnyTable:
     """Check settings as a table of this kind, and refuse them with the likeliest cause.
 
-    Paths start from `folder`, and `source` names the file in a refusal.
+    Paths start from `folder`, or else the working folder. `source` names the file in a refusal.
     """
     try:
         return kind.model_validate(settings, context={"folder": folder})
@@ -139,11 +155,11 @@ def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in result.items() if value is not None}
 
 
-def _inner_table(annotation: Any) -> type[Settings] | None:
+def inner_table(annotation: Any) -> type[Settings] | None:
     """Return the class of table that a field holds, whether alone, in a list or by name."""
     if isinstance(annotation, type) and issubclass(annotation, Settings):
         return annotation
-    return next(filter(None, map(_inner_table, get_args(annotation))), None)
+    return next(filter(None, map(inner_table, get_args(annotation))), None)
 
 
 def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
@@ -160,7 +176,7 @@ def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
             keys.append(part)
             field = table.model_fields.get(part)
             expects_name = bool(field and get_origin(field.annotation) is dict)
-            table = (field and _inner_table(field.annotation)) or table
+            table = (field and inner_table(field.annotation)) or table
     key = ".".join(keys)
     if problem["type"] == "extra_forbidden":
         known = list(table.model_fields)
@@ -172,4 +188,4 @@ def _message(problem: ErrorDetails, kind: type[Settings]) -> str:
     if problem["type"] == "value_error":
         return (f"{key}: " if key else "") + str(problem["ctx"]["error"])
     complaint = problem["msg"].replace("Input should", "this should")
-    return f"{key}: {complaint}, not {problem['input']!r}"
+    return f"{key}: {complaint}, not {described(problem['input'])}"
