@@ -9,7 +9,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from gwcv.arguments import as_count, as_flag, as_path, wrong_argument
-from gwcv.errors import explaining_lack_of_memory
+from gwcv.errors import RunError, explaining_lack_of_memory
 from gwcv.execution.cluster import connected
 from gwcv.execution.runtime import Runtime
 from gwcv.objects.studies import StudySource, load_study
@@ -20,8 +20,17 @@ from gwcv.study.choices import CalibratorName, SimulatorName
 
 @contextmanager
 def _folder(out: str | Path | None) -> Iterator[Path]:
+    if out is not None:
+        yield as_path(out, "out", "the path of a folder, or None")
+        return
     with tempfile.TemporaryDirectory(prefix="gwcv-") as scratch:
-        yield Path(scratch) if out is None else as_path(out, "out", "the path of a folder, or None")
+        try:
+            yield Path(scratch)
+        except RunError as error:
+            # The message must not send the user to a folder that is about to go.
+            kept = f"is kept in {Path(scratch, 'failed-run')}"
+            error.args = (str(error).replace(kept, "is kept only if you pass a folder as out"),)
+            raise
 
 
 def _check_choice(value: object, name: str, choices: Any) -> None:

@@ -19,8 +19,8 @@ def described(value: object) -> str:
     text = repr(value) if isinstance(value, plain) else ""
     if 0 < len(text) <= _LONGEST_QUOTED and "\n" not in text:
         return text
-    name = type(value).__name__
-    return f"{'an' if name[0] in 'AEIOUaeio' else 'a'} {name}"
+    name = "array" if isinstance(value, np.ndarray) else type(value).__name__
+    return f"{'an' if name[0] in 'AEIOaeio' else 'a'} {name}"
 
 
 def wrong_argument(name: str, wanted: str, value: object) -> InputError:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gwcv.errors import InputError
 from gwcv.monitoring.headers import usual
+from gwcv.monitoring.times import is_date
 from gwcv.monitoring.units import split_unit
 from gwcv.study.snapshots import Snapshot
 
@@ -49,10 +50,13 @@ def _unnamed(level: pd.Index, headers: list[str]) -> str:
     """Name an index by its contents, or give "" if it only labels the rows."""
     roles = {usual(header)[0] for header in headers}
     contents = pd.api.types.infer_dtype(np.asarray(level))
-    if contents in ("date", "datetime", "datetime64", "period"):
+    is_dated = contents == "string" and all(map(is_date, level.dropna().unique()))
+    if is_dated or contents in ("date", "datetime", "datetime64", "period"):
         return "" if "date" in roles else "date"
     if contents == "timedelta64":
         return "" if "time" in roles else "time"
+    if contents == "floating":
+        return "" if {"date", "time"} & roles else "time"
     return "name" if contents == "string" and "well" not in roles else ""
 
 
@@ -69,12 +73,19 @@ def _cells(column: pd.Series | pd.Index) -> list[str | float]:
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         return [_cell(value) for value in column]
     codes, values = pd.factorize(column)
-    # An Index would widen float32, and so turn 0.1 into 0.10000000149.
-    is_float = np.asarray(values).dtype.kind == "f"
-    cells = [*map(_cell, np.asarray(values) if is_float else values), ""]
-    if column.dtype.kind == "m":
-        cells = [*(values / _DAY).tolist(), ""]
-    return [cells[code] for code in codes.tolist()]
+    values = pd.Index(np.asarray(values)) if column.dtype == "category" else values
+    if values.dtype.kind == "M":
+        # As in a file, a time zone is ignored and the clock is read as it stands.
+        cells = values.tz_localize(None).astype(str).tolist()
+    elif values.dtype.kind == "m":
+        cells = (values / _DAY).tolist()
+    elif np.asarray(values).dtype.kind == "f":
+        # By way of text, the float32 nearest to 0.1 becomes 0.1 and not 0.10000000149.
+        cells = np.asarray(values).astype(str).astype(float).tolist()
+    else:
+        cells = list(map(_cell, values))
+    # A missing value has the code -1.
+    return np.array([*cells, ""], object)[codes].tolist()
 
 
 def _cell(value: Any) -> str | float:
@@ -82,10 +93,6 @@ def _cell(value: Any) -> str | float:
         return ""
     if isinstance(value, float | np.floating):
         return float(str(value))
-    if isinstance(value, pd.Timestamp | np.datetime64):
-        # As in a file, a time zone is ignored and the clock is read as it stands.
-        moment = pd.Timestamp(value).tz_localize(None).round("us")
-        return str(moment).removesuffix(" 00:00:00")
     return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
 
 

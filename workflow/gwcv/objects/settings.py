@@ -66,6 +66,8 @@ def _is_object(value: Any) -> bool:
 
 
 def _plain(value: Any, annotation: Any, key: str, held: list[HeldObject]) -> Any:
+    if isinstance(value, Settings):
+        value = given_settings(value)
     if isinstance(value, Mapping):
         if (kind := inner_table(annotation)) and get_origin(annotation) is not dict:
             return plain_table(value, kind, key, held)

@@ -80,8 +80,11 @@ def _array(value: Any) -> np.ndarray:
 
 def _write_zone_array(value: Any, key: str, stem: str) -> Snapshot:
     zones = _array(value)
-    if not (zones.ndim and zones.size):
-        wanted = "a GeoDataFrame of polygons, an array of zone numbers, or the path of either"
+    # A short tuple is a slip for rows and columns, and not a zone for each of three cells.
+    if not zones.ndim or zones.size <= 3:
+        is_blocks = key.startswith("candidates[") and key.endswith("].zones")
+        blocks = "rows and columns such as (3, 2), " if is_blocks else ""
+        wanted = f"{blocks}a GeoDataFrame of polygons, an array of zone numbers, or a path"
         raise wrong_argument(key, wanted, value)
     is_zone = np.isfinite(zones) & (zones >= 0) & (zones == np.round(zones))
     if not is_zone.all():

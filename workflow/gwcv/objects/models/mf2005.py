@@ -1,6 +1,7 @@
 """Write a copy of a FloPy model for MODFLOW-2005, MODFLOW-NWT or MT3D."""
 
 import copy
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ _NEEDLESS = {
 # SSM holds a concentration for these flows only if the flow model has one of their packages.
 _AREAL_FLOWS = {"crch": ("RCH",), "cevt": ("EVT", "ETS")}
 
+_COMMENT_FOR_FLAGS = re.compile(rb"(?:#.*\n)+[ \t]*\d")
+
 
 def write_flow(given: Any, key: str) -> tuple[Snapshot, Any]:
     """Return the copy's name file, and its FloPy grid."""
@@ -33,6 +36,8 @@ def write_transport(given: Any, flow: Any, key: str) -> Snapshot:
     """Return the copy's name file. `flow` is the study's flow model, if that is an object too."""
     model, parts = _copied(given, key, "BTN")
     flow = flow if isinstance(flow, Modflow) else given.mf
+    if model.ssm:
+        _refuse_misread_sources(Path(given.ssm.fn_path), key)
     if model.ssm and flow is not None:
         _match_areal_flows(model.ssm, flow, key)
     digits.keep_transport_digits(model, parts)
@@ -64,6 +69,15 @@ def _refuse_lost_packages(model: Any, key: str) -> None:
             f"{key} lacks the {' and '.join(lost)} that {model.namefile} lists, since FloPy could "
             "not load it. Pass the path of that name file. If the model is meant to lack it, first "
             "move the model to a new folder, with change_model_ws."
+        )
+
+
+def _refuse_misread_sources(file: Path, key: str) -> None:
+    """Refuse sources from a file whose first record is a comment, as ModelMuse writes it."""
+    if file.is_file() and _COMMENT_FOR_FLAGS.match(file.read_bytes()):
+        raise InputError(
+            f"FloPy reads {file.name} one line off, since it starts with a comment, so {key} may "
+            "have lost sources. Pass the path of the model's name file."
         )
 
 

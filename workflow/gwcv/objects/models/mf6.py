@@ -65,8 +65,8 @@ def _placed_grid(model: Any) -> Any:
     grid, package = model.modelgrid, model.get_package("dis") or model.get_package("disv")
     place = {"xorigin": grid.xoffset, "yorigin": grid.yoffset, "angrot": grid.angrot}
     for name, value in place.items():
-        if package is not None and value:
-            setattr(package, name, value)
+        if package is not None and (value or getattr(package, name).get_data()):
+            setattr(package, name, value or 0.0)
     return grid
 
 
