@@ -104,11 +104,12 @@ def test_floats_keep_their_digits_whatever_the_decimal_mark(kind, site_of):
     assert sorted(found) == sorted(filter(None, values))
 
 
-def test_elapsed_times_numbered_wells_and_flags_are_read(site_of):
+@pytest.mark.parametrize("kind", ["timedelta64[s]", "category"])
+def test_elapsed_times_numbered_wells_and_flags_are_read(kind, site_of):
     frame = pd.DataFrame(
         {
             "well": [1.0, 1.0, 2.0],
-            "time (h)": pd.to_timedelta([36, 48, 60], "h"),
+            "time (h)": pd.to_timedelta([36, 48, 60], "h").astype(kind),
             "concentration": [1, 2, 3],
             "detected": [True, False, True],
         }

@@ -61,7 +61,7 @@ def _unnamed(level: pd.Index, headers: list[str]) -> str:
 
 
 def _with_unit(header: str, column: pd.Series | pd.Index) -> str:
-    if column.dtype.kind != "m":
+    if getattr(column.dtype, "categories", column).dtype.kind != "m":
         return header
     # A length of time is written in days, whatever unit the header gave it before.
     return f"{split_unit(header)[0]} (days)"
@@ -76,9 +76,9 @@ def _cells(column: pd.Series | pd.Index) -> list[str | float]:
     values = pd.Index(np.asarray(values)) if column.dtype == "category" else values
     if values.dtype.kind == "M":
         # As in a file, a time zone is ignored and the clock is read as it stands.
-        cells = values.tz_localize(None).astype(str).tolist()
+        cells = pd.DatetimeIndex(values).tz_localize(None).astype(str).tolist()
     elif values.dtype.kind == "m":
-        cells = (values / _DAY).tolist()
+        cells = (pd.TimedeltaIndex(values) / _DAY).tolist()
     elif np.asarray(values).dtype.kind == "f":
         # By way of text, the float32 nearest to 0.1 becomes 0.1 and not 0.10000000149.
         cells = np.asarray(values).astype(str).astype(float).tolist()
