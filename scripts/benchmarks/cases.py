@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Case:
         with tempfile.TemporaryDirectory() as folder:
             candidates = [{self.layout: list(self.shape)}]
             site = read_site(gwcv.load_study(self.write(Path(folder)), candidates=candidates))
-            yield site, site.rungs[0].candidate
+            yield cast("ModflowSite", site), site.rungs[0].candidate
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from helpers.described import VALLEY, WELLS, Case, known
 from helpers.sites import fitted, run, samples, save
 
 from gwcv.comparison.plan import make_plan
+from gwcv.objects.studies import load_study
 from gwcv.site.reading import read_site
-from gwcv.study.loading import load_study
 
 SCHEMES = {
     "wells-and-times": {"folds": 2},

@@ -95,7 +95,7 @@ def _run(
 
 
 def _load(study: Path, out: Path | None) -> tuple["Study", Path]:
-    from gwcv.study.loading import load_study
+    from gwcv.objects.studies import load_study
 
     return load_study(study), out or Path(f"{study.stem}-results")
 
@@ -114,7 +114,7 @@ def demo(
     scheduler: Scheduler = None,
 ) -> None:
     """Build a known truth, sample it with noise, and run the zone-count study."""
-    from gwcv.study.loading import load_study
+    from gwcv.objects.studies import load_study
 
     path = shipped("templates") / "synthetic-zones" / "study.toml"
     study = load_study(path, model={"aquifer": grid}, synthetic={"seed": seed})

@@ -83,22 +83,25 @@ def _dropped_sentence(dropped: list[dict[str, Any]], scored: set[str]) -> str:
 
 def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     # Most commands print no summary, and need not load what reads one.
+    from gwcv.comparison.verdict import MOST_VARIABLES
     from gwcv.results.summary import later_cautions, real_runs_in_words
 
     say(f"Results are in {folder / 'report.html' if has_report else folder}")
-    variables = " / ".join(summary["candidates"][0]["test_rms"])
+    variables = summary["candidates"][0]["test_rms"]
+    errors = ("train_rms", "test_rms") if len(variables) <= MOST_VARIABLES else ()
+    model = "PEST setup" if "pest" in summary else f"Simulator {summary['simulator']}"
     say(
-        f"Simulator {summary['simulator']}, calibrator {summary['calibrator']}, "
-        f"{summary['scheme']}; RMS of {variables}\n"
+        f"{model}, calibrator {summary['calibrator']}, "
+        f"{summary['scheme']}" + f"; RMS of {' / '.join(variables)}" * bool(errors) + "\n"
     )
     truth = ["Forecast\nvs truth"] if summary["forecast_rms"] else []
-    scores = ["Train\nRMS", "Test\nRMS", "Test\nloss", *truth]
+    scores = [*["Train\nRMS", "Test\nRMS"][: len(errors)], "Test\nloss", *truth]
     table = Table(box=None, pad_edge=False)
     table.add_column("Candidate", overflow="fold")
     for heading in ("Para-\nmeters", *scores, "Wins", "Runs", "Secs"):
         table.add_column(heading, justify="right", overflow="fold")
     for row in [*summary["candidates"], *summary["yardsticks"]]:
-        cells = [_by_variable(row[key]) for key in ("train_rms", "test_rms")]
+        cells = [_by_variable(row[key]) for key in errors]
         cells.append(f"{row['test_loss']:.3g}")
         if truth:
             cells.append(_by_variable(row.get("forecast_rms")))

@@ -12,6 +12,8 @@ from gwcv.sentences import joined
 from gwcv.study.variables import spoken
 
 _FEW_PROPERTIES = 4
+# With more variables than this, as a PEST setup may have, their errors are too many to list.
+MOST_VARIABLES = 6
 
 
 def _listed(names: list[str]) -> str:
@@ -25,12 +27,22 @@ def headline(comparison: Comparison, units: dict[str, str]) -> str:
         + (f" in {spoken(variable)}" if variable else "")
         for variable, rms in winner.score.held_out.rms.items()
     )
+    measure = "an RMS"
+    if len(winner.score.held_out.rms) > MOST_VARIABLES:
+        measure, errors = "a loss", f"{winner.score.held_out.loss:.3g}"
+    settled = ""
+    if (effective := winner.final.fit.effective) is not None:
+        settled = (
+            f" The samples settle about {effective:.0f} combination{'s' * (round(effective) != 1)} "
+            f"of its {winner.rung.candidate.size:,} parameters."
+        )
     count = len({rung.candidate.name for rung in comparison.tried})
     if count == 1:
-        return f'"{winner.name}", the only candidate, has a held-out RMS of {errors}.'
+        score = f"{measure.split()[1]} of {errors}"
+        return f'"{winner.name}", the only candidate, has a held-out {score}.{settled}'
     return (
         f'"{winner.name}" predicts the held-out samples best of {count} '
-        f"candidates, with an RMS of {errors}."
+        f"candidates, with {measure} of {errors}.{settled}"
     )
 
 

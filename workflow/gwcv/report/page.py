@@ -10,7 +10,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gwcv.report.drawing import curves, forecast_maps, identifiability, ladder, maps, residuals
 from gwcv.report.drawing.figures import Plate, report_style
 from gwcv.report.formatting import Heading, Table
-from gwcv.report.sections import answer, checks, drying, forecasts, method, scores, sloppiness
+from gwcv.report.sections import (
+    answer,
+    checks,
+    drying,
+    forecasts,
+    method,
+    scores,
+    setup,
+    sloppiness,
+)
 from gwcv.report.spotlight import Spotlight
 from gwcv.report.variables import disagreements
 from gwcv.results.reading import Results, read_results
@@ -40,12 +49,14 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
     "Forecasts": (
         drying.dry_wells,
         drying.lost_pumping,
+        setup.leading_forecasts,
         forecasts.bands,
         forecasts.band_check,
         forecasts.answers,
         forecasts.by_candidate,
         scores.forecast_weights,
         forecasts.curves_note,
+        setup.groups_shown,
         _Selective(curves.well_curves),
         _Selective(forecast_maps.chance_maps),
         _Selective(forecasts.scenarios),
@@ -124,7 +135,8 @@ def write_report(results: Path, into: Path, everything: bool = False) -> None:
 
     with report_style():
         preface = list(blocks(PREFACE))
-        sections = {title: list(blocks(parts)) for title, parts in SECTIONS.items()}
+        made_sections = {title: list(blocks(parts)) for title, parts in SECTIONS.items()}
+    sections = {title: own for title, own in made_sections.items() if own}
     environment = Environment(
         loader=PackageLoader("gwcv.report", "."),
         autoescape=True,

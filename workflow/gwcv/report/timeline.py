@@ -16,15 +16,18 @@ _DAY = 86400
 
 
 class Timeline:
-    """A study's times, shown as dates if it has a start date and otherwise as model time."""
+    """A study's times, shown as dates if it has a start date and otherwise as model time.
 
-    def __init__(self, results: Results) -> None:
+    A timeline that `is_timeless` is for a PEST setup's observations that have no time.
+    """
+
+    def __init__(self, results: Results, is_timeless: bool = False) -> None:
         start = results.summary["start"]
         self.results = results
         self.start = datetime.fromisoformat(start) if start else None
         calendar = Calendar(self.start, results.summary["units"]["time"])
         self.seconds, self.words = calendar.seconds, calendar.spoken
-        self.steady = results.summary["steady"]
+        self.steady, self.is_timeless = results.summary["steady"] or is_timeless, is_timeless
         self.split_by_date = results.summary["scheme"] in SCHEMES_BY_TIME
         self.leaves_wells_out = results.summary["scheme"] == "wells-and-times"
         self.label = "Date" if start else with_unit(results, "Model time", "time")
@@ -54,6 +57,8 @@ class Timeline:
 
     def when(self, time: float) -> str:
         """Return a time as part of a sentence, such as "on 2030-01-01" or "at day 365"."""
+        if self.is_timeless:
+            return ""
         time = time if self.start or time < 100 else round(time)
         return f"{'on' if self.start and not self.steady else 'at'} {self.title(time)}"
 

@@ -10,18 +10,22 @@ from gwcv.report.formatting import Cell, fixed, number, span
 from gwcv.results.reading import Results
 from gwcv.study.variables import VARIABLES, removal_of, spoken, variables_with
 
+# A PEST setup may have hundreds of observation groups.
+_MOST_GROUPS = 8
+
 
 class ShownVariable:
     """A variable as the report shows it, with its names, unit, limits and precision."""
 
     def __init__(self, results: Results, name: str) -> None:
-        self.name, self.words = name, spoken(name)
-        # An analyte keeps its own capitals.
-        self.title = self.words.capitalize() if name in VARIABLES else self.words
-        units = results.summary["units"]
+        units, setup = results.summary["units"], results.summary.get("pest")
+        self.name, self.words = name, name if setup else spoken(name)
+        # An analyte keeps its own capitals, and so does a PEST setup's observation group.
+        self.title = self.words.capitalize() if name in VARIABLES and not setup else self.words
         solutes = [v for v in units if removal_of(v) in units]
-        self.dimension = variables_with(solutes)[name].dimension
-        self.unit = units.get(name, "")
+        self.dimension = "unknown" if setup else variables_with(solutes)[name].dimension
+        self.unit = "" if setup else units.get(name, "")
+        self.is_timeless = bool(setup and name in setup["timeless"])
         self.label = self.with_unit(self.title)
         self.limit = results.summary["limits"].get(name)
         self.lower_limit = results.summary["lower_limits"].get(name)
@@ -33,11 +37,16 @@ class ShownVariable:
         self.censored = "dry reading" if name == "head" else "non-detect"
         bound = "the highest level that they allow" if name == "head" else "their detection limit"
         self.censored_note = f" {self.censored.capitalize()}s are drawn at {bound}."
+        if setup:
+            self.censored, self.censored_note = "bound", " An inequality is drawn at its bound."
         self.has_suspects = bool(self.of(results.samples)["suspect"].any())
         self.place = "gauge" if self.dimension in ("flow", "mass") or name == "stage" else "well"
         # A species goes by its number in file names, since its own name may not be safe there.
         species = [v for v in units if v not in (*VARIABLES, "time", "length", "map")]
-        self.slug = name if name in VARIABLES else f"solute-{species.index(name) + 1}"
+        if setup:
+            self.place, self.slug = "place", f"group-{setup['groups'].index(name) + 1}"
+        else:
+            self.slug = name if name in VARIABLES else f"solute-{species.index(name) + 1}"
         curves = results.curve, results.scenario_curves
         sizes = [t.loc[t["variable"] == name, "value"].abs().max() for t in curves]
         self._largest = np.nan_to_num(sizes).max() or 1.0
@@ -68,6 +77,10 @@ class ShownVariable:
         """Format a value to the precision that this variable deserves."""
         if self.dimension == "length":
             return fixed(value, ",.2f" if self._largest >= 1 else ".3f")
+        if self.dimension == "unknown" and pd.notna(value):
+            # It may be a level far above its datum, whose last figures are those that matter.
+            rounded = round(value, 6 - math.floor(math.log10(self._largest)))
+            return Cell(f"{rounded:z,.5g}", value) if abs(value) < 1e4 else number(value)
         # Far below the largest value, figures would show only the solver's rounding.
         places = 6 - math.floor(math.log10(self._largest))
         return Cell(number(round(value, places)), value)
@@ -93,13 +106,24 @@ class ShownVariable:
 
 def reported(results: Results) -> list[ShownVariable]:
     """Return the forecast's variables, starting with the one that matters most to a client."""
-    found = [ShownVariable(results, name) for name in results.summary["reported"]]
+    summary = results.summary
+    names = summary["reported"]
+    if "pest" in summary:
+        limited = [*summary["limits"], *summary["lower_limits"]]
+        names = list(dict.fromkeys([*limited, *names[:_MOST_GROUPS]]))
+    found = [ShownVariable(results, name) for name in names]
     return sorted(found, key=lambda v: (not v.limits, not v.is_solute, not v.peaks))
 
 
 def sampled(results: Results) -> list[ShownVariable]:
     """Return the variables that have samples, in order of name."""
-    return [ShownVariable(results, name) for name in sorted(results.samples["variable"].unique())]
+    names = results.samples["variable"].unique().tolist()
+    if "pest" in results.summary:
+        (chosen,) = (
+            own for own in results.summary["candidates"] if own["name"] == results.selected
+        )
+        names = sorted(names, key=lambda name: -chosen["train_share"].get(name, 0))[:_MOST_GROUPS]
+    return [ShownVariable(results, name) for name in sorted(names)]
 
 
 def disagreements(results: Results) -> list[str]:

@@ -67,8 +67,11 @@ def _curves(finished: FinishedStudy, future: Scenario) -> tuple[Columns, Columns
 
 def _answers(finished: FinishedStudy) -> Columns:
     answers, calendar = dict(stacked(finished.assessment.answers)), finished.site.calendar
+    has_time, site = np.ones(len(answers["variable"]), bool), finished.site
+    if site.named:
+        has_time = np.isin(answers["variable"], site.probes.variable[site.named.has_time])
     if calendar.origin:
         for key in [key for key in answers if key.startswith(TIMES)]:
             name = re.sub("_time|(_above|_below|_dry)", r"\1_date", key)
-            answers[name] = dates(calendar, np.asarray(answers[key]))
+            answers[name] = dates(calendar, np.where(has_time, answers[key], np.nan))
     return answers

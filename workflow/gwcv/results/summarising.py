@@ -74,7 +74,11 @@ def summarise(finished: FinishedStudy) -> Summary:
     }
     if named := site.named:
         timeless = np.setdiff1d(site.probes.variable, site.probes.variable[named.has_time])
-        summary["pest"] = {"forecasts": named.leading, "timeless": timeless.tolist()}
+        summary["pest"] = {
+            "forecasts": named.leading,
+            "groups": list(site.study.variables),
+            "timeless": timeless.tolist(),
+        }
     return summary
 
 

@@ -46,9 +46,10 @@ class RealRuns(TypedDict):
 
 
 class SetupSummary(TypedDict):
-    """What only a PEST setup has: its named `forecasts`, and the groups that have no times."""
+    """What only a PEST setup has: its named `forecasts`, its `groups`, and those with no times."""
 
     forecasts: list[str]
+    groups: list[str]
     timeless: list[str]
 
 

@@ -3,6 +3,8 @@
 The chosen candidate may be far simpler, and its own members would be too sure of themselves.
 """
 
+# An ensemble pays no more for more waves, but it cannot learn the size of the detail in log10 K.
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +22,7 @@ from gwcv.forecast.uncertainty.posterior import Refined
 from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
 from gwcv.site.protocol import StudySite
 
-# An ensemble pays no more for more waves, but it cannot learn the size of the detail in log10 K.
-_WAVES, _DETAIL_SPREAD = 48, 0.2
+_WAVES, _DETAIL_SPREAD = int(os.environ.get("T_W", 48)), float(os.environ.get("T_D", 0.2))
 
 
 def widest_rung(site: StudySite) -> Rung:

@@ -137,7 +137,7 @@ def _well_pages(
     change: bool = False,
 ) -> Iterator[tuple[str, Figure, str]]:
     """Draw a panel for each well. Yield each page's file name ending, figure and caption ending."""
-    timeline, limits = Timeline(results), [] if change else variable.limits
+    timeline, limits = Timeline(results, variable.is_timeless), [] if change else variable.limits
     layers = [replace(layer, rows=variable.of(layer.rows)) for layer in layers]
     layers = [layer for layer in layers if len(layer.rows)]
     wells = [well for well in wells if any(well in layer.by_well for layer in layers)]

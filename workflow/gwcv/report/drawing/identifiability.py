@@ -22,6 +22,8 @@ _LEAST_EIGENVALUE = 1e-6
 
 def spectrum(results: Results) -> Iterator[Plate]:
     """Draw the eigenvalues of each candidate's information matrix."""
+    if results.spectrum.empty:
+        return
     styles: dict[str, dict[str, Any]] = {
         name: figures.candidate_style(n) | {"marker": "os^Dv"[n % 5], "markersize": 3.5}
         for n, name in enumerate(results.candidates["name"])

@@ -139,6 +139,8 @@ def map_pages(
 
 
 def site_map(results: Results) -> Iterator[str | Plate]:
+    if "pest" in results.summary:
+        return
     if not has_map(results.maps):
         yield (
             "There are no maps, because the deck's DISU grid has no vertices. maps.npz holds K and "
@@ -173,6 +175,8 @@ def site_map(results: Results) -> Iterator[str | Plate]:
 
 def conductivity_maps(results: Results) -> Iterator[Plate]:
     maps, summary = results.maps, results.summary
+    if "pest" in summary:
+        return
     fields = [("True K" if summary["synthetic"] else "The deck's K", maps["deck_conductivity"])]
     fields += [
         (figures.shortened(name, 22) + chosen_mark(results, name), field)

@@ -2,7 +2,7 @@
 
 The answer is three sentences: the choice, how clear it is, and the forecast. Any sentences on wells
 that dry or pumps that fall short follow those three. If the model plainly disagrees with its
-samples, the page says so before any of them.
+samples, the page says so before any of them. A PEST setup's forecast comes first.
 """
 
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from gwcv.forecast.uncertainty.limits import (
     PUMP_STOPS,
 )
 from gwcv.report.formatting import chance, counted, number
+from gwcv.report.sections import setup
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, band_columns, disagreements, reported
 from gwcv.results.columns import all_curves, curves_ahead
@@ -45,6 +46,10 @@ def scope(results: Results) -> str:
     """Return the line under the title, which counts the wells, samples and folds."""
     samples = results.samples
     parts = [counted(samples["well"].nunique(), "well"), counted(len(samples), "sample")]
+    if "pest" in results.summary:
+        counts = (samples, "weighted observation"), (results.forecast, "forecast")
+        parts = ["PEST setup", *(counted(len(table), noun) for table, noun in counts)]
+        return " · ".join([*parts, counted(len(results.folds), "fold")])
     censored = samples.loc[samples["non_detect"], "variable"] == "head"
     for count, noun in (((~censored).sum(), "non-detect"), (censored.sum(), "dry reading")):
         if count:
@@ -61,12 +66,8 @@ def sentences(results: Results) -> list[str]:
     headline = results.summary["headline"]
     for text in disagreements(results):
         headline = headline.replace(text, "")
-    return [
-        headline.strip(),
-        _clarity_sentence(results),
-        _forecast_sentence(results),
-        *drying,
-    ]
+    choice, forecast = [headline.strip(), _clarity_sentence(results)], _forecast_sentence(results)
+    return [forecast, *choice] if "pest" in results.summary else [*choice, forecast, *drying]
 
 
 def cautions(results: Results) -> list[str]:
@@ -145,6 +146,10 @@ def _future_curves(results: Results, variable: ShownVariable) -> pd.DataFrame:
 
     The curves are finer than the forecast table, which may miss a peak.
     """
+    if "pest" in results.summary:
+        forecast = variable.of(results.forecast).assign(scenario="")
+        later = forecast["time"] > results.samples["time"].max()
+        return forecast[later | ~later.groupby(forecast["well"]).transform("any")]
     curves = variable.of(all_curves(results.curve, results.scenario_curves))
     return curves[curves_ahead(curves, results.samples)]
 
@@ -152,8 +157,11 @@ def _future_curves(results: Results, variable: ShownVariable) -> pd.DataFrame:
 def _forecast_sentence(results: Results) -> str:
     """Describe the limits passed, or else the largest change, the peak or the final range."""
     variables, timeline = reported(results), Timeline(results)
-    if limited := [variable for variable in variables if variable.limits]:
-        return " ".join(_limit_sentence(results, variable) for variable in limited)
+    limits = [_limit_sentence(results, variable) for variable in variables if variable.limits]
+    if "pest" in results.summary:
+        return " ".join([setup.forecast_sentence(results), *limits])
+    if limits:
+        return " ".join(limits)
     variable, futures = variables[0], _future_curves(results, variables[0])
     whole, scenarios = futures[futures["scenario"] == ""], futures[futures["scenario"] != ""]
     base = whole.dropna(subset="value")
@@ -184,7 +192,8 @@ def _forecast_sentence(results: Results) -> str:
 
 def _limit_sentence(results: Results, variable: ShownVariable) -> str:
     """Say how many wells pass a variable's limit, how far it goes, and which well is next."""
-    timeline, answers = Timeline(results), variable.of(results.answers).fillna({"scenario": ""})
+    timeline = Timeline(results, variable.is_timeless)
+    answers = variable.of(results.answers).fillna({"scenario": ""})
     total = counted((answers["scenario"] == "").sum(), variable.place)
 
     def tally(verdict: str) -> str:
@@ -204,7 +213,7 @@ def _limit_sentence(results: Results, variable: ShownVariable) -> str:
         upper, lower = (np.nan if v is None else v for v in (variable.limit, variable.lower_limit))
         row = futures.loc[np.fmax(values - upper, lower - values).idxmax()]
         text += f", and to reach {_with_band(variable, row)} at {place(row)} "
-        text += timeline.when(row["time"]) + _dry_caveat(futures)
+        text = (text + timeline.when(row["time"])).rstrip() + _dry_caveat(futures)
     sides = {"first_above": variable.limit, "first_below": variable.lower_limit}
     coming = [
         (row[first], first, row)

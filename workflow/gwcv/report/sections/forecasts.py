@@ -15,6 +15,7 @@ from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
 from gwcv.results.upgrading import has_earlier_methods
 from gwcv.sentences import joined
+from gwcv.study.choices import ENSEMBLE_CALIBRATORS
 from gwcv.study.uncertainty import BandMethod
 from gwcv.study.variables import spoken
 
@@ -38,6 +39,11 @@ def bands(results: Results) -> Iterator[str]:
     text = BAND_METHODS[found["method"]].format(members=found["members"])
     if found["method"] == "linear" and len(results.rungs) == 1:
         text = "The 90% bands come from a linearisation about the one fit that makes the forecast."
+    if found["method"] == "ensemble" and results.summary["calibrator"] in ENSEMBLE_CALIBRATORS:
+        text = (
+            f"The 90% bands come from an ensemble of {found['members']:,} models, in which every "
+            "uncertain parameter is free, whichever candidate was chosen."
+        )
     if found["method"] == "none":
         yield text
         return
@@ -47,7 +53,9 @@ def bands(results: Results) -> Iterator[str]:
             f"of about {found['detail_spread']:g} in log10 K."
         )
     gaps = " or future stresses that differ from the deck's"
-    if found["method"] != "fosm" and not has_earlier_methods(results.summary):
+    if "pest" in results.summary:
+        gaps = ", a prior that is too narrow, or anything that the setup holds fixed"
+    elif found["method"] != "fosm" and not has_earlier_methods(results.summary):
         text += (
             " They take in the deck's other inputs, calibrated or not, and the weather in any "
             "periods that begin after the last sample."
@@ -134,7 +142,8 @@ def _comparison_columns(
 
 def by_candidate(results: Results) -> Iterator[Table]:
     """Tabulate each candidate's peak at each well, or else its final value."""
-    for variable in reported(results):
+    # A PEST setup's table of forecasts has these already.
+    for variable in () if "pest" in results.summary else reported(results):
         theirs = variable.of(results.candidate_curves).groupby(["well", "candidate"])["value"]
         if variable.peaks and len(results.candidates) == 1:
             continue

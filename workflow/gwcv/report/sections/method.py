@@ -24,6 +24,8 @@ SCHEMES: dict[Scheme, str] = {
     "blocked-k-fold": "Blocked folds: each is tested on one block of the record, and trains on "
     "the rest.",
     "shuffle-split": "Shuffled splits: each fold is tested on samples drawn at random.",
+    "leave-groups-out": "Groups left out: each fold is tested on observation groups that it did "
+    "not train on, under the noise that all the samples show.",
 }
 
 CALIBRATORS: dict[CalibratorName, str] = {

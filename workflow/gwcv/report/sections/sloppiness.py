@@ -16,6 +16,8 @@ _MOST_PAIRS, _MOST_WELLS = 10, 20
 
 def stiffness(results: Results) -> Iterator[str]:
     """Explain stiff and sloppy combinations, and count those of the chosen candidate."""
+    if results.spectrum.empty:
+        return
     chosen = results.spectrum.loc[results.spectrum["candidate"] == results.selected, "eigenvalue"]
     yield (
         "A combination of parameters is stiff if the samples settle it to within a factor of 2. "
@@ -28,14 +30,19 @@ def stiffness(results: Results) -> Iterator[str]:
 
 def parameters(results: Results) -> Iterator[Table]:
     """Tabulate the chosen candidate's K, and then its other inputs, which many zones would bury."""
-    found = results.identifiability
+    if (found := results.identifiability).empty:
+        return
     found = found[found["candidate"] == results.selected]
     found = found.sort_values(["at_bound", "scaled_sensitivity"], ascending=False, kind="stable")
+    values = (
+        "Values are in the deck's units where the study gives an initial value, and otherwise "
+        "multiply or offset the deck's own."
+    )
+    if "pest" in results.summary:
+        values = "A tied group's value multiplies or shifts its initial values."
     note = (
-        "Those at a bound come first, then the most sensitive. Values are in the deck's units "
-        "where the study gives an initial value, and otherwise multiply or offset the deck's own. "
-        "Identifiability runs from 0 (free) to 1 (settled). The sensitivity is the composite "
-        "scaled one."
+        f"Those at a bound come first, then the most sensitive. {values} Identifiability runs from "
+        "0 (free) to 1 (settled). The sensitivity is the composite scaled one."
     )
     is_k = found["property"] == "conductivity"
     own, others = (found[is_k], found[~is_k]) if is_k.any() else (found, found[:0])

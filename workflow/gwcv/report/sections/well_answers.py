@@ -43,7 +43,8 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
     """Tabulate the peaks and the upper limit if `up`, or else the lowest values and lower limit."""
     # These words also name columns of answers.csv.
     extreme, beyond = ("peak", "above") if up else ("lowest", "below")
-    timeline, found = Timeline(results), variable.of(in_scenario(results.answers, scenario))
+    timeline = Timeline(results, variable.is_timeless)
+    found = variable.of(in_scenario(results.answers, scenario))
     # The wells of most concern come first, and a well that dries is one of them.
     found = found.sort_values(extreme, ascending=not up, kind="stable")
     found = found.sort_values("chance_upper", ascending=False, kind="stable", na_position="first")
@@ -94,6 +95,9 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
         last = map(moment, found[f"last_{beyond}"])
         columns[f"Last {beyond}"] = blanked(undecided, last)
         note += f" To pass the limit is to {variable.passing_words}."
+        if timeline.is_timeless:
+            columns = {k: own for k, own in columns.items() if not k.startswith(("First", "Last"))}
+            note = f"To pass the limit is to {variable.passing_words}."
         if disagreements(results):
             columns["Verdict"] = found["verdict"]
             note += " The verdict is on the time after the last sample."

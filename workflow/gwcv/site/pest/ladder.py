@@ -161,8 +161,8 @@ class SetupLadder:
         for pattern in asked:
             if not any(pattern == own or fnmatchcase(own, pattern) for own in names.values()):
                 raise InputError(
-                    f'Candidate "{given.label}" names "{pattern}", which is no group of adjustable '
-                    f"parameters. The groups are {some_of(list(dict.fromkeys(names.values())), 40)}."
+                    f'Candidate "{given.label}" names "{pattern}", which is no adjustable '
+                    f"parameter group. They are {some_of(list(dict.fromkeys(names.values())), 40)}."
                 )
         roles: dict[str, GroupRole] = {}
         for name, own in names.items():

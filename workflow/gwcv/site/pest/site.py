@@ -134,11 +134,11 @@ class PestSite(StudySite):
     def description(self) -> Mapping[str, list[str]]:
         control, prior, kinds = self.control, self.ladder.prior, self.control.parameters.partrans
         runner, counts = self.futures[0].runner, kinds.value_counts()
-        size = sum(map(len, runner.files.contents.values()))
+        size = sum(map(len, files := runner.files.contents.values()))
         model = [
             f"the PEST setup {control.path}",
             *(f"each run executes: {command}" for command in runner.commands),
-            f"in a copy of its folder: {len(runner.files.contents):,} files, {size / 1e6:,.1f} MB",
+            f"in a copy of its folder: {len(files):,} files, {size / 1e6:,.1f} MB",
             f"{len(control.inputs):,} templates and {len(control.outputs):,} instruction files",
             f"{len(kinds):,} parameters: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}",
             f"the prior is {prior.source}",

@@ -1,0 +1,3 @@
+ptf ~
+~     recharge     ~
+~        sy        ~
