@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.described import VALLEY, WELLS, Case, known
+from helpers.pest_setups import SmallSetup
 from helpers.sites import fitted, run, samples, save
 
 from gwcv.comparison.plan import make_plan
@@ -80,6 +81,39 @@ def test_the_default_study_takes_nothing_from_a_folds_held_out_values(tmp_path, 
     table["value"] += held_out * np.random.default_rng(1).normal(0.5, 0.3, len(table))
     save(tmp_path, table)
     assert_alike_in(fold, before, case.run(**changes))
+
+
+def test_an_ensemble_takes_nothing_from_a_folds_held_out_values(site):
+    changes = {
+        "errors": None,
+        "candidates": LADDER[1:3],
+        "validation": {"scheme": "wells-and-times", "train_until": None, "folds": 2},
+        "calibration": {"calibrator": "ensemble", "members": 20, "steps": 2},
+    }
+    fold = make_plan(read_site(load_study(site / "study.toml", **changes))).folds[0]
+    mistype(site, fold.train[len(fold.train) // 8])
+    before = run(site, **changes)
+    spoil(site, np.setdiff1d(samples(site).index, fold.train))
+    assert_alike_in(fold, before, run(site, **changes))
+
+
+@pytest.mark.parametrize("calibrator", ["builtin", "ensemble"])
+def test_a_group_that_is_left_out_changes_no_fit_of_its_fold(tmp_path, calibrator):
+    setup = SmallSetup(tmp_path / "setup")
+    for own in list(setup.observations.values())[:48:2]:
+        own[2] = "early"
+    changes = {
+        "validation": {"scheme": "leave-groups-out", "race": False},
+        "calibration": {"calibrator": calibrator, "members": 20},
+    }
+    before = setup.write().run(**changes)
+    for own in list(setup.observations.values())[:48:2]:
+        own[0] += 0.3
+    after = setup.write().run(**changes)
+    assert set(of_fold(before.held_out, "fold 1", "variable")) == {"early"}
+    for table, columns in (("rung_parameters", ["value"]), ("noise", NOISE)):
+        old, new = (of_fold(getattr(r, table), "fold 1", columns) for r in (before, after))
+        assert len(old) and old.equals(new)
 
 
 def assert_alike_in(fold, before, after):

@@ -5,14 +5,23 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 from helpers.option_studies import CASES, STUDIES
+from helpers.pest_setups import SmallSetup
 from helpers.report_text import text_of
 from pydantic import BaseModel
 
 import gwcv
 from gwcv.study.aquifer import AquiferDescription
-from gwcv.study.choices import AQUIFERS, CalibratorName, SimulatorName
+from gwcv.study.choices import AQUIFERS, ENSEMBLE_CALIBRATORS, CalibratorName, SimulatorName
 from gwcv.study.schema import Study
 from gwcv.study.shipped import shipped
+
+SETUP_STUDY = {
+    "validation": {"scheme": "leave-groups-out"},
+    "candidates": [
+        {"parameter_groups": {"k": "tied", "level": "fixed"}},
+        {"parameter_groups": {"k": "free"}},
+    ],
+}
 
 
 def parts(annotation):
@@ -57,6 +66,9 @@ def test_the_studies_give_every_value_of_every_option():
     used = set()
     for own in STUDIES.values():
         used |= {*given(Study, own.settings), *given(AquiferDescription, own.description)}
+    used |= {*given(Study, SETUP_STUDY)}
+    # tests/site/pest runs a study with each of these.
+    used |= {("Calibration", "calibrator", name) for name in ("builtin", *ENSEMBLE_CALIBRATORS)}
     assert {*documented(Study), *documented(AquiferDescription)} - used == set()
 
 
@@ -81,6 +93,14 @@ def test_a_study_runs_through_to_its_report(options, tmp_path):
     assert results.summary["bands"]["method"] == study.uncertainty.method
     assert results.summary["scheme"] == study.validation.scheme
     assert_reported(results, tmp_path / "out")
+
+
+def test_a_pest_setup_runs_through_to_its_report(tmp_path):
+    setup = SmallSetup(tmp_path / "setup")
+    for own in list(setup.observations.values())[:48:2]:
+        own[2] = "early"
+    results = setup.write().run({"report": True}, **SETUP_STUDY)
+    assert results.selected == "k free" and results.summary["headline"] in text_of(tmp_path / "out")
 
 
 @pytest.mark.parametrize("grid", AQUIFERS)

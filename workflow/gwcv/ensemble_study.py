@@ -26,6 +26,8 @@ from gwcv.site.protocol import StudySite
 from gwcv.study.choices import ENSEMBLE_CALIBRATORS, FEWEST_MEMBERS
 from gwcv.study.schema import Calibration
 
+# The steps of a fit that forecasts, and of a fold's. On outside programs, whose runs are costly,
+# the folds are scored from the prior's runs alone.
 _CHEAP_STEPS = int(os.environ.get("T_S", 6)), int(os.environ.get("T_F", 3))
 _COSTLY_STEPS = 3, 1
 # Least squares makes about this many Jacobians for a rung, and as many again to find the noise.
@@ -143,7 +145,8 @@ def ensemble_work(site: StudySite, plan: Plan, calibration: Calibration) -> Ense
     sets = len(work.contest.training_sets)
     differences = _JACOBIANS * sets * (sum(sizes) + max(sizes))
     usual = work.size.runs(work.size.members, sets) + work.size.members
-    usual += sum(work.size.runs(work.size.members_for(size), sets) for size in sizes)
+    others = (rung.candidate.size for rung in site.rungs if rung is not site.widest_rung)
+    usual += sum(work.size.runs(work.size.members_for(size), sets) for size in others)
     if differences <= _WORTH_OF_JACOBIANS * usual or Guidance.of(site, plan, may_run=False).guides:
         return None
     return work

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from gwcv.calibrators.ensemble.gain import anomalies
+from gwcv.calibrators.ensemble.gain import EnsembleAxes, anomalies
 from gwcv.calibrators.ensemble.members import Members
 from gwcv.calibrators.protocol import Problem
 from gwcv.noise.estimation import PriorFamily, UnknownNoise, estimate_noise
@@ -30,7 +30,7 @@ class NoiseLearner:
 
     def __call__(self, prior: np.ndarray, members: Members) -> Problem:
         """Return the problem under the new noise, given the prior members' parameters."""
-        places = _in_prior_deviations(prior, members.parameters)
+        places = EnsembleAxes.of(prior).places(members.parameters)
         for _ in range(self._turns if self.unsettled else 0):
             self._estimate(places, members.values[:, : len(self.problem.training.rows)])
         self._turns = 1
@@ -48,16 +48,6 @@ class NoiseLearner:
             for own in (training, held_out)
         )
         self.problem = replace(self.problem, training=training, held_out=held_out)
-
-
-def _in_prior_deviations(prior: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-    """Give the parameters in coordinates in which the prior members are standard normal."""
-    spread = np.where(np.ptp(prior, axis=0) > 0, prior.std(axis=0), 1)
-    _, sizes, directions = linalg.svd(
-        anomalies(prior / spread), full_matrices=False, lapack_driver="gesvd"
-    )
-    kept = sizes > 1e-6 * sizes[0]
-    return (parameters - prior.mean(axis=0)) / spread @ directions[kept].T / sizes[kept]
 
 
 def _linear_fit(

@@ -16,6 +16,8 @@ from gwcv.study.variables import spoken
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
 _NOTABLE_DIFFERENCE = 0.01
+# So does the loss of a larger share of an ensemble than the bands leave out on one side.
+_NOTABLE_LOSS = 0.05
 
 
 def cautions(finished: FinishedStudy) -> dict[str, str]:
@@ -136,6 +138,11 @@ def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
                 f"{joined(where)}. The bands may be too narrow, and any chance that these "
                 "could change is given as a range."
             )
+    if (lost := finished.assessment.lost_members) > _NOTABLE_LOSS * (bands["members"] + lost):
+        found["lost_members"] = (
+            f"Only {bands['members']:,} of the ensemble's {bands['members'] + lost:,} members ran "
+            "throughout and gave usable values. The bands leave out whatever made the others fail."
+        )
     return found
 
 

@@ -25,6 +25,32 @@ def anomalies(members: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class EnsembleAxes:
+    """The `directions` in which some members vary, each one standard deviation long."""
+
+    centre: np.ndarray
+    directions: np.ndarray
+    inverse: np.ndarray
+
+    @classmethod
+    def of(cls, members: np.ndarray) -> "EnsembleAxes":
+        spread = np.where(np.ptp(members, axis=0) > 0, members.std(axis=0), 1)
+        _, sizes, directions = linalg.svd(
+            anomalies(members / spread), full_matrices=False, lapack_driver="gesvd"
+        )
+        kept = sizes > 1e-6 * sizes[0] + 1e-9
+        sizes, directions = sizes[kept, None], directions[kept]
+        return cls(members.mean(axis=0), directions * sizes * spread, directions / sizes / spread)
+
+    def places(self, parameters: np.ndarray) -> np.ndarray:
+        """Give parameters along the axes, where the members are standard normal."""
+        return (parameters - self.centre) @ self.inverse.T
+
+    def move(self, step: np.ndarray) -> np.ndarray:
+        return step @ self.directions
+
+
+@dataclass(frozen=True)
 class Gain:
     """How far to move each column of a member for each of the `patterns` of residuals."""
 

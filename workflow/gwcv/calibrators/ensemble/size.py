@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gwcv.study.choices import FEWEST_MEMBERS
 
 # After the last step, the central model may take this many runs to settle.
-CENTRAL_RUNS = 4
+CENTRAL_RUNS = 8
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,24 @@ from dataclasses import replace
 import numpy as np
 
 from gwcv.calibrators.ensemble import gain
+from gwcv.calibrators.ensemble.central import central_model
 from gwcv.calibrators.ensemble.draws import prior_draws
 from gwcv.calibrators.ensemble.members import Members, run_members
-from gwcv.calibrators.ensemble.size import CENTRAL_RUNS, EnsembleSize
+from gwcv.calibrators.ensemble.size import EnsembleSize
 from gwcv.calibrators.protocol import LAST_STEP, Calibrator, Fit, Problem
 from gwcv.calibrators.response import Response
 from gwcv.candidates.rungs import Rung
-from gwcv.errors import RunError
 from gwcv.execution.once import Once
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
-from gwcv.noise.residuals import Misfit, stabilised, unstabilised
+from gwcv.noise.residuals import stabilised, unstabilised
 from gwcv.simulators.protocol import Simulator
 from gwcv.study.choices import CalibratorName
 
 # Takes the prior's parameters and the present members, and returns the problem newly weighted.
 Reweighing = Callable[[np.ndarray, Members], Problem]
 # The samples are weighed afresh before each of this many last steps, which take in most of them.
+
 _REWEIGHED_STEPS = 3
 _FARTHEST = 50
 
@@ -80,14 +81,16 @@ class EnsembleCalibrator(Calibrator):
             history.append(problem.losses(_middle(members.values)))
             residuals = members.residuals(problem.training)
             share = _share(untaken, left, float(np.median(np.mean(residuals**2, axis=1))))
-            noise = _noise(generator, problem.training, len(members)) / np.sqrt(share)
+            # With a mean of zero, the noise spreads the members but moves no forecast.
+            noise = generator.standard_normal(residuals.shape) / np.sqrt(share)
+            noise -= noise.mean(axis=0)
             step = f"{label}-step-{len(history)}"
             points = self.moved(members.parameters, residuals, noise, 1 / share, step, runtime)
             points, untaken = np.clip(points, *bounds), untaken - share
             if left > 1:
                 members = run_members(response, members.numbers, points, problem.rows)
                 members = members.without_wild_ones(problem.training)
-        parameters, values = _central(problem, response, members, points, 1 / share)
+        parameters, values = central_model(problem, response, members, points.mean(axis=0), share)
         trained, predicted = problem.split(values)
         fit = Fit(
             parameters,
@@ -131,44 +134,6 @@ def _share(untaken: float, steps: int, misfit: float) -> float:
     """
     misfit = max(misfit, 1e-6)
     return untaken if steps == 1 else ((1 + misfit * untaken) ** (1 / steps) - 1) / misfit
-
-
-def _noise(generator: np.random.Generator, misfit: Misfit, count: int) -> np.ndarray:
-    """Draw whitened noise for each member, with a mean of zero so that it moves no forecast."""
-    noise = generator.standard_normal((count, len(misfit.rows)))
-    return noise - noise.mean(axis=0)
-
-
-def _central(
-    problem: Problem, response: Response, members: Members, points: np.ndarray, inflation: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return one model that stands for the ensemble, and its values.
-
-    It starts as the mean of the `points` after the last step. Where the model is not linear, that
-    fits worse than the step foresaw, and is moved to make up the difference.
-    """
-    training, bounds = problem.training, problem.rung.candidate.bounds
-    residuals = members.residuals(training)
-    foreseen = residuals.mean(axis=0)
-    foreseen += gain.Gain.of(residuals, residuals, inflation, localised=False)(foreseen)
-    move = gain.Gain.of(members.parameters, residuals, inflation, localised=False)
-    enough = foreseen @ foreseen + np.sqrt(len(foreseen) / 2)
-    # Should every run fail, the member that last fitted best is a model that is known to run.
-    nearest = int(np.argmin((residuals**2).sum(axis=1)))
-    best, least = (members.parameters[nearest], members.values[nearest]), np.inf
-    point, towards = points.mean(axis=0), members.parameters[nearest]
-    for _ in range(CENTRAL_RUNS):
-        (values,) = response.values([point], problem.rows)
-        if not isinstance(values, RunError):
-            found = training.residuals(problem.split(values)[0])
-            if found @ found < least:
-                best, least, towards = (point, values), found @ found, point
-                if least <= enough:
-                    break
-                point = np.clip(point + move(found - foreseen), *bounds)
-                continue
-        point = (point + towards) / 2
-    return best
 
 
 def _foreseen(

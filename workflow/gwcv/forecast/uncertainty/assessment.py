@@ -64,7 +64,8 @@ class Assessment:
     """What is known of the forecast's uncertainty, and what the samples cast doubt on.
 
     `bands` holds further columns for each scenario's rows, and the base forecast's name is blank.
-    `members` are the models of an ensemble or a chain, less those whose fit failed.
+    `members` are the models of an ensemble or a chain, less those whose fit failed. An ensemble
+    calibrator has dropped its `lost_members` on the way.
     """
 
     summary: BandSummary
@@ -77,6 +78,7 @@ class Assessment:
     fields: list[Field] = field(default_factory=list)
     members: Sequence[Properties] = ()
     refusal: str = ""
+    lost_members: int = 0
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class Assessor:
         wide = WideEnsemble(site, self.comparison, fitter)
         found.members, found.suspect_inputs = wide.members, wide.suspect_inputs()
         found.suspect_samples, found.summary["method"] = suspects(wide.noise), "ensemble"
-        found.summary["detail_spread"] = wide.detail_spread
+        found.summary["detail_spread"], found.lost_members = wide.detail_spread, wide.lost
         bands = Bands(site, wide.members, len(wide.members), {}, fitter.runtime)
         values = bands.values_of(forecasts.base)[0]
         checks = found.summary["held_out"] = wide.checks(values, hold_out)

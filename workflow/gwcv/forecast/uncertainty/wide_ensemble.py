@@ -4,7 +4,6 @@ The chosen candidate may be far simpler, and its own members would be too sure o
 """
 
 # An ensemble pays no more for more waves, but it cannot learn the size of the detail in log10 K.
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +21,9 @@ from gwcv.forecast.uncertainty.posterior import Refined
 from gwcv.noise.residuals import Misfit, NoiseLevels, stabilised
 from gwcv.site.protocol import StudySite
 
-_WAVES, _DETAIL_SPREAD = int(os.environ.get("T_W", 48)), float(os.environ.get("T_D", 0.2))
+# An ensemble pays nothing for more waves of detail in log10 K. It cannot learn their size, so that
+# is on the large side. Tuned on synthetic sites.
+_WAVES, _DETAIL_SPREAD = 48, 0.5
 
 
 def widest_rung(site: StudySite) -> Rung:
@@ -48,6 +49,8 @@ class WideEnsemble:
         assert final.fit.members is not None
         self._points, self.noise = final.fit.members, final.noise
         self.members: list[Properties] = list(map(self._candidate.properties, self._points))
+        drawn, draws = fitter.smoother.size.members, fitter.widest.draws
+        self.lost = min(drawn, drawn if draws is None else len(draws)) - len(self.members)
 
     @property
     def detail_spread(self) -> float | None:

@@ -15,7 +15,7 @@ from gwcv.candidates.blocks import Candidate
 from gwcv.candidates.inputs import Input
 from gwcv.candidates.rungs import Rung
 from gwcv.noise.residuals import Noise, Observed
-from gwcv.sentences import some_of
+from gwcv.sentences import joined, some_of
 from gwcv.simulators.pest.running import SetupRunner
 from gwcv.simulators.pest.simulator import SetupSimulator
 from gwcv.simulators.probes import Probes
@@ -133,14 +133,15 @@ class PestSite(StudySite):
 
     def description(self) -> Mapping[str, list[str]]:
         control, prior, kinds = self.control, self.ladder.prior, self.control.parameters.partrans
-        runner, counts = self.futures[0].runner, kinds.value_counts()
+        runner = self.futures[0].runner
+        counts = [f"{count:,} {kind}" for kind, count in kinds.value_counts().items()]
         size = sum(map(len, files := runner.files.contents.values()))
         model = [
             f"the PEST setup {control.path}",
             *(f"each run executes: {command}" for command in runner.commands),
             f"in a copy of its folder: {len(files):,} files, {size / 1e6:,.1f} MB",
             f"{len(control.inputs):,} templates and {len(control.outputs):,} instruction files",
-            f"{len(kinds):,} parameters: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}",
+            f"{len(kinds):,} parameters: {joined(counts)}",
             f"the prior is {prior.source}",
         ]
         for own in prior.equations:

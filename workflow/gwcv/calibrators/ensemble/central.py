@@ -1,0 +1,55 @@
+"""Find one model that stands for an ensemble, to score, to report and to hand over."""
+
+import numpy as np
+from scipy import linalg
+
+from gwcv.calibrators.ensemble.gain import EnsembleAxes, anomalies
+from gwcv.calibrators.ensemble.members import Members
+from gwcv.calibrators.ensemble.size import CENTRAL_RUNS
+from gwcv.calibrators.protocol import Problem
+from gwcv.calibrators.response import Response
+from gwcv.errors import RunError
+
+# A step is not worth a run if it would gain less than this share of the misfit's standard error.
+_NEGLIGIBLE = 0.1
+
+
+def central_model(
+    problem: Problem, response: Response, members: Members, start: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the model's parameters and its values.
+
+    The last step took in a `share` of the samples' weight, and moved the mean of the `members` to
+    `start`. Where the model is not linear, that fits worse than it could. It is improved by a few
+    Gauss-Newton steps, with the members' regression for a Jacobian, which each run corrects.
+    """
+    training, bounds = problem.training, problem.rung.candidate.bounds
+    residuals, axes = members.residuals(training), EnsembleAxes.of(members.parameters)
+    slopes = anomalies(residuals).T @ anomalies(axes.places(members.parameters))
+    count, identity = training.shares.sum(), np.eye(slopes.shape[1])
+    # With more parameters than members, fitting closer than the noise only follows chance patterns.
+    enough = share * count * (problem.rung.candidate.size >= len(members))
+    # Should every run fail, the member that last fitted best is a model that is known to run.
+    nearest = int(np.argmin((residuals**2).sum(axis=1)))
+    point, values, found = members.parameters[nearest], members.values[nearest], residuals[nearest]
+    trial, least, reach = start, np.inf, 1.0
+    for _ in range(CENTRAL_RUNS):
+        (outcome,), place = response.values([trial], problem.rows), axes.places(trial)
+        value = np.inf
+        if not isinstance(outcome, RunError):
+            tried, move = training.residuals(problem.split(outcome)[0]), place - axes.places(point)
+            if np.isfinite(least) and move.any():
+                slopes += np.outer(tried - found - slopes @ move, move / (move @ move))
+            if (value := place @ place + share * (tried @ tried)) < least:
+                point, values, found = trial, outcome, tried
+        least, reach = min(value, least), min(2 * reach, 1) if value < least else reach / 2
+        if np.isinf(least):
+            trial = (trial + point) / 2
+            continue
+        pull = axes.places(point) + share * (found @ slopes)
+        step = -linalg.solve(identity + share * (slopes.T @ slopes), pull, assume_a="pos")
+        is_settled = -pull @ step < _NEGLIGIBLE * least * np.sqrt(2 / max(count, 2))
+        if is_settled or share * (found @ found) <= enough:
+            break
+        trial = np.clip(point + axes.move(reach * step), *bounds)
+    return point, values
