@@ -4,9 +4,10 @@
 
 SETUP is the folder mf6_freyberg among PEST++'s benchmarks. Each truth is drawn from a spatially
 correlated prior whose bounds span four standard deviations, and its weighted observations get
-noise of one over their weight. Both methods are given that prior as ++parcov. PESTPP-IES keeps the
-control file's own localisation, and makes at least as many runs as gwcv. Finished work is kept in
-WORK and not repeated. Seeds below 100 are for tuning.
+noise of one over their weight. Both methods are given that prior as ++parcov. PESTPP-IES makes at
+least as many runs as gwcv, with the control file's own localisation ("peer") and with none
+("plain"). The "reference" is told the true noise, and regresses each forecast on the observations
+over 700 prior runs. Finished work is kept in WORK and not repeated. Seeds below 100 are for tuning.
 
 The scores are for the zero-weight observations, group by group. The interval score is a 90% band's
 width plus 20 times any miss. Groups whose values never vary are left out.
@@ -15,13 +16,19 @@ width plus 20 times any miss. Groups whose values never vary are left out.
 import argparse
 import shutil
 import subprocess
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyemu
+from scipy.linalg import block_diag
 
 import gwcv
+from gwcv.calibrators.ensemble.gain import moved
+from gwcv.site.pest.site import PestSite
+from gwcv.site.reading import read_site
 
 CASE, PRIOR = "freyberg6_run_ies", "prior.jcb"
 # The correlation falls by 1/e over 1,000 m, and for the recharge over two months.
@@ -46,8 +53,6 @@ def prior_blocks(parameters: pd.DataFrame) -> list[tuple[pd.Index, np.ndarray]]:
 
 
 def write_prior(path: Path, parameters: pd.DataFrame) -> None:
-    from scipy.linalg import block_diag
-
     names, blocks = zip(*prior_blocks(parameters), strict=True)
     pyemu.Cov(block_diag(*blocks), names=list(np.concatenate(names))).to_coo(
         str(path), droptol=1e-5
@@ -82,14 +87,17 @@ def make_truth(setup: Path, folder: Path, seed: int) -> None:
     pd.DataFrame(known)[~weighted.reindex(truth.index)].to_csv(folder / "truth.csv")
 
 
-def run_peer(folder: Path) -> pd.DataFrame:
+def run_peer(folder: Path, localised: bool = True) -> pd.DataFrame:
     scratch = shutil.copytree(folder / "model", folder / "scratch", dirs_exist_ok=True)
+    if not localised:
+        lines = (scratch / f"{CASE}.pst").read_text().splitlines(keepends=True)
+        kept = (line for line in lines if not line.startswith(("++ies_localizer", "++ies_autoada")))
+        (scratch / f"{CASE}.pst").write_text("".join(kept))
     subprocess.run(["pestpp-ies", f"{CASE}.pst"], cwd=scratch, check=True, capture_output=True)
     last = pd.read_csv(scratch / f"{CASE}.phi.actual.csv").iloc[-1]
     members = pd.read_csv(scratch / f"{CASE}.{int(last.iteration)}.obs.csv", index_col=0)
     shutil.rmtree(scratch)
-    edges = members.quantile([0.05, 0.5, 0.95]).T.set_axis(["lower", "value", "upper"], axis=1)
-    return edges.assign(runs=last.total_runs)
+    return _bands(members).assign(runs=last.total_runs)
 
 
 def run_gwcv(folder: Path) -> pd.DataFrame:
@@ -100,7 +108,32 @@ def run_gwcv(folder: Path) -> pd.DataFrame:
     return forecast.assign(runs=results.summary["real_runs"]["made"])
 
 
-METHODS = {"gwcv": run_gwcv, "peer": run_peer}
+def run_reference(folder: Path) -> pd.DataFrame:
+    path = folder / "model" / f"{CASE}.pst"
+    if not (stored := folder.parent / "prior-runs.npy").exists():
+        settings = {"calibration": {"members": 700}, "validation": {"seed": 5}}
+        site = read_site(gwcv.load_study({"model": {"pest": path}, **settings}))
+        assert isinstance(site, PestSite) and (rung := site.widest_rung).draws is not None
+        runs = list(map(rung.candidate.properties, rung.draws))
+        rows = np.arange(len(site.control.observations))
+        np.save(stored, np.array(site.futures[0].runs.run(runs, rows)))
+    values, table = np.load(stored), pyemu.Pst(str(path)).observation_data
+    residuals = ((values - table.obsval.to_numpy()) * table.weight.to_numpy())[:, table.weight > 0]
+    noise = np.random.default_rng(0).standard_normal(residuals.shape)
+    members = np.clip(moved(values, residuals, noise, 1, False), values.min(0), values.max(0))
+    return _bands(pd.DataFrame(members, columns=table.index)).assign(runs=len(values))
+
+
+def _bands(members: pd.DataFrame) -> pd.DataFrame:
+    return members.quantile([0.05, 0.5, 0.95]).T.set_axis(["lower", "value", "upper"], axis=1)
+
+
+METHODS: dict[str, Callable[[Path], pd.DataFrame]] = {
+    "gwcv": run_gwcv,
+    "peer": run_peer,
+    "plain": partial(run_peer, localised=False),
+    "reference": run_reference,
+}
 
 
 def scores(truth: pd.DataFrame, bands: pd.DataFrame) -> pd.DataFrame:

@@ -14,11 +14,13 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 import gwcv
+from gwcv.study.choices import CalibratorName
 
 
 def scored(forecast: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
@@ -32,7 +34,7 @@ def scored(forecast: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def measure(folder: Path, site: str) -> pd.DataFrame:
+def measure(folder: Path, calibrator: CalibratorName, site: str) -> pd.DataFrame:
     """Run one site's study, and score it beside the peer."""
 
     def table(name: str, as_text: bool = False) -> pd.DataFrame:
@@ -43,7 +45,8 @@ def measure(folder: Path, site: str) -> pd.DataFrame:
         samples = Path(scratch, "site.csv")
         table("samples", as_text=True).to_csv(samples, index=False)
         study = gwcv.load_study(folder / "study.toml", observations={"samples": str(samples)})
-        forecast = gwcv.run(study, Path(scratch, "out"), jobs=1, report=False).forecast
+        out = Path(scratch, "out")
+        forecast = gwcv.run(study, out, calibrator=calibrator, jobs=1, report=False).forecast
     forecasts = {"gwcv": forecast[forecast["variable"] == "concentration"], "peer": table("ies")}
     return pd.DataFrame({name: scored(own, table("future")) for name, own in forecasts.items()}).T
 
@@ -54,11 +57,19 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--jobs", type=int, help="by default, all cores")
+    parser.add_argument("--calibrator", default="auto", choices=get_args(CalibratorName))
+    parser.add_argument("--sites", type=int, help="how many of the sites; by default, all")
     given = parser.parse_args()
-    sites = pd.read_csv(given.folder / "ies.csv")["site"].unique()
+    sites = pd.read_csv(given.folder / "ies.csv")["site"].unique()[: given.sites]
     with ProcessPoolExecutor(given.jobs) as pool:
         table = pd.concat(
-            dict(zip(sites, pool.map(partial(measure, given.folder), sites), strict=True))
+            dict(
+                zip(
+                    sites,
+                    pool.map(partial(measure, given.folder, given.calibrator), sites),
+                    strict=True,
+                )
+            )
         )
     means = np.exp(np.log(table.drop(columns="coverage")).groupby(level=1).mean())
     means.loc["ratio"] = means.loc["gwcv"] / means.loc["peer"]

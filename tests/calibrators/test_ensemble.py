@@ -94,12 +94,13 @@ def test_members_that_give_nonsense_do_not_swamp_the_rest():
 
 def test_a_prior_in_which_most_members_fail_is_an_error():
     case = Linear(4, 12, 0.3, spoil=lambda p, values: values * (1 if p[0] > 1 else np.nan))
-    with pytest.raises(RunError, match="members of its ensemble failed.*returned NaN"):
+    with pytest.raises(RunError, match=r"members of its ensemble failed.*returned NaN"):
         case.fit(EnsembleCalibrator(EnsembleSize(100, 3, 1), case.rows, 0))
 
 
 def test_a_deck_is_forecast_by_an_ensemble(site, tmp_path):
     changes = {"candidates": [{"zones": [1, 1]}, {"zones": [2, 2]}], "uncertainty": None}
+    changes["parameters"] = {"k": {"bounds": [0.5, 50]}}
     exact = run(site, **changes).forecast
     calibration = {"calibrator": "ensemble", "members": 60}
     results = run(site, tmp_path / "out", calibration=calibration, **changes)

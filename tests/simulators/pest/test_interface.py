@@ -68,7 +68,7 @@ def test_an_instruction_that_fails_says_where(instructions, message):
 
 @pytest.mark.parametrize("instructions", ["l1 x3", "l1 ~open", "l1 [a]0:4"])
 def test_what_is_no_instruction_is_refused(instructions):
-    with pytest.raises(InputError, match="a.ins, line 2 has"):
+    with pytest.raises(InputError, match=r"a.ins, line 2 has"):
         read(instructions)
 
 
@@ -85,11 +85,11 @@ def test_a_field_keeps_its_width_and_as_many_digits_as_fit(width, error):
 def test_a_field_that_would_round_a_value_away_fails_the_run():
     template = Template.read("a.tpl", b"ptf ~\n~ k ~")
     assert template.filled({"k": 0.125}) == b".1250"
-    with pytest.raises(RunError, match="k in a.tpl has 5 columns, which is too few for 0.00123"):
+    with pytest.raises(RunError, match=r"k in a.tpl has 5 columns, which is too few for 0.00123"):
         template.filled({"k": 0.00123})
 
 
 @pytest.mark.parametrize("text", [b"~ k ~", b"ptf\n", b"ptf ~\n\n~ k "])
 def test_a_faulty_template_is_refused(text):
-    with pytest.raises(InputError, match="a.tpl"):
+    with pytest.raises(InputError, match=r"a.tpl"):
         Template.read("a.tpl", text)

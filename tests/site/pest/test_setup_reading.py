@@ -133,7 +133,7 @@ def test_a_named_ensemble_gives_the_members(setup):
     rung = site_of(setup).widest_rung
     np.testing.assert_allclose(list(map(rung.candidate.natural, rung.draws)), members)
     members.drop(columns="k2").to_csv(setup.folder / "members.csv")
-    with pytest.raises(InputError, match="members.csv lacks a usable value of k2"):
+    with pytest.raises(InputError, match=r"members.csv lacks a usable value of k2"):
         site_of(setup)
 
 

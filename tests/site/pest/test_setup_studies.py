@@ -21,8 +21,14 @@ def forecast(results, name):
 def assert_finds_the_truth(results):
     for name, truth in (("total", TRUE_TOTAL), ("w3_20201201", true_head(3, 12))):
         row = forecast(results, name)
-        assert row["lower"] < truth < row["upper"] < 1.5 * truth
-        assert row["value"] == pytest.approx(truth, rel=0.1)
+        assert_near(row, truth)
+
+
+def assert_near(row, truth):
+    """A 90% band misses now and then, but hardly ever by half its own width."""
+    width = row["upper"] - row["lower"]
+    assert row["lower"] - width / 2 < truth < row["upper"] + width / 2 and 0 < width < 0.3 * truth
+    assert row["value"] == pytest.approx(truth, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -96,8 +102,7 @@ def test_with_no_places_or_times_groups_are_left_out_and_it_says_so(setup, tmp_p
     assert results.summary["scheme"] == "leave-groups-out"
     assert "leaves out whole observation groups" in text_of(tmp_path / "out")
     assert results.held_out.groupby("fold")["variable"].nunique().tolist() == [1, 1]
-    row = forecast(results, "o48")
-    assert row["lower"] < TRUE_TOTAL < row["upper"]
+    assert_near(forecast(results, "o48"), TRUE_TOTAL)
 
 
 def test_a_fixed_group_still_counts_in_the_bands(setup):
@@ -108,8 +113,9 @@ def test_a_fixed_group_still_counts_in_the_bands(setup):
             candidates=[{"parameter_groups": {"k": "fixed"}}],
             calibration=FEW,
         )
-        row = forecast(results, "total")
-        assert row["value"] == pytest.approx(36) and row["upper"] > 45
+        row, truth = forecast(results, "w3_20201201"), true_head(3, 12)
+        assert forecast(results, "total")["value"] == pytest.approx(36)
+        assert row["value"] < truth - 0.4 and row["upper"] > truth - 0.05
 
 
 def test_no_run_sees_what_another_left(setup):

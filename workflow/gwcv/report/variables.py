@@ -19,7 +19,7 @@ class ShownVariable:
 
     def __init__(self, results: Results, name: str) -> None:
         units, setup = results.summary["units"], results.summary.get("pest")
-        self.name, self.words = name, name if setup else spoken(name)
+        self.name, self.words = name, spoken(name)
         # An analyte keeps its own capitals, and so does a PEST setup's observation group.
         self.title = self.words.capitalize() if name in VARIABLES and not setup else self.words
         solutes = [v for v in units if removal_of(v) in units]

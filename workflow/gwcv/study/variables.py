@@ -55,4 +55,6 @@ VARIABLES = variables_with(["concentration"])
 
 
 def spoken(variable: str) -> str:
-    return variable.replace("_", " ")
+    """Write a variable as words. Any other name is the user's own, and stays as it is."""
+    is_ours = variable in VARIABLES or variable.endswith("_removed")
+    return variable.replace("_", " ") if is_ours else variable

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcv.aquifer.properties import Properties
 from gwcv.calibrators.response import Response
 from gwcv.errors import RunError
+from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Misfit
-from gwcv.simulators.protocol import RunOutcome
+from gwcv.simulators.protocol import RunOutcome, Simulator
 from gwcv.study.choices import FEWEST_MEMBERS
 
 # Runs are asked for this many at a time, so that progress shows and a stop is soon heard.
@@ -18,20 +20,16 @@ _WILD = 20
 
 @dataclass(frozen=True)
 class Members:
-    """The `parameters` of the members that ran, and their `values`, each with a row per member.
+    """The `parameters` of the members that ran, and their `values`, with a row for each."""
 
-    `numbers` are their places in the prior ensemble.
-    """
-
-    numbers: np.ndarray
     parameters: np.ndarray
     values: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.parameters)
 
     def among(self, kept: np.ndarray) -> "Members":
-        return Members(self.numbers[kept], self.parameters[kept], self.values[kept])
+        return Members(self.parameters[kept], self.values[kept])
 
     def residuals(self, misfit: Misfit) -> np.ndarray:
         """Return each member's whitened residuals, for a misfit of the first of its values."""
@@ -46,20 +44,31 @@ class Members:
         return self.among(distance <= _WILD * usual)
 
 
+def _simulate(simulator: Simulator, runs: list[Properties], rows: np.ndarray) -> list[RunOutcome]:
+    return simulator.for_one_fit(rough=True).run(runs, rows)
+
+
 def run_members(
-    response: Response, numbers: np.ndarray, parameters: np.ndarray, rows: np.ndarray
+    response: Response, parameters: np.ndarray, rows: np.ndarray, runtime: Runtime
 ) -> Members:
     """Run the members, and leave out those that fail. Raises RunError if too few are left."""
     outcomes: list[RunOutcome] = []
-    spare = len(numbers) - max(len(numbers) // 3, FEWEST_MEMBERS // 2)
+    spare = max(len(parameters) - max(len(parameters) // 3, FEWEST_MEMBERS // 2), 0)
     for batch in np.array_split(parameters, -(-len(parameters) // _BATCH)):
-        outcomes += response.values(list(batch), rows)
+        runs, simulator = list(map(response.candidate.properties, batch)), response.simulator
+        response.spend(len(runs))
+        if runtime.cluster and simulator.has_sensitivities:
+            # Such a simulator's runs are too short to send one by one.
+            outcomes += runtime.cluster.call(_simulate, simulator, runs, rows)
+        else:
+            outcomes += _simulate(simulator, runs, rows)
         failures = [own for own in outcomes if isinstance(own, RunError)]
         if len(failures) > spare:
             raise RunError(
                 f"{len(failures)} of {len(outcomes)} members of its ensemble failed, so its prior "
                 f"may be wider than the model can bear. The first: {failures[0]}"
             )
+    response.failures += len(failures)
     ran = np.array([not isinstance(own, RunError) for own in outcomes])
     values = np.array([own for own in outcomes if not isinstance(own, RunError)])
-    return Members(numbers[ran], parameters[ran], values)
+    return Members(parameters[ran], values)

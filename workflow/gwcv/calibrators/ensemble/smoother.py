@@ -68,7 +68,7 @@ class EnsembleCalibrator(Calibrator):
         """Return the fit. One that may `reweigh` the samples is for the bands, and has members."""
         rung, bounds = problem.rung, problem.rung.candidate.bounds
         count = self.size.members if reweigh else self.size.members_for(rung.candidate.size)
-        response = Response(rung.candidate, simulator.for_one_fit(rough=True), runtime)
+        response = Response(rung.candidate, simulator, runtime)
         prior, drawn = self._prior(rung, count, simulator, runtime)
         if problem.is_final:
             response.runs, response.failures = drawn, drawn - len(prior)
@@ -88,7 +88,7 @@ class EnsembleCalibrator(Calibrator):
             points = self.moved(members.parameters, residuals, noise, 1 / share, step, runtime)
             points, untaken = np.clip(points, *bounds), untaken - share
             if left > 1:
-                members = run_members(response, members.numbers, points, problem.rows)
+                members = run_members(response, points, problem.rows, runtime)
                 members = members.without_wild_ones(problem.training)
         parameters, values = central_model(problem, response, members, points.mean(axis=0), share)
         trained, predicted = problem.split(values)
@@ -116,8 +116,8 @@ class EnsembleCalibrator(Calibrator):
 
         def run() -> tuple[Members, int]:
             points = prior_draws(rung, count, self._seed)
-            response = Response(rung.candidate, simulator.for_one_fit(rough=True), runtime)
-            return run_members(response, np.arange(len(points)), points, self._rows), len(points)
+            response = Response(rung.candidate, simulator, runtime)
+            return run_members(response, points, self._rows, runtime), len(points)
 
         return self._priors.made(fingerprint((rung, count)), run)
 

@@ -39,7 +39,7 @@ _RELATIVES = {
     "MODFLOW-USG": (
         {"DISU", "SMS", "CLN", "GNC", "BCT"},
         "Convert the model to MODFLOW 6 on a DIS or DISV grid, or export it for MODFLOW-2005 or "
-        "MODFLOW-NWT.",
+        "MODFLOW-NWT. If it has a PEST setup, name that in [model] pest.",
     ),
     "SEAWAT": (
         {"VDF", "VSC"},
