@@ -113,7 +113,9 @@ def run_reference(folder: Path) -> pd.DataFrame:
     if not (stored := folder.parent / "prior-runs.npy").exists():
         settings = {"calibration": {"members": 700}, "validation": {"seed": 5}}
         site = read_site(gwcv.load_study({"model": {"pest": path}, **settings}))
-        assert isinstance(site, PestSite) and (rung := site.widest_rung).draws is not None
+        assert isinstance(site, PestSite)
+        rung = site.widest_rung
+        assert rung.draws is not None
         runs = list(map(rung.candidate.properties, rung.draws))
         rows = np.arange(len(site.control.observations))
         np.save(stored, np.array(site.futures[0].runs.run(runs, rows)))

@@ -2,7 +2,6 @@
 
 # The built-in simulator's runs are cheap. Outside programs take the steps that a forecast needs,
 # and the folds are scored from the prior's runs alone.
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,7 +27,7 @@ from gwcv.study.schema import Calibration
 
 # The steps of a fit that forecasts, and of a fold's. On outside programs, whose runs are costly,
 # the folds are scored from the prior's runs alone.
-_CHEAP_STEPS = int(os.environ.get("T_S", 6)), int(os.environ.get("T_F", 3))
+_CHEAP_STEPS = 6, 3
 _COSTLY_STEPS = 3, 1
 # Least squares makes about this many Jacobians for a rung, and as many again to find the noise.
 _JACOBIANS = 4

@@ -180,6 +180,14 @@ def test_members_that_fail_are_left_out_and_counted(setup):
     assert_finds_the_truth(results)
 
 
+def test_an_ensemble_that_has_not_settled_says_so(setup):
+    edit(setup.write().folder / "model.py", "math.log10(own)", "own ** 0.5 / 4")
+    for steps, is_loose in ((1, True), (8, False)):
+        calibration = {"calibrator": "ensemble", "members": 30, "steps": steps}
+        results = setup.run(calibration=calibration, **QUICK)
+        assert ("loose_members" in results.summary["cautions"]) == is_loose
+
+
 def test_a_budget_takes_members_from_the_ensemble(setup):
     results = setup.write().run({"calibrator": "ensemble", "budget": 300})
     assert 250 < results.summary["real_runs"]["made"] <= 300

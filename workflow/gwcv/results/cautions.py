@@ -18,6 +18,8 @@ from gwcv.study.variables import spoken
 _NOTABLE_DIFFERENCE = 0.01
 # So does the loss of a larger share of an ensemble than the bands leave out on one side.
 _NOTABLE_LOSS = 0.05
+# Members with a larger loss than this miss the samples by over twice their noise.
+_LOOSE_MEMBERS = 4
 
 
 def cautions(finished: FinishedStudy) -> dict[str, str]:
@@ -142,6 +144,12 @@ def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
         found["lost_members"] = (
             f"Only {bands['members']:,} of the ensemble's {bands['members'] + lost:,} members ran "
             "throughout and gave usable values. The bands leave out whatever made the others fail."
+        )
+    if (loss := finished.assessment.member_loss) > _LOOSE_MEMBERS:
+        found["loose_members"] = (
+            f"The models behind the bands miss the samples by {loss**0.5:.2g} times their noise, so "
+            "the ensemble has not settled, and the bands may be too wide or out of place. Raise "
+            "[calibration] steps, or narrow the prior."
         )
     return found
 

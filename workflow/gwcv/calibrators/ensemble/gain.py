@@ -5,7 +5,6 @@ prevent that. Weak correlations are damped, which is localisation that needs no 
 is moved by a regression among other members, so no chance pattern of its own can narrow it.
 """
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy import linalg
 # The members are moved in this many groups, each by a regression among all the rest.
 _GROUPS = 10
 # A correlation is halved where its square is this many times what chance alone would give.
-_CHANCE = float(os.environ.get("T_CHANCE", 0.5))
+_CHANCE = 0.5
 # A pattern of residuals with less variance than this share of the noise's moves nothing.
 _LEAST_SIGNAL = 1e-3
 

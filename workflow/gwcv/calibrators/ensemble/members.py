@@ -1,5 +1,6 @@
 """An ensemble's members, with the values that the model gave for each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,9 @@ class Members:
         return self.among(distance <= _WILD * usual)
 
 
-def _simulate(simulator: Simulator, runs: list[Properties], rows: np.ndarray) -> list[RunOutcome]:
+def _simulate(
+    simulator: Simulator, runs: Sequence[Properties], rows: np.ndarray
+) -> list[RunOutcome]:
     return simulator.for_one_fit(rough=True).run(runs, rows)
 
 

@@ -65,7 +65,8 @@ class Assessment:
 
     `bands` holds further columns for each scenario's rows, and the base forecast's name is blank.
     `members` are the models of an ensemble or a chain, less those whose fit failed. An ensemble
-    calibrator has dropped its `lost_members` on the way.
+    calibrator has dropped its `lost_members` on the way, and a typical one of the rest has the
+    `member_loss`.
     """
 
     summary: BandSummary
@@ -79,6 +80,7 @@ class Assessment:
     members: Sequence[Properties] = ()
     refusal: str = ""
     lost_members: int = 0
+    member_loss: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -135,8 +137,11 @@ class Assessor:
         found.suspect_samples, found.summary["method"] = suspects(wide.noise), "ensemble"
         found.summary["detail_spread"], found.lost_members = wide.detail_spread, wide.lost
         bands = Bands(site, wide.members, len(wide.members), {}, fitter.runtime)
-        values = bands.values_of(forecasts.base)[0]
-        checks = found.summary["held_out"] = wide.checks(values, hold_out)
+        values, failed = bands.values_of(forecasts.base)
+        if failed.all():
+            raise RunError("Every member of the ensemble failed in the run of the forecast.")
+        checks = found.summary["held_out"] = wide.checks(values[~failed], hold_out)
+        found.member_loss = wide.typical_loss(values[~failed])
         bands = replace(bands, widening=widening_by_variable(site.study.variables, checks))
         _add_spreads(found, bands, forecasts)
         return bands

@@ -67,6 +67,12 @@ class WideEnsemble:
             for own in moved_inputs(inputs, self._candidate, centre, errors)
         ]
 
+    def typical_loss(self, values: np.ndarray) -> float:
+        """Return the members' median training loss, given their values at the base's probes."""
+        rows = self._comparison.final.rows
+        misfit = Misfit.of(self._site.observed, rows, self.noise)
+        return float(np.median([misfit.loss(own[rows]) for own in values]))
+
     def checks(self, values: np.ndarray, hold_out: np.ndarray) -> dict[str, BandCheck]:
         """Check the bands, given the members' `values` at the base forecast's probes."""
         parts = []
@@ -77,8 +83,7 @@ class WideEnsemble:
                 self._predictions(fold, {**self.noise, **wide.noise}, wide.fit.member_values)
             )
         last = Fold("", self._comparison.final.rows, hold_out)
-        ran = values[~np.isnan(values).all(axis=1)]
-        final = self._predictions(last, self.noise, ran[:, np.append(last.train, last.test)])
+        final = self._predictions(last, self.noise, values[:, np.append(last.train, last.test)])
         return band_checks(self._site.observed, self.noise, Predictions.joined(parts), final, True)
 
     def _predictions(self, fold: Fold, noise: NoiseLevels, values: np.ndarray) -> Predictions:
