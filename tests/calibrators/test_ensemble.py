@@ -101,14 +101,19 @@ def test_a_prior_in_which_most_members_fail_is_an_error():
 def test_a_deck_is_forecast_by_an_ensemble(site, tmp_path):
     changes = {"candidates": [{"zones": [1, 1]}, {"zones": [2, 2]}], "uncertainty": None}
     changes["parameters"] = {"k": {"bounds": [0.5, 50]}}
-    exact = run(site, **changes).forecast
+    by_least_squares = run(site, **changes)
+    exact = by_least_squares.forecast
     calibration = {"calibrator": "ensemble", "members": 60}
     results = run(site, tmp_path / "out", calibration=calibration, **changes)
     assert results.summary["bands"]["method"] == "ensemble"
     assert "The samples settle about" in results.summary["headline"]
     found = results.forecast[exact["value"] > 10]
     assert exact["value"][found.index].between(found["lower"], found["upper"]).mean() > 0.8
-    assert np.median(np.abs(found["value"] / exact["value"][found.index] - 1)) < 0.15
+    # Its bounds are a prior too, and it has no Jacobian, so it fits a little less closely.
+    assert results.selected == by_least_squares.selected
+    assert (
+        results.candidates["train_loss"] < 1.3 * by_least_squares.candidates["train_loss"]
+    ).all()
 
 
 @pytest.mark.parametrize(

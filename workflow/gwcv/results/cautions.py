@@ -147,8 +147,8 @@ def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
         )
     if (loss := finished.assessment.member_loss) > _LOOSE_MEMBERS:
         found["loose_members"] = (
-            f"The models behind the bands miss the samples by {loss**0.5:.2g} times their noise, so "
-            "the ensemble has not settled, and the bands may be too wide or out of place. Raise "
+            f"The models behind the bands miss the samples by {loss**0.5:.2g} times their noise. "
+            "The ensemble has not settled, so the bands may be too wide or out of place. Raise "
             "[calibration] steps, or narrow the prior."
         )
     return found

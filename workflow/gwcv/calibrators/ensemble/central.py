@@ -12,23 +12,28 @@ from gwcv.errors import RunError
 
 # A step is not worth a run if it would gain less than this share of the misfit's standard error.
 _NEGLIGIBLE = 0.1
+# This keeps a step within reach of the members, where their regression holds.
+_DAMPING = 0.1
 
 
 def central_model(
-    problem: Problem, response: Response, members: Members, start: np.ndarray, share: float
+    problem: Problem, response: Response, prior: np.ndarray, members: Members, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the model's parameters and its values.
 
-    The last step took in a `share` of the samples' weight, and moved the mean of the `members` to
-    `start`. Where the model is not linear, that fits worse than it could. It is improved by a few
-    Gauss-Newton steps, with the members' regression for a Jacobian, which each run corrects.
+    The last step moved the mean of the `members` to `start`. Where the model is not linear, that
+    fits worse than it could. It is improved by a few Gauss-Newton steps on the misfit and on the
+    distance from the `prior` members. The members' regression is the Jacobian, and each run
+    corrects it.
     """
     training, bounds = problem.training, problem.rung.candidate.bounds
     residuals, axes = members.residuals(training), EnsembleAxes.of(members.parameters)
     slopes = anomalies(residuals).T @ anomalies(axes.places(members.parameters))
-    count, identity = training.shares.sum(), np.eye(slopes.shape[1])
+    count, of_prior = training.shares.sum(), EnsembleAxes.of(prior)
+    straying = of_prior.inverse @ axes.directions.T
+    stiffness = straying.T @ straying + _DAMPING * np.eye(slopes.shape[1])
     # With more parameters than members, fitting closer than the noise only follows chance patterns.
-    enough = share * count * (problem.rung.candidate.size >= len(members))
+    enough = count * (problem.rung.candidate.size >= len(members))
     # Should every run fail, the member that last fitted best is a model that is known to run.
     nearest = int(np.argmin((residuals**2).sum(axis=1)))
     point, values, found = members.parameters[nearest], members.values[nearest], residuals[nearest]
@@ -40,16 +45,16 @@ def central_model(
             tried, move = training.residuals(problem.split(outcome)[0]), place - axes.places(point)
             if np.isfinite(least) and move.any():
                 slopes += np.outer(tried - found - slopes @ move, move / (move @ move))
-            if (value := place @ place + share * (tried @ tried)) < least:
+            if (value := np.sum(of_prior.places(trial) ** 2) + tried @ tried) < least:
                 point, values, found = trial, outcome, tried
         least, reach = min(value, least), min(2 * reach, 1) if value < least else reach / 2
         if np.isinf(least):
             trial = (trial + point) / 2
             continue
-        pull = axes.places(point) + share * (found @ slopes)
-        step = -linalg.solve(identity + share * (slopes.T @ slopes), pull, assume_a="pos")
+        pull = of_prior.places(point) @ straying + found @ slopes
+        step = -linalg.solve(stiffness + slopes.T @ slopes, pull, assume_a="pos")
         is_settled = -pull @ step < _NEGLIGIBLE * least * np.sqrt(2 / max(count, 2))
-        if is_settled or share * (found @ found) <= enough:
+        if is_settled or found @ found <= enough:
             break
         trial = np.clip(point + axes.move(reach * step), *bounds)
     return point, values

@@ -90,7 +90,9 @@ class EnsembleCalibrator(Calibrator):
             if left > 1:
                 members = run_members(response, points, problem.rows, runtime)
                 members = members.without_wild_ones(problem.training)
-        parameters, values = central_model(problem, response, members, points.mean(axis=0), share)
+        parameters, values = central_model(
+            problem, response, prior.parameters, members, points.mean(axis=0)
+        )
         trained, predicted = problem.split(values)
         fit = Fit(
             parameters,
