@@ -24,11 +24,13 @@ from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.forecast.forecasts import runs_a_forecast
 from gwcv.forecast.run_budget import LEAST_RUNS_A_FIT, RunBudget, runs_programs
+from gwcv.forecast.uncertainty.corrected import RUNS_A_MEMBER
 from gwcv.forecast.uncertainty.linear import WAVES
 from gwcv.sentences import joined
 from gwcv.simulators.protocol import RunOutcome, Simulator
 from gwcv.site.protocol import StudySite
 from gwcv.site.starting import WETTER_RUNS, wetter_factor
+from gwcv.study.choices import FEWEST_MEMBERS
 from gwcv.study.schema import Calibration
 
 # The runs from which a nearest model with stand-ins is usually made, and those that check it.
@@ -133,7 +135,10 @@ class Workload:
         if self.site.study.uncertainty.method == "none":
             return 0
         slopes = _GUIDE_CHECKS if self.guidance.guides else self.band_parameters
-        return sum(map(runs_programs, self.site.futures)) * (self.guidance.surveys + slopes)
+        members = FEWEST_MEMBERS * RUNS_A_MEMBER * bool(self.site.named)
+        return (
+            sum(map(runs_programs, self.site.futures)) * (self.guidance.surveys + slopes) + members
+        )
 
     @property
     def set_aside(self) -> int:
@@ -207,9 +212,9 @@ def check_least_squares(site: StudySite, plan: Plan, most: int) -> None:
 
 
 def opening_runs(site: StudySite) -> int:
-    """Count the runs of a known truth, of the starting model, and of its pumps if they can dry."""
-    can_dry = bool(site.map and site.map.base.can_dry.any())
-    return runs_programs(site.base) * (1 + bool(site.study.synthetic) + can_dry)
+    """Count the runs of a truth or a trial, of the starting model, and of pumps that can dry."""
+    can_dry, trial = bool(site.map and site.map.base.can_dry.any()), 2 * bool(site.named)
+    return runs_programs(site.base) * (1 + bool(site.study.synthetic) + can_dry + trial)
 
 
 def _first_within(workload: Workload, most: int, spent: int) -> Workload:
@@ -221,7 +226,7 @@ def _first_within(workload: Workload, most: int, spent: int) -> Workload:
         options.append(option)
     lean = min(options, key=lambda option: option.least)
     folds, names = len(lean.plan.folds), len(lean.candidates)
-    why = "" if lean.guidance.guides else " No built-in model can guide this deck's fits."
+    why = "" if lean.guidance.guides else " No built-in model can guide these fits."
     raise InputError(
         f"A budget of {most:,} real runs is too small: this study needs at least "
         f"{spent + lean.least:,}, for {names} candidate{'s' * (names > 1)} on {folds} "

@@ -24,7 +24,7 @@ from gwcv.footprint import Footprint, bytes_in_words
 from gwcv.forecast.run_budget import RunBudget
 from gwcv.monitoring.wells import Wells
 from gwcv.noise.residuals import errors, known_mean, known_rms
-from gwcv.pipeline import prepare
+from gwcv.pipeline import after_trial, prepare
 from gwcv.results.folder import ResultsFolder
 from gwcv.results.maps import in_plan, site_maps
 from gwcv.site.map import SiteMap
@@ -53,6 +53,7 @@ def check_study(study: Study, out: Path, calibration: Calibration, runtime: Runt
     folder = ResultsFolder(out, ["check"], runtime.progress.notify)
     site, plan, calibrator = prepare(study, calibration, runtime)
     with folder.claimed():
+        site, calibrator = after_trial(site, plan, calibrator, calibration)
         footprint = Footprint(site, plan, calibrator, runtime)
         return _findings(site, plan, footprint, folder, calibration.budget)
 
@@ -325,9 +326,11 @@ def _ensemble_cost(
         f"forecast and {size.fold_steps} for a fold"
     )
     yield (
-        f"at most {runs:,} runs, in roughly {_duration(runs * seconds / jobs)} on {jobs} "
+        f"up to {runs:,} runs, in roughly {_duration(runs * seconds / jobs)} on {jobs} "
         f"core{'s' * (jobs > 1)}"
     )
+    if size.may_add_steps:
+        yield "a prior that is very far from the samples takes more steps, and so more runs"
     if budget.given_up:
         yield f"the budget of {budget.most:,} real runs gives up {'; '.join(budget.given_up)}"
 

@@ -218,6 +218,8 @@ class EffortEstimate:
             found += self._fit(self._work.band_parameters, _COLD) * settings.members
         if settings.method == "mcmc":
             found += self._run * (settings.steps / 2 * max(2 * self._largest + 4, 16))
+        if settings.method == "linear" and site.named:
+            found += self._run * (1.5 * site.study.members(site.study.calibration))
         if settings.method in ("ensemble", "mcmc"):
             found += each * settings.members
         return found + self._run * (SURFACE_SIDE**2 * bool(settings.surface))

@@ -33,6 +33,7 @@ _COSTLY_STEPS = 3, 1
 _JACOBIANS = 4
 # It gives more for its runs, such as the worth of each well, so it may cost this many times more.
 _WORTH_OF_JACOBIANS = 2
+_FEW_PARAMETERS = 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ class EnsembleWork:
         steps = _COSTLY_STEPS if runs_programs(site.base) else _CHEAP_STEPS
         if calibration.steps:
             steps = calibration.steps, calibration.steps
-        return cls(site, plan, EnsembleSize(site.study.members(calibration), *steps))
+        members, own = site.study.members(calibration), site.widest_rung
+        if own and own.draws is not None:
+            members = min(members, len(own.draws))
+        may_add_steps = not calibration.steps and calibration.budget is None
+        return cls(site, plan, EnsembleSize(members, *steps, may_add_steps=may_add_steps))
 
     @cached_property
     def contest(self) -> Contest:
@@ -138,9 +143,10 @@ def ensemble_work(site: StudySite, plan: Plan, calibration: Calibration) -> Ense
         return work
     if calibration.calibrator != "auto" or obstacle or not runs_programs(site.base):
         return None
-    if not site.has_penalties:
-        return work
     sizes = [rung.candidate.size for rung in site.rungs]
+    # Rounding swamps the slopes of many weak parameters, but averages out of a regression.
+    if not site.has_penalties or (site.has_coarse_output and max(sizes) > _FEW_PARAMETERS):
+        return work
     sets = len(work.contest.training_sets)
     differences = _JACOBIANS * sets * (sum(sizes) + max(sizes))
     usual = work.size.runs(work.size.members, sets) + work.size.members

@@ -53,6 +53,7 @@ def run_study(
     # The jobs share out the cores, so BLAS's own threads would be more than were allowed.
     with folder.claimed(), threadpool_limits(1):
         try:
+            site, calibrator = after_trial(site, plan, calibrator, calibration)
             finished = carry_out(
                 site, plan, calibrator, runtime, folder, report, calibration.budget
             )
@@ -74,23 +75,35 @@ def prepare(
     plan = make_plan(site)
     site.choose_simulator()
     check_budget(site, calibration, runtime)
+    return site, plan, _calibrator(site, plan, calibration)
+
+
+def after_trial(
+    site: StudySite, plan: Plan, calibrator: Calibrator, calibration: Calibration
+) -> tuple[StudySite, Calibrator]:
+    """Let the site try its model out, and choose the calibrator again if its output is coarse."""
+    site = site.tried_out()
+    return site, _calibrator(site, plan, calibration) if site.has_coarse_output else calibrator
+
+
+def _calibrator(site: StudySite, plan: Plan, calibration: Calibration) -> Calibrator:
     # Each calibrator is slow to import, and a study uses only one.
     if work := ensemble_work(site, plan, calibration):
         settings = work.within(calibration.budget), plan.usable, work.contest.seed
         if calibration.calibrator != "pestpp-ies":
-            return site, plan, EnsembleCalibrator(*settings)
+            return EnsembleCalibrator(*settings)
         from gwcv.calibrators.pest.ies import IesCalibrator
 
-        return site, plan, IesCalibrator(*settings)
+        return IesCalibrator(*settings)
     if calibration.budget is not None:
         check_least_squares(site, plan, calibration.budget)
     if calibration.calibrator == "pestpp":
         from gwcv.calibrators.pest.glm import PestCalibrator
 
-        return site, plan, PestCalibrator(site)
+        return PestCalibrator(site)
     from gwcv.calibrators.least_squares import BuiltinCalibrator
 
-    return site, plan, BuiltinCalibrator()
+    return BuiltinCalibrator()
 
 
 def carry_out(

@@ -50,8 +50,37 @@ def test_both_versions_and_any_way_of_saving_give_the_same_values(setup):
     setup.path.write_text(text.replace("* prior information\n", ""))
     pyemu.Pst(str(setup.path)).write(str(setup.path), version=2)
     table = setup.folder / "case.obs_data.csv"
-    table.write_text(table.read_text(), "utf-16")
+    table.write_text(table.read_text().replace(",", ", "), "utf-16")
     pd.testing.assert_frame_equal(gwcv.simulate(setup.study()), expected)
+    table.write_text(table.read_text("utf-16").replace(", 0.0, sums", ", , sums"))
+    with pytest.raises(InputError, match=r"case\.obs_data\.csv has no usable"):
+        site_of(setup)
+
+
+def test_names_and_numbers_from_windows_and_fortran_are_read(setup):
+    setup.rename(lambda n, name: name.replace("w", "untied#"))
+    for own in list(setup.observations.values())[:48]:
+        own[2] = "great_lake"
+    edit(setup.write().path, "k2 log factor 8", "k2 log factor 0.8D+01")
+    edit(setup.path, "model.in\nmodel.ins model.out", "MODEL.IN\n.\\Model.ins MODEL.OUT")
+    (setup.folder / "model.in").write_text("as the user left it")
+    found = gwcv.simulate(setup.study())
+    assert found["well"][9] == "untied#2" and not site_of(setup).samples.censored.any()
+    assert found["value"][9] == pytest.approx(10.5 + np.log10(8) / 10)
+
+
+def test_an_uncertainty_file_may_mix_deviations_and_diagonal_matrices(setup):
+    setup.ending = "++parcov(prior.unc)\n++ies_obs_en(noise.csv)"
+    (setup.write().folder / "K.cov").write_text(
+        "4 4 -1\n1\n2\n3\n4\n* row and column names\na\nb\nc\nd\n"
+    )
+    (setup.folder / "prior.unc").write_text(
+        "# remark\nSTART STANDARD_DEVIATION\nstd_multiplier 2\nLEVEL 0.1\nEND STANDARD_DEVIATION\n"
+        "START COVARIANCE_MATRIX\nfile K.cov\nvariance_multiplier 0.01\nfirst_parameter k1\n"
+        "last_parameter k4\nEND COVARIANCE_MATRIX\n"
+    )
+    np.testing.assert_allclose(prior_of(setup)[1], np.diag([1, 2, 3, 4, 4]) / 100, atol=1e-6)
+    assert "++ies_obs_en" in site_of(setup).cautions()["unused_options"]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +100,11 @@ def test_both_versions_and_any_way_of_saving_give_the_same_values(setup):
         ("case.pst", "k2 log", "k1 log", "lists the parameter k1 twice"),
         ("case.pst", "twin k1", "twin slope", "ties twin to no adjustable"),
         ("case.pst", "total 0 0", "total 0 -1", "lacks a weight for total"),
-        ("case.pst", "total 0 0", "total zero 0", "Cannot read case.pst"),
+        ("case.pst", "total 0 0", "total zero 0", "no usable OBSVAL in the row"),
+        ("case.pst", "total 0 0", "total 0", "no usable WEIGHT|no usable OBGNME"),
+        ("case.pst", "total 0 0", "total 1e10 1", "total, whose value looks like a placeholder"),
+        ("case.pst", "w3_20201201)", "w3_20201201", r"is not \+\+name\(value\)"),
+        ("case.pst", "++forecasts", "++forecasts(total)\n++forecasts", "forecasts twice"),
         ("case.pst", "model.tpl model.in", "model.tpl ../model.in", "outside a copy of its folder"),
         ("model.tpl", "k3", "k9", "has no parameter k9, which model.tpl uses"),
         ("model.tpl", "k3", "k2", "adjusts k3, which no template uses"),
@@ -197,6 +230,12 @@ def test_groups_are_fixed_tied_or_free(setup):
             lambda n, _: f"oname:hd_otype:lst_usecol:w{n // 12}_time:{n % 12 + 0.5}",
             "hd:w1",
             [0.5, 1.5],
+            "wells-and-times",
+        ),
+        (
+            lambda n, _: f"oname:hd_otype:lst_usecol:w{n // 12}_kper:{n % 12}_totim:{n % 12 * 9}",
+            "hd:w1",
+            [0, 9],
             "wells-and-times",
         ),
         (lambda n, _: f"oname:hd_otype:arr_i:{n // 7}_j:{n % 7}", None, [0, 0], "leave-wells-out"),

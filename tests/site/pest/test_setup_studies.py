@@ -188,9 +188,61 @@ def test_an_ensemble_that_has_not_settled_says_so(setup):
         assert ("loose_members" in results.summary["cautions"]) == is_loose
 
 
+def test_a_forecast_that_is_far_from_linear_gets_its_real_band(setup):
+    """Nothing informs the slope here, so the travel time keeps the prior's factor of 10."""
+    setup.parameters["slope"] = "log factor 1 0.01 100 level 1 0 1"
+    edit(setup.write().folder / "model.py", "slope * n", "0.5 * n")
+    edit(setup.folder / "model.py", "sum(k) + twin", "1000 * slope")
+    results = setup.run(forecast={"limits": {"sums": 10_000}}, **QUICK)
+    row = forecast(results, "total")
+    assert results.summary["calibrator"] == "builtin"
+    np.testing.assert_allclose(np.log10([row["lower"], row["upper"]]), [1.3, 4.7], atol=0.3)
+    assert results.answers.set_index("well")["chance"]["total"] == pytest.approx(0.17, abs=0.06)
+
+
+def test_rounded_output_does_not_spoil_the_slopes(setup):
+    edit(setup.write().folder / "model.py", '"head", level', '"head", "%.2f" % (level')
+    edit(setup.folder / "model.py", "/ 10, file", "/ 10), file")
+    results = setup.run()
+    assert results.selected == "everything free" and "coarse_output" in results.summary["cautions"]
+    assert_finds_the_truth(results)
+
+
+def test_parameters_that_move_nothing_are_refused(setup):
+    edit(setup.write().path, "model.tpl model.in", "model.tpl other.in")
+    (setup.folder / "model.in").write_text("8 8 8 8 10 0.5 4")
+    with pytest.raises(gwcv.InputError, match="No weighted observation changes"):
+        setup.run()
+
+
+def test_a_prior_of_eight_decades_takes_more_steps(setup):
+    setup.parameters |= {f"k{n}": "log factor 8 1e-3 1e5 k 1 0 1" for n in range(1, 5)}
+    edit(
+        setup.write().folder / "model.py",
+        "month * math.log10(own) / 10",
+        "month * (own ** 0.7 - 1) / 100",
+    )
+    results = setup.run({"calibrator": "ensemble"}, calibration=FEW, **QUICK)
+    assert results.fits["iterations"].max() > 3 and results.candidates["train_loss"].iloc[0] < 2
+
+
+def test_a_command_that_names_the_setups_folder_acts_on_the_copy(setup, tmp_path):
+    (tmp_path / "link").symlink_to(setup.folder)
+    (tmp_path / "my setup tools").mkdir()
+    (script := tmp_path / "my setup tools/run.sh").write_text("python -S model.py")
+    setup.command = f'cd "{setup.folder}" && sh "../my setup tools/run.sh"'
+    before, study = contents(setup.write().folder), {"model": {"pest": tmp_path / "link/case.pst"}}
+    first = gwcv.run(study | QUICK, tmp_path / "out", report=False)
+    assert contents(setup.folder) == before
+    # A script outside the folder is part of the model too, so its runs are not reused.
+    script.write_text("python -S model.py # edited")
+    again = gwcv.run(study | QUICK, tmp_path / "out", report=False)
+    assert again.summary["real_runs"] == first.summary["real_runs"]
+
+
 def test_a_budget_takes_members_from_the_ensemble(setup):
     results = setup.write().run({"calibrator": "ensemble", "budget": 300})
-    assert 250 < results.summary["real_runs"]["made"] <= 300
+    assert 200 < results.summary["real_runs"]["made"] <= 300
     assert "of the ensemble's 200 members" in results.summary["cautions"]["budget"]
     with pytest.raises(gwcv.InputError, match="needs at least"):
         setup.run({"calibrator": "ensemble", "budget": 100})

@@ -45,6 +45,18 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
         )
     if site.named and (sentence := _blind_folds(finished)):
         found["no_places"] = sentence
+    if site.has_coarse_output and comparison.final.fit.curvature is not None:
+        found["coarse_output"] = (
+            "The model writes some observations to five digits or fewer, which makes the fits' "
+            "slopes rough. Have it write more, or use --calibrator ensemble."
+        )
+    if (
+        site.named
+        and site.widest_rung
+        and comparison.winner.rung.candidate is site.widest_rung.candidate
+    ):
+        # The setup has no more detail to offer.
+        found.pop("ladder", None)
     if outlasting := [s.name for s in site.scenarios if (s.base_rows < 0).any()]:
         found["scenario_end"] = (
             f'Scenario "{outlasting[0]}" outlasts the base forecast, so its later changes are '
@@ -54,6 +66,9 @@ def cautions(finished: FinishedStudy) -> dict[str, str]:
     if finished.assessment.refusal:
         found["bands"] = finished.assessment.refusal
     found |= _member_cautions(finished)
+    if "loose_members" in found:
+        # Fits that have not settled show nothing of what detail the data support.
+        found.pop("ladder", None)
     if untested := _untested_variables(finished):
         found["untested"] = (
             f"The samples of {joined(untested)} could not be held out, so they had no say "
@@ -148,7 +163,7 @@ def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
     if (loss := finished.assessment.member_loss) > _LOOSE_MEMBERS:
         found["loose_members"] = (
             f"The models behind the bands miss the samples by {loss**0.5:.2g} times their noise. "
-            "The ensemble has not settled, so the bands may be too wide or out of place. Raise "
+            "The ensemble has not settled, so the choice and the bands are unreliable. Raise "
             "[calibration] steps, or narrow the prior."
         )
     return found

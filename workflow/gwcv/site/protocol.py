@@ -171,6 +171,15 @@ class StudySite(ABC):
         """The observations' own names, which a PEST setup has and a deck does not."""
         return None
 
+    def tried_out(self) -> Self:
+        """Return the site as it stands after any runs that it needs to learn about its model."""
+        return self
+
+    @property
+    def has_coarse_output(self) -> bool:
+        """Whether the model's values are known to be rounded too far for small differences."""
+        return False
+
     def hand_over(self, folder: Path, fitted: Properties, members: Sequence[Properties]) -> bool:
         """Write the site's own PEST folder with these models, and tell whether it has one."""
         return False

@@ -297,11 +297,13 @@ class Calibration(Settings):
     iterations: Count = 50
     """The most iterations of one fit by least squares."""
     members: Annotated[int, Field(ge=FEWEST_MEMBERS, le=10_000)] | None = None
-    """For an ensemble calibrator: how many models make the bands. By default, 200."""
+    """For an ensemble calibrator or a PEST setup: how many models make the bands. By default,
+    200.
+    """
     steps: Annotated[int, Field(ge=1, le=100)] | None = None
     """For an ensemble calibrator: the steps of every fit, each of which runs every member. By
     default, outside programs take 3 for a forecast and 1 for a fold, and the built-in simulator
-    takes 6 and 3.
+    takes 6 and 3, with more for a prior that is very far from the samples.
     """
     budget: Annotated[int, Field(ge=0)] | None = None
     """The most runs of the real programs that the study may make. The built-in simulator's runs

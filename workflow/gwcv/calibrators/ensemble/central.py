@@ -31,7 +31,7 @@ def central_model(
     slopes = anomalies(residuals).T @ anomalies(axes.places(members.parameters))
     count, of_prior = training.shares.sum(), EnsembleAxes.of(prior)
     straying = of_prior.inverse @ axes.directions.T
-    stiffness = straying.T @ straying + _DAMPING * np.eye(slopes.shape[1])
+    damping = np.sqrt(_DAMPING) * np.eye(slopes.shape[1])
     # With more parameters than members, fitting closer than the noise only follows chance patterns.
     enough = count * (problem.rung.candidate.size >= len(members))
     # Should every run fail, the member that last fitted best is a model that is known to run.
@@ -51,9 +51,11 @@ def central_model(
         if np.isinf(least):
             trial = (trial + point) / 2
             continue
-        pull = of_prior.places(point) @ straying + found @ slopes
-        step = -linalg.solve(stiffness + slopes.T @ slopes, pull, assume_a="pos")
-        is_settled = -pull @ step < _NEGLIGIBLE * least * np.sqrt(2 / max(count, 2))
+        # The normal equations would square a range of slopes that may already be vast.
+        rows = np.vstack([slopes, straying, damping])
+        gaps = np.concatenate([found, of_prior.places(point), np.zeros(len(damping))])
+        step = -linalg.lstsq(rows, gaps, lapack_driver="gelsy")[0]
+        is_settled = -gaps @ rows @ step < _NEGLIGIBLE * least * np.sqrt(2 / max(count, 2))
         if is_settled or found @ found <= enough:
             break
         trial = np.clip(point + axes.move(reach * step), *bounds)

@@ -7,6 +7,7 @@ from gwcv.study.choices import FEWEST_MEMBERS
 
 # After the last step, the central model may take this many runs to settle.
 CENTRAL_RUNS = 8
+_MOST_ADDED_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -14,22 +15,28 @@ class EnsembleSize:
     """The `members` behind the bands, and the steps of a fit that forecasts or only scores a fold.
 
     Each step needs a run of every member, and the first step's runs are shared by all the folds.
-    Further members may have been `given_up` to keep a budget.
+    Further members may have been `given_up` to keep a budget. With no budget, a prior that is very
+    far from the samples may be given more steps.
     """
 
     members: int
     final_steps: int
     fold_steps: int
     given_up: int = 0
+    may_add_steps: bool = False
 
     def members_for(self, parameters: int) -> int:
         """Return the members of a rung that only competes, which needs a mean but no spread."""
         return min(self.members, max(round(20 + 6 * math.sqrt(parameters)), FEWEST_MEMBERS))
 
-    def steps(self, is_final: bool) -> int:
-        return self.final_steps if is_final else self.fold_steps
+    def steps(self, is_final: bool, misfit: float) -> int:
+        """Return a fit's steps, given the mean squared residual of a typical prior member."""
+        # No step should have to lower the misfit by more than a factor of ten.
+        lacking = math.ceil(math.log10(max(misfit, 1))) - self.final_steps
+        added = min(max(lacking, 0), _MOST_ADDED_STEPS) * self.may_add_steps
+        return (self.final_steps if is_final else self.fold_steps) + added
 
     def runs(self, members: int, training_sets: int) -> int:
-        """Return the most runs that fitting one rung to every training set takes."""
+        """Return the most runs that fit one rung to every training set, if no steps are added."""
         later = self.final_steps - 1 + (training_sets - 1) * (self.fold_steps - 1)
         return members * (1 + later) + training_sets * CENTRAL_RUNS

@@ -75,12 +75,13 @@ class EnsembleCalibrator(Calibrator):
         prior = replace(prior, values=prior.values[:, np.searchsorted(self._rows, problem.rows)])
         members = prior = prior.without_wild_ones(problem.training)
         generator, history, untaken = np.random.default_rng(self._seed + 1), [], 1.0
-        for left in range(self.size.steps(problem.is_final), 0, -1):
+        of_prior = _typical_misfit(prior.residuals(replace(problem.training, robust=False)))
+        for left in range(self.size.steps(problem.is_final, of_prior), 0, -1):
             if reweigh and left <= _REWEIGHED_STEPS:
                 problem = reweigh(prior.parameters, members)
             history.append(problem.losses(_middle(members.values)))
             residuals = members.residuals(problem.training)
-            share = _share(untaken, left, float(np.median(np.mean(residuals**2, axis=1))))
+            share = _share(untaken, left, _typical_misfit(residuals))
             # With a mean of zero, the noise spreads the members but moves no forecast.
             noise = generator.standard_normal(residuals.shape) / np.sqrt(share)
             noise -= noise.mean(axis=0)
@@ -127,6 +128,10 @@ class EnsembleCalibrator(Calibrator):
 def _middle(values: np.ndarray) -> np.ndarray:
     """Return each column's median, which is NaN where most members are dry."""
     return np.sort(values, axis=0)[len(values) // 2]
+
+
+def _typical_misfit(residuals: np.ndarray) -> float:
+    return float(np.median(np.mean(residuals**2, axis=1)))
 
 
 def _share(untaken: float, steps: int, misfit: float) -> float:

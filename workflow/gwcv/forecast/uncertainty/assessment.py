@@ -23,6 +23,7 @@ from gwcv.forecast.forecasts import Forecasts, runs_a_forecast
 from gwcv.forecast.run_budget import RunBudget, runs_programs
 from gwcv.forecast.uncertainty import mcmc
 from gwcv.forecast.uncertainty.bands import Bands
+from gwcv.forecast.uncertainty.corrected import RUNS_A_MEMBER, corrected_members
 from gwcv.forecast.uncertainty.coverage import BandCheck, check_bands, widening_by_variable
 from gwcv.forecast.uncertainty.ensemble import ensemble
 from gwcv.forecast.uncertainty.judging import Judge
@@ -38,6 +39,7 @@ from gwcv.simulators.protocol import needed_run
 from gwcv.site.map import SiteMap
 from gwcv.site.protocol import StudySite
 from gwcv.spreadsheet import Columns, from_records, stacked
+from gwcv.study.choices import FEWEST_MEMBERS
 from gwcv.study.uncertainty import BandMethod
 
 # A new well is valued as this many readings at the time of the last sample.
@@ -158,6 +160,8 @@ class Assessor:
             what = "the ensemble, so the bands are the linear ones"
             if not budget.tries_or_give_up(for_members, what, slopes):
                 found.summary["method"], for_members = "linear", 0
+        runs_members = bool(site.named) and found.summary["method"] == "linear"
+        for_members += runs_members * FEWEST_MEMBERS * RUNS_A_MEMBER
         most_runs = budget.each_of(jacobians, for_members)
         linear = Linearisation(site, self.comparison, forecasts.base, runtime, most_runs)
         found.suspect_samples = suspects(linear.noise)
@@ -168,10 +172,18 @@ class Assessor:
             found.members = self._ensemble(linear)
         if method == "mcmc":
             _add_draws(found, site, linear, runtime)
+        count = site.study.uncertainty.members
+        if site.named and found.summary["method"] == "linear":
+            wanted = site.study.members(site.study.calibration)
+            count = max(min(wanted, budget.each_of(RUNS_A_MEMBER) or wanted), FEWEST_MEMBERS)
+            if count < wanted:
+                budget.give_up(f"{wanted - count} of the {wanted} models behind the bands")
+            found.members = corrected_members(linear, count, runtime)
+            count = len(found.members)
         checks = check_bands(site, linear, forecasts.base, hold_out, widen=method != "fosm")
         found.summary["held_out"] = checks
         widening = widening_by_variable(site.study.variables, checks)
-        count, worth = site.study.uncertainty.members, Worth(linear.posterior)
+        worth = Worth(linear.posterior)
         bands = Bands(site, found.members, count, widening, runtime, linear, worth)
         _add_spreads(found, bands, forecasts)
         found.tables["worth"] = _worth_of_wells(site, linear, worth)

@@ -1,7 +1,7 @@
 """Each scenario's spread, bands and chances, from members or from a linearisation."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -66,7 +66,11 @@ class Bands:
             found = run_each(judge.drying.shortage_under) if judge.drying else [(False, False)]
             self._shortages[judge.name] = np.pad(found, ((0, self.count - len(found)), (0, 0)))
         short, stopped = self._shortages[judge.name].T & ~failed
-        return SampledSpread(failed, short, stopped, judge.scale(forecast.reported), values)
+        scale = judge.scale(forecast.reported)
+        if self.site.named:
+            # A value that no member makes negative, such as a travel time, stays so when widened.
+            scale = replace(scale, least=np.where((values < 0).any(axis=0), -np.inf, 0))
+        return SampledSpread(failed, short, stopped, scale, values)
 
     def by_scenario(
         self, forecasts: Forecasts

@@ -123,7 +123,8 @@ class Linearisation:
         return list(map(refined.candidate.properties, np.clip(points, *refined.candidate.bounds)))
 
     @cached_property
-    def _departures(self) -> np.ndarray:
+    def departures(self) -> np.ndarray:
+        """The members' changes from the anchor's parameters, as [member, parameter]."""
         generator = np.random.default_rng(self.comparison.contest.seed)
         departures = self.posterior.departures(MEMBERS, generator, moved=not self._plain)
         site = self._site
@@ -141,7 +142,7 @@ class Linearisation:
         short = np.isin(entries, list(judge.drying.short if judge.drying else ()))[picks]
         stopped = np.isin(entries, list(judge.drying.stopped if judge.drying else ()))[picks]
         scale = judge.scale(anchor, curved=not self._plain)
-        members = forecasts, slopes, picks, self._departures
+        members = forecasts, slopes, picks, self.departures
         return LinearSpread(failed, short, stopped, scale, *members, judge.dry_cell_range)
 
 

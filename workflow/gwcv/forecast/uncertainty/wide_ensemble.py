@@ -49,8 +49,7 @@ class WideEnsemble:
         assert final.fit.members is not None
         self._points, self.noise = final.fit.members, final.noise
         self.members: list[Properties] = list(map(self._candidate.properties, self._points))
-        drawn, draws = fitter.smoother.size.members, fitter.widest.draws
-        self.lost = min(drawn, drawn if draws is None else len(draws)) - len(self.members)
+        self.lost = fitter.smoother.size.members - len(self.members)
 
     @property
     def detail_spread(self) -> float | None:

@@ -39,6 +39,11 @@ def bands(results: Results) -> Iterator[str]:
     text = BAND_METHODS[found["method"]].format(members=found["members"])
     if found["method"] == "linear" and len(results.rungs) == 1:
         text = "The 90% bands come from a linearisation about the one fit that makes the forecast."
+    if found["method"] == "linear" and "pest" in results.summary:
+        text = (
+            f"The 90% bands come from runs of {found['members']:,} models, drawn from a "
+            "linearisation about the fit with the most weight, with every parameter free."
+        )
     if found["method"] == "ensemble" and results.summary["calibrator"] in ENSEMBLE_CALIBRATORS:
         text = (
             f"The 90% bands come from an ensemble of {found['members']:,} models, in which every "

@@ -41,6 +41,8 @@ _ESTIMATING = ("linear", "ensemble")
 def scheme(results: Results) -> Iterator[str]:
     """Describe the validation scheme."""
     text, samples = SCHEMES[results.summary["scheme"]], results.samples
+    if "pest" in results.summary and results.summary["scheme"] == "leave-wells-out":
+        text = "Each fold is tested on series, or single observations, that it did not train on."
     later = samples["time"][samples["role"] == "training"] > results.folds["train_until"].max()
     note = (
         " One round of a steady state counts from the start of its period, whatever its date. A "
@@ -51,13 +53,14 @@ def scheme(results: Results) -> Iterator[str]:
 
 def folds(results: Results) -> Iterator[Table]:
     timeline, found = Timeline(results), results.folds
-    columns, note = {"Fold": found["fold"]}, ""
+    columns, note, setup = {"Fold": found["fold"]}, "", results.summary.get("pest")
     if timeline.leaves_wells_out:
         found = found.assign(test_from=timeline.first_later_tests())
     for kind, word in (("train", "Training"), ("test", "Test")):
         times = f"{word} dates" if timeline.start else with_unit(results, f"{word} times", "time")
         ends = found[[f"{kind}_from", f"{kind}_until"]].map(timeline.words).to_numpy()
-        columns[times] = [" to ".join(dict.fromkeys(pair)) for pair in ends]
+        if not (setup and set(results.samples["variable"]) <= set(setup["timeless"])):
+            columns[times] = [" to ".join(dict.fromkeys(pair)) for pair in ends]
         columns |= {f"{word} {n}": found[f"{kind}_{n}"].map(str) for n in ("samples", "wells")}
     if timeline.leaves_wells_out:
         columns["Wells tested earlier too"] = _wells_tested_earlier(results).map(str)

@@ -102,7 +102,7 @@ def other_rules(results: Results) -> Iterator[Table]:
         [_RULES.get(rule, rule), name, "agrees" if name == results.selected else "differs"]
         for rule, name in results.summary["other_choices"].items()
     ]
-    note = "The four information criteria judge the final fit alone, with effective parameters."
+    note = "The information criteria judge the final fit alone, with effective parameters."
     headings = ["Rule", "Choice", "Verdict"]
     yield Table("other-rules", "What other rules would choose", headings, rows, note, words=3)
 

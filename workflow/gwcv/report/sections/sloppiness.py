@@ -114,7 +114,8 @@ def unconstrained(results: Results) -> Iterator[Table]:
         "How much of each forecast's variance comes from what the samples do not settle",
         ["Well", *titles],
         [[well, *(fixed(share, ".0%") for share in own)] for well, own in shares.iterrows()],
-        "Where this is high, the band rests on the priors, the bounds and the assumed detail in K.",
+        "Where this is high, the band rests on the priors and the bounds"
+        + ("." if "pest" in results.summary else ", and on the assumed detail in K."),
         most=_MOST_WELLS,
     )
 

@@ -13,6 +13,15 @@ from gwcv.execution.children import scratch_folder
 _DATE = 1_000_000_000
 
 
+def in_any_case(folder: Path, name: str) -> Path:
+    """Return a file's path with its letters as they are on disk, since Windows ignores case."""
+    path = folder
+    for part in Path(name).parts:
+        alike = (own for own in path.glob("*") if own.name.lower() == part.lower())
+        path = path / part if (path / part).exists() else next(alike, path / part)
+    return path
+
+
 @dataclass(frozen=True)
 class SetupFiles:
     """The `contents` of a setup's files by relative path, its `folders`, and its programs."""

@@ -1,6 +1,7 @@
 """Make one run of a PEST setup: fill its templates, run its commands, and read its output."""
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from gwcv.errors import RunError
 from gwcv.execution.children import Children
 from gwcv.execution.file_transfer import gathered
 from gwcv.execution.run_folders import RunFolders
-from gwcv.simulators.pest.copies import SetupCopy, SetupFiles
+from gwcv.simulators.pest.copies import SetupCopy, SetupFiles, in_any_case
 from gwcv.simulators.pest.instructions import Instructions
 from gwcv.simulators.pest.parameters import SetupParameters
 from gwcv.simulators.pest.templates import Template
@@ -28,10 +29,15 @@ _CONSOLE = "gwcv-console.log"
 _NOT_FOUND = 9009 if sys.platform == "win32" else 127
 
 
-def search_path() -> str:
-    """Return where commands are sought: beside the setup, beside gwcv's Python, then on PATH."""
-    first = [os.curdir, str(Path(sys.executable).parent)]
-    return os.pathsep.join([*first, os.environ.get("PATH", ""), str(install_folder())])
+def _search_path() -> str:
+    """Return where programs are sought after the setup's own folder."""
+    places = Path(sys.executable).parent, os.environ.get("PATH", ""), install_folder()
+    return os.pathsep.join(map(str, places))
+
+
+def outside_program(name: str) -> Path | None:
+    found = name == Path(name).name and shutil.which(name, path=_search_path())
+    return Path(found) if found else None
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class SetupRunner:
     """A maker of one setup's runs, which can be sent to another machine.
 
     `templates` and `instructions` are paired with the model's files. A run gives the values of
-    the `observations`, in their order.
+    the `observations`, in their order. The commands also name the files `outside` the setup.
     """
 
     files: SetupFiles
@@ -48,6 +54,7 @@ class SetupRunner:
     commands: tuple[str, ...]
     instructions: tuple[tuple[Instructions, str], ...]
     observations: tuple[str, ...]
+    outside: tuple[Path, ...]
     _idle: list[SetupCopy] = field(default_factory=list, init=False)
 
     def __getstate__(self) -> Mapping[str, object]:
@@ -86,9 +93,10 @@ class SetupRunner:
         """Run a command in the shell, as PEST does, and return what it printed."""
         title = f"the command `{command}`"
         shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
+        environment = {"PATH": os.pathsep.join([os.curdir, _search_path()])}
         with (folder / _CONSOLE).open("wb") as console:
             code = (children or Children()).run(
-                [*shell, command], folder, console, order.time_limit, {"PATH": search_path()}
+                [*shell, command], folder, console, order.time_limit, environment
             )
         if code is None:
             raise stopped_late(title, order.time_limit)
@@ -105,7 +113,8 @@ class SetupRunner:
     def _read(self, folder: Path, printed: str) -> np.ndarray:
         found: dict[str, float] = {}
         for instructions, name in self.instructions:
-            content = (folder / name).read_bytes() if (folder / name).is_file() else None
+            path = in_any_case(folder, name)
+            content = path.read_bytes() if path.is_file() else None
             if not content:
                 raise RunError(
                     f"the command `{self.commands[-1]}` ended, but "

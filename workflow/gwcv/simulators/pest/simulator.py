@@ -1,10 +1,8 @@
 """A PEST setup as a simulator."""
 
 import hashlib
-import shutil
 from collections.abc import Sequence
 from copy import copy
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from gwcv.aquifer.properties import Properties
 from gwcv.errors import RunError
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
-from gwcv.simulators.pest.running import SetupRunner, search_path
+from gwcv.simulators.pest.running import SetupRunner
 from gwcv.simulators.programs.outside import OutsideSimulator, TimeLimits
 from gwcv.simulators.protocol import RunOutcome
 
@@ -35,7 +33,8 @@ class SetupSimulator(OutsideSimulator):
         pairs = [(own.name, name) for own, name in runner.templates]
         pairs += [(own.name, name) for own, name in runner.instructions]
         described = files, pairs, runner.parameters, runner.commands, runner.observations
-        self._of_setup = fingerprint((__version__, described, list(map(_program, runner.commands))))
+        outside = [(own.stat().st_size, own.stat().st_mtime_ns) for own in runner.outside]
+        self._of_setup = fingerprint((__version__, described, outside))
 
     def watching(self, observations: np.ndarray) -> "SetupSimulator":
         """Return a simulator of the observations at these places in the control file."""
@@ -45,7 +44,7 @@ class SetupSimulator(OutsideSimulator):
 
     @property
     def identity(self) -> object:
-        return self._of_setup, self._observations
+        return self._of_setup, self._observations, self.increment
 
     @property
     def run_identity(self) -> object:
@@ -63,9 +62,3 @@ class SetupSimulator(OutsideSimulator):
             return np.asarray(run.found)[self._observations[rows]]
 
         return self.runtime.side_by_side(attempt, runs)
-
-
-def _program(command: str) -> tuple[int, int] | None:
-    """Return plain values that change when a command's program is replaced."""
-    found = shutil.which(command.split()[0], path=search_path().partition(".")[2].lstrip(":;"))
-    return (Path(found).stat().st_size, Path(found).stat().st_mtime_ns) if found else None

@@ -14,6 +14,8 @@ from gwcv.errors import InputError
 from gwcv.execution.children import scratch_folder
 from gwcv.execution.quiet import quietly
 from gwcv.sentences import some_of
+from gwcv.simulators.pest.copies import in_any_case
+from gwcv.site.pest.tables import COLUMNS, external_table, inline_table
 from gwcv.study.tables import read_text
 
 _READ = (
@@ -30,7 +32,13 @@ _STEERING = (
 # These options and columns would change what is fitted.
 _OBSERVATION_COVARIANCES = ("obscov", "obscov_filename", "observation_covariance")
 _WEIGHT_ENSEMBLES = tuple(f"ies_weight{s}_{en}" for s in ("", "s") for en in ("en", "ensemble"))
+_UNUSED = (
+    *("ies_obs_en", "ies_obs_csv", "ies_observation_", "ies_restart_", "ies_phi_factor"),
+    *("ies_drop_conflicts", "ies_localizer"),
+)
 _CHANGING_COLUMNS = ("less_than", "greater_than", "link_to", "drop_violations")
+# pyemu writes this where it knows no value. Any value so many times its group's usual is suspect.
+_PLACEHOLDER, _GROSS = 1e10, 1e4
 _NUMBERS = ("parval1", "parlbnd", "parubnd", "scale", "offset")
 
 
@@ -59,6 +67,11 @@ class Control:
         """Return the value of a PEST++ option that has these spellings, or blank."""
         return next((self.options[name] for name in names if name in self.options), "")
 
+    @property
+    def unused_options(self) -> list[str]:
+        """The options that say something of the data or the starting point, but are not used."""
+        return [f"++{name}" for name in self.options if name.startswith(_UNUSED)]
+
     def refuse(self, names: Iterable[object], fault: str, remedy: str = "Correct it") -> None:
         """Raise InputError if any are named. `fault` has {} where their names belong."""
         if listed := list(map(str, names)):
@@ -77,12 +90,8 @@ def relative_path(name: str) -> str:
 
 
 def find_file(folder: Path, name: str, role: str) -> Path:
-    """Find a file that a control file names, in any case of letters, as Windows would."""
-    path = folder
-    for part in Path(relative_path(name)).parts:
-        alike = (own for own in path.glob("*") if own.name.lower() == part.lower())
-        path = path / part if (path / part).exists() else next(alike, path / part)
-    if not path.is_file():
+    """Find a file that a control file names, or raise InputError."""
+    if not (path := in_any_case(folder, relative_path(name))).is_file():
         raise InputError(
             f"The {role} {relative_path(name)} is missing from {folder}. Put it there, or correct "
             "its name in the control file."
@@ -145,9 +154,7 @@ def _sections(path: Path) -> tuple[dict[str, list[str]], list[str]]:
                 )
             own = sections.setdefault(heading, []) if kind in _READ else []
         elif line.startswith("++"):
-            options += [
-                f"++{found}" for found in re.findall(r"\w+\s*\([^)]*\)", line.split("#")[0])
-            ]
+            options += _options(path, line)
         elif line.startswith("&") and own:
             own[-1] += f" {line[1:]}"
         else:
@@ -158,8 +165,19 @@ def _sections(path: Path) -> tuple[dict[str, list[str]], list[str]]:
                 f"{path.name} gives the group {line.split()[0]} a covariance file, {named[0]}, "
                 "which gwcv does not honour. Remove it: gwcv estimates shared errors itself."
             )
+    names = pd.Index([own.partition("(")[0].strip().lower() for own in options], dtype=str)
+    for name in names[names.duplicated()]:
+        raise InputError(f"{path.name} gives {name} twice. Keep one.")
     # pyemu stops reading at an empty section.
     return {heading: own for heading, own in sections.items() if own}, options
+
+
+def _options(path: Path, line: str) -> list[str]:
+    """Return the options on a line that begins with ++."""
+    pattern, line = r"\w+\s*\([^()]*\)", re.split(r"\s#", line)[0]
+    if re.sub(pattern, "", line).strip("+ \t"):
+        raise InputError(f'{path.name} has "{line}", which is not ++name(value). Correct it.')
+    return [f"++{found}" for found in re.findall(pattern, line)]
 
 
 def _is_number(word: str) -> bool:
@@ -171,16 +189,17 @@ def _write_plain_copy(
 ) -> tuple[str, ...]:
     """Write case.pst and its tables in the one form that pyemu reads. Return the tables' names."""
     lines, tables = ["pcf"], list[str]()
-    for heading, own in sections.items():
-        lines.append(f"* {heading}")
-        for line in own:
-            if heading.endswith("external"):
-                name, settings = re.split(r"(?=\s+\w+\s*=|\s*#|$)", line, maxsplit=1)
-                table = find_file(path.parent, name, "table")
-                tables.append(relative_path(name))
-                (folder / f"{len(tables)}.csv").write_text(read_text(table), "utf-8", newline="")
-                line = f"{len(tables)}.csv{settings}"
-            lines.append(line)
+    for n, (heading, own) in enumerate(sections.items()):
+        kind, parts = heading.removesuffix(" external"), []
+        for line in own if heading.endswith("external") else ():
+            name, settings = re.split(r"(?=\s+\w+\s*=|\s+#|$)", line, maxsplit=1)
+            parts.append(external_table(kind, find_file(path.parent, name, "table"), settings))
+            tables.append(relative_path(name))
+        if kind in COLUMNS and not parts:
+            parts.append(inline_table(kind, own, path.name))
+        if parts:
+            pd.concat(parts).to_csv(folder / f"{n}.csv", index=False)
+        lines += [f"* {kind} external", f"{n}.csv"] if parts else [f"* {heading}", *own]
     (folder / "case.pst").write_text("\n".join([*lines, *options, ""]), "utf-8")
     return tuple(tables)
 
@@ -223,6 +242,15 @@ def _check_observations(control: Control) -> None:
     weighted = table[table.weight > 0]
     refuse(table.index[~(table.weight >= 0) | np.isinf(table.weight)], "lacks a weight for {}")
     refuse(weighted.index[~np.isfinite(weighted.obsval)], "lacks a value for {}")
+    sizes = weighted.obsval.abs() * weighted.weight
+    usual = sizes.groupby(weighted.obgnme).transform(lambda own: own.quantile(0.9, "lower"))
+    refuse(
+        weighted.index[
+            (weighted.obsval == _PLACEHOLDER) | ((usual > 0) & (sizes > _GROSS * usual))
+        ],
+        "gives weight to {}, whose value looks like a placeholder",
+        "Correct it or set its weight to zero. If it is right, give it a smaller weight",
+    )
     if len(weighted) < 2:
         refuse(
             ["two"], "has fewer than {} observations with weight", "Give weight to those measured"

@@ -11,7 +11,7 @@ from gwcv.site.pest.control import Control
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?"
 _TERM = re.compile(rf"\s*([+-]?)\s*({_NUMBER})\s*\*\s*(?:log\(\s*(\S+?)\s*\)|([^\s=]+))\s*")
-BOUND_PREFIXES = {False: ("l_", "less", "<@"), True: ("g_", "great", ">@")}
+BOUND_PREFIXES = {False: ("l_", "less", "<@"), True: ("g_", "greater", ">@")}
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ def read_equations(
     return tuple(Equations(matrix[rows], target[rows], kind) for kind, rows in kinds if len(rows))
 
 
-def _number(text: str) -> float:
-    return float(text.replace("d", "e"))
+def number(text: str) -> float:
+    return float(text.lower().replace("d", "e"))
 
 
 def _parsed(
@@ -74,7 +74,7 @@ def _parsed(
                     [f"{logged or plain} in the prior information {label}"],
                     "uses {}, where only adjustable parameters may stand, as log() if they are log",
                 )
-            entries.append((_number(factor) * (-1 if sign == "-" else 1), row, n))
-        target.append(_number(right))
+            entries.append((number(factor) * (-1 if sign == "-" else 1), row, n))
+        target.append(number(right))
     factors, rows, columns = zip(*entries, strict=True)
     return sparse.csr_array((factors, (rows, columns)), (len(given), len(table))), np.array(target)

@@ -4,16 +4,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from gwcv.errors import InputError
-from gwcv.simulators.pest.copies import SetupFiles
+from gwcv.simulators.pest.copies import SetupFiles, in_any_case
 from gwcv.simulators.pest.instructions import Instructions
 from gwcv.simulators.pest.parameters import SetupParameters
 from gwcv.simulators.pest.running import SetupRunner
 from gwcv.simulators.pest.templates import Template
+from gwcv.site.pest.commands import NOT_THE_MODEL, in_a_copy
 from gwcv.site.pest.control import Control, find_file
 
 MOST_SETUP_BYTES = 2_000_000_000
@@ -22,7 +24,6 @@ _PEST_OUTPUT = (
     r"\.(.*\.)?(rec|rns|rnj|rnu|rmr|jco|jcb|jac|jst|rei\d*|sen|svd)"
     r"|\.(\d+\.(.*\.)?(par|obs|pcs|pdc)|obs\+noise)\.(csv|bin)"
 )
-_NOT_THE_MODEL = (".git", ".venv", "__pycache__", ".ipynb_checkpoints")
 
 
 def setup_runner(control: Control, results: Path | None, unneeded: Collection[Path]) -> SetupRunner:
@@ -42,9 +43,9 @@ def setup_runner(control: Control, results: Path | None, unneeded: Collection[Pa
         control.refuse(["command, template or instruction file"], "has no {}", "Add one")
     sources = {name: find_file(folder, name, "template") for name, _ in control.inputs}
     sources |= {name: find_file(folder, name, "instruction file") for name, _ in control.outputs}
-    spelt = {name: path.relative_to(folder).as_posix() for name, path in sources.items()}
+    spelt = {name: in_any_case(folder, name).relative_to(folder).as_posix() for name in paths}
     templates = tuple(
-        (Template.read(spelt[name], sources[name].read_bytes()), own)
+        (Template.read(spelt[name], sources[name].read_bytes()), spelt[own])
         for name, own in control.inputs
     )
     instructions = tuple(
@@ -55,9 +56,11 @@ def setup_runner(control: Control, results: Path | None, unneeded: Collection[Pa
     # An old output must never be read as new, and the inputs are written for each run.
     made = [folder / own for _, own in (*control.inputs, *control.outputs)]
     files = _files(control, results, {*made, *unneeded} - set(sources.values()))
-    commands = tuple(_in_a_copy(command, folder) for command in control.commands)
-    names = tuple(control.observations.index)
-    return SetupRunner(files, _parameters(control), templates, commands, instructions, names)
+    commands, outside = zip(*(in_a_copy(own, folder) for own in control.commands), strict=True)
+    outputs = instructions, tuple(control.observations.index)
+    return SetupRunner(
+        files, _parameters(control), templates, commands, *outputs, tuple(chain(*outside))
+    )
 
 
 def _check_names(control: Control, templates: list[Template], outputs: list[Instructions]) -> None:
@@ -134,16 +137,6 @@ def _walk(folder: Path, results: Path | None) -> Iterator[Path]:
             continue
         is_results = (results and path.resolve() == results.resolve()) or any(path.glob(".gwcv*"))
         leads_back = folder.resolve().is_relative_to(path.resolve())
-        if not (is_results or leads_back or path.name in _NOT_THE_MODEL):
+        if not (is_results or leads_back or path.name in NOT_THE_MODEL):
             yield path
             yield from _walk(path, results)
-
-
-def _in_a_copy(command: str, folder: Path) -> str:
-    """Make a command act on a copy of the folder, though its program may lie outside that."""
-    command = command.replace(str(folder.absolute()), os.curdir)
-    program, space, arguments = command.partition(" ")
-    beside = (folder / program.replace("\\", "/")).resolve()
-    if program.startswith("..") and beside.is_file():
-        return f'"{beside}"{space}{arguments}'
-    return command

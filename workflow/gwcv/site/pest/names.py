@@ -16,7 +16,11 @@ _NUMBER = r"[+-]?\d+\.?\d*(?:e[+-]?\d+)?"
 _DATE = r"((?:18|19|20|21)\d\d)[-_/]?(\d\d)[-_/]?(\d\d)(?:[t_-]?(\d\d):?(\d\d):?(?:\d\d)?)?"
 # PstFrom joins its labels as in "oname:heads_otype:lst_usecol:mw1_time:31.0".
 _LABELLED_DATE = re.compile(rf"(?:^|_)(?:datetime|date|time):{_DATE}(?=_|$)")
-_LABELLED_TIME = re.compile(rf"(?:^|_)(?:totim|time|day|year|kper|sp|per):({_NUMBER})(?=_|$)")
+_LABELLED_TIME = re.compile(rf"(?:^|_)(?:totim|time|day|year):({_NUMBER})(?=_|$)")
+_LABELLED_PERIOD = re.compile(rf"(?:^|_)(?:kper|sp|per):({_NUMBER})(?=_|$)")
+_LABELS = re.compile(
+    "|".join(own.pattern for own in (_LABELLED_DATE, _LABELLED_TIME, _LABELLED_PERIOD))
+)
 _CLOSING_DATE = re.compile(rf"[_.:-]?(?:(?<!\d)|(?<=[_.:-])){_DATE}$")
 _PREAMBLE = re.compile(r"^oname:(.*?)_otype:(?:lst|arr)(?:_usecol:|_)")
 
@@ -50,10 +54,11 @@ def whereabouts(
 
 def _from_name(name: str) -> tuple[str, float, float]:
     """Return a name's series, which is the name without its time, then its day and its time."""
-    for pattern in (_LABELLED_DATE, _LABELLED_TIME, _CLOSING_DATE):
+    for pattern in (_LABELLED_DATE, _LABELLED_TIME, _CLOSING_DATE, _LABELLED_PERIOD):
         if found := pattern.search(name):
-            series = _PREAMBLE.sub(r"\1:", name[: found.start()] + name[found.end() :]).strip("_:")
-            if pattern is _LABELLED_TIME:
+            series = _LABELS.sub("", name[: found.start()] + name[found.end() :])
+            series = _PREAMBLE.sub(r"\1:", series).strip("_:")
+            if pattern in (_LABELLED_TIME, _LABELLED_PERIOD):
                 return series or name, np.nan, float(found[1])
             with suppress(ValueError):
                 moment = datetime(*(int(part or 0) for part in found.groups()))  # type: ignore[arg-type]

@@ -51,6 +51,7 @@ def read_setup(study: Study, runtime: Runtime, calibration: Calibration) -> Pest
     columns = control.observations.filter(["obsval", "weight", "obgnme", "standard_deviation"])
     observations = columns.join(found).assign(place=np.arange(len(found)), lead=_leads(control))
     observations["well"], wells = _wells(observations)
+    study = _with_wells_as_spelt(study, wells)
     curves = observations.sort_values(
         ["obgnme", "well", "time"], kind="stable", na_position="first"
     )
@@ -81,6 +82,15 @@ def read_setup(study: Study, runtime: Runtime, calibration: Calibration) -> Pest
         _ladder(study, calibration, control, runner),
         ledger.notes,
     )
+
+
+def _with_wells_as_spelt(study: Study, wells: Wells) -> Study:
+    """Match the wells of the final hold-out in any case of letters, as PEST's names are."""
+    known = {name.lower(): name for name in wells.names.tolist()}
+    if held := [known.get(name.lower(), name) for name in study.validation.hold_out_wells]:
+        validation = study.validation.model_copy(update={"hold_out_wells": held})
+        return study.model_copy(update={"validation": validation})
+    return study
 
 
 def _leads(control: Control) -> np.ndarray:

@@ -23,9 +23,14 @@ from gwcv.site.pest.control import Control
 from gwcv.site.pest.equations import BOUND_PREFIXES
 from gwcv.site.pest.ladder import SetupLadder
 from gwcv.site.pest.prior_files import prior_files
+from gwcv.site.pest.trial import fewest_digits
 from gwcv.site.protocol import NamedObservations, Scenario, StudySite
 from gwcv.study.choices import SimulatorName
 
+# A finite difference must stand clear of the rounding in an output with so many digits.
+_COARSE = 5
+_INCREMENTS = {_COARSE: 0.25, 6: 0.1, 7: 0.025}
+_FEW_MEMBERS = 100
 _HANDOVER = """This is the PEST setup as gwcv ran it, with what gwcv found.
 
 {case}        The control file, starting from the chosen candidate's calibrated values.
@@ -56,7 +61,7 @@ class SetupScenario(Scenario):
 class PestSite(StudySite):
     """This site is a PEST setup. `table` describes the observation of each probe.
 
-    `notes` say how the setup was read.
+    `notes` say how the setup was read. Once it is tried out, the `digits` of its output are known.
     """
 
     futures: Sequence[SetupScenario]
@@ -64,6 +69,7 @@ class PestSite(StudySite):
     table: pd.DataFrame
     ladder: SetupLadder
     notes: list[str]
+    digits: int | None = None
 
     @property
     def rungs(self) -> tuple[Rung, ...]:
@@ -84,6 +90,15 @@ class PestSite(StudySite):
         ladder = copy(self.ladder)
         ladder.rungs = tuple(rung for rung in self.rungs if rung.candidate.name in names)
         return replace(self, ladder=ladder)
+
+    def tried_out(self) -> Self:
+        digits, runs = fewest_digits(self), copy(self.futures[0].runs)
+        runs.increment = max(runs.increment, _INCREMENTS.get(max(digits, _COARSE), 0))
+        return replace(self, futures=[replace(self.futures[0], runs=runs)], digits=digits)
+
+    @property
+    def has_coarse_output(self) -> bool:
+        return self.digits is not None and self.digits <= _COARSE
 
     def choose_simulator(self) -> tuple[SimulatorName, str]:
         return "modflow", f"the model is the PEST setup {self.control.path.name}"
@@ -163,6 +178,16 @@ class PestSite(StudySite):
                 f"The bounds in {some_of(groups)} are too wide to serve as a prior. One standard "
                 "deviation was taken as a factor of 10, or as the initial value if not log. Give "
                 "realistic bounds or ++parcov, since the bands depend on this."
+            )
+        if unused := self.control.unused_options:
+            found["unused_options"] = (
+                f"gwcv does not use {joined(unused)}. It estimates the noise itself, starts from "
+                "the prior, and has its own localisation."
+            )
+        if (draws := self.ladder.prior.members) is not None and len(draws) < _FEW_MEMBERS:
+            found["few_members"] = (
+                f"The prior ensemble has only {len(draws)} members, so the bands are inexact. Draw "
+                "more, or name a covariance in ++parcov instead."
             )
         if not (self.control.observations.weight == 0).any():
             found["no_forecasts"] = (
