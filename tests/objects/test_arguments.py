@@ -70,7 +70,7 @@ def test_an_aquifer_description_may_be_a_dict(tmp_path, monkeypatch):
         ({"jobs": "2"}, "jobs takes"),
         ({"simulator": "mf6"}, "simulator takes one of 'auto', 'builtin', 'modflow', not 'mf6'"),
         ({"simulator": X}, "simulator takes one of .* not an array"),
-        ({"calibrator": "pest"}, "calibrator takes one of 'builtin'"),
+        ({"calibrator": "pest"}, "calibrator takes one of 'auto', 'builtin'"),
         ({"report": "no"}, "report takes True or False"),
         ({"out": 3}, "out takes the path of a folder"),
         ({"out": ""}, "out takes the path of a folder"),

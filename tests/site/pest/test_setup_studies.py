@@ -216,14 +216,17 @@ def test_parameters_that_move_nothing_are_refused(setup):
 
 
 def test_a_prior_of_eight_decades_takes_more_steps(setup):
-    setup.parameters |= {f"k{n}": "log factor 8 1e-3 1e5 k 1 0 1" for n in range(1, 5)}
+    setup.parameters |= {f"k{n}": "log factor 3000 1e-2 1e6 k 1 0 1" for n in range(1, 5)}
     edit(
         setup.write().folder / "model.py",
         "month * math.log10(own) / 10",
-        "month * (own ** 0.7 - 1) / 100",
+        "month * (own - 1) / 200",
     )
     results = setup.run({"calibrator": "ensemble"}, calibration=FEW, **QUICK)
-    assert results.fits["iterations"].max() > 3 and results.candidates["train_loss"].iloc[0] < 2
+    three = setup.run({"calibrator": "ensemble"}, calibration=FEW | {"steps": 3}, **QUICK)
+    assert results.fits["iterations"].iloc[-1] > 3 and "loose_members" in three.summary["cautions"]
+    fitted, unsettled = (own.statistics["rms"].iloc[0] for own in (results, three))
+    assert fitted < unsettled / 3, (fitted, unsettled)
 
 
 def test_a_command_that_names_the_setups_folder_acts_on_the_copy(setup, tmp_path):

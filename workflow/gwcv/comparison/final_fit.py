@@ -19,11 +19,15 @@ _SPARE_SAMPLES = 20
 
 def effective_size(rung: Rung, fit: Fit) -> float:
     """Count the parameters that the samples decide, rather than the penalty."""
-    if fit.curvature is None:
-        assert fit.effective is not None
+    if fit.effective is not None:
         return fit.effective
     slopes = rung.penalty(fit.weight).with_slopes(fit.parameters)[1]
-    return effective_parameters(fit.curvature, slopes.T @ slopes)
+    if fit.curvature is not None:
+        return effective_parameters(fit.curvature, slopes.T @ slopes)
+    assert fit.members is not None
+    # Each parameter counts as one, less the share of the penalty's own variance that is left in it.
+    left = np.var(fit.members @ slopes.T, axis=0, ddof=1).sum()
+    return float(max(len(fit.parameters) - left, 0))
 
 
 def prior_at(rung: Rung, parameters: np.ndarray, weight: float | None) -> Penalty:

@@ -45,7 +45,7 @@ class Splitter:
         if np.median(readings) >= 3:
             both: list[Scheme] = ["wells-and-times"] if self._can_be_spared(rows).any() else []
             schemes = [*both, "rolling-origin", "leave-wells-out"]
-        if self.are_placed is not None:
+        if self.are_placed is not None and len(np.unique(self.observed.variable[rows])) > 1:
             is_blind = not (self.are_placed or np.ptp(self.time[rows]))
             schemes.insert(0 if is_blind else len(schemes), "leave-groups-out")
         return self._first_that_works(schemes, rows)
@@ -139,6 +139,8 @@ class Splitter:
             )
         if scheme == "leave-groups-out":
             group = np.unique(self.observed.variable[rows], return_inverse=True)[1]
+            # A single group cannot be spared, so its series take turns instead.
+            group = group if group.any() else self.observed.site[rows]
             return splits.leave_groups_out(group % (count or _GROUPS))
         if scheme == "shuffle-split":
             return splits.shuffle_split(

@@ -23,7 +23,7 @@ _NAME_HEADERS = ("observation", "obsnme", "obs name", "obs")
 
 
 @dataclass(frozen=True)
-class Places:
+class SideTable:
     """A side table's columns. A `name` is an observation's or a series', in lower case.
 
     A `day` counts from the epoch, and a `time` is the model's. Blank numbers are NaN.
@@ -46,7 +46,7 @@ class _WantedPlaces(Wanted):
         return Wanted.find(replace(self, also={"observation": also} if also else {}), header)
 
 
-def read_places(given: Observations, ledger: Ledger) -> Places:
+def read_places(given: Observations, ledger: Ledger) -> SideTable:
     assert given.places
 
     def lacking(found: Found, header: list[str]) -> list[str]:
@@ -62,7 +62,7 @@ def read_places(given: Observations, ledger: Ledger) -> Places:
     for role, other, values, others in (("x", "y", x, y), ("y", "x", y, x)):
         if role in sheet:
             sheet.refuse(role, ~np.isnan(values) & np.isnan(others), f"but its {other} is missing.")
-    return Places(sheet, names.each(str.lower, object), wells, x, y, *_times(sheet))
+    return SideTable(sheet, names.each(str.lower, object), wells, x, y, *_times(sheet))
 
 
 def _times(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:

@@ -108,7 +108,7 @@ def _blind_folds(finished: FinishedStudy) -> str:
     """Say how a PEST setup's folds were made, if its observations' places and times are lacking."""
     site, scheme = finished.site, finished.plan.scheme
     assert site.named
-    if scheme == "leave-groups-out":
+    if scheme == "leave-groups-out" and len(site.sampled_variables) > 1:
         how = "whole observation groups, which tests one kind of data against another"
     elif not (site.named.are_placed or np.ptp(site.samples.time)):
         how = "observations in their order of listing, whose neighbours may be in training"

@@ -8,6 +8,8 @@ from gwcv.study.choices import FEWEST_MEMBERS
 # After the last step, the central model may take this many runs to settle.
 CENTRAL_RUNS = 8
 _MOST_ADDED_STEPS = 6
+# A first guess at the noise may make the misfit seem this many times larger than it is.
+_MARGIN = 100
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class EnsembleSize:
 
     def steps(self, is_final: bool, misfit: float) -> int:
         """Return a fit's steps, given the mean squared residual of a typical prior member."""
-        # No step should have to lower the misfit by more than a factor of ten.
-        lacking = math.ceil(math.log10(max(misfit, 1))) - self.final_steps
+        # Each step can be trusted to lower the misfit about tenfold.
+        lacking = math.ceil(math.log10(max(misfit / _MARGIN, 1))) - self.final_steps
         added = min(max(lacking, 0), _MOST_ADDED_STEPS) * self.may_add_steps
         return (self.final_steps if is_final else self.fold_steps) + added
 

@@ -25,10 +25,11 @@ SCHEMES: dict[Scheme, str] = {
     "the rest.",
     "shuffle-split": "Shuffled splits: each fold is tested on samples drawn at random.",
     "leave-groups-out": "Groups left out: each fold is tested on observation groups that it did "
-    "not train on, under the noise that all the samples show.",
+    "not train on, or on series if there is one group.",
 }
 
 CALIBRATORS: dict[CalibratorName, str] = {
+    "auto": "the default calibrator",
     "builtin": "the built-in calibrator",
     "pestpp": "PEST++",
     "ensemble": "the built-in ensemble smoother",

@@ -15,7 +15,7 @@ BOUND_PREFIXES = {False: ("l_", "less", "<@"), True: ("g_", "greater", ">@")}
 
 
 @dataclass(frozen=True)
-class Equations:
+class PriorEquations:
     """Weighted equations, for which `matrix @ parameters - target` is standard normal.
 
     Their weights are only relative if PEST would have rescaled them as regularisation.
@@ -28,7 +28,7 @@ class Equations:
 
 def read_equations(
     control: Control, table: pd.DataFrame, root: sparse.csr_array
-) -> tuple[Equations, ...]:
+) -> tuple[PriorEquations, ...]:
     """Return the regularisation, and then the equations whose weights stand as they are given.
 
     A typical equation of each regularisation group counts as much as the prior with this `root`.
@@ -51,7 +51,9 @@ def read_equations(
     weights = np.where(is_relative & (typical > 0), weights / np.maximum(typical, 1e-300), weights)
     matrix, target = sparse.csr_array(sparse.diags_array(weights) @ matrix), weights * target
     kinds = ((kind, np.flatnonzero(is_relative == kind)) for kind in (True, False))
-    return tuple(Equations(matrix[rows], target[rows], kind) for kind, rows in kinds if len(rows))
+    return tuple(
+        PriorEquations(matrix[rows], target[rows], kind) for kind, rows in kinds if len(rows)
+    )
 
 
 def number(text: str) -> float:

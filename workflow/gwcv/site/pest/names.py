@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gwcv.monitoring.ledger import Ledger
-from gwcv.monitoring.places import EPOCH, Places
+from gwcv.monitoring.places import EPOCH, SideTable
 from gwcv.site.pest.control import Control
 from gwcv.study.calendar import Calendar
 
@@ -26,7 +26,7 @@ _PREAMBLE = re.compile(r"^oname:(.*?)_otype:(?:lst|arr)(?:_usecol:|_)")
 
 
 def whereabouts(
-    control: Control, places: Places | None, start: date | None, ledger: Ledger
+    control: Control, places: SideTable | None, start: date | None, ledger: Ledger
 ) -> tuple[pd.DataFrame, Calendar]:
     """Return each observation's series, x, y and time, with NaN for what is not known.
 
@@ -74,7 +74,7 @@ def _labelled(names: pd.Index, key: str) -> np.ndarray:
     return np.asarray(names.str.extract(rf"(?:^|_){key}:({_NUMBER})(?=_|$)")[0], float)
 
 
-def _take_from_table(table: pd.DataFrame, places: Places) -> None:
+def _take_from_table(table: pd.DataFrame, places: SideTable) -> None:
     """Let each row of the side table describe an observation, or every one of a series."""
     names, sheet = pd.Index(places.name), places.sheet
     column = sheet["observation" if "observation" in sheet else "well"]

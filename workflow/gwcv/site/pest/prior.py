@@ -10,7 +10,7 @@ from scipy.sparse.linalg import splu
 
 from gwcv.errors import InputError
 from gwcv.site.pest.control import Control
-from gwcv.site.pest.equations import Equations, read_equations
+from gwcv.site.pest.equations import PriorEquations, read_equations
 from gwcv.site.pest.prior_files import named_covariance, named_ensemble
 
 # In a group larger than this, such as an array or pilot points, the parameters are taken to be
@@ -35,7 +35,7 @@ class Prior:
     source: str
     is_open: np.ndarray
     members: np.ndarray | None = None
-    equations: tuple[Equations, ...] = ()
+    equations: tuple[PriorEquations, ...] = ()
 
     @property
     def spreads(self) -> np.ndarray:
@@ -62,7 +62,7 @@ class Prior:
     def _conditioned(
         self, departures: np.ndarray, errors: list[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Move the mean and some departures to honour the equations, given those' own errors.
+        """Move the mean and some departures to honour the equations, given their own errors.
 
         Equations that PEST rescales shape the prior, but do not narrow it, since their strength
         is not known.
