@@ -103,7 +103,6 @@ def run_peer(folder: Path, localised: bool = True) -> pd.DataFrame:
 def run_gwcv(folder: Path) -> pd.DataFrame:
     (study := folder / "study.toml").write_text(f'[model]\npest = "model/{CASE}.pst"\n')
     results = gwcv.run(gwcv.load_study(study), folder / "results", jobs=1, report=False)
-    shutil.rmtree(folder / "results" / "cache")
     forecast = results.forecast.set_index("observation")[["lower", "value", "upper"]]
     return forecast.assign(runs=results.summary["real_runs"]["made"])
 

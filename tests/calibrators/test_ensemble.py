@@ -92,6 +92,11 @@ def test_members_that_give_nonsense_do_not_swamp_the_rest():
     assert (np.abs(fit.parameters - case.mean) < np.sqrt(np.diag(case.covariance))).all()
 
 
+def test_a_models_bends_are_not_counted_as_parameters():
+    case = Linear(2, 30, 0.01, spoil=lambda p, values: np.sin(3 * values))
+    assert case.fit(EnsembleCalibrator(EnsembleSize(50, 1, 1), case.rows, 0)).effective <= 2
+
+
 def test_a_prior_in_which_most_members_fail_is_an_error():
     case = Linear(4, 12, 0.3, spoil=lambda p, values: values * (1 if p[0] > 1 else np.nan))
     with pytest.raises(RunError, match=r"members of its ensemble failed.*returned NaN"):

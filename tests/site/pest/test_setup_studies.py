@@ -243,6 +243,15 @@ def test_a_command_that_names_the_setups_folder_acts_on_the_copy(setup, tmp_path
     assert again.summary["real_runs"] == first.summary["real_runs"]
 
 
+def test_members_that_stray_from_the_samples_are_corrected(setup):
+    edit(setup.write().folder / "model.py", "math.log10(own)", "own ** 0.5 / 4")
+    calibration = {"calibrator": "ensemble", "members": 60, "steps": 1}
+    curve = setup.run(calibration=calibration, **QUICK).curve.set_index("observation")
+    row = curve.loc["w4_20200901"]
+    assert row["upper"] - row["lower"] < 0.15
+    assert_near(row, true_head(4, 9))
+
+
 def test_a_budget_takes_members_from_the_ensemble(setup):
     results = setup.write().run({"calibrator": "ensemble", "budget": 300})
     assert 200 < results.summary["real_runs"]["made"] <= 300

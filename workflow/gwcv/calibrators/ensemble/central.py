@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from gwcv.calibrators.ensemble.gain import EnsembleAxes, anomalies
+from gwcv.calibrators.ensemble.gain import EnsembleAxes
 from gwcv.calibrators.ensemble.members import Members
 from gwcv.calibrators.ensemble.size import CENTRAL_RUNS
 from gwcv.calibrators.protocol import Problem
@@ -28,7 +28,7 @@ def central_model(
     """
     training, bounds = problem.training, problem.rung.candidate.bounds
     residuals, axes = members.residuals(training), EnsembleAxes.of(members.parameters)
-    slopes = anomalies(residuals).T @ anomalies(axes.places(members.parameters))
+    slopes = axes.slopes(members.parameters, residuals)
     count, of_prior = training.shares.sum(), EnsembleAxes.of(prior)
     straying = of_prior.inverse @ axes.directions.T
     damping = np.sqrt(_DAMPING) * np.eye(slopes.shape[1])

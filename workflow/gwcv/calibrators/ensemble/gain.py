@@ -45,6 +45,10 @@ class EnsembleAxes:
         """Give parameters along the axes, where the members are standard normal."""
         return (parameters - self.centre) @ self.inverse.T
 
+    def slopes(self, members: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """Regress the residuals of the members that made these axes, as [row, axis]."""
+        return anomalies(residuals).T @ anomalies(self.places(members))
+
     def move(self, step: np.ndarray) -> np.ndarray:
         return step @ self.directions
 
@@ -58,13 +62,21 @@ class Gain:
 
     @classmethod
     def of(
-        cls, members: np.ndarray, residuals: np.ndarray, inflation: float, localised: bool = True
+        cls,
+        members: np.ndarray,
+        residuals: np.ndarray,
+        inflation: float,
+        localised: bool,
+        least: float,
     ) -> "Gain":
-        """Find the gain, given whitened residuals whose noise has the variance `inflation`."""
+        """Find the gain, given whitened residuals whose noise has the variance `inflation`.
+
+        A pattern with less than `least` times that variance moves nothing.
+        """
         mixtures, sizes, patterns = linalg.svd(
             anomalies(residuals), full_matrices=False, lapack_driver="gesvd"
         )
-        kept, departures = sizes**2 > _LEAST_SIGNAL * inflation, anomalies(members)
+        kept, departures = sizes**2 > least * inflation, anomalies(members)
         moves = mixtures[:, kept].T @ departures
         if localised:
             chance = _CHANCE * (departures**2).sum(axis=0) / len(members)
@@ -81,16 +93,17 @@ def moved(
     noise: np.ndarray,
     inflation: float,
     localised: bool = True,
+    least: float = _LEAST_SIGNAL,
 ) -> np.ndarray:
     """Return the members after one step, each towards the samples plus its own draw of `noise`."""
     found, group = members.copy(), np.arange(len(members)) % _GROUPS
     for own in (group == n for n in np.unique(group)):
-        gain = Gain.of(members[~own], residuals[~own], inflation, localised)
+        gain = Gain.of(members[~own], residuals[~own], inflation, localised, least)
         found[own] += gain(residuals[own] + noise[own])
     return found
 
 
-def settled_patterns(residuals: np.ndarray) -> float:
-    """Count the patterns in a prior ensemble's whitened residuals that the samples settle."""
-    variances = linalg.svdvals(anomalies(residuals)) ** 2
+def settled_patterns(prior: np.ndarray, residuals: np.ndarray) -> float:
+    """Count the combinations of the `prior` members' parameters that their residuals settle."""
+    variances = linalg.svdvals(EnsembleAxes.of(prior).slopes(prior, residuals)) ** 2
     return float(np.sum(variances / (1 + variances)))

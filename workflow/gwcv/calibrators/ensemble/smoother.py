@@ -104,7 +104,7 @@ class EnsembleCalibrator(Calibrator):
             rung.weight,
             LAST_STEP,
             *response.cost,
-            effective=gain.settled_patterns(prior.residuals(problem.training)),
+            effective=gain.settled_patterns(prior.parameters, prior.residuals(problem.training)),
         )
         if reweigh and problem.is_final:
             fit = replace(fit, members=points)

@@ -40,7 +40,10 @@ class Bands:
     _base_runs: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
 
     def values_of(self, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
-        """Run the members. Return their values as [member, row], and mark those that failed."""
+        """Run the members. Return their values as [member, row], and mark those that failed.
+
+        The base forecast's are kept, so a correction to them holds for its bands.
+        """
         is_base = forecast.probes is self.site.probes
         if is_base and self._base_runs:
             return self._base_runs[0]

@@ -9,6 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from gwcv.aquifer.properties import Properties
+from gwcv.calibrators.ensemble.gain import moved
+from gwcv.calibrators.ensemble.members import Members
 from gwcv.candidates.blocks import Penalty
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.ensemble_fits import EnsembleFitter
@@ -24,6 +26,8 @@ from gwcv.site.protocol import StudySite
 # An ensemble pays nothing for more waves of detail in log10 K. It cannot learn their size, so that
 # is on the large side. Tuned on synthetic sites.
 _WAVES, _DETAIL_SPREAD = 48, 0.5
+# In a settled ensemble, no pattern of whitened residuals has a variance above 1, but for chance.
+_UNSETTLED = 3.0
 
 
 def widest_rung(site: StudySite) -> Rung:
@@ -49,6 +53,7 @@ class WideEnsemble:
         assert final.fit.members is not None
         self._points, self.noise = final.fit.members, final.noise
         self.members: list[Properties] = list(map(self._candidate.properties, self._points))
+        self._misfit = Misfit.of(site.observed, comparison.final.rows, self.noise)
         self.lost = fitter.smoother.size.members - len(self.members)
 
     @property
@@ -66,11 +71,34 @@ class WideEnsemble:
             for own in moved_inputs(inputs, self._candidate, centre, errors)
         ]
 
-    def typical_loss(self, values: np.ndarray) -> float:
-        """Return the members' median training loss, given their values at the base's probes."""
-        rows = self._comparison.final.rows
-        misfit = Misfit.of(self._site.observed, rows, self.noise)
-        return float(np.median([misfit.loss(own[rows]) for own in values]))
+    def settled(self, values: np.ndarray) -> np.ndarray:
+        """Correct the members' values for any way in which they still stray from the samples.
+
+        This is one more step, taken on the values themselves, so it costs no run. It leaves alone
+        the patterns that have settled, since it would count their samples twice.
+        """
+        residuals = Members(values, values[:, self._misfit.rows]).residuals(self._misfit)
+        noise = np.random.default_rng(self._comparison.contest.seed).standard_normal(
+            residuals.shape
+        )
+        found, wet = values.copy(), ~np.isnan(values).any(axis=0)
+        # A value that is always positive, such as a travel time, must stay so.
+        is_positive = (values[:, wet] > 0).all(axis=0)
+        scaled = np.log(values[:, wet], out=values[:, wet], where=is_positive)
+        after = moved(scaled, residuals, noise - noise.mean(axis=0), 1, False, _UNSETTLED)
+        reach = np.ptp(scaled, axis=0)
+        after = np.clip(after, scaled.min(axis=0) - reach, scaled.max(axis=0) + reach)
+        found[:, wet] = np.exp(after, out=after, where=is_positive)
+        return found
+
+    def typical_loss(self, values: np.ndarray, each_alone: bool = False) -> float:
+        """Return the members' median training loss, given their values at the base's probes.
+
+        Taking `each_alone` of the samples also shows a well that is out throughout.
+        """
+        misfit = self._misfit
+        misfit = replace(misfit, independent=1.0, shared={}) if each_alone else misfit
+        return float(np.median([misfit.loss(own[misfit.rows]) for own in values]))
 
     def checks(self, values: np.ndarray, hold_out: np.ndarray) -> dict[str, BandCheck]:
         """Check the bands, given the members' `values` at the base forecast's probes."""

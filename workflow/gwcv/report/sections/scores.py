@@ -7,6 +7,7 @@ from gwcv.report.formatting import NONE, Table, fixed, number
 from gwcv.report.variables import sampled
 from gwcv.results.reading import Results
 from gwcv.results.upgrading import has_earlier_methods
+from gwcv.study.choices import ENSEMBLE_CALIBRATORS
 
 _RULES = {
     "one_standard_error": "Simplest within one standard error",
@@ -112,7 +113,9 @@ def forecast_weights(results: Results) -> Iterator[Table]:
     if results.summary["forecast_method"] == "average":
         columns = {"Share of the forecast": ("forecast_weight", None, ".0%")}
         note = "The shares follow each candidate's held-out skill."
-        if results.noise["estimated"].all() and not has_earlier_methods(results.summary):
+        summary = results.summary
+        has_evidence = "pest" not in summary and summary["calibrator"] not in ENSEMBLE_CALIBRATORS
+        if results.noise["estimated"].all() and has_evidence and not has_earlier_methods(summary):
             note += (
                 " In the default ladder they also follow its marginal likelihood, which is how "
                 "well its whole prior explains the samples, so the chosen one need not lead."
