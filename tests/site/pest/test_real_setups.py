@@ -143,6 +143,7 @@ def wrap_freyberg_usg(deck, folder):
     table["parval1"], table["parlbnd"], table["parubnd"] = initial, initial / 5, initial * 5
     table["pargp"] = table.index.str[:2]
     control.parameter_data = table.loc[list(values)]
+    control.observation_data["obsval"] = 0.0
     control.observation_data["obgnme"], control.model_command = "heads", ["python -S forward.py"]
     for kind, pair in (
         ("input", ("lpf.tpl", "freyberg.usg.lpf")),

@@ -75,7 +75,9 @@ class EnsembleCalibrator(Calibrator):
         prior = replace(prior, values=prior.values[:, np.searchsorted(self._rows, problem.rows)])
         members = prior = prior.without_wild_ones(problem.training)
         generator, history, untaken = np.random.default_rng(self._seed + 1), [], 1.0
-        of_prior = _typical_misfit(prior.residuals(replace(problem.training, robust=False)))
+        # Only the widest fit adds steps, since an estimate of the noise can be very small.
+        plain = replace(problem.training, robust=False)
+        of_prior = _typical_misfit(prior.residuals(plain)) if reweigh else 0.0
         for left in range(self.size.steps(problem.is_final, of_prior), 0, -1):
             if reweigh and left <= _REWEIGHED_STEPS:
                 problem = reweigh(prior.parameters, members)

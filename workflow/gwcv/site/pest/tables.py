@@ -77,7 +77,7 @@ def checked(kind: str, table: pd.DataFrame, source: str) -> pd.DataFrame:
     for name in table.columns.intersection(list(columns)):
         table[name] = table[name].str.lower()
         if name in _NUMBERS:
-            table[name] = table[name].str.replace("d", "e")
+            table[name] = table[name].str.replace(r"(?<=[\d.])d", "e", regex=True)
     if "weight" in table:
         # A forecast needs no value.
         is_idle = pd.to_numeric(table.weight, errors="coerce") == 0
