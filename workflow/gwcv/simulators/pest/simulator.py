@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Sequence
 from copy import copy
+from pathlib import Path
 
 import numpy as np
 
 from gwcv import __version__
 from gwcv.aquifer.properties import Properties
-from gwcv.errors import RunError
+from gwcv.errors import InputError, RunError
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.simulators.pest.running import SetupRunner
@@ -33,8 +34,8 @@ class SetupSimulator(OutsideSimulator):
         pairs = [(own.name, name) for own, name in runner.templates]
         pairs += [(own.name, name) for own, name in runner.instructions]
         described = files, pairs, runner.parameters, runner.commands, runner.observations
-        outside = [(own.stat().st_size, own.stat().st_mtime_ns) for own in runner.outside]
-        self._of_setup = fingerprint((__version__, described, outside))
+        self._outside = {path: _stamp(path) for path in runner.outside}
+        self._of_setup = fingerprint((__version__, described, list(self._outside.values())))
 
     def watching(self, observations: np.ndarray) -> "SetupSimulator":
         """Return a simulator of the observations at these places in the control file."""
@@ -56,9 +57,24 @@ class SetupSimulator(OutsideSimulator):
                 run = self._cached_run(properties, _EVERYTHING)
             except RunError as failure:
                 return failure
+            finally:
+                self._check_outside()
             self._limit_later_runs(run.seconds)
             # Every run is as long, so the limit holds for the other rows' simulators too.
             self._limits.provisional = self.time_limit
             return np.asarray(run.found)[self._observations[rows]]
 
         return self.runtime.side_by_side(attempt, runs)
+
+    def _check_outside(self) -> None:
+        """Stop if a run may have written a file outside, which other runs would then read."""
+        for path, stamp in self._outside.items():
+            if _stamp(path) != stamp:
+                raise InputError(
+                    f"{path}, which the model's command names, has changed during the study. If "
+                    "the command writes it, keep it in the control file's folder instead."
+                )
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else ()

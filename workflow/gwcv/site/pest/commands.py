@@ -1,34 +1,101 @@
 """Make a setup's commands act on a copy of its folder, and find the files outside that they use."""
 
+# A word may be too long to name a file, which pathlib would raise as an error.
+# ruff: noqa: PTH110, PTH112, PTH113
 import os
 import re
 from pathlib import Path
 
+from gwcv.errors import InputError
 from gwcv.simulators.pest.running import outside_program
 
 NOT_THE_MODEL = (".git", ".venv", "__pycache__", ".ipynb_checkpoints")
-# A word of a command, after any sign that it is a file to be written.
-_WORD = re.compile(r"""(>\s*)?("[^"]*"|'[^']*'|[^\s;&|<>="']+)""")
+# A bracket, or a word after any sign that it is a folder to go to or a file to be written.
+_PART = re.compile(
+    r"""[()]|(?P<sign>>\s*|(?i:cd|pushd)\s+(?:(?i:/d)\s+)?)?"""
+    r"""(?P<word>"[^"]*"|'[^']*'|[^\s;&|<>=,()"']+)"""
+)
 
 
 def in_a_copy(command: str, folder: Path) -> tuple[str, list[Path]]:
     """Return the command as a copy of the folder needs it, and the outside files that it names."""
-    home, outside = folder.resolve(), list[Path]()
+    reader = _CommandReader(command, folder.resolve())
+    return reader.rewritten(command, folder.resolve()), reader.outside
 
-    def moved(found: re.Match[str]) -> str:
-        word, sign = found[2].strip("\"'"), found[1] or ""
-        path = Path(os.path.normpath(home / word.replace("\\", "/")))
-        if not (word.startswith("..") or Path(word).is_absolute()):
-            outside.extend(filter(None, [outside_program(word)]))
-            return found[0]
+
+class _CommandReader:
+    """A reader of one command, which follows it from folder to folder as the shell would."""
+
+    def __init__(self, command: str, home: Path) -> None:
+        self._command, self._home, self.outside = command, home, list[Path]()
+
+    def rewritten(self, text: str, start: Path, quote: str = '"') -> str:
+        """Return some of the command, which begins in `start`. A path may be put in a `quote`."""
+        # Brackets run in a shell of their own, so a change of folder ends with them.
+        folders = [start]
+
+        def part(found: re.Match[str]) -> str:
+            if found[0] == "(":
+                folders.append(folders[-1])
+            elif found[0] == ")" and len(folders) > 1:
+                folders.pop()
+            if not found["word"]:
+                return found[0]
+            sign, word, here = found["sign"] or "", found["word"], folders[-1]
+            if sign[:1].isalpha():
+                folders[-1] = self._entered(word.strip("\"'"), here)
+            return sign + self._word(word, here, quote, sign.startswith(">"))
+
+        return _PART.sub(part, text)
+
+    def _word(self, given: str, here: Path, quote: str, is_written: bool) -> str:
+        is_quoted = given[0] in "\"'"
+        word, quote = (given[1:-1], given[0]) if is_quoted else (given, quote)
+        path, moved = _reached(word, here), None
+        goes_up = ".." in Path(word.replace("\\", "/")).parts and not Path(word).is_absolute()
+        # A quoted command may begin with a path too, and goes on with further words.
+        is_command = is_quoted and " " in word and not (is_written or os.path.exists(path))
+        if is_command and not (os.path.isdir(path.parent) and " " not in path.name):
+            inner = self.rewritten(word, here, "'" if quote == '"' else '"')
+            return f"{quote}{inner}{quote}"
+        if not (goes_up or Path(word).is_absolute()):
+            self.outside.extend(filter(None, [outside_program(word)]))
+        elif inside := self._inside(path):
+            moved = os.path.relpath(inside, here)
+            # A bare name would be sought on PATH.
+            moved = moved if inside == here else os.curdir + os.sep + moved
+        elif is_written and goes_up:
+            raise self._refusal(f"writes {word}")
+        elif not is_written and os.path.isfile(path):
+            self.outside.append(path)
+            moved = str(path) if goes_up else None
+        if moved is None:
+            return given
+        is_plain = re.fullmatch(r"[\w./\\:-]+", moved) and not is_quoted
+        return moved if is_plain else f"{quote}{moved}{quote}"
+
+    def _entered(self, word: str, here: Path) -> Path:
+        inside = self._inside(_reached(word, here))
+        if inside is None or re.search(r"[$%`]|^~", word):
+            raise self._refusal(f"goes to {word}")
+        return inside
+
+    def _inside(self, path: Path) -> Path | None:
+        """Return a path as it lies in the setup's folder, or None if a copy would not hold it."""
         # The folder may be reached by a link, but a link within it, as to Python, is kept.
         for place in (path, *path.parents):
             inner = path.relative_to(place)
-            if os.path.realpath(place) == str(home) and not set(inner.parts) & set(NOT_THE_MODEL):
-                return f'{sign}"{os.curdir}{os.sep}{inner}"'
-        if sign or not path.is_file():
-            return found[0]
-        outside.append(path)
-        return f'"{path}"' if word.startswith("..") else found[0]
+            is_home = os.path.realpath(place) == str(self._home)
+            if is_home and not set(inner.parts) & set(NOT_THE_MODEL):
+                return self._home / inner
+        return None
 
-    return _WORD.sub(moved, command), outside
+    def _refusal(self, deed: str) -> InputError:
+        return InputError(
+            f"The command `{self._command}` {deed}, which may lie outside a copy of the control "
+            "file's folder. Keep all that the model writes in that folder or below it."
+        )
+
+
+def _reached(word: str, here: Path) -> Path:
+    return Path(os.path.normpath(here / word.replace("\\", "/")))
