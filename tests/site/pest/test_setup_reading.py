@@ -159,6 +159,18 @@ def test_a_named_covariance_is_the_prior(setup, name):
     assert covariance[4, 4] == pytest.approx(0.25, rel=1e-4)
 
 
+@pytest.mark.parametrize("value", [1e6, -999999, 9.999e7])
+def test_a_marker_for_a_missing_value_is_refused(setup, value):
+    setup.observations["w1_20200101"][0] = value
+    with pytest.raises(InputError, match="looks like a placeholder"):
+        site_of(setup.write())
+
+
+def test_a_source_zones_huge_value_is_no_marker(setup):
+    setup.observations["w1_20200101"][0] = 1658070
+    assert site_of(setup.write()).observed.value.max() == 1658070
+
+
 def test_a_named_ensemble_gives_the_members(setup):
     setup.ending = "++ies_par_en(members.csv)"
     members = pd.DataFrame(np.random.default_rng(0).uniform(3, 5, (30, 5)), columns=ADJUSTABLE)

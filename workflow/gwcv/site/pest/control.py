@@ -37,7 +37,7 @@ _UNUSED = (
     *("ies_drop_conflicts", "ies_localizer"),
 )
 _CHANGING_COLUMNS = ("less_than", "greater_than", "link_to", "drop_violations")
-# pyemu writes this where it knows no value. Any value so many times its group's usual is suspect.
+# pyemu writes this where it knows no value. Other markers are so many times the usual value.
 _PLACEHOLDER, _GROSS = 1e10, 1e4
 _NUMBERS = ("parval1", "parlbnd", "parubnd", "scale", "offset")
 
@@ -244,10 +244,11 @@ def _check_observations(control: Control) -> None:
     refuse(weighted.index[~np.isfinite(weighted.obsval)], "lacks a value for {}")
     sizes = weighted.obsval.abs() * weighted.weight
     usual = sizes.groupby(weighted.obgnme).transform(lambda own: own.quantile(0.9, "lower"))
+    # A source zone can read as far above the rest, but not as a power of ten or a row of nines.
+    digits = weighted.obsval.abs().map("{:.9e}".format).str.fullmatch(r"(1\.0+|9\.99+0*)e.*")
+    is_marker = (usual > 0) & (sizes > _GROSS * usual) & digits & (weighted.obsval.abs() >= 999)
     refuse(
-        weighted.index[
-            (weighted.obsval == _PLACEHOLDER) | ((usual > 0) & (sizes > _GROSS * usual))
-        ],
+        weighted.index[(weighted.obsval == _PLACEHOLDER) | is_marker],
         "gives weight to {}, whose value looks like a placeholder",
         "Correct it or set its weight to zero. If it is right, give it a smaller weight",
     )

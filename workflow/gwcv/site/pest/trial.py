@@ -5,6 +5,8 @@ import numpy as np
 from gwcv.errors import InputError, RunError
 from gwcv.site.protocol import StudySite
 
+_FEW_DRAWS = 5
+
 
 def fewest_digits(site: StudySite) -> int:
     """Return the significant digits to which the coarsest observation group is written.
@@ -13,7 +15,10 @@ def fewest_digits(site: StudySite) -> int:
     """
     rung, starting = site.widest_rung, site.first_run(site.starting_properties)
     assert rung and rung.draws is not None
-    drawn = rung.candidate.properties(np.clip(rung.draws[0], *rung.candidate.bounds))
+    # A prior ensemble may hold the initial values themselves, as its member "base".
+    draws = np.clip(rung.draws[:_FEW_DRAWS], *rung.candidate.bounds)
+    differing = ~np.isclose(draws, rung.candidate.start, rtol=1e-4)
+    drawn = rung.candidate.properties(draws[np.argmax(differing.sum(axis=1))])
     (moved,) = site.simulator.run([drawn], site.sample_rows)
     if isinstance(moved, RunError):
         moved = starting
