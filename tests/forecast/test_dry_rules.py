@@ -136,6 +136,12 @@ def judged(
     return {key: own[0] for key, own in found.items()} | {"band": edges, "mapped": mapped}
 
 
+@pytest.mark.parametrize(("passing", "verdict"), [(19, "likely to pass"), (12, "within")])
+def test_a_forecast_is_not_called_within_against_nearly_all_its_members(passing, verdict):
+    found = judged([300] * passing + [100] * (20 - passing), 200, upper=250)
+    assert (found["verdict"], found["chance"]) == (verdict, passing / 20)
+
+
 def test_failed_members_are_not_counted_as_below_the_limit():
     found = judged([300] * 6, 300, upper=250, failed=4)
     assert np.isnan([found["chance"], found["mapped"]]).all()

@@ -7,6 +7,7 @@ import numpy as np
 
 from gwcv.forecast.uncertainty.limits import (
     DRIES_FIRST,
+    OUTVOTED,
     PASSES,
     PUMP_STOPS,
     WITHIN,
@@ -21,6 +22,8 @@ from gwcv.simulators.probes import Probes
 _UPWARDS = ("peak", "peak_time", "first_above", "last_above")
 _DOWNWARDS = ("lowest", "lowest_time", "first_below", "last_below")
 TIMES = (*_UPWARDS[1:], *_DOWNWARDS[1:], "first_dry")
+# If a larger share of the members pass a limit, the reported forecast's keeping it is no comfort.
+_NEARLY_ALL = 0.9
 
 
 def crossing(
@@ -138,6 +141,7 @@ def answers(
                 np.where(np.isin(verdict, (PASSES, WITHIN)), chance, np.nan)
                 for chance in chance_range(sure, possible, spread.failed, spread.short)
             )
+            verdict = np.where((verdict == WITHIN) & (least > _NEARLY_ALL), OUTVOTED, verdict)
             dries = (own.is_dry(members) & ahead).any(axis=-1) & ~spread.failed[:, None]
             found["chance_dry"] = dries.mean(axis=0)
         found |= _banded(found, measured, np.isnan(curves).any(axis=-1))

@@ -27,7 +27,7 @@ from gwcv.forecast.uncertainty.corrected import RUNS_A_MEMBER, corrected_members
 from gwcv.forecast.uncertainty.coverage import BandCheck, check_bands, widening_by_variable
 from gwcv.forecast.uncertainty.ensemble import ensemble
 from gwcv.forecast.uncertainty.judging import Judge
-from gwcv.forecast.uncertainty.limits import CONTRADICTED, WITHIN
+from gwcv.forecast.uncertainty.limits import CONTRADICTED, OUTVOTED, WITHIN
 from gwcv.forecast.uncertainty.linear import Linearisation
 from gwcv.forecast.uncertainty.posterior import DETAIL_SPREADS
 from gwcv.forecast.uncertainty.sloppiness import SURFACE_SIDE, Sloppiness
@@ -286,7 +286,8 @@ def _without_false_comfort(found: Assessment) -> Assessment:
     for n, part in enumerate(found.answers):
         said = np.asarray(part["verdict"])
         places = zip(part["well"], part["variable"], strict=True)
-        is_denied = np.array([place in denied for place in places], bool) & (said == WITHIN)
+        is_denied = np.array([place in denied for place in places], bool)
+        is_denied &= np.isin(said, (WITHIN, OUTVOTED))
         chances = {
             key: np.where(is_denied | bool(doubts), np.nan, part[key])
             for key in part

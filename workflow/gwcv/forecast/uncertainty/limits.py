@@ -12,6 +12,7 @@ import numpy as np
 PASSES, WITHIN = "passes", "within"
 DRIES_FIRST, PUMP_STOPS = "dries before the limit", "unknown, as a pump stops"
 CONTRADICTED = "contradicted by its samples"
+OUTVOTED = "likely to pass"
 NO_REFERENCE = "dry at the reference time"
 # A chance is quoted only if the undecided members could move it by no more than it is rounded to.
 _MOST_UNDECIDED = 0.01

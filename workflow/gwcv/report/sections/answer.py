@@ -14,6 +14,7 @@ from gwcv.forecast.uncertainty.limits import (
     CONTRADICTED,
     DRIES_FIRST,
     NO_REFERENCE,
+    OUTVOTED,
     PASSES,
     PUMP_STOPS,
 )
@@ -32,6 +33,7 @@ _UNDECIDED = {
     CONTRADICTED: "the samples contradict the model",
     DRIES_FIRST: "the well dries before the limit",
     PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops or is cut back",
+    OUTVOTED: "the forecast keeps the limit, but nearly all the models behind its band pass it",
     NO_REFERENCE: "there is no answer, since the well is dry at the reference time",
 }
 FORECAST_METHODS: dict[ForecastMethod, str] = {
@@ -118,6 +120,8 @@ def _clarity_sentence(results: Results) -> str:
     if "budget_choice" in doubts:
         short = "The budget cut the comparison short, so the choice is provisional."
         return f"{short} {doubts.get('unclear', '')}".strip()
+    if "poor_fit" in doubts:
+        return f"The choice is provisional. {doubts.get('unclear', '')}".strip()
     if len(candidates) == 1:
         return "The choice is clear: every other candidate was dropped after the opening folds."
     wins = chance(candidates.loc[results.selected, "win_share"])
