@@ -26,6 +26,7 @@ _DOUBT_OF_OWN, _DOUBT_OF_SHARED, _DOUBT_OF_MEMORY = 2.0, 1.2, 1.0
 _DOUBT_OF_OFFSET, _OFFSET_OF_OWN = 0.35, 0.3
 _TAILS = 8
 _USUAL_RELATIVE = 0.1
+_WIDE_RANGE = 4
 # No logger is taken to scatter by less than this share of the usual misfit.
 _FINEST_LOGGER = 0.1
 _MOST_TIMES_USUAL = 100
@@ -71,6 +72,16 @@ def first_guess(values: np.ndarray, proportional: bool) -> Noise:
         scale = scale or float(np.std(values))
     scale = scale or float(np.abs(values).max()) or 1.0
     return Noise(0.02 * scale, 0.2) if proportional else Noise(0.2 * scale)
+
+
+def spans_decades(values: np.ndarray) -> bool:
+    """Tell whether values of an unknown kind may have a noise that grows with them, as a plume's.
+
+    They must range widely, and have one sign but for small ones that noise may have turned.
+    """
+    values = values * np.sign(values[np.argmax(np.abs(values))])
+    low, high = np.quantile(values, 0.1, method="lower"), np.quantile(values, 0.9, method="higher")
+    return bool(high > _WIDE_RANGE * abs(low))
 
 
 def gauging_noise(values: np.ndarray) -> Noise:
@@ -186,7 +197,8 @@ class _Variable:
     def _screen(self, rows: np.ndarray, simulated: np.ndarray, unsettled: UnknownNoise) -> None:
         """Set aside the grossest outliers, and list each size's usual value, doubt and least."""
         observed, level, least = self._observed, self._level, unsettled.least or Noise(0.0)
-        guess = first_guess(observed.value[rows], unsettled.proportional)
+        values = observed.value[rows] / (observed.scales(rows) if unsettled.proportional else 1)
+        guess = first_guess(values, unsettled.proportional)
         signed = Misfit.of(observed, rows, {self.name: guess}).gaps(simulated)[0]
         signed /= np.sqrt(observed.shares(rows))
         gaps, measured = np.abs(signed), ~observed.censored[rows]
