@@ -322,8 +322,8 @@ def _ensemble_cost(
     runs = work.fitting_runs(size) + work.forecasts(size) * len(site.futures)
     yield f"one run took {seconds:.2g} s"
     yield (
-        f"the ensemble has {size.members:,} members, and takes {size.final_steps} steps for a "
-        f"forecast and {size.fold_steps} for a fold"
+        f"the ensemble has {size.members:,} members, and takes {size.widest_steps(True)} steps "
+        f"for a forecast and {size.fold_steps} for a fold"
     )
     yield (
         f"up to {runs:,} runs, in roughly {_duration(runs * seconds / jobs)} on {jobs} "

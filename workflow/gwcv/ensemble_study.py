@@ -1,7 +1,5 @@
 """Decide whether a study is calibrated by an ensemble, and how large that may be."""
 
-# The built-in simulator's runs are cheap. Outside programs take the steps that a forecast needs,
-# and the folds are scored from the prior's runs alone.
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,13 +20,13 @@ from gwcv.forecast.forecasts import runs_a_forecast
 from gwcv.forecast.run_budget import RunBudget, runs_programs
 from gwcv.forecast.uncertainty.wide_ensemble import widest_rung
 from gwcv.site.protocol import StudySite
-from gwcv.study.choices import ENSEMBLE_CALIBRATORS, FEWEST_MEMBERS
+from gwcv.study.choices import ENSEMBLE_CALIBRATORS, FEWEST_MEMBERS, USUAL_MEMBERS
 from gwcv.study.schema import Calibration
 
-# The steps of a fit that forecasts, and of a fold's. On outside programs, whose runs are costly,
-# the folds are scored from the prior's runs alone.
-_CHEAP_STEPS = 6, 3
-_COSTLY_STEPS = 3, 1
+# On outside programs, whose runs are costly, the folds are scored from the prior's runs alone. For
+# the same runs, a model that is far from linear gains more from steps than from members.
+_CHEAP = EnsembleSize(USUAL_MEMBERS, final_steps=6, fold_steps=3)
+_COSTLY = EnsembleSize(130, final_steps=3, fold_steps=1, further_steps=2)
 # Least squares makes about this many Jacobians for a rung, and as many again to find the noise.
 _JACOBIANS = 4
 # It gives more for its runs, such as the worth of each well, so it may cost this many times more.
@@ -47,14 +45,14 @@ class EnsembleWork:
     @classmethod
     def usual(cls, site: StudySite, plan: Plan, calibration: Calibration) -> "EnsembleWork":
         """Return the work with the size that the study asks for, or else with the usual one."""
-        steps = _COSTLY_STEPS if runs_programs(site.base) else _CHEAP_STEPS
-        if calibration.steps:
-            steps = calibration.steps, calibration.steps
-        members, own = site.study.members(calibration), site.widest_rung
+        size = _COSTLY if runs_programs(site.base) else _CHEAP
+        members, own = site.study.members(calibration, size.members), site.widest_rung
         if own and own.draws is not None:
             members = min(members, len(own.draws))
-        may_add_steps = not calibration.steps and calibration.budget is None
-        return cls(site, plan, EnsembleSize(members, *steps, may_add_steps=may_add_steps))
+        if steps := calibration.steps:
+            return cls(site, plan, EnsembleSize(members, steps, steps))
+        may_add_steps = calibration.budget is None
+        return cls(site, plan, replace(size, members=members, may_add_steps=may_add_steps))
 
     @cached_property
     def contest(self) -> Contest:
@@ -68,8 +66,8 @@ class EnsembleWork:
     def fitting_runs(self, size: EnsembleSize) -> int:
         contest, sets = self.contest, len(self.contest.training_sets)
         others = [own for own in self.site.rungs if not is_fitted_once(contest, own, self.widest)]
-        counts = [size.members, *(size.members_for(rung.candidate.size) for rung in others)]
-        return sum(size.runs(count, sets) for count in counts)
+        counts = (size.members_for(rung.candidate.size) for rung in others)
+        return size.widest_runs(sets) + sum(size.runs(count, sets) for count in counts)
 
     def forecasts(self, size: EnsembleSize) -> int:
         """Count the models that are run through every future."""
@@ -149,7 +147,7 @@ def ensemble_work(site: StudySite, plan: Plan, calibration: Calibration) -> Ense
         return work
     sets = len(work.contest.training_sets)
     differences = _JACOBIANS * sets * (sum(sizes) + max(sizes))
-    usual = work.size.runs(work.size.members, sets) + work.size.members
+    usual = work.size.widest_runs(sets) + work.size.members
     others = (rung.candidate.size for rung in site.rungs if rung is not site.widest_rung)
     usual += sum(work.size.runs(work.size.members_for(size), sets) for size in others)
     if differences <= _WORTH_OF_JACOBIANS * usual or Guidance.of(site, plan, may_run=False).guides:

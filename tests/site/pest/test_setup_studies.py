@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyemu
 import pytest
-from helpers.pest_setups import TRUE_K, TRUE_TOTAL, contents, true_head
+from helpers.pest_setups import PARAMETERS, TRUE_K, TRUE_TOTAL, contents, true_head
 from helpers.report_text import text_of
 from helpers.sites import edit
 
@@ -91,6 +91,7 @@ def test_an_inequality_pulls_only_where_it_is_broken(setup, group, bound, expect
     setup.observations["total"] = [bound, 10, group]
     results = setup.write().run(errors={"groups": {"heads": {"absolute": 0.2}}}, **QUICK)
     assert forecast(results, "total")["value"] == pytest.approx(expected, rel=0.07)
+    assert "in heads" in (headline := results.summary["headline"]) and f"in {group}" not in headline
 
 
 @pytest.mark.parametrize("calibrator", ["builtin", "ensemble"])
@@ -243,6 +244,62 @@ def test_a_command_that_names_the_setups_folder_acts_on_the_copy(setup, tmp_path
     assert again.summary["real_runs"] == first.summary["real_runs"]
 
 
+def test_a_file_outside_that_the_command_overwrites_stops_the_study(setup, tmp_path):
+    (log := tmp_path / "shared.out").write_text("")
+    setup.command = f"python -S model.py && cp model.out {log}"
+    with pytest.raises(gwcv.InputError, match=r"shared.out, which .* has changed during the study"):
+        setup.write().run(**QUICK)
+
+
+def test_a_prior_ensemble_may_begin_with_the_initial_values(setup):
+    setup.ending += "\n++ies_par_en(members.csv)"
+    generator = np.random.default_rng(0)
+    members = pd.DataFrame(8 * 4 ** generator.uniform(-2, 2, (40, 4)), columns=[*PARAMETERS][:4])
+    members["level"] = generator.uniform(3, 5, 40)
+    members.iloc[0] = 8, 8, 8, 8, 4
+    members.rename({0: "base"}).to_csv(setup.write().folder / "members.csv")
+    assert_finds_the_truth(setup.run(**QUICK))
+
+
+@pytest.mark.parametrize("calibrator", ["builtin", "ensemble"])
+def test_values_that_span_decades_get_a_noise_that_grows_with_them(setup, calibrator):
+    """A plume's samples often have equal weights, although their errors are a share of each."""
+    generator = np.random.default_rng(0)
+
+    def plume(well, month):
+        return 1000 * 0.1**well * TRUE_K[well - 1] ** (month / 12)
+
+    for name, own in setup.observations.items():
+        if own[1]:
+            own[0] = plume(int(name[1]), int(name[-4:-2])) * generator.lognormal(0, 0.1)
+    edit(
+        setup.write().folder / "model.py",
+        "level + slope * n + month * math.log10(own) / 10",
+        "level / 10.4 * 100 * 0.1 ** n * own ** (month / 12)",
+    )
+    results = setup.run({"calibrator": calibrator}, calibration=FEW, **QUICK)
+    assert results.noise["relative"].iloc[-1] == pytest.approx(0.1, rel=0.5)
+    assert "suspect_samples" not in results.summary["cautions"]
+    for well in (1, 4):
+        assert forecast(results, f"w{well}_20201201")["value"] == pytest.approx(
+            plume(well, 12), rel=0.25
+        )
+
+
+def test_a_winner_that_the_samples_rule_out_has_no_share_in_the_forecast(setup, tmp_path):
+    """The folds take one step, which is too rough for this model, and favour the wrong rung."""
+    for name, own in setup.observations.items():
+        if own[1]:
+            k = TRUE_K[int(name[1]) - 1]
+            own[0] += int(name[-4:-2]) * (k**3 / 20_000 - np.log10(k)) / 10
+    edit(setup.write().folder / "model.py", "math.log10(own)", "own ** 3 / 20_000")
+    results = setup.run({"calibrator": "ensemble", "report": True}, calibration=FEW)
+    assert results.selected == "one multiplier a group"
+    assert results.candidates["forecast_weight"].tolist() == [0, 1]
+    assert "Do not rely on the choice" in results.summary["cautions"]["poor_fit"]
+    assert "The choice is provisional" in text_of(tmp_path / "out")
+
+
 def test_members_that_stray_from_the_samples_are_corrected(setup):
     edit(setup.write().folder / "model.py", "math.log10(own)", "own ** 0.5 / 4")
     calibration = {"calibrator": "ensemble", "members": 60, "steps": 1}
@@ -255,7 +312,7 @@ def test_members_that_stray_from_the_samples_are_corrected(setup):
 def test_a_budget_takes_members_from_the_ensemble(setup):
     results = setup.write().run({"calibrator": "ensemble", "budget": 300})
     assert 200 < results.summary["real_runs"]["made"] <= 300
-    assert "of the ensemble's 200 members" in results.summary["cautions"]["budget"]
+    assert "of the ensemble's 130 members" in results.summary["cautions"]["budget"]
     with pytest.raises(gwcv.InputError, match="needs at least"):
         setup.run({"calibrator": "ensemble", "budget": 100})
 

@@ -76,6 +76,10 @@ class FinalFit:
         return self.fold.train
 
     @cached_property
+    def loss(self) -> float:
+        return self.misfit.loss(self.fit.training_values)
+
+    @cached_property
     def effective(self) -> float:
         return effective_size(self.rung, self.fit)
 
@@ -101,7 +105,7 @@ class FinalFit:
         """
         misfit, count = self.misfit, self.misfit.shares.sum()
         spare = count - self.effective
-        excess = misfit.loss(self.fit.training_values) / max(spare / count, 0.25)
+        excess = self.loss / max(spare / count, 0.25)
         trusted = spare > _SPARE_SAMPLES and not self.noise_is_stated
         return misfit.inflated(max(excess, 0.01 if trusted else 1))
 

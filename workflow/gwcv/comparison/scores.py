@@ -23,6 +23,8 @@ from gwcv.noise.residuals import Misfit, Observed, errors, known_mean, known_rms
 _LEAST_WEIGHT = 0.005
 # Where a fold's fit happens to stop can move a held-out loss by about this share.
 _STOPPING = 0.02
+# With this many times the loss, a fit misses the samples by twice as much.
+_FAR_WORSE = 4
 
 
 @dataclass(frozen=True)
@@ -128,9 +130,21 @@ class Comparison:
         deviance = np.zeros(len(self.entries))
         if self.contest.weighs_evidence:
             deviance = np.array([entry.final.deviance for entry in self.entries])
+        deviance[ruled_out(self.entries)] = np.inf
         weights = choice.skill_weights(self.held_out, self.contest.seed, deviance)
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
         return weights / weights.sum()
+
+
+def ruled_out(entries: Sequence[ScoredRung]) -> np.ndarray:
+    """Mark the fits that miss the samples by far, where another fit does not.
+
+    The bands of an ensemble or of a PEST setup come from members that do fit the samples, so even a
+    small share of such a forecast would lie outside them. Other bands take in every candidate.
+    """
+    losses = np.array([own.final.loss for own in entries])
+    applies = entries[0].final.fit.effective is not None or entries[0].rung.draws is not None
+    return applies & (losses > _FAR_WORSE * max(losses.min(), 1))
 
 
 def agreement(
@@ -183,7 +197,7 @@ def compare(contest: Contest, fits: Fits, starting: np.ndarray | None = None) ->
             continue
         final = examiner.in_context(rung, done[contest.final], contest.final)
         count, fit = float(final.misfit.shares.sum()), final.fit
-        squares = count * final.misfit.loss(fit.training_values)
+        squares = count * final.loss
         ranks = criteria(squares, count, final.effective, fit.curvature)
         scored = score([(fit.training_values, fit.held_out_values) for fit in done])
         entries.append(ScoredRung(final.rung, done, final, scored, ranks))

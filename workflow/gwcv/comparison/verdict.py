@@ -7,7 +7,7 @@ import numpy as np
 from gwcv.calibrators.protocol import BLOCKED, ITERATION_LIMIT
 from gwcv.candidates.blocks import Block
 from gwcv.candidates.targets import in_words
-from gwcv.comparison.scores import Comparison, ScoredRung
+from gwcv.comparison.scores import Comparison, ScoredRung, ruled_out
 from gwcv.sentences import joined
 from gwcv.study.variables import spoken
 
@@ -21,14 +21,17 @@ def _listed(names: list[str]) -> str:
 
 
 def headline(comparison: Comparison, units: dict[str, str]) -> str:
-    winner = comparison.winner
+    winner, observed = comparison.winner, comparison.contest.site.observed
+    # A variable that has only limits, as an inequality group does, has no error to quote.
+    measured = set(observed.variable[~observed.censored]) or set(observed.variable)
+    quoted = {name: rms for name, rms in winner.score.held_out.rms.items() if name in measured}
     errors = " and ".join(
         f"{rms:.3g} {units.get(variable, '')}".strip()
         + (f" in {spoken(variable)}" if variable else "")
-        for variable, rms in winner.score.held_out.rms.items()
+        for variable, rms in quoted.items()
     )
     measure = "an RMS"
-    if len(winner.score.held_out.rms) > MOST_VARIABLES:
+    if not 0 < len(quoted) <= MOST_VARIABLES:
         measure, errors = "a loss", f"{winner.score.held_out.loss:.3g}"
     settled = ""
     if (effective := winner.final.fit.effective) is not None:
@@ -114,6 +117,13 @@ def cautions(comparison: Comparison) -> dict[str, str]:
     elif len(path) > 1 and winner.rung.weight in (path[0], path[-1]):
         found["ladder"] = (
             "Its regularisation weight is at an end of the ladder; try weights beyond it."
+        )
+    if ruled_out(entries)[comparison.chosen]:
+        found.pop("ladder", None)
+        found["poor_fit"] = (
+            f"When fitted to all its samples, it misses them by {winner.final.loss**0.5:,.0f} "
+            "times their noise, and another candidate does far better. Do not rely on the choice "
+            "or on that model. An average of the candidates leaves it out."
         )
     if any(fit.stop_reason == ITERATION_LIMIT for fit in winner.fits):
         found["iterations"] = "Some of its fits reached the iteration limit before converging."

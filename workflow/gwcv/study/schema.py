@@ -298,12 +298,12 @@ class Calibration(Settings):
     """The most iterations of one fit by least squares."""
     members: Annotated[int, Field(ge=FEWEST_MEMBERS, le=10_000)] | None = None
     """For an ensemble calibrator or a PEST setup: how many models make the bands. By default,
-    200.
+    200, or 130 for an ensemble calibrator on outside programs.
     """
     steps: Annotated[int, Field(ge=1, le=100)] | None = None
     """For an ensemble calibrator: the steps of every fit, each of which runs every member. By
-    default, outside programs take 3 for a forecast and 1 for a fold, and the built-in simulator
-    takes 6 and 3, with more for a prior that is very far from the samples.
+    default, outside programs take 5 for the bands, 3 for a simpler candidate and 1 for a fold. The
+    built-in simulator takes 6, 6 and 3. A prior that is very far from the samples is given more.
     """
     budget: Annotated[int, Field(ge=0)] | None = None
     """The most runs of the real programs that the study may make. The built-in simulator's runs
@@ -364,10 +364,10 @@ class Study(Settings):
             raise InputError(f"{error}.") from None
         return study
 
-    def members(self, calibration: Calibration) -> int:
-        """Return how many members an ensemble calibrator should have."""
+    def members(self, calibration: Calibration, usual: int = USUAL_MEMBERS) -> int:
+        """Return how many members the study asks for, or else the usual number."""
         is_given = "members" in self.uncertainty.model_fields_set
-        return calibration.members or (self.uncertainty.members if is_given else USUAL_MEMBERS)
+        return calibration.members or (self.uncertainty.members if is_given else usual)
 
     @property
     def shared_parameters(self) -> Parameters:

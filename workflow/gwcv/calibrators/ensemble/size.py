@@ -17,13 +17,14 @@ class EnsembleSize:
     """The `members` behind the bands, and the steps of a fit that forecasts or only scores a fold.
 
     Each step needs a run of every member, and the first step's runs are shared by all the folds.
-    Further members may have been `given_up` to keep a budget. With no budget, a prior that is very
-    far from the samples may be given more steps.
+    The fit behind the bands takes `further_steps`. More members may have been `given_up` to keep a
+    budget. With no budget, a prior that is very far from the samples may be given more steps.
     """
 
     members: int
     final_steps: int
     fold_steps: int
+    further_steps: int = 0
     given_up: int = 0
     may_add_steps: bool = False
 
@@ -31,14 +32,21 @@ class EnsembleSize:
         """Return the members of a rung that only competes, which needs a mean but no spread."""
         return min(self.members, max(round(20 + 6 * math.sqrt(parameters)), FEWEST_MEMBERS))
 
-    def steps(self, is_final: bool, misfit: float) -> int:
-        """Return a fit's steps, given the mean squared residual of a typical prior member."""
+    def steps(self, is_final: bool) -> int:
+        """Return the steps of a rung that only competes."""
+        return self.final_steps if is_final else self.fold_steps
+
+    def widest_steps(self, is_final: bool, misfit: float = 0.0) -> int:
+        """Return the widest rung's steps, given a typical prior member's mean squared residual."""
         # Each step can be trusted to lower the misfit about tenfold.
         lacking = math.ceil(math.log10(max(misfit / _MARGIN, 1))) - self.final_steps
         added = min(max(lacking, 0), _MOST_ADDED_STEPS) * self.may_add_steps
-        return (self.final_steps if is_final else self.fold_steps) + added
+        return self.steps(is_final) + self.further_steps * is_final + added
 
     def runs(self, members: int, training_sets: int) -> int:
         """Return the most runs that fit one rung to every training set, if no steps are added."""
         later = self.final_steps - 1 + (training_sets - 1) * (self.fold_steps - 1)
         return members * (1 + later) + training_sets * CENTRAL_RUNS
+
+    def widest_runs(self, training_sets: int) -> int:
+        return self.runs(self.members, training_sets) + self.members * self.further_steps

@@ -27,7 +27,6 @@ from gwcv.study.choices import CalibratorName
 # Takes the prior's parameters and the present members, and returns the problem newly weighted.
 Reweighing = Callable[[np.ndarray, Members], Problem]
 # The samples are weighed afresh before each of this many last steps, which take in most of them.
-
 _REWEIGHED_STEPS = 3
 _FARTHEST = 50
 
@@ -75,10 +74,14 @@ class EnsembleCalibrator(Calibrator):
         prior = replace(prior, values=prior.values[:, np.searchsorted(self._rows, problem.rows)])
         members = prior = prior.without_wild_ones(problem.training)
         generator, history, untaken = np.random.default_rng(self._seed + 1), [], 1.0
-        # Only the widest fit adds steps, since an estimate of the noise can be very small.
-        plain = replace(problem.training, robust=False)
-        of_prior = _typical_misfit(prior.residuals(plain)) if reweigh else 0.0
-        for left in range(self.size.steps(problem.is_final, of_prior), 0, -1):
+        steps = self.size.steps(problem.is_final)
+        if reweigh:
+            # Only the widest fit adds steps, since an estimate of the noise can be very small.
+            plain = replace(problem.training, robust=False)
+            steps = self.size.widest_steps(
+                problem.is_final, _typical_misfit(prior.residuals(plain))
+            )
+        for left in range(steps, 0, -1):
             if reweigh and left <= _REWEIGHED_STEPS:
                 problem = reweigh(prior.parameters, members)
             history.append(problem.losses(_middle(members.values)))
