@@ -225,7 +225,9 @@ def test_a_prior_of_eight_decades_takes_more_steps(setup):
     )
     results = setup.run({"calibrator": "ensemble"}, calibration=FEW, **QUICK)
     three = setup.run({"calibrator": "ensemble"}, calibration=FEW | {"steps": 3}, **QUICK)
-    assert results.fits["iterations"].iloc[-1] > 3 and "loose_members" in three.summary["cautions"]
+    # The usual five steps would leave this ensemble unsettled too.
+    assert results.fits["iterations"].iloc[-1] > 5 and "loose_members" in three.summary["cautions"]
+    assert "loose_members" not in results.summary["cautions"]
     fitted, unsettled = (own.statistics["rms"].iloc[0] for own in (results, three))
     assert fitted < unsettled / 3, (fitted, unsettled)
 
