@@ -17,19 +17,23 @@ _DAMPING = 0.1
 
 
 def central_model(
-    problem: Problem, response: Response, prior: np.ndarray, members: Members, start: np.ndarray
+    problem: Problem,
+    response: Response,
+    of_prior: EnsembleAxes,
+    members: Members,
+    start: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the model's parameters and its values.
 
     The last step moved the mean of the `members` to `start`. Where the model is not linear, that
     fits worse than it could. It is improved by a few Gauss-Newton steps on the misfit and on the
-    distance from the `prior` members. The members' regression is the Jacobian, and each run
-    corrects it.
+    distance along the prior's axes. The members' regression is the Jacobian, and each
+    run corrects it.
     """
     training, bounds = problem.training, problem.rung.candidate.bounds
     residuals, axes = members.residuals(training), EnsembleAxes.of(members.parameters)
     slopes = axes.slopes(members.parameters, residuals)
-    count, of_prior = training.shares.sum(), EnsembleAxes.of(prior)
+    count = training.shares.sum()
     straying = of_prior.inverse @ axes.directions.T
     damping = np.sqrt(_DAMPING) * np.eye(slopes.shape[1])
     # With more parameters than members, fitting closer than the noise only follows chance patterns.

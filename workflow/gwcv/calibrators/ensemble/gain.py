@@ -103,7 +103,7 @@ def moved(
     return found
 
 
-def settled_patterns(prior: np.ndarray, residuals: np.ndarray) -> float:
-    """Count the combinations of the `prior` members' parameters that their residuals settle."""
-    variances = linalg.svdvals(EnsembleAxes.of(prior).slopes(prior, residuals)) ** 2
+def settled_patterns(slopes: np.ndarray) -> float:
+    """Count the combinations of parameters that the samples settle, from the prior's `slopes`."""
+    variances = linalg.svdvals(slopes) ** 2
     return float(np.sum(variances / (1 + variances)))

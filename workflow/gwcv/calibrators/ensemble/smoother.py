@@ -96,9 +96,9 @@ class EnsembleCalibrator(Calibrator):
             if left > 1:
                 members = run_members(response, points, problem.rows, runtime)
                 members = members.without_wild_ones(problem.training)
-        parameters, values = central_model(
-            problem, response, prior.parameters, members, points.mean(axis=0)
-        )
+        axes = gain.EnsembleAxes.of(prior.parameters)
+        parameters, values = central_model(problem, response, axes, members, points.mean(axis=0))
+        slopes = axes.slopes(prior.parameters, prior.residuals(problem.training))
         trained, predicted = problem.split(values)
         fit = Fit(
             parameters,
@@ -109,7 +109,7 @@ class EnsembleCalibrator(Calibrator):
             rung.weight,
             LAST_STEP,
             *response.cost,
-            effective=gain.settled_patterns(prior.parameters, prior.residuals(problem.training)),
+            effective=gain.settled_patterns(slopes),
         )
         if reweigh and problem.is_final:
             fit = replace(fit, members=points)
