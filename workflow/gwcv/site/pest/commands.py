@@ -10,7 +10,7 @@ from gwcv.errors import InputError
 from gwcv.simulators.pest.running import outside_program
 
 NOT_THE_MODEL = (".git", ".venv", "__pycache__", ".ipynb_checkpoints")
-# A bracket, or a word after any sign that it is a folder to go to or a file to be written.
+# A part of a command is a bracket or a word. The word's sign, if it has one, is `cd` or `>`.
 _PART = re.compile(
     r"""[()]|(?P<sign>>\s*|(?i:cd|pushd)\s+(?:(?i:/d)\s+)?)?"""
     r"""(?P<word>"[^"]*"|'[^']*'|[^\s;&|<>=,()"']+)"""
@@ -30,7 +30,10 @@ class _CommandReader:
         self._command, self._home, self.outside = command, home, list[Path]()
 
     def rewritten(self, text: str, start: Path, quote: str = '"') -> str:
-        """Return some of the command, which begins in `start`. A path may be put in a `quote`."""
+        """Return `text` as the copy needs it, given that it begins to run in the folder `start`.
+
+        A new path that needs quoting is put between two of `quote`.
+        """
         # Brackets run in a shell of their own, so a change of folder ends with them.
         folders = [start]
 
@@ -49,30 +52,34 @@ class _CommandReader:
         return _PART.sub(part, text)
 
     def _word(self, given: str, here: Path, quote: str, is_written: bool) -> str:
+        """Return one word as the copy needs it. A quoted word may be a whole command."""
         is_quoted = given[0] in "\"'"
         word, quote = (given[1:-1], given[0]) if is_quoted else (given, quote)
-        path, moved = _reached(word, here), None
-        goes_up = ".." in Path(word.replace("\\", "/")).parts and not Path(word).is_absolute()
-        # A quoted command may begin with a path too, and goes on with further words.
-        is_command = is_quoted and " " in word and not (is_written or os.path.exists(path))
-        if is_command and not (os.path.isdir(path.parent) and " " not in path.name):
+        if is_quoted and not is_written and _is_command(word, here):
             inner = self.rewritten(word, here, "'" if quote == '"' else '"')
             return f"{quote}{inner}{quote}"
-        if not (goes_up or Path(word).is_absolute()):
-            self.outside.extend(filter(None, [outside_program(word)]))
-        elif inside := self._inside(path):
-            moved = os.path.relpath(inside, here)
-            # A bare name would be sought on PATH.
-            moved = moved if inside == here else os.curdir + os.sep + moved
-        elif is_written and goes_up:
-            raise self._refusal(f"writes {word}")
-        elif not is_written and os.path.isfile(path):
-            self.outside.append(path)
-            moved = str(path) if goes_up else None
-        if moved is None:
+        if (moved := self._moved(word, here, is_written)) is None:
             return given
         is_plain = re.fullmatch(r"[\w./\\:-]+", moved) and not is_quoted
         return moved if is_plain else f"{quote}{moved}{quote}"
+
+    def _moved(self, word: str, here: Path, is_written: bool) -> str | None:
+        """Return the path that the copy needs in place of a word, or None if the word will do."""
+        path, is_absolute = _reached(word, here), Path(word).is_absolute()
+        goes_up = ".." in Path(word.replace("\\", "/")).parts and not is_absolute
+        if not (goes_up or is_absolute):
+            self.outside.extend(filter(None, [outside_program(word)]))
+            return None
+        if inside := self._inside(path):
+            moved = os.path.relpath(inside, here)
+            # A bare name would be sought on PATH.
+            return moved if inside == here else os.curdir + os.sep + moved
+        if is_written and goes_up:
+            raise self._refusal(f"writes {word}")
+        if is_written or not os.path.isfile(path):
+            return None
+        self.outside.append(path)
+        return str(path) if goes_up else None
 
     def _entered(self, word: str, here: Path) -> Path:
         inside = self._inside(_reached(word, here))
@@ -95,6 +102,13 @@ class _CommandReader:
             f"The command `{self._command}` {deed}, which may lie outside a copy of the control "
             "file's folder. Keep all that the model writes in that folder or below it."
         )
+
+
+def _is_command(quoted: str, here: Path) -> bool:
+    """Tell whether some quoted text is a command, and not a path that has spaces in it."""
+    path = _reached(quoted, here)
+    is_path = os.path.exists(path) or (os.path.isdir(path.parent) and " " not in path.name)
+    return " " in quoted and not is_path
 
 
 def _reached(word: str, here: Path) -> Path:
