@@ -25,7 +25,7 @@ from gwcv.noise.estimation import (
     estimate_noise,
     first_guess,
     gauging_noise,
-    spans_decades,
+    ranges_widely,
 )
 from gwcv.noise.residuals import Misfit, NoiseLevels, Observed
 from gwcv.simulators.protocol import Simulator
@@ -91,7 +91,7 @@ def starting_noise(
         elif variable in contest.noise_guesses and measured < _FEWEST_FOR_A_GUESS:
             levels[variable] = contest.noise_guesses[variable]
             unsettled[variable] = UnknownNoise(False)
-        elif variable in contest.noise_guesses and spans_decades(values[~observed.censored[mine]]):
+        elif variable in contest.noise_guesses and ranges_widely(values[~observed.censored[mine]]):
             levels[variable] = first_guess(values / observed.scales(mine), True)
             unsettled[variable] = UnknownNoise(True)
         elif proportional and len(values) < _FEWEST_FOR_NOISE:

@@ -139,8 +139,9 @@ class Comparison:
 def ruled_out(entries: Sequence[ScoredRung]) -> np.ndarray:
     """Mark the fits that miss the samples by far, where another fit does not.
 
-    The bands of an ensemble or of a PEST setup come from members that do fit the samples, so even a
-    small share of such a forecast would lie outside them. Other bands take in every candidate.
+    Only ensembles and PEST setups have such marks. Their bands come from members that do fit the
+    samples, so even a small share of a marked fit could pull the forecast outside its band. Other
+    studies' bands take in every candidate.
     """
     losses = np.array([own.final.loss for own in entries])
     applies = entries[0].final.fit.effective is not None or entries[0].rung.draws is not None

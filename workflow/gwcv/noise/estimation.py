@@ -74,10 +74,10 @@ def first_guess(values: np.ndarray, proportional: bool) -> Noise:
     return Noise(0.02 * scale, 0.2) if proportional else Noise(0.2 * scale)
 
 
-def spans_decades(values: np.ndarray) -> bool:
-    """Tell whether values of an unknown kind may have a noise that grows with them, as a plume's.
+def ranges_widely(values: np.ndarray) -> bool:
+    """Tell whether values range so widely that their noise may grow with them, as a plume's does.
 
-    They must range widely, and have one sign but for small ones that noise may have turned.
+    The values must have one sign, except for small ones that noise may have taken past zero.
     """
     values = values * np.sign(values[np.argmax(np.abs(values))])
     low, high = np.quantile(values, 0.1, method="lower"), np.quantile(values, 0.9, method="higher")

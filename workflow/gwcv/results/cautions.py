@@ -160,16 +160,15 @@ def _member_cautions(finished: FinishedStudy) -> dict[str, str]:
             f"Only {bands['members']:,} of the ensemble's {bands['members'] + lost:,} members ran "
             "throughout and gave usable values. The bands leave out whatever made the others fail."
         )
-    loss, sample_by_sample = finished.assessment.member_losses
-    if loss > _LOOSE_MEMBERS:
+    if (loss := finished.assessment.member_loss) > _LOOSE_MEMBERS:
         found["loose_members"] = (
             f"The models behind the bands miss the samples by {loss**0.5:,.0f} times their noise. "
             "The ensemble has not settled, so the choice and the bands are unreliable. Raise "
             "[calibration] members or steps, or narrow the prior."
         )
-    elif sample_by_sample > _LOOSE_MEMBERS:
+    elif (loss := finished.assessment.independent_loss) > _LOOSE_MEMBERS:
         found["wide_bands"] = (
-            f"The models behind the bands stray from the samples by {sample_by_sample**0.5:,.0f} "
+            f"The models behind the bands stray from the samples by {loss**0.5:,.0f} "
             "times their noise, so the bands are wider than they need be. Raise [calibration] "
             "members or steps."
         )

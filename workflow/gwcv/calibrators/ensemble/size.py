@@ -17,8 +17,9 @@ class EnsembleSize:
     """The `members` behind the bands, and the steps of a fit that forecasts or only scores a fold.
 
     Each step needs a run of every member, and the first step's runs are shared by all the folds.
-    The fit behind the bands takes `further_steps`. More members may have been `given_up` to keep a
-    budget. With no budget, a prior that is very far from the samples may be given more steps.
+    The widest rung's final fit, which gives the bands, takes `further_steps` beyond `final_steps`.
+    More members may have been `given_up` to keep a budget. With no budget, a prior that is very far
+    from the samples may be given more steps.
     """
 
     members: int
@@ -49,4 +50,5 @@ class EnsembleSize:
         return members * (1 + later) + training_sets * CENTRAL_RUNS
 
     def widest_runs(self, training_sets: int) -> int:
+        """Return the most runs that fit the widest rung, with its further steps."""
         return self.runs(self.members, training_sets) + self.members * self.further_steps

@@ -22,7 +22,7 @@ from gwcv.simulators.probes import Probes
 _UPWARDS = ("peak", "peak_time", "first_above", "last_above")
 _DOWNWARDS = ("lowest", "lowest_time", "first_below", "last_below")
 TIMES = (*_UPWARDS[1:], *_DOWNWARDS[1:], "first_dry")
-# If a larger share of the members pass a limit, the reported forecast's keeping it is no comfort.
+# A well is not called within its limit if more than this share of the members pass that limit.
 _NEARLY_ALL = 0.9
 
 

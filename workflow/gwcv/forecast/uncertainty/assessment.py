@@ -67,8 +67,9 @@ class Assessment:
 
     `bands` holds further columns for each scenario's rows, and the base forecast's name is blank.
     `members` are the models of an ensemble or a chain, less those whose fit failed. An ensemble
-    calibrator has dropped its `lost_members` on the way, and a typical one of the rest has the
-    `member_losses`.
+    calibrator has dropped its `lost_members` on the way. A typical one of the rest has the
+    `member_loss` as it ran. Its `independent_loss` is for its values in the bands, with every
+    sample's error taken as independent.
     """
 
     summary: BandSummary
@@ -82,7 +83,8 @@ class Assessment:
     members: Sequence[Properties] = ()
     refusal: str = ""
     lost_members: int = 0
-    member_losses: tuple[float, float] = (0.0, 0.0)
+    member_loss: float = 0.0
+    independent_loss: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -142,12 +144,12 @@ class Assessor:
         values, failed = bands.values_of(forecasts.base)
         if failed.all():
             raise RunError("Every member of the ensemble failed in the run of the forecast.")
-        as_run = wide.typical_loss(values[~failed])
+        found.member_loss = wide.typical_loss(values[~failed])
         if site.named:
             # A deck's members also make maps, scenarios and drying wells, so they stay as they ran.
             values[~failed] = wide.settled(values[~failed])
         checks = found.summary["held_out"] = wide.checks(values[~failed], hold_out)
-        found.member_losses = as_run, wide.typical_loss(values[~failed], each_alone=True)
+        found.independent_loss = wide.typical_loss(values[~failed], independent=True)
         bands = replace(bands, widening=widening_by_variable(site.study.variables, checks))
         _add_spreads(found, bands, forecasts)
         return bands

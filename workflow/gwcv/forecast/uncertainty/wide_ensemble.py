@@ -91,13 +91,14 @@ class WideEnsemble:
         found[:, wet] = np.exp(after, out=after, where=is_positive)
         return found
 
-    def typical_loss(self, values: np.ndarray, each_alone: bool = False) -> float:
+    def typical_loss(self, values: np.ndarray, independent: bool = False) -> float:
         """Return the members' median training loss, given their values at the base's probes.
 
-        Taking `each_alone` of the samples also shows a well that is out throughout.
+        If the samples' errors are taken as `independent`, the loss also shows a well whose samples
+        are all missed by the same amount.
         """
         misfit = self._misfit
-        misfit = replace(misfit, independent=1.0, shared={}) if each_alone else misfit
+        misfit = replace(misfit, independent=1.0, shared={}) if independent else misfit
         return float(np.median([misfit.loss(own[misfit.rows]) for own in values]))
 
     def checks(self, values: np.ndarray, hold_out: np.ndarray) -> dict[str, BandCheck]:

@@ -77,4 +77,8 @@ class SetupSimulator(OutsideSimulator):
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else ()
+    """Return values that change when a file is written or removed."""
+    if not path.exists():
+        return ()
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

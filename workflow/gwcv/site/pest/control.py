@@ -37,7 +37,7 @@ _UNUSED = (
     *("ies_drop_conflicts", "ies_localizer"),
 )
 _CHANGING_COLUMNS = ("less_than", "greater_than", "link_to", "drop_violations")
-# pyemu writes this where it knows no value. Other markers are so many times the usual value.
+# pyemu writes _PLACEHOLDER for an unknown value. Other markers are _GROSS times the usual value.
 _PLACEHOLDER, _GROSS = 1e10, 1e4
 _NUMBERS = ("parval1", "parlbnd", "parubnd", "scale", "offset")
 
