@@ -7,6 +7,7 @@ import typer
 
 from gwcv import __version__
 from gwcv.cli import display
+from gwcv.cli.progress import ProgressDisplay
 from gwcv.errors import ExtrasFailed, InputError
 from gwcv.execution.runtime import Runtime
 from gwcv.study.choices import AquiferSize, CalibratorName, SimulatorName
@@ -85,7 +86,7 @@ def _run(
     from gwcv.results.summary import read_summary
 
     try:
-        with display.ProgressDisplay() as progress, connected(scheduler) as cluster:
+        with ProgressDisplay() as progress, connected(scheduler) as cluster:
             runtime = Runtime(jobs, out, progress, cluster, resume)
             run_study(study, out, calibration, runtime, report)
     except ExtrasFailed:
@@ -147,7 +148,7 @@ def check(
 
     settings, folder = _load(study, out)
     calibration = settings.calibration.overridden(simulator, calibrator, budget)
-    with display.ProgressDisplay() as progress:
+    with ProgressDisplay() as progress:
         runtime = Runtime(jobs, folder, progress, resume=False)
         findings = check_study(settings, folder, calibration, runtime)
     display.show_findings(findings.sections)
@@ -166,7 +167,7 @@ def simulate(
     from gwcv.pipeline import simulate_study
 
     settings, folder = _load(study, out)
-    runtime = Runtime(jobs, folder, display.ProgressDisplay(), resume=False)
+    runtime = Runtime(jobs, folder, ProgressDisplay(), resume=False)
     dry = simulate_study(settings, folder, simulator, runtime)
     display.say(f"Wrote {folder / 'simulated.csv'}")
     if dry:
@@ -200,7 +201,7 @@ def report(
     """Redraw the report from a results folder."""
     from gwcv.pipeline import redraw_report
 
-    redraw_report(folder, display.ProgressDisplay(), everything)
+    redraw_report(folder, ProgressDisplay(), everything)
     display.say(f"Wrote {folder / 'report.html'}")
 
 
