@@ -33,8 +33,9 @@ class Discretisation:
         self.length_unit = dict(enumerate(LENGTH_UNITS)).get(length_unit, "")
         self.confining_beds = beds = dis.free(layers) != 0
         beds[-1] = False
-        widths = units.modflow_array(dis, (columns,)).values
-        heights = units.modflow_array(dis, (rows,)).values
+        # These are never rewritten, and rounding them would shift the cells on the map.
+        widths = units.modflow_array(dis, (columns,), exact=True).values
+        heights = units.modflow_array(dis, (rows,), exact=True).values
         shape, plan = (layers, rows, columns), (rows, columns)
         surfaces = stacked([units.modflow_array(dis, plan) for _ in range(1 + layers + beds.sum())])
         top_surface = np.arange(layers) + np.cumsum(beds) - beds

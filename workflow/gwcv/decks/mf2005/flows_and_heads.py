@@ -15,6 +15,7 @@ from gwcv.decks.mf2005.timed import by_period, through_period, turns_on_rounding
 from gwcv.decks.series import step_weights
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Cursor, Edit, Span
+from gwcv.decks.text.precision import free_field, multiplied
 
 # A line opens with a layer, a row, a column and a number for other programs.
 _LEADING = 4
@@ -84,7 +85,8 @@ class FlowsAndHeads:
             source, _ = self._source()
             for _ in range(count):
                 source.free(width)
-        return CellSeries(cells, self._times[:used], factor * table[:, _LEADING:].T[:used])
+        values = multiplied(table[:, _LEADING:].T[:used], factor)
+        return CellSeries(cells, self._times[:used], values)
 
     @property
     def varies(self) -> bool:
@@ -152,4 +154,4 @@ class FlowsAndHeads:
             if len(part.cells):
                 indices = np.transpose(np.unravel_index(part.cells, self._layout.grid.shape)) + 1
                 lines += [control, *np.c_[indices, np.zeros(len(indices)), table.T].tolist()]
-        return "".join(" ".join(f"{value:.9g}" for value in line) + "\n" for line in lines)
+        return "".join(" ".join(map(free_field, line)) + "\n" for line in lines)

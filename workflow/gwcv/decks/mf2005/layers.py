@@ -106,9 +106,11 @@ class LayerFlow(LayerProperties):
                 return units.modflow_array(cursor, plan)
             start = cursor.position
             cursor.filled_line()
-            parts = (parameter_array(p.value, p.instances[""], plan, layer + 1) for p in defining)
+            values = parameter_array(
+                ((p.value, p.instances[""]) for p in defining), plan, layer + 1
+            )
             definitions = tuple(p.definition for p in defining)
-            return Array(sum(parts, np.zeros(plan)), (cursor.since(start),), False, definitions)
+            return Array(values, (cursor.since(start),), False, definitions)
 
         conductivity, storage, yields = {}, {}, {}
         vertical, beds = [], np.ones(layout.grid.shape)

@@ -15,6 +15,7 @@ from gwcv.decks.mf2005.stresses import cell_numbers, parameter_count
 from gwcv.decks.packages import LISTED_KINDS
 from gwcv.decks.text.arrays import Units, differs
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, words
+from gwcv.decks.text.precision import free_rows, multiplied
 
 # Each package's count of values after the cell, and those that SFAC and parameters multiply.
 # That is the last property, which is a rate or a conductance, or else both of CHD's heads.
@@ -116,10 +117,12 @@ def lists_text(width: int, lists: Sequence[CellList], layout: Discretisation) ->
         if reused:
             continue
         indices = np.transpose(np.unravel_index(listed.cells, layout.grid.shape)) + 1
-        form = "%10d%10d%10d" + "%s" * fixed + " %.9g" * (listed.values.shape[1] - fixed) + "\n"
+        gap = " " if listed.values.shape[1] > fixed else ""
+        form = "%10d%10d%10d" + "%s" * fixed + gap + "%s\n"
+        columns, free = listed.values[:, :fixed].tolist(), free_rows(listed.values[:, fixed:])
         lines += [
-            form % (*cell, *map(fit_field, row[:fixed]), *row[fixed:])
-            for cell, row in zip(indices.tolist(), listed.values.tolist(), strict=True)
+            form % (*cell, *map(fit_field, row), rest)
+            for cell, row, rest in zip(indices.tolist(), columns, free, strict=True)
         ]
     return "".join(lines)
 
@@ -263,7 +266,7 @@ def _read_parameters(
     )
     for parameter in found:
         for table in parameter.instances.values():
-            table[:, scaled] *= parameter.value
+            table[:, scaled] = multiplied(table[:, scaled], parameter.value)
     return found
 
 
@@ -295,12 +298,11 @@ def _read_list(
         table = _free_rows(source, count, own + len(auxiliary))
     else:
         table = _fixed_rows(source, count, own, len(auxiliary))
-    factors = np.full(count, factor)
+    table[:, heading.scaled] = multiplied(table[:, heading.scaled], factor)
     if "AUXSFAC" in auxiliary and heading.kind != "DRT":
         column = own + auxiliary.index("AUXSFAC")
-        factors *= table[:, column]
+        table[:, heading.scaled] = multiplied(table[:, heading.scaled], table[:, [column]])
         table[:, column] = 1
-    table[:, heading.scaled] *= factors[:, None]
     return table
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from gwcv.decks.text.arrays import Units
 from gwcv.decks.text.fortran import Cursor, Edit, Span, capitals, is_whole, words
+from gwcv.decks.text.precision import combined
 
-_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_OPERATORS: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 Instance = TypeVar("Instance")
 
 
@@ -54,16 +55,20 @@ ArrayParameter = NamedParameter[tuple[ParameterCluster, ...]]
 
 
 def parameter_array(
-    value: float, clusters: Iterable[ParameterCluster], plan: tuple[int, ...], layer: int = 0
+    parameters: Iterable[tuple[float, Iterable[ParameterCluster]]],
+    plan: tuple[int, ...],
+    layer: int = 0,
 ) -> np.ndarray:
-    """Return what a parameter with this value and these clusters adds to a layer's array."""
+    """Add up a layer's array from each parameter's value and clusters, in MODFLOW's order."""
     total = np.zeros(plan)
-    for cluster in (c for c in clusters if c.layer == layer):
-        part = value * cluster.multiplier
-        if cluster.zone_array is None:
-            total += part
-        for zone in cluster.zones:
-            total += np.where(cluster.zone_array == zone, part, 0)
+    for value, clusters in parameters:
+        for cluster in (c for c in clusters if c.layer == layer):
+            part = np.broadcast_to(combined(np.multiply, value, cluster.multiplier), plan)
+            if cluster.zone_array is None:
+                total = combined(np.add, total, part)
+            for zone in cluster.zones:
+                inside = cluster.zone_array == zone
+                total[inside] = combined(np.add, total[inside], part[inside])
     return total
 
 
@@ -112,8 +117,7 @@ class NamedArrays:
         while rest[0] in _OPERATORS:
             operator, operand, *rest = rest
             other = _look_up(mult, self.multipliers, operand, "MULT")
-            with np.errstate(all="ignore"):
-                result = _OPERATORS[operator](result, other)
+            result = combined(_OPERATORS[operator], result, other)
         return result
 
     def read_parameters(

@@ -81,9 +81,9 @@ class _ArealPackage:
     def rate(self, flag: int) -> Array:
         if not self.parameters:
             return self.array()
-        start, values = self.cursor.position, np.zeros(self.plan)
-        for _ in range(flag):
-            values += parameter_array(*read_active(self.cursor, self.parameters), self.plan)
+        start = self.cursor.position
+        active = [read_active(self.cursor, self.parameters) for _ in range(flag)]
+        values = parameter_array(active, self.plan)
         definitions = tuple(parameter.definition for parameter in self.parameters.values())
         return Array(values, (self.cursor.since(start),), False, definitions)
 

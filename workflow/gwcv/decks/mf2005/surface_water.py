@@ -18,6 +18,7 @@ from gwcv.decks.mf2005.stresses import cell_numbers
 from gwcv.decks.packages import reach_cells
 from gwcv.decks.text.arrays import Array, Units, replaced, unchanged
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field
+from gwcv.decks.text.precision import free_field
 from gwcv.errors import InputError
 
 # Under these values of ISFROPT, each reach has its own streambed K, at this place on its line.
@@ -47,7 +48,7 @@ class ScatteredNumbers:
 
     def edits(self, values: np.ndarray) -> list[Edit]:
         changed = np.flatnonzero(~unchanged(values, self.own.values))
-        write = fit_field if self.fixed else "{:.9g}".format
+        write = fit_field if self.fixed else free_field
         return [(self.spans[n], write(float(values[n]))) for n in changed]
 
 

@@ -11,6 +11,7 @@ from gwcv.decks.mt3d.basic import BasicTransport
 from gwcv.decks.mt3d.processes import FIXED_CONCENTRATION, WELL
 from gwcv.decks.text.arrays import Array, Units, replaced, unchanged
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field
+from gwcv.decks.text.precision import free_field
 
 _LAKE = 26
 
@@ -86,7 +87,7 @@ def _point_line(row: list[float]) -> str:
     # With several species, their strengths follow in free format.
     lone, several = (lone, strengths) if len(strengths) > 1 else (strengths[0], [])
     text = f"{layer:10.0f}{line:10.0f}{column:10.0f}{fit_field(lone)}{kind:10.0f}"
-    return text + "".join(f" {strength:.9g}" for strength in several) + "\n"
+    return text + "".join(f" {free_field(strength)}" for strength in several) + "\n"
 
 
 @dataclass(frozen=True)

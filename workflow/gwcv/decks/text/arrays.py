@@ -11,6 +11,7 @@ import numpy as np
 from gwcv.aquifer.properties import Properties, Property
 from gwcv.decks.text.files import NameFileEntry, units_named
 from gwcv.decks.text.fortran import Cursor, Edit, Span, fit_field, number, words
+from gwcv.decks.text.precision import free_field, free_rows, multiplied
 from gwcv.errors import InputError
 
 # The units that MT3D gives a package whose name file says 0.
@@ -44,14 +45,13 @@ class Array:
         first = float(values.flat[0])
         if (values == first).all():
             if not self.mt3d_form:
-                return f"CONSTANT {first:.9g}\n"
+                return f"CONSTANT {free_field(first)}\n"
             if np.float32(number(field := fit_field(first))) == np.float32(first):
                 return f"{0:10}{field}{-1:30}\n"
         control = (
             f"{103:10}{1:10}{'(FREE)':>20}{-1:10}\n" if self.mt3d_form else "INTERNAL 1 (FREE) -1\n"
         )
-        line = " ".join(["%.9g"] * values.shape[-1]) + "\n"
-        return control + "".join(line % tuple(row) for row in np.atleast_2d(values).tolist())
+        return control + "".join(f"{line}\n" for line in free_rows(np.atleast_2d(values)))
 
     def overwritten(self, text: str) -> list[Edit]:
         """Return the edits that put this text in the array's place."""
@@ -171,8 +171,13 @@ class Units:
             raise asked_by.error("OPEN/CLOSE must open its line, and be followed by a file's name")
         return Cursor(name, self.texts[name])
 
-    def modflow_array(self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False) -> Array:
-        """Read a control record and its array, as MODFLOW does."""
+    def modflow_array(
+        self, cursor: Cursor, shape: tuple[int, ...], integer: bool = False, exact: bool = False
+    ) -> Array:
+        """Read a control record and its array, as MODFLOW does.
+
+        An `exact` array takes its multiplier without the program's rounding to single precision.
+        """
         start = cursor.position
         fields = [*words(cursor.peek()), "", "", "", ""]
         keyword = fields[0].upper()
@@ -196,7 +201,7 @@ class Units:
             values = np.full(shape, factor)
         else:
             values, span = _read_rows(source, form, shape, integer)
-            values = values * (factor or 1)
+            values = (np.multiply if integer or exact else multiplied)(values, factor or 1)
             elsewhere = () if source is cursor or keyword == "OPEN/CLOSE" else (span,)
         return Array(values, (cursor.since(start), *elsewhere), False)
 
@@ -228,7 +233,8 @@ class Units:
             source = cursor if unit == 100 else self.unit(abs(int(unit)), cursor)
             values, span = _read_rows(source, "(BINARY)" if unit < 0 else form, shape, integer)
             elsewhere = () if source is cursor else (span,)
-        values = values * (factor if unit and factor else 1)
+        if unit and factor:
+            values = (np.multiply if integer else multiplied)(values, factor)
         return Array(values, (cursor.since(start), *elsewhere), True)
 
 
