@@ -17,6 +17,7 @@ from gwcv.candidates.rungs import Rung
 from gwcv.comparison.plan import make_contest
 from gwcv.comparison.preliminary import PRELIMINARY_SHARE, preliminary_rung
 from gwcv.comparison.race import opening_folds
+from gwcv.comparison.usual_work import COLD, PRELIMINARY, WARM, usual_jacobians, usual_trials
 from gwcv.errors import RunError
 from gwcv.forecast.drying import may_dry
 from gwcv.forecast.run_budget import runs_programs
@@ -25,8 +26,6 @@ from gwcv.report.spotlight import MOST_SCENARIOS, MOST_WELLS
 from gwcv.simulators.protocol import Approximation
 from gwcv.site.protocol import StudySite
 
-# The Jacobians of a fit that starts near its answer, of another, and of a preliminary one.
-_WARM, _COLD, _PRELIMINARY = 1.8, 4.0, 5.0
 # PEST++ takes more iterations, and tries several steps in each.
 _PEST_ITERATIONS, _PEST_TRIALS = 2, 6
 # The share of the rungs that the race keeps.
@@ -163,7 +162,7 @@ class EffortEstimate:
         if self._under_pest and shares == 1:
             run = self._run + Effort(seconds=_START / 2)
             return run * (_PEST_ITERATIONS * jacobians * (size + _PEST_TRIALS))
-        trials = 1.5 * jacobians + 0.5
+        trials = usual_trials(jacobians)
         if self._is_real and self._timings:
             # Each real run ends a descent of the nearest model. One that misses needs more.
             guide = Effort(0, 1, self._timings.run) * trials + self._slopes(size) * jacobians
@@ -171,23 +170,20 @@ class EffortEstimate:
             found = self._run * leaps + guide * 1.1
         else:
             found = self._run * trials + self._slopes(size) * jacobians
-        found *= 2 if self._work.wetter_factor and jacobians > _WARM else 1
+        found *= 2 if self._work.wetter_factor and jacobians > WARM else 1
         return found * min(1, shares * self._runs_a_fit / (found.real or 1e-9))
 
     def _fitting(self) -> Effort:
-        site, contest, last = self._site, self._contest, None
+        site, contest = self._site, self._contest
         found = self._run * (1 + self._work.surveys)
         rows = len(self._work.plan.usable)
         first: Rung = site.rungs[preliminary_rung(site.rungs, rows, contest.lists_candidates)]
         if self._work.has_preliminary_fits:
-            each = self._fit(first.candidate.size, _PRELIMINARY, PRELIMINARY_SHARE)
+            each = self._fit(first.candidate.size, PRELIMINARY, PRELIMINARY_SHARE)
             found += (each + Effort(seconds=_NOISE)) * len(contest.training_sets)
-        # The default ladder's fits all start from the preliminary one.
-        all_warm = bool(first.fields) and not contest.lists_candidates
-        for rung in site.rungs:
-            jacobians = _WARM if all_warm or rung.candidate is last else _COLD
+        usual = usual_jacobians(site.rungs, first, contest.lists_candidates)
+        for rung, jacobians in zip(site.rungs, usual, strict=True):
             found += self._fit(rung.candidate.size, jacobians) * self._sets_a_rung
-            last = rung.candidate
         return found
 
     def _to_the_end(self, effort: Effort) -> Effort:
@@ -215,7 +211,7 @@ class EffortEstimate:
         found = each * self._entries + self._band_slopes * len(site.futures)
         found += Effort(seconds=_START + _VALUE * (values + len(site.samples)))
         if settings.method == "ensemble":
-            found += self._fit(self._work.band_parameters, _COLD) * settings.members
+            found += self._fit(self._work.band_parameters, COLD) * settings.members
         if settings.method == "mcmc":
             found += self._run * (settings.steps / 2 * max(2 * self._largest + 4, 16))
         if settings.method == "linear" and site.named:

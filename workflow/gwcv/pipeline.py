@@ -125,6 +125,7 @@ def carry_out(
     later = schedule.least + sum(future.can_cross_check for future in site.futures)
     if report and (tries := _tries_to_check(site.base, budget, "the starting model", later)):
         at_start = site.check_start(site.starting_properties, starting, tries)
+    runtime.progress.stage("Comparing the candidates")
     fitter, fits = schedule.fit(calibrator, runtime, budget)
     comparison = compare(fitter.contest, fits, starting)
     record_short_fits(comparison, budget)
@@ -132,9 +133,11 @@ def carry_out(
         comparison, comparison.weights(site.study.forecast.method == "average"), runtime
     )
     tries = budget.tries(len(blender.wanted) * runs_a_forecast(site), schedule.least_bands)
+    runtime.progress.stage("Forecasting")
     forecasts = make_forecasts(site, replace(blender, tries=max(tries, 1)))
     assessor = Assessor(site, comparison, fitter, budget, *schedule.member_costs)
     assessment, bands = assessor.assess(forecasts, plan.hold_out)
+    runtime.progress.stage("Making checks and maps")
     at_end = {}
     for future in site.futures if report else ():
         what = f'scenario "{future.name}"' if future.name else "the forecast"

@@ -14,6 +14,7 @@ from gwcv.comparison.race import Attempt
 from gwcv.comparison.splits import Fold
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
+from gwcv.execution.graph import ExpectedRuns
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Noise, NoiseLevels, Readings
 
@@ -39,6 +40,20 @@ class EnsembleFitter(Fitter):
         super().__init__(contest, calibrator, runtime)
         self.smoother, self.widest = calibrator, widest
         self.wide_fits: dict[str, WideFit] = {}
+
+    def expected_runs(self, f: int) -> tuple[ExpectedRuns, list[ExpectedRuns]]:
+        contest, size, is_final = self.contest, self.smoother.size, f == self.contest.final
+
+        def runs(members: int, steps: int) -> ExpectedRuns:
+            # The first fit runs the prior members for all the others.
+            return ExpectedRuns(size.runs_of_steps(members, steps) + members * (f == 0))
+
+        return runs(size.members, size.widest_steps(is_final)), [
+            ExpectedRuns(0)
+            if is_fitted_once(contest, rung, self.widest)
+            else runs(size.members_for(rung.candidate.size), size.steps(is_final))
+            for rung in contest.site.rungs
+        ]
 
     def estimates(self, fold: Fold) -> Estimates:
         contest, simulator = (

@@ -14,13 +14,20 @@ from gwcv.calibrators.protocol import OUT_OF_RUNS, Calibrator, Fit, Problem, Una
 from gwcv.candidates.geostatistics import Variogram
 from gwcv.candidates.rungs import Rung
 from gwcv.comparison.contest import Contest
-from gwcv.comparison.preliminary import Estimates, estimate, preliminary_rung, starting_noise
+from gwcv.comparison.preliminary import (
+    PRELIMINARY_SHARE,
+    Estimates,
+    estimate,
+    preliminary_rung,
+    starting_noise,
+)
 from gwcv.comparison.race import Attempt, Race, opening_folds
 from gwcv.comparison.splits import Fold
 from gwcv.comparison.testing import Examiner
+from gwcv.comparison.usual_work import PRELIMINARY, usual_jacobians, usual_runs
 from gwcv.errors import RunError
 from gwcv.execution.cache import cached
-from gwcv.execution.graph import Job, still_needed
+from gwcv.execution.graph import ExpectedRuns, Job, still_needed
 from gwcv.execution.records import fingerprint
 from gwcv.execution.runtime import Runtime
 from gwcv.noise.residuals import Noise, Readings
@@ -29,6 +36,8 @@ from gwcv.site.starting import scaled_start
 _Key = tuple[Any, ...]
 # Training losses are as good as equal within this share of their standard error.
 _SLACK = 0.2
+# Few fits have to be started again.
+_SELDOM = ExpectedRuns(0, is_guess=True)
 
 
 @dataclass(frozen=True)
@@ -69,20 +78,21 @@ def _jobs(fitter: "Fitter") -> dict[_Key, Job]:
     rungs, jobs = fitter.contest.site.rungs, dict[_Key, Job]()
     nested_in = [_parents(rungs, r) for r in range(len(rungs))]
     for f, fold in enumerate(fitter.contest.training_sets):
-        jobs["noise", f] = Job(partial(fitter.estimates, fold), cost=np.inf)
+        for_noise, for_rungs = fitter.expected_runs(f)
+        jobs["noise", f] = Job(partial(fitter.estimates, fold), cost=np.inf, runs=for_noise)
         for r, (rung, parents) in enumerate(zip(rungs, nested_in, strict=True)):
             # A regularised rung starts from the fit of the same candidate's stiffer one.
             follows = rung.weight is not None and r > 0 and rungs[r - 1].candidate is rung.candidate
             needs = (("noise", f), *([("best", r - 1, f)] if follows else []))
             cost = rung.candidate.size * (1 + (fold.name != "refit"))
-            jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost)
+            jobs["first", r, f] = Job(partial(fitter.first, r, fold), needs, cost, for_rungs[r])
             needs = (("noise", f), ("first", r, f), *(("best", p, f) for p in parents))
-            nested = Job(partial(fitter.best, r, fold, parents), needs, np.inf)
+            nested = Job(partial(fitter.best, r, fold, parents), needs, np.inf, _SELDOM)
             jobs["best", r, f] = nested
             if f == len(fitter.contest.folds):
                 jobs["nested", r, f] = nested
                 needs = (("noise", f), ("nested", r, f), *(("best", r, n) for n in range(f)))
-                jobs["best", r, f] = Job(partial(fitter.refit, r), needs, np.inf)
+                jobs["best", r, f] = Job(partial(fitter.refit, r), needs, np.inf, _SELDOM)
     return jobs
 
 
@@ -180,6 +190,23 @@ class Fitter:
     def _preliminary(self, fold: Fold) -> int:
         contest = self.contest
         return preliminary_rung(contest.site.rungs, len(fold.train), contest.lists_candidates)
+
+    def expected_runs(self, f: int) -> tuple[ExpectedRuns, list[ExpectedRuns]]:
+        """Return the runs that a training set's noise may take, and those of each rung's fit."""
+        contest, rungs, most = self.contest, self.contest.site.rungs, self.contest.runs_a_fit
+        first, simulators = rungs[self._preliminary(contest.training_sets[f])], self._simulators
+        for_noise = ExpectedRuns(0)
+        if first.fields or not all(contest.noise.values()):
+            own = simulators[first.candidate.name]
+            for_noise = usual_runs(first, own, PRELIMINARY, most and PRELIMINARY_SHARE * most)
+        usual, is_outside = (
+            usual_jacobians(rungs, first, contest.lists_candidates),
+            bool(self.calibrator.programs),
+        )
+        return for_noise, [
+            usual_runs(rung, simulators[rung.candidate.name], jacobians, most, is_outside)
+            for rung, jacobians in zip(rungs, usual, strict=True)
+        ]
 
     def estimates(self, fold: Fold) -> Estimates:
         """Return the noise as stated, or else as a preliminary fit to the training set shows it."""

@@ -5,11 +5,25 @@ Threads suffice, as the work happens in compiled loops or other programs, outsid
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from typing import Any
 
 from gwcv.execution.waiting import first_finished
+
+
+@dataclass(frozen=True)
+class ExpectedRuns:
+    """The model runs that some work should make. They serve only to tell the time left.
+
+    A `count` that `is_guess` is good only for comparing a job with the others of its stage, and one
+    that `is_limit` may never be reached. Each run takes time in proportion to its `weight`.
+    """
+
+    count: float
+    weight: float = 1.0
+    is_guess: bool = False
+    is_limit: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,6 +33,7 @@ class Job:
     work: Callable[..., Any]
     needs: tuple[Hashable, ...] = ()
     cost: float = 0.0
+    runs: ExpectedRuns = ExpectedRuns(1, is_guess=True)
 
 
 def still_needed(
@@ -36,15 +51,13 @@ def still_needed(
             new = iter(results)
             return job.work(*(next(new) if need in needed else done[need] for need in job.needs))
 
-        return Job(work, tuple(need for need in job.needs if need in needed), job.cost)
+        return replace(job, work=work, needs=tuple(need for need in job.needs if need in needed))
 
     return {key: given_done(job) for key, job in jobs.items() if key in needed}
 
 
-def run_jobs(
-    jobs: Mapping[Any, Job], pool: Executor, at_once: int, on_finish: Callable[[], None]
-) -> dict[Any, Any]:
-    """Run the jobs in a pool, and return their results by key. Each job's end calls `on_finish`."""
+def run_jobs(jobs: Mapping[Any, Job], pool: Executor, at_once: int) -> dict[Any, Any]:
+    """Run the jobs in a pool, and return their results by key."""
     order = TopologicalSorter({key: job.needs for key, job in jobs.items()})
     order.prepare()
     results: dict[Any, Any] = {}
@@ -60,5 +73,4 @@ def run_jobs(
             key = running.pop(future)
             results[key] = future.result()
             order.done(key)
-            on_finish()
     return results

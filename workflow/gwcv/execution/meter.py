@@ -16,7 +16,12 @@ class RunMeter:
     def __init__(self) -> None:
         self.asked = self.launched = 0
         self.limit: int | None = None
-        self._counting = threading.Lock()
+        self._counting, self._thread = threading.Lock(), threading.local()
+
+    @property
+    def launched_here(self) -> int:
+        """The runs that the calling thread has launched."""
+        return getattr(self._thread, "launched", 0)
 
     def ask(self) -> None:
         with self._counting:
@@ -27,3 +32,4 @@ class RunMeter:
             if self.limit is not None and self.launched >= self.limit:
                 raise LimitReached
             self.launched += 1
+        self._thread.launched = self.launched_here + 1

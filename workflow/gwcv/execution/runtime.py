@@ -3,9 +3,11 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from gwcv.execution.children import Children
 from gwcv.execution.cores import Cores
 from gwcv.execution.file_transfer import Files, keep
-from gwcv.execution.graph import Job, run_jobs
+from gwcv.execution.graph import ExpectedRuns, Job, run_jobs
 from gwcv.execution.meter import RunMeter
 from gwcv.execution.run_folders import RunFolders
 from gwcv.execution.waiting import result_of, thread_pool
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# The key of the job that this thread is doing.
+_JOB: ContextVar[Hashable] = ContextVar("job", default=None)
 
 
 def available_cores() -> int:
@@ -30,13 +34,23 @@ def available_cores() -> int:
 
 
 class Progress:
-    """A listener that hears how a study is going. This one shows nothing but the notices."""
+    """A listener that hears how a study is going. This one shows nothing but the notices.
 
-    def stage(self, title: str, jobs: int = 0) -> None: ...
+    Any thread may call it. `job` is a key of the stage's `jobs`, or None for work outside them.
+    """
 
-    def job_done(self) -> None: ...
+    def stage(self, title: str, jobs: Mapping[Hashable, Job] | None = None) -> None: ...
 
-    def model_runs(self, count: int) -> None: ...
+    def job_done(self, job: Hashable) -> None: ...
+
+    def expect_runs(self, job: Hashable, runs: ExpectedRuns) -> None:
+        """Hear of the runs that a job has yet to ask for."""
+
+    def model_runs(self, job: Hashable, count: int) -> None:
+        """Hear that a job asks for some runs."""
+
+    def run_ended(self, job: Hashable, is_new: bool) -> None:
+        """Hear that an outside program's run is over. Unless it `is_new`, the cache held it."""
 
     def notify(self, message: str) -> None:
         """Tell the user something that they must not miss."""
@@ -90,7 +104,11 @@ class Runtime:
     def count_runs(self, count: int) -> None:
         """Add model runs to the progress, unless the study has been stopped."""
         self.raise_if_stopped()
-        self.progress.model_runs(count)
+        self.progress.model_runs(_JOB.get(), count)
+
+    def expect_runs(self, count: float, is_limit: bool = False) -> None:
+        """Say how many more runs the calling job will make, or the stage if it has no jobs."""
+        self.progress.expect_runs(_JOB.get(), ExpectedRuns(count, is_limit=is_limit))
 
     def keep_failure(self, files: Files) -> None:
         """Save the files of a failed run for the user to look at, if it is the first."""
@@ -109,9 +127,18 @@ class Runtime:
 
     def run_graph(self, title: str, jobs: Mapping[Any, Job]) -> dict[Any, Any]:
         """Run the jobs as one stage of the study, and return their results by key."""
-        self.progress.stage(title, len(jobs))
+
+        def reported(key: Hashable, *needs: Any) -> Any:
+            _JOB.set(key)
+            result = jobs[key].work(*needs)
+            self.progress.job_done(key)
+            return result
+
+        if jobs:
+            self.progress.stage(title, jobs)
+        reporting = {key: replace(job, work=partial(reported, key)) for key, job in jobs.items()}
         with self._pool(self.jobs_at_once) as pool:
-            return run_jobs(jobs, pool, self.jobs_at_once, self.progress.job_done)
+            return run_jobs(reporting, pool, self.jobs_at_once)
 
     def run_models(
         self, title: str, run: Callable[[Item], Result], models: Sequence[Item]
@@ -122,12 +149,21 @@ class Runtime:
             self.count_runs(1)
             return run(model)
 
-        done = self.run_graph(title, {n: Job(partial(counted, m)) for n, m in enumerate(models)})
+        jobs = {n: Job(partial(counted, m), runs=ExpectedRuns(1)) for n, m in enumerate(models)}
+        done = self.run_graph(title, jobs)
         return [done[n] for n in range(len(models))]
 
     def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Do the parts of one job in parallel, such as the runs of a Jacobian."""
+        """Make one job's runs of outside programs in parallel, such as those of a Jacobian."""
+        job = _JOB.get()
+
+        def reported(item: Item) -> Result:
+            launched = self.meter.launched_here
+            result = work(item)
+            self.progress.run_ended(job, self.meter.launched_here > launched)
+            return result
+
         if len(items) < 2 or self.threads < 2:
-            return list(map(work, items))
+            return list(map(reported, items))
         with self._pool(self.threads) as pool:
-            return list(map(result_of, [pool.submit(work, item) for item in items]))
+            return list(map(result_of, [pool.submit(reported, item) for item in items]))

@@ -44,10 +44,14 @@ class EnsembleSize:
         added = min(max(lacking, 0), _MOST_ADDED_STEPS) * self.may_add_steps
         return self.steps(is_final) + self.further_steps * is_final + added
 
+    def runs_of_steps(self, members: int, steps: int) -> int:
+        """Return the most runs of one fit, apart from those of the prior members."""
+        return members * (steps - 1) + CENTRAL_RUNS
+
     def runs(self, members: int, training_sets: int) -> int:
         """Return the most runs that fit one rung to every training set, if no steps are added."""
-        later = self.final_steps - 1 + (training_sets - 1) * (self.fold_steps - 1)
-        return members * (1 + later) + training_sets * CENTRAL_RUNS
+        of_folds = (training_sets - 1) * self.runs_of_steps(members, self.fold_steps)
+        return members + of_folds + self.runs_of_steps(members, self.final_steps)
 
     def widest_runs(self, training_sets: int) -> int:
         """Return the most runs that fit the widest rung, with its further steps."""

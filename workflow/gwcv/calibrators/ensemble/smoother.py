@@ -81,6 +81,7 @@ class EnsembleCalibrator(Calibrator):
             steps = self.size.widest_steps(
                 problem.is_final, _typical_misfit(prior.residuals(plain))
             )
+        runtime.expect_runs(self.size.runs_of_steps(count, steps))
         for left in range(steps, 0, -1):
             if reweigh and left <= _REWEIGHED_STEPS:
                 problem = reweigh(prior.parameters, members)

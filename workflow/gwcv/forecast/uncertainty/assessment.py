@@ -46,6 +46,7 @@ from gwcv.study.uncertainty import BandMethod
 _NEW_READINGS = 4
 # A large Jacobian is gone through this often, each time for one group of the wells.
 _MOST_GROUPS = 6
+_BANDS = "Finding the bands"
 
 
 class BandSummary(TypedDict):
@@ -118,6 +119,7 @@ class Assessor:
             suspects(comparison.final.noise),
         )
         if site.study.uncertainty.method != "none":
+            self.fitter.runtime.progress.stage(_BANDS)
             add = self._add_members if isinstance(self.fitter, EnsembleFitter) else self._add_bands
             try:
                 bands = add(found := deepcopy(plain), forecasts, hold_out)
@@ -157,7 +159,6 @@ class Assessor:
     def _add_bands(self, found: Assessment, forecasts: Forecasts, hold_out: np.ndarray) -> Bands:
         site, budget, runtime = self.site, self.budget, self.fitter.runtime
         method = found.summary["method"] = site.study.uncertainty.method
-        runtime.progress.stage("Finding the bands")
         jacobians, for_members = sum(map(runs_programs, site.futures)), 0
         if method == "ensemble":
             fits = site.study.uncertainty.members * runs_programs(site.base)
@@ -184,8 +185,10 @@ class Assessor:
             count = max(min(wanted, budget.each_of(RUNS_A_MEMBER) or wanted), FEWEST_MEMBERS)
             if count < wanted:
                 budget.give_up(f"{wanted - count} of the {wanted} models behind the bands")
+            runtime.progress.stage("Drawing the members")
             found.members = corrected_members(linear, count, runtime)
             count = len(found.members)
+        runtime.progress.stage(_BANDS)
         checks = check_bands(site, linear, forecasts.base, hold_out, widen=method != "fosm")
         found.summary["held_out"] = checks
         widening = widening_by_variable(site.study.variables, checks)

@@ -33,11 +33,14 @@ def corrected_members(linear: Linearisation, count: int, runtime: Runtime) -> li
         ]
         return np.reshape(found, foreseen.shape)
 
+    # About half of the members are run again.
+    runtime.expect_runs(1.5 * count)
     bend = bends(points, foreseen)
     # Chance alone moves a sum of squares by about this much.
     astray = np.flatnonzero((bend**2).sum(axis=1) > np.sqrt(2 * len(rows)))
     moves = solve(posterior.precision(posterior.typical), slopes.T @ bend[astray].T).T
     again = np.clip(points[astray] - moves, *candidate.bounds)
+    runtime.expect_runs(len(astray))
     is_better = (bends(again, foreseen[astray]) ** 2).sum(axis=1) < (bend[astray] ** 2).sum(axis=1)
     points[astray[is_better]] = again[is_better]
     return list(map(candidate.properties, points))

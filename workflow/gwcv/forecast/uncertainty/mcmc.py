@@ -63,6 +63,8 @@ def sample(
     )
     moves = [(emcee.moves.DEMove(), 0.9), (emcee.moves.StretchMove(), 0.1)]
     sampler = emcee.EnsembleSampler(len(draws), size, log_posterior, moves=moves, vectorize=True)
+    # A short chain understates the steps that it needs, so only their limit is worth telling.
+    runtime.expect_runs(most_steps * len(draws), is_limit=True)
     while sampler.iteration < most_steps:
         state = sampler.run_mcmc(state, min(_BATCH, most_steps - sampler.iteration))
         burnt = sampler.iteration // 5
