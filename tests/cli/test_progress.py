@@ -159,6 +159,12 @@ def test_what_the_cache_holds_does_not_make_the_estimate_optimistic(log, is_gues
     assert minutes(lines)[0] == 10 and lines[0].startswith("Fitting: 90%")
 
 
+def test_the_runs_that_fits_share_do_not_make_it_pessimistic(log):
+    watched = Watched()
+    watched.stage(*[watched.job([0, 2])] * 300)
+    assert minutes(log())[1] == 10
+
+
 def test_the_estimate_is_withdrawn_while_a_run_hangs(log):
     watched = Watched()
     watched.stage(watched.job([1] * 10 + [600], runs=1000, is_guess=False))

@@ -1,7 +1,7 @@
 """Work out how far a stage has come, and how long it still needs.
 
-The time left is the runs still to make, at the pace of the recent ones. Whatever came from the
-cache counts as done, but says nothing about the pace.
+The time left is the runs still to make, at the pace of the recent ones. What a resumed study
+finds in the cache counts as done, but says nothing about the pace.
 """
 
 from collections.abc import Hashable, Mapping
@@ -77,7 +77,8 @@ class StageTally:
         job.ended += runs
         self.runs += runs
         self._done += (work := runs * job.expected.weight)
-        if are_new:
+        # Fits share some runs, such as their first, so the later fits will find theirs stored too.
+        if are_new or (job.expected.is_guess and self._latest[1]):
             self._longest_wait = max(self._longest_wait, now - self._latest[0])
             self._latest = now, self._latest[1] + work
             # The pace is that of at least the later half of the stage, since the jobs change.
