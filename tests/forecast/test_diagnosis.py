@@ -80,7 +80,7 @@ def test_a_model_that_misses_measured_exceedances_says_so_first_and_quotes_no_ch
     assert list(cautions)[:2] == ["contradiction", "bias"] and "suspect_inputs" not in cautions
     assert summary["headline"].startswith("The model contradicts the samples")
     over = (table.query("variable == 'concentration' and well == 'W1'")["value"] > limit).sum()
-    assert f"at W1 (where {over} of 10 samples do)" in cautions["contradiction"]
+    assert f"at W1 (where {over} of 10 samples do not)" in cautions["contradiction"]
     answers = pd.read_csv(tmp_path / "out" / "answers.csv").set_index("well")
     assert answers.filter(like="chance").isna().all(axis=None)
     assert answers.loc["W1", "verdict"] == CONTRADICTED

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from gwcv.report.sections import answer, checks, forecasts, method
+from gwcv.report.sections import checks, choice, forecasts, method
 from gwcv.study.checks import Checks
 from gwcv.study.choices import CalibratorName
 from gwcv.study.schema import ForecastMethod, Scheme
@@ -16,7 +16,7 @@ from gwcv.study.uncertainty import BandMethod
     [
         (Scheme, method.SCHEMES),
         (CalibratorName, method.CALIBRATORS),
-        (ForecastMethod, answer.FORECAST_METHODS),
+        (ForecastMethod, choice.FORECAST_METHODS),
         (BandMethod, forecasts.BAND_METHODS),
     ],
 )

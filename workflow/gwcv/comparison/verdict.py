@@ -1,5 +1,6 @@
 """Put the choice into words, with everything that should make a reader doubt it."""
 
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +10,7 @@ from gwcv.candidates.blocks import Block
 from gwcv.candidates.targets import in_words
 from gwcv.comparison.scores import Comparison, ScoredRung, ruled_out
 from gwcv.sentences import joined
-from gwcv.study.variables import spoken
+from gwcv.study.variables import Term
 
 _FEW_PROPERTIES = 4
 # With more variables than this, as a PEST setup may have, their errors are too many to list.
@@ -20,33 +21,48 @@ def _listed(names: list[str]) -> str:
     return joined([f'"{name}"' for name in names])
 
 
-def headline(comparison: Comparison, units: dict[str, str]) -> str:
+def headline(comparison: Comparison, terms: Mapping[str, Term]) -> str:
+    """Name the winner with the loss that chose it, and give its errors in the user's `terms`."""
     winner, observed = comparison.winner, comparison.contest.site.observed
+    count = len({rung.candidate.name for rung in comparison.tried})
+    loss = f"{winner.score.held_out.loss:.3g}"
+    text = f'"{winner.name}", the only candidate, has a held-out loss of {loss}.'
+    if count > 1:
+        text = (
+            f'"{winner.name}" predicts the held-out samples best of {count} candidates: it has the '
+            f"lowest loss, {loss}, which weighs each error against that sample's noise."
+        )
     # A variable that has only limits, as an inequality group does, has no error to quote.
     measured = set(observed.variable[~observed.censored]) or set(observed.variable)
     quoted = {name: rms for name, rms in winner.score.held_out.rms.items() if name in measured}
-    errors = " and ".join(
-        f"{rms:.3g} {units.get(variable, '')}".strip()
-        + (f" in {spoken(variable)}" if variable else "")
-        for variable, rms in quoted.items()
-    )
-    measure = "an RMS"
-    if not 0 < len(quoted) <= MOST_VARIABLES:
-        measure, errors = "a loss", f"{winner.score.held_out.loss:.3g}"
-    settled = ""
+    if 0 < len(quoted) <= MOST_VARIABLES:
+        text += _errors(comparison, quoted, {name: terms.get(name, Term(name)) for name in quoted})
     if (effective := winner.final.fit.effective) is not None:
-        settled = (
+        text += (
             f" The samples settle about {effective:.0f} combination{'s' * (round(effective) != 1)} "
             f"of its {winner.rung.candidate.size:,} parameters."
         )
-    count = len({rung.candidate.name for rung in comparison.tried})
-    if count == 1:
-        score = f"{measure.split()[1]} of {errors}"
-        return f'"{winner.name}", the only candidate, has a held-out {score}.{settled}'
-    return (
-        f'"{winner.name}" predicts the held-out samples best of {count} '
-        f"candidates, with {measure} of {errors}.{settled}"
-    )
+    return text
+
+
+def _errors(comparison: Comparison, rms: Mapping[str, float], terms: Mapping[str, Term]) -> str:
+    """Give the winner's RMS errors, and own up to any rival whose RMS is lower."""
+
+    def said(name: str, value: float) -> str:
+        return terms[name].amount(value) + (f" in {terms[name].name}" if name else "")
+
+    text = f" Its held-out RMS is {joined([said(*own) for own in rms.items()])}."
+    scores = {f'"{entry.name}"': entry.score for entry in comparison.leading}
+    scores |= {f"the {name}": score for name, score in comparison.yardsticks.items()}
+    lower: dict[str, list[str]] = {}
+    for name, own in rms.items():
+        theirs = {rival: score.held_out.rms.get(name, np.inf) for rival, score in scores.items()}
+        if theirs[rival := min(theirs, key=theirs.__getitem__)] < own:
+            lower.setdefault(rival, []).append(said(name, theirs[rival]))
+    if lower:
+        rivals = joined([f"{rival} ({joined(errors)})" for rival, errors in lower.items()])
+        text += f" The RMS is lower for {rivals}, but it is the loss that decides."
+    return text
 
 
 def _inseparable(entry: ScoredRung) -> list[str]:

@@ -221,7 +221,7 @@ def _arrivals(site: StudySite, misfit: Misfit, reported: np.ndarray) -> Iterator
         ahead = (probes.variable == solute) & (probes.time > samples.time.max())
         ahead[: probes.required] = False
         later = np.intersect1d(clean, probes.well[ahead & (reported > level)])
-        above = f"{level:.3g} {site.units[solute]}".strip()
+        above = site.terms[solute].amount(level)
         detail = (
             f"Wells that never stood clear of the noise ({above}) in training: {len(clean):,} of "
             f"{len(np.unique(samples.well[mine])):,}."
@@ -241,8 +241,8 @@ def _length(site: StudySite, fitted_rows: np.ndarray) -> Iterator[Check]:
         if steady or (future.name and end <= site.probes.time.max()):
             continue
         ahead = max(end - times.max(), 0)
-        unit = site.calendar.time_unit or "units of time"
-        detail = f"It runs {ahead:,.6g} {unit} beyond fitted samples that span {record:,.6g}."
+        spans = map(site.calendar.duration, (ahead, record))
+        detail = "It runs {} beyond fitted samples that span {}.".format(*spans)
         ratio = ahead / record if record else np.inf if ahead else 0
         yield _judged(site, "forecast_length", ratio, detail, scenario=future.name)
 

@@ -30,6 +30,7 @@ from gwcv.monitoring.quantities import by_quantity
 from gwcv.monitoring.rows import read_rows
 from gwcv.monitoring.samples import Samples, joined, merge_duplicates, with_safe_errors
 from gwcv.monitoring.sheets import Sheet, well_key
+from gwcv.monitoring.terms import users_terms
 from gwcv.monitoring.times import model_times, with_whole_dates
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.values import datums, read_values
@@ -37,7 +38,7 @@ from gwcv.monitoring.wells import SKIP_OFF_GRID, Feature, place_wells
 from gwcv.study.calendar import Calendar
 from gwcv.study.gauges import Point
 from gwcv.study.observations import Observations, SampleTable
-from gwcv.study.variables import VARIABLES, Variable, removal_of, spoken
+from gwcv.study.variables import VARIABLES, Term, Variable, removal_of, spoken
 
 
 class Monitoring:
@@ -117,6 +118,10 @@ class Monitoring:
     @property
     def variables(self) -> list[Variable]:
         return sorted({part.variable for part in self._parts})
+
+    def terms(self, variables: Mapping[str, Variable], analyte: str) -> dict[str, Term]:
+        """Return the tables' own name and unit for each of these variables."""
+        return users_terms(self._parts, variables, self.units, analyte)
 
     def samples(
         self, deck: Outline, ends: Mapping[Variable, float], in_order: bool = True

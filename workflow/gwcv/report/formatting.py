@@ -22,7 +22,7 @@ class Heading(str):
 
 
 class Cell(str):
-    """A cell's text, with its exact value, or the two ends of its range, for the CSV file."""
+    """A cell's text, with its exact value or the two ends of its range or both, for a CSV file."""
 
     values: tuple[Any, ...]
 
@@ -62,7 +62,8 @@ class Table:
         columns: dict[str, list[Any]] = {}
         for heading, *cells in zip(self.headings, *self.rows, strict=True):
             values = [cell.values if isinstance(cell, Cell) else (cell,) for cell in cells]
-            ends = [", from", ", to"] if any(len(own) == 2 for own in values) else [""]
+            count = max(map(len, values), default=1)
+            ends = {1: [""], 2: [", from", ", to"], 3: ["", ", from", ", to"]}[count]
             for n, end in enumerate(ends):
                 name = ("'" if heading.startswith(GUARDED) else "") + heading + end
                 # Two columns may share a heading, as a candidate may have any name.

@@ -7,12 +7,21 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gwcv.report.drawing import curves, forecast_maps, identifiability, ladder, maps, residuals
+from gwcv.report.drawing import (
+    curves,
+    forecast_maps,
+    identifiability,
+    ladder,
+    maps,
+    residuals,
+    site_map,
+)
 from gwcv.report.drawing.figures import Plate, report_style
+from gwcv.report.focus import Focus
 from gwcv.report.formatting import Heading, Table
 from gwcv.report.sections import (
-    answer,
     checks,
+    choice,
     drying,
     forecasts,
     method,
@@ -20,8 +29,9 @@ from gwcv.report.sections import (
     setup,
     sloppiness,
 )
+from gwcv.report.sections.first_page import first_page
 from gwcv.report.spotlight import Spotlight
-from gwcv.report.variables import disagreements
+from gwcv.report.units import in_users_units
 from gwcv.results.reading import Results, read_results
 
 # A part yields paragraphs, tables or figures, or nothing where it does not apply to the study.
@@ -37,31 +47,32 @@ class _Selective:
 
 _Part = Callable[[Results], _Blocks] | _Selective
 
-PREFACE: tuple[_Part, ...] = (checks.tally, answer.forecast_method, answer.optimism)
-SECTIONS: dict[str, tuple[_Part, ...]] = {
-    "Error against complexity": (
-        ladder.complexity,
-        scores.candidates,
-        scores.dropped,
-        scores.other_rules,
-        ladder.regularisation_paths,
-    ),
+CHOICE: tuple[_Part, ...] = (
+    choice.sentences,
+    ladder.complexity,
+    scores.candidates,
+    choice.optimism,
+    choice.forecast_method,
+    scores.forecast_weights,
+)
+APPENDIX: dict[str, tuple[_Part, ...]] = {
     "Forecasts": (
         drying.dry_wells,
         drying.lost_pumping,
-        setup.leading_forecasts,
+        setup.forecasts_by_candidate,
         forecasts.bands,
         forecasts.band_check,
         forecasts.answers,
         forecasts.by_candidate,
-        scores.forecast_weights,
         forecasts.curves_note,
         setup.groups_shown,
         _Selective(curves.well_curves),
         _Selective(forecast_maps.chance_maps),
         _Selective(forecasts.scenarios),
     ),
+    "Maps": (site_map.site_map, maps.conductivity_maps, _Selective(forecast_maps.value_maps)),
     "Checks": (
+        checks.tally,
         checks.named_checks,
         checks.budgets,
         checks.hold_out,
@@ -69,6 +80,7 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
         checks.program_check,
         checks.fit_endings,
     ),
+    "More on the choice": (scores.dropped, scores.other_rules, ladder.regularisation_paths),
     "Folds": (method.scheme, curves.fold_spans, method.folds, ladder.iterations),
     "Fit statistics": (
         scores.statistics_by_variable,
@@ -76,7 +88,6 @@ SECTIONS: dict[str, tuple[_Part, ...]] = {
         scores.statistics_by_well,
     ),
     "Residuals": (residuals.plots, residuals.residual_maps),
-    "Maps": (maps.site_map, maps.conductivity_maps, _Selective(forecast_maps.value_maps)),
     "Sloppiness and data worth": (
         sloppiness.stiffness,
         identifiability.spectrum,
@@ -114,7 +125,8 @@ def write_report(results: Path, into: Path, everything: bool = False) -> None:
 
     Where wells or scenarios are many, only some get figures, unless `everything` is asked for.
     """
-    found, figures, sheets = read_results(results), into / "figures", into / "tables"
+    found = in_users_units(read_results(results))
+    figures, sheets = into / "figures", into / "tables"
     # These may have millions of rows, and categories are far quicker to search than text.
     for table in (found.scenarios, found.scenario_curves, found.candidate_scenarios):
         table[["scenario", "variable"]] = table[["scenario", "variable"]].astype("category")
@@ -126,17 +138,21 @@ def write_report(results: Path, into: Path, everything: bool = False) -> None:
     def made(part: _Part) -> _Blocks:
         return part.part(spotlight) if isinstance(part, _Selective) else part(found)
 
-    def blocks(parts: tuple[_Part, ...]) -> Iterator[str | Heading | Table | Picture]:
+    def saved(blocks: _Blocks) -> Iterator[str | Heading | Table | Picture]:
         # Each figure is saved as it is drawn, so that hundreds of panels are never held at once.
-        for block in (block for part in parts for block in made(part)):
+        for block in blocks:
             if isinstance(block, Table):
                 block.save(sheets)
             yield _saved(block, figures) if isinstance(block, Plate) else block
 
+    def section(parts: tuple[_Part, ...]) -> list[str | Heading | Table | Picture]:
+        return list(saved(block for part in parts for block in made(part)))
+
     with report_style():
-        preface = list(blocks(PREFACE))
-        made_sections = {title: list(blocks(parts)) for title, parts in SECTIONS.items()}
-    sections = {title: own for title, own in made_sections.items() if own}
+        first = first_page(Focus(spotlight))
+        first_tables, first_figures = list(saved(first.tables)), list(saved(first.plates))
+        chosen = section(CHOICE)
+        appendix = {title: own for title, parts in APPENDIX.items() if (own := section(parts))}
     environment = Environment(
         loader=PackageLoader("gwcv.report", "."),
         autoescape=True,
@@ -147,12 +163,10 @@ def write_report(results: Path, into: Path, everything: bool = False) -> None:
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.tests["heading"] = lambda block: isinstance(block, Heading)
     page = environment.get_template("page.html").render(
-        summary=found.summary,
-        disagreements=disagreements(found),
-        scope=answer.scope(found),
-        answer=answer.sentences(found),
-        cautions=answer.cautions(found),
-        preface=preface,
-        sections=sections,
+        first=first,
+        first_tables=first_tables,
+        first_figures=first_figures,
+        chosen=chosen,
+        appendix=appendix,
     )
     (into / "report.html").write_text(page, "utf-8")

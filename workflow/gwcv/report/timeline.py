@@ -7,12 +7,16 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from gwcv.report.formatting import Cell, number, span, with_unit
+from gwcv.report.formatting import NONE, Cell, number, span, with_unit
 from gwcv.results.reading import Results
 from gwcv.study.calendar import Calendar
 from gwcv.study.schema import SCHEMES_BY_TIME
 
 _DAY = 86400
+# Over a longer span than this, a forecast's day of the month would be false precision.
+_MANY_YEARS = 5 * 365.25 * _DAY
+# These are not taken from the system, whose language may differ from the report's.
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 class Timeline:
@@ -32,12 +36,14 @@ class Timeline:
         self.leaves_wells_out = results.summary["scheme"] == "wells-and-times"
         self.label = "Date" if start else with_unit(results, "Model time", "time")
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
-        self._in_days = np.nanmax(ends) * self.seconds > 30 * _DAY
+        self.end = float(np.nanmax(ends))
+        self._in_days = self.end * self.seconds > 30 * _DAY
+        self._in_months = bool(start) and self.end * self.seconds > _MANY_YEARS
 
     def cell(self, time: float) -> Cell:
-        """Format a time, to the day if the curves last over 30 days. NaN is shown as "never"."""
+        """Format a time, to the day if the curves last over 30 days."""
         if np.isnan(time):
-            return Cell("never", None)
+            return Cell(NONE, None)
         if not self.start:
             return number(time)
         moment = self.words(time)
@@ -55,12 +61,31 @@ class Timeline:
             return self.cell(time)
         return f"{unit.removesuffix('s') or 'time'} {time:,.7g}"
 
+    def roughly(self, time: float) -> Cell:
+        """Format a time for a client, such as "Apr 2031", "2024-03-05" or "day 365"."""
+        cell = self.cell(time)
+        if self._in_months and not self.steady:
+            return Cell(f"{_MONTHS[int(cell[5:7]) - 1]} {cell[:4]}", *cell.values)
+        if not self.start:
+            time = round(time) if time >= 100 else float(f"{time:.3g}")
+        return Cell(self.title(time), *cell.values)
+
     def when(self, time: float) -> str:
-        """Return a time as part of a sentence, such as "on 2030-01-01" or "at day 365"."""
+        """Return a time as part of a sentence, such as "in Apr 2031" or "at day 365"."""
         if self.is_timeless:
             return ""
-        time = time if self.start or time < 100 else round(time)
-        return f"{'on' if self.start and not self.steady else 'at'} {self.title(time)}"
+        word = "at" if self.steady or not self.start else "in" if self._in_months else "on"
+        return f"{word} {self.roughly(time)}"
+
+    def not_by(self, end: float) -> Cell:
+        """Say that something does not happen in a forecast that stops at `end`."""
+        return Cell(f"not by {self.cell(end)[:4] if self._in_months else self.roughly(end)}", None)
+
+    def end_of(self, scenario: str) -> float:
+        """Return the last time of a scenario, or of the base forecast if the name is blank."""
+        curves = self.results.scenario_curves
+        own = curves[curves["scenario"] == scenario] if scenario else self.results.curve
+        return float(own["time"].max())
 
     def heading(self, event: str) -> str:
         """Return the column heading for an event's time, such as "Peak date"."""

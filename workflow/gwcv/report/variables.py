@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gwcv.noise.residuals import Noise
-from gwcv.report.formatting import Cell, fixed, number, span
+from gwcv.report.formatting import NONE, Cell, fixed, number, span
 from gwcv.results.reading import Results
+from gwcv.results.summary import term_of
 from gwcv.study.variables import VARIABLES, removal_of, spoken, variables_with
 
 # A PEST setup may have hundreds of observation groups.
@@ -19,9 +20,10 @@ class ShownVariable:
 
     def __init__(self, results: Results, name: str) -> None:
         units, setup = results.summary["units"], results.summary.get("pest")
-        self.name, self.words = name, spoken(name)
+        self.name, self.words = name, named(results, name)
         # An analyte keeps its own capitals, and so does a PEST setup's observation group.
-        self.title = self.words.capitalize() if name in VARIABLES and not setup else self.words
+        is_ours = name in VARIABLES and not setup and self.words == spoken(name)
+        self.title = self.words.capitalize() if is_ours else self.words
         solutes = [v for v in units if removal_of(v) in units]
         self.dimension = "unknown" if setup else variables_with(solutes)[name].dimension
         self.unit = "" if setup else units.get(name, "")
@@ -31,6 +33,8 @@ class ShownVariable:
         self.lower_limit = results.summary["lower_limits"].get(name)
         self.limits = [limit for limit in (self.limit, self.lower_limit) if limit is not None]
         self.is_solute = self.dimension == "concentration"
+        # An amount is greater or less than another, and a level is higher or lower.
+        self.is_amount = self.dimension in ("flow", "mass") or name == "drawdown"
         # For these variables a client asks for the peak, and for the others the final value.
         self.peaks = self.is_solute or name == "drawdown" or self.limit is not None
         # A censored sample gives only an upper bound. Captions name it and say where it is drawn.
@@ -50,8 +54,10 @@ class ShownVariable:
         curves = results.curve, results.scenario_curves
         sizes = [t.loc[t["variable"] == name, "value"].abs().max() for t in curves]
         self._largest = np.nan_to_num(sizes).max() or 1.0
-        # An axis spans at least this much, so that it does not magnify rounding errors.
+        # An axis spans at least this much, so that it does not magnify rounding errors. A
+        # change that is far smaller still counts as none.
         self.least_range = 0.01 if self.dimension == "length" else 1e-4 * self._largest
+        self.least_change = self.least_range / 20
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the table's rows for this variable."""
@@ -75,9 +81,11 @@ class ShownVariable:
 
     def cell(self, value: float) -> Cell:
         """Format a value to the precision that this variable deserves."""
+        if pd.isna(value):
+            return Cell(NONE, None)
         if self.dimension == "length":
             return fixed(value, ",.2f" if self._largest >= 1 else ".3f")
-        if self.dimension == "unknown" and pd.notna(value):
+        if self.dimension == "unknown":
             # It may be a level far above its datum, whose last figures are those that matter.
             rounded = round(value, 6 - math.floor(math.log10(self._largest)))
             return Cell(f"{rounded:z,.5g}", value) if abs(value) < 1e4 else number(value)
@@ -93,15 +101,36 @@ class ShownVariable:
             return Cell(f"{words} {self.cell(end)}", *band.values)
         return band
 
+    def with_band(self, row: pd.Series, column: str = "value", unit: bool = False) -> Cell:
+        """Format a row's value with any band in brackets, such as "3.1 m (2.0 to 4.4)"."""
+        cell, *ends = (self.cell(row.get(name)) for name in band_columns(column))
+        text = f"{cell} {self.unit}".strip() if unit and cell != NONE else cell
+        if NONE not in (cell, *ends):
+            text = f"{text} ({' to '.join(ends)})"
+        return Cell(text, *(own.values[0] for own in (cell, *ends)))
+
+    def in_sentence(self, row: pd.Series, column: str = "value") -> str:
+        """Format a row's value with its unit, and with its band if it has one."""
+        value, *ends = (self.cell(row.get(name)) for name in band_columns(column))
+        band = "" if NONE in ends else f" (90% band {' to '.join(ends)})"
+        return f"{value} {self.unit}".strip() + band
+
+    def exactly(self, value: float | None) -> str:
+        """Format a round value, such as a limit, with its unit."""
+        return f"{value:,.6g} {self.unit}".strip()
+
     @property
     def passing_words(self) -> str:
         """The words for passing the limits, such as "exceed 4 m" or "fall below 12 m"."""
         sides = {"exceed": self.limit, "fall below": self.lower_limit}
         return " or ".join(
-            f"{verb} {limit:g} {self.unit}".strip()
-            for verb, limit in sides.items()
-            if limit is not None
+            f"{verb} {self.exactly(limit)}" for verb, limit in sides.items() if limit is not None
         )
+
+
+def named(results: Results, variable: str) -> str:
+    """Return the user's name for a variable, such as the analyte's for "concentration"."""
+    return term_of(results.summary, variable).name
 
 
 def reported(results: Results) -> list[ShownVariable]:

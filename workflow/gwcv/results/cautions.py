@@ -12,7 +12,6 @@ from gwcv.results.finished import FinishedStudy
 from gwcv.sentences import joined
 from gwcv.site.protocol import StudySite, among_times
 from gwcv.study.choices import simulator_in_words
-from gwcv.study.variables import spoken
 
 # A larger gap between the built-in simulator and the real programs goes in the headline.
 _NOTABLE_DIFFERENCE = 0.01
@@ -180,7 +179,7 @@ def _untested_variables(finished: FinishedStudy) -> list[str]:
     site = finished.site
     tested = site.samples.variable[np.concatenate([fold.test for fold in finished.plan.folds])]
     sampled = np.intersect1d(site.samples.variable, site.reported)
-    return [spoken(v) for v in np.setdiff1d(sampled, tested) if v != "flow"]
+    return [site.terms[v].name for v in np.setdiff1d(sampled, tested) if v != "flow"]
 
 
 def _curves_follow_every_period(site: StudySite) -> bool:

@@ -11,9 +11,8 @@ from gwcv.forecast.diagnosis.inputs import SuspectInput
 from gwcv.results.finished import FinishedStudy
 from gwcv.sentences import joined
 from gwcv.site.protocol import StudySite
-from gwcv.study.variables import spoken
+from gwcv.study.variables import Term
 
-_YEAR = 365.25 * 86400
 # Past this many, a suspect sample is named only by its place in the file.
 _MOST_DESCRIBED = 8
 
@@ -24,8 +23,8 @@ def opening_cautions(finished: FinishedStudy) -> dict[str, str]:
     disagreement = finished.assessment.disagreement
     if disagreement.contradictions:
         by_limit = groupby(disagreement.contradictions, attrgetter("variable", "limit"))
-        places = "; or ".join(_contradictions(site, list(own)) for _, own in by_limit)
-        found["contradiction"] = f"The model contradicts the samples: it does not pass {places}."
+        places = "; and within ".join(_contradictions(site, list(own)) for _, own in by_limit)
+        found["contradiction"] = f"The model contradicts the samples: it keeps within {places}."
     if disagreement.biases:
         sides = joined([_bias(site, own) for own in disagreement.biases])
         found["bias"] = f"The model is plainly biased: it is {sides}."
@@ -40,27 +39,26 @@ def opening_cautions(finished: FinishedStudy) -> dict[str, str]:
 
 
 def _missed(site: StudySite, own: MissedWell) -> str:
-    measured, simulated = (_amount(site, v, own.variable, 4) for v in (own.measured, own.simulated))
-    return f"{spoken(own.variable)} at {own.well} (about {measured}, against {simulated})"
-
-
-def _amount(site: StudySite, value: float, variable: str, digits: int = 2) -> str:
-    return f"{float(f'{value:.{digits}g}'):g} {site.units[variable]}".strip()
+    term = site.terms[own.variable]
+    measured, simulated = (term.amount(value, 4) for value in (own.measured, own.simulated))
+    return f"{term.name} at {own.well} (about {measured}, against {simulated})"
 
 
 def _contradictions(site: StudySite, wells: list[Contradiction]) -> str:
     """Name one limit, and the wells whose samples pass it."""
     first, *others = wells
-    limit = f"the {spoken(first.variable)} limit of {_amount(site, first.limit, first.variable, 6)}"
-    places = [f"{first.well} (where {first.count:,} of {first.total:,} samples do)"]
+    term = site.terms[first.variable]
+    limit = f"the {term.name} limit of {term.amount(first.limit, 6)}"
+    places = [f"{first.well} (where {first.count:,} of {first.total:,} samples do not)"]
     places += [f"{own.well} ({own.count:,} of {own.total:,})" for own in others]
     return f"{limit} at {joined(places)}"
 
 
 def _bias(site: StudySite, own: Bias) -> str:
+    term = site.terms[own.variable]
     return (
         f"{'below' if own.is_low else 'above'} {own.count:,} of {own.total:,} samples of "
-        f"{spoken(own.variable)}, typically by {_amount(site, own.gap, own.variable)}"
+        f"{term.name}, typically by {term.amount(own.gap, 2)}"
     )
 
 
@@ -91,8 +89,8 @@ def further_cautions(finished: FinishedStudy) -> dict[str, str]:
         found["suspect_samples"] = _suspect_samples(finished)
     checks = assessment.summary["held_out"].items()
     short = [
-        f"{own['inside']:.0%} of the held-out samples of {spoken(name)}, so they were widened "
-        f"{own['factor']:.2g} times and now hold {own['inside_widened']:.0%}"
+        f"{own['inside']:.0%} of the held-out samples of {site.terms[name].name}, so they were "
+        f"widened {own['factor']:.2g} times and now hold {own['inside_widened']:.0%}"
         for name, own in checks
         if own["factor"] >= 1.05
     ]
@@ -105,13 +103,14 @@ def _finding(site: StudySite, own: SuspectInput) -> str:
     block, size = own.input.block, abs(own.change)
     subject = f"the {own.input.words}" + (f" ({own.part})" if len(block.names) > 1 else "")
     if isinstance(block, SourceStart):
-        years, unit = size * site.calendar.seconds / _YEAR, site.calendar.time_unit
-        span = f"{years:.2g} years" if years >= 1.5 else f"{size:.3g} {unit or 'units of time'}"
+        span = site.calendar.duration(size)
         return f"{subject} looks about {span} too {'early' if own.change > 0 else 'late'}"
-    amount = _amount(site, size, "head")
     if block.logarithmic:
         factor = 10**size
         amount = "twice" if 1.8 <= factor <= 2.2 else f"{float(f'{factor:.2g}'):g} times"
+    else:
+        # It is the deck that needs correcting, so this is in the deck's unit.
+        amount = Term("", site.model_units.length).amount(size, 2)
     return f"{subject} looks about {amount} too {'low' if own.change > 0 else 'high'}"
 
 
@@ -120,10 +119,10 @@ def _suspect_samples(finished: FinishedStudy) -> str:
     samples, reported = site.samples, finished.forecasts.base.reported
 
     def described(row: int) -> str:
-        variable, place = samples.variable[row], samples.where(row)
-        value = "<" * bool(samples.censored[row]) + _amount(site, samples.value[row], variable, 6)
+        term, place = site.terms[samples.variable[row]], samples.where(row)
+        value = "<" * bool(samples.censored[row]) + term.amount(samples.value[row], 6)
         what = f"{site.wells.names[samples.well[row]]}, {site.calendar.spoken(samples.time[row])}"
-        against = f"{value} against {_amount(site, reported[row], variable, 4)} in the model"
+        against = f"{value} against {term.amount(reported[row], 4)} in the model"
         return f"{place} ({what}: {against})" if place else f"{what} ({against})"
 
     rest = (samples.where(row) or described(row) for row in rows[_MOST_DESCRIBED:].tolist())

@@ -184,9 +184,10 @@ def _lost_pumping_clause(site: StudySite, lost: LostPumping) -> str:
     cell, when = f"the pumped cell in {lost.place}", _when(site, lost.onset)
     if not lost.undelivered:
         return f"{cell} dries {when}, yet MODFLOW still takes its full rate, which no pump could"
+    flow = site.terms["flow"]
     return (
         f"{cell} {'dries and stops pumping' if lost.dries else 'has its rate cut'} {when}: up to "
-        f"{_amount(lost.largest_shortfall, site.units['flow'])} is not delivered, or "
+        f"{_amount(lost.largest_shortfall * flow.factor, flow.unit)} is not delivered, or "
         f"{_volume(site, lost.undelivered)} of the {_volume(site, lost.asked)} asked of it"
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from gwcv.aquifer.grid import Grid, StructuredGrid
 from gwcv.aquifer.nodes import NodeGrid
 from gwcv.results.finished import FinishedStudy
+from gwcv.site.landmarks import landmarks
 from gwcv.site.map import SiteMap
 
 
@@ -19,6 +20,12 @@ def site_maps(site_map: SiteMap) -> dict[str, np.ndarray]:
         "source": site_map.base.source_cells,
     }
     return maps | {name: in_plan(maps, cells, False) for name, cells in marked.items()}
+
+
+def _landmarks(site_map: SiteMap, maps: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    marked, unplaced = landmarks(site_map)
+    found = {name: in_plan(maps, cells, False) for name, cells in marked.items()}
+    return found | {"unplaced": np.array(unplaced, str)}
 
 
 def _plan(grid: Grid) -> dict[str, np.ndarray]:
@@ -47,6 +54,7 @@ def study_maps(finished: FinishedStudy) -> dict[str, Any]:
     if site_map := finished.site.map:
         fitted = [{}, *(entry.final.properties for entry in finished.comparison.leading)]
         maps = site_maps(site_map)
+        maps |= _landmarks(site_map, maps)
         own, *others = (in_plan(maps, site_map.conductivity(each), np.nan) for each in fitted)
         maps |= {"deck_conductivity": own, "conductivity": np.array(others)}
     fields = finished.forecasts.fields + finished.assessment.fields

@@ -1,5 +1,7 @@
 """Sum up a finished study: the choice, the scores, and how they were reached."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from gwcv import __version__
@@ -71,6 +73,13 @@ def summarise(finished: FinishedStudy) -> Summary:
             "budget": budget.most,
             "given_up": budget.given_up,
         },
+        "warnings": [asdict(check) for check in finished.checks if check.status == "warning"],
+        "terms": {} if site.named else {name: asdict(own) for name, own in site.terms.items()},
+        "report": {
+            "title": site.study.report.title,
+            "author": site.study.report.author,
+            "wells": site.leading_wells(),
+        },
     }
     if named := site.named:
         timeless = np.setdiff1d(site.probes.variable, site.probes.variable[named.has_time])
@@ -85,7 +94,7 @@ def summarise(finished: FinishedStudy) -> Summary:
 def _headline(finished: FinishedStudy) -> str:
     """State the choice, after any plain fault in the model and before any suspect input."""
     before, after = diagnosis.opening_cautions(finished), diagnosis.held_input_caution(finished)
-    choice = verdict.headline(finished.comparison, finished.site.units)
+    choice = verdict.headline(finished.comparison, finished.site.terms)
     return " ".join([*before.values(), choice, *after.values()])
 
 

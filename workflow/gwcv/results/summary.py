@@ -15,6 +15,7 @@ from gwcv.forecast.uncertainty.assessment import BandSummary
 from gwcv.site.protocol import Discrepancy
 from gwcv.study.choices import CalibratorName, SimulatorName, simulator_in_words
 from gwcv.study.schema import ForecastMethod, Scheme
+from gwcv.study.variables import Term, spoken
 
 FORMAT_VERSION = 1
 _LONGEST_LIST = 1200
@@ -51,6 +52,14 @@ class SetupSummary(TypedDict):
     forecasts: list[str]
     groups: list[str]
     timeless: list[str]
+
+
+class ReportSummary(TypedDict):
+    """The study's [report] table, with its `wells` as the results spell them."""
+
+    title: str
+    author: str
+    wells: list[str]
 
 
 class Summary(TypedDict):
@@ -92,6 +101,17 @@ class Summary(TypedDict):
     scenario_checks: NotRequired[dict[str, Discrepancy]]
     real_runs: NotRequired[RealRuns]
     pest: NotRequired[SetupSummary]
+    warnings: NotRequired[list[Record]]
+    terms: NotRequired[dict[str, Record]]
+    report: NotRequired[ReportSummary]
+
+
+def term_of(summary: Summary, variable: str) -> Term:
+    """Return the user's name and unit for a variable, or else gwcv's name and the model's unit."""
+    if "pest" in summary:
+        return Term(spoken(variable))
+    own = summary.get("terms", {}).get(variable)
+    return Term(**own) if own else Term(spoken(variable), summary["units"].get(variable, ""))
 
 
 def real_runs_in_words(summary: Summary) -> str:

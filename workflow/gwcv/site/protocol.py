@@ -17,16 +17,18 @@ from gwcv.candidates.rungs import Rung
 from gwcv.errors import InputError, RunError
 from gwcv.monitoring.ledger import LeftOut
 from gwcv.monitoring.samples import Samples
+from gwcv.monitoring.sheets import well_key
 from gwcv.monitoring.units import ModelUnits
 from gwcv.monitoring.wells import Wells
 from gwcv.noise.residuals import Noise, Observed
+from gwcv.sentences import some_of
 from gwcv.simulators.probes import Probes
 from gwcv.simulators.protocol import TRIES, NotCovered, Simulator, needed_run
 from gwcv.site.map import SiteMap
 from gwcv.study.calendar import Calendar
 from gwcv.study.choices import SimulatorName, simulator_in_words
 from gwcv.study.schema import Study
-from gwcv.study.variables import Variable
+from gwcv.study.variables import Term, Variable, spoken
 
 # The largest gap between two simulators in each variable, or else why the second failed.
 Discrepancy = dict[str, float] | str | None
@@ -329,6 +331,22 @@ class StudySite(ABC):
     @property
     def units(self) -> dict[str, str]:
         return {name: self.model_units.of(own) for name, own in self.study.variables.items()}
+
+    @property
+    def terms(self) -> dict[str, Term]:
+        """The name and the unit by which the user knows each variable, for sentences."""
+        return {name: Term(spoken(name), unit) for name, unit in self.units.items()}
+
+    def leading_wells(self) -> list[str]:
+        """Return the wells that [report] names, as the tables spell them."""
+        forecast = np.unique(self.probes.well[np.isin(self.probes.variable, self.reported)])
+        known = {well_key(name): name for name in self.wells.names[forecast].tolist()}
+        for name in (name for name in self.study.report.wells if well_key(name) not in known):
+            raise InputError(
+                f'report.wells names "{name}", which has no forecast. Choose from '
+                f"{some_of(list(known.values()), 10)}."
+            )
+        return list(dict.fromkeys(known[well_key(name)] for name in self.study.report.wells))
 
     @cached_property
     def has_transport(self) -> bool:

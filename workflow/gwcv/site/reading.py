@@ -51,12 +51,20 @@ def read_site(
         # pyemu is slow to import.
         from gwcv.site.pest.reading import read_setup
 
-        return read_setup(study, *how)
+        site: StudySite = read_setup(study, *how)
+    else:
+        site = _read_decks(study, *how)
+    # A misspelt name is refused now, and not after the fits.
+    site.leading_wells()
+    return site
+
+
+def _read_decks(study: Study, runtime: Runtime, calibration: Calibration) -> ModflowSite:
     decks = [deck := open_deck(study, study.model)]
     for given in study.scenarios:
         decks.append(on_the_base_program(given.name, deck, open_deck(study, given)))
         check_same_grid(given.name, deck, decks[-1])
-    files = TableFiles()
+    files, how = TableFiles(), (runtime, calibration)
     return with_all_advice(
         study.observations,
         lambda given: _site(study.model_copy(update={"observations": given}), decks, files, *how),
@@ -138,6 +146,7 @@ def _site(
         cache(partial(build_ladder, *ladder, is_capped)),
         cache(partial(simulators.watching, sample_probes)),
         tables.ledger.notes,
+        tables.terms(study.variables, study.report.analyte),
     )
 
 

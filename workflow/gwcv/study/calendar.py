@@ -51,6 +51,12 @@ class Calendar:
         moment = self.origin + timedelta(seconds=round(time * self.seconds))
         return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
 
+    def duration(self, time: float) -> str:
+        """Return a span of model time as text, in years if it is long, such as "2.5 years"."""
+        if (years := time * self.seconds / _SECONDS["years"]) >= 1.5:
+            return f"{years:,.0f} years" if years >= 10 else f"{years:.2g} years"
+        return f"{float(f'{time:.3g}'):,.10g} {self.time_unit or 'units of time'}"
+
     def model_time(self, moment: float | date, where: str) -> float:
         """Return a date or a model time as a model time. `where` names it in a refusal."""
         if not isinstance(moment, date):

@@ -18,6 +18,7 @@ from gwcv.study.choices import (
 from gwcv.study.gauges import Difference, Gauge, Point
 from gwcv.study.observations import Observations
 from gwcv.study.parameters import CandidateSettings, Parameters
+from gwcv.study.report import ReportSettings
 from gwcv.study.shipped import shipped
 from gwcv.study.solver import Solver
 from gwcv.study.tables import AnyCase, Count, File, Name, NotNegative, Positive, Settings, validated
@@ -352,6 +353,8 @@ class Study(Settings):
     """The thresholds of the report's checks."""
     calibration: Calibration = Calibration.model_construct()
     """Which programs do the work."""
+    report: ReportSettings = ReportSettings.model_construct()
+    """The title of the report, and the wells that lead it."""
     _groups: dict[str, Variable] = {}
 
     def with_groups(self, names: list[str]) -> Self:
@@ -434,6 +437,7 @@ class Study(Settings):
             "observations": set(of_tables),
             "errors": {"groups", "robust"},
             "forecast": {"method", "limits", "lower_limits"},
+            "report": {"title", "author", "wells"},
         }
         allowed[""] |= set(allowed)
         for table, keys in allowed.items():
@@ -460,6 +464,8 @@ class Study(Settings):
             if is_given:
                 raise ValueError(f"{key} is only for a PEST setup. Remove it")
         self._check_variables()
+        if self.report.analyte and self.model.species:
+            raise ValueError("report.analyte would have no effect beside model.species. Remove it")
         noises = [self.errors, *([self.synthetic.noise] if self.synthetic else [])]
         for name in {n for noise in noises for n in noise.species} - set(self.model.species):
             raise ValueError(f"noise is given for {name}, which is not in model.species. Add it")

@@ -1,6 +1,7 @@
 """The variables that can be sampled and forecast."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, Self
 
 Dimension = Literal["length", "flow", "concentration", "mass", "unknown"]
@@ -58,3 +59,16 @@ def spoken(variable: str) -> str:
     """Write a variable as words. Any other name is the user's own, and stays as it is."""
     is_ours = variable in VARIABLES or variable.endswith("_removed")
     return variable.replace("_", " ") if is_ours else variable
+
+
+@dataclass(frozen=True)
+class Term:
+    """The user's own `name` and `unit` for a variable. `factor` converts from the model's unit."""
+
+    name: str
+    unit: str = ""
+    factor: float = 1.0
+
+    def amount(self, value: float, digits: int = 3) -> str:
+        """Write a value that is in the model's unit in the user's, such as "1,200 ug/L"."""
+        return f"{float(f'{value * self.factor:.{digits}g}'):,.10g} {self.unit}".strip()

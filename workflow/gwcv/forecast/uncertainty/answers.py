@@ -21,6 +21,7 @@ from gwcv.simulators.probes import Probes
 # The names of the measures towards each limit. The first three of each have a band.
 _UPWARDS = ("peak", "peak_time", "first_above", "last_above")
 _DOWNWARDS = ("lowest", "lowest_time", "first_below", "last_below")
+_AHEAD = ("peak_ahead", "lowest_ahead")
 TIMES = (*_UPWARDS[1:], *_DOWNWARDS[1:], "first_dry")
 # A well is not called within its limit if more than this share of the members pass that limit.
 _NEARLY_ALL = 0.9
@@ -62,13 +63,18 @@ def _measures(
     ]
 
 
-def _both_ways(times: np.ndarray, curves: np.ndarray, limits: Limits) -> dict[str, np.ndarray]:
+def _both_ways(
+    times: np.ndarray, curves: np.ndarray, limits: Limits, ahead: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the measures of the whole curves, and the extremes of the part that is `ahead`."""
     dry = np.isnan(curves)
     least, most = limits.ranges(curves, dry)
     upwards = _measures(times, least, dry, limits.upper[:, 0])
     downwards = _measures(times, -most, dry, -limits.lower[:, 0])
     downwards[0] = -downwards[0]
-    return dict(zip(_UPWARDS + _DOWNWARDS, upwards + downwards, strict=True))
+    later = least.max(-1, where=ahead, initial=-np.inf), most.min(-1, where=ahead, initial=np.inf)
+    values = [*upwards, *downwards, *(np.where(np.isfinite(own), own, np.nan) for own in later)]
+    return dict(zip(_UPWARDS + _DOWNWARDS + _AHEAD, values, strict=True))
 
 
 def _banded(
@@ -76,12 +82,12 @@ def _banded(
 ) -> dict[str, np.ndarray]:
     """Return the band of each measure, widened if need be to take in its reported value."""
     bands = {}
-    for name in (*_UPWARDS[:3], *_DOWNWARDS[:3]):
+    for name in (*_UPWARDS[:3], *_DOWNWARDS[:3], *_AHEAD):
         lower, upper = quantiles(members[name]) if members else np.full((2, 1), np.nan)
         bands[f"{name}_lower"] = np.minimum(lower, found[name])
         bands[f"{name}_upper"] = np.maximum(upper, found[name])
     # Nothing shows how far a well goes once it is dry, nor when in its step it dried.
-    for edge in ("peak_upper", "lowest_lower"):
+    for edge in ("peak_upper", "lowest_lower", "peak_ahead_upper", "lowest_ahead_lower"):
         bands[edge][has_gaps] = np.nan
     for name, edge in product(("first_above", "first_below"), ("lower", "upper")):
         bands[f"{name}_{edge}"][found[name] == found["first_dry"]] = np.nan
@@ -124,7 +130,7 @@ def answers(
         times = probes.time[part[0]]
         own, ahead, blank = limits.take(part), is_ahead[part], np.full(len(part), np.nan)
         curves = reported[part]
-        found, dry = _both_ways(times, curves, own), own.is_dry(curves)
+        found, dry = _both_ways(times, curves, own, ahead), own.is_dry(curves)
         found["first_dry"] = np.where(dry.any(axis=-1), times[dry.argmax(axis=-1)], np.nan)
         found |= {"limit": own.upper[:, 0], "lower_limit": own.lower[:, 0]}
         sure, possible = ((passed & ahead).any(axis=-1) for passed in own.passed(curves))
@@ -135,7 +141,7 @@ def answers(
         )
         measured, least, most, found["chance_dry"] = {}, blank, blank, blank
         if spread and members is not None:
-            measured = _both_ways(times, in_bands(spread, members), own)
+            measured = _both_ways(times, in_bands(spread, members), own, ahead)
             sure, possible = ((passed & ahead).any(axis=-1) for passed in own.passed(members))
             least, most = (
                 np.where(np.isin(verdict, (PASSES, WITHIN)), chance, np.nan)

@@ -1,22 +1,30 @@
 """Figures against time: the forecast at each well, and the folds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import BLUE, GREY, INK, ORANGE, RED, KeyEntry, Plate
+from gwcv.report.drawing.figures import BLUE, GREY, INK, ORANGE, RED, Plate
+from gwcv.report.drawing.layers import (
+    DRY,
+    LIMIT,
+    REPORTED,
+    PlotLayer,
+    as_changes,
+    line_and_band,
+    set_range,
+    with_dry,
+)
 from gwcv.report.formatting import chosen_mark
 from gwcv.report.spotlight import DRAW_ALL, Spotlight
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import ShownVariable, band_columns, in_scenario, reported, sampled
+from gwcv.report.variables import ShownVariable, in_scenario, reported, sampled
 from gwcv.results.reading import Results
 
 _SHADES = {
@@ -26,90 +34,9 @@ _SHADES = {
     "hold-out": "#D9D9D9",
     "forecast": "#FAFAF2",
 }
-_REPORTED: dict[str, Any] = {"color": INK, "linewidth": 1.7, "zorder": 3}
 _TRUTH: dict[str, Any] = {"color": "#555555", "linewidth": 1.5, "linestyle": ":", "zorder": 4}
 _OTHERS: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "zorder": 2}
-_BAND: dict[str, Any] = {"facecolor": GREY, "alpha": 0.3, "linewidth": 0, "zorder": 1}
-_LIMIT: dict[str, Any] = {"color": RED, "linewidth": 0.9, "linestyle": (0, (5, 2)), "zorder": 2}
-_DRY: dict[str, Any] = {"linestyle": "", "marker": "x", "markersize": 3.5, "zorder": 4}
 _MOST_CHANGED, _MOST_SIDE_BY_SIDE = 12, 50
-
-
-@dataclass(frozen=True)
-class PlotLayer:
-    """One thing to draw at every well: the rows' values, or their band from lower to upper.
-
-    The rows make several lines if `one_line_each` names a column that tells them apart.
-    """
-
-    name: str
-    rows: pd.DataFrame
-    style: dict[str, Any]
-    band: bool = False
-    one_line_each: str = ""
-
-    @property
-    def in_key(self) -> KeyEntry:
-        """The layer's entry in the legend."""
-        return self.name, Patch(**self.style) if self.band else self.style
-
-    @property
-    def is_suspect(self) -> bool:
-        """Whether these are suspect samples, which are drawn once the panel's range is set."""
-        return self.style is figures.SUSPECT
-
-    def draw(self, panel: Axes, well: str, timeline: Timeline) -> None:
-        if well not in self.by_well:
-            return
-        rows = self.rows.iloc[self.by_well[well]]
-        times, dense = timeline.place(rows["time"]), len(rows) > 1000
-        # A steady model may have one time only, and a line through one point is invisible.
-        if self.is_suspect:
-            figures.draw_suspects(panel, times, rows["value"])
-        elif self.band and len(rows) == 1:
-            ends = rows["lower"], rows["upper"]
-            panel.vlines(times, *ends, self.style["facecolor"], lw=14, alpha=self.style["alpha"])
-        elif self.band:
-            panel.fill_between(times, rows["lower"], rows["upper"], rasterized=dense, **self.style)
-        else:
-            lone: dict[str, Any] = {"marker": "_", "markersize": 18} if len(rows) == 1 else {}
-            x, y = times, rows["value"].to_numpy(float)
-            if self.one_line_each:
-                # A gap between one line and the next draws them all as quickly as one.
-                starts = np.flatnonzero(~rows[self.one_line_each].duplicated())
-                x, y = np.insert(x, starts, np.nan), np.insert(y, starts, np.nan)
-            panel.plot(x, y, rasterized=dense, **(lone | self.style))
-            if self.has_dry_spells and (dry := rows["dry"].to_numpy()).any():
-                # The marks go along the panel's edge on the side that means a lower water level.
-                height = 0.04 if rows["variable"].iloc[0] in ("head", "head_change") else 0.96
-                edge = {"transform": panel.get_xaxis_transform(), "color": self.style["color"]}
-                panel.plot(times[dry], np.full(dry.sum(), height), scaley=False, **_DRY, **edge)
-
-    @cached_property
-    def has_dry_spells(self) -> bool:
-        return "dry" in self.rows and bool(self.rows["dry"].any())
-
-    @cached_property
-    def by_well(self) -> dict[str, np.ndarray]:
-        """The positions of each well's rows."""
-        return self.rows.groupby("well").indices
-
-
-def _with_dry(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add the column `dry`, which makes a figure mark the times when a well has no value."""
-    return rows.assign(dry=rows["value"].isna())
-
-
-def _line_and_band(name: str, rows: pd.DataFrame, style: dict[str, Any]) -> list[PlotLayer]:
-    """Return the layers for a line and for its band, if it has one.
-
-    The reported forecast's band is grey and in the legend. Other bands take their line's colour.
-    """
-    layers = [PlotLayer(name, rows, style)]
-    if "lower" in rows:
-        own = {} if style is _REPORTED else {"facecolor": style["color"], "alpha": 0.2}
-        layers.append(PlotLayer("" if own else "90% band", rows, _BAND | own, band=True))
-    return layers
 
 
 def _candidate_layers(results: Results, rows: pd.DataFrame) -> Iterator[PlotLayer]:
@@ -150,9 +77,9 @@ def _well_pages(
     periods = timeline.periods(end)
     key = [layer.in_key for layer in layers if layer.name]
     if any(layer.has_dry_spells for layer in layers):
-        key.append(("Dry", _DRY | {"color": INK}))
+        key.append(("Dry", DRY | {"color": INK}))
     if limits:
-        key.append(("Limit", _LIMIT))
+        key.append(("Limit", LIMIT))
     key += [
         (f"{name.capitalize()} period", Patch(fc=_SHADES[name], ec="#BBBBBB", lw=0.5))
         for name in periods
@@ -170,7 +97,7 @@ def _well_pages(
                 panel.axvspan(*timeline.place(span), color=_SHADES[name], linewidth=0, zorder=0)
             for layer in (layer for layer in layers if not layer.is_suspect):
                 layer.draw(panel, well, timeline)
-            _set_range(panel, variable, limits)
+            set_range(panel, variable, limits)
             timeline.mark(panel, 0, end)
             for layer in (layer for layer in layers if layer.is_suspect):
                 layer.draw(panel, well, timeline)
@@ -215,31 +142,14 @@ def _side_by_side(
         yield ending, figure, "." if change else f", less the {layers[0].name.lower()}."
 
 
-def _set_range(panel: Axes, variable: ShownVariable, limits: Sequence[float]) -> None:
-    """Set a panel's range, and draw each limit unless it would flatten the curves.
-
-    The range is never so small that it magnifies rounding errors.
-    """
-    low, high = panel.dataLim.intervaly
-    if not np.isfinite(high):
-        return
-    least = variable.least_range
-    if high - low < least:
-        middle = max((low + high) / 2, 0.45 * least if low >= 0 else -np.inf)
-        panel.set_ylim(middle - least / 2, middle + least / 2)
-    for limit in limits:
-        if low - 10 * (high - low) <= limit <= high + 10 * (high - low):
-            panel.axhline(limit, **_LIMIT)
-
-
 def forecast_layers(results: Results) -> list[PlotLayer]:
     """Return the layers of the forecast figures: forecast, truth, candidates and samples."""
-    line, *band = _line_and_band("Reported forecast", _with_dry(results.curve), _REPORTED)
+    line, *band = line_and_band("Reported forecast", with_dry(results.curve), REPORTED)
     # The curves begin one step after time zero, but the forecast is known at earlier samples.
     early = results.samples[results.samples["time"] < results.curve["time"].min()]
     if len(early):
         early = early.assign(value=early["simulated"]).sort_values("time")
-        line = replace(line, rows=_with_dry(pd.concat([early, results.curve])))
+        line = replace(line, rows=with_dry(pd.concat([early, results.curve])))
     return [
         line,
         *band,
@@ -288,13 +198,13 @@ def _most_changed_wells(variable: ShownVariable, scenarios: pd.DataFrame) -> tup
 def scenario_curves(spotlight: Spotlight) -> Iterator[Plate]:
     """Draw the scenarios together. Those that are not selected are thin lines with no band."""
     results = spotlight.results
-    layers = _line_and_band("Base forecast", _with_dry(results.curve), _REPORTED)
+    layers = line_and_band("Base forecast", with_dry(results.curve), REPORTED)
     curves = results.scenario_curves
     for n, name in enumerate(spotlight.scenarios):
         style = figures.scenario_style(n)
-        layers += _line_and_band(name, _with_dry(in_scenario(curves, name)), style)
+        layers += line_and_band(name, with_dry(in_scenario(curves, name)), style)
     if spotlight.leaves_out_scenarios:
-        others = _with_dry(curves[~curves["scenario"].isin(spotlight.scenarios)])
+        others = with_dry(curves[~curves["scenario"].isin(spotlight.scenarios)])
         layers.append(PlotLayer("Other scenarios", others, _OTHERS, one_line_each="scenario"))
     for variable in reported(results):
         wells, where = _most_changed_wells(variable, results.scenarios)
@@ -305,13 +215,9 @@ def scenario_curves(spotlight: Spotlight) -> Iterator[Plate]:
 
 def change_curves(results: Results, scenario: str, number: int) -> Iterator[Plate]:
     def changes(table: pd.DataFrame) -> pd.DataFrame:
-        rows = in_scenario(table, scenario)
-        names = zip(band_columns("value"), band_columns("change"), strict=True)
-        return rows.assign(**{new: rows[old] for new, old in names if old in rows})
+        return as_changes(in_scenario(table, scenario))
 
-    layers = _line_and_band(
-        "Reported change", changes(_with_dry(results.scenario_curves)), _REPORTED
-    )
+    layers = line_and_band("Reported change", changes(with_dry(results.scenario_curves)), REPORTED)
     layers += _candidate_layers(results, changes(results.candidate_scenarios))
     for variable in reported(results):
         wells, where = _most_changed_wells(variable, in_scenario(results.scenarios, scenario))

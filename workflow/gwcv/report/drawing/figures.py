@@ -54,6 +54,8 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelsize": 8,
     "lines.markersize": 4.5,
     "legend.frameon": False,
+    "legend.handlelength": 1.7,
+    "legend.handletextpad": 0.6,
     "savefig.dpi": 130,
     "svg.fonttype": "none",
     "svg.hashsalt": "gwcv",
@@ -96,26 +98,28 @@ def panels(
     foot: float = 0.0,
     left: float = _LEFT,
     right: float = _RIGHT,
+    across: float = WIDTH,
+    head: float = _TITLE,
 ) -> tuple[Figure, list[Axes]]:
     """Return a figure and its grid of empty panels, under one legend that is made from `key`.
 
-    Sizes are in inches. Each panel is `height` tall, with `gap` between columns and `foot` spare
-    below each row.
+    Sizes are in inches. Each panel is `height` tall, with `gap` between columns. Each row has
+    `head` spare above it and `foot` below. The whole figure is `across` wide.
     """
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     names = [shortened(name, 48) for name, _ in key]
-    key_columns = max(1, min(5, int(WIDTH / (0.65 + 0.07 * max(map(len, names), default=0)))))
-    head = math.ceil(len(key) / key_columns) * _KEY_ROW + 0.1
-    pitch = _TITLE + height + _TICKS + foot
-    total = head + rows * pitch + (_LABEL if x_label else 0)
-    width = (WIDTH - left - right - gap * (columns - 1)) / columns
-    figure = Figure(figsize=(WIDTH, total))
+    key_columns = _key_columns(names, across)
+    legend_height = math.ceil(len(key) / key_columns) * _KEY_ROW + 0.1
+    pitch = head + height + _TICKS + foot
+    total = legend_height + rows * pitch + (_LABEL if x_label else 0)
+    width = (across - left - right - gap * (columns - 1)) / columns
+    figure = Figure(figsize=(across, total))
     axes = []
     for n in range(count):
         row, column = divmod(n, columns)
-        west, top = left + column * (width + gap), head + row * pitch + _TITLE
-        box = (west / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
+        west, top = left + column * (width + gap), legend_height + row * pitch + head
+        box = (west / across, 1 - (top + height) / total, width / across, height / total)
         axes.append(panel := figure.add_axes(box))
         panel.locator_params(nbins=4)
         if column == 0:
@@ -124,13 +128,21 @@ def panels(
             panel.set_xlabel(x_label)
     if key:
         handles = [mark if isinstance(mark, Patch) else Line2D([], [], **mark) for _, mark in key]
-        legend = figure.legend(
-            handles, ["-"] * len(key), loc="upper center", ncols=key_columns, borderaxespad=0.1
-        )
+        looks: dict[str, Any] = {"ncols": key_columns, "borderaxespad": 0.1, "columnspacing": 1.2}
+        legend = figure.legend(handles, ["-"] * len(key), loc="upper center", **looks)
         # The labels are set last, as older matplotlib drops one that starts with an underscore.
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set_text(name)
     return figure, axes
+
+
+def _key_columns(names: Sequence[str], across: float) -> int:
+    """Return the most columns, up to five, in which a legend of these names fits the width."""
+    for count in range(min(len(names), 5), 1, -1):
+        lengths = np.array_split([len(name) for name in names], count)
+        if sum(0.5 + 0.066 * column.max() for column in lengths) <= across:
+            return count
+    return 1
 
 
 def candidate_style(n: int) -> dict[str, Any]:

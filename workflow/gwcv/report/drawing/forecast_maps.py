@@ -39,7 +39,7 @@ def strongest(layers: np.ndarray) -> np.ndarray:
     return np.take_along_axis(layers, layer[None], 0)[0]
 
 
-def _uppermost(layers: np.ndarray) -> np.ndarray:
+def uppermost(layers: np.ndarray) -> np.ndarray:
     """Return, for each place, the value from the highest layer that has one."""
     return np.take_along_axis(layers, np.isfinite(layers).argmax(axis=0)[None], 0)[0]
 
@@ -48,7 +48,7 @@ def _maps_by_title(
     results: Results, found: pd.DataFrame, upper: bool = False
 ) -> dict[str, np.ndarray]:
     """Flatten the fields' layers, and return the maps under titles that give scenario and time."""
-    timeline, flat = Timeline(results), _uppermost if upper else strongest
+    timeline, flat = Timeline(results), uppermost if upper else strongest
     several = found["scenario"].nunique() > 1
     maps = {}
     for time, rows in found.groupby("time"):

@@ -14,8 +14,8 @@ from gwcv.report.drawing.forecast_maps import stepped_colours, stored_fields, st
 from gwcv.report.drawing.maps import colour_bar, draw_cells, map_pages, map_panels
 from gwcv.report.drawing.plan_view import PlanView, has_map
 from gwcv.report.formatting import chosen_mark, over_layers
+from gwcv.report.variables import named
 from gwcv.results.reading import Results
-from gwcv.study.variables import spoken
 
 _LEAST_EIGENVALUE = 1e-6
 
@@ -124,7 +124,7 @@ def worth_bars(found: pd.DataFrame, most: int) -> Plate:
 def worth_maps(results: Results) -> Iterator[Plate]:
     """Map where one more well would reduce the forecast's variance most."""
     maps = {
-        f"Sampled for {spoken(row.variable)}": strongest(results.maps["fields"][row.Index])
+        f"Sampled for {named(results, row.variable)}": strongest(results.maps["fields"][row.Index])
         for row in stored_fields(results, "worth").itertuples()
     }
     maps = {title: values for title, values in maps.items() if (values > 0).any()}

@@ -58,6 +58,8 @@ def _with_dropped(scored: pd.DataFrame, dropped: pd.DataFrame) -> pd.DataFrame:
 def complexity(results: Results) -> Iterator[Plate]:
     whole = results.dropped[~results.dropped["name"].isin(results.candidates["name"])]
     table = _with_dropped(results.candidates, whole.drop_duplicates("name"))
+    if len(table) == 1:
+        return
     table = table.sort_values("n_parameters", kind="stable")
     scored = [
         v for v in sampled(results) if {f"train_rms_{v.name}", f"test_rms_{v.name}"} <= {*table}

@@ -1,4 +1,4 @@
-"""Maps of the site, its zones and its conductivity, and the pieces that every map is made of."""
+"""Maps of a site's zones and conductivity, and the pieces that every map is made of."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,56 +8,61 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import BoundaryNorm, ListedColormap, LogNorm, Normalize
+from matplotlib.colors import BoundaryNorm, LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
 
 from gwcv.report.drawing import figures
-from gwcv.report.drawing.figures import INK, ORANGE, SKY, KeyEntry, Plate
+from gwcv.report.drawing.figures import INK, Plate
 from gwcv.report.drawing.plan_view import PlanView, has_map
 from gwcv.report.formatting import chosen_mark, over_layers, with_unit
 from gwcv.results.reading import Results
 
-_WELL: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "markerfacecolor": "white"}
-_GAUGE: dict[str, Any] = _WELL | {"marker": "s"}
+WELL: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "markerfacecolor": "white"}
+GAUGE: dict[str, Any] = WELL | {"marker": "s"}
 _INACTIVE = "#D9D9D9"
 # More names than this would hide the map.
-_MOST_NAMES = 40
+MOST_NAMES = 40
 _MOST_PANELS = 9
 
 
-def mark_wells(panel: Axes, wells: Any, named: bool) -> None:
-    """Mark the wells, and name them if asked and there is room. `wells` has well, x and y."""
-    few = len(wells["x"]) <= _MOST_NAMES
+def mark_wells(panel: Axes, wells: Any, named: bool, leading: Sequence[str] = ()) -> None:
+    """Mark the wells, and name them if asked and there is room. `wells` has well, x and y.
+
+    The `leading` wells are named first and in bold, however many others there are.
+    """
+    few = len(wells["x"]) <= MOST_NAMES
     size = (4.5 if named else 3) / (1 if few else 1.8)
     gauge = np.asarray(wells.get("gauge", np.zeros(len(wells["x"]), bool)))
-    for mine, style in ((~gauge, _WELL), (gauge, _GAUGE)):
+    for mine, style in ((~gauge, WELL), (gauge, GAUGE)):
         if mine.any():
-            panel.plot(wells["x"][mine], wells["y"][mine], ms=size, mew=0.5, **style)
+            panel.plot(wells["x"][mine], wells["y"][mine], ms=size, mew=0.5, zorder=5, **style)
     screens: dict[tuple[float, float], list[str]] = {}
     for name, *place in zip(wells["well"], wells["x"], wells["y"], strict=True):
         if np.isfinite(place).all():
             screens.setdefault((place[0], place[1]), []).append(name)
     taken: list[Bbox] = []
-    if named:
+    if named or leading:
         panel.apply_aspect()
-    for spot, names in screens.items() if named and few else ():
-        label = figures.shortened(", ".join(names), 24)
-        text = panel.annotate(label, spot, (0, 0), textcoords="offset points", fontsize=7.5)
+    first = [spot for well in leading for spot, names in screens.items() if well in names]
+    for spot in dict.fromkeys([*first, *(screens if named and few else ())]):
+        label = figures.shortened(", ".join(screens[spot]), 24)
+        text = panel.annotate(label, spot, (0, 0), textcoords="offset points", size=7.5, zorder=6)
+        text.set_fontweight("bold" if spot in first else "normal")
         # A name takes the first free corner. With none free, it would only hide other names.
         for east, north in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
             text.set(ha="left" if east > 0 else "right", va="bottom" if north > 0 else "top")
             text.xyann = 3 * east, 2 * north
-            if not (box := text.get_window_extent()).count_overlaps(taken):
+            box = text.get_window_extent()
+            if box.x1 < panel.figure.bbox.x1 and box.x0 > 0 and not box.count_overlaps(taken):
                 taken.append(box)
                 break
         else:
             text.remove()
 
 
-def _axis_labels(results: Results) -> dict[str, Any]:
+def axis_labels(results: Results) -> dict[str, Any]:
     return {f"{axis}_label": with_unit(results, axis, "map") for axis in "xy"}
 
 
@@ -72,7 +77,7 @@ def map_panels(
     height = view.height((7.8 if bars_below else 7) / columns - 0.15, 3.2 if columns < 3 else 2.6)
     room: dict[str, Any] = {"foot": 0.65} if bars_below else {"right": 1.1}
     figure, axes = figures.panels(
-        len(titles), columns, height, gap=0.2, **room, **_axis_labels(results)
+        len(titles), columns, height, gap=0.2, **room, **axis_labels(results)
     )
     for n, (panel, title) in enumerate(zip(axes, titles, strict=True)):
         panel.set_title(figures.shortened(title, 96 // columns))
@@ -131,46 +136,11 @@ def map_pages(
         for panel, (_, values) in zip(axes, page, strict=True):
             draw_cells(results, view, panel, values, **colours)
             if limit is not None and (values > limit).any():
-                view.outline(panel, values > limit, INK)
+                view.outline(panel, values > limit, color=INK)
         bar = colour_bar(axes, label, **colours)
         if percent:
             bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
         yield Plate(f"{name}{ending}", figure, caption)
-
-
-def site_map(results: Results) -> Iterator[str | Plate]:
-    if "pest" in results.summary:
-        return
-    if not has_map(results.maps):
-        yield (
-            "There are no maps, because the deck's DISU grid has no vertices. maps.npz holds K and "
-            "the forecast for each node."
-        )
-        return
-    view, maps, wells = PlanView(results.maps), results.maps, results.wells
-    kinds = [
-        (name, maps[array].max(axis=0), colour)
-        for name, array, colour in (
-            ("Active cells", "active", "#EFEDE6"),
-            ("Fixed head", "fixed_head", SKY),
-            ("Source", "source", ORANGE),
-        )
-        if maps[array].any()
-    ]
-    key: list[KeyEntry] = [(name, Patch(color=colour)) for name, _, colour in kinds]
-    key.append(("Well", _WELL))
-    if (wells["gauge"] & wells["x"].notna()).any():
-        key.append(("Gauge", _GAUGE))
-    figure, (panel,) = figures.panels(1, 1, view.height(8, 4), key, **_axis_labels(results))
-    for _, cells, colour in kinds:
-        view.fill(panel, cells, cells, cmap=ListedColormap([colour]))
-    view.outline(panel)
-    view.frame(panel)
-    mark_wells(panel, wells, named=True)
-    caption = "The site, with all layers seen from above."
-    if len(wells) > _MOST_NAMES:
-        caption += " The wells are too many to name here; wells.csv gives their places."
-    yield Plate("site", figure, caption)
 
 
 def conductivity_maps(results: Results) -> Iterator[Plate]:

@@ -1,14 +1,19 @@
 """The grid seen from above. No other part of the drawing knows the shape of its cells."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.tri import Triangulation
 
 from gwcv.report.drawing.figures import GREY
+
+# Beyond these counts of cells, shapes are drawn as pixels, and contours from a part of the cells.
+_MOST_VECTORS, _MOST_CONTOURED = 1500, 20_000
 
 
 def has_map(maps: Mapping[str, np.ndarray]) -> bool:
@@ -30,6 +35,12 @@ class PlanView:
             east = np.concatenate([cells[:, -1:, 1], cells[-1:, -1:, 2]])
             self._nodes = np.concatenate([west, east], axis=1).transpose(2, 0, 1)
 
+    @property
+    def is_to_scale(self) -> bool:
+        """Whether both axes have one scale. A strip one cell wide would vanish if they did."""
+        across, up = self._high - self._low
+        return bool(0.05 < up / across < 20)
+
     def height(self, width: float, most: float) -> float:
         """Return the height of a panel drawn to scale, kept between one inch and `most`."""
         across, up = self._high - self._low
@@ -38,9 +49,8 @@ class PlanView:
     def frame(self, panel: Axes) -> None:
         """Fit a panel's limits, aspect and ticks to the grid."""
         (west, east), (south, north) = zip(self._low, self._high, strict=True)
-        # A strip one cell wide would vanish if drawn to scale.
-        to_scale = 0.05 < (north - south) / (east - west) < 20
-        panel.set(xlim=(west, east), ylim=(south, north), aspect="equal" if to_scale else "auto")
+        aspect = "equal" if self.is_to_scale else "auto"
+        panel.set(xlim=(west, east), ylim=(south, north), aspect=aspect)
         panel.spines[:].set_visible(True)
         if max(abs(east), abs(north)) >= 1e5:
             panel.locator_params("x", nbins=3)
@@ -60,11 +70,39 @@ class PlanView:
         )
         panel.add_collection(polygons)
 
-    def outline(self, panel: Axes, inside: np.ndarray | None = None, colour: str = GREY) -> None:
+    def shade(self, panel: Axes, cells: np.ndarray, colour: str) -> None:
+        """Give some cells one colour. Their edges keep even one cell of a fine grid visible."""
+        corners = list(self._corners[cells.ravel()])
+        is_dense = len(corners) > _MOST_VECTORS
+        panel.add_collection(PolyCollection(corners, color=colour, lw=0.5, rasterized=is_dense))
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The middle of each cell's extent, as [cell, x or y]."""
+        return np.asarray(self._corners.min(axis=1) + self._corners.max(axis=1)) / 2
+
+    def contour(self, panel: Axes, values: np.ndarray, levels: Any, **looks: Any) -> None:
+        """Draw labelled contours between the cells' centres. A single row of cells has none."""
+        step = values.size // _MOST_CONTOURED + 1
+        places, own = self.centres[::step], values.ravel()[::step]
+        if np.linalg.matrix_rank(places - places[0]) < 2:
+            return
+        mesh = Triangulation(*places.T)
+        # A triangle that is much longer than its cells crosses a bay of the grid's edge.
+        size = np.linalg.norm(np.ptp(self._corners[::step], axis=1), axis=1)[mesh.triangles]
+        span = np.linalg.norm(np.ptp(places[mesh.triangles], axis=1), axis=1)
+        unknown = np.isnan(own)[mesh.triangles].any(axis=1) | (span > 2 * step * size.max(axis=1))
+        if len(levels) and not unknown.all():
+            mesh.set_mask(unknown)
+            lines = panel.tricontour(mesh, np.nan_to_num(own), levels, **looks)
+            panel.clabel(lines, fmt=lambda level: f"{level:,.6g}", fontsize=7)
+
+    def outline(self, panel: Axes, inside: np.ndarray | None = None, **style: Any) -> None:
         """Draw the boundary of the cells `inside`, or by default of those active in any layer."""
         inside = self._active if inside is None else inside
         lines = (_union_rings if self._may_overlap else _lone_edges)(self._corners[inside.ravel()])
-        panel.add_collection(LineCollection(lines, colors=colour, linewidths=1, clip_on=False))
+        style = {"color": GREY, "linewidth": 1, "clip_on": False, **style}
+        panel.add_collection(LineCollection(lines, **style))
 
 
 def _lone_edges(corners: np.ndarray) -> list[np.ndarray]:

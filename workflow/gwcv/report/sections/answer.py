@@ -1,236 +1,169 @@
-"""The head of the report, which gives the answer and the study's scope.
+"""The top of the first page: the title, and what will happen, in sentences and in short tables.
 
-The answer is three sentences: the choice, how clear it is, and the forecast. Any sentences on wells
-that dry or pumps that fall short follow those three. If the model plainly disagrees with its
-samples, the page says so before any of them. A PEST setup's forecast comes first.
+If the model plainly disagrees with its samples, the page says so before any of this.
 """
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from gwcv.forecast.uncertainty.limits import (
-    CONTRADICTED,
-    DRIES_FIRST,
-    NO_REFERENCE,
-    OUTVOTED,
-    PASSES,
-    PUMP_STOPS,
-)
-from gwcv.report.formatting import chance, counted, number
-from gwcv.report.sections import setup
+from gwcv.report.focus import Focus, Topic
+from gwcv.report.formatting import Cell, Column, Table, counted, table_of_columns
+from gwcv.report.sections import limit_answers, setup
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import ShownVariable, band_columns, disagreements, reported
-from gwcv.results.columns import all_curves, curves_ahead
+from gwcv.report.variables import band_columns, reported
 from gwcv.results.reading import Results
-from gwcv.results.summary import later_cautions
-from gwcv.study.schema import ForecastMethod
-from gwcv.study.variables import spoken
+from gwcv.sentences import cut_short, joined, some_of
 
-_DRYING = ("dry_wells", "lost_pumping")
-_UNDECIDED = {
-    CONTRADICTED: "the samples contradict the model",
-    DRIES_FIRST: "the well dries before the limit",
-    PUMP_STOPS: "the limit may be passed at the full rate, since a pump stops or is cut back",
-    OUTVOTED: "the forecast keeps the limit, but nearly all the models behind its band pass it",
-    NO_REFERENCE: "there is no answer, since the well is dry at the reference time",
-}
-FORECAST_METHODS: dict[ForecastMethod, str] = {
-    "average": "an average of the candidates, each refitted to {samples} and weighted by how "
-    "well the samples support it",
-    "refit": 'that of "{chosen}", refitted to {samples}',
-    "training-fit": 'that of "{chosen}" as trained in {fold}, with no refit',
-}
+DRYING = ("dry_wells", "lost_pumping")
+# A longer caution than this is cut short on the first page, and given whole in the appendix.
+LONGEST_CAUTION = 420
+_MOST_SENTENCES = 3
+
+
+def title(results: Results) -> str:
+    summary = results.summary
+    given = summary["report"]["title"] if "report" in summary else ""
+    return given or f"Forecast of {some_of([own.words for own in reported(results)], 3)}"
 
 
 def scope(results: Results) -> str:
-    """Return the line under the title, which counts the wells, samples and folds."""
-    samples = results.samples
+    """Return the line under the title, which says what the forecast rests on."""
+    samples, timeline = results.samples, Timeline(results)
     parts = [counted(samples["well"].nunique(), "well"), counted(len(samples), "sample")]
+    censored = samples.loc[samples["non_detect"], "variable"] == "head"
+    for count, noun in (((~censored).sum(), "non-detect"), (censored.sum(), "dry reading")):
+        parts += [counted(count, noun)] if count else []
     if "pest" in results.summary:
         counts = (samples, "weighted observation"), (results.forecast, "forecast")
         parts = ["PEST setup", *(counted(len(table), noun) for table, noun in counts)]
-        return " · ".join([*parts, counted(len(results.folds), "fold")])
-    censored = samples.loc[samples["non_detect"], "variable"] == "head"
-    for count, noun in (((~censored).sum(), "non-detect"), (censored.sum(), "dry reading")):
-        if count:
-            parts.append(counted(count, noun))
-    parts.append(counted(len(results.folds), "fold"))
+    if timeline.steady:
+        parts.append("steady state")
+    elif timeline.end > (last := samples["time"].max()):
+        parts += [f"record to {timeline.roughly(last)}"] if last else []
+        parts.append(f"forecast to {timeline.roughly(timeline.end)}")
     if results.summary["synthetic"]:
         parts.append("synthetic data")
     return " · ".join(parts)
 
 
-def sentences(results: Results) -> list[str]:
-    """Return the sentences of the answer, in order."""
-    drying = [text for key, text in results.summary["cautions"].items() if key in _DRYING]
-    headline = results.summary["headline"]
-    for text in disagreements(results):
-        headline = headline.replace(text, "")
-    choice, forecast = [headline.strip(), _clarity_sentence(results)], _forecast_sentence(results)
-    return [forecast, *choice] if "pest" in results.summary else [*choice, forecast, *drying]
-
-
-def cautions(results: Results) -> list[str]:
-    """Return the cautions that the report's answer has not already given."""
-    given = ("unclear", "budget_choice", *_DRYING)
-    return [text for key, text in later_cautions(results.summary).items() if key not in given]
-
-
-def forecast_method(results: Results) -> Iterator[str]:
-    """Say how the reported forecast was made, and give its error if the truth is known."""
-    summary = results.summary
-    fitted = "all the samples" + (" outside the final hold-out" if summary["hold_out"] else "")
-    method = summary["forecast_method"]
-    if method == "average" and len(results.rungs) == 1:
-        method = "refit"
-    text = FORECAST_METHODS[method].format(
-        samples=fitted, chosen=results.selected, fold=summary["final_fold"]
-    )
-    errors = " and ".join(
-        f"{number(rms)} {summary['units'].get(variable, '')}".strip() + f" in {spoken(variable)}"
-        for variable, rms in summary["forecast_rms"].items()
-    )
-    against_truth = f" Against the true forecast its RMS is {errors}." if errors else ""
-    yield f"The reported forecast is {text}.{against_truth}"
-
-
-def optimism(results: Results) -> Iterator[str]:
-    """Warn that the winner's score is optimistic, if there was a choice to make."""
-    if len(results.rungs) + len(results.dropped) > 1:
-        hold_out = "A final hold-out would give a clean test; this study has none."
-        if results.summary["hold_out"]:
-            hold_out = "The final hold-out, under Checks, played no part in the choice."
-        yield (
-            "The chosen candidate's own held-out score is slightly optimistic, because it was "
-            f"chosen on those same samples. {hold_out}"
-        )
-
-
-def _clarity_sentence(results: Results) -> str:
-    candidates, doubts = results.candidates.set_index("name"), results.summary["cautions"]
-    if len({*candidates.index, *results.dropped["name"]}) == 1:
-        return (
-            "With no other candidate, the study cannot say whether more or less detail is better."
-        )
-    if disagreements(results):
-        wrong = "The chosen candidate is at best the least wrong, so the choice settles nothing."
-        return f"{wrong} {doubts.get('unclear', '')}".strip()
-    if "budget_choice" in doubts:
-        short = "The budget cut the comparison short, so the choice is provisional."
-        return f"{short} {doubts.get('unclear', '')}".strip()
-    if "poor_fit" in doubts:
-        return f"The choice is provisional. {doubts.get('unclear', '')}".strip()
-    if len(candidates) == 1:
-        return "The choice is clear: every other candidate was dropped after the opening folds."
-    wins = chance(candidates.loc[results.selected, "win_share"])
-    first = f"it comes first in {wins} of resamplings of the held-out data"
-    if rivals := doubts.get("unclear"):
-        return f"The choice is not clear: {first}, but t{rivals[1:]}"
-    if results.samples["well"].nunique() == 1:
-        return f"The choice rests on a single well, at which {first}."
-    return f"The choice is clear: {first}, and no rival is within one standard error."
-
-
-def _with_band(variable: ShownVariable, row: pd.Series, column: str = "value") -> str:
-    """Format a row's value with its unit, and with its band if it has one."""
-    value, lower, upper = map(row.get, band_columns(column))
-    band = "" if pd.isna(lower) or pd.isna(upper) else f" (90% band {variable.band(lower, upper)})"
-    return f"{variable.cell(value)} {variable.unit}".strip() + band
-
-
-def _dry_caveat(rows: pd.DataFrame) -> str:
-    """Return a caveat if any well is dry, since the true extreme may be at that well."""
-    return ", among the wells that hold water" if rows["value"].isna().any() else ""
-
-
-def _future_curves(results: Results, variable: ShownVariable) -> pd.DataFrame:
-    """Return the curves after the last sample, for the base forecast and every scenario.
-
-    The curves are finer than the forecast table, which may miss a peak.
-    """
+def sentences(focus: Focus) -> list[str]:
+    """Return the paragraphs of the answer: each limit, the other forecasts, and what dries."""
+    results, topics = focus.results, [own for own in focus.topics if len(own.every)]
+    limits = [limit_answers.paragraphs(focus, own) for own in topics if own.variable.limits]
+    limited = limits[0] if len(limits) == 1 else list(map(" ".join, limits))
+    others = [text for own in topics if not own.variable.limits for text in _said(focus, own)]
     if "pest" in results.summary:
-        forecast = variable.of(results.forecast).assign(scenario="")
-        later = forecast["time"] > results.samples["time"].max()
-        return forecast[later | ~later.groupby(forecast["well"]).transform("any")]
-    curves = variable.of(all_curves(results.curve, results.scenario_curves))
-    return curves[curves_ahead(curves, results.samples)]
+        others = [setup.forecast_sentence(results)]
+    cautions = results.summary["cautions"]
+    drying = [cut_short(cautions[key], LONGEST_CAUTION) for key in DRYING if key in cautions]
+    return [*limited, *others[: max(_MOST_SENTENCES - len(limited), 1)], *drying]
 
 
-def _forecast_sentence(results: Results) -> str:
-    """Describe the limits passed, or else the largest change, the peak or the final range."""
-    variables, timeline = reported(results), Timeline(results)
-    limits = [_limit_sentence(results, variable) for variable in variables if variable.limits]
-    if "pest" in results.summary:
-        return " ".join([setup.forecast_sentence(results), *limits])
-    if limits:
-        return " ".join(limits)
-    variable, futures = variables[0], _future_curves(results, variables[0])
-    whole, scenarios = futures[futures["scenario"] == ""], futures[futures["scenario"] != ""]
-    base = whole.dropna(subset="value")
-    changes = scenarios.dropna(subset="change") if len(scenarios) else scenarios
-    if base.empty:
-        return "Every well is dry in the forecast."
-    if len(changes):
-        row = changes.loc[changes["change"].abs().idxmax()]
+def _said(focus: Focus, topic: Topic) -> Iterator[str]:
+    """Describe a variable that has no limit, by its changes, its peak or its final range."""
+    variable, timeline = topic.variable, Timeline(focus.results)
+    wet = topic.every.dropna(subset="size")
+    caveat = ", among the wells that hold water" if topic.every["dries"].any() else ""
+    if wet.empty:
+        yield f"Every well is dry in the forecast, so it has no {variable.words}."
+    elif topic.is_change:
+        largest = wet.groupby("scenario")["size"].max().sort_values(ascending=False)
+        for scenario in largest.index:
+            yield _change(topic, timeline, wet[wet["scenario"] == scenario], caveat)
+    elif variable.peaks:
+        yield _peak(focus, topic, wet, caveat)
+    else:
+        ends = wet.sort_values("value").iloc[[0, -1]]
+        low, high = (f"{variable.in_sentence(row)} at {row['well']}" for _, row in ends.iterrows())
+        what = f"is {low}" if len(wet) == 1 else f"ranges from {low} to {high}"
+        text = f"The forecast {variable.words} {timeline.when(wet['time'].max())} {what}{caveat}."
+        if (first := wet.iloc[0])["is_asked"] and first.name not in ends.index:
+            text = f"{text} At {first['well']} it is {variable.in_sentence(first)}."
+        yield text
+
+
+def _change(topic: Topic, timeline: Timeline, rows: pd.DataFrame, caveat: str) -> str:
+    """Describe one scenario's change at the leading well, and its largest change anywhere."""
+    variable, first, largest = topic.variable, rows.iloc[0], rows.loc[rows["size"].idxmax()]
+    opening = f'Under "{first["scenario"]}", {variable.words}'
+    if largest["size"] < variable.least_change:
+        return f"{opening} is the same as in the base forecast{caveat}."
+
+    def amount(row: pd.Series) -> str:
+        """Give a change as a size and a direction, such as "0.3 m (90% band ...) lower"."""
+        value, lower, upper = (row.get(name, float("nan")) for name in band_columns("change"))
+        sign, ends = (1, (lower, upper)) if value >= 0 else (-1, (-upper, -lower))
+        size = pd.Series([sign * value, *ends], band_columns("value"))
+        more, less = ("greater", "less") if variable.is_amount else ("higher", "lower")
+        return f"{variable.in_sentence(size)} {more if sign > 0 else less}"
+
+    most, when = ("", "") if timeline.steady else ("up to ", f", {timeline.when(first['time'])}")
+    text = f"{opening} at {first['well']} is {most}{amount(first)} than in the base forecast{when}."
+    if largest.name != first.name:
+        size = f"{variable.cell(largest['size'])} {variable.unit}".strip()
         return (
-            f'The largest change in {variable.words} is under "{row["scenario"]}": '
-            f"{_with_band(variable, row, 'change')} at {row['well']} {timeline.when(row['time'])}"
-            f"{_dry_caveat(scenarios)}."
+            f"{text} The largest change{caveat and caveat + ','} is {size}, at {largest['well']}."
         )
-    if variable.peaks:
-        row = base.loc[base["value"].idxmax()]
-        return (
-            f"The highest forecast {variable.words} is {_with_band(variable, row)}, at "
-            f"{row['well']} {timeline.when(row['time'])}{_dry_caveat(whole)}."
-        )
-    last = base[base["time"] == base["time"].max()].sort_values("value")
-    ends = [
-        f"{_with_band(variable, row)} at {row['well']}" for _, row in last.iloc[[0, -1]].iterrows()
-    ]
-    what = f"is {ends[0]}" if len(last) == 1 else f"ranges from {ends[0]} to {ends[1]}"
-    when = timeline.when(last["time"].max())
-    return f"The forecast {variable.words} {when} {what}{_dry_caveat(whole)}."
+    return text + f" No other {variable.place} changes more{caveat}." * (len(rows) > 1)
 
 
-def _limit_sentence(results: Results, variable: ShownVariable) -> str:
-    """Say how many wells pass a variable's limit, how far it goes, and which well is next."""
-    timeline = Timeline(results, variable.is_timeless)
-    answers = variable.of(results.answers).fillna({"scenario": ""})
-    total = counted((answers["scenario"] == "").sum(), variable.place)
+def _peak(focus: Focus, topic: Topic, rows: pd.DataFrame, caveat: str) -> str:
+    """Give the highest value still to come, and own up to any higher one during the record."""
+    variable, timeline = topic.variable, Timeline(focus.results)
+    first, top, ever = rows.iloc[0], rows.loc[rows["size"].idxmax()], rows["peak"].idxmax()
+    is_ahead = top["time"] > focus.record_end and not timeline.steady
+    text = (
+        f"{'After the last sample, the' if is_ahead else 'The'} highest forecast {variable.words} "
+        f"is {variable.in_sentence(top)}, at {top['well']} {timeline.when(top['time'])}{caveat}."
+    )
+    if variable.cell((past := rows.loc[ever])["peak"]) != variable.cell(top["value"]):
+        amount = f"{variable.cell(past['peak'])} {variable.unit}".strip()
+        when = timeline.when(past["peak_time"])
+        text += f" The model's peak has already passed: {amount}, at {past['well']} {when}."
+    if first["is_asked"] and first.name != top.name:
+        when = timeline.when(first["time"])
+        text += f" At {first['well']} it reaches {variable.in_sentence(first)} {when}."
+    return text
 
-    def tally(verdict: str) -> str:
-        count = answers[answers["verdict"] == verdict].groupby("scenario").size()
-        others = ", ".join(
-            f'{count.get(s["name"], 0):,} under "{s["name"]}"' for s in results.summary["scenarios"]
-        )
-        return f"{count.get('', 0):,} of {total}" + (f" ({others})" if others else "")
 
-    def place(row: pd.Series) -> str:
-        return f'{row["well"]} under "{row["scenario"]}"' if row["scenario"] else row["well"]
+def tables(focus: Focus) -> Iterator[Table]:
+    """Tabulate each limit, and then the other variables together."""
+    topics = [own for own in focus.topics if len(own.rows)]
+    yield from (limit_answers.table(focus, own) for own in topics if own.variable.limits)
+    if "pest" in focus.results.summary:
+        yield from setup.first_forecasts(focus.results)
+    for is_change in (True, False):
+        if own := [t for t in topics if not t.variable.limits and t.is_change == is_change]:
+            yield _table(focus, own, is_change)
 
-    text = f"{variable.title} is forecast to {variable.passing_words} at {tally(PASSES)}"
-    futures = _future_curves(results, variable)
-    if (values := futures["value"]).notna().any():
-        # Quote the value that is farthest past a limit, or else nearest to one.
-        upper, lower = (np.nan if v is None else v for v in (variable.limit, variable.lower_limit))
-        row = futures.loc[np.fmax(values - upper, lower - values).idxmax()]
-        text += f", and to reach {_with_band(variable, row)} at {place(row)} "
-        text = (text + timeline.when(row["time"])).rstrip() + _dry_caveat(futures)
-    sides = {"first_above": variable.limit, "first_below": variable.lower_limit}
-    coming = [
-        (row[first], first, row)
-        for first in (first for first, limit in sides.items() if limit is not None)
-        for _, row in answers[answers[first] > results.samples["time"].max()].iterrows()
-    ]
-    if coming:
-        time, first, row = min(coming, key=lambda crossing: crossing[0])
-        when = "as it goes dry" if time == row["first_dry"] else timeline.when(time)
-        text += f"; the next to pass the limit is {place(row)}, {when}"
-        if pd.notna(row[f"{first}_lower"]):
-            text += f" ({timeline.band(row[f'{first}_lower'], row[f'{first}_upper'])})"
-    for verdict, reason in _UNDECIDED.items():
-        if (answers["verdict"] == verdict).any():
-            text += f". At {tally(verdict)}, {reason}"
-    return f"{text}."
+
+def _table(focus: Focus, topics: list[Topic], is_change: bool) -> Table:
+    timeline, curve = Timeline(focus.results), focus.results.curve
+    rows = [(topic.variable, row) for topic in topics for _, row in topic.rows.iterrows()]
+    band = " (90% band)" if "lower" in curve else ""
+
+    def banded(column: str) -> list[Cell]:
+        return [own.with_band(row, column, unit=True) for own, row in rows]
+
+    columns: list[Column] = [("Scenario", [row["scenario"] for _, row in rows])] * is_change
+    if len(topics) > 1:
+        columns.append(("What", [own.title for own, _ in rows]))
+    columns.append(("Where", [row["well"] for _, row in rows]))
+    if not timeline.steady:
+        columns.append(("When", [timeline.roughly(row["time"]) for _, row in rows]))
+    words = len(columns)
+    what = "Forecast" if len(topics) > 1 else topics[0].variable.title
+    columns.append((f"{what}{band}", banded("value")))
+    if is_change:
+        columns.append((f"Change{band}", banded("change")))
+        caption = "Each scenario's change from the base forecast"
+        caption += ", when it is largest" * (not timeline.steady)
+        return table_of_columns("first-page-changes", caption, columns, words=words)
+    peaks = [own.variable.words for own in topics if own.variable.peaks]
+    caption = "The forecast" + " at some of the wells" * any(
+        len(t.rows) < len(t.every) for t in topics
+    )
+    if peaks and not timeline.steady:
+        caption += f", with {joined(peaks)} at its highest after the last sample"
+    return table_of_columns("first-page-forecast", caption, columns, words=words)

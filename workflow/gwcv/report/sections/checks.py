@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from gwcv.report.formatting import NONE, Cell, Table, chosen_mark, counted, fixed, number, with_unit
-from gwcv.report.variables import ShownVariable
+from gwcv.report.variables import ShownVariable, named
 from gwcv.results.reading import Results
 from gwcv.results.summary import real_runs_in_words
 from gwcv.study.choices import simulator_in_words
-from gwcv.study.variables import spoken
 
 # Each check has a title, and a format for its value.
 CHECKS = {
@@ -29,11 +28,11 @@ CHECKS = {
 }
 
 
-def _title(check: Any) -> str:
+def _title(results: Results, check: Any) -> str:
     title = CHECKS[check.check][0]
     if pd.notna(check.scenario):
         return f'{title}, "{check.scenario}"'
-    return f"{title}, {spoken(check.variable)}" if pd.notna(check.variable) else title
+    return f"{title}, {named(results, check.variable)}" if pd.notna(check.variable) else title
 
 
 def tally(results: Results) -> Iterator[str]:
@@ -57,7 +56,7 @@ def named_checks(results: Results) -> Iterator[Table]:
         value = Cell("infinite", math.inf) if math.isinf(check.value) else fixed(check.value, form)
         limit = f"{100 * check.threshold:g}%" if "%" in form else f"{check.threshold:g}"
         threshold = Cell(limit, check.threshold)
-        rows.append([_title(check), check.status, value, threshold, check.detail])
+        rows.append([_title(results, check), check.status, value, threshold, check.detail])
     yield Table(
         "checks",
         "Named checks",
@@ -139,7 +138,11 @@ def program_check(results: Results) -> Iterator[Table]:
             rows.append([run, f"The real programs failed: {found}", NONE])
         elif found:
             rows += [
-                [run, spoken(v), Cell(f"{100 * gap:.2g}%" if gap >= 1e-5 else "<0.001%", gap)]
+                [
+                    run,
+                    named(results, v),
+                    Cell(f"{100 * gap:.2g}%" if gap >= 1e-5 else "<0.001%", gap),
+                ]
                 for v, gap in found.items()
             ]
     if rows:

@@ -29,7 +29,7 @@ def dry_wells(results: Results) -> Iterator[Table]:
     if len(found := results.dry_wells):
         columns = _onset_columns(results, found, ("Well", found["well"]))
         levels = [fixed(level, ",.2f") for level in found["level"]]
-        columns.append((with_unit(results, "Dry below", "length"), levels))
+        columns.append((with_unit(results, "Dry below", "head"), levels))
         note = (
             "A well is dry when its cells are, or when the head is below its screen. The time is "
             f"that of the first step in which it is dry. {_WEIGHT_NOTE}"

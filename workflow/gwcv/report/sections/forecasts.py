@@ -10,14 +10,20 @@ from gwcv.report.formatting import Column, Heading, Table, chosen_mark, fixed, t
 from gwcv.report.sections.well_answers import well_answers
 from gwcv.report.spotlight import DRAW_ALL, Spotlight
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import ShownVariable, band_columns, disagreements, in_scenario, reported
+from gwcv.report.variables import (
+    ShownVariable,
+    band_columns,
+    disagreements,
+    in_scenario,
+    named,
+    reported,
+)
 from gwcv.results.columns import curves_ahead
 from gwcv.results.reading import Results
 from gwcv.results.upgrading import has_earlier_methods
 from gwcv.sentences import joined
 from gwcv.study.choices import ENSEMBLE_CALIBRATORS
 from gwcv.study.uncertainty import BandMethod
-from gwcv.study.variables import spoken
 
 BAND_METHODS: dict[BandMethod, str] = {
     "none": "The study asked for no bands, or its budget allowed none, so the forecast is shown "
@@ -83,8 +89,8 @@ def band_check(results: Results) -> Iterator[Table]:
     if not (checks := bands["held_out"].values()):
         return
     columns: dict[str, Iterable[str]] = {
-        "Variable": map(spoken, bands["held_out"]),
-        "Held-out samples": [fixed(own["samples"], ",d") for own in checks],
+        "Variable": [named(results, name) for name in bands["held_out"]],
+        "Held-out predictions": [fixed(own["samples"], ",d") for own in checks],
         "Inside, before widening": [fixed(own["inside"], ".0%") for own in checks],
         "Widening factor": [fixed(own["factor"], ".2f") for own in checks],
         "Inside, after widening": [fixed(own["inside_widened"], ".0%") for own in checks],

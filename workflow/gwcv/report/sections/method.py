@@ -7,12 +7,11 @@ import pandas as pd
 
 from gwcv.report.formatting import NONE, Cell, Table, fixed, number, table_of_columns, with_unit
 from gwcv.report.timeline import Timeline
-from gwcv.report.variables import sampled
+from gwcv.report.variables import named, sampled
 from gwcv.results.reading import Results
 from gwcv.results.upgrading import has_earlier_methods
 from gwcv.study.choices import CalibratorName, simulator_in_words
 from gwcv.study.schema import Scheme
-from gwcv.study.variables import spoken
 
 SCHEMES: dict[Scheme, str] = {
     "wells-and-times": "Wells and times: each fold trains up to a date without some of the wells. "
@@ -115,7 +114,7 @@ def noise(results: Results) -> Iterator[Table]:
     found = results.noise
     columns = {
         "Fold": found["fold"],
-        "Variable": [with_unit(results, spoken(name), name) for name in found["variable"]],
+        "Variable": [with_unit(results, named(results, name), name) for name in found["variable"]],
         "Origin": ["estimated" if estimated else "given" for estimated in found["estimated"]],
         "Absolute": map(number, found["absolute"]),
         "Relative": [fixed(share, ".1%") for share in found["relative"]],

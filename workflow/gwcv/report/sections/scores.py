@@ -96,8 +96,8 @@ def dropped(results: Results) -> Iterator[Table]:
 
 
 def other_rules(results: Results) -> Iterator[Table]:
-    # With every rival dropped, the rules could only seem to agree.
-    if len(results.candidates) == 1 and len(results.dropped):
+    # With no rival left, the rules could only seem to agree.
+    if len(results.candidates) == 1:
         return
     rows = [["Lowest held-out loss (used here)", results.selected, ""]] + [
         [_RULES.get(rule, rule), name, "agrees" if name == results.selected else "differs"]
@@ -110,7 +110,7 @@ def other_rules(results: Results) -> Iterator[Table]:
 
 def forecast_weights(results: Results) -> Iterator[Table]:
     """Tabulate each candidate's share of the forecast, if the forecast is an average."""
-    if results.summary["forecast_method"] == "average":
+    if results.summary["forecast_method"] == "average" and len(results.candidates) > 1:
         columns = {"Share of the forecast": ("forecast_weight", None, ".0%")}
         note = "The shares follow each candidate's held-out skill."
         summary = results.summary

@@ -4,20 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gwcv.report.formatting import Column, Table, chosen_mark, counted, table_of_columns
+from gwcv.report.focus import leading_forecasts
+from gwcv.report.formatting import NONE, Column, Table, chosen_mark, counted, table_of_columns
+from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, reported, sampled
 from gwcv.results.reading import Results
 from gwcv.sentences import joined
 
-_MOST_SPOKEN, _MOST_ROWS = 5, 1000
-
-
-def _leading(results: Results) -> pd.DataFrame:
-    """Return the rows that ++forecasts names or, if it names none, the last of each series."""
-    forecast = results.forecast.set_index("observation", drop=False)
-    if names := results.summary["pest"]["forecasts"]:
-        return forecast.loc[names]
-    return forecast.drop_duplicates(["variable", "well"], keep="last")
+_MOST_SPOKEN, _FIRST_PAGE_ROWS, _MOST_ROWS = 3, 8, 1000
 
 
 def _variables(results: Results, rows: pd.DataFrame) -> list[ShownVariable]:
@@ -27,11 +21,11 @@ def _variables(results: Results, rows: pd.DataFrame) -> list[ShownVariable]:
 
 def forecast_sentence(results: Results) -> str:
     """Give the leading forecasts with their bands, or say where they are if they are many."""
-    rows, is_named = _leading(results), results.summary["pest"]["forecasts"]
+    rows, is_named = leading_forecasts(results), results.summary["pest"]["forecasts"]
     if len(rows) > _MOST_SPOKEN and not is_named:
         return (
-            f"The setup has {counted(len(results.forecast), 'forecast')}, which are under "
-            "Forecasts. Name those that matter in ++forecasts to have them here."
+            f"The setup has {counted(len(results.forecast), 'forecast')}, and the appendix has the "
+            "last of each series. Name those that matter in ++forecasts to have them here."
         )
     shown, parts = rows[:_MOST_SPOKEN], []
     for variable, row in zip(_variables(results, shown), shown.itertuples(), strict=True):
@@ -39,14 +33,30 @@ def forecast_sentence(results: Results) -> str:
         has_band = "lower" in shown and pd.notna(row.lower) and pd.notna(row.upper)
         band = f" (90% band {variable.band(row.lower, row.upper)})" if has_band else ""
         parts.append(f"{value} for {row.observation}{band}")
-    more = f" The other {len(rows) - len(shown):,} are under Forecasts." * (len(rows) > len(shown))
-    return f"The forecast is {joined(parts)}.{more}"
+    return f"The forecast is {joined(parts)}."
 
 
-def leading_forecasts(results: Results) -> Iterator[Table]:
+def first_forecasts(results: Results) -> Iterator[Table]:
+    """Tabulate the leading forecasts for the first page, if a sentence cannot hold them all."""
+    if len(every := leading_forecasts(results)) <= _MOST_SPOKEN:
+        return
+    rows, timeline = every[:_FIRST_PAGE_ROWS], Timeline(results)
+    shown = list(zip(_variables(results, rows), (r for _, r in rows.iterrows()), strict=True))
+    columns: list[Column] = [("Observation", rows.index), ("Group", rows["variable"])]
+    if not all(own.is_timeless for own, _ in shown):
+        times = [NONE if own.is_timeless else timeline.roughly(row["time"]) for own, row in shown]
+        columns.append(("When", times))
+    values = [own.with_band(row) for own, row in shown]
+    columns.append(("Forecast (90% band)" if "lower" in rows else "Forecast", values))
+    more = f" The appendix has the other {len(every) - len(rows):,}." * (len(every) > len(rows))
+    caption = f"The leading forecasts.{more}"
+    yield table_of_columns("first-page-forecast", caption, columns, words=len(columns) - 1)
+
+
+def forecasts_by_candidate(results: Results) -> Iterator[Table]:
     if "pest" not in results.summary:
         return
-    rows, is_named = _leading(results)[:_MOST_ROWS], results.summary["pest"]["forecasts"]
+    rows, is_named = leading_forecasts(results)[:_MOST_ROWS], results.summary["pest"]["forecasts"]
     variables = _variables(results, rows)
 
     def cells(values: pd.Series) -> list[str]:

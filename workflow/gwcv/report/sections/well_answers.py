@@ -22,7 +22,7 @@ def well_answers(
         yield _table(results, variable, scenario, f"answers-lowest-{ending}", up=False)
 
 
-def _chance(row: Any, members: int) -> Cell:
+def chance_cell(row: Any, members: int) -> Cell:
     """Format the chance of passing the limit, or give the verdict that explains why it has none."""
     if row.verdict not in (PASSES, WITHIN):
         return Cell(row.verdict, None)
@@ -31,9 +31,16 @@ def _chance(row: Any, members: int) -> Cell:
     return chance(row.chance, members)
 
 
-def _wells_sampled_beyond(results: Results, variable: ShownVariable, up: bool) -> pd.Series:
-    """Return the well of each sample that is beyond the upper or the lower limit."""
-    own = variable.of(results.samples)
+def span_of_times(first: Cell, last: Cell) -> Cell:
+    """Format a band of times, which is open if the event may not come before the forecast ends."""
+    band = span(first, last)
+    is_open = last.values == (None,) and first.values != (None,)
+    return Cell(f"{first} or later", *band.values) if is_open else band
+
+
+def wells_sampled_beyond(results: Results, variable: ShownVariable, up: bool) -> pd.Series:
+    """Return the well of each sound sample that is beyond the upper or the lower limit."""
+    own = variable.of(results.samples[~results.samples["suspect"]])
     if up:
         return own.loc[(own["value"] > variable.limit) & ~own["non_detect"], "well"]
     return own.loc[own["value"] < variable.lower_limit, "well"]
@@ -57,12 +64,15 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
 
     def moment(time: float) -> Cell:
         """Format a time. At an end of the curve, the event may really lie beyond that end."""
+        if pd.isna(time):
+            return timeline.not_by(end)
         cell = timeline.cell(time)
         text = f"by {cell}" if time <= start else "the end" if time >= end else cell
         return Cell(text, *cell.values)
 
     def time_bands(column: str) -> Iterable[Cell]:
-        return map(span, *(map(moment, found[f"{column}_{end}"]) for end in ("lower", "upper")))
+        ends = (map(moment, found[f"{column}_{end}"]) for end in ("lower", "upper"))
+        return map(span_of_times, *ends)
 
     def blanked(unknown: pd.Series, cells: Iterable[Cell]) -> list[Cell]:
         return [Cell(NONE, None) if hide else c for hide, c in zip(unknown, cells, strict=True)]
@@ -79,11 +89,15 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
     if not timeline.steady:
         columns[timeline.heading(title)] = blanked(dries, map(moment, found[f"{extreme}_time"]))
     note = "These are for the whole curve, the record included, and say nothing beyond its end."
+    later = found.get(f"{extreme}_ahead", found[extreme])
+    if list(map(variable.cell, later)) != list(map(variable.cell, found[extreme])):
+        columns[f"{title} after the last sample"] = blanked(dries, map(variable.cell, later))
+        note += " The first page speaks only of the time after the last sample."
     if (variable.limit if up else variable.lower_limit) is not None:
-        # A well with no verdict may pass the limit unseen, so the table must not say "never".
+        # A well with no verdict may pass the limit unseen, so the table must not deny that.
         undecided = ~found["verdict"].isin([PASSES, WITHIN])
         if disagreements(results):
-            undecided |= found["well"].isin(_wells_sampled_beyond(results, variable, up))
+            undecided |= found["well"].isin(wells_sampled_beyond(results, variable, up))
         unseen = undecided & found[first].isna()
         on_drying = found[first] == found["first_dry"]
         columns[f"First {beyond}"] = [
@@ -93,18 +107,18 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
         if banded:
             columns[f"First {beyond}, 90% band"] = blanked(unseen | on_drying, time_bands(first))
         last = map(moment, found[f"last_{beyond}"])
-        columns[f"Last {beyond}"] = blanked(undecided, last)
+        columns[f"Last {beyond}"] = blanked(undecided | found[f"last_{beyond}"].isna(), last)
         note += f" To pass the limit is to {variable.passing_words}."
-        if timeline.is_timeless:
+        if timeline.steady:
             columns = {k: own for k, own in columns.items() if not k.startswith(("First", "Last"))}
             note = f"To pass the limit is to {variable.passing_words}."
-        if disagreements(results):
+        if disagreements(results) or not banded:
             columns["Verdict"] = found["verdict"]
             note += " The verdict is on the time after the last sample."
-        elif banded:
+        else:
             members, both = results.summary["bands"]["members"], len(variable.limits) > 1
             heading = "Chance outside" if both else f"Chance {beyond}"
-            columns[heading] = [_chance(row, members) for row in found.itertuples()]
+            columns[heading] = [chance_cell(row, members) for row in found.itertuples()]
             note += " The chance is that of passing it after the last sample."
             if (found["chance"].isna() & found["chance_lower"].notna()).any():
                 note += " It is a range where some of the models dry, stop pumping or fail."
@@ -119,6 +133,7 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
             columns["First dry"] = map(moment, found["first_dry"])
         note += " A well that dries has fallen at least to the bottom of its screen."
     under = f' under "{scenario}"' if scenario else ""
-    caption = f"{variable.label} at each {variable.place}{under}"
+    whole = "" if timeline.steady else ", over the record and the forecast"
+    caption = f"{variable.label} at each {variable.place}{under}{whole}"
     flagged = tuple(range((found["verdict"] == CONTRADICTED).sum()))
     return table_of_columns(name, caption, columns.items(), note, flagged=flagged)

@@ -26,6 +26,7 @@ from gwcv.site.modflow.scenarios import DeckScenario
 from gwcv.site.modflow.synthetic import sampled_truth
 from gwcv.site.protocol import Discrepancy, ForwardModel, StudySite
 from gwcv.study.choices import SimulatorName
+from gwcv.study.variables import Term
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class ModflowSite(StudySite):
     ladder: Callable[[], Ladder]
     sampler: Callable[[], DeckSimulator]
     notes: list[str]
+    table_terms: dict[str, Term]
+
+    @property
+    def terms(self) -> dict[str, Term]:
+        return self.table_terms
 
     @property
     def deck(self) -> Deck:
