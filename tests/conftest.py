@@ -1,10 +1,12 @@
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from helpers.browser import opened  # noqa: F401
 from helpers.results_folders import hold  # noqa: F401
 from helpers.sites import make_site
 from helpers.small_tables import read  # noqa: F401
@@ -13,6 +15,7 @@ from gwcv.cli import main
 from gwcv.simulators.programs.executables import find_program
 
 SHARED = Path(__file__).parents[2] / "shared"
+PROGRESS = re.compile(r"^(\d\d:\d\d:\d\d .*)\n", re.MULTILINE)
 
 
 def pytest_runtest_setup(item):
@@ -30,9 +33,12 @@ def shared():
 
 @dataclass
 class Finished:
+    """The lines of progress come by the clock, so they are kept apart from `err`, in `log`."""
+
     status: int
     out: str
     err: str
+    log: list[str]
 
 
 @pytest.fixture
@@ -44,7 +50,8 @@ def gwcv_cli(capsys, monkeypatch, tmp_path):
         monkeypatch.setattr(sys, "argv", ["gwcv", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return Finished(stop.value.code or 0, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        return Finished(stop.value.code or 0, out, PROGRESS.sub("", err), PROGRESS.findall(err))
 
     return run
 

@@ -8,7 +8,7 @@ from helpers.sites import edit
 def refused(site, gwcv_cli):
     def check(status, *words, options=()):
         finished = gwcv_cli("run", site / "study.toml", "--out", "out", "--no-report", *options)
-        (message,) = [line for line in finished.err.splitlines() if not line.endswith("...")]
+        (message,) = finished.err.splitlines()
         assert finished.status == status
         assert [word for word in words if word not in message] == []
         assert not [p for p in (site.parent / "out").glob("*.*") if not p.name.startswith(".")]

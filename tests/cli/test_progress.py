@@ -266,9 +266,9 @@ def test_a_study_logs_from_the_command_line_but_not_from_python(
     monkeypatch.setattr(commands, "ProgressDisplay", Hurried)
     options = "--no-report", "--jobs=1", f"--calibrator={calibrator}"
     finished = gwcv_cli("run", site / "study.toml", "--out", "out", *options)
-    lines = finished.err.splitlines()
+    lines = finished.log
     assert finished.status == 0 and all(LINE.fullmatch(line) and len(line) <= 80 for line in lines)
-    assert re.search(r"Fitting: \d+%, .* left in stage", finished.err)
+    assert re.search(r"Fitting: \d+%, .* left in stage", "\n".join(lines))
     silent = run(site, options={"calibrator": calibrator})
     assert capsys.readouterr().err == ""
     same_results(gwcv.read_results("out"), silent)

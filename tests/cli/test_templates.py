@@ -31,7 +31,9 @@ def test_a_template_runs_and_beats_its_starting_model(name, gwcv_cli, tmp_path, 
     study = gwcv.load_study(tmp_path / "mine/study.toml")
     for scenario in study.scenarios:
         assert scenario.aquifer.parent == study.model.aquifer.parent == tmp_path / "mine"
-        assert_change_is_true(study, scenario, gwcv.read_results(tmp_path / "out"))
+        # The tutorial's model is wrong on purpose, and its own test knows the true site.
+        if name != "contaminated-site":
+            assert_change_is_true(study, scenario, gwcv.read_results(tmp_path / "out"))
 
 
 def assert_change_is_true(study, scenario, results):

@@ -1,5 +1,7 @@
 """How dry wells and failed members count in tables, scores, bands and chances."""
 
+import re
+
 import numpy as np
 import pytest
 from helpers.described import STREAM, VALLEY, Case, known
@@ -17,7 +19,9 @@ from gwcv.forecast.uncertainty.answers import answers
 from gwcv.forecast.uncertainty.limits import DryRange, Limits
 from gwcv.forecast.uncertainty.spread import SampledSpread, Scale, band, chance_of_passing
 from gwcv.noise.residuals import Misfit, Noise, Observed
+from gwcv.report.focus import Focus
 from gwcv.report.sections.answer import sentences
+from gwcv.report.spotlight import Spotlight
 from gwcv.simulators.builtin.simulator import BuiltinSimulator
 from gwcv.simulators.probes import Probes, Terms
 from gwcv.simulators.protocol import Simulator
@@ -235,7 +239,11 @@ def test_lower_limits_of_head_and_flow(valley, tmp_path):
     assert passing.index.tolist() == ["W6", "W7", "W8", "W9"]
     assert (passing["chance"] > 0.9).all() and (passing["first_below"] == 0).all()
     page = text_of(tmp_path / "out")
-    assert 'fall below 200 m³/day at 0 of 1 gauge (1 under "drought")' in page
+    assert 'Under "drought", it is forecast to be 120 m³/day' in page
+    assert re.findall(r"which is (?:not )?below 200 m³/day", page) == [
+        "which is not below 200 m³/day",
+        "which is below 200 m³/day",
+    ]
     assert f"fall below {least:g} m at 4 of 9 wells" in page
     assert "Chance below" in page and "The chance that head will fall below" in page
     assert "flow_sign" not in results.summary["cautions"]
@@ -250,7 +258,8 @@ def test_heads_alone_give_no_assurance_of_a_least_flow(valley):
 
 def test_between_two_limits_the_answer_quotes_the_one_that_is_passed(valley):
     results = valley[0].run(forecast={"limits": {"head": 40}, "lower_limits": {"head": 23}})
-    assert "at W9" in sentences(results)[2]
+    said = sentences(Focus(Spotlight(results)))[0]
+    assert said.startswith("At W9, head is forecast to be") and "which is below 23 m" in said
 
 
 def test_a_limit_brings_its_variable_into_the_forecast(valley):

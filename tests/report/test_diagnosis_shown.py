@@ -68,11 +68,13 @@ def test_a_wrong_model_quotes_no_chance_and_never_says_never_against_a_sample(wr
     (table,) = (t for t in forecasts.answers(gwcv.read_results(wrong)) if t.name == "answers-head")
     first = table.rows[: len(denied)]
     assert denied and {row[0] for row in first} == denied
-    assert all(row[-1] == CONTRADICTED and "never" not in " ".join(row) for row in first)
+    assert all(row[-1] == CONTRADICTED and "not by" not in " ".join(row) for row in first)
     assert f"At {len(denied)} of 10 wells, the samples contradict the model" in text_of(wrong)
     beyond = set(gwcv.read_results(wrong).samples.query("value > 500")["well"])
     table = next(forecasts.answers(gwcv.read_results(wrong)))
-    assert not any("never" in row for row in table.rows if row[0] in beyond)
+    assert not any(
+        cell.startswith("not by") for row in table.rows if row[0] in beyond for cell in row
+    )
 
 
 def test_the_bands_check_is_tabulated(usual):

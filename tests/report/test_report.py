@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.report_text import text_of
+from helpers.report_text import first_page_of, text_of
 from helpers.sites import coarse_aquifer, resample, run, samples, save
 
 import gwcv
@@ -16,13 +16,10 @@ from gwcv.decks.reading import read_deck
 from gwcv.report.drawing.forecast_maps import strongest
 from gwcv.report.formatting import Table, chance, number, span
 from gwcv.report.page import write_report
-from gwcv.report.sections import answer
+from gwcv.report.sections import choice
 from gwcv.results.reading import read_table
 
 DRAWN = {"options": {"report": True}}
-BROWSER = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
 
 
 def drawn(site, **changes):
@@ -50,43 +47,14 @@ def full(pristine_site, tmp_path_factory):
     )
 
 
-@pytest.fixture
-def opened():
-    """Opens a report, asserts that it is whole and asks for nothing, and returns the page."""
-    api = pytest.importorskip("playwright.sync_api", reason="needs the `browser` extra")
-    if not BROWSER:
-        pytest.skip("needs Chromium or Chrome, not installed")
-    with api.sync_playwright() as driver:
-        # No name resolves, so not even the browser's own services leave the machine.
-        arguments = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-        browser = driver.chromium.launch(executable_path=BROWSER, args=arguments)
-
-        def open_report(folder):
-            # The printable width of A4.
-            page, events = browser.new_page(viewport={"width": 673, "height": 900}), []
-            for event in ("console", "pageerror", "requestfailed"):
-                page.on(event, lambda happened: events.append(happened))
-            page.on("request", lambda request: events.append(request.url))
-            page.emulate_media(media="print")
-            page.goto(address := (folder / "report.html").as_uri())
-            assert [e for e in events if not str(e).startswith("data:")] == [address]
-            widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-            assert len(widths) == len(list((folder / "figures").glob("*.svg")))
-            assert min(widths) > 0
-            assert page.evaluate("document.documentElement.scrollWidth") <= 673
-            return page
-
-        yield open_report
-        browser.close()
-
-
 def test_a_browser_shows_the_sections_in_order_with_no_errors_or_requests(full, opened):
     page = opened(full)
     assert page.locator("h2").all_inner_texts() == [
-        *("Error against complexity", "Forecasts", "Checks", "Folds", "Fit statistics"),
-        *("Residuals", "Maps", "Sloppiness and data worth", "Method"),
+        *("What will happen", "How far to trust it", "How the model was chosen"),
+        *("Cautions in full", "Forecasts", "Maps", "Checks", "More on the choice", "Folds"),
+        *("Fit statistics", "Residuals", "Sloppiness and data worth", "Method"),
     ]
-    assert page.locator(".answer p").count() == 3
+    assert page.locator("header img").count() == 2
 
 
 def test_every_figure_and_table_is_also_a_file(full):
@@ -105,26 +73,25 @@ def test_every_figure_and_table_is_also_a_file(full):
         assert f">{words}<" in curves
 
 
-def test_the_answer_gives_the_choice_its_clarity_and_the_forecast(full):
+def test_the_choice_is_given_with_its_clarity(full):
     results = gwcv.read_results(full)
-    choice, clarity, forecast = answer.sentences(results)
-    assert choice.startswith('"6 zones"')
+    _, winner, clarity = choice.sentences(results)
+    assert winner.startswith('"6 zones"')
     assert clarity.startswith("The choice is clear: it comes first in")
     doubted = results.summary | {"cautions": {"unclear": "The data cannot tell them apart."}}
-    clarity = answer.sentences(replace(results, summary=doubted))[1]
+    *_, clarity = choice.sentences(replace(results, summary=doubted))
     assert re.fullmatch(
         "The choice is not clear: .*, but the data cannot tell them apart.", clarity
     )
+
+
+def test_the_wells_beyond_a_limit_are_counted_from_the_curves(full):
+    results = gwcv.read_results(full)
     curve, scenario = (t.query("time > 6205") for t in (results.curve, results.scenario_curves))
     base, half = (table.query("value > 100")["well"].nunique() for table in (curve, scenario))
-    top = curve.loc[curve["value"].idxmax()]
     # One well passes the limit between the times of the forecast table.
     assert base > results.forecast.query("value > 100")["well"].nunique()
-    assert f'exceed 100 mg/L at {base} of 10 wells ({half} under "half")' in forecast
-    assert (
-        f"{top['value']:.0f} mg/L (90% band {top['lower']:.0f} to {top['upper']:.0f})" in forecast
-    )
-    assert f"at {top['well']} on {top['date']:%Y-%m-%d}" in forecast
+    assert f'exceed 100 mg/L at {base} of 10 wells ({half} under "half")' in first_page_of(full)
 
 
 def test_a_scenario_shows_each_candidates_change_and_its_unseen_stresses(full):
@@ -182,6 +149,7 @@ def test_a_report_without_bands_maps_or_budgets(site, opened):
     )
     write_report(site / "out", site / "out")
     assert "90% band" not in text_of(site / "out")
+    assert "The forecast has no bands" in first_page_of(site / "out")
     assert "not run" in opened(site / "out").inner_text("main")
 
 
@@ -191,7 +159,10 @@ def test_one_well_and_one_candidate(site, opened):
     wells.to_csv(site / "wells.csv", index=False)
     save(site, samples(site).query("well == 'MW-04'"))
     out = drawn(site, candidates=[{"zones": [1, 1]}], errors=None)
-    assert "With no other candidate" in opened(out).inner_text(".answer")
+    page = opened(out)
+    assert "With no other candidate" in page.inner_text("#choice")
+    assert "More on the choice" not in page.locator("h2").all_inner_texts()
+    assert not (out / "figures" / "complexity.svg").exists()
 
 
 @pytest.mark.slow
@@ -249,19 +220,28 @@ def test_of_many_scenarios_all_have_tables_and_the_gravest_have_figures(site, gw
         "closure",
         "pump-and-treat",
         "drawdown-permit",
+        "contaminated-site",
+        "heads-only",
+        "pest",
     ],
 )
 def test_the_templates_reports(template, gwcv_cli, tmp_path, opened):
     assert gwcv_cli("init", template, "site").status == 0
-    assert opened(drawn(tmp_path / "site")).locator(".answer p").count() == 3
+    page = opened(drawn(tmp_path / "site"))
+    assert "90% band" in page.inner_text(".answer") and page.locator("header img").count() == 2
 
 
 @pytest.mark.slow
 def test_a_steady_state_is_drawn_well_by_well_and_not_against_time(gwcv_cli, tmp_path, opened):
     assert gwcv_cli("init", "heads-only", "site").status == 0
     out = drawn(tmp_path / "site", scenarios=[{"name": "same", "flow": "deck/flow.nam"}])
-    assert "at steady state" in opened(out).inner_text(".answer")
-    for name in ("forecast-head", "scenarios-head", "change-scenario-1-head"):
+    assert "head is the same as in the base forecast" in opened(out).inner_text(".answer")
+    for name in (
+        "first-page-forecast",
+        "forecast-head",
+        "scenarios-head",
+        "change-scenario-1-head",
+    ):
         assert "Model time" not in (out / "figures" / f"{name}.svg").read_text("utf-8")
 
 

@@ -144,7 +144,9 @@ def leading_forecasts(results: Results) -> pd.DataFrame:
     forecast = results.forecast.set_index("observation", drop=False)
     if names := results.summary["pest"]["forecasts"]:
         return forecast.loc[names]
-    return forecast.drop_duplicates(["variable", "well"], keep="last")
+    last = forecast.drop_duplicates(["variable", "well"], keep="last")
+    # A series that is always zero, such as an idle term of a water budget, comes last.
+    return last.sort_values("value", key=lambda values: values == 0, kind="stable")
 
 
 def _sizes(variable: ShownVariable, ahead: pd.DataFrame, is_change: bool) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Timeline:
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
         self.end = float(np.nanmax(ends))
         self._in_days = self.end * self.seconds > 30 * _DAY
-        self._in_months = bool(start) and self.end * self.seconds > _MANY_YEARS
+        self.is_in_months = bool(start) and self.end * self.seconds > _MANY_YEARS
 
     def cell(self, time: float) -> Cell:
         """Format a time, to the day if the curves last over 30 days."""
@@ -64,7 +64,7 @@ class Timeline:
     def roughly(self, time: float) -> Cell:
         """Format a time for a client, such as "Apr 2031", "2024-03-05" or "day 365"."""
         cell = self.cell(time)
-        if self._in_months and not self.steady:
+        if self.is_in_months and not self.steady:
             return Cell(f"{_MONTHS[int(cell[5:7]) - 1]} {cell[:4]}", *cell.values)
         if not self.start:
             time = round(time) if time >= 100 else float(f"{time:.3g}")
@@ -74,12 +74,13 @@ class Timeline:
         """Return a time as part of a sentence, such as "in Apr 2031" or "at day 365"."""
         if self.is_timeless:
             return ""
-        word = "at" if self.steady or not self.start else "in" if self._in_months else "on"
+        word = "at" if self.steady or not self.start else "in" if self.is_in_months else "on"
         return f"{word} {self.roughly(time)}"
 
     def not_by(self, end: float) -> Cell:
         """Say that something does not happen in a forecast that stops at `end`."""
-        return Cell(f"not by {self.cell(end)[:4] if self._in_months else self.roughly(end)}", None)
+        last = self.cell(end)[:4] if self.is_in_months else self.roughly(end)
+        return Cell(f"not by {last}", None)
 
     def end_of(self, scenario: str) -> float:
         """Return the last time of a scenario, or of the base forecast if the name is blank."""

@@ -121,7 +121,10 @@ def _suspect_samples(finished: FinishedStudy) -> str:
     def described(row: int) -> str:
         term, place = site.terms[samples.variable[row]], samples.where(row)
         value = "<" * bool(samples.censored[row]) + term.amount(samples.value[row], 6)
-        what = f"{site.wells.names[samples.well[row]]}, {site.calendar.spoken(samples.time[row])}"
+        what = str(site.wells.names[samples.well[row]])
+        # Levels of any date may stand for one steady state, whose model time would only mislead.
+        if np.ptp(samples.time):
+            what += f", {site.calendar.spoken(samples.time[row])}"
         against = f"{value} against {term.amount(reported[row], 4)} in the model"
         return f"{place} ({what}: {against})" if place else f"{what} ({against})"
 

@@ -127,9 +127,7 @@ DOUBTS = {
         "{rest}",
         "Keep sampling there, since a clear detection will narrow the dates.",
     ),
-    "suspect_samples": Doubt(
-        "Some samples look wrong", "{samples}", "Check them against the original records."
-    ),
+    "suspect_samples": Doubt("Some samples look wrong", "{samples}", "Check the original records."),
     "widened": Doubt(
         "The model predicted less well than it expected to",
         _SAID,

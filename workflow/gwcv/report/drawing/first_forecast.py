@@ -20,6 +20,7 @@ from gwcv.report.drawing.layers import (
     set_range,
     with_dry,
 )
+from gwcv.report.drawing.plan_view import has_map
 from gwcv.report.focus import Focus, leading_forecasts
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, in_scenario, sampled
@@ -174,10 +175,14 @@ def _caption(results: Results, views: Sequence[WellView]) -> str:
     text, variable, drawn = "The forecast", views[0].variable, len(views[0].wells)
     if views[0].is_steady and (count := variable.of(results.curve)["well"].nunique()) > drawn:
         text += f" at {drawn} of the {count:,} {variable.place}s"
-    text += ", with its 90% band." if "lower" in results.curve else "."
+    text += (
+        ", with a 90% band that leaves out the samples' noise." if "lower" in results.curve else "."
+    )
     if len(views) > 1:
         nearest = "the nearest samples" if results.wells["x"].notna().all() else "some samples"
         text += f" The lower panel sets the model against {nearest}."
+    if not has_map(results.maps) and results.wells["x"].isna().all():
+        text += " There is no map, since the model gives no coordinates."
     return text
 
 
@@ -189,6 +194,8 @@ def first_page_forecast(focus: Focus) -> Iterator[Plate]:
         views.append(_evidence_view(focus, views[0]))
     # Slanted names need room below their panel.
     foot = 0.25 * any(len(view.wells) > _MOST_UPRIGHT for view in views)
+    # So does the year, which stands below the axis of a forecast that lasts only months.
+    foot = foot or 0.12 * bool(timeline.start and not timeline.is_in_months)
     height = (_ONE_PANEL if len(views) == 1 else _TWO_PANELS) - foot / len(views)
     room: dict[str, Any] = {"across": _WIDTH, "left": 0.7, "foot": foot, "head": 0.22}
     label = "" if timeline.start or views[-1].is_steady else timeline.label

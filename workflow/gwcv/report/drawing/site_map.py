@@ -31,15 +31,15 @@ from gwcv.sentences import joined
 _GROUND, _PLUME = "#EFEDE6", "#F5C9A0"
 # The arrays of maps.npz, with their names and looks, in the order of drawing.
 _AREAS = {
-    "lake": ("Lake", "#B5DCF2"),
-    "fixed_head": ("Fixed head", SKY),
+    "lake": ("Lake", SKY),
+    "fixed_head": ("Fixed head", "#9C8FC9"),
     "boundary": ("Other boundary", PINK),
     "drain": ("Drain", GREEN),
     "river": ("River", BLUE),
     "source": ("Source", ORANGE),
 }
 _PUMPS: dict[str, tuple[str, dict[str, Any]]] = {
-    "injection": ("Inflow or injection", {"marker": "^", "color": "#4B3F8F"}),
+    "injection": ("Inflow or injection", {"marker": "^", "color": "#1F6F5C"}),
     "pumping": ("Pumping well", {"marker": "v", "color": RED}),
     "scenario_wells": ("Scenario's well", {"marker": "v", "color": RED, "mfc": "white"}),
 }

@@ -13,7 +13,7 @@ from gwcv.report.sections import limit_answers, setup
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import band_columns, reported
 from gwcv.results.reading import Results
-from gwcv.sentences import cut_short, joined, some_of
+from gwcv.sentences import cut_short, joined
 
 DRYING = ("dry_wells", "lost_pumping")
 # A longer caution than this is cut short on the first page, and given whole in the appendix.
@@ -24,7 +24,8 @@ _MOST_SENTENCES = 3
 def title(results: Results) -> str:
     summary = results.summary
     given = summary["report"]["title"] if "report" in summary else ""
-    return given or f"Forecast of {some_of([own.words for own in reported(results)], 3)}"
+    names = [own.words for own in reported(results)]
+    return given or (f"Forecast of {joined(names)}" if len(names) <= 3 else "Groundwater forecast")
 
 
 def scope(results: Results) -> str:

@@ -129,7 +129,7 @@ def _when(focus: Focus, timeline: Timeline, row: pd.Series) -> str:
         return "yes" if verdict == PASSES else "no"
     first, last, band = _crossings(timeline, row)
     if pd.isna(first):
-        return f"{timeline.not_by(end)} ({band})" if band else timeline.not_by(end)
+        return str(timeline.not_by(end)) + (f" ({band})" if band else "")
     if verdict == WITHIN:
         return f"not after {timeline.roughly(last)}"
     if first == row["first_dry"]:

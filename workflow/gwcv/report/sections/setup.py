@@ -11,7 +11,7 @@ from gwcv.report.variables import ShownVariable, reported, sampled
 from gwcv.results.reading import Results
 from gwcv.sentences import joined
 
-_MOST_SPOKEN, _FIRST_PAGE_ROWS, _MOST_ROWS = 3, 8, 1000
+_MOST_SPOKEN, _FIRST_PAGE_ROWS, _MOST_ROWS = 3, 6, 1000
 
 
 def _variables(results: Results, rows: pd.DataFrame) -> list[ShownVariable]:
@@ -20,20 +20,19 @@ def _variables(results: Results, rows: pd.DataFrame) -> list[ShownVariable]:
 
 
 def forecast_sentence(results: Results) -> str:
-    """Give the leading forecasts with their bands, or say where they are if they are many."""
-    rows, is_named = leading_forecasts(results), results.summary["pest"]["forecasts"]
-    if len(rows) > _MOST_SPOKEN and not is_named:
-        return (
-            f"The setup has {counted(len(results.forecast), 'forecast')}, and the appendix has the "
-            "last of each series. Name those that matter in ++forecasts to have them here."
-        )
-    shown, parts = rows[:_MOST_SPOKEN], []
+    """Give the first few of the leading forecasts, with their bands."""
+    rows, parts = leading_forecasts(results), []
+    shown = rows[:_MOST_SPOKEN]
     for variable, row in zip(_variables(results, shown), shown.itertuples(), strict=True):
         value = "dry" if pd.isna(row.value) else variable.cell(row.value)
         has_band = "lower" in shown and pd.notna(row.lower) and pd.notna(row.upper)
         band = f" (90% band {variable.band(row.lower, row.upper)})" if has_band else ""
         parts.append(f"{value} for {row.observation}{band}")
-    return f"The forecast is {joined(parts)}."
+    text = f"The forecast is {joined(parts)}."
+    if len(rows) > _FIRST_PAGE_ROWS and not results.summary["pest"]["forecasts"]:
+        count = counted(len(results.forecast), "forecast")
+        text += f" These are only the first of {count}. Name those that matter in ++forecasts."
+    return text
 
 
 def first_forecasts(results: Results) -> Iterator[Table]:

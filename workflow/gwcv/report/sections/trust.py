@@ -41,7 +41,7 @@ def all_doubts(results: Results) -> list[Doubt]:
     rows = warnings.astype({"variable": object, "scenario": object}).fillna("").to_dict("records")
     suspect = results.samples[results.samples["suspect"]]
     wells = some_of(suspect["well"].unique().tolist(), 4) if len(suspect) else "some wells"
-    samples = f"The others do not bear out {counted(len(suspect), 'sample')}, at {wells}."
+    samples = f"The rest of the record cannot explain {counted(len(suspect), 'sample')} at {wells}."
     return doubts(results.summary, rows, samples)
 
 

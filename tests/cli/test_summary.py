@@ -1,0 +1,49 @@
+"""What `gwcv run` prints at its end."""
+
+import re
+
+from helpers.sites import run
+
+from gwcv.cli.display import show_summary
+
+
+def printed(summary, capsys, tmp_path):
+    show_summary(summary, tmp_path, has_report=False)
+    return capsys.readouterr().out
+
+
+def test_several_variables_fit_eighty_columns_with_a_line_for_each_row(gwcv_cli, tmp_path):
+    assert gwcv_cli("init", "pump-and-treat", "site").status == 0
+    out = gwcv_cli("run", "site/study.toml", "--no-report", "--out", "out").out
+    tables = out[out.index("The lowest test loss") : out.index("The checks warn")].splitlines()
+    assert max(map(len, tables)) <= 80
+    losses, errors = (line.split()[2:] for line in tables if line.startswith("2 zones"))
+    assert len(losses) == 5 and len(errors) == 3
+    assert re.search(r"TCE +head +removed\nCandidate +\(mg/L\) +\(m\) +\(kg\)", out)
+    assert '"second well" and "shut down" are new' in out
+    assert "The forecast reaches far beyond the record. It runs 16 years" in out
+
+
+def test_long_names_and_six_variables_are_folded_and_lose_no_number(site, capsys, tmp_path):
+    summary = run(site).summary
+    names = [f"a species with a long name {n}" for n in range(6)]
+    for record in (*summary["candidates"], *summary["yardsticks"]):
+        record["test_rms"] = {name: -1.234e-5 * 10**n for n, name in enumerate(names)}
+    summary["candidates"][0]["name"] = "geology, with the river's terraces and the buried channel"
+    out = printed(summary, capsys, tmp_path)
+    tables = out[out.index("The lowest test loss") : out.index("The checks warn")]
+    assert max(map(len, tables.splitlines())) <= 80
+    assert tables.count("-1.234e-05") == tables.count("-0.1234") == 4
+
+
+def test_the_headline_owns_up_to_a_rival_with_a_lower_rms(gwcv_cli, tmp_path):
+    """The flows favour one zone, but the heads outweigh them in the loss."""
+    assert gwcv_cli("init", "drawdown-permit", "site").status == 0
+    results = run(tmp_path / "site")
+    table = results.candidates.set_index("name")
+    rival = table["test_rms_flow"].idxmin()
+    assert rival != results.selected == table["test_loss"].idxmin()
+    headline = results.summary["headline"]
+    assert f"the lowest loss, {table['test_loss'].min():.3g}" in headline
+    lower = f'"{rival}" ({table["test_rms_flow"].min() / 86.4:.3g} L/s in flow)'
+    assert f"The RMS is lower for {lower}, but it is the loss that decides." in headline
