@@ -3,6 +3,7 @@
     python scripts/pleasant_lake.py SOURCE WORK
 
 SOURCE holds the USGS's model/ and observations/ folders. WORK takes the study and its results.
+The script then prints what each candidate says of the new well.
 """
 
 import argparse
@@ -40,8 +41,11 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--jobs", type=int, help="by default, all cores")
+    parser.add_argument("--set-up-only", action="store_true", help="do not run the study")
     given = parser.parse_args()
-    study = gwcv.load_study(prepare(given.source, given.work))
+    study = prepare(given.source, given.work)
+    if given.set_up_only:
+        return
     results = gwcv.run(study, given.work / "results", jobs=given.jobs)
 
     maps, table = results.maps, results.candidates.set_index("name")

@@ -59,7 +59,13 @@ def test_code_runs(text, site, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("text", [b for b in blocks("sh") if b.values[0].startswith("gwcv init")])
+# The tutorials' commands have tests of their own.
+COMMANDS = [
+    b for b in blocks("sh") if b.values[0].startswith("gwcv init") and "tutorial" not in b.id
+]
+
+
+@pytest.mark.parametrize("text", COMMANDS)
 def test_commands_run(text, gwcv_cli):
     for line in text.splitlines():
         finished = gwcv_cli(*shlex.split(line)[1:])
