@@ -54,7 +54,7 @@ def main() -> None:
     table = table.assign(k_factor=np.exp(np.log(factors).mean(axis=1)))
     last = results.candidate_scenarios.drop_duplicates(["candidate", "well"], keep="last")
     changes = last.pivot(index="candidate", columns="well", values="change")
-    print(table.join(-changes[["new well", "lake"]]).round(3).to_string())
+    print(table.join(-changes[["new well", "lake"]]).round(4).to_string())
     for yardstick in results.summary["yardsticks"]:
         print(yardstick["name"], yardstick["test_rms"], yardstick["test_loss"])
     print(results.scenarios[results.scenarios["well"].isin(["new well", "lake"])].to_string())

@@ -49,16 +49,17 @@ posix = pytest.mark.skipif(os.name != "posix", reason="the commands are for a PO
 @posix
 def test_the_contaminated_site_goes_from_a_wrong_model_to_the_truth(tmp_path):
     *diagnosis, answer = follow("tutorial-plume.md", tmp_path)
+    works = tmp_path / "works"
     assert len(diagnosis) == 3
     for quote in diagnosis:
-        assert_quoted(quote, text_of(tmp_path / "first-try-results"))
-    assert_quoted(answer, first_page_of(tmp_path / "study-results"))
-    assert "Do not rely" not in text_of(tmp_path / "study-results")
+        assert_quoted(quote, text_of(works / "first-try-results"))
+    assert_quoted(answer, first_page_of(works / "study-results"))
+    assert "Do not rely" not in text_of(works / "study-results")
 
     script = runpy.run_path(str(ROOT / "scripts" / "plating_works.py"))
     months = pd.date_range("2025-01-01", "2050-01-01", freq="MS")
     readings = pd.DataFrame({"well": "CW-1", "date": months, "variable": "concentration"})
-    rows = gwcv.read_results(tmp_path / "study-results").answers.query("well == 'CW-1'")
+    rows = gwcv.read_results(works / "study-results").answers.query("well == 'CW-1'")
     base, captured = (
         script["true_values"](readings, description).set_index("date")["value"]
         for description in (None, script["TEMPLATE"] / "capture-well.toml")

@@ -59,19 +59,19 @@ def test_the_page_says_where_and_when_with_the_band_and_the_chance(permit):
     assert first.year > 2007 and 0.5 < row["chance"] < 0.95 and pd.isna(upper)
     assert (
         f"At fence, Boron is forecast to exceed 100 mg/L in {first:%b %Y} (90% band {lower:%b %Y} "
-        f"or later). The chance that it will exceed 100 mg/L is {row['chance']:.0%}. Under "
-        '"tenth", it is not forecast to exceed 100 mg/L by 2039. The chance that it will exceed '
-        "100 mg/L is under 1%."
+        f"or later). The chance of a breach is {row['chance']:.0%}. Under "
+        '"tenth", it is not forecast to exceed 100 mg/L by 2039. The chance of a breach is '
+        "under 1%."
     ) in first_page_of(permit)
     assert "candidate" not in first_page_of(permit)
 
 
 def test_the_table_has_every_future_and_the_numbers_of_the_answers(permit):
     table = read_table(permit / "tables" / "first-page-concentration.csv")
-    answers = gwcv.read_results(permit).answers.fillna({"scenario": "Base"})
-    assert table["Future"].value_counts().to_dict() == {"Base": 3, "tenth": 3}
+    answers = gwcv.read_results(permit).answers.fillna({"scenario": "Base forecast"})
+    assert table["Scenario"].value_counts().to_dict() == {"Base forecast": 3, "tenth": 3}
     own = answers.set_index(["scenario", "well"]).loc[
-        zip(table["Future"], table["Well"], strict=True)
+        zip(table["Scenario"], table["Well"], strict=True)
     ]
     highest = [f"Highest, mg/L (90% band){end}" for end in ("", ", from", ", to")]
     ahead = [f"peak_ahead{end}" for end in ("", "_lower", "_upper")]
@@ -100,7 +100,7 @@ def test_a_named_well_leads_and_one_that_is_past_says_until_when(permit):
     answers = results.answers[results.answers["scenario"].isna()].set_index("well")
     past = answers.query("first_above < 6205 and verdict == 'passes'").iloc[0]
     assert said(results, wells=[past.name])[0].startswith(
-        f"At {past.name}, Boron is already above 100 mg/L, and is last so in "
+        f"At {past.name}, Boron is already above 100 mg/L, and stays so until "
         f"{past['last_above_date']:%b %Y}."
     )
     over = answers.query("first_above < 6205 and verdict == 'within'").iloc[0]
@@ -116,7 +116,7 @@ def test_a_sample_beyond_the_limit_is_owned_up_to(permit):
     samples = results.samples.copy()
     samples.loc[samples["well"] == well, "value"] = [101.0] + [1.0] * 16
     first = said(replace(results, samples=samples), wells=[well])[0]
-    assert "by 2039, though 1 of 17 samples there" in first
+    assert "Of 17 samples there, 1 was already beyond the limit." in first
 
 
 def test_with_no_limit_the_highest_ahead_is_set_beside_the_peak(permit):
@@ -129,7 +129,7 @@ def test_with_no_limit_the_highest_ahead_is_set_beside_the_peak(permit):
     base = results.answers[results.answers["scenario"].isna()]
     (text,) = said(results)
     assert f"the highest forecast Boron is {base['peak_ahead'].max():.0f} mg/L" in text
-    assert f"peak has already passed: {base['peak'].max():.0f} mg/L" in text
+    assert f"During the record the model reached {base['peak'].max():.0f} mg/L" in text
 
 
 def test_the_figure_has_the_limit_and_the_nearest_samples(permit):
@@ -140,14 +140,18 @@ def test_the_figure_has_the_limit_and_the_nearest_samples(permit):
 
 def test_every_doubt_is_spelt_out_or_named_and_the_rest_is_in_the_appendix(permit):
     results = gwcv.read_results(permit)
-    keys = [key for key in DOUBTS if " " not in key and key not in ("contradiction", "bias")]
+    keys = [
+        key
+        for key in DOUBTS
+        if " " not in key and key not in ("contradiction", "bias", "unsettled")
+    ]
     cautions = {key: f"This is the text of {key}." for key in keys} | {"new": "Of a later gwcv."}
     results = replace(results, summary=results.summary | {"cautions": cautions})
-    shown = trust.trust(results, 25)
+    shown = trust.trust(focus := Focus(Spotlight(results))).within(25, 110)
     listed = [doubt.key for doubt in (*shown.spelt_out, *shown.named)]
     assert listed[0] == "loose_members" and shown.is_grave and set(listed) >= cautions.keys()
     given = " ".join(doubt.finding for doubt in shown.spelt_out)
-    later = " ".join(doubt.finding for doubt in trust.in_full(results, shown, given))
+    later = " ".join(doubt.finding for doubt in trust.in_full(focus, shown, given))
     assert all((given + later).count(text) == 1 for text in cautions.values())
 
 

@@ -81,7 +81,7 @@ def test_the_choice_is_given_with_its_clarity(full):
     doubted = results.summary | {"cautions": {"unclear": "The data cannot tell them apart."}}
     *_, clarity = choice.sentences(replace(results, summary=doubted))
     assert re.fullmatch(
-        "The choice is not clear: .*, but the data cannot tell them apart.", clarity
+        "The choice is not clear: .*, and the data cannot tell them apart.", clarity
     )
 
 

@@ -40,13 +40,14 @@ def _amounts(summary: "Summary", key: str, record: Mapping[str, Any]) -> dict[st
 def _print_table(summary: "Summary", cells: Callable[[dict[str, Any]], dict[str, str]]) -> None:
     """Print a row for each candidate and yardstick, in as many tables as 80 columns call for."""
     records = [*summary["candidates"], *summary["yardsticks"]]
+    records = [own for own in records if cells(own)]
     names = [own["name"] if "n_parameters" in own else f"({own['name']})" for own in records]
     rows = list(map(cells, records))
     room = _WIDTH - min(max(map(len, ["Candidate", *names])), _WIDEST_NAME)
     parts: list[dict[str, int]] = [{}]
     for heading in rows[0]:
         texts = [*heading.split(), *(row.get(heading, "") for row in rows)]
-        width = min(max(map(len, texts)), _WIDEST_NAME)
+        width = min(max(map(len, texts)), room - 2)
         if sum(own + 2 for own in [*parts[-1].values(), width]) > room:
             parts.append({})
         parts[-1][heading] = width
@@ -110,7 +111,8 @@ def _dropped_sentence(dropped: list[dict[str, Any]], scored: set[str]) -> str:
 
 def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     # Most commands print no summary, and need not load what reads one.
-    from gwcv.results.doubts import warning_doubts
+    from gwcv.comparison.verdict import OF_THE_CHOICE
+    from gwcv.results.doubts import is_grave, warning_doubts
     from gwcv.results.summary import later_cautions, real_runs_in_words
 
     say(f"Results are in {folder / 'report.html' if has_report else folder}")
@@ -119,18 +121,27 @@ def show_summary(summary: "Summary", folder: Path, has_report: bool) -> None:
     _print_scores(summary)
     if dropped := summary.get("dropped"):
         _say_prose(_dropped_sentence(dropped, {row["name"] for row in summary["candidates"]}))
-    say("")
     if runs := real_runs_in_words(summary):
         _say_prose(runs)
     if summary["hold_out"]:
         errors = _amounts(summary, "rms", summary["hold_out"]).items()
         say(f"RMS on the final hold-out: {', '.join(f'{rms} in {of}' for of, rms in errors)}")
-    if warnings := warning_doubts(summary, summary.get("warnings", [])):
-        say("The checks warn:")
-        for own in warnings:
-            _say_prose(f"- {own.label}. {own.finding} {own.remedy}")
-        say("")
-    _say_prose(" ".join([summary["headline"], *later_cautions(summary).values()]))
+    if has_report:
+        from gwcv.report.page import answer_in_words
+
+        say("\nDo not rely on this forecast:" if is_grave(summary) else "\nThe forecast:")
+        for text in answer_in_words(folder):
+            _say_prose(f"- {text}")
+    cautions, checks = later_cautions(summary), summary.get("warnings", [])
+    # These speak of the chosen candidate, so they follow the sentence that names it.
+    sequel = [cautions.pop(key) for key in OF_THE_CHOICE if key in cautions]
+    warnings = [f"{d.label}. {d.finding} {d.remedy}" for d in warning_doubts(summary, checks)]
+    if cautions or warnings:
+        say("\nCautions:")
+        for text in (*cautions.values(), *warnings):
+            _say_prose(f"- {text}")
+    say("")
+    _say_prose(" ".join([summary["headline"], *sequel]))
 
 
 def show_findings(findings: Mapping[str, list[str]]) -> None:

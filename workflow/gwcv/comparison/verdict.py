@@ -15,6 +15,8 @@ from gwcv.study.variables import Term
 _FEW_PROPERTIES = 4
 # With more variables than this, as a PEST setup may have, their errors are too many to list.
 MOST_VARIABLES = 6
+# These cautions call the chosen candidate "it", so they must follow its name.
+OF_THE_CHOICE = ("yardstick", "poor_fit", "bounds", "iterations", "blocked", "unclear", "ladder")
 
 
 def _listed(names: list[str]) -> str:
@@ -54,6 +56,9 @@ def _errors(comparison: Comparison, rms: Mapping[str, float], terms: Mapping[str
     text = f" Its held-out RMS is {joined([said(*own) for own in rms.items()])}."
     scores = {f'"{entry.name}"': entry.score for entry in comparison.leading}
     scores |= {f"the {name}": score for name, score in comparison.yardsticks.items()}
+    # A yardstick that has the lower loss as well has a caution of its own.
+    least = comparison.winner.score.held_out.loss
+    scores = {rival: own for rival, own in scores.items() if own.held_out.loss >= least}
     lower: dict[str, list[str]] = {}
     for name, own in rms.items():
         theirs = {rival: score.held_out.rms.get(name, np.inf) for rival, score in scores.items()}

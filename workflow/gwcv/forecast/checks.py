@@ -235,7 +235,7 @@ def _arrivals(site: StudySite, misfit: Misfit, reported: np.ndarray) -> Iterator
 def _length(site: StudySite, fitted_rows: np.ndarray) -> Iterator[Check]:
     times = site.samples.time[fitted_rows]
     for future in site.futures:
-        steady = all(period.steady for period in future.periods) and not site.has_transport
+        steady = all(period.steady for period in future.periods_run) and not site.has_transport
         # A scenario that ends with the base forecast has nothing to add.
         end, record = future.probes.time.max(), np.ptp(times)
         if steady or (future.name and end <= site.probes.time.max()):

@@ -2,35 +2,46 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gwcv.forecast.uncertainty.limits import CONTRADICTED, PASSES, WITHIN
 from gwcv.forecast.uncertainty.spread import BAND
+from gwcv.report.breaches import CURVE, largest, worst_moments
 from gwcv.report.spotlight import Spotlight
+from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, disagreements, reported
 from gwcv.results.columns import all_curves, curves_ahead
 from gwcv.results.reading import Results
+from gwcv.results.summary import ReportSummary
 
-_KEYS = ["scenario", "well"]
 # The first page has room for about this many rows. Every limit and future gets one, up to the most.
 _USUAL_ROWS, _MOST_ROWS, _MOST_WELLS = 6, 12, 5
-_MOST_WITHOUT_LIMITS, _FEW_NAMED = 3, 3
+_FEW_VARIABLES, _FEW_NAMED = 3, 3
+# A well is at risk if a breach lies within its 90% band.
+AT_RISK = BAND[0]
 
 
 @dataclass(frozen=True)
 class Topic:
     """One variable on the first page.
 
-    `every` has a row for each future and well, with the most important first: the forecast at the
-    moment that matters, and the well's row of answers.csv. It also says if the well `dries`, and
-    when it is beyond a limit `again`. `rows` are those that there is room for. A topic `is_change`
-    if it is about what the scenarios change, and not about the values.
+    `every` has a row for each future and well, with the most important first. It is the forecast at
+    the moment that matters, joined to the well's row of answers.csv, and has these columns too:
+
+    - `size`: how much that moment matters. It is the value, the change, or the gap to a limit.
+    - `dries`: whether the well is dry at any time ahead.
+    - `is_asked`: whether the study names the well, or it is a point with no samples.
+    - `is_past`: whether it has been beyond a limit during the record, and will be later.
+    - With a limit, those of `worst_moments`.
+
+    `rows` are those that there is room for. A topic `is_change` if it is about what the scenarios
+    change, and not about the values.
     """
 
     variable: ShownVariable
+    timeline: Timeline
     every: pd.DataFrame
     rows: pd.DataFrame
     is_change: bool
@@ -47,86 +58,89 @@ class Focus:
         return self.spotlight.results
 
     @property
-    def named(self) -> list[str]:
-        """The wells that the study asks to have first."""
-        summary = self.results.summary
-        return summary["report"]["wells"] if "report" in summary else []
+    def settings(self) -> ReportSummary:
+        """The study's [report] table, which the results of earlier versions lack."""
+        return self.results.summary.get("report", ReportSummary(title="", author="", wells=[]))
 
     @cached_property
-    def record_end(self) -> float:
-        return float(self.results.samples["time"].max())
+    def timeline(self) -> Timeline:
+        return Timeline(self.results)
 
     @cached_property
     def topics(self) -> list[Topic]:
         """Every variable that has a limit, and then a few of the others."""
-        variables = reported(self.results)
+        variables = sorted(reported(self.results), key=self._place_among_named)
         limited = [own for own in variables if own.limits]
-        others = [own for own in variables if not own.limits]
-        if "pest" in self.results.summary:
-            others = []
-        elif limited:
+        others = [own for own in variables if not own.limits and "pest" not in self.results.summary]
+        if limited:
             # Heads are forecast whenever they were sampled, though the limit shows what was asked.
-            others = [own for own in others if own.name != "head" or self._is_named(own)]
-        shown = limited + others[: max(_MOST_WITHOUT_LIMITS - len(limited), 0)]
+            others = [v for v in others if v.name != "head" or self._place_among_named(v) < np.inf]
+        shown = limited + others[: max(_FEW_VARIABLES - len(limited), 0)]
         scenarios = len(self.results.summary["scenarios"])
         groups = sum(scenarios + 1 if own.limits else scenarios or 1 for own in shown)
         # A model that is plainly wrong needs the room to say so.
         room = _USUAL_ROWS - 2 * bool(disagreements(self.results))
         each = int(np.clip(room // max(groups, 1), 1, _MOST_WELLS))
-        return [self._topic(own, each, groups > _MOST_ROWS) for own in shown]
+        topics = (self._topic(own, each, groups > _MOST_ROWS) for own in shown)
+        return [own for own in topics if len(own.rows)]
 
     @cached_property
     def wells(self) -> list[str]:
         """The wells in the first page's tables, with the most important first."""
         return list(dict.fromkeys(well for own in self.topics for well in own.rows["well"]))
 
-    def _is_named(self, variable: ShownVariable) -> bool:
-        return bool(variable.of(self.results.answers)["well"].isin(self.named).any())
+    def _place_among_named(self, variable: ShownVariable) -> float:
+        wells = set(variable.of(self.results.answers)["well"])
+        return next((n for n, well in enumerate(self.settings["wells"]) if well in wells), np.inf)
 
     def _topic(self, variable: ShownVariable, each: int, is_crowded: bool) -> Topic:
-        ahead = self._curves_ahead(variable)
+        ahead, timeline = self._curves_ahead(variable), Timeline(self.results, variable.is_timeless)
         is_change = "change" in ahead and not variable.limits and ahead["change"].notna().any()
-        ahead = ahead[ahead["scenario"] != ""] if is_change else ahead
-        if is_level := not (is_change or variable.limits or variable.peaks):
+        # A level, such as a head, has no worse side, and is given at the end of the forecast.
+        is_level = not (is_change or variable.limits or variable.peaks)
+        if is_change:
+            ahead = ahead[ahead["scenario"] != ""]
+        elif is_level:
             ahead = ahead[ahead["time"] == ahead["time"].max()]
-        ahead = ahead.assign(**_sizes(variable, ahead, is_change))
-        # A well that is dry throughout has no size, and keeps its first row.
-        moments = ahead.sort_values("size", ascending=False, kind="stable").drop_duplicates(_KEYS)
+        is_dry = ahead["value"].isna().groupby([ahead[key] for key in CURVE])
+        ahead = ahead.assign(dries=is_dry.transform("any"))
         answers = variable.of(self.results.answers).astype({"scenario": object})
-        every = moments.merge(answers.fillna({"scenario": ""}).drop(columns="variable"), on=_KEYS)
-        is_dry = ahead["value"].isna().groupby([ahead[key] for key in _KEYS]).any()
-        every = every.join(is_dry.rename("dries"), on=_KEYS)
+        answers = answers.fillna({"scenario": ""}).drop(columns="variable")
         if variable.limits:
-            every = every.join(_returns(ahead), on=_KEYS)
-        every = self._ranked(_with_bands_of_extremes(every), is_level)
+            every = _with_bands_of_extremes(worst_moments(variable, ahead, answers))
+        else:
+            size = ahead["change"].abs() if is_change else ahead["value"]
+            every = largest(ahead.assign(size=size)).merge(answers, on=CURVE)
+            if not (is_change or is_level):
+                every = _with_bands_of_extremes(every.assign(side="above"))
+        every = self._ranked(every, timeline, is_level)
         futures = ["", *(own["name"] for own in self.results.summary["scenarios"])]
-        if is_crowded:
-            futures = ["", *self.spotlight.scenarios]
-        rows = [_leading(every, own, each, self.named) for own in futures]
-        if is_level:
-            rows = [own.sort_values("size", ascending=False) for own in rows]
-        return Topic(variable, every, pd.concat(rows, ignore_index=True), is_change)
+        futures = ["", *self.spotlight.scenarios] if is_crowded else futures
+        rows = pd.concat([_leading(every, own, each, self.settings["wells"]) for own in futures])
+        rows = rows.sort_values("size", ascending=False) if is_level else rows
+        return Topic(variable, timeline, every, rows.reset_index(drop=True), is_change)
 
     def _curves_ahead(self, variable: ShownVariable) -> pd.DataFrame:
         """Return each future's curves after the last sample, which are finer than its table."""
         results = self.results
         if "pest" in results.summary:
             forecast = variable.of(results.forecast).assign(scenario="")
-            later = forecast["time"] > self.record_end
+            later = forecast["time"] > self.timeline.record_end
             return forecast[later | ~later.groupby(forecast["well"]).transform("any")]
         curves = all_curves(variable.of(results.curve), variable.of(results.scenario_curves))
         return curves[curves_ahead(curves, results.samples)].astype({"scenario": object})
 
-    def _ranked(self, every: pd.DataFrame, is_level: bool) -> pd.DataFrame:
+    def _ranked(self, every: pd.DataFrame, timeline: Timeline, is_level: bool) -> pd.DataFrame:
         """Put first the named wells, then those that are at risk or have no samples.
 
-        The rest go by size, or else span the range if the variable `is_level`, with no worse side.
+        The rest go by size, or else span the range if the variable `is_level`.
         """
         verdict, is_point = every["verdict"], ~every["well"].isin(self.results.samples["well"])
         first = every.reindex(columns=["first_above", "first_below"]).min(axis="columns")
-        is_past = (verdict == PASSES) & (first <= self.record_end)
-        is_safe = verdict.isna() | ((verdict == WITHIN) & ~(every["chance_upper"] >= BAND[0]))
-        place = pd.Series({well: n for n, well in enumerate(self.named)}, dtype=float)
+        is_past = (verdict == PASSES) & (first <= timeline.record_end) & timeline.looks_ahead
+        is_safe = verdict.isna() | ((verdict == WITHIN) & ~(every["chance_upper"] >= AT_RISK))
+        is_safe &= ~every["dries"]
+        place = pd.Series({well: n for n, well in enumerate(self.settings["wells"])}, dtype=float)
         tiers = [verdict == CONTRADICTED, is_point & ~is_safe, ~is_safe & ~is_past, is_point]
         keys = {
             "named": every["well"].map(place),
@@ -136,7 +150,8 @@ class Focus:
             "small": _evenly(every) if is_level else -every["size"],
         }
         order = pd.DataFrame(keys).sort_values(list(keys), kind="stable").index
-        return every.assign(is_asked=is_point | keys["named"].notna()).loc[order]
+        is_asked = is_point | keys["named"].notna()
+        return every.assign(is_asked=is_asked, is_past=is_past, tier=keys["tier"]).loc[order]
 
 
 def leading_forecasts(results: Results) -> pd.DataFrame:
@@ -149,37 +164,17 @@ def leading_forecasts(results: Results) -> pd.DataFrame:
     return last.sort_values("value", key=lambda values: values == 0, kind="stable")
 
 
-def _sizes(variable: ShownVariable, ahead: pd.DataFrame, is_change: bool) -> dict[str, Any]:
-    """Return each moment's `size`, or how much it matters, and the `extreme` that it tends to."""
-    if not variable.limits:
-        size = ahead["change"].abs() if is_change else ahead["value"]
-        return {"size": size, "extreme": "peak" if variable.peaks and not is_change else ""}
-    upper, lower = (np.nan if v is None else v for v in (variable.limit, variable.lower_limit))
-    above, below = ahead["value"] - upper, lower - ahead["value"]
-    is_low = (below > above) | np.isnan(upper)
-    return {"size": np.fmax(above, below), "extreme": np.where(is_low, "lowest", "peak")}
-
-
-def _returns(ahead: pd.DataFrame) -> pd.Series:
-    """Return when each curve is next beyond its limit, unless it is so from the last sample on."""
-    first = ahead.groupby(_KEYS)["time"].transform("min")
-    beyond = ahead.assign(again=np.where(ahead["time"] > first, ahead["time"], -np.inf))
-    return beyond[ahead["size"] > 0].groupby(_KEYS)["again"].min().replace(-np.inf, np.nan)
-
-
 def _with_bands_of_extremes(every: pd.DataFrame) -> pd.DataFrame:
     """Give each highest or lowest value the band of that extreme, whenever it may come.
 
     That is the band which agrees with the chance. Results of earlier versions lack it, and keep the
     band of the moment.
     """
-    for extreme in ("peak", "lowest"):
-        if "lower" in every and (name := f"{extreme}_ahead") in every:
-            same = (every["extreme"] == extreme) & np.isclose(every["value"], every[name], atol=0)
-            ends = {
-                end: every[end].mask(same, every[f"{name}_{end}"]) for end in ("lower", "upper")
-            }
-            every = every.assign(**ends)
+    for side, name in (("above", "peak_ahead"), ("below", "lowest_ahead")):
+        if "lower" in every and name in every:
+            same = (every["side"] == side) & np.isclose(every["value"], every[name], atol=0)
+            for end in ("lower", "upper"):
+                every = every.assign(**{end: every[end].mask(same, every[f"{name}_{end}"])})
     return every
 
 
@@ -193,16 +188,20 @@ def _evenly(every: pd.DataFrame) -> np.ndarray:
 
 
 def _leading(every: pd.DataFrame, scenario: str, count: int, named: list[str]) -> pd.DataFrame:
-    """Return one future's rows: its own leading well, and then those that lead in any future.
+    """Return one future's rows. The first few wells that the study names may exceed the `count`.
 
-    The wells that the study names come before them all, and may exceed the `count`.
+    The rest are the same wells in every future, so that they can be compared, unless that would
+    leave out a worse case of this future's own.
     """
     own = every[every["scenario"] == scenario].set_index("well", drop=False)
     others, order = own[~own.index.isin(named)], pd.Index(every["well"].unique())
-    wells = [*others.index[:1], *order[order.isin(others.index)]]
+    first = own.index[own.index.isin(named)].tolist()[: max(count, _FEW_NAMED)]
+    room = max(count - len(first), 0)
+    wells = order[order.isin(others.index)].tolist()
+    kinds = others[["tier", "verdict"]].astype(str).agg(" ".join, axis="columns")
+    if len(wells) and kinds.iloc[0] not in set(kinds[wells[:room]]):
+        wells.insert(0, others.index[0])
     if others["verdict"].isna().all() and others["size"].notna().any():
         # With no limit, the well with the largest value or change is the next to have a row.
         wells.insert(1, others["size"].idxmax())
-    first = own.index[own.index.isin(named)].tolist()[: max(count, _FEW_NAMED)]
-    kept = [*first, *list(dict.fromkeys(wells))[: max(count - len(first), 0)]]
-    return own.loc[order[order.isin(kept)]].reset_index(drop=True)
+    return own.loc[order[order.isin([*first, *list(dict.fromkeys(wells))[:room]])]]

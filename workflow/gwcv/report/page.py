@@ -20,6 +20,7 @@ from gwcv.report.drawing.figures import Plate, report_style
 from gwcv.report.focus import Focus
 from gwcv.report.formatting import Heading, Table
 from gwcv.report.sections import (
+    answer,
     checks,
     choice,
     drying,
@@ -118,6 +119,11 @@ def _saved(plate: Plate, folder: Path) -> Picture:
     plate.figure.savefig(folder / f"{plate.name}.png", pil_kwargs={"compress_level": 3})
     plate.figure.savefig(svg, metadata={"Date": None})
     return Picture(plate.name, plate.caption, base64.b64encode(svg.read_bytes()).decode())
+
+
+def answer_in_words(results: Path) -> list[str]:
+    """Return the first page's answer alone, from a results folder."""
+    return answer.sentences(Focus(Spotlight(in_users_units(read_results(results)))))
 
 
 def write_report(results: Path, into: Path, everything: bool = False) -> None:

@@ -37,6 +37,8 @@ class Timeline:
         self.label = "Date" if start else with_unit(results, "Model time", "time")
         ends = results.curve["time"].max(), results.scenario_curves["time"].max()
         self.end = float(np.nanmax(ends))
+        self.record_end = float(results.samples["time"].max())
+        self.looks_ahead = not self.steady and self.end > self.record_end
         self._in_days = self.end * self.seconds > 30 * _DAY
         self.is_in_months = bool(start) and self.end * self.seconds > _MANY_YEARS
 
@@ -77,10 +79,13 @@ class Timeline:
         word = "at" if self.steady or not self.start else "in" if self.is_in_months else "on"
         return f"{word} {self.roughly(time)}"
 
+    def horizon(self, end: float) -> str:
+        """Give the end of a forecast as it follows "by", such as "2040"."""
+        return self.cell(end)[:4] if self.is_in_months else self.roughly(end)
+
     def not_by(self, end: float) -> Cell:
         """Say that something does not happen in a forecast that stops at `end`."""
-        last = self.cell(end)[:4] if self.is_in_months else self.roughly(end)
-        return Cell(f"not by {last}", None)
+        return Cell(f"not by {self.horizon(end)}", None)
 
     def end_of(self, scenario: str) -> float:
         """Return the last time of a scenario, or of the base forecast if the name is blank."""

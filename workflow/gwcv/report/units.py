@@ -37,7 +37,6 @@ def in_users_units(results: Results) -> Results:
     factors = {name: own.factor for name, own in terms.items() if own.factor != 1}
     summary = _scaled_summary(results.summary, factors)
     summary["units"] |= {name: own.unit for name, own in terms.items()}
-    summary["terms"] = {name: {"name": own.name, "unit": own.unit} for name, own in terms.items()}
     results = replace(results, summary=cast(Summary, summary))
     if not factors:
         return results

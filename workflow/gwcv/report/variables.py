@@ -1,6 +1,7 @@
 """How the report names and formats each variable, and finds its rows in the results."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ class ShownVariable:
         solutes = [v for v in units if removal_of(v) in units]
         self.dimension = "unknown" if setup else variables_with(solutes)[name].dimension
         self.unit = "" if setup else units.get(name, "")
+        self._is_converted = term_of(results.summary, name).factor != 1
         self.is_timeless = bool(setup and name in setup["timeless"])
         self.label = self.with_unit(self.title)
         self.limit = results.summary["limits"].get(name)
@@ -105,6 +107,9 @@ class ShownVariable:
         """Format a row's value with any band in brackets, such as "3.1 m (2.0 to 4.4)"."""
         cell, *ends = (self.cell(row.get(name)) for name in band_columns(column))
         text = f"{cell} {self.unit}".strip() if unit and cell != NONE else cell
+        if row.get("dries"):
+            # It goes further than its last value shows.
+            return Cell("goes dry", None, None, None)
         if NONE not in (cell, *ends):
             text = f"{text} ({' to '.join(ends)})"
         return Cell(text, *(own.values[0] for own in (cell, *ends)))
@@ -112,12 +117,13 @@ class ShownVariable:
     def in_sentence(self, row: pd.Series, column: str = "value") -> str:
         """Format a row's value with its unit, and with its band if it has one."""
         value, *ends = (self.cell(row.get(name)) for name in band_columns(column))
-        band = "" if NONE in ends else f" (90% band {' to '.join(ends)})"
+        band = "" if NONE in ends or {value} == {*ends} else f" (90% band {' to '.join(ends)})"
         return f"{value} {self.unit}".strip() + band
 
-    def exactly(self, value: float | None) -> str:
-        """Format a round value, such as a limit, with its unit."""
-        return f"{value:,.6g} {self.unit}".strip()
+    def exactly(self, value: Any) -> str:
+        """Format a limit with its unit, without the false precision that a conversion adds."""
+        is_typed = not self._is_converted or math.isclose(float(f"{value:.6g}"), value)
+        return f"{f'{value:,.6g}' if is_typed else self.cell(value)} {self.unit}".strip()
 
     @property
     def passing_words(self) -> str:
@@ -144,14 +150,17 @@ def reported(results: Results) -> list[ShownVariable]:
     return sorted(found, key=lambda v: (not v.limits, not v.is_solute, not v.peaks))
 
 
+def chosen_record(results: Results) -> dict[str, Any]:
+    """Return the chosen candidate's scores, as the summary holds them."""
+    return next(own for own in results.summary["candidates"] if own["name"] == results.selected)
+
+
 def sampled(results: Results) -> list[ShownVariable]:
     """Return the variables that have samples, in order of name."""
     names = results.samples["variable"].unique().tolist()
     if "pest" in results.summary:
-        (chosen,) = (
-            own for own in results.summary["candidates"] if own["name"] == results.selected
-        )
-        names = sorted(names, key=lambda name: -chosen["train_share"].get(name, 0))[:_MOST_GROUPS]
+        shares = chosen_record(results)["train_share"]
+        names = sorted(names, key=lambda name: -shares.get(name, 0))[:_MOST_GROUPS]
     return [ShownVariable(results, name) for name in sorted(names)]
 
 

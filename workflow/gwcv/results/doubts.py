@@ -1,6 +1,6 @@
 """Put each caution, and each check that warns, into a client's words, with what to do next."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,8 +21,6 @@ class Doubt:
     key: str = ""
 
 
-# With any of these cautions, nobody should rely on the forecast.
-GRAVE = ("contradiction", "bias", "loose_members")
 _SAID = "{said}"
 _MEND = (
     "Check the datums, the units and the sources in the deck, calibrate every input, and run the "
@@ -37,7 +35,7 @@ DOUBTS = {
     "bias": Doubt("The model is plainly biased", "", _MEND),
     "loose_members": Doubt("The calibration has not settled", _SAID),
     "suspect_inputs": Doubt(
-        "An input of the deck looks wrong", _SAID, "Change the study file so, and run it again."
+        "An input of the model looks wrong", _SAID, "Make that change, and run the study again."
     ),
     "missed_wells": Doubt(
         "The model misses some wells",
@@ -62,6 +60,11 @@ DOUBTS = {
         "They allow only for the chosen model's own parameters.",
         "Remove the method from [uncertainty].",
     ),
+    "no future": Doubt(
+        "The forecast ends with the samples",
+        "It says nothing of any later time.",
+        "Lengthen the deck, or set [forecast] until and hold_last_period.",
+    ),
     "no_forecasts": Doubt("The setup predicts nothing", _SAID),
     "programs": Doubt("The real programs do not confirm the forecast", _SAID),
     "scenario_programs": Doubt("The real programs do not confirm a scenario", _SAID),
@@ -73,13 +76,13 @@ DOUBTS = {
         "Some wells may go dry", "", "Check the depths of their screens and pumps in the field."
     ),
     "yardstick": Doubt(
-        "Calibration has not helped",
-        "The model predicts the held-out samples no better than the uncalibrated one does, with or "
-        "without its average error taken off.",
+        "Calibration has not clearly helped",
+        "The uncalibrated model predicts at least as well, either as it is or with its bias taken "
+        "off.",
         "Review the conceptual model, or add data of another kind.",
     ),
     "corrected_inputs": Doubt(
-        "The samples dispute the deck", _SAID, "Check those values against the site's records."
+        "The samples dispute the original model", _SAID, "Check that against the site's records."
     ),
     "calibrated_until": Doubt(
         "The model has had no fair test",
@@ -117,28 +120,33 @@ DOUBTS = {
     "budget": Doubt("The study was cut short", _SAID, _MORE_RUNS),
     "budget_choice": Doubt("The choice of model is provisional", _SAID, _MORE_RUNS),
     "check unseen_stresses": Doubt(
-        "The record has never seen these conditions",
-        "The pumping, recharge, sources or boundaries of {futures} are new, so no sample tests the "
-        "response to them.",
+        "The samples have never seen these conditions",
+        "Nothing tests the response to the changes in {futures}. {said}",
         "Run a field trial, or monitor closely as they begin.",
     ),
-    "check unreached_wells": Doubt(
-        "The plume has barely reached some wells, if at all",
-        "{rest}",
-        "Keep sampling there, since a clear detection will narrow the dates.",
+    "unsettled": Doubt(
+        "The band rests mostly on judgement",
+        "{said} of its variance comes from what the samples cannot settle, such as future weather "
+        "or K away from the wells.",
+        "Measure more of the inputs, or add wells.",
     ),
-    "suspect_samples": Doubt("Some samples look wrong", "{samples}", "Check the original records."),
+    "check forecast_length": Doubt(
+        "The forecast reaches far beyond the samples",
+        _SAID,
+        "Run the study again as new samples come in.",
+    ),
     "widened": Doubt(
         "The model predicted less well than it expected to",
         _SAID,
         "Look for a process or a boundary that the deck lacks.",
     ),
-    "check forecast_length": Doubt(
-        "The forecast reaches far beyond the record",
-        _SAID,
-        "Run the study again as new samples come in.",
+    "suspect_samples": Doubt("Some samples look wrong", "{samples}", "Check the original records."),
+    "check unreached_wells": Doubt(
+        "The plume has barely reached some wells, if at all",
+        "{rest}",
+        "Keep sampling there, since a clear detection will narrow the dates.",
     ),
-    "inseparable": Doubt("Some inputs rest on judgement and not on the samples", _SAID),
+    "inseparable": Doubt("The samples cannot tell some inputs apart", _SAID),
     "unvaried": Doubt(
         "Some inputs are taken as exact", _SAID, "Try other values of them as scenarios."
     ),
@@ -209,18 +217,36 @@ def warning_doubts(summary: Summary, warnings: Iterable[Mapping[str, Any]]) -> l
         futures = [f'"{own["scenario"]}"' if own["scenario"] else "the forecast" for own in checks]
         parts = {
             "said": max(checks, key=lambda own: own["value"] or float("inf"))["detail"],
+            # The first sentence of the check on arrivals only counts the wells.
             "rest": " ".join(own["detail"].partition(". ")[2] for own in checks),
             "variables": some_of(names, 3),
             "futures": some_of(futures, 3),
         }
+        if len(checks) > 1 and key == "check unseen_stresses":
+            # Each future has changes of its own, which the table of checks lists.
+            parts["said"] = ""
         found.append(_filled(key, **parts))
     return found
 
 
-def doubts(summary: Summary, warnings: Iterable[Mapping[str, Any]], samples: str) -> list[Doubt]:
-    """Return all the doubts, the gravest first. `samples` is a sentence on the suspect ones."""
+def is_grave(summary: Summary) -> bool:
+    """Tell whether a caution says that nobody should rely on the forecast."""
+    return any(key in summary["cautions"] for key in ("contradiction", "bias", "loose_members"))
+
+
+def doubts(
+    summary: Summary,
+    warnings: Iterable[Mapping[str, Any]],
+    samples: str,
+    others: Mapping[str, str],
+) -> list[Doubt]:
+    """Return all the doubts, the gravest first.
+
+    `samples` is a sentence on the suspect ones, and `others` has any further findings by key.
+    """
     found = {own.key: own for own in warning_doubts(summary, warnings)}
-    for key, said in _cautions(summary):
+    cautions = {key: said for key, said in summary["cautions"].items() if key not in NOT_DOUBTS}
+    for key, said in {**cautions, **others}.items():
         # A later version may have stored a caution that this one does not know.
         unknown = Doubt("A further caution", said, key=key)
         found[key] = _filled(key, said=said, samples=samples) if key in DOUBTS else unknown
@@ -230,12 +256,5 @@ def doubts(summary: Summary, warnings: Iterable[Mapping[str, Any]], samples: str
     return [found[key] for key in dict.fromkeys([*DOUBTS, *found]) if key in found]
 
 
-def _cautions(summary: Summary) -> Iterator[tuple[str, str]]:
-    cautions, method = summary["cautions"], summary["bands"]["method"]
-    yield from (own for own in cautions.items() if own[0] not in NOT_DOUBTS)
-    if method in ("none", "fosm"):
-        yield "no bands" if method == "none" else "narrow bands", ""
-
-
 def _filled(key: str, **parts: str) -> Doubt:
-    return replace(DOUBTS[key], finding=DOUBTS[key].finding.format(**parts), key=key)
+    return replace(DOUBTS[key], finding=DOUBTS[key].finding.format(**parts).strip(), key=key)

@@ -5,7 +5,6 @@ from dataclasses import asdict
 import numpy as np
 
 from gwcv import __version__
-from gwcv.aquifer.timing import first_reaching, period_ends
 from gwcv.comparison import tables, verdict
 from gwcv.comparison.scores import agreement
 from gwcv.noise.residuals import known_rms
@@ -100,12 +99,9 @@ def _headline(finished: FinishedStudy) -> str:
 
 
 def _is_one_state(site: StudySite) -> bool:
-    """Tell whether time plays no part: no solute moves, and no future outlasts its steady start."""
-    return not site.has_transport and all(
-        own.periods[0].steady
-        and first_reaching(period_ends(own.periods), own.probes.time.max()) == 0
-        for own in site.futures
-    )
+    """Tell whether time plays no part: each future runs one steady period, with no solute."""
+    steady = all([period.steady for period in own.periods_run] == [True] for own in site.futures)
+    return steady and not site.has_transport
 
 
 def _against_truth(site: StudySite, values: np.ndarray) -> dict[str, float]:

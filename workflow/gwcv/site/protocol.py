@@ -103,6 +103,12 @@ class Scenario(ABC):
     def simulator(self) -> Simulator:
         return self.watching(self.probes)
 
+    @property
+    def periods_run(self) -> tuple[Period, ...]:
+        """The periods up to the last time that is forecast. The deck may go on beyond them."""
+        last = first_reaching(period_ends(self.periods), self.probes.time.max())
+        return self.periods[: int(last) + 1]
+
     def change(self, values: np.ndarray, base: np.ndarray) -> np.ndarray:
         """Subtract the base forecast's values from this scenario's. Rows are on the last axis."""
         return np.where(self.base_rows >= 0, values - base[..., self.base_rows], np.nan)

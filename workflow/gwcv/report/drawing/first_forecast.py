@@ -28,7 +28,7 @@ from gwcv.results.reading import Results
 
 # These sizes are in inches.
 _WIDTH, _ONE_PANEL, _TWO_PANELS = 4.7, 2.0, 0.88
-_MOST_SIDE_BY_SIDE, _MOST_UPRIGHT = 16, 4
+_MOST_SIDE_BY_SIDE, _MOST_UPRIGHT, _MOST_BANDS = 16, 4, 2
 _RECORD_END: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": ":"}
 
 
@@ -65,7 +65,9 @@ def _view(focus: Focus, variable: ShownVariable, wells: Sequence[str], kind: str
     for n, name in enumerate(scenarios):
         rows = with_dry(in_scenario(own(results.scenario_curves), name))
         rows = as_changes(rows) if kind == "changes" else rows
-        layers += line_and_band(name, rows, figures.scenario_style(n))
+        # More bands than a few would hide each other.
+        count = 2 if len(scenarios) <= _MOST_BANDS else 1
+        layers += line_and_band(name, rows, figures.scenario_style(n))[:count]
     if kind != "changes":
         samples = own(results.samples)
         trusted = samples[~samples["suspect"]]
@@ -80,11 +82,11 @@ def _view(focus: Focus, variable: ShownVariable, wells: Sequence[str], kind: str
 
 
 def _leading_view(focus: Focus) -> WellView:
-    results, topics = focus.results, [own for own in focus.topics if len(own.every)]
+    results, topics = focus.results, focus.topics
     if topics:
-        variable, wells = topics[0].variable, topics[0].every["well"].tolist()
-        # The wells of the table come first, and they include the extremes.
-        wells = [wells[0], *topics[0].rows["well"], *wells]
+        variable, every, rows = topics[0].variable, topics[0].every, topics[0].rows
+        # The wells of the table come first.
+        wells = [*every["well"][every["well"].isin(rows["well"])], *every["well"]]
         kind = "changes" if topics[0].is_change else "futures"
     else:
         rows = leading_forecasts(results)
@@ -103,18 +105,20 @@ def _evidence_view(focus: Focus, leading: WellView) -> WellView:
     places = results.wells.set_index("well")[["x", "y"]]
     counts = variable.of(results.samples)["well"].value_counts(sort=False)
     gaps = np.hypot(*(places.loc[counts.index] - places.loc[leading.wells[0]]).to_numpy(float).T)
+    # The two panels show the same wells where they can.
+    gaps[counts.index.isin(leading.wells)] = 0
     wells = counts.index[np.lexsort([-counts.to_numpy(), np.nan_to_num(gaps, nan=np.inf)])]
     return _view(focus, variable, wells.tolist(), "base")
 
 
 def _draw_curves(focus: Focus, view: WellView, panel: Axes) -> None:
-    timeline, (well,) = Timeline(focus.results), view.wells
+    timeline, (well,) = focus.timeline, view.wells
     for layer in (layer for layer in view.layers if not layer.is_suspect):
         layer.draw(panel, well, timeline)
     _finish_range(view, panel)
     timeline.mark(panel, 0, timeline.end)
-    if focus.record_end < timeline.end:
-        panel.axvline(float(timeline.place(focus.record_end)), **_RECORD_END)
+    if focus.timeline.record_end < timeline.end:
+        panel.axvline(float(timeline.place(focus.timeline.record_end)), **_RECORD_END)
     for layer in (layer for layer in view.layers if layer.is_suspect):
         layer.draw(panel, well, timeline)
     if not timeline.start:
@@ -155,6 +159,8 @@ def _finish_range(view: WellView, panel: Axes) -> None:
     for limit in () if view.is_change else view.variable.limits:
         panel.axhline(limit, **LIMIT)
         panel.update_datalim([(0, limit)], updatex=False)
+    if view.is_change:
+        panel.axhline(0, color=GREY, linewidth=0.5)
     panel.autoscale_view(scalex=False)
     set_range(panel, view.variable, ())
 
@@ -166,7 +172,7 @@ def _key(focus: Focus, views: Sequence[WellView]) -> list[KeyEntry]:
         key["Dry"] = DRY | {"color": INK}
     if any(view.variable.limits and not view.is_change for view in views):
         key["Limit"] = LIMIT
-    if timed and focus.record_end < Timeline(focus.results).end:
+    if timed and focus.timeline.record_end < focus.timeline.end:
         key["Last sample"] = _RECORD_END
     return list(key.items())
 
@@ -175,9 +181,9 @@ def _caption(results: Results, views: Sequence[WellView]) -> str:
     text, variable, drawn = "The forecast", views[0].variable, len(views[0].wells)
     if views[0].is_steady and (count := variable.of(results.curve)["well"].nunique()) > drawn:
         text += f" at {drawn} of the {count:,} {variable.place}s"
-    text += (
-        ", with a 90% band that leaves out the samples' noise." if "lower" in results.curve else "."
-    )
+    text += "."
+    if "lower" in results.curve:
+        text += " The true value should lie in its band nine times in ten. Samples also have noise."
     if len(views) > 1:
         nearest = "the nearest samples" if results.wells["x"].notna().all() else "some samples"
         text += f" The lower panel sets the model against {nearest}."
@@ -187,7 +193,7 @@ def _caption(results: Results, views: Sequence[WellView]) -> str:
 
 
 def first_page_forecast(focus: Focus) -> Iterator[Plate]:
-    timeline, views = Timeline(focus.results), [_leading_view(focus)]
+    timeline, views = focus.timeline, [_leading_view(focus)]
     if not views[0].layers:
         return
     if not views[0].has_samples:

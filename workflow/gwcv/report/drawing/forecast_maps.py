@@ -144,7 +144,7 @@ def chance_maps(spotlight: Spotlight) -> Iterator[Plate]:
             results,
             f"chance-{variable.slug}",
             _maps_by_title(results, found).items(),
-            "Chance of passing the limit",
+            "Chance of a breach",
             f"The chance that {variable.words} will {variable.passing_words}"
             f"{over_layers(results, 'in the layer where that is likeliest')}. It is blank where "
             f"dry cells or failed runs leave it open.{_scenarios_note(spotlight)}",

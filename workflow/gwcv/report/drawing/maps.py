@@ -55,7 +55,7 @@ def mark_wells(panel: Axes, wells: Any, named: bool, leading: Sequence[str] = ()
             text.set(ha="left" if east > 0 else "right", va="bottom" if north > 0 else "top")
             text.xyann = 3 * east, 2 * north
             box = text.get_window_extent()
-            if box.x1 < panel.figure.bbox.x1 and box.x0 > 0 and not box.count_overlaps(taken):
+            if box.x1 < panel.bbox.x1 + 2 and box.x0 > 0 and not box.count_overlaps(taken):
                 taken.append(box)
                 break
         else:

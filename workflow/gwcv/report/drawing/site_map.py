@@ -148,7 +148,7 @@ def _drawn(
     key: list[figures.KeyEntry] = [(layer.name, layer.look) for layer in layers]
     placed = wells[wells["x"].notna()]
     if not placed["gauge"].all():
-        key.append(("Observation" if "pest" in results.summary else "Well or point", WELL))
+        key.append(("Observation" if "pest" in results.summary else "Monitoring point", WELL))
     if placed["gauge"].any():
         key.append(("Gauge", GAUGE))
     width, most = (_FIRST_PAGE_WIDTH - 2 * _MARGIN, _FIRST_PAGE_HEIGHT) if is_small else (7.8, 4.5)

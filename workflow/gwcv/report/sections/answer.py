@@ -8,12 +8,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gwcv.report.focus import Focus, Topic
-from gwcv.report.formatting import Cell, Column, Table, counted, table_of_columns
+from gwcv.report.formatting import NONE, Cell, Column, Table, counted, table_of_columns
 from gwcv.report.sections import limit_answers, setup
-from gwcv.report.timeline import Timeline
 from gwcv.report.variables import band_columns, reported
-from gwcv.results.reading import Results
-from gwcv.sentences import cut_short, joined
+from gwcv.sentences import cut_short, joined, some_of
 
 DRYING = ("dry_wells", "lost_pumping")
 # A longer caution than this is cut short on the first page, and given whole in the appendix.
@@ -21,27 +19,30 @@ LONGEST_CAUTION = 420
 _MOST_SENTENCES = 3
 
 
-def title(results: Results) -> str:
-    summary = results.summary
-    given = summary["report"]["title"] if "report" in summary else ""
-    names = [own.words for own in reported(results)]
-    return given or (f"Forecast of {joined(names)}" if len(names) <= 3 else "Groundwater forecast")
+def title(focus: Focus) -> str:
+    names = [own.words for own in reported(focus.results)]
+    usual = f"Forecast of {joined(names)}" if len(names) <= 3 else "Groundwater forecast"
+    return focus.settings["title"] or usual
 
 
-def scope(results: Results) -> str:
+def scope(focus: Focus) -> str:
     """Return the line under the title, which says what the forecast rests on."""
-    samples, timeline = results.samples, Timeline(results)
-    parts = [counted(samples["well"].nunique(), "well"), counted(len(samples), "sample")]
+    results, timeline = focus.results, focus.timeline
+    samples, wells = results.samples, results.wells
+    is_gauge = wells["gauge"][wells["well"].isin(samples["well"])]
     censored = samples.loc[samples["non_detect"], "variable"] == "head"
-    for count, noun in (((~censored).sum(), "non-detect"), (censored.sum(), "dry reading")):
-        parts += [counted(count, noun)] if count else []
+    counts = {"well": (~is_gauge).sum(), "gauge": is_gauge.sum(), "sample": len(samples)}
+    counts |= {"non-detect": (~censored).sum(), "dry reading": censored.sum()}
+    parts = []
     if "pest" in results.summary:
-        counts = (samples, "weighted observation"), (results.forecast, "forecast")
-        parts = ["PEST setup", *(counted(len(table), noun) for table, noun in counts)]
+        parts.append("PEST setup")
+        counts = {"weighted observation": len(samples), "forecast": len(results.forecast)}
+    parts += [counted(count, noun) for noun, count in counts.items() if count]
     if timeline.steady:
         parts.append("steady state")
-    elif timeline.end > (last := samples["time"].max()):
-        parts += [f"record to {timeline.roughly(last)}"] if last else []
+    elif timeline.record_end:
+        parts.append(f"record to {timeline.roughly(timeline.record_end)}")
+    if timeline.looks_ahead:
         parts.append(f"forecast to {timeline.roughly(timeline.end)}")
     if results.summary["synthetic"]:
         parts.append("synthetic data")
@@ -50,30 +51,36 @@ def scope(results: Results) -> str:
 
 def sentences(focus: Focus) -> list[str]:
     """Return the paragraphs of the answer: each limit, the other forecasts, and what dries."""
-    results, topics = focus.results, [own for own in focus.topics if len(own.every)]
-    limits = [limit_answers.paragraphs(focus, own) for own in topics if own.variable.limits]
-    limited = limits[0] if len(limits) == 1 else list(map(" ".join, limits))
-    others = [text for own in topics if not own.variable.limits for text in _said(focus, own)]
+    results, limited = focus.results, [own for own in focus.topics if own.variable.limits]
+    # With several limits, the tables have to speak for most of the futures.
+    futures = _MOST_SENTENCES if len(limited) == 1 else 2
+    limits = [limit_answers.paragraphs(results, own, futures) for own in limited]
+    said = limits[0] if len(limits) == 1 else list(map(" ".join, limits))
     if "pest" in results.summary:
-        others = [setup.forecast_sentence(results)]
+        said.append(setup.forecast_sentence(results))
+    else:
+        others = [text for own in focus.topics if not own.variable.limits for text in _said(own)]
+        said += others[: max(_MOST_SENTENCES - len(said), 1)]
+        shown = {own.variable.name for own in focus.topics} | {"head"}
+        if rest := [own.words for own in reported(results) if own.name not in shown]:
+            said[-1] += f" The appendix also forecasts {some_of(rest)}."
     cautions = results.summary["cautions"]
-    drying = [cut_short(cautions[key], LONGEST_CAUTION) for key in DRYING if key in cautions]
-    return [*limited, *others[: max(_MOST_SENTENCES - len(limited), 1)], *drying]
+    return said + [cut_short(cautions[key], LONGEST_CAUTION) for key in DRYING if key in cautions]
 
 
-def _said(focus: Focus, topic: Topic) -> Iterator[str]:
+def _said(topic: Topic) -> Iterator[str]:
     """Describe a variable that has no limit, by its changes, its peak or its final range."""
-    variable, timeline = topic.variable, Timeline(focus.results)
-    wet = topic.every.dropna(subset="size")
+    variable, timeline = topic.variable, topic.timeline
+    wet = topic.every[~topic.every["dries"]].dropna(subset="size")
     caveat = ", among the wells that hold water" if topic.every["dries"].any() else ""
     if wet.empty:
-        yield f"Every well is dry in the forecast, so it has no {variable.words}."
+        yield f"Every well goes dry in the forecast, so its {variable.words} is not known."
     elif topic.is_change:
         largest = wet.groupby("scenario")["size"].max().sort_values(ascending=False)
         for scenario in largest.index:
-            yield _change(topic, timeline, wet[wet["scenario"] == scenario], caveat)
+            yield _change(topic, wet[wet["scenario"] == scenario], caveat)
     elif variable.peaks:
-        yield _peak(focus, topic, wet, caveat)
+        yield _peak(topic, wet, caveat)
     else:
         ends = wet.sort_values("value").iloc[[0, -1]]
         low, high = (f"{variable.in_sentence(row)} at {row['well']}" for _, row in ends.iterrows())
@@ -84,10 +91,10 @@ def _said(focus: Focus, topic: Topic) -> Iterator[str]:
         yield text
 
 
-def _change(topic: Topic, timeline: Timeline, rows: pd.DataFrame, caveat: str) -> str:
+def _change(topic: Topic, rows: pd.DataFrame, caveat: str) -> str:
     """Describe one scenario's change at the leading well, and its largest change anywhere."""
     variable, first, largest = topic.variable, rows.iloc[0], rows.loc[rows["size"].idxmax()]
-    opening = f'Under "{first["scenario"]}", {variable.words}'
+    timeline, opening = topic.timeline, f'Under "{first["scenario"]}", {variable.words}'
     if largest["size"] < variable.least_change:
         return f"{opening} is the same as in the base forecast{caveat}."
 
@@ -106,32 +113,41 @@ def _change(topic: Topic, timeline: Timeline, rows: pd.DataFrame, caveat: str) -
         return (
             f"{text} The largest change{caveat and caveat + ','} is {size}, at {largest['well']}."
         )
-    return text + f" No other {variable.place} changes more{caveat}." * (len(rows) > 1)
+    return f"{text} No other {variable.place} changes more{caveat}." if len(rows) > 1 else text
 
 
-def _peak(focus: Focus, topic: Topic, rows: pd.DataFrame, caveat: str) -> str:
+def _peak(topic: Topic, rows: pd.DataFrame, caveat: str) -> str:
     """Give the highest value still to come, and own up to any higher one during the record."""
-    variable, timeline = topic.variable, Timeline(focus.results)
-    first, top, ever = rows.iloc[0], rows.loc[rows["size"].idxmax()], rows["peak"].idxmax()
-    is_ahead = top["time"] > focus.record_end and not timeline.steady
-    text = (
-        f"{'After the last sample, the' if is_ahead else 'The'} highest forecast {variable.words} "
-        f"is {variable.in_sentence(top)}, at {top['well']} {timeline.when(top['time'])}{caveat}."
+    variable, timeline = topic.variable, topic.timeline
+    first, top, ever = (
+        rows.iloc[0],
+        rows.loc[rows["size"].idxmax()],
+        rows.loc[rows["peak"].idxmax()],
     )
-    if variable.cell((past := rows.loc[ever])["peak"]) != variable.cell(top["value"]):
-        amount = f"{variable.cell(past['peak'])} {variable.unit}".strip()
-        when = timeline.when(past["peak_time"])
-        text += f" The model's peak has already passed: {amount}, at {past['well']} {when}."
+
+    def when(row: pd.Series) -> str:
+        is_rising = timeline.looks_ahead and row["time"] >= timeline.end_of(row["scenario"])
+        return timeline.when(row["time"]) + (", when the forecast ends" if is_rising else "")
+
+    opening = "After the last sample, the" if timeline.looks_ahead else "The"
+    text = (
+        f"{opening} highest forecast {variable.words} is {variable.in_sentence(top)}, at "
+        f"{top['well']} {when(top)}{caveat}."
+    )
+    is_higher = variable.cell(ever["peak"]) != variable.cell(top["value"])
+    if is_higher and ever["peak_time"] <= timeline.record_end:
+        amount = f"{variable.cell(ever['peak'])} {variable.unit}".strip()
+        then = timeline.when(ever["peak_time"])
+        text += f" During the record the model reached {amount}, at {ever['well']} {then}."
     if first["is_asked"] and first.name != top.name:
-        when = timeline.when(first["time"])
-        text += f" At {first['well']} it reaches {variable.in_sentence(first)} {when}."
+        text += f" At {first['well']} it reaches {variable.in_sentence(first)} {when(first)}."
     return text
 
 
 def tables(focus: Focus) -> Iterator[Table]:
     """Tabulate each limit, and then the other variables together."""
-    topics = [own for own in focus.topics if len(own.rows)]
-    yield from (limit_answers.table(focus, own) for own in topics if own.variable.limits)
+    topics = focus.topics
+    yield from (limit_answers.table(focus.results, own) for own in topics if own.variable.limits)
     if "pest" in focus.results.summary:
         yield from setup.first_forecasts(focus.results)
     for is_change in (True, False):
@@ -140,7 +156,7 @@ def tables(focus: Focus) -> Iterator[Table]:
 
 
 def _table(focus: Focus, topics: list[Topic], is_change: bool) -> Table:
-    timeline, curve = Timeline(focus.results), focus.results.curve
+    timeline, curve = focus.timeline, focus.results.curve
     rows = [(topic.variable, row) for topic in topics for _, row in topic.rows.iterrows()]
     band = " (90% band)" if "lower" in curve else ""
 
@@ -152,19 +168,20 @@ def _table(focus: Focus, topics: list[Topic], is_change: bool) -> Table:
         columns.append(("What", [own.title for own, _ in rows]))
     columns.append(("Where", [row["well"] for _, row in rows]))
     if not timeline.steady:
-        columns.append(("When", [timeline.roughly(row["time"]) for _, row in rows]))
+        columns.append(
+            ("When", [NONE if r["dries"] else timeline.roughly(r["time"]) for _, r in rows])
+        )
     words = len(columns)
     what = "Forecast" if len(topics) > 1 else topics[0].variable.title
     columns.append((f"{what}{band}", banded("value")))
     if is_change:
         columns.append((f"Change{band}", banded("change")))
         caption = "Each scenario's change from the base forecast"
-        caption += ", when it is largest" * (not timeline.steady)
+        caption += "" if timeline.steady else ", when it is largest"
         return table_of_columns("first-page-changes", caption, columns, words=words)
     peaks = [own.variable.words for own in topics if own.variable.peaks]
-    caption = "The forecast" + " at some of the wells" * any(
-        len(t.rows) < len(t.every) for t in topics
-    )
-    if peaks and not timeline.steady:
-        caption += f", with {joined(peaks)} at its highest after the last sample"
+    is_part = any(len(own.rows) < len(own.every) for own in topics)
+    caption = "The forecast at some of the wells" if is_part else "The forecast"
+    if peaks and timeline.looks_ahead:
+        caption += f", with the highest {joined(peaks)} after the last sample"
     return table_of_columns("first-page-forecast", caption, columns, words=words)

@@ -63,7 +63,7 @@ def named_checks(results: Results) -> Iterator[Table]:
         ["Check", "Result", "Value", "Threshold", "Meaning"],
         rows,
         "A check warns where the size of its value exceeds the threshold, which the study file's "
-        "[checks] table sets. Passing them shows compliance with no standard.",
+        "[checks] table sets. Passing them does not show that the model meets any standard.",
         words=2,
         flagged=tuple(checks.index[checks["status"] == "warning"]),
         remarks=True,

@@ -52,6 +52,11 @@ def forecast_method(results: Results) -> Iterator[str]:
         for name, rms in summary["forecast_rms"].items()
     ]
     against_truth = f" Against the true forecast its RMS is {joined(errors)}." if errors else ""
+    largest = results.candidates.nlargest(1, "forecast_weight")["name"].tolist()
+    if method == "average" and largest and largest[0] != results.selected:
+        text += (
+            f', so the largest share can go to another than the winner, as here to "{largest[0]}"'
+        )
     yield f"The reported forecast is {text}.{against_truth}"
 
 
@@ -86,7 +91,7 @@ def _clarity(results: Results) -> str:
     wins = chance(candidates.loc[results.selected, "win_share"])
     first = f"it comes first in {wins} of resamplings of the held-out data"
     if rivals := doubts.get("unclear"):
-        return f"The choice is not clear: {first}, but t{rivals[1:]}"
+        return f"The choice is not clear: {first}, and t{rivals[1:]}"
     if results.samples["well"].nunique() == 1:
         return f"The choice rests on a single well, at which {first}."
     return f"The choice is clear: {first}, and no rival is within one standard error."

@@ -63,6 +63,8 @@ def candidates(results: Results) -> Iterator[Table]:
         "The candidates and the two yardsticks",
         columns,
         "Loss is the mean squared error in units of the noise: about 1 where only noise is left. "
+        "An estimated noise takes in whatever no candidate fits, so losses compare candidates, and "
+        "not studies. "
         "The paired standard error is that of the gap in held-out loss to the chosen candidate. "
         "Bootstrap wins say how often each comes first when the held-out data are resampled. The "
         "yardsticks, in italics, are not calibrated and are never chosen.",
@@ -173,16 +175,16 @@ def statistics_by_variable(results: Results) -> Iterator[Table]:
         "other samples are left out. Fitted samples are those of the final fit, and held-out ones "
         "are pooled over the folds. Scaled RMS is a share of the range of all that variable's "
         "samples."
-        + (" Suspect samples count here in full." if results.samples["suspect"].any() else ""),
+        + (" Isolated suspect samples are left out." if results.samples["suspect"].any() else ""),
         words=2,
     )
 
 
 def statistics_by_well(results: Results) -> Iterator[Table]:
-    """Tabulate the chosen candidate's fit statistics at each well, if there are several."""
+    """Tabulate the chosen candidate's fit statistics at each well, if several have a series."""
     for variable in sampled(results):
         found = variable.of(results.statistics).dropna(subset="well")
-        if found["well"].nunique() < 2:
+        if found["well"].nunique() < 2 or found["n"].max() < 2:
             continue
         found = found.assign(worst=-found.groupby("well")["rms"].transform("max"))
         yield Table(

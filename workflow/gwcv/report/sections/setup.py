@@ -47,7 +47,8 @@ def first_forecasts(results: Results) -> Iterator[Table]:
         columns.append(("When", times))
     values = [own.with_band(row) for own, row in shown]
     columns.append(("Forecast (90% band)" if "lower" in rows else "Forecast", values))
-    more = f" The appendix has the other {len(every) - len(rows):,}." * (len(every) > len(rows))
+    left = len(every) - len(rows)
+    more = f" The appendix has the other {left:,}." if left else ""
     caption = f"The leading forecasts.{more}"
     yield table_of_columns("first-page-forecast", caption, columns, words=len(columns) - 1)
 

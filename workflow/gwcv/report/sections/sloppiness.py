@@ -42,7 +42,8 @@ def parameters(results: Results) -> Iterator[Table]:
         values = "A tied group's value multiplies or shifts its initial values."
     note = (
         f"Those at a bound come first, then the most sensitive. {values} Identifiability runs from "
-        "0 (free) to 1 (settled). The sensitivity is the composite scaled one."
+        "0 (free) to 1 (settled to within a factor of 2), so even a parameter near 1 may trade off "
+        "against others. The sensitivity is the composite scaled one."
     )
     is_k = found["property"] == "conductivity"
     own, others = (found[is_k], found[~is_k]) if is_k.any() else (found, found[:0])

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gwcv.forecast.uncertainty.limits import CONTRADICTED, PASSES, WITHIN
+from gwcv.forecast.uncertainty.limits import CONTRADICTED, OUTVOTED, PASSES, WITHIN
 from gwcv.report.formatting import NONE, Cell, Table, chance, span, table_of_columns
 from gwcv.report.timeline import Timeline
 from gwcv.report.variables import ShownVariable, disagreements, in_scenario
@@ -22,16 +22,21 @@ def well_answers(
         yield _table(results, variable, scenario, f"answers-lowest-{ending}", up=False)
 
 
+def in_plain_words(verdict: str) -> str:
+    """Reword the verdicts in which a client would take "pass" to mean "comply"."""
+    return {PASSES: "breached", OUTVOTED: "likely to be breached"}.get(verdict, verdict)
+
+
 def chance_cell(row: Any, members: int) -> Cell:
     """Format the chance of passing the limit, or give the verdict that explains why it has none."""
     if row.verdict not in (PASSES, WITHIN):
-        return Cell(row.verdict, None)
+        return Cell(in_plain_words(row.verdict), None)
     if pd.isna(row.chance):
         return Cell(f"{row.chance_lower:.0%} to {row.chance_upper:.0%}", None)
     return chance(row.chance, members)
 
 
-def span_of_times(first: Cell, last: Cell) -> Cell:
+def _span_of_times(first: Cell, last: Cell) -> Cell:
     """Format a band of times, which is open if the event may not come before the forecast ends."""
     band = span(first, last)
     is_open = last.values == (None,) and first.values != (None,)
@@ -72,7 +77,7 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
 
     def time_bands(column: str) -> Iterable[Cell]:
         ends = (map(moment, found[f"{column}_{end}"]) for end in ("lower", "upper"))
-        return map(span_of_times, *ends)
+        return map(_span_of_times, *ends)
 
     def blanked(unknown: pd.Series, cells: Iterable[Cell]) -> list[Cell]:
         return [Cell(NONE, None) if hide else c for hide, c in zip(unknown, cells, strict=True)]
@@ -108,18 +113,18 @@ def _table(results: Results, variable: ShownVariable, scenario: str, name: str, 
             columns[f"First {beyond}, 90% band"] = blanked(unseen | on_drying, time_bands(first))
         last = map(moment, found[f"last_{beyond}"])
         columns[f"Last {beyond}"] = blanked(undecided | found[f"last_{beyond}"].isna(), last)
-        note += f" To pass the limit is to {variable.passing_words}."
+        note += f" A breach is to {variable.passing_words}."
         if timeline.steady:
             columns = {k: own for k, own in columns.items() if not k.startswith(("First", "Last"))}
-            note = f"To pass the limit is to {variable.passing_words}."
+            note = f"A breach is to {variable.passing_words}."
         if disagreements(results) or not banded:
-            columns["Verdict"] = found["verdict"]
+            columns["Verdict"] = map(in_plain_words, found["verdict"])
             note += " The verdict is on the time after the last sample."
         else:
             members, both = results.summary["bands"]["members"], len(variable.limits) > 1
             heading = "Chance outside" if both else f"Chance {beyond}"
             columns[heading] = [chance_cell(row, members) for row in found.itertuples()]
-            note += " The chance is that of passing it after the last sample."
+            note += " The chance is that of a breach after the last sample."
             if (found["chance"].isna() & found["chance_lower"].notna()).any():
                 note += " It is a range where some of the models dry, stop pumping or fail."
     elif banded and not timeline.steady:
