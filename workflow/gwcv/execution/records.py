@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -12,6 +13,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 PARTIAL = ".gwcv-partial"
+
+# NumPy reads each array's header with Python's parser, which in some releases of 3.11 and 3.12
+# raises a SystemError if a second thread enters it.
+_READING = threading.Lock()
 
 
 def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -74,6 +79,6 @@ def save(path: Path, value: Any) -> None:
 
 def load(path: Path, kinds: Iterable[type]) -> Any:
     """Read a value that `save` stored. Only the dataclasses in `kinds` are ever constructed."""
-    with path.open("rb") as file, np.load(file) as arrays:
+    with _READING, path.open("rb") as file, np.load(file) as arrays:
         tree = json.loads(arrays["tree"].tobytes())
         return _rebuild(tree, arrays, {kind.__name__: kind for kind in kinds})
