@@ -91,7 +91,7 @@ def test_a_breach_that_comes_each_year_is_not_said_to_end(plain):
             "already, until day 250",
         ),
         ([15, 15, 15, 15], "stays so to the end of the forecast", "already, and still at day 300"),
-        ([15, 5, 5, 15, 15], "is forecast to exceed 10 again at day 300", "again from day 300"),
+        ([15, 5, 5, 15, 15], "is forecast to exceed 10 again at day 250", "again from day 250"),
         ([15, 5, 5, 5], "was last above 10 at day 50", "not after day 50"),
         ([5, 5, 5, 5], "is not forecast to exceed 10 by day 300", "not by day 300"),
         ([5, 7], "at day 100 is 7.00, which is not above 10", "no"),
@@ -146,3 +146,35 @@ def test_a_crowded_page_is_printed_smaller(plain):
     many = {(f"scenario {n} " * 5 * bool(n), "A"): [5, 5, 15] for n in range(12)}
     small, full = (first_page.first_page(focus_on(plain, curves)).scale for curves in (many, few))
     assert small < full == 1
+
+
+def test_a_breach_in_the_first_step_is_not_called_already(plain):
+    text, _ = page(focus_on(plain, {("", "A"): [15, 1, 11, 11]}))
+    assert "is forecast to exceed 10 again at day 190" in text
+
+
+def test_a_breach_is_not_said_to_end_or_to_return_where_the_well_dries(plain):
+    for values in ([15, 15, 20, np.nan, np.nan], [15, 15, 20, np.nan, 20]):
+        text, rows = page(focus_on(plain, {("", "A"): values}))
+        assert (
+            "has already been above 10, and is so after the last sample too, and the well" in text
+        )
+        assert rows[0][1] == "already; goes dry"
+
+
+def test_the_end_of_one_breach_does_not_hide_that_of_the_other_limit(plain):
+    _, rows = page(focus_on(plain, {("", "A"): [5, 5, 5, 15, 5, 1, 1]}, lower_limit=2.0))
+    assert rows[0][1] == "both sides, from day 250"
+
+
+def test_the_likeliest_breach_among_many_scenarios_is_on_the_page(plain):
+    curves = {(name, "A"): [5, 5, 5] for name in ["", *(f"s{n}" for n in range(13))]}
+    text, rows = page(focus_on(plain, curves, {("s12", "A"): 0.45}))
+    assert "45%" in text and "s12" in [row[0] for row in rows]
+
+
+def test_a_scenario_that_dries_every_well_is_not_taken_for_the_base_forecast(plain):
+    curves = {("", "A"): [1, 1, 2], ("wet", "A"): [1, 1, 3], ("dry", "A"): [1, 1, np.nan]}
+    text, _ = page(focus_on(plain, curves, limit=np.nan))
+    assert text.startswith('Under "dry", the change in concentration is unknown, as every well')
+    assert 'Under "wet", concentration at A is up to 1.00 higher' in text

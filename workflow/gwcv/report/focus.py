@@ -94,20 +94,25 @@ class Focus:
         return next((n for n, well in enumerate(self.settings["wells"]) if well in wells), np.inf)
 
     def _topic(self, variable: ShownVariable, each: int, is_crowded: bool) -> Topic:
-        ahead, timeline = self._curves_ahead(variable), Timeline(self.results, variable.is_timeless)
-        is_change = "change" in ahead and not variable.limits and ahead["change"].notna().any()
+        curves, timeline = self._curves(variable), Timeline(self.results, variable.is_timeless)
+        is_change = bool(self.results.summary["scenarios"]) and not variable.limits
         # A level, such as a head, has no worse side, and is given at the end of the forecast.
         is_level = not (is_change or variable.limits or variable.peaks)
         if is_change:
-            ahead = ahead[ahead["scenario"] != ""]
+            curves = curves[curves["scenario"] != ""]
         elif is_level:
-            ahead = ahead[ahead["time"] == ahead["time"].max()]
-        is_dry = ahead["value"].isna().groupby([ahead[key] for key in CURVE])
-        ahead = ahead.assign(dries=is_dry.transform("any"))
+            curves = curves[curves["time"] == curves["time"].max()]
+        is_dry = curves["value"].isna() & curves["is_ahead"]
+        curves = curves.assign(
+            dries=is_dry.groupby([curves[key] for key in CURVE]).transform("any")
+        )
+        ahead = curves[curves["is_ahead"]]
         answers = variable.of(self.results.answers).astype({"scenario": object})
         answers = answers.fillna({"scenario": ""}).drop(columns="variable")
         if variable.limits:
-            every = _with_bands_of_extremes(worst_moments(variable, ahead, answers))
+            every = _with_bands_of_extremes(
+                worst_moments(variable, curves, answers, timeline.record_end)
+            )
         else:
             size = ahead["change"].abs() if is_change else ahead["value"]
             every = largest(ahead.assign(size=size)).merge(answers, on=CURVE)
@@ -120,15 +125,18 @@ class Focus:
         rows = rows.sort_values("size", ascending=False) if is_level else rows
         return Topic(variable, timeline, every, rows.reset_index(drop=True), is_change)
 
-    def _curves_ahead(self, variable: ShownVariable) -> pd.DataFrame:
-        """Return each future's curves after the last sample, which are finer than its table."""
+    def _curves(self, variable: ShownVariable) -> pd.DataFrame:
+        """Return each future's curves, and mark the part that `is_ahead` and so is judged."""
         results = self.results
-        if "pest" in results.summary:
-            forecast = variable.of(results.forecast).assign(scenario="")
-            later = forecast["time"] > self.timeline.record_end
-            return forecast[later | ~later.groupby(forecast["well"]).transform("any")]
         curves = all_curves(variable.of(results.curve), variable.of(results.scenario_curves))
-        return curves[curves_ahead(curves, results.samples)].astype({"scenario": object})
+        if "pest" not in results.summary:
+            is_ahead = curves_ahead(curves, results.samples)
+        else:
+            # A series whose forecasts all lie within the record is judged by those.
+            is_forecast = curves["observation"].isin(results.forecast["observation"])
+            later = is_forecast & (curves["time"] > self.timeline.record_end)
+            is_ahead = later | (is_forecast & ~later.groupby(curves["well"]).transform("any"))
+        return curves.assign(is_ahead=is_ahead).astype({"scenario": object})
 
     def _ranked(self, every: pd.DataFrame, timeline: Timeline, is_level: bool) -> pd.DataFrame:
         """Put first the named wells, then those that are at risk or have no samples.
@@ -138,6 +146,7 @@ class Focus:
         verdict, is_point = every["verdict"], ~every["well"].isin(self.results.samples["well"])
         first = every.reindex(columns=["first_above", "first_below"]).min(axis="columns")
         is_past = (verdict == PASSES) & (first <= timeline.record_end) & timeline.looks_ahead
+        is_past &= every["time"] > timeline.record_end
         is_safe = verdict.isna() | ((verdict == WITHIN) & ~(every["chance_upper"] >= AT_RISK))
         is_safe &= ~every["dries"]
         place = pd.Series({well: n for n, well in enumerate(self.settings["wells"])}, dtype=float)

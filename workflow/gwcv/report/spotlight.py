@@ -69,6 +69,7 @@ class Spotlight:
         concern = pd.DataFrame(
             {
                 "at_risk": at_risk.groupby(answers["scenario"]).sum(),
+                "chance": answers.groupby("scenario")["chance_upper"].max().round(2),
                 "change": np.abs(rows["change"]).groupby(rows["scenario"], observed=True).max(),
             }
         ).reindex(names)

@@ -58,6 +58,12 @@ def sentences(focus: Focus) -> list[str]:
     said = limits[0] if len(limits) == 1 else list(map(" ".join, limits))
     if "pest" in results.summary:
         said.append(setup.forecast_sentence(results))
+        judged = [own.variable.name for own in limited]
+        if unjudged := [v.words for v in reported(results) if v.limits and v.name not in judged]:
+            said.append(
+                f"The limit on {joined(unjudged)} was not judged, since no observation of that "
+                "group has zero weight. Add one as a forecast."
+            )
     else:
         others = [text for own in focus.topics if not own.variable.limits for text in _said(own)]
         said += others[: max(_MOST_SENTENCES - len(said), 1)]
@@ -73,12 +79,18 @@ def _said(topic: Topic) -> Iterator[str]:
     variable, timeline = topic.variable, topic.timeline
     wet = topic.every[~topic.every["dries"]].dropna(subset="size")
     caveat = ", among the wells that hold water" if topic.every["dries"].any() else ""
-    if wet.empty:
+    if topic.is_change:
+        # A scenario that dries every well comes first, and then those that change most.
+        largest = wet.groupby("scenario")["size"].max().reindex(topic.every["scenario"].unique())
+        for scenario in largest.sort_values(ascending=False, na_position="first").index:
+            own = topic.every[topic.every["scenario"] == scenario]
+            if len(known := wet[wet["scenario"] == scenario]):
+                yield _change(topic, known, caveat if own["dries"].any() else "")
+            else:
+                cause = "every well goes dry" if own["dries"].all() else "the base forecast is dry"
+                yield f'Under "{scenario}", the change in {variable.words} is unknown, as {cause}.'
+    elif wet.empty:
         yield f"Every well goes dry in the forecast, so its {variable.words} is not known."
-    elif topic.is_change:
-        largest = wet.groupby("scenario")["size"].max().sort_values(ascending=False)
-        for scenario in largest.index:
-            yield _change(topic, wet[wet["scenario"] == scenario], caveat)
     elif variable.peaks:
         yield _peak(topic, wet, caveat)
     else:

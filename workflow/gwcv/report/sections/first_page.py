@@ -46,11 +46,8 @@ class FirstPage:
 
 def first_page(focus: Focus) -> FirstPage:
     """Give the answer and the figures the room that they need, and the doubts what is left."""
-    title, author, sentences = (
-        answer.title(focus),
-        focus.settings["author"],
-        answer.sentences(focus),
-    )
+    title, author = answer.title(focus), focus.settings["author"]
+    sentences = answer.sentences(focus)
     alarms = [cut_short(text, answer.LONGEST_CAUTION) for text in disagreements(focus.results)]
     tables, whole = list(answer.tables(focus)), trust(focus)
     plates = [*first_page_forecast(focus), *first_page_map(focus)]

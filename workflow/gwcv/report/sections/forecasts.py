@@ -184,7 +184,7 @@ def scenarios(spotlight: Spotlight) -> Iterator[str | Heading | Table | Plate]:
         drawn = joined([f'"{name}"' for name in spotlight.scenarios])
         yield (
             f"Every scenario has its tables here. Only {drawn} have figures and maps of their own: "
-            "they leave the most wells dry or not within a limit, or else change "
+            "they leave the most wells dry or beyond a limit, or else come nearest to it or change "
             f"{reported(results)[0].words} most. scenario_curves.csv and maps.npz hold every "
             f"scenario, and {DRAW_ALL}"
         )

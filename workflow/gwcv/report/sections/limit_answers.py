@@ -13,7 +13,7 @@ from gwcv.forecast.uncertainty.limits import (
     PUMP_STOPS,
     WITHIN,
 )
-from gwcv.report.breaches import Breach
+from gwcv.report.breaches import CURVE, Breach
 from gwcv.report.focus import AT_RISK, Topic
 from gwcv.report.formatting import NONE, Cell, Column, Table, counted, table_of_columns
 from gwcv.report.sections.well_answers import chance_cell, in_plain_words, wells_sampled_beyond
@@ -55,11 +55,6 @@ def _tally(results: Results, topic: Topic, spoken: pd.DataFrame) -> Iterator[str
     has_points = not every["well"].isin(results.samples["well"]).all() and variable.place == "well"
     total = counted(every["well"].nunique(), "place" if has_points else variable.place)
 
-    if every["well"].nunique() == 1 and every["verdict"].isin([PASSES, WITHIN]).all():
-        count = ((every["verdict"] == PASSES) & (every["scenario"] != "")).sum()
-        yield f"A breach is forecast under {count} of the {len(scenarios)} scenarios."
-        return
-
     def having(verdict: str) -> str:
         count = every[every["verdict"] == verdict].groupby("scenario").size()
         theirs = count.reindex(scenarios, fill_value=0)
@@ -71,14 +66,19 @@ def _tally(results: Results, topic: Topic, spoken: pd.DataFrame) -> Iterator[str
             )
         return f"{count.get('', 0):,} of {total}" + (f" ({others})" if others else "")
 
-    yield f"In all, {variable.words} is forecast to {variable.passing_words} at {having(PASSES)}."
+    if every["well"].nunique() == 1 and scenarios:
+        count = ((every["verdict"] == PASSES) & (every["scenario"] != "")).sum()
+        yield f"A breach is forecast under {count} of the {len(scenarios)} scenarios."
+    else:
+        where = having(PASSES)
+        yield f"In all, {variable.words} is forecast to {variable.passing_words} at {where}."
     if past := sorted(every["well"][every["is_past"] & (every["scenario"] == "")]):
         yield f"In the model it has already done so at {some_of(past, 2)}."
     for verdict, reason in _UNDECIDED.items():
         if (every["verdict"] == verdict).any():
             yield f"At {having(verdict)}, {reason}."
     others = every[(every["verdict"] == WITHIN) & (every["chance_upper"] >= AT_RISK)]
-    others = others[~others["well"].isin(spoken["well"])]
+    others = others[~others.set_index(CURVE).index.isin(spoken.set_index(CURVE).index)]
     if len(others) and _has_chances(results):
         row = others.loc[others["chance_upper"].idxmax()]
         under = f' under "{row["scenario"]}"' if row["scenario"] else ""
@@ -97,7 +97,7 @@ def _chance(results: Results, row: pd.Series) -> str:
 def _breach(topic: Topic, row: pd.Series) -> tuple[Breach, float]:
     """Return a row's breach, and the end of its future."""
     timeline, end = topic.timeline, topic.timeline.end_of(row["scenario"])
-    return Breach.of(row, timeline.record_end, timeline.steady or end <= timeline.record_end), end
+    return Breach.of(row, timeline.record_end, timeline.steady), end
 
 
 def _at_well(results: Results, topic: Topic, row: pd.Series, before: pd.Series | None) -> str:
@@ -131,11 +131,13 @@ def _course_in_words(topic: Topic, row: pd.Series) -> str:
     limit = variable.exactly(variable.limit if side == "above" else variable.lower_limit)
     beyond, forecast = f"{side} {limit}", f"is forecast to {_VERBS[side]} {limit}"
     later = f", and {counted(breach.more, 'more time')} after that" if breach.more else ""
-    later += ", and it breaks the other limit too" if row["is_both"] else ""
+    if not breach.is_traced:
+        later = ", and it breaks the other limit too" if row["is_both"] else ""
+        later += ", and the well goes dry" if row["dries"] else ""
     match breach.course:
         case "momentary":
             value = "dry" if row["dries"] else variable.in_sentence(row)
-            verb = "is forecast to be" if timeline.steady else f"{when(end)} is"
+            verb = "is forecast to be" if timeline.steady else f"{when(row['time'])} is"
             which = f"not {beyond}" if row["verdict"] == WITHIN else beyond
             return f"{verb} {value}, which is {which}"
         case "none":
@@ -149,9 +151,11 @@ def _course_in_words(topic: Topic, row: pd.Series) -> str:
             return f"{forecast} {when(breach.first)}{band and f' (90% band {band})'}{later}"
         case "again":
             return f"has been {beyond} before, and {forecast} again {when(breach.first)}{later}"
+    if row["dries"]:
+        return f"has already been {beyond}, and is so after the last sample too{later}"
     until = "to the end of the forecast"
     until = until if breach.last >= end else f"until {timeline.roughly(breach.last)}"
-    return f"is already {beyond}" + (later if breach.more else f", and stays so {until}{later}")
+    return f"is already {beyond}" + (later or f", and stays so {until}")
 
 
 def _course_in_brief(topic: Topic, row: pd.Series) -> str:
@@ -160,6 +164,8 @@ def _course_in_brief(topic: Topic, row: pd.Series) -> str:
     later = f", and {counted(breach.more, 'more time')}"
     if not breach.more:
         later = f", until {roughly(breach.last)}" if breach.last < end else ""
+    if not breach.is_traced:
+        later = "; goes dry" if row["dries"] else ""
     side = "both sides, " if row["is_both"] else side
     match breach.course:
         case "open":
@@ -179,7 +185,8 @@ def _course_in_brief(topic: Topic, row: pd.Series) -> str:
             return f"{side}from {roughly(breach.first)}{band and f' ({band})'}{later}"
         case "again":
             return f"{side}again from {roughly(breach.first)}{later}"
-    return f"{side}already{later or f', and still {timeline.when(end)}'}"
+    still = f", and still {timeline.when(end)}" if breach.is_traced else ""
+    return f"{side}already{later or still}"
 
 
 def _band(timeline: Timeline, breach: Breach) -> str:
@@ -208,6 +215,7 @@ def _has_change(row: pd.Series) -> bool:
 def table(results: Results, topic: Topic) -> Table:
     summary, variable, rows = results.summary, topic.variable, [r for _, r in topic.rows.iterrows()]
     band, is_timed = " (90% band)" if "lower" in topic.rows else "", topic.timeline.looks_ahead
+    is_timed = is_timed and (topic.rows["time"] > topic.timeline.record_end).any()
     columns: list[Column] = [(variable.place.capitalize(), topic.rows["well"])]
     if summary["scenarios"]:
         columns.insert(0, ("Scenario", topic.rows["scenario"].replace("", "Base forecast")))

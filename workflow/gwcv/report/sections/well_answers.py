@@ -48,7 +48,9 @@ def wells_sampled_beyond(results: Results, variable: ShownVariable, up: bool) ->
     own = variable.of(results.samples[~results.samples["suspect"]])
     if up:
         return own.loc[(own["value"] > variable.limit) & ~own["non_detect"], "well"]
-    return own.loc[own["value"] < variable.lower_limit, "well"]
+    # A dry reading is at most its value, but a PEST setup's inequality may point either way.
+    is_inequality = own["non_detect"] & (variable.dimension == "unknown")
+    return own.loc[(own["value"] < variable.lower_limit) & ~is_inequality, "well"]
 
 
 def _table(results: Results, variable: ShownVariable, scenario: str, name: str, up: bool) -> Table:
